@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.16)
+project(ljprof VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+option(LJPROF_WERROR "Treat compiler warnings as errors" OFF)
+option(LJPROF_TESTS "Build the tests; ./dev installs what they need" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes
+                    $<$<BOOL:${LJPROF_WERROR}>:-Werror>)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libmicrohttpd jansson libdw libelf zlib)
+# Only the public Lua 5.1 API is compiled against; the host provides it.
+find_path(LUA_INCLUDE_DIR lauxlib.h REQUIRED
+          PATH_SUFFIXES luajit-2.1 luajit-2.0 tarantool lua5.1)
+
+# An archive, so that a unit test links only the parts that it uses.
+file(GLOB sources CONFIGURE_DEPENDS module/*/*.c)
+list(FILTER sources EXCLUDE REGEX "/module/lua/")
+add_library(ljprof STATIC ${sources})
+target_include_directories(ljprof PUBLIC module)
+target_include_directories(ljprof SYSTEM PUBLIC ${LUA_INCLUDE_DIR})
+target_compile_options(ljprof PRIVATE -fno-semantic-interposition)
+target_link_libraries(ljprof PUBLIC PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} m rt)
+
+file(GLOB bindings CONFIGURE_DEPENDS module/lua/*.c)
+if(bindings)
+add_library(core MODULE ${bindings})
+target_link_libraries(core PRIVATE ljprof)
+set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljprof)
+# nodelete: our handlers and threads outlive the VM that loaded them.
+# now: a signal handler must never enter the loader to bind a symbol.
+target_link_options(core PRIVATE LINKER:-z,nodelete LINKER:-z,now
+                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/module/exports.map)
+
+install(TARGETS core DESTINATION lib/lua/5.1/ljprof)
+install(DIRECTORY lua/ DESTINATION share/lua/5.1)
+endif()
+
+if(LJPROF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,41 @@
+/* Allocation under a cap. The owner of a budget does the locking. */
+#include "base/budget.h"
+
+#include <stdlib.h>
+
+void *
+budget_resize(struct budget *budget, void *block, size_t old_size, size_t size)
+{
+	if (budget != NULL && size > old_size &&
+	    budget->used + (size - old_size) > budget->limit)
+		return NULL;
+	void *resized = realloc(block, size);
+	if (resized != NULL && budget != NULL)
+		budget->used += size - old_size;
+	return resized;
+}
+
+void
+budget_free(struct budget *budget, void *block, size_t size)
+{
+	if (block != NULL && budget != NULL)
+		budget->used -= size;
+	free(block);
+}
+
+void *
+budget_make_room(struct budget *budget, void *array, size_t item_size,
+		 uint32_t count, uint32_t *capacity)
+{
+	if (count < *capacity)
+		return array;
+	if (*capacity > UINT32_MAX / 4)
+		return NULL;
+	/* Modest steps leave little of a budget unused. */
+	uint32_t grown = *capacity + *capacity / 4 + 64;
+	array = budget_resize(budget, array, *capacity * item_size,
+			      grown * item_size);
+	if (array != NULL)
+		*capacity = grown;
+	return array;
+}

@@ -1,0 +1,117 @@
+/* A growing run of bytes. Any thread. */
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+
+static bool
+buffer_grow(struct buffer *buffer, size_t size)
+{
+	if (size >= BUFFER_SIZE_MAX - buffer->size)
+		return false;
+	size_t capacity = MAX(buffer->size + size + 64, buffer->capacity * 2);
+	capacity = MIN(capacity, BUFFER_SIZE_MAX);
+	char *data = realloc(buffer->data, capacity);
+	if (data == NULL)
+		return false;
+	buffer->data = data;
+	buffer->capacity = capacity;
+	return true;
+}
+
+void *
+buffer_extend(struct buffer *buffer, size_t size)
+{
+	if (buffer->failed || (size >= buffer->capacity - buffer->size &&
+			       !buffer_grow(buffer, size))) {
+		buffer->failed = true;
+		return NULL;
+	}
+	char *added = buffer->data + buffer->size;
+	buffer->size += size;
+	buffer->data[buffer->size] = '\0';
+	return added;
+}
+
+void
+buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+{
+	void *added = buffer_extend(buffer, size);
+	if (added != NULL && size > 0)
+		memcpy(added, bytes, size);
+}
+
+void
+buffer_puts(struct buffer *buffer, const char *text)
+{
+	buffer_append(buffer, text, strlen(text));
+}
+
+void
+buffer_putc(struct buffer *buffer, int byte)
+{
+	unsigned char *added = buffer_extend(buffer, 1);
+	if (added != NULL)
+		*added = byte;
+}
+
+void
+buffer_put_decimal(struct buffer *buffer, uint64_t number)
+{
+	unsigned char digits[20];
+	size_t first = sizeof(digits);
+	do {
+		digits[--first] = '0' + number % 10;
+		number /= 10;
+	} while (number > 0);
+	buffer_append(buffer, digits + first, sizeof(digits) - first);
+}
+
+void
+buffer_put_varint(struct buffer *buffer, uint64_t number)
+{
+	for (; number >= 0x80; number >>= 7)
+		buffer_putc(buffer, (int)(number & 0x7f) | 0x80);
+	buffer_putc(buffer, (int)number);
+}
+
+void
+buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	size_t size = vsnprintf(NULL, 0, format, arguments);
+	va_end(arguments);
+	char *added = buffer_extend(buffer, size);
+	if (added == NULL)
+		return;
+	va_start(arguments, format);
+	vsnprintf(added, size + 1, format, arguments);
+	va_end(arguments);
+}
+
+void
+buffer_truncate(struct buffer *buffer, size_t size)
+{
+	if (size >= buffer->size)
+		return;
+	buffer->size = size;
+	buffer->data[size] = '\0';
+}
+
+const char *
+buffer_text(const struct buffer *buffer)
+{
+	return buffer->data != NULL ? buffer->data : "";
+}
+
+void
+buffer_destroy(struct buffer *buffer)
+{
+	free(buffer->data);
+	*buffer = (struct buffer){0};
+}

@@ -1,0 +1,29 @@
+/* Time in nanoseconds. Signal-safe. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_SECOND INT64_C(1000000000)
+
+static inline int64_t
+timespec_to_ns(struct timespec time)
+{
+	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+static inline struct timespec
+timespec_from_ns(int64_t ns)
+{
+	return (struct timespec){ns / NS_PER_SECOND, ns % NS_PER_SECOND};
+}
+
+/** Zero if the clock is gone, as that of a finished thread is. */
+static inline int64_t
+clock_ns(clockid_t clock)
+{
+	struct timespec now = {0};
+	clock_gettime(clock, &now);
+	return timespec_to_ns(now);
+}

@@ -1,0 +1,19 @@
+/* Whole files. Any thread. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/** Appends a regular file of at most `limit` bytes. Errors name the path. */
+int
+file_read(const char *path, size_t limit, struct buffer *out,
+	  struct error *error);
+
+/** Returns -1 and sets errno unless all bytes were written. Signal-safe. */
+int
+file_write_all(int fd, const void *bytes, size_t size);
+
+/** Writes the file, or leaves what was there as it was. */
+int
+file_replace(const char *path, const struct buffer *content,
+	     struct error *error);

@@ -1,0 +1,26 @@
+/*
+ * Builds jansson values without a check at every step: NULL, for out of
+ * memory, passes through to the end. Any thread.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+/** A string from any bytes, made valid by text_append_clean(). */
+json_t *
+json_clean_text(const char *text);
+
+static inline json_t *
+json_count(uint64_t count)
+{
+	return json_integer((json_int_t)count);
+}
+
+/** Returns `object` with the member set. Takes over both values. */
+json_t *
+json_with(json_t *object, const char *key, json_t *value);
+
+/** Returns `array` with the item appended. Takes over both values. */
+json_t *
+json_with_item(json_t *array, json_t *item);

@@ -1,0 +1,26 @@
+/*
+ * Zeroed memory straight from the kernel, for large work areas: only the
+ * pages that get touched cost anything.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <sys/mman.h>
+
+static inline void *
+pages_map(size_t size)
+{
+	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (pages == MAP_FAILED)
+		return NULL;
+	madvise(pages, size, MADV_NOHUGEPAGE);
+	return pages;
+}
+
+static inline void
+pages_unmap(void *pages, size_t size)
+{
+	if (pages != NULL)
+		munmap(pages, size);
+}

@@ -1,0 +1,36 @@
+/* Makes users' bytes fit to show. Any thread. */
+#pragma once
+
+#include "base/buffer.h"
+
+/**
+ * Appends valid UTF-8 on one line: a control character becomes a space and
+ * a byte that is not UTF-8 becomes U+FFFD.
+ */
+void
+text_append_clean(struct buffer *out, const char *bytes, size_t size);
+
+/**
+ * Appends clean text as a quoted JSON string that is also safe inside a
+ * <script> element. For output too large to build as a tree first.
+ */
+void
+text_append_json(struct buffer *out, const char *clean_text);
+
+bool
+text_starts_with(const char *text, const char *prefix);
+
+bool
+text_ends_with(const char *text, const char *suffix);
+
+/** What follows the last slash. Signal-safe. */
+static inline const char *
+text_basename(const char *path)
+{
+	const char *name = path;
+	for (; *path != '\0'; path++) {
+		if (*path == '/')
+			name = path + 1;
+	}
+	return name;
+}

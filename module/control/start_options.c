@@ -1,0 +1,47 @@
+/* Parses what a profile is started with. Any thread. */
+#include "control/start_options.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+
+int
+start_options_parse(struct options options, enum profile_origin origin,
+		    struct start_options *start, struct error *error)
+{
+	bool may_name_file = origin == ORIGIN_LUA;
+	if (!may_name_file && json_object_get(options.values, "path") != NULL)
+		return error_set(error, EINVAL,
+				 "option 'path' is never accepted over HTTP; "
+				 "use /profile/download");
+	const char *const known[] = {"mode",   "interval",
+				     "clock",  "seconds",
+				     "engine", may_name_file ? "path" : NULL,
+				     NULL};
+	int mode = MODE_STACK, clock = PROFILE_CLOCK_CPU, engine = ENGINE_COUNT;
+	double interval = 10, seconds = 0;
+	const char *path = NULL;
+	if (options_check_known(options, known, error) != 0 ||
+	    option_choice(options, "mode", mode_names, MODE_COUNT, &mode,
+			  error) != 0 ||
+	    option_number(options, "interval", 0.1, 3600000, &interval,
+			  error) != 0 ||
+	    option_choice(options, "clock", clock_names, PROFILE_CLOCK_COUNT,
+			  &clock, error) != 0 ||
+	    option_number(options, "seconds", 0.001, SECONDS_MAX, &seconds,
+			  error) != 0 ||
+	    option_choice(options, "engine", engine_names, ENGINE_COUNT,
+			  &engine, error) != 0 ||
+	    option_string(options, "path", &path, error) != 0)
+		return -1;
+	*start = (struct start_options){
+		.origin = origin,
+		.mode = mode,
+		.clock = clock,
+		.engine = engine,
+		.interval_ns = __builtin_llround(interval * NS_PER_MS),
+		.duration_ns = __builtin_llround(seconds * NS_PER_SECOND),
+		.path = path,
+	};
+	return 0;
+}

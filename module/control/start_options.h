@@ -1,0 +1,23 @@
+/* What a profile is started with. Any thread. */
+#pragma once
+
+#include "control/options.h"
+
+enum { SECONDS_MAX = 7 * 24 * 3600 };
+
+struct start_options {
+	enum profile_origin origin;
+	enum profile_mode mode;
+	enum profile_clock clock;
+	/** ENGINE_COUNT picks the best one that works here. */
+	enum profile_engine engine;
+	int64_t interval_ns;
+	/** 0 runs until stopped. */
+	int64_t duration_ns;
+	/** Belongs to the parsed options. Only Lua may give one. */
+	const char *path;
+};
+
+int
+start_options_parse(struct options options, enum profile_origin origin,
+		    struct start_options *start, struct error *error);

@@ -1,0 +1,29 @@
+/* The formats in which a profile can be saved. Any thread. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+struct format {
+	const char *name;
+	const char *content_type;
+	/** The usual one first; the second may be NULL. */
+	const char *extensions[2];
+	/** Appends the file. When memory runs out, `out` is marked failed. */
+	void (*write)(const struct profile *profile, struct buffer *out);
+};
+
+/** The default comes first, and a NULL name ends the list. */
+extern const struct format formats[];
+
+/** NULL means the default. The error lists the names. */
+const struct format *
+format_by_name(const char *name, struct error *error);
+
+/** The error lists the extensions. */
+const struct format *
+format_by_path(const char *path, struct error *error);
+
+int
+format_write(const struct format *format, const struct profile *profile,
+	     struct buffer *out, struct error *error);

@@ -1,0 +1,133 @@
+/* Builds a profile value. Any thread. */
+#include "profile/profile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/util.h"
+
+struct profile_string {
+	uint64_t hash;
+	size_t offset;
+};
+
+void
+profile_create(struct profile *profile)
+{
+	*profile = (struct profile){
+		.strings = TABLE_OF(uint64_t, struct profile_string),
+		.functions = TABLE_OF(struct profile_function,
+				      struct profile_function),
+		.frames = TABLE_OF(struct profile_frame, struct profile_frame),
+		.stacks = TABLE_OF(struct profile_stack, struct profile_stack),
+	};
+}
+
+void
+profile_destroy(struct profile *profile)
+{
+	table_clear(&profile->strings);
+	table_clear(&profile->functions);
+	table_clear(&profile->frames);
+	table_clear(&profile->stacks);
+	buffer_destroy(&profile->string_bytes);
+	free(profile->samples);
+	profile_create(profile);
+}
+
+static uint32_t
+profile_intern(struct profile *profile, struct table *table, const void *key)
+{
+	uint32_t id = profile->failed ? 0 : table_intern(table, key);
+	profile->failed = id == 0;
+	return id;
+}
+
+const char *
+profile_string(const struct profile *profile, uint32_t id)
+{
+	if (id == 0)
+		return "";
+	const struct profile_string *string = table_row(&profile->strings, id);
+	return profile->string_bytes.data + string->offset;
+}
+
+/** Interns the text that has been appended to the bytes since `offset`. */
+static uint32_t
+profile_finish_string(struct profile *profile, size_t offset)
+{
+	struct buffer *bytes = &profile->string_bytes;
+	if (bytes->size == offset && !bytes->failed)
+		return 0;
+	buffer_putc(bytes, '\0');
+	profile->failed |= bytes->failed;
+	if (profile->failed)
+		return 0;
+	const char *text = bytes->data + offset;
+	uint64_t hash = hash_bytes(0, text, bytes->size - offset);
+	for (uint32_t id; (id = table_find(&profile->strings, &hash)) != 0;
+	     hash++) {
+		if (strcmp(profile_string(profile, id), text) == 0) {
+			buffer_truncate(bytes, offset);
+			return id;
+		}
+	}
+	uint32_t id = profile_intern(profile, &profile->strings, &hash);
+	if (id != 0)
+		((struct profile_string *)table_row(&profile->strings, id))
+			->offset = offset;
+	return id;
+}
+
+uint32_t
+profile_add_string(struct profile *profile, const char *bytes, size_t size)
+{
+	size_t offset = profile->string_bytes.size;
+	text_append_clean(&profile->string_bytes, bytes, size);
+	return profile_finish_string(profile, offset);
+}
+
+uint32_t
+profile_add_function(struct profile *profile, enum function_kind kind,
+		     const char *name, const char *file, uint32_t first_line)
+{
+	struct buffer *bytes = &profile->string_bytes;
+	size_t offset = bytes->size;
+	text_append_clean(bytes, name, strlen(name));
+	if (kind == FUNCTION_LUA) {
+		buffer_puts(bytes, " (");
+		text_append_clean(bytes, file, strlen(file));
+		buffer_printf(bytes, ":%u)", first_line);
+	}
+	struct profile_function function = {.first_line = first_line,
+					    .kind = kind};
+	function.name = profile_finish_string(profile, offset);
+	function.file = profile_add_string(profile, file, strlen(file));
+	return profile_intern(profile, &profile->functions, &function);
+}
+
+uint32_t
+profile_add_call(struct profile *profile, uint32_t caller, uint32_t function,
+		 uint32_t line)
+{
+	struct profile_frame frame = {function, line};
+	struct profile_stack stack = {
+		caller, profile_intern(profile, &profile->frames, &frame)};
+	return profile_intern(profile, &profile->stacks, &stack);
+}
+
+void
+profile_add_sample(struct profile *profile, struct profile_sample sample)
+{
+	if (profile->failed)
+		return;
+	struct profile_sample *samples = budget_make_room(
+		NULL, profile->samples, sizeof(sample), profile->sample_count,
+		&profile->sample_capacity);
+	profile->failed = samples == NULL;
+	if (samples == NULL)
+		return;
+	profile->samples = samples;
+	samples[profile->sample_count++] = sample;
+}

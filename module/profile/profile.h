@@ -1,0 +1,117 @@
+/*
+ * A profile as a value, with all names in place. The store and the readers
+ * build one; the writers take one and change nothing. Any thread.
+ *
+ *   sample -> stack -> frame -> function -> strings
+ *               `-> its caller's stack, which has a lower id
+ *
+ * Ids run from 1 in each table. Strings are valid UTF-8 on one line, and
+ * string 0 is empty.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/table.h"
+#include "profile/report.h"
+
+#define FRAME_NAME_TRUNCATED "[truncated]"
+#define FRAME_NAME_DROPPED "[dropped]"
+
+enum function_kind {
+	FUNCTION_LUA,
+	FUNCTION_BUILTIN,
+	FUNCTION_NATIVE,
+	/** A frame in brackets: a state of the VM, or a loss. */
+	FUNCTION_MARKER,
+};
+
+struct profile_function {
+	/** As shown: `handler (app.lua:42)`, `string.gsub`, `memset`, `[GC]`.
+	 */
+	uint32_t name;
+	uint32_t file;
+	/** The line of the definition, or 0. */
+	uint32_t first_line;
+	uint32_t kind;
+};
+
+struct profile_frame {
+	uint32_t function;
+	/** The current line in the function's file, or 0. */
+	uint32_t line;
+};
+
+struct profile_stack {
+	/** 0 for an outermost frame. */
+	uint32_t caller;
+	uint32_t frame;
+};
+
+struct profile_sample {
+	/** Never 0. */
+	uint32_t stack;
+	/** Since the start of the profile. */
+	uint32_t time_ms;
+	/** How many intervals it stands for. */
+	uint32_t count;
+	/** The number of the trace that ran, or 0. */
+	uint16_t trace;
+	uint8_t state;
+};
+
+struct profile {
+	struct report report;
+	struct table strings, functions, frames, stacks;
+	struct buffer string_bytes;
+	struct profile_sample *samples;
+	uint32_t sample_count, sample_capacity;
+	/** Memory ran out: a builder checks once, at the end. */
+	bool failed;
+};
+
+void
+profile_create(struct profile *profile);
+
+void
+profile_destroy(struct profile *profile);
+
+/* The builders intern their result and return its id, or 0 once failed. */
+
+/** Takes any bytes. */
+uint32_t
+profile_add_string(struct profile *profile, const char *bytes, size_t size);
+
+/** For a Lua function, `name` is bare and gets ` (file:first_line)`. */
+uint32_t
+profile_add_function(struct profile *profile, enum function_kind kind,
+		     const char *name, const char *file, uint32_t first_line);
+
+/** The stack `caller`, which may be 0, with one more frame inside it. */
+uint32_t
+profile_add_call(struct profile *profile, uint32_t caller, uint32_t function,
+		 uint32_t line);
+
+/** Leaves the report's counters to the builder. */
+void
+profile_add_sample(struct profile *profile, struct profile_sample sample);
+
+const char *
+profile_string(const struct profile *profile, uint32_t id);
+
+static inline const struct profile_function *
+profile_function(const struct profile *profile, uint32_t id)
+{
+	return table_row(&profile->functions, id);
+}
+
+static inline const struct profile_frame *
+profile_frame(const struct profile *profile, uint32_t id)
+{
+	return table_row(&profile->frames, id);
+}
+
+static inline const struct profile_stack *
+profile_stack(const struct profile *profile, uint32_t id)
+{
+	return table_row(&profile->stacks, id);
+}

@@ -1,0 +1,64 @@
+/* The settings and counters of one profile. A plain value; any thread. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "vm/state.h"
+
+/** From the poorest to the richest. */
+enum profile_mode { MODE_COUNTERS, MODE_LEAF, MODE_STACK, MODE_COUNT };
+
+enum profile_clock { PROFILE_CLOCK_CPU, PROFILE_CLOCK_COUNT };
+
+enum profile_engine {
+	ENGINE_ASYNC,
+	ENGINE_JIT_PROFILE,
+	ENGINE_SYSPROF,
+	ENGINE_COUNT
+};
+
+enum profile_origin {
+	ORIGIN_LUA,
+	ORIGIN_HTTP,
+	ORIGIN_SCRAPE,
+	ORIGIN_FILE,
+	ORIGIN_COUNT
+};
+
+/** The public names of the values above. */
+extern const char *const mode_names[MODE_COUNT];
+extern const char *const clock_names[PROFILE_CLOCK_COUNT];
+extern const char *const engine_names[ENGINE_COUNT];
+
+enum { WARNING_COUNT_MAX = 6, WARNING_SIZE_MAX = 384 };
+
+struct report {
+	uint32_t id;
+	enum profile_origin origin;
+	int pid;
+	char hostname[65];
+	bool running;
+	enum profile_mode mode;
+	enum profile_clock clock;
+	enum profile_engine engine;
+	int64_t interval_ns;
+	/** Since the Unix epoch. */
+	int64_t started_ns;
+	int64_t duration_ns;
+	int64_t cpu_ns, other_threads_cpu_ns;
+	/** `dropped`, `truncated` and `outside_vm` are parts of `samples`. */
+	uint64_t samples, overruns, dropped, truncated, outside_vm;
+	uint64_t vmstate[VM_STATE_COUNT];
+	int warning_count;
+	char warnings[WARNING_COUNT_MAX][WARNING_SIZE_MAX];
+};
+
+/** Adds a warning, unless it is there already or the list is full. */
+__attribute__((format(printf, 2, 3))) void
+report_warn(struct report *report, const char *format, ...);
+
+/** The report as users see it, in Lua too. NULL when out of memory. */
+json_t *
+report_to_json(const struct report *report);

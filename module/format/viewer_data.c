@@ -1,0 +1,135 @@
+/* Writes a profile as JSON for the page. Any thread. */
+#include "format/viewer_data.h"
+
+#include "base/text.h"
+
+/** An unsigned member of a row. */
+struct column {
+	const char *name;
+	size_t offset, size;
+};
+
+#define COLUMN(type, member)                                                   \
+	{                                                                      \
+		.name = #member, .offset = offsetof(struct type, member),      \
+		.size = sizeof(((struct type *)NULL)->member)                  \
+	}
+
+/* A NULL name ends each list. */
+
+static const struct column function_columns[] = {
+	COLUMN(profile_function, name),
+	COLUMN(profile_function, file),
+	COLUMN(profile_function, first_line),
+	COLUMN(profile_function, kind),
+	{0},
+};
+
+static const struct column frame_columns[] = {
+	COLUMN(profile_frame, function),
+	COLUMN(profile_frame, line),
+	{0},
+};
+
+static const struct column stack_columns[] = {
+	COLUMN(profile_stack, caller),
+	COLUMN(profile_stack, frame),
+	{0},
+};
+
+static const struct column sample_columns[] = {
+	COLUMN(profile_sample, stack), COLUMN(profile_sample, time_ms),
+	COLUMN(profile_sample, count), COLUMN(profile_sample, trace),
+	COLUMN(profile_sample, state), {0},
+};
+
+static uint32_t
+column_value(const struct column *column, const char *row)
+{
+	const void *value = row + column->offset;
+	switch (column->size) {
+	case sizeof(uint8_t):
+		return *(const uint8_t *)value;
+	case sizeof(uint16_t):
+		return *(const uint16_t *)value;
+	default:
+		return *(const uint32_t *)value;
+	}
+}
+
+/** Each column opens with a zero, so that an id is an index. */
+static void
+write_rows(struct buffer *out, const char *name, const struct column *columns,
+	   const void *rows, size_t row_size, uint32_t row_count)
+{
+	buffer_printf(out, ",\"%s\":{", name);
+	for (const struct column *column = columns; column->name != NULL;
+	     column++) {
+		buffer_printf(out, "%s\"%s\":[0", column == columns ? "" : ",",
+			      column->name);
+		for (size_t i = 0; i < row_count; i++) {
+			const char *row = (const char *)rows + i * row_size;
+			buffer_putc(out, ',');
+			buffer_put_decimal(out, column_value(column, row));
+		}
+		buffer_putc(out, ']');
+	}
+	buffer_putc(out, '}');
+}
+
+static void
+write_table(struct buffer *out, const char *name, const struct column *columns,
+	    const struct table *table)
+{
+	write_rows(out, name, columns, table->rows, table->row_size,
+		   table->count);
+}
+
+static void
+write_strings(struct buffer *out, const struct profile *profile)
+{
+	buffer_puts(out, ",\"strings\":[\"\"");
+	for (uint32_t id = 1; id <= profile->strings.count; id++) {
+		buffer_putc(out, ',');
+		text_append_json(out, profile_string(profile, id));
+	}
+	buffer_putc(out, ']');
+}
+
+/** In JSON a `<` can only be inside a string, where it may be escaped. */
+static int
+append_script_safe(const char *bytes, size_t size, void *out)
+{
+	for (size_t i = 0; i < size; i++) {
+		if (bytes[i] == '<')
+			buffer_puts(out, "\\u003c");
+		else
+			buffer_putc(out, bytes[i]);
+	}
+	return 0;
+}
+
+static void
+write_report(struct buffer *out, const struct report *report)
+{
+	buffer_puts(out, "\"report\":");
+	json_t *json = report_to_json(report);
+	if (json == NULL || json_dump_callback(json, append_script_safe, out,
+					       JSON_COMPACT) != 0)
+		out->failed = true;
+	json_decref(json);
+}
+
+void
+viewer_data_write(const struct profile *profile, struct buffer *out)
+{
+	buffer_putc(out, '{');
+	write_report(out, &profile->report);
+	write_strings(out, profile);
+	write_table(out, "functions", function_columns, &profile->functions);
+	write_table(out, "frames", frame_columns, &profile->frames);
+	write_table(out, "stacks", stack_columns, &profile->stacks);
+	write_rows(out, "samples", sample_columns, profile->samples,
+		   sizeof(*profile->samples), profile->sample_count);
+	buffer_putc(out, '}');
+}

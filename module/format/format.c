@@ -1,0 +1,85 @@
+/* The list of formats. Any thread. */
+#include "format/format.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "format/folded.h"
+#include "format/pprof.h"
+#include "format/sysprof.h"
+
+const struct format formats[] = {
+	{"pprof",
+	 "application/octet-stream",
+	 {".pb.gz", ".pprof"},
+	 pprof_write},
+	{"sysprof", "application/octet-stream", {".bin"}, sysprof_write},
+	{"folded",
+	 "text/plain; charset=utf-8",
+	 {".folded", ".txt"},
+	 folded_write},
+	{0},
+};
+
+static void
+list_append(struct buffer *list, const char *item)
+{
+	buffer_printf(list, "%s%s", list->size > 0 ? ", " : "", item);
+}
+
+const struct format *
+format_by_name(const char *name, struct error *error)
+{
+	for (const struct format *at = formats; at->name != NULL; at++) {
+		if (name == NULL || strcmp(name, at->name) == 0)
+			return at;
+	}
+	struct buffer names = {0};
+	for (const struct format *at = formats; at->name != NULL; at++)
+		list_append(&names, at->name);
+	error_set(error, EINVAL,
+		  "option 'format' is '%.60s', but must be one of %s", name,
+		  buffer_text(&names));
+	buffer_destroy(&names);
+	return NULL;
+}
+
+const struct format *
+format_by_path(const char *path, struct error *error)
+{
+	struct buffer known = {0};
+	for (const struct format *at = formats; at->name != NULL; at++) {
+		for (size_t i = 0;
+		     i < lengthof(at->extensions) && at->extensions[i] != NULL;
+		     i++) {
+			if (text_ends_with(path, at->extensions[i])) {
+				buffer_destroy(&known);
+				return at;
+			}
+			list_append(&known, at->extensions[i]);
+		}
+	}
+	error_set(error, EINVAL,
+		  "option 'path' is '%.500s', but without a 'format' it must "
+		  "end in one of %s",
+		  path, buffer_text(&known));
+	buffer_destroy(&known);
+	return NULL;
+}
+
+int
+format_write(const struct format *format, const struct profile *profile,
+	     struct buffer *out, struct error *error)
+{
+	if (profile->failed)
+		return error_out_of_memory(error);
+	format->write(profile, out);
+	if (out->failed)
+		return error_set(error, ENOMEM,
+				 "out of memory, or the %s file would exceed "
+				 "%d MiB",
+				 format->name, BUFFER_SIZE_MAX >> 20);
+	return 0;
+}

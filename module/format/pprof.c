@@ -1,0 +1,215 @@
+/* Writes pprof's profile.proto. Any thread. */
+#include "format/pprof.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "format/gzip.h"
+#include "format/tally.h"
+
+/* Field numbers, by message. */
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE = 2,
+	PROFILE_MAPPING = 3,
+	PROFILE_LOCATION = 4,
+	PROFILE_FUNCTION = 5,
+	PROFILE_STRING = 6,
+	PROFILE_TIME = 9,
+	PROFILE_DURATION = 10,
+	PROFILE_PERIOD_TYPE = 11,
+	PROFILE_PERIOD = 12,
+	PROFILE_COMMENT = 13,
+};
+enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT = 2 };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
+enum { LABEL_KEY = 1, LABEL_TEXT = 2 };
+enum {
+	MAPPING_ID = 1,
+	MAPPING_FILE = 5,
+	MAPPING_HAS_FUNCTIONS = 7,
+	MAPPING_HAS_FILES = 8,
+	MAPPING_HAS_LINES = 9,
+	MAPPING_HAS_INLINE_FRAMES = 10,
+};
+enum { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_LINE = 4 };
+enum { LINE_FUNCTION = 1, LINE_NUMBER = 2 };
+enum {
+	FUNCTION_ID = 1,
+	FUNCTION_NAME = 2,
+	FUNCTION_FILE = 4,
+	FUNCTION_FIRST_LINE = 5,
+};
+
+enum { WIRE_VARINT = 0, WIRE_BYTES = 2, WIRE_TYPE_BITS = 3 };
+enum { ONLY_MAPPING = 1 };
+
+struct pprof {
+	const struct profile *profile;
+	/** Strings of the file's own, numbered after the profile's. */
+	struct profile words;
+	/** The file, a message in it, and a message in that one. */
+	struct buffer file, outer, inner;
+};
+
+static void
+put_number(struct buffer *out, int field, uint64_t number)
+{
+	if (number == 0)
+		return;
+	buffer_putc(out, field << WIRE_TYPE_BITS | WIRE_VARINT);
+	buffer_put_varint(out, number);
+}
+
+static void
+put_bytes(struct buffer *out, int field, const char *bytes, size_t size)
+{
+	buffer_putc(out, field << WIRE_TYPE_BITS | WIRE_BYTES);
+	buffer_put_varint(out, size);
+	buffer_append(out, bytes, size);
+}
+
+/** Leaves `message` empty for the next one. */
+static void
+put_message(struct buffer *out, int field, struct buffer *message)
+{
+	put_bytes(out, field, message->data, message->size);
+	out->failed |= message->failed;
+	buffer_truncate(message, 0);
+}
+
+static uint32_t
+word(struct pprof *pprof, const char *text)
+{
+	return pprof->profile->strings.count +
+	       profile_add_string(&pprof->words, text, strlen(text));
+}
+
+static void
+put_value_type(struct pprof *pprof, int field, const char *name,
+	       const char *unit)
+{
+	put_number(&pprof->outer, VALUE_TYPE_NAME, word(pprof, name));
+	put_number(&pprof->outer, VALUE_TYPE_UNIT, word(pprof, unit));
+	put_message(&pprof->file, field, &pprof->outer);
+}
+
+static void
+put_settings(struct pprof *pprof)
+{
+	const struct report *report = &pprof->profile->report;
+	const char *clock = clock_names[report->clock];
+	put_value_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
+	put_value_type(pprof, PROFILE_SAMPLE_TYPE, clock, "nanoseconds");
+	put_value_type(pprof, PROFILE_PERIOD_TYPE, clock, "nanoseconds");
+	put_number(&pprof->file, PROFILE_PERIOD, report->interval_ns);
+	put_number(&pprof->file, PROFILE_TIME, report->started_ns);
+	put_number(&pprof->file, PROFILE_DURATION, report->duration_ns);
+	for (int i = 0; i < report->warning_count; i++)
+		put_number(&pprof->file, PROFILE_COMMENT,
+			   word(pprof, report->warnings[i]));
+}
+
+static void
+put_label(struct pprof *pprof, const char *key, const char *text)
+{
+	put_number(&pprof->inner, LABEL_KEY, word(pprof, key));
+	put_number(&pprof->inner, LABEL_TEXT, word(pprof, text));
+	put_message(&pprof->outer, SAMPLE_LABEL, &pprof->inner);
+}
+
+static void
+put_sample(struct pprof *pprof, const struct tally *tally)
+{
+	const struct profile *profile = pprof->profile;
+	for (uint32_t id = tally->key.stack; id != 0;) {
+		const struct profile_stack *stack = profile_stack(profile, id);
+		buffer_put_varint(&pprof->inner, stack->frame);
+		id = stack->caller;
+	}
+	put_message(&pprof->outer, SAMPLE_LOCATIONS, &pprof->inner);
+	buffer_put_varint(&pprof->inner, tally->count);
+	buffer_put_varint(&pprof->inner,
+			  tally->count * profile->report.interval_ns);
+	put_message(&pprof->outer, SAMPLE_VALUES, &pprof->inner);
+	put_label(pprof, "vmstate", vm_state_name(tally->key.state));
+	if (tally->key.trace != 0) {
+		/* As text: pprof would scale a number and give it a unit. */
+		char number[sizeof("65535")];
+		snprintf(number, sizeof(number), "%u", tally->key.trace);
+		put_label(pprof, "trace", number);
+	}
+	put_message(&pprof->file, PROFILE_SAMPLE, &pprof->outer);
+}
+
+/** It claims to be fully named, so that no client looks for binaries. */
+static void
+put_mapping(struct pprof *pprof)
+{
+	put_number(&pprof->outer, MAPPING_ID, ONLY_MAPPING);
+	put_number(&pprof->outer, MAPPING_FILE, word(pprof, "LuaJIT"));
+	put_number(&pprof->outer, MAPPING_HAS_FUNCTIONS, true);
+	put_number(&pprof->outer, MAPPING_HAS_FILES, true);
+	put_number(&pprof->outer, MAPPING_HAS_LINES, true);
+	put_number(&pprof->outer, MAPPING_HAS_INLINE_FRAMES, true);
+	put_message(&pprof->file, PROFILE_MAPPING, &pprof->outer);
+}
+
+static void
+put_location(struct pprof *pprof, uint32_t id)
+{
+	const struct profile_frame *frame = profile_frame(pprof->profile, id);
+	put_number(&pprof->outer, LOCATION_ID, id);
+	put_number(&pprof->outer, LOCATION_MAPPING, ONLY_MAPPING);
+	put_number(&pprof->inner, LINE_FUNCTION, frame->function);
+	put_number(&pprof->inner, LINE_NUMBER, frame->line);
+	put_message(&pprof->outer, LOCATION_LINE, &pprof->inner);
+	put_message(&pprof->file, PROFILE_LOCATION, &pprof->outer);
+}
+
+/** With a system name, pprof would strip `(file:line)` as C++ parameters. */
+static void
+put_function(struct pprof *pprof, uint32_t id)
+{
+	const struct profile_function *function =
+		profile_function(pprof->profile, id);
+	put_number(&pprof->outer, FUNCTION_ID, id);
+	put_number(&pprof->outer, FUNCTION_NAME, function->name);
+	put_number(&pprof->outer, FUNCTION_FILE, function->file);
+	put_number(&pprof->outer, FUNCTION_FIRST_LINE, function->first_line);
+	put_message(&pprof->file, PROFILE_FUNCTION, &pprof->outer);
+}
+
+static void
+put_strings(struct buffer *file, const struct profile *owner, uint32_t first)
+{
+	for (uint32_t id = first; id <= owner->strings.count; id++) {
+		const char *text = profile_string(owner, id);
+		put_bytes(file, PROFILE_STRING, text, strlen(text));
+	}
+	file->failed |= owner->failed;
+}
+
+void
+pprof_write(const struct profile *profile, struct buffer *out)
+{
+	struct pprof pprof = {.profile = profile};
+	profile_create(&pprof.words);
+	put_settings(&pprof);
+	struct table tallies = tally_samples(profile, &pprof.file);
+	for (uint32_t id = 1; id <= tallies.count; id++)
+		put_sample(&pprof, table_row(&tallies, id));
+	table_clear(&tallies);
+	put_mapping(&pprof);
+	for (uint32_t id = 1; id <= profile->frames.count; id++)
+		put_location(&pprof, id);
+	for (uint32_t id = 1; id <= profile->functions.count; id++)
+		put_function(&pprof, id);
+	put_strings(&pprof.file, profile, 0);
+	put_strings(&pprof.file, &pprof.words, 1);
+	gzip_append(out, &pprof.file);
+	profile_destroy(&pprof.words);
+	buffer_destroy(&pprof.file);
+	buffer_destroy(&pprof.outer);
+	buffer_destroy(&pprof.inner);
+}

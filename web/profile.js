@@ -1,0 +1,74 @@
+// The profile as module/format/viewer_data.c writes it, and what its frames mean.
+
+/**
+ * @typedef {object} Report
+ * @property {number} id 0 before the first profile
+ * @property {number} pid
+ * @property {string} hostname
+ * @property {boolean} running
+ * @property {'C' | 'L' | 'D'} mode
+ * @property {number} interval milliseconds
+ * @property {string} started
+ * @property {number} duration seconds
+ * @property {number} cpu_seconds
+ * @property {number} samples
+ * @property {string[]} warnings
+ * @property {Record<string, number>} vmstate
+ * @property {Record<string, string>} [downloads] by format
+ */
+
+/**
+ * Each table is an array for each column. An id is an index, and row 0 is
+ * padding. A stack's caller is 0 or a lower id; names and files are ids of strings.
+ *
+ * @typedef {object} Profile
+ * @property {Report} report
+ * @property {string[]} strings
+ * @property {Record<'name' | 'file' | 'first_line' | 'kind', number[]>} functions
+ * @property {Record<'function' | 'line', number[]>} frames
+ * @property {Record<'caller' | 'frame', number[]>} stacks
+ * @property {Record<'stack' | 'time_ms' | 'count' | 'trace' | 'state', number[]>} samples
+ */
+
+/** The kinds of frame with their labels. style.css has a colour for each. */
+export const KINDS = {
+  lua: 'Lua',
+  compiled: 'Compiled Lua',
+  builtin: 'Built-in',
+  native: 'C',
+  gc: 'GC',
+  jit: 'JIT compiler',
+  other: 'Other',
+};
+
+/** @typedef {keyof typeof KINDS} Kind */
+
+/** @type {Kind[]} in the order of `enum function_kind`, up to the markers */
+const FUNCTION_KINDS = ['lua', 'builtin', 'native'];
+
+/** @type {Map<string, Kind>} */
+const MARKER_KINDS = new Map([
+  ['[compiled]', 'compiled'],
+  ['[GC]', 'gc'],
+  ['[JIT compiler]', 'jit'],
+  ['[trace exit]', 'jit'],
+]);
+
+/**
+ * @param {Profile} profile
+ * @param {number} id
+ */
+export function functionName(profile, id) {
+  return profile.strings[profile.functions.name[id]];
+}
+
+/**
+ * @param {Profile} profile
+ * @param {number} id
+ * @returns {Kind}
+ */
+export function functionKind(profile, id) {
+  return FUNCTION_KINDS[profile.functions.kind[id]]
+    ?? MARKER_KINDS.get(functionName(profile, id))
+    ?? 'other';
+}

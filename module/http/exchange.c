@@ -1,0 +1,183 @@
+/* Takes a request through its checks to an answer. A connection's thread. */
+#include "http/exchange.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "http/access.h"
+#include "http/assets.h"
+#include "http/connections.h"
+#include "http/routes.h"
+
+/** The time that a client gets for each byte of an answer: 100 kB/s. */
+enum { PATIENCE_NS_PER_BYTE = 10000 };
+
+struct exchange {
+	const struct settings *settings;
+	const char *path, *method;
+	struct request request;
+	bool is_too_large, is_surplus;
+	/** Answered ahead of its body, after which the connection closes. */
+	bool is_cut_short;
+};
+
+static int
+refuse(struct reply *reply, unsigned status)
+{
+	reply->status = status;
+	return -1;
+}
+
+static int
+check_method(const char *method, bool takes_head, bool takes_post,
+	     struct reply *reply, struct error *error)
+{
+	if (strcmp(method, "GET") == 0 ||
+	    (takes_head && strcmp(method, "HEAD") == 0) ||
+	    (takes_post && strcmp(method, "POST") == 0))
+		return 0;
+	reply->allowed_methods = !takes_head   ? "GET, POST"
+				 : !takes_post ? "GET, HEAD"
+					       : "GET, HEAD, POST";
+	error_set(error, EINVAL, "method %.20s is not allowed here; use %s",
+		  method, reply->allowed_methods);
+	return refuse(reply, MHD_HTTP_METHOD_NOT_ALLOWED);
+}
+
+static int
+answer_asset(const struct exchange *exchange, const struct asset *asset,
+	     struct reply *reply, struct error *error)
+{
+	if (check_method(exchange->method, true, false, reply, error) != 0)
+		return -1;
+	reply->content_type = asset->content_type;
+	buffer_append(&reply->body, asset->bytes, asset->size);
+	return 0;
+}
+
+static int
+answer_route(struct exchange *exchange, struct reply *reply,
+	     struct error *error)
+{
+	struct request *request = &exchange->request;
+	if (access_check_token(exchange->settings, request, error) != 0)
+		return refuse(reply, MHD_HTTP_UNAUTHORIZED);
+	const struct route *route = route_find(exchange->path);
+	if (route == NULL)
+		return error_set(error, ENOENT, "there is no route '%.100s'",
+				 exchange->path);
+	if (check_method(exchange->method, !route->acts, true, reply, error) !=
+	    0)
+		return -1;
+	if (route->acts &&
+	    access_check_intent(exchange->settings, request, error) != 0)
+		return refuse(reply, MHD_HTTP_FORBIDDEN);
+	if (request_read_options(request, error) != 0 ||
+	    (route->options != NULL &&
+	     options_check_known(request_options(request), route->options,
+				 error) != 0))
+		return -1;
+	return route->answer(request, reply, error);
+}
+
+static int
+answer(struct exchange *exchange, struct reply *reply, struct error *error)
+{
+	if (exchange->is_surplus)
+		return error_set(error, EAGAIN,
+				 "the server is at its limit of %d connections",
+				 CONNECTIONS_MAX);
+	if (exchange->is_too_large) {
+		error_set(error, EINVAL, "the body is larger than %d bytes",
+			  BODY_SIZE_MAX);
+		return refuse(reply, MHD_HTTP_CONTENT_TOO_LARGE);
+	}
+	if (access_check_host(exchange->settings, &exchange->request, error) !=
+	    0)
+		return refuse(reply, MHD_HTTP_FORBIDDEN);
+	/* The page holds no data, so it needs no token. */
+	const struct asset *asset = asset_find(exchange->path);
+	if ((asset != NULL ? answer_asset(exchange, asset, reply, error)
+			   : answer_route(exchange, reply, error)) != 0)
+		return -1;
+	return reply->body.failed ? error_out_of_memory(error) : 0;
+}
+
+static enum MHD_Result
+respond(struct exchange *exchange)
+{
+	struct MHD_Connection *connection = exchange->request.connection;
+	struct reply reply = {
+		.status = MHD_HTTP_OK,
+		.is_for_go = text_starts_with(exchange->path, "/debug/pprof/"),
+	};
+	struct error error;
+	connection_set_patience(socket_of(connection), ENDLESS_PATIENCE_NS);
+	if (answer(exchange, &reply, &error) != 0)
+		reply_error(&reply, &error);
+	connection_set_patience(socket_of(connection),
+				REQUEST_PATIENCE_NS +
+					(int64_t)reply.body.size *
+						PATIENCE_NS_PER_BYTE);
+	return reply_send(&reply, connection);
+}
+
+static enum MHD_Result
+begin(struct exchange *exchange)
+{
+	const struct request *request = &exchange->request;
+	const char *length = request_header(request, "Content-Length");
+	exchange->is_too_large =
+		length != NULL && strtoull(length, NULL, 10) > BODY_SIZE_MAX;
+	exchange->is_surplus =
+		connection_is_surplus(socket_of(request->connection));
+	exchange->is_cut_short = exchange->is_too_large || exchange->is_surplus;
+	return exchange->is_cut_short ? respond(exchange) : MHD_YES;
+}
+
+enum MHD_Result
+exchange_proceed(void *settings, struct MHD_Connection *connection,
+		 const char *path, const char *method, const char *version,
+		 const char *upload, size_t *upload_size, void **context)
+{
+	(void)version;
+	struct exchange *exchange = *context;
+	if (exchange == NULL) {
+		*context = exchange = malloc(sizeof(*exchange));
+		if (exchange == NULL)
+			return MHD_NO;
+		*exchange = (struct exchange){.settings = settings,
+					      .path = path,
+					      .method = method,
+					      .request.connection = connection};
+		return begin(exchange);
+	}
+	if (*upload_size == 0)
+		return respond(exchange);
+	/* A chunked body can be refused only once it has ended. */
+	struct buffer *body = &exchange->request.body;
+	exchange->is_too_large |= body->size + *upload_size > BODY_SIZE_MAX;
+	if (!exchange->is_too_large)
+		buffer_append(body, upload, *upload_size);
+	*upload_size = 0;
+	return MHD_YES;
+}
+
+void
+exchange_finish(void *unused, struct MHD_Connection *connection, void **context,
+		enum MHD_RequestTerminationCode reason)
+{
+	(void)unused;
+	struct exchange *exchange = *context;
+	if (exchange == NULL)
+		return;
+	if (exchange->is_cut_short &&
+	    reason == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+		connection_drain(socket_of(connection));
+	connection_set_patience(socket_of(connection), REQUEST_PATIENCE_NS);
+	request_destroy(&exchange->request);
+	free(exchange);
+	*context = NULL;
+}

@@ -1,0 +1,117 @@
+/* Opens and closes the listening socket. Any thread. */
+#include "http/listener.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/descriptors.h"
+
+enum { BACKLOG = 128 };
+
+static int
+open_socket(int family)
+{
+	fork_hold();
+	int fd = descriptor_track(
+		socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+	fork_release();
+	return fd;
+}
+
+static void
+describe(const union address *address, bool is_tls, struct server_info *info)
+{
+	if (address->any.sa_family == AF_UNIX) {
+		snprintf(info->url, sizeof(info->url), "unix:%s",
+			 address->local.sun_path);
+		return;
+	}
+	bool is_v6 = address->any.sa_family == AF_INET6;
+	char host[INET6_ADDRSTRLEN];
+	inet_ntop(address->any.sa_family,
+		  is_v6 ? (const void *)&address->v6.sin6_addr
+			: (const void *)&address->v4.sin_addr,
+		  host, sizeof(host));
+	info->port =
+		ntohs(is_v6 ? address->v6.sin6_port : address->v4.sin_port);
+	snprintf(info->url, sizeof(info->url), "%s://%s%s%s:%d",
+		 is_tls ? "https" : "http", is_v6 ? "[" : "", host,
+		 is_v6 ? "]" : "", info->port);
+}
+
+/** A killed process leaves its socket's file behind. Any other file stays. */
+static void
+remove_stale_socket(const union address *address)
+{
+	struct stat file;
+	if (lstat(address->local.sun_path, &file) != 0 ||
+	    !S_ISSOCK(file.st_mode))
+		return;
+	int probe = open_socket(AF_UNIX);
+	if (probe >= 0 &&
+	    connect(probe, &address->any, sizeof(address->local)) != 0 &&
+	    errno == ECONNREFUSED)
+		unlink(address->local.sun_path);
+	descriptor_close(probe);
+}
+
+static int
+bind_local(struct listener *listener, const struct settings *settings)
+{
+	const union address *address = &settings->address;
+	const char *path = address->local.sun_path;
+	remove_stale_socket(address);
+	if (bind(listener->fd, &address->any, sizeof(address->local)) != 0 ||
+	    lstat(path, &listener->file) != 0)
+		return -1;
+	listener->path = realpath(path, NULL);
+	/* Nobody can connect before listen(), so the mode comes in time. */
+	return listener->path != NULL ? chmod(path, settings->socket_mode) : -1;
+}
+
+/** Updates the address with the port that was picked. */
+static int
+bind_tcp(int fd, union address *address)
+{
+	socklen_t size = sizeof(*address);
+	int on = 1;
+	if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) != 0 ||
+	    bind(fd, &address->any, size) != 0)
+		return -1;
+	return getsockname(fd, &address->any, &size);
+}
+
+int
+listener_open(struct listener *listener, const struct settings *settings,
+	      struct server_info *info, struct error *error)
+{
+	union address address = settings->address;
+	bool is_tls = settings->cert_path != NULL;
+	describe(&address, is_tls, info);
+	*listener = (struct listener){.fd = open_socket(address.any.sa_family)};
+	if (listener->fd < 0 ||
+	    (address.any.sa_family == AF_UNIX
+		     ? bind_local(listener, settings)
+		     : bind_tcp(listener->fd, &address)) != 0 ||
+	    listen(listener->fd, BACKLOG) != 0)
+		return error_from_errno(error, "cannot listen on %s",
+					info->url);
+	describe(&address, is_tls, info);
+	return 0;
+}
+
+void
+listener_close(struct listener *listener)
+{
+	struct stat file;
+	if (listener->path != NULL && lstat(listener->path, &file) == 0 &&
+	    file.st_dev == listener->file.st_dev &&
+	    file.st_ino == listener->file.st_ino)
+		unlink(listener->path);
+	descriptor_close(listener->fd);
+	free(listener->path);
+	*listener = (struct listener){.fd = -1};
+}

@@ -1,0 +1,23 @@
+/* The listening socket, on TCP or in the file system. Any thread. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "http/server.h"
+#include "http/settings.h"
+
+struct listener {
+	int fd;
+	/** Of a Unix socket; absolute, as the host may change its folder. */
+	char *path;
+	struct stat file;
+};
+
+/** Fills in the port and the URL. Close the listener in either case. */
+int
+listener_open(struct listener *listener, const struct settings *settings,
+	      struct server_info *info, struct error *error);
+
+/** Also removes the socket's file, unless another has taken its place. */
+void
+listener_close(struct listener *listener);

@@ -1,0 +1,137 @@
+/* Turns a query, a form or JSON into options. A connection's thread. */
+#include "http/request.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/text.h"
+
+struct reading {
+	struct request *request;
+	struct error *error;
+	int status;
+};
+
+const char *
+request_header(const struct request *request, const char *name)
+{
+	return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND,
+					   name);
+}
+
+static int
+add_text_option(struct request *request, const char *name, const char *value,
+		struct error *error)
+{
+	request->is_text = true;
+	if (json_object_get(request->values, name) != NULL)
+		return error_set(error, EINVAL,
+				 "option '%.60s' is given more than once",
+				 name);
+	if (json_object_set_new(request->values, name, json_string(value)) != 0)
+		return error_out_of_memory(error);
+	return 0;
+}
+
+/** Cleaning makes the bytes fit for JSON, and a NUL visible to the checks. */
+static enum MHD_Result
+read_pair(void *context, enum MHD_ValueKind kind, const char *name,
+	  size_t name_size, const char *value, size_t value_size)
+{
+	(void)kind;
+	struct reading *reading = context;
+	struct buffer clean_name = {0}, clean_value = {0};
+	text_append_clean(&clean_name, name, name_size);
+	text_append_clean(&clean_value, value, value_size);
+	if (clean_name.failed || clean_value.failed)
+		reading->status = error_out_of_memory(reading->error);
+	else if (name_size + value_size > 0)
+		reading->status = add_text_option(
+			reading->request, buffer_text(&clean_name),
+			buffer_text(&clean_value), reading->error);
+	buffer_destroy(&clean_name);
+	buffer_destroy(&clean_value);
+	return reading->status == 0 ? MHD_YES : MHD_NO;
+}
+
+/** Decodes in place, and returns the new size. */
+static size_t
+decode_field(char *text)
+{
+	if (text == NULL)
+		return 0;
+	for (char *plus = text; (plus = strchr(plus, '+')) != NULL;)
+		*plus = ' ';
+	return MHD_http_unescape(text);
+}
+
+static void
+read_form(struct reading *reading, char *form)
+{
+	while (form != NULL && reading->status == 0) {
+		char *value = strsep(&form, "&\r\n");
+		char *name = strsep(&value, "=");
+		read_pair(reading, MHD_POSTDATA_KIND, name, decode_field(name),
+			  value, decode_field(value));
+	}
+}
+
+static int
+read_json(struct request *request, struct error *error)
+{
+	json_error_t cause;
+	request->values =
+		json_loadb(request->body.data, request->body.size,
+			   JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &cause);
+	if (request->values == NULL)
+		return error_set(error, EINVAL, "bad JSON in the body: %s",
+				 cause.text);
+	if (!json_is_object(request->values))
+		return error_set(error, EINVAL,
+				 "the JSON in the body must be an object");
+	return 0;
+}
+
+/** Looks at the content too, since `curl -d` calls everything a form. */
+static bool
+is_json(const char *type, const char *body)
+{
+	char first = body[strspn(body, " \t\r\n")];
+	return first == '{' || first == '[' ||
+	       (first != '\0' && strcasestr(type, "json") != NULL);
+}
+
+int
+request_read_options(struct request *request, struct error *error)
+{
+	const char *type = request_header(request, "Content-Type");
+	const char *body = buffer_text(&request->body);
+	if (type == NULL)
+		type = "";
+	if (request->body.failed)
+		return error_out_of_memory(error);
+	if (strlen(body) != request->body.size ||
+	    strcasestr(type, "multipart/") != NULL)
+		return error_set(error, EINVAL,
+				 "the body must be a JSON object or a "
+				 "URL-encoded form");
+	struct reading reading = {request, error, 0};
+	if (is_json(type, body))
+		reading.status = read_json(request, error);
+	else if ((request->values = json_object()) == NULL)
+		return error_out_of_memory(error);
+	else
+		read_form(&reading, request->body.data);
+	if (reading.status == 0)
+		MHD_get_connection_values_n(request->connection,
+					    MHD_GET_ARGUMENT_KIND, read_pair,
+					    &reading);
+	return reading.status;
+}
+
+void
+request_destroy(struct request *request)
+{
+	buffer_destroy(&request->body);
+	json_decref(request->values);
+}

@@ -52,6 +52,9 @@ is_clone_suffix(const char *text)
 void
 demangle_append(struct buffer *out, const char *symbol)
 {
+	static const char glibc_internal[] = "__GI_";
+	if (text_starts_with(symbol, glibc_internal))
+		symbol += sizeof(glibc_internal) - 1;
 	size_t start = out->size, length = 0;
 	while (symbol[length] != '\0' && symbol[length] != '@' &&
 	       !is_clone_suffix(symbol + length))

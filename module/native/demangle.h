@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 
 /**
- * Appends the name without a version or the suffix of a compiler's clone. It
+ * Appends the name without a version or the marks of a clone or an alias. It
  * stays mangled on a machine that has no C++ runtime.
  */
 void

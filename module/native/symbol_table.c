@@ -163,3 +163,17 @@ symbol_table_find(const struct symbol_table *table, uint32_t address,
 	*is_stub = entry != NULL && (*entry & ENTRY_STUB) != 0;
 	return entry != NULL ? entry + 1 : NULL;
 }
+
+uint32_t
+symbol_table_next(const struct symbol_table *table, uint32_t *cursor)
+{
+	while (*cursor < table->functions.count) {
+		const struct range *range =
+			&table->functions.items[(*cursor)++];
+		bool is_alias = *cursor > 1 && range[-1].start == range->start;
+		if (!is_alias &&
+		    (table->entries.data[range->value] & ENTRY_STUB) == 0)
+			return range->start;
+	}
+	return 0;
+}

@@ -36,3 +36,10 @@ symbol_table_destroy(struct symbol_table *table);
 const char *
 symbol_table_find(const struct symbol_table *table, uint32_t address,
 		  uint32_t function_start, bool *is_stub);
+
+/**
+ * Steps through the functions that have a size, from a `cursor` of 0, without
+ * aliases and stubs. Returns a start address, or 0 at the end.
+ */
+uint32_t
+symbol_table_next(const struct symbol_table *table, uint32_t *cursor);

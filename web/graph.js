@@ -25,7 +25,7 @@ function zoom(node) {
   const zoomed = node !== view.root;
   find('#reset').hidden = !zoomed;
   find('#focus').textContent = zoomed
-    ? `${node.name}: ${formatShare(node.total, view.root.total)} of the profile`
+    ? `${formatShare(node.total, view.root.total)} of the profile is in ${node.name}`
     : 'Click a frame to zoom in.';
   flame.show(node);
 }

@@ -97,14 +97,11 @@ audit_function(struct debug_audit *audit, struct debug_info *info,
 		return false;
 	bool is_described = debug_unit_row(unit, start) != NULL ||
 			    ranges_find(&unit->functions, start) != NULL;
-	if (unit_is_assembly(&die))
+	/* An asm statement puts undescribed functions in a compiled unit. */
+	if (unit_is_assembly(&die) || (!is_described && unit->damage == NULL))
 		audit->assembly++;
-	else if (unit->damage != NULL)
-		return true;
-	else if (is_described)
-		audit->with_lines += unit->row_count > 0;
-	else /* It comes from an asm statement. */
-		audit->assembly++;
+	else if (unit->damage == NULL && unit->row_count > 0)
+		audit->with_lines++;
 	return true;
 }
 

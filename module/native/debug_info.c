@@ -27,13 +27,17 @@ on_out_of_memory(void)
 	longjmp(*escape, 1);
 }
 
-/** libdw asserts that some allocations succeed, so keep it from the brink. */
-static bool
-has_headroom(void)
+/**
+ * libdw goes on after some failed allocations and crashes after others, so
+ * give up after any failure, and well before the next.
+ */
+static void
+require_memory(void)
 {
-	void *pages = pages_map(HEADROOM);
+	void *pages = errno != ENOMEM ? pages_map(HEADROOM) : NULL;
+	if (pages == NULL)
+		on_out_of_memory();
 	pages_unmap(pages, HEADROOM);
-	return pages != NULL;
 }
 
 static bool
@@ -110,7 +114,12 @@ reader_open(struct debug_reader *reader, const struct elf_file *file)
 	const char *name;
 	while ((name = elf_next_section(reader->elf, &section, &header)) !=
 	       NULL) {
-		if (strstr(name, "debug") != NULL && !section_is_needed(name)) {
+		if (section_is_needed(name)) {
+			/* libdw would hide a lack of memory for this. */
+			if ((header.sh_flags & SHF_COMPRESSED) != 0)
+				elf_compress(section, 0, 0);
+			elf_rawdata(section, NULL);
+		} else if (strstr(name, "debug") != NULL) {
 			header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(section, &header);
 		}
@@ -122,6 +131,7 @@ reader_restart(struct debug_reader *reader)
 {
 	dwarf_end(reader->dwarf);
 	reader->dwarf = NULL;
+	require_memory();
 	if (reader->elf != NULL)
 		reader->dwarf =
 			dwarf_begin_elf(reader->elf, DWARF_C_READ, NULL);
@@ -169,10 +179,12 @@ debug_info_list_units(struct debug_info *info)
 				      &header_size, NULL, NULL, NULL)) == 0 &&
 	       next <= UINT32_MAX) {
 		Dwarf_Die die;
-		int tag = dwarf_offdie(info->own.dwarf, offset + header_size,
-				       &die) != NULL
-				  ? dwarf_tag(&die)
-				  : DW_TAG_invalid;
+		bool is_found =
+			dwarf_offdie(info->own.dwarf, offset + header_size,
+				     &die) != NULL;
+		if (errno == ENOMEM)
+			return false;
+		int tag = is_found ? dwarf_tag(&die) : DW_TAG_invalid;
 		if (tag == DW_TAG_compile_unit || tag == DW_TAG_skeleton_unit) {
 			if (!debug_info_add_unit(info, &die))
 				return false;
@@ -201,8 +213,7 @@ debug_info_prepare(struct debug_info *info, const struct object_files *files)
 	reader_open(&info->own, object_files_dwarf(files));
 	reader_open(&info->shared, &files->shared);
 	debug_info_restart(info);
-	if (info->own.dwarf != NULL &&
-	    (!has_headroom() || !debug_info_list_units(info)))
+	if (info->own.dwarf != NULL && !debug_info_list_units(info))
 		return false;
 	debug_info_restart(info);
 	info->is_listed = true;
@@ -250,7 +261,8 @@ debug_info_enter(struct debug_info *info, struct debug_unit *unit,
 		return true;
 	if (info->index_size > INDEX_SIZE_MAX)
 		debug_info_drop_indexes(info);
-	if (!has_headroom() || !debug_unit_index(unit, die))
+	require_memory();
+	if (!debug_unit_index(unit, die))
 		return false;
 	info->index_size += debug_unit_size(unit);
 	info->recent_size += debug_unit_size(unit);

@@ -142,11 +142,12 @@ entry_find(const struct symbol_table *table, const struct ranges *ranges,
 	const struct range *found = ranges_find(ranges, address);
 	if (found == NULL)
 		return NULL;
-	const char *best = table->entries.data + found->value;
+	const char *entries = buffer_text(&table->entries);
+	const char *best = entries + found->value;
 	for (const struct range *alias = found;
 	     alias != ranges->items && (--alias)->start == found->start &&
 	     alias->end == found->end;) {
-		const char *entry = table->entries.data + alias->value;
+		const char *entry = entries + alias->value;
 		if (entry_is_better(entry, best))
 			best = entry;
 	}

@@ -52,7 +52,8 @@ known_object_new(const struct object_identity *object,
 	if (known == NULL)
 		return ENOMEM;
 	memcpy(&known->identity, object,
-	       offsetof(struct object_identity, path) + strlen(object->path));
+	       offsetof(struct object_identity, path) + strlen(object->path) +
+		       1);
 	int code = object_files_open(&known->files, object);
 	if (code == 0 && !symbol_table_load(&known->symbols, &known->files))
 		code = ENOMEM;

@@ -41,6 +41,7 @@ static struct {
 static inline void
 shell(const char *command)
 {
+	/* NOLINTNEXTLINE(cert-env33-c): the commands are the tests' own. */
 	if (system(command) != 0)
 		fail_msg("failed: %s", command);
 }
@@ -116,5 +117,6 @@ fixture_teardown(void **state)
 {
 	(void)state;
 	fixture_unload();
-	return chdir(fixture.home) || system("rm -r \"$FOLDER\"");
+	shell("rm -r \"$FOLDER\"");
+	return chdir(fixture.home);
 }

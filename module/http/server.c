@@ -95,7 +95,7 @@ assemble(struct options options, struct error *error)
 	fork_release();
 	if (server.closing_fd < 0)
 		return error_from_errno(error, "cannot start the HTTP server");
-	return thread_start("ljprof-http", serve, error);
+	return thread_start("ljprof-http", serve, NULL, error);
 }
 
 static bool

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -53,8 +54,8 @@ file_read(const char *path, size_t limit, struct buffer *out,
 	return result;
 }
 
-int
-file_write_all(int fd, const void *bytes, size_t size)
+static int
+write_all(int fd, const void *bytes, size_t size)
 {
 	const char *next = bytes;
 	while (size > 0) {
@@ -71,6 +72,23 @@ file_write_all(int fd, const void *bytes, size_t size)
 		}
 	}
 	return 0;
+}
+
+int
+file_write_all(int fd, const void *bytes, size_t size)
+{
+	/* A closed pipe or a size limit must fail the write, not the host. */
+	sigset_t fatal, saved;
+	sigemptyset(&fatal);
+	sigaddset(&fatal, SIGPIPE);
+	sigaddset(&fatal, SIGXFSZ);
+	pthread_sigmask(SIG_BLOCK, &fatal, &saved);
+	int status = write_all(fd, bytes, size), cause = errno;
+	if (status != 0 && (cause == EPIPE || cause == EFBIG))
+		sigtimedwait(&fatal, NULL, &(struct timespec){0});
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	errno = cause;
+	return status;
 }
 
 static int

@@ -19,25 +19,39 @@ thread_restore_signals(const sigset_t *saved)
 	pthread_sigmask(SIG_SETMASK, saved, NULL);
 }
 
-int
-thread_start(const char *name, void *(*run)(void *), struct error *error)
+static int
+thread_create(pthread_t *thread, void *(*run)(void *), void *argument)
 {
 	pthread_attr_t attributes;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
 	sigset_t saved;
-	pthread_t thread;
 	thread_block_signals(&saved);
-	int status = pthread_create(&thread, &attributes, run, NULL);
+	int status = pthread_create(thread, &attributes, run, argument);
 	thread_restore_signals(&saved);
 	pthread_attr_destroy(&attributes);
-	if (status != 0) {
-		errno = status;
+	return status;
+}
+
+int
+thread_start(const char *name, void *(*run)(void *), void *argument,
+	     struct error *error)
+{
+	pthread_t thread;
+	errno = thread_create(&thread, run, argument);
+	if (errno != 0)
 		return error_from_errno(error, "cannot start thread %s", name);
-	}
 	pthread_setname_np(thread, name);
 	pthread_detach(thread);
 	return 0;
+}
+
+bool
+thread_call(void *(*run)(void *), void *argument)
+{
+	pthread_t thread;
+	return thread_create(&thread, run, argument) == 0 &&
+	       pthread_join(thread, NULL) == 0;
 }
 
 void

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -19,7 +20,13 @@ thread_restore_signals(const sigset_t *saved);
 
 /** Starts a detached thread. */
 int
-thread_start(const char *name, void *(*run)(void *), struct error *error);
+thread_start(const char *name, void *(*run)(void *), void *argument,
+	     struct error *error);
+
+/** Runs what needs more stack than a fiber has, and waits. False if it cannot.
+ */
+bool
+thread_call(void *(*run)(void *), void *argument);
 
 /** Prepares a condition for thread_wait_until(). */
 void

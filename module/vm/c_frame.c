@@ -1,0 +1,70 @@
+/* Finds the interpreter's frames on the native stack. Signal-safe. */
+#include "vm/c_frame.h"
+
+enum { ALIGNMENT = 16, PAGE = 4096, STACK_SIZE_MAX = 64 << 20 };
+
+/** The first C frame of the coroutine at or above `address`, or 0. */
+static uintptr_t
+chain_search(const struct vm *vm, uintptr_t thread, uintptr_t address)
+{
+	if (!vm_is(vm, thread, VM_THREAD) ||
+	    VM_REF(vm, thread, thread.global) != vm->global)
+		return 0;
+	uintptr_t c_frame = c_frame_innermost(vm, thread);
+	for (int i = 0; c_frame != 0 && i < C_FRAME_CHAIN_MAX; i++) {
+		if (c_frame >= address)
+			return c_frame;
+		c_frame = c_frame_previous(vm, c_frame);
+	}
+	return 0;
+}
+
+static uintptr_t
+current_thread(const struct vm *vm)
+{
+	return vm_reference(vm, vm->global + vm->layout.current_thread);
+}
+
+uintptr_t
+c_frame_thread(const struct vm *vm, uintptr_t address)
+{
+	uintptr_t thread = VM_REF(vm, address, c_frame.thread);
+	return chain_search(vm, thread, address) == address ? thread : 0;
+}
+
+uintptr_t
+c_frame_near(const struct vm *vm, uintptr_t sp, size_t reach)
+{
+	uintptr_t c_frame = chain_search(vm, current_thread(vm), sp);
+	return c_frame != 0 && c_frame - sp < reach ? c_frame : 0;
+}
+
+/** Looks only at the stack, since following a wrong pointer takes a fault. */
+static bool
+looks_like_c_frame(const struct vm *vm, uintptr_t address)
+{
+	uintptr_t previous = c_frame_previous(vm, address);
+	int32_t results = (int32_t)VM_GET(32, vm, address, c_frame.results);
+	return (previous == 0 || previous - address < STACK_SIZE_MAX) &&
+	       results > -STACK_SIZE_MAX && results <= UINT16_MAX &&
+	       peek_is_plausible(
+		       peek64(vm->mode, address + vm->layout.c_frame_size -
+						sizeof(uintptr_t)));
+}
+
+uintptr_t
+c_frame_scan(const struct vm *vm, uintptr_t sp)
+{
+	uintptr_t first = (sp + ALIGNMENT - 1) & ~(uintptr_t)(ALIGNMENT - 1);
+	for (uintptr_t at = first; at < first + C_FRAME_SCAN_BYTES;
+	     at += ALIGNMENT) {
+		/* A guard page parts one fiber's stack from the next. */
+		char byte;
+		if ((at == first || at % PAGE == 0) &&
+		    !peek_bytes(vm->mode, &byte, at, 1))
+			break;
+		if (looks_like_c_frame(vm, at) && c_frame_thread(vm, at) != 0)
+			return at;
+	}
+	return 0;
+}

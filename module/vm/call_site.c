@@ -1,0 +1,191 @@
+/* Works out what a call instruction calls. Signal-safe. */
+#include "vm/call_site.h"
+
+enum {
+	SCAN_MAX = 256,
+	FIELD_DEPTH_MAX = 6,
+	INHERITANCE_MAX = 6,
+	COLLISIONS_MAX = 32,
+	METATABLE_NODES_MAX = 256,
+	NODE_SIZE = 24,
+	NODE_KEY = 8,
+	NODE_NEXT = 16,
+};
+
+/** "__index" with its NUL, as a little-endian word. */
+#define INDEX_KEY UINT64_C(0x007865646e695f5f)
+
+static uintptr_t
+node_key(const struct vm *vm, uintptr_t node)
+{
+	return vm_value_object(vm, peek64(vm->mode, node + NODE_KEY),
+			       VM_STRING);
+}
+
+/** 0, which is no object, stands for a missing value. */
+static uint64_t
+table_get(const struct vm *vm, uintptr_t table, uintptr_t key)
+{
+	size_t bucket = VM_GET(32, vm, key, string_bucket) &
+			VM_GET(32, vm, table, table.mask);
+	uintptr_t node = VM_REF(vm, table, table.nodes) + bucket * NODE_SIZE;
+	for (int i = 0; table != 0 && node != 0 && i < COLLISIONS_MAX; i++) {
+		if (node_key(vm, node) == key)
+			return peek64(vm->mode, node);
+		node = vm_reference(vm, node + NODE_NEXT);
+	}
+	return 0;
+}
+
+/** The table in the __index field of an object's metatable, or 0. */
+static uintptr_t
+object_parent(const struct vm *vm, uintptr_t object)
+{
+	uintptr_t metatable = VM_REF(vm, object, table.metatable);
+	uintptr_t node = VM_REF(vm, metatable, table.nodes);
+	uint32_t mask = VM_GET(32, vm, metatable, table.mask);
+	for (uint32_t i = 0;
+	     metatable != 0 && i <= mask && i < METATABLE_NODES_MAX; i++) {
+		uintptr_t key = node_key(vm, node);
+		if (key != 0 &&
+		    peek64(vm->mode, key + vm->layout.string_bytes) ==
+			    INDEX_KEY)
+			return vm_value_object(vm, peek64(vm->mode, node),
+					       VM_TABLE);
+		node += NODE_SIZE;
+	}
+	return 0;
+}
+
+static uint64_t
+table_index(const struct vm *vm, uintptr_t table, uintptr_t key)
+{
+	for (int i = 0; table != 0 && i < INHERITANCE_MAX; i++) {
+		uint64_t value = table_get(vm, table, key);
+		if (value != 0)
+			return value;
+		table = object_parent(vm, table);
+	}
+	return 0;
+}
+
+static uint64_t
+value_index(const struct vm *vm, uint64_t value, uintptr_t key)
+{
+	uintptr_t userdata = vm_value_object(vm, value, VM_USERDATA);
+	return table_index(vm,
+			   userdata != 0 ? object_parent(vm, userdata)
+					 : vm_value_object(vm, value, VM_TABLE),
+			   key);
+}
+
+static uint64_t
+local_value(const struct vm *vm, const struct lua_frame *frame, unsigned slot)
+{
+	return frame->base != 0
+		       ? peek64(vm->mode, frame->base + (size_t)slot * VM_SLOT)
+		       : 0;
+}
+
+static uint64_t
+upvalue_value(const struct vm *vm, uintptr_t function, unsigned index)
+{
+	if (index >= VM_GET(8, vm, function, function.upvalue_count))
+		return 0;
+	uintptr_t upvalue = VM_REF(
+		vm, function + (size_t)index * vm->layout.shape.reference,
+		function.upvalues);
+	return peek64(vm->mode, VM_REF(vm, upvalue, upvalue_value));
+}
+
+/** Moves `pc` back to the one instruction that sets the slot, if there is one.
+ */
+static bool
+find_setter(const struct vm *vm, uintptr_t proto, unsigned slot, uintptr_t *pc,
+	    struct instruction *setter)
+{
+	uintptr_t first = proto_code(vm, proto) + 2UL * VM_INSTRUCTION;
+	for (int i = 0; i<SCAN_MAX && * pc> first; i++) {
+		*pc -= VM_INSTRUCTION;
+		*setter = vm_instruction_before(vm, *pc);
+		if (setter->a != slot || !instruction_sets_a(*setter))
+			continue;
+		/* In `(f or g)()`, a test that copies f jumps over the setter.
+		 */
+		struct instruction test =
+			vm_instruction_before(vm, *pc - 2UL * VM_INSTRUCTION);
+		return vm_instruction_before(vm, *pc - VM_INSTRUCTION).op !=
+			       OP_JUMP ||
+		       test.op > OP_LAST_TEST ||
+		       (test.a != slot && test.d != slot);
+	}
+	return false;
+}
+
+/** The value that an expression such as `a.b.c` starts from. */
+static uint64_t
+variable_value(const struct vm *vm, const struct lua_frame *frame, uintptr_t pc,
+	       struct instruction load, uintptr_t *name)
+{
+	uintptr_t key;
+	switch (load.op) {
+	case OP_MOVE:
+		*name = proto_local_name(vm, frame->proto, pc, load.d);
+		return local_value(vm, frame, load.d);
+	case OP_GET_UPVALUE:
+		*name = proto_upvalue_name(vm, frame->proto, load.d);
+		return upvalue_value(vm, frame->function, load.d);
+	case OP_GET_GLOBAL:
+		key = proto_constant(vm, frame->proto, load.d);
+		*name = key + vm->layout.string_bytes;
+		return table_index(
+			vm, VM_REF(vm, frame->function, function.environment),
+			key);
+	default:
+		return 0;
+	}
+}
+
+struct callee
+call_site_callee(const struct vm *vm, const struct lua_frame *caller)
+{
+	struct callee callee = {0};
+	uintptr_t pc = caller->pc, fields[FIELD_DEPTH_MAX];
+	struct instruction load = vm_instruction_before(vm, pc);
+	if (caller->proto == 0 ||
+	    (load.op != OP_CALL && load.op != OP_CALL_MULTIPLE))
+		return callee;
+	unsigned slot = load.a;
+	int depth = 0;
+	uint64_t value = 0;
+	while (depth < FIELD_DEPTH_MAX &&
+	       find_setter(vm, caller->proto, slot, &pc, &load)) {
+		if (load.op != OP_GET_FIELD) {
+			value = variable_value(vm, caller, pc, load,
+					       &callee.name);
+			break;
+		}
+		fields[depth++] = proto_constant(vm, caller->proto, load.c);
+		/* Slots below the call hold locals; others held the object. */
+		if (load.b < slot) {
+			value = local_value(vm, caller, load.b);
+			break;
+		}
+	}
+	while (depth > 0) {
+		value = value_index(vm, value, fields[--depth]);
+		callee.name = fields[depth] + vm->layout.string_bytes;
+	}
+	callee.function = vm_value_object(vm, value, VM_FUNCTION);
+	return callee;
+}
+
+bool
+call_site_name(const struct vm *vm, const struct lua_frame *frame,
+	       const struct lua_frame *caller, char name[FUNCTION_NAME_MAX])
+{
+	struct callee callee = call_site_callee(vm, caller);
+	return callee.function != 0 &&
+	       proto_of_function(vm, callee.function) == frame->proto &&
+	       peek_string(vm->mode, name, callee.name, FUNCTION_NAME_MAX) > 0;
+}

@@ -1,0 +1,24 @@
+/*
+ * Works out, from a caller's bytecode and variables, what it calls. A frame
+ * does not record its name, nor that a tail call has replaced its function, so
+ * a name counts only where the value behind it is the function that runs.
+ * Signal-safe.
+ */
+#pragma once
+
+#include "vm/frames.h"
+
+struct callee {
+	/** 0 if it cannot be worked out. */
+	uintptr_t function;
+	/** The address of the variable's or field's name, or 0. */
+	uintptr_t name;
+};
+
+struct callee
+call_site_callee(const struct vm *vm, const struct lua_frame *caller);
+
+/** Copies the name by which `caller` knows `frame`. False if it has none. */
+bool
+call_site_name(const struct vm *vm, const struct lua_frame *frame,
+	       const struct lua_frame *caller, char name[FUNCTION_NAME_MAX]);

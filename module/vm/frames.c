@@ -1,0 +1,185 @@
+/* Walks the Lua stack of one coroutine. Signal-safe. */
+#include "vm/frames.h"
+
+#include "vm/c_frame.h"
+
+enum { CONTINUATION_FFI_CALLBACK = 1, STACK_SPARE = 16 * VM_SLOT };
+
+bool
+frame_is_in_stack(const struct vm *vm, uintptr_t thread, uintptr_t base)
+{
+	return base % VM_SLOT == 0 &&
+	       base >= VM_REF(vm, thread, thread.stack) +
+			       vm->layout.shape.frame_header &&
+	       base <= VM_REF(vm, thread, thread.stack_limit) + STACK_SPARE;
+}
+
+bool
+frame_from_function(const struct vm *vm, uintptr_t function,
+		    struct lua_frame *frame)
+{
+	if (!vm_is(vm, function, VM_FUNCTION))
+		return false;
+	*frame = (struct lua_frame){.function = function,
+				    .id = VM_GET(8, vm, function, function.id)};
+	if (frame->id != VM_ID_LUA)
+		return true;
+	frame->proto = proto_of_function(vm, function);
+	return vm_is(vm, frame->proto, VM_PROTO);
+}
+
+/** The VM does not always tag this slot. */
+static uintptr_t
+frame_object(const struct vm *vm, uintptr_t base)
+{
+	return vm_reference(vm, base - vm->layout.shape.frame_header) &
+	       PEEK_HIGHEST;
+}
+
+bool
+frame_read(const struct vm *vm, uintptr_t base, struct lua_frame *frame)
+{
+	if (!frame_from_function(vm, frame_object(vm, base), frame))
+		return false;
+	frame->base = base;
+	return true;
+}
+
+/** The place of the walk in the Lua stack. */
+struct position {
+	uintptr_t base, pc;
+	/** The pc came from a link, so it must be in the function. */
+	bool is_pc_certain;
+};
+
+/** The place of the walk in the chain of C frames. */
+struct ownership {
+	uintptr_t stack, c_frame;
+	/** The first frame that has no owner yet. */
+	uint32_t unowned;
+};
+
+/**
+ * Gives the frames since the last return to C to the next C frame that can own
+ * them. `base` and `link` are those of the outermost one.
+ */
+static bool
+ownership_assign(const struct vm *vm, struct ownership *ownership,
+		 struct frame_list *list, uintptr_t base, uintptr_t link)
+{
+	for (int i = 0; ownership->c_frame != 0 && i < C_FRAME_CHAIN_MAX; i++) {
+		uintptr_t owner = ownership->c_frame;
+		ownership->c_frame = c_frame_previous(vm, owner);
+		/* A protected C call notes the top, and may add no frame. */
+		intptr_t top = -(int32_t)VM_GET(32, vm, owner, c_frame.results);
+		if (top > 0 && ((link & LINK_TYPE_MASK) != LINK_PROTECTED_C ||
+				base - (ownership->stack + top) >
+					2UL * vm->layout.shape.frame_header))
+			continue;
+		for (; ownership->unowned < list->count; ownership->unowned++)
+			list->items[ownership->unowned].c_frame = owner;
+		return true;
+	}
+	return false;
+}
+
+/** Whether only C frames that need no Lua frame are left. */
+static bool
+ownership_is_complete(const struct vm *vm, const struct ownership *ownership)
+{
+	uintptr_t c_frame = ownership->c_frame;
+	for (int i = 0; c_frame != 0 && i < C_FRAME_CHAIN_MAX; i++) {
+		if ((int32_t)VM_GET(32, vm, c_frame, c_frame.results) >= 0)
+			return false;
+		c_frame = c_frame_previous(vm, c_frame);
+	}
+	return c_frame == 0;
+}
+
+/** Where a Lua function stands that a finalizer, hook or handler interrupts. */
+static uintptr_t
+ownership_saved_pc(const struct vm *vm, const struct ownership *ownership)
+{
+	return VM_REF(vm, ownership->c_frame, c_frame.pc);
+}
+
+static bool
+walk_append(const struct vm *vm, uintptr_t thread, struct position at,
+	    uintptr_t link, struct frame_list *list)
+{
+	/* The VM fills a gap with a frame that holds the coroutine itself. */
+	if (frame_object(vm, at.base) == thread)
+		return true;
+	struct lua_frame *frame = &list->items[list->count];
+	if (list->count == list->capacity || !frame_read(vm, at.base, frame))
+		return false;
+	if (frame->proto != 0 && proto_contains(vm, frame->proto, at.pc))
+		frame->pc = at.pc;
+	else if (at.is_pc_certain)
+		return false;
+	frame->is_called_by_lua = link_is_pc(link);
+	list->count++;
+	return true;
+}
+
+static bool
+walk(const struct vm *vm, uintptr_t thread, struct position at,
+     uintptr_t c_frame, struct frame_list *list)
+{
+	const struct vm_shape *shape = &vm->layout.shape;
+	struct ownership ownership = {VM_REF(vm, thread, thread.stack), c_frame,
+				      list->count};
+	uintptr_t bottom = ownership.stack + shape->frame_header;
+	while (at.base > bottom) {
+		uintptr_t base = at.base, link = frame_link(vm, base);
+		/* A vararg function has a second frame, below its arguments. */
+		if ((link & LINK_TYPE_MASK) == LINK_VARARG) {
+			base -= link_distance(link);
+			if (base >= at.base || base <= bottom)
+				return false;
+			link = frame_link(vm, base);
+		}
+		if (!walk_append(vm, thread, at, link, list))
+			return false;
+		bool returns_to_c = link % VM_INSTRUCTION == LINK_C;
+		at = (struct position){.base = base - link_distance(link)};
+		if (link_is_pc(link)) {
+			at = (struct position){
+				frame_caller_base(vm, base, link), link, true};
+		} else if ((link & LINK_TYPE_MASK) == LINK_CONTINUATION) {
+			uintptr_t below = base - shape->frame_header;
+			at.pc = frame_link(vm, below);
+			returns_to_c = frame_object(vm, below) ==
+				       CONTINUATION_FFI_CALLBACK;
+		}
+		if (at.base >= base)
+			return false;
+		if (!returns_to_c)
+			continue;
+		if (!ownership_assign(vm, &ownership, list, base, link))
+			return false;
+		at.pc = ownership_saved_pc(vm, &ownership);
+	}
+	return at.base == bottom && ownership.unowned == list->count &&
+	       ownership_is_complete(vm, &ownership);
+}
+
+bool
+frames_walk(const struct vm *vm, uintptr_t thread, uintptr_t base, uintptr_t pc,
+	    struct frame_list *list)
+{
+	if (!frame_is_in_stack(vm, thread, base))
+		return false;
+	uint32_t count = list->count;
+	uintptr_t c_frame = c_frame_innermost(vm, thread);
+	/* While the VM is entered or left, its C frame has no Lua frame. */
+	for (int attempt = 0; attempt < 2 && c_frame != 0; attempt++) {
+		if (walk(vm, thread, (struct position){base, pc, false},
+			 c_frame, list))
+			return true;
+		list->count = count;
+		c_frame = c_frame_previous(vm, c_frame);
+	}
+	return base ==
+	       VM_REF(vm, thread, thread.stack) + vm->layout.shape.frame_header;
+}

@@ -1,0 +1,121 @@
+/*
+ * Where LuaJIT keeps things, as byte offsets. The objects have had one shape
+ * for each width of reference since 2.1 began; the rest differs from build to
+ * build and is found by vm_probe(). Signal-safe.
+ */
+#pragma once
+
+#include "base/peek.h"
+
+/** The type byte of a collected object. */
+enum vm_type {
+	VM_STRING = 4,
+	VM_THREAD = 6,
+	VM_PROTO = 7,
+	VM_FUNCTION = 8,
+	VM_TRACE_OBJECT = 9,
+	VM_TABLE = 11,
+	VM_USERDATA = 12,
+};
+
+enum { VM_SLOT = 8, VM_INSTRUCTION = 4 };
+
+/** A function's id; higher ones are built-ins. */
+enum { VM_ID_LUA = 0, VM_ID_C = 1, VM_ID_COUNT = 256 };
+
+struct vm_shape {
+	bool is_gc64;
+	/** The size of a reference, and of what a frame has below its base. */
+	uint8_t reference, frame_header;
+	uint8_t type;
+	struct {
+		uint8_t global, base, stack_limit, stack, c_frame;
+	} thread;
+	struct {
+		uint8_t id, upvalue_count, environment, code, upvalues, c_entry;
+	} function;
+	struct {
+		uint8_t code_size, constants, total_size, chunk, first_line,
+			line_count, lines, upvalue_names, variables, size;
+	} proto;
+	struct {
+		uint8_t metatable, nodes, mask;
+	} table;
+	struct {
+		uint8_t snapshot_count, ir, snapshots, snapshot_map, start_pc,
+			code_size, code, root, next_side;
+	} trace;
+	struct {
+		uint8_t results, thread, pc;
+	} c_frame;
+	uint8_t upvalue_value, string_bucket;
+};
+
+extern const struct vm_shape vm_shape_gc64, vm_shape_gc32;
+
+struct vm_layout {
+	struct vm_shape shape;
+	/** In the global state. The last two are 0 where nothing is compiled.
+	 */
+	uint16_t vmstate, current_thread, jit_base, traces;
+	uint8_t string_length, string_bytes;
+	/** The complement of vmstate in the collector; later states follow. */
+	uint8_t state_gc;
+	/** Of the header of a Lua function; C functions' headers follow. */
+	uint8_t opcode_function;
+	bool snapshots_know_code;
+	/** The interpreter's native frame. */
+	uint8_t c_frame_size, c_frame_previous;
+	/** The interpreter's code has these parts, in this order. */
+	uintptr_t code_start, builtins_start, trace_glue_start, callback_start,
+		code_end;
+};
+
+/** A VM as one reader sees it. */
+struct vm {
+	struct vm_layout layout;
+	uintptr_t global;
+	enum peek_mode mode;
+};
+
+static inline uintptr_t
+vm_reference(const struct vm *vm, uintptr_t address)
+{
+	return vm->layout.shape.is_gc64 ? peek64(vm->mode, address)
+					: peek32(vm->mode, address);
+}
+
+/** Read a reference, or a field of `bits` bits, named as in the shape. */
+#define VM_REF(vm, object, field)                                              \
+	vm_reference(vm, (object) + (vm)->layout.shape.field)
+#define VM_GET(bits, vm, object, field)                                        \
+	peek##bits((vm)->mode, (object) + (vm)->layout.shape.field)
+
+static inline bool
+vm_is(const struct vm *vm, uintptr_t object, enum vm_type type)
+{
+	return object % 8 == 0 && VM_GET(8, vm, object, type) == type;
+}
+
+/** The object in a Lua value, or 0 if it holds another type. */
+static inline uintptr_t
+vm_value_object(const struct vm *vm, uint64_t value, enum vm_type type)
+{
+	int tag_shift = vm->layout.shape.is_gc64 ? 47 : 32;
+	if (~value >> tag_shift != type)
+		return 0;
+	return value & ((UINT64_C(1) << tag_shift) - 1);
+}
+
+/** Positive on a trace, of which it is the number. */
+static inline int32_t
+vm_raw_state(const struct vm *vm)
+{
+	return (int32_t)peek32(vm->mode, vm->global + vm->layout.vmstate);
+}
+
+static inline bool
+vm_code_contains(const struct vm *vm, uintptr_t pc)
+{
+	return pc >= vm->layout.code_start && pc < vm->layout.code_end;
+}

@@ -1,0 +1,161 @@
+/* Reads function prototypes. Signal-safe. */
+#include "vm/proto.h"
+
+#include "base/util.h"
+
+enum {
+	CODE_SCAN_MAX = 1 << 14,
+	NAME_SCAN_MAX = 1 << 14,
+	/* Smaller first bytes stand for the hidden variables of loops. */
+	FIRST_NAME_BYTE = 7,
+};
+
+uintptr_t
+proto_at(const struct vm *vm, uintptr_t pc)
+{
+	uintptr_t at = pc;
+	for (int i = 0; i < CODE_SCAN_MAX; i++) {
+		at -= VM_INSTRUCTION;
+		uint32_t word = peek32(vm->mode, at);
+		if (word == 0)
+			break;
+		unsigned header = (word & 0xff) - vm->layout.opcode_function;
+		uintptr_t proto = at - vm->layout.shape.proto.size;
+		if (header < OP_LUA_HEADER_COUNT &&
+		    vm_is(vm, proto, VM_PROTO) && proto_contains(vm, proto, pc))
+			return proto;
+	}
+	return 0;
+}
+
+uint32_t
+proto_line(const struct vm *vm, uintptr_t proto, uintptr_t pc)
+{
+	uintptr_t lines = VM_REF(vm, proto, proto.lines);
+	if (lines == 0 || !proto_contains(vm, proto, pc))
+		return 0;
+	uint32_t first = VM_GET(32, vm, proto, proto.first_line);
+	size_t passed = (pc - proto_code(vm, proto)) / VM_INSTRUCTION;
+	/* The header has no entry. */
+	if (passed < 2)
+		return first;
+	size_t index = passed - 2;
+	uint32_t count = VM_GET(32, vm, proto, proto.line_count);
+	if (count <= UINT8_MAX)
+		return first + peek8(vm->mode, lines + index);
+	if (count <= UINT16_MAX)
+		return first + peek16(vm->mode, lines + index * 2);
+	return first + peek32(vm->mode, lines + index * 4);
+}
+
+static uint64_t
+chunk_hash(const struct vm *vm, uintptr_t chunk)
+{
+	uint32_t length = peek32(vm->mode, chunk + vm->layout.string_length);
+	uintptr_t bytes = chunk + vm->layout.string_bytes;
+	uint64_t hash = length;
+	size_t at = 0;
+	/* Strings are padded with zeroes to a multiple of four. */
+	for (; at < MIN(length, CHUNK_NAME_MAX); at += 4)
+		hash = hash_mix(hash, peek32(vm->mode, bytes + at));
+	if (length > CHUNK_NAME_MAX) {
+		for (at = length - 64; at < length; at += 8)
+			hash = hash_mix(hash, peek64(vm->mode, bytes + at));
+	}
+	return hash;
+}
+
+uint64_t
+proto_key(const struct vm *vm, uintptr_t proto, struct chunk_memo *memo)
+{
+	uintptr_t chunk = VM_REF(vm, proto, proto.chunk);
+	if (chunk != memo->chunk)
+		*memo = (struct chunk_memo){chunk, chunk_hash(vm, chunk)};
+	/* The first line, with the line count after it. */
+	uint64_t lines = VM_GET(64, vm, proto, proto.first_line);
+	uint64_t key = hash_mix(hash_mix(memo->hash, lines),
+				VM_GET(32, vm, proto, proto.total_size));
+	/* Stripped functions, and those that share a line, can look alike. */
+	return lines >> 32 == 0 ? hash_mix(key, proto) : key;
+}
+
+void
+proto_origin(const struct vm *vm, uintptr_t proto,
+	     struct function_origin *origin)
+{
+	origin->first_line = VM_GET(32, vm, proto, proto.first_line);
+	origin->line_count = VM_GET(32, vm, proto, proto.line_count);
+	uintptr_t chunk = VM_REF(vm, proto, proto.chunk);
+	uintptr_t bytes = chunk + vm->layout.string_bytes;
+	uint32_t length = peek32(vm->mode, chunk + vm->layout.string_length);
+	char *to = origin->chunk;
+	if (length >= CHUNK_NAME_MAX && peek8(vm->mode, bytes) == '@') {
+		/* The end of a path is what tells files apart. */
+		for (const char *lead = "@..."; *lead != '\0'; lead++)
+			*to++ = *lead;
+		bytes += length - (origin->chunk + CHUNK_NAME_MAX - 1 - to);
+	}
+	peek_string(vm->mode, to, bytes, origin->chunk + CHUNK_NAME_MAX - to);
+}
+
+uintptr_t
+proto_constant(const struct vm *vm, uintptr_t proto, unsigned index)
+{
+	return vm_reference(vm,
+			    VM_REF(vm, proto, proto.constants) -
+				    (index + 1UL) * vm->layout.shape.reference);
+}
+
+static uintptr_t
+skip_name(const struct vm *vm, uintptr_t at, uintptr_t end)
+{
+	while (at < end && peek8(vm->mode, at) != 0)
+		at++;
+	return at + 1;
+}
+
+static uint32_t
+read_varint(const struct vm *vm, uintptr_t *at)
+{
+	uint32_t value = 0;
+	for (int shift = 0; shift < 32; shift += 7) {
+		uint8_t byte = peek8(vm->mode, (*at)++);
+		value |= (uint32_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			break;
+	}
+	return value;
+}
+
+uintptr_t
+proto_upvalue_name(const struct vm *vm, uintptr_t proto, unsigned index)
+{
+	uintptr_t name = VM_REF(vm, proto, proto.upvalue_names);
+	if (name == 0)
+		return 0;
+	for (uintptr_t end = name + NAME_SCAN_MAX; index > 0; index--)
+		name = skip_name(vm, name, end);
+	return name;
+}
+
+uintptr_t
+proto_local_name(const struct vm *vm, uintptr_t proto, uintptr_t pc,
+		 unsigned slot)
+{
+	size_t position = (pc - proto_code(vm, proto)) / VM_INSTRUCTION - 1;
+	uintptr_t at = VM_REF(vm, proto, proto.variables);
+	uintptr_t end = at + NAME_SCAN_MAX;
+	size_t start = 0;
+	/* Each variable is a name, a step to its start, and its extent. */
+	for (uint8_t first; at < end && (first = peek8(vm->mode, at)) != 0;) {
+		uintptr_t name = first >= FIRST_NAME_BYTE ? at : 0;
+		at = name != 0 ? skip_name(vm, at, end) : at + 1;
+		start += read_varint(vm, &at);
+		size_t extent = read_varint(vm, &at);
+		if (start > position)
+			break;
+		if (position < start + extent && slot-- == 0)
+			return start > 0 ? name : 0;
+	}
+	return 0;
+}

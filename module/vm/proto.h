@@ -1,0 +1,82 @@
+/*
+ * Reads function prototypes. Signal-safe. As in the VM, a `pc` points just
+ * after the instruction that runs.
+ */
+#pragma once
+
+#include "vm/bytecode.h"
+#include "vm/layout.h"
+
+enum { CHUNK_NAME_MAX = 512, FUNCTION_NAME_MAX = 64 };
+
+/** The first line of a built-in that is written in bytecode. */
+#define LINE_OF_BUILTIN UINT32_MAX
+
+/** All that is kept of a prototype, which may be freed at any time. */
+struct function_origin {
+	uint32_t first_line, line_count;
+	/** As given to load(). Last, so that a copy may stop at its NUL. */
+	char chunk[CHUNK_NAME_MAX];
+};
+
+/** Saves hashing a chunk's name for each frame. Zero it before each walk. */
+struct chunk_memo {
+	uintptr_t chunk;
+	uint64_t hash;
+};
+
+static inline struct instruction
+vm_instruction_before(const struct vm *vm, uintptr_t pc)
+{
+	return instruction_decode(peek32(vm->mode, pc - VM_INSTRUCTION));
+}
+
+static inline uintptr_t
+proto_code(const struct vm *vm, uintptr_t proto)
+{
+	return proto + vm->layout.shape.proto.size;
+}
+
+static inline bool
+proto_contains(const struct vm *vm, uintptr_t proto, uintptr_t pc)
+{
+	return pc - proto_code(vm, proto) <=
+	       (uintptr_t)VM_GET(32, vm, proto, proto.code_size) *
+		       VM_INSTRUCTION;
+}
+
+static inline uintptr_t
+proto_of_function(const struct vm *vm, uintptr_t function)
+{
+	return VM_REF(vm, function, function.code) -
+	       vm->layout.shape.proto.size;
+}
+
+/** The prototype that holds the instruction before `pc`, or 0. */
+uintptr_t
+proto_at(const struct vm *vm, uintptr_t pc);
+
+/** 0 without debug information, or if `pc` is elsewhere. */
+uint32_t
+proto_line(const struct vm *vm, uintptr_t proto, uintptr_t pc);
+
+/** Tells functions apart by content, since addresses are reused. */
+uint64_t
+proto_key(const struct vm *vm, uintptr_t proto, struct chunk_memo *memo);
+
+void
+proto_origin(const struct vm *vm, uintptr_t proto,
+	     struct function_origin *origin);
+
+/** The string constant with this number, as an object. */
+uintptr_t
+proto_constant(const struct vm *vm, uintptr_t proto, unsigned index);
+
+/** The address of a name as a C string, or 0 if it has none. */
+uintptr_t
+proto_upvalue_name(const struct vm *vm, uintptr_t proto, unsigned index);
+
+/** Likewise. Parameters have none: theirs says nothing about a value. */
+uintptr_t
+proto_local_name(const struct vm *vm, uintptr_t proto, uintptr_t pc,
+		 unsigned slot);

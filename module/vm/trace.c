@@ -1,0 +1,125 @@
+/* Finds traces, and the frames that are inlined in them. Signal-safe. */
+#include "vm/trace.h"
+
+#include "base/util.h"
+#include "vm/snapshot.h"
+
+static uint32_t
+trace_capacity(const struct vm *vm)
+{
+	/* After the array's address come the next free number and its size. */
+	if (vm->layout.traces == 0)
+		return 0;
+	return MIN(peek32(vm->mode, vm->global + vm->layout.traces + 12),
+		   UINT16_MAX + 1U);
+}
+
+uintptr_t
+trace_by_number(const struct vm *vm, uint32_t number)
+{
+	if (number >= trace_capacity(vm))
+		return 0;
+	uintptr_t traces = peek64(vm->mode, vm->global + vm->layout.traces);
+	uintptr_t trace = vm_reference(
+		vm, traces + (size_t)number * vm->layout.shape.reference);
+	return vm_is(vm, trace, VM_TRACE_OBJECT) ? trace : 0;
+}
+
+bool
+trace_contains(const struct vm *vm, uint32_t number, uintptr_t address)
+{
+	uintptr_t trace = trace_by_number(vm, number);
+	return trace != 0 && address - VM_GET(64, vm, trace, trace.code) <
+				     VM_GET(32, vm, trace, trace.code_size);
+}
+
+uint32_t
+trace_find(const struct vm *vm, struct trace_memo *memo, uintptr_t address)
+{
+	uint16_t *remembered =
+		&memo->numbers[hash_mix(0, address) % TRACE_MEMO_SIZE];
+	if (trace_contains(vm, *remembered, address))
+		return *remembered;
+	for (uint32_t number = 1, end = trace_capacity(vm); number < end;
+	     number++) {
+		if (trace_contains(vm, number, address)) {
+			*remembered = number;
+			return number;
+		}
+	}
+	return 0;
+}
+
+/** Describes the function at `pc`, whose closure the trace may not know. */
+static bool
+inlined_frame(const struct vm *vm, uintptr_t function, uintptr_t pc,
+	      struct lua_frame *frame)
+{
+	if (!frame_from_function(vm, function, frame))
+		*frame = (struct lua_frame){.proto = pc != 0 ? proto_at(vm, pc)
+							     : 0};
+	if (frame->proto != 0 && proto_contains(vm, frame->proto, pc))
+		frame->pc = pc;
+	return frame->function != 0 || frame->proto != 0;
+}
+
+/** Appends the inlined frames, and describes the one that they rest on. */
+static bool
+append_inlined(const struct vm *vm, struct snapshot *snapshot,
+	       struct frame_list *list, struct lua_frame *first)
+{
+	uintptr_t pc = snapshot->pc;
+	while (snapshot->base > 0) {
+		uintptr_t function = snapshot_function(vm, snapshot), link,
+			  caller_pc;
+		if (list->count == list->capacity ||
+		    !snapshot_leave_frame(vm, snapshot, &link, &caller_pc))
+			return false;
+		if ((link & LINK_TYPE_MASK) == LINK_VARARG)
+			continue;
+		struct lua_frame *frame = &list->items[list->count];
+		if (inlined_frame(vm, function, pc, frame)) {
+			frame->is_called_by_lua = link_is_pc(link);
+			list->count++;
+		}
+		pc = caller_pc;
+	}
+	return inlined_frame(vm, snapshot_function(vm, snapshot), pc, first);
+}
+
+bool
+trace_walk(const struct vm *vm, uintptr_t thread, uint32_t number,
+	   uintptr_t address, struct frame_list *list)
+{
+	uint32_t start = list->count;
+	struct snapshot snapshot;
+	struct lua_frame first = {0};
+	uintptr_t trace = trace_by_number(vm, number);
+	if (trace == 0 || !snapshot_at(vm, trace, address, &snapshot) ||
+	    !append_inlined(vm, &snapshot, list, &first)) {
+		list->count = start;
+		first = (struct lua_frame){0};
+	}
+	uint32_t inlined = list->count - start;
+	if (!frames_walk(vm, thread, trace_base(vm), first.pc, list) ||
+	    list->count == start + inlined) {
+		list->count = start;
+		return false;
+	}
+	struct lua_frame *frames = &list->items[start],
+			 *rest = &frames[inlined];
+	rest->base = 0;
+	if (first.proto != rest->proto &&
+	    (first.function != 0 || first.proto != 0)) {
+		if (!snapshot_replaces_function(vm, &snapshot)) {
+			/* The trace is moving its base: go by memory alone. */
+			list->count = start;
+			return frames_walk(vm, thread, trace_base(vm), 0, list);
+		}
+		first.c_frame = rest->c_frame;
+		*rest = first;
+	}
+	for (uint32_t i = 0; i < inlined; i++)
+		frames[i].c_frame = rest->c_frame;
+	return true;
+}

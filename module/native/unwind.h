@@ -74,3 +74,19 @@ unwinder_is_return_address(struct unwinder *unwinder, uintptr_t address);
 uintptr_t
 unwinder_find_frame_pointer(struct unwinder *unwinder, uintptr_t function,
 			    uintptr_t sp);
+
+/** The registers at this place in the calling function. */
+__attribute__((always_inline)) static inline void
+registers_here(struct registers *registers)
+{
+	*registers = (struct registers){0};
+#if defined(__x86_64__)
+	uintptr_t *value = registers->value;
+	__asm__ volatile("movq %%rbp, %0\n"
+			 "movq %%rbx, %1\n"
+			 "movq %%rsp, %2\n"
+			 "leaq 0(%%rip), %3"
+			 : "=m"(value[CFI_RBP]), "=m"(value[CFI_RBX]),
+			   "=m"(value[CFI_RSP]), "=a"(value[CFI_RIP]));
+#endif
+}

@@ -1,0 +1,156 @@
+/* The clocks that drive sampling. Any thread; ticks run in the handler. */
+#include "sampler/cpu_clock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/descriptors.h"
+
+/* The low bits of a CPU clock's id choose what it counts. */
+enum { CLOCK_KIND_MASK = 3, CLOCK_USER_AND_SYSTEM = 0, CLOCK_USER = 1 };
+
+/** Time that no tick in the kernel claims is handed out after this long. */
+#define UNCLAIMED_MAX_NS (100 * NS_PER_MS)
+
+int64_t
+kernel_tick_ns(void)
+{
+	struct timespec tick = {0};
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	return timespec_to_ns(tick);
+}
+
+/** Grows exactly when the kernel's tick interrupts the kernel. */
+static int64_t
+system_time(clockid_t id)
+{
+	id &= ~CLOCK_KIND_MASK;
+	int64_t both = clock_ns(id | CLOCK_USER_AND_SYSTEM);
+	return both - clock_ns(id | CLOCK_USER);
+}
+
+void
+cpu_clock_init(struct cpu_clock *clock, const struct target *target,
+	       int64_t interval_ns)
+{
+	*clock = (struct cpu_clock){.id = target->cpu_clock,
+				    .interval_ns = interval_ns,
+				    .charged_ns = clock_ns(target->cpu_clock),
+				    .system_ns = system_time(target->cpu_clock),
+				    .task_clock = -1};
+}
+
+static int
+task_clock_open(pid_t thread, int64_t interval_ns)
+{
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_TASK_CLOCK,
+		.sample_period = interval_ns,
+		.wakeup_events = 1,
+		.disabled = 1,
+		/* A signal raised in the kernel would break sleeps and exec. */
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+	fork_hold();
+	int fd = descriptor_track((int)syscall(SYS_perf_event_open, &attributes,
+					       thread, -1, -1,
+					       PERF_FLAG_FD_CLOEXEC));
+	fork_release();
+	struct f_owner_ex owner = {F_OWNER_TID, thread};
+	if (fd < 0 || (fcntl(fd, F_SETOWN_EX, &owner) == 0 &&
+		       fcntl(fd, F_SETSIG, SIGPROF) == 0 &&
+		       fcntl(fd, F_SETFL, O_ASYNC) == 0))
+		return fd;
+	descriptor_close(fd);
+	return -1;
+}
+
+int
+cpu_clock_arm(struct cpu_clock *clock, const struct target *target,
+	      struct error *error)
+{
+	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+				 .sigev_signo = SIGPROF};
+	event._sigev_un._tid = target->thread_id;
+	if (timer_create(clock->id, &event, &clock->timer) != 0)
+		return error_from_errno(error, "cannot create a CPU timer");
+	clock->has_timer = true;
+	if (clock->interval_ns < kernel_tick_ns()) {
+		clock->task_clock =
+			task_clock_open(target->thread_id, clock->interval_ns);
+		clock->task_clock_errno = clock->task_clock < 0 ? errno : 0;
+	}
+	clock->charged_ns = clock_ns(clock->id);
+	struct timespec interval = timespec_from_ns(clock->interval_ns);
+	if (clock->task_clock >= 0)
+		ioctl(clock->task_clock, PERF_EVENT_IOC_ENABLE, 0);
+	if (timer_settime(clock->timer, 0,
+			  &(struct itimerspec){interval, interval}, NULL) == 0)
+		return 0;
+	error_from_errno(error, "cannot set a CPU timer");
+	cpu_clock_disarm(clock);
+	return -1;
+}
+
+void
+cpu_clock_disarm(struct cpu_clock *clock)
+{
+	if (clock->has_timer)
+		timer_delete(clock->timer);
+	clock->has_timer = false;
+	/* A child that has not yet reached its exec keeps the event alive. */
+	if (clock->task_clock >= 0)
+		ioctl(clock->task_clock, PERF_EVENT_IOC_DISABLE, 0);
+	descriptor_close(clock->task_clock);
+	clock->task_clock = -1;
+}
+
+static int64_t
+intervals_owed(const struct cpu_clock *clock)
+{
+	return (clock_ns(clock->id) - clock->charged_ns) / clock->interval_ns;
+}
+
+static int64_t
+charge(struct cpu_clock *clock, int64_t intervals)
+{
+	int64_t weight = intervals > 0 ? intervals * clock->interval_ns : 0;
+	clock->charged_ns += weight;
+	return weight;
+}
+
+int64_t
+cpu_clock_charge(struct cpu_clock *clock)
+{
+	return charge(clock, intervals_owed(clock));
+}
+
+int64_t
+cpu_clock_tick(struct cpu_clock *clock, const siginfo_t *info)
+{
+	if (clock->task_clock < 0)
+		return cpu_clock_charge(clock);
+	if (info->si_code != SI_TIMER)
+		return clock->surplus-- > 0 ? 0 : charge(clock, 1);
+	/*
+	 * What the task clock missed was spent in the kernel. A tick that
+	 * landed there is delivered on the way out, in the code that went in.
+	 */
+	int64_t system_ns = system_time(clock->id),
+		owed = intervals_owed(clock);
+	bool was_in_kernel = system_ns > clock->system_ns;
+	clock->system_ns = system_ns;
+	/* The task clock also counts time that a hypervisor has taken. */
+	clock->surplus = -owed;
+	return was_in_kernel || owed * clock->interval_ns > UNCLAIMED_MAX_NS
+		       ? charge(clock, owed)
+		       : 0;
+}

@@ -1,0 +1,31 @@
+/* Notes the VM that is profiled. Runs on its thread. */
+#include "sampler/target.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/signal_stack.h"
+#include "vm/probe.h"
+
+void
+target_note_thread(struct target *target)
+{
+	target->thread = pthread_self();
+	target->thread_id = (pid_t)syscall(SYS_gettid);
+	pthread_getcpuclockid(target->thread, &target->cpu_clock);
+}
+
+int
+target_init(struct target *target, lua_State *state, struct error *error)
+{
+	*target = (struct target){.state = state};
+	target_note_thread(target);
+	vm_probe();
+	const struct vm_layout *layout = vm_probed_layout(error);
+	if (layout != NULL) {
+		target->vm.layout = *layout;
+		target->vm.global =
+			VM_REF(&target->vm, (uintptr_t)state, thread.global);
+	}
+	return signal_stack_ensure(error);
+}

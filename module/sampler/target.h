@@ -1,0 +1,35 @@
+/* The VM that is profiled, and the thread that runs it. */
+#pragma once
+
+#include <lua.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "vm/layout.h"
+
+struct target {
+	/** A coroutine that lives as long as the VM; NULL without a VM. */
+	lua_State *state;
+	/** Its `global` is 0 where the VM cannot be read. */
+	struct vm vm;
+	pthread_t thread;
+	pid_t thread_id;
+	clockid_t cpu_clock;
+};
+
+/** Describes the calling thread, and gives it a stack for our handlers. */
+int
+target_init(struct target *target, lua_State *state, struct error *error);
+
+/** Notes the calling thread, which after a fork is a new one. */
+void
+target_note_thread(struct target *target);
+
+/** Signal-safe. */
+static inline bool
+target_is_this_thread(const struct target *target)
+{
+	return target->state != NULL && target->thread == pthread_self();
+}

@@ -1,6 +1,7 @@
 /* Builds a profile value. Any thread. */
 #include "profile/profile.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -115,6 +116,16 @@ profile_add_call(struct profile *profile, uint32_t caller, uint32_t function,
 	struct profile_stack stack = {
 		caller, profile_intern(profile, &profile->frames, &frame)};
 	return profile_intern(profile, &profile->stacks, &stack);
+}
+
+uint32_t
+profile_add_state(struct profile *profile, enum vm_state state)
+{
+	char name[16];
+	snprintf(name, sizeof(name), "[%s]", vm_state_name(state));
+	return profile_add_call(
+		profile, 0,
+		profile_add_function(profile, FUNCTION_MARKER, name, "", 0), 0);
 }
 
 void

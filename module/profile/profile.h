@@ -91,6 +91,10 @@ uint32_t
 profile_add_call(struct profile *profile, uint32_t caller, uint32_t function,
 		 uint32_t line);
 
+/** With counters only, a sample's state stands in for its stack. */
+uint32_t
+profile_add_state(struct profile *profile, enum vm_state state);
+
 /** Leaves the report's counters to the builder. */
 void
 profile_add_sample(struct profile *profile, struct profile_sample sample);

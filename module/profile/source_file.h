@@ -1,0 +1,12 @@
+/* Reads the source files of loaded chunks. Any thread. */
+#pragma once
+
+#include "base/buffer.h"
+
+/**
+ * Appends the file behind a path as it was loaded, which may be relative to an
+ * earlier working directory. `is_unchanged` says that it is older than the
+ * process. Returns false if it cannot be read.
+ */
+bool
+source_file_read(const char *path, struct buffer *text, bool *is_unchanged);

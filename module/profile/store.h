@@ -1,0 +1,99 @@
+/*
+ * Keeps the profiles of the process under one memory cap. Stacks are interned
+ * as a tree of raw frames; names are added later, off the path of the samples.
+ *
+ * `lock` guards every field, is held only briefly, and is held by the caller
+ * of each function here. `naming_lock` comes before it and may be held for
+ * long; ids stay as they are while it is.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "native/symbols.h"
+#include "profile/window.h"
+
+enum { MANUAL_KEPT_MAX = 16, SCRAPES_KEPT_MAX = 4 };
+
+/** A Lua function or a loaded object, by the key of its record. */
+struct store_definition {
+	uint64_t key;
+	/** A struct function_origin or object_identity, cut after its NUL. */
+	void *body;
+	uint32_t body_size;
+	uint32_t epoch;
+	/** The rest is for functions. An empty name is not known yet. */
+	bool needs_name, is_name_final;
+	char name[FUNCTION_NAME_MAX];
+	char caller_name[FUNCTION_NAME_MAX];
+};
+
+struct store_frame {
+	struct record_frame raw;
+	/** Of a native frame, once it is named. */
+	struct symbol *symbol;
+};
+
+struct store {
+	pthread_mutex_t lock, naming_lock;
+	struct budget budget;
+	/** `stacks` holds struct profile_stack. */
+	struct table definitions, frames, stacks;
+	uint32_t epoch;
+	/** Oldest first. */
+	struct window *windows;
+	uint32_t latest_id;
+	/** The frames up to this one have been offered for naming. */
+	uint32_t named_frame_count;
+	bool has_unnamed_functions;
+	/** A window or an epoch has gone since the last sweep. */
+	bool has_garbage;
+	size_t swept_size;
+	/** Under `naming_lock` alone. */
+	struct symbolizer *symbolizer;
+};
+
+void
+store_create(struct store *store, size_t memory_cap);
+
+void
+store_destroy(struct store *store);
+
+/** Takes over a window from calloc(), and gives it the next id. */
+void
+store_add_window(struct store *store, struct window *window);
+
+/** An id of 0 finds the latest one that is not a scrape. */
+struct window *
+store_find_window(struct store *store, uint32_t id);
+
+void
+store_remove_window(struct store *store, struct window *window);
+
+/** Moves all that the channel holds into the running windows. */
+void
+store_collect(struct store *store, struct channel *channel);
+
+static inline struct store_definition *
+store_definition(const struct store *store, uint64_t key)
+{
+	uint32_t id = table_find(&store->definitions, &key);
+	return id != 0 ? table_row(&store->definitions, id) : NULL;
+}
+
+static inline bool
+frame_has_definition(const struct record_frame *frame)
+{
+	return frame->kind == FRAME_LUA || frame->kind == FRAME_NATIVE;
+}
+
+/**
+ * Throws out old profiles, and then what only they used, as far as the limits
+ * ask for it. The caller holds both locks.
+ */
+void
+store_tidy(struct store *store);
+
+/** Frees all that no window uses. The caller holds both locks. */
+void
+store_sweep(struct store *store);

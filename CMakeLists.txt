@@ -30,9 +30,9 @@ target_include_directories(ljprof PUBLIC module)
 target_include_directories(ljprof SYSTEM PUBLIC ${LUA_INCLUDE_DIR})
 target_compile_options(ljprof PRIVATE -fno-semantic-interposition)
 target_link_libraries(ljprof PUBLIC PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} m rt)
+include(cmake/embed_web.cmake)
 
 file(GLOB bindings CONFIGURE_DEPENDS module/lua/*.c)
-if(bindings)
 add_library(core MODULE ${bindings})
 target_link_libraries(core PRIVATE ljprof)
 set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljprof)
@@ -43,7 +43,6 @@ target_link_options(core PRIVATE LINKER:-z,nodelete LINKER:-z,now
 
 install(TARGETS core DESTINATION lib/lua/5.1/ljprof)
 install(DIRECTORY lua/ DESTINATION share/lua/5.1)
-endif()
 
 if(LJPROF_TESTS)
   enable_testing()

@@ -19,7 +19,7 @@ start_options_parse(struct options options, enum profile_origin origin,
 				     "engine", may_name_file ? "path" : NULL,
 				     NULL};
 	int mode = MODE_STACK, clock = PROFILE_CLOCK_CPU, engine = ENGINE_COUNT;
-	double interval = 10, seconds = 0;
+	double interval = INTERVAL_MS_DEFAULT, seconds = 0;
 	const char *path = NULL;
 	if (options_check_known(options, known, error) != 0 ||
 	    option_choice(options, "mode", mode_names, MODE_COUNT, &mode,

@@ -3,7 +3,7 @@
 
 #include "control/options.h"
 
-enum { SECONDS_MAX = 7 * 24 * 3600 };
+enum { INTERVAL_MS_DEFAULT = 10, SECONDS_MAX = 7 * 24 * 3600 };
 
 struct start_options {
 	enum profile_origin origin;

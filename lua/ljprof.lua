@@ -1,0 +1,105 @@
+-- A sampling profiler for LuaJIT, Tarantool and OpenResty.
+-- A failure returns nil, a message and an errno value.
+local core = require('ljprof.core')
+
+---@class ljprof.StartOptions
+---@field mode? string D counters only, L innermost frame, C whole stack
+---@field interval? number milliseconds between samples
+---@field clock? 'cpu'
+---@field seconds? number stop by itself after this long
+---@field path? string stream a sysprof file there while sampling
+---@field engine? 'async'|'jit.profile'|'sysprof'
+
+---@class ljprof.ServeOptions
+---@field host? string
+---@field port? integer 0 picks a free one
+---@field socket? string a Unix socket instead of TCP
+---@field socket_mode? integer|string
+---@field allowed_hosts? string[]
+---@field token? string mandatory off loopback
+---@field tls? {cert: string, key: string}
+
+---@class ljprof.Report
+---@field id integer
+---@field origin string
+---@field pid integer
+---@field hostname string
+---@field running boolean
+---@field mode 'D'|'L'|'C'
+---@field interval number
+---@field clock string
+---@field engine string
+---@field warnings string[]
+---@field started string
+---@field duration number
+---@field cpu_seconds number
+---@field other_threads_cpu_seconds number
+---@field samples integer
+---@field overruns integer
+---@field dropped integer
+---@field truncated integer
+---@field outside_vm integer
+---@field vmstate table<string, integer>
+
+---@class ljprof.Server
+---@field port integer
+---@field url string
+---@field serial integer
+local Server = {}
+Server.__index = Server
+
+---@return true?, string?, integer?
+function Server:close()
+    return core.close({serial = self.serial})
+end
+
+local ljprof = {}
+
+---@type fun(options?: ljprof.StartOptions): true?, string?, integer?
+ljprof.start = core.start
+
+---@type fun(options?: {id?: integer}): true?, string?, integer?
+ljprof.stop = core.stop
+
+---@type fun(options?: {id?: integer}): ljprof.Report?, string?, integer?
+ljprof.report = core.report
+
+---Returns the profile's bytes, or true once they are written to `path`.
+---@type fun(options?: {format?: string, path?: string, id?: integer}): string|true|nil, string?, integer?
+ljprof.dump = core.dump
+
+---@type fun(): string?, string?, integer?
+ljprof.stack = core.stack
+
+---@type fun(options?: {signals?: (string|integer)[]}): true?, string?, integer?
+ljprof.on_crash = core.on_crash
+
+---@type ljprof.Server?
+local current
+
+---@return ljprof.Server?, string?, integer?
+function ljprof.server()
+    local server, message, errno = core.server()
+    if not server then
+        return nil, message, errno
+    end
+    if not current or current.serial ~= server.serial then
+        current = setmetatable(server, Server)
+    end
+    return current
+end
+
+---@param options? ljprof.ServeOptions
+---@return ljprof.Server?, string?, integer?
+function ljprof.serve(options)
+    local server, message, errno = core.serve(options)
+    if not server then
+        return nil, message, errno
+    end
+    if rawget(_G, '_TARANTOOL') then
+        require('ljprof.errand_fiber').start()
+    end
+    return ljprof.server()
+end
+
+return ljprof

@@ -1,0 +1,130 @@
+/* The profiler's tie to a VM, and the stack dumps that need nothing else. */
+#include "control/attachment.h"
+
+#include <errno.h>
+
+#include "base/pages.h"
+#include "control/crash.h"
+#include "control/profiler.h"
+#include "control/session.h"
+#include "format/dump_write.h"
+#include "sampler/errand.h"
+#include "vm/probe.h"
+
+void
+profiler_init(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, session_init);
+	vm_probe();
+}
+
+int
+profiler_attach(lua_State *vm, bool is_served, struct error *error)
+{
+	struct target target;
+	if (target_init(&target, vm, error) != 0)
+		return -1;
+	/* Whoever holds the lock may be waiting for this very thread. */
+	if (target_is_this_thread(&session.target) &&
+	    session.target.state == vm)
+		errand_serve(vm);
+	int status = 0;
+	pthread_mutex_lock(&session.lock);
+	bool is_sampled = session.engine != ENGINE_COUNT;
+	if (session.target.state != vm && (is_sampled || is_served))
+		status = error_set(
+			error, EBUSY,
+			"ljprof is in use by another Lua VM of this process");
+	else if (!is_sampled)
+		session.target = target;
+	pthread_mutex_unlock(&session.lock);
+	return status;
+}
+
+bool
+profiler_is_attached(lua_State *vm)
+{
+	pthread_mutex_lock(&session.lock);
+	bool is_attached = session.target.state == vm;
+	pthread_mutex_unlock(&session.lock);
+	return is_attached;
+}
+
+void
+profiler_detach(lua_State *vm)
+{
+	crash_report_forget(vm);
+	pthread_mutex_lock(&session.lock);
+	if (session.target.state == vm) {
+		session_close_all(NULL);
+		errand_defer(NULL);
+		session.target.state = NULL;
+	}
+	pthread_mutex_unlock(&session.lock);
+}
+
+struct dump_job {
+	const struct dump *dump;
+	bool as_json;
+	struct buffer *out;
+};
+
+static void *
+run_dump_job(void *argument)
+{
+	const struct dump_job *job = argument;
+	dump_write(job->dump, job->as_json, job->out);
+	return NULL;
+}
+
+/** Also frees the dump. */
+static int
+write_dump(struct dump *dump, int status, bool as_json, struct buffer *out,
+	   struct error *error)
+{
+	struct dump_job job = {dump, as_json, out};
+	if (status == 0 && !thread_call(run_dump_job, &job))
+		out->failed = true;
+	pages_unmap(dump, sizeof(*dump));
+	return out->failed ? error_out_of_memory(error) : status;
+}
+
+int
+profiler_own_stack(lua_State *L, struct buffer *out, struct error *error)
+{
+	struct target target;
+	if (target_init(&target, L, error) != 0)
+		return -1;
+	struct dump *dump = pages_map(sizeof(*dump));
+	if (dump == NULL)
+		return error_out_of_memory(error);
+	dump->walker.vm = target.vm;
+	dump_caller(dump, L);
+	return write_dump(dump, 0, false, out, error);
+}
+
+int
+profiler_stack(bool as_json, struct buffer *out, struct error *error)
+{
+	struct dump *dump = pages_map(sizeof(*dump));
+	if (dump == NULL)
+		return error_out_of_memory(error);
+	pthread_mutex_lock(&session.lock);
+	dump->walker.vm = session.target.vm;
+	int status =
+		session.target.state != NULL
+			? dump_target(dump, &session.target, error)
+			: error_set(error, ENODEV, "the VM has been closed");
+	pthread_mutex_unlock(&session.lock);
+	return write_dump(dump, status, as_json, out, error);
+}
+
+int
+profiler_on_crash(lua_State *vm, struct options options, struct error *error)
+{
+	struct target target;
+	if (target_init(&target, vm, error) != 0)
+		return -1;
+	return crash_report_enable(options, &target, error);
+}

@@ -1,0 +1,28 @@
+/*
+ * The sysprof engine: Tarantool's own misc.sysprof, which keeps its samples in
+ * a file and its counters in the VM. Any thread; the caller serializes.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+#include "sampler/target.h"
+
+int
+host_sysprof_start(const struct target *target, const struct report *settings,
+		   struct error *error);
+
+/** Fills in the counters of the report. */
+int
+host_sysprof_count(const struct target *target, struct report *report,
+		   struct error *error);
+
+/** Also gives the counters, and the file unless the mode is D. */
+int
+host_sysprof_stop(const struct target *target, struct report *report,
+		  struct buffer *file, struct error *error);
+
+/** Adds the file's samples to a profile that has its report already. */
+int
+host_sysprof_read(const struct buffer *file, struct profile *profile,
+		  struct error *error);

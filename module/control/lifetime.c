@@ -1,0 +1,129 @@
+/*
+ * What happens to the session without being asked: the passes of its two
+ * threads, and the start, the forks and the exit of the process.
+ */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "control/session.h"
+#include "profile/naming.h"
+
+/* The ring holds many times the samples of one pass. */
+enum { SAMPLES_PER_PASS = 100 };
+#define PASS_MIN_NS (10 * NS_PER_MS)
+#define PASS_MAX_NS (100 * NS_PER_MS)
+
+/** The running window that is due first, as one of its readers, or NULL. */
+static struct window *
+first_due(void)
+{
+	struct window *first = NULL;
+	for (struct window *window = session.store.windows; window != NULL;
+	     window = window->next) {
+		if (window->report.running && window->deadline_ns != 0 &&
+		    (first == NULL || window->deadline_ns < first->deadline_ns))
+			first = window;
+	}
+	if (first != NULL)
+		first->reader_count++;
+	return first;
+}
+
+static int64_t
+collector_step(void)
+{
+	struct error ignored;
+	pthread_mutex_lock(&session.lock);
+	session_check_engine(&ignored);
+	int64_t delay = MIN(session.sampling.interval_ns, PASS_MAX_NS) *
+			SAMPLES_PER_PASS;
+	delay = MAX(MIN(delay, PASS_MAX_NS), PASS_MIN_NS);
+	session_collect_and_lock();
+	struct window *due = first_due();
+	pthread_mutex_unlock(&session.store.lock);
+	if (due != NULL) {
+		int64_t left = due->deadline_ns - clock_ns(CLOCK_MONOTONIC);
+		/* A VM that does not answer is asked again on the next pass. */
+		if (left > 0 || session_close(due, &ignored) == 0)
+			delay = MIN(delay, MAX(left, 0));
+		session_release(due);
+	}
+	bool is_sampling = session.engine != ENGINE_COUNT;
+	pthread_mutex_unlock(&session.lock);
+	return is_sampling ? delay : WORKER_DONE;
+}
+
+/** Apart from the collector, because reading debug files can take long. */
+static int64_t
+namer_step(void)
+{
+	struct store *store = &session.store;
+	pthread_mutex_lock(&session.lock);
+	bool is_sampling = session.engine != ENGINE_COUNT;
+	pthread_mutex_unlock(&session.lock);
+	pthread_mutex_lock(&store->naming_lock);
+	store_name_pending(store);
+	if (!is_sampling)
+		store_close_files(store);
+	pthread_mutex_lock(&store->lock);
+	store_tidy(store);
+	pthread_mutex_unlock(&store->lock);
+	pthread_mutex_unlock(&store->naming_lock);
+	stream_flush(&session.stream, store);
+	return is_sampling ? PASS_MAX_NS : WORKER_DONE;
+}
+
+/** What the parent had is abandoned: its threads may have been changing it. */
+static void
+session_reset(void)
+{
+	struct target target = session.target;
+	session = (struct session){.engine = ENGINE_COUNT};
+	if (target_is_this_thread(&target)) {
+		session.target = target;
+		target_note_thread(&session.target);
+	}
+	pthread_mutex_init(&session.lock, NULL);
+	store_create(&session.store, 0);
+	stream_init(&session.stream);
+	worker_init(&session.collector, "ljprof-collect", collector_step);
+	worker_init(&session.namer, "ljprof-names", namer_step);
+}
+
+/** exit() may have been called by a handler that interrupted one of our calls.
+ */
+static bool
+lock_soon(pthread_mutex_t *lock)
+{
+	struct timespec deadline =
+		timespec_from_ns(clock_ns(CLOCK_REALTIME) + 2 * NS_PER_SECOND);
+	return pthread_mutex_timedlock(lock, &deadline) == 0;
+}
+
+static bool
+is_obtainable(pthread_mutex_t *lock)
+{
+	return lock_soon(lock) && pthread_mutex_unlock(lock) == 0;
+}
+
+static void
+session_at_exit(void)
+{
+	if (!lock_soon(&session.lock))
+		return;
+	bool has_file =
+		session.stream.window != NULL || session.deferred_path != NULL;
+	if (has_file && is_obtainable(&session.store.naming_lock) &&
+	    is_obtainable(&session.store.lock))
+		session_close_all(NULL);
+	pthread_mutex_unlock(&session.lock);
+}
+
+void
+session_init(void)
+{
+	session_reset();
+	pthread_atfork(NULL, NULL, session_reset);
+	atexit(session_at_exit);
+}

@@ -1,0 +1,359 @@
+/* Keeps the engine in line with the running windows. Any thread. */
+#include "control/session.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/pages.h"
+#include "base/util.h"
+#include "control/host_sysprof.h"
+#include "sampler/cpu_clock.h"
+#include "vm/probe.h"
+
+enum { MEMORY_MB_DEFAULT = 32, MEMORY_MB_MAX = 4096, SCRAPES_RUNNING_MAX = 16 };
+
+struct session session;
+
+static const struct engine *const engines[ENGINE_COUNT] = {
+	[ENGINE_ASYNC] = &engine_async,
+	[ENGINE_JIT_PROFILE] = &engine_jit_profile};
+
+void
+session_collect_and_lock(void)
+{
+	pthread_mutex_lock(&session.store.lock);
+	if (session.sampling.recorder != NULL)
+		store_collect(&session.store,
+			      &session.sampling.recorder->channel);
+}
+
+void
+session_release(struct window *window)
+{
+	pthread_mutex_lock(&session.store.lock);
+	if (window != NULL)
+		window->reader_count--;
+	pthread_mutex_unlock(&session.store.lock);
+}
+
+static void
+sampling_stop(void)
+{
+	if (session.engine != ENGINE_COUNT && engines[session.engine] != NULL)
+		engines[session.engine]->stop();
+	session.engine = ENGINE_COUNT;
+}
+
+static void
+sampling_include(struct sampling *sampling, const struct window *window)
+{
+	sampling->interval_ns =
+		MIN(sampling->interval_ns, window->report.interval_ns);
+	sampling->wants_frames |= window->report.mode != MODE_COUNTERS;
+}
+
+/** Samples as finely and as richly as the running windows and `added` need. */
+static int
+sampling_adjust(enum profile_engine engine, const struct window *added,
+		struct error *error)
+{
+	struct sampling wanted = {&session.target, session.sampling.recorder,
+				  INT64_MAX, false};
+	if (added != NULL)
+		sampling_include(&wanted, added);
+	pthread_mutex_lock(&session.store.lock);
+	for (const struct window *window = session.store.windows;
+	     window != NULL; window = window->next) {
+		if (window->report.running)
+			sampling_include(&wanted, window);
+	}
+	pthread_mutex_unlock(&session.store.lock);
+	if (session.engine == engine &&
+	    wanted.interval_ns == session.sampling.interval_ns &&
+	    wanted.wants_frames == session.sampling.wants_frames)
+		return 0;
+	bool was_sampling = session.engine != ENGINE_COUNT;
+	sampling_stop();
+	if (wanted.interval_ns == INT64_MAX)
+		return 0;
+	if (!was_sampling)
+		recorder_restart(wanted.recorder);
+	session.sampling.interval_ns = wanted.interval_ns;
+	session.sampling.wants_frames = wanted.wants_frames;
+	session.shortfall.code = 0;
+	if (engines[engine]->start(&wanted, &session.shortfall, error) != 0)
+		return -1;
+	session.engine = engine;
+	return 0;
+}
+
+/** Goes back to what the running windows need, or ends them. */
+static void
+sampling_settle(enum profile_engine engine)
+{
+	struct error cause;
+	if (sampling_adjust(engine, NULL, &cause) != 0)
+		session_close_all(&cause);
+}
+
+static int
+session_prepare(struct error *error)
+{
+	const char *setting = getenv("LJPROF_MEMORY_MB");
+	char *end = NULL;
+	long megabytes =
+		setting != NULL ? strtol(setting, &end, 10) : MEMORY_MB_DEFAULT;
+	if (megabytes < 1 || megabytes > MEMORY_MB_MAX ||
+	    (end != NULL && *end != '\0'))
+		return error_set(error, EINVAL,
+				 "LJPROF_MEMORY_MB is '%.40s', but must be a "
+				 "whole number from 1 to %d",
+				 setting, MEMORY_MB_MAX);
+	pthread_mutex_lock(&session.store.lock);
+	session.store.budget.limit = (size_t)megabytes << 20;
+	if (session.sampling.recorder == NULL)
+		session.sampling.recorder = pages_map(sizeof(struct recorder));
+	pthread_mutex_unlock(&session.store.lock);
+	return session.sampling.recorder != NULL ? 0
+						 : error_out_of_memory(error);
+}
+
+static int
+check_may_open(const struct start_options *options, struct error *error)
+{
+	if (session.target.state == NULL)
+		return error_set(error, ENODEV, "the VM has been closed");
+	bool is_scrape = options->origin == ORIGIN_SCRAPE;
+	int running = 0;
+	pthread_mutex_lock(&session.store.lock);
+	for (const struct window *window = session.store.windows;
+	     window != NULL; window = window->next)
+		running +=
+			window->report.running &&
+			(window->report.origin == ORIGIN_SCRAPE) == is_scrape;
+	pthread_mutex_unlock(&session.store.lock);
+	if (!is_scrape && running > 0)
+		return error_set(error, EALREADY,
+				 "profiler is running already");
+	if (running >= SCRAPES_RUNNING_MAX)
+		return error_set(error, EAGAIN,
+				 "%d scrapes are running, which is the limit",
+				 running);
+	if (session.engine == ENGINE_SYSPROF ||
+	    (session.engine != ENGINE_COUNT &&
+	     options->engine != ENGINE_COUNT &&
+	     options->engine != session.engine))
+		return error_set(error, EBUSY,
+				 "engine '%s' is running, and cannot be shared "
+				 "with this profile",
+				 engine_names[session.engine]);
+	return 0;
+}
+
+static void
+choose_engine(enum profile_engine asked, struct report *report)
+{
+	struct error reason;
+	report->engine = asked != ENGINE_COUNT ? asked : session.engine;
+	if (asked == ENGINE_COUNT && vm_probed_layout(&reason) == NULL) {
+		report->engine = ENGINE_JIT_PROFILE;
+		report_warn(report, "fell back to engine jit.profile: %s",
+			    reason.message);
+	} else if (report->engine == ENGINE_COUNT) {
+		report->engine = ENGINE_ASYNC;
+	}
+	if (report->engine == ENGINE_JIT_PROFILE)
+		report_warn(report, "jit.profile discards compiled code, sees "
+				    "no C frames and no resumers of "
+				    "coroutines, and looks at the stack later "
+				    "than its tick");
+	if (report->engine == ENGINE_SYSPROF)
+		report_warn(report, "misc.sysprof charges other threads' time "
+				    "to Lua, has no Lua callers for "
+				    "compiled code, and gives its stacks only "
+				    "once stopped");
+}
+
+static int
+open_host_sysprof(const struct start_options *options,
+		  const struct window *window, struct error *error)
+{
+	char *path = options->path != NULL && options->mode != MODE_COUNTERS
+			     ? strdup(options->path)
+			     : NULL;
+	if (path == NULL && options->path != NULL &&
+	    options->mode != MODE_COUNTERS)
+		return error_out_of_memory(error);
+	if (host_sysprof_start(&session.target, &window->report, error) != 0) {
+		free(path);
+		return -1;
+	}
+	session.deferred_path = path;
+	session.engine = ENGINE_SYSPROF;
+	return 0;
+}
+
+static int
+open_sampling(const struct start_options *options, struct window *window,
+	      struct error *error)
+{
+	enum profile_engine engine = window->report.engine;
+	/* The file comes last, so that no other failure leaves it emptied. */
+	if (sampling_adjust(engine, window, error) != 0 ||
+	    (options->path != NULL && options->mode != MODE_COUNTERS &&
+	     stream_open(&session.stream, options->path, window, error) != 0)) {
+		sampling_settle(engine);
+		return -1;
+	}
+	if (session.shortfall.code != 0 &&
+	    options->interval_ns < kernel_tick_ns())
+		report_warn(
+			&window->report,
+			"the kernel gives a sample only every %g ms here, "
+			"because %s; the intervals between count as overruns",
+			(double)kernel_tick_ns() / NS_PER_MS,
+			session.shortfall.message);
+	return 0;
+}
+
+struct window *
+session_open(const struct start_options *options, struct error *error)
+{
+	/* The workers look at the session only once its lock is free again. */
+	if (check_may_open(options, error) != 0 ||
+	    session_prepare(error) != 0 ||
+	    worker_wake(&session.collector, error) != 0 ||
+	    worker_wake(&session.namer, error) != 0)
+		return NULL;
+	struct window *window = calloc(1, sizeof(*window));
+	if (window == NULL) {
+		error_out_of_memory(error);
+		return NULL;
+	}
+	window->report = (struct report){.origin = options->origin,
+					 .mode = options->mode,
+					 .clock = options->clock,
+					 .interval_ns = options->interval_ns};
+	choose_engine(options->engine, &window->report);
+	int status = window->report.engine == ENGINE_SYSPROF
+			     ? open_host_sysprof(options, window, error)
+			     : open_sampling(options, window, error);
+	if (status != 0) {
+		free(window);
+		return NULL;
+	}
+	if (options->origin != ORIGIN_SCRAPE)
+		session.interruption.code = 0;
+	/* What was sampled before this moment is not the new window's. */
+	session_collect_and_lock();
+	window_open(window, session.target.cpu_clock, options->duration_ns);
+	store_add_window(&session.store, window);
+	pthread_mutex_unlock(&session.store.lock);
+	return window;
+}
+
+static int
+close_host_sysprof(struct window *window, struct error *error)
+{
+	struct report counters = window->report;
+	struct buffer file = {0};
+	int status =
+		host_sysprof_stop(&session.target, &counters, &file, error);
+	if (status != 0 && error->code == ETIMEDOUT)
+		return -1;
+	if (status == 0 && session.deferred_path != NULL)
+		status = file_replace(session.deferred_path, &file, error);
+	free(session.deferred_path);
+	session.deferred_path = NULL;
+	pthread_mutex_lock(&session.store.lock);
+	window->report = counters;
+	window->host_file = file;
+	session.store.budget.used += file.capacity;
+	pthread_mutex_unlock(&session.store.lock);
+	return status;
+}
+
+/** Leaves the engine as it is. */
+static int
+close_window(struct window *window, const struct error *cause,
+	     struct error *error)
+{
+	int status = window->report.engine == ENGINE_SYSPROF
+			     ? close_host_sysprof(window, error)
+			     : 0;
+	if (status != 0 && error->code == ETIMEDOUT)
+		return -1;
+	session_collect_and_lock();
+	window_update(window);
+	window->report.running = false;
+	if (cause != NULL)
+		report_warn(&window->report, "sampling ended early: %s",
+			    cause->message);
+	pthread_mutex_unlock(&session.store.lock);
+	if (cause != NULL && window->report.origin != ORIGIN_SCRAPE)
+		session.interruption = *cause;
+	return status;
+}
+
+static int
+close_file(struct window *window, struct error *error)
+{
+	if (window->report.origin == ORIGIN_SCRAPE ||
+	    stream_close(&session.stream, &session.store, window, error) == 0)
+		return 0;
+	pthread_mutex_lock(&session.store.lock);
+	report_warn(&window->report, "the file is incomplete: %s",
+		    error->message);
+	pthread_mutex_unlock(&session.store.lock);
+	return -1;
+}
+
+int
+session_close(struct window *window, struct error *error)
+{
+	if (session_check_engine(error) != 0)
+		return -1;
+	int status = close_window(window, NULL, error);
+	if (window->report.running)
+		return -1;
+	sampling_settle(session.engine);
+	return close_file(window, error) != 0 ? -1 : status;
+}
+
+void
+session_close_all(const struct error *cause)
+{
+	struct error ignored;
+	sampling_stop();
+	for (;;) {
+		pthread_mutex_lock(&session.store.lock);
+		struct window *window = session.store.windows;
+		while (window != NULL && !window->report.running)
+			window = window->next;
+		if (window != NULL)
+			window->reader_count++;
+		pthread_mutex_unlock(&session.store.lock);
+		if (window == NULL)
+			return;
+		close_window(window, cause, &ignored);
+		close_file(window, &ignored);
+		pthread_mutex_lock(&session.store.lock);
+		window->report.running = false;
+		window->reader_count--;
+		pthread_mutex_unlock(&session.store.lock);
+	}
+}
+
+int
+session_check_engine(struct error *error)
+{
+	const struct engine *engine =
+		session.engine != ENGINE_COUNT ? engines[session.engine] : NULL;
+	if (engine == NULL || engine->check(error) == 0)
+		return 0;
+	session_close_all(error);
+	return -1;
+}

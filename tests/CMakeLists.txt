@@ -1,0 +1,75 @@
+# Every test that needs a VM runs once on each host.
+set(LJPROF_HOSTS_DIR "" CACHE PATH "Where ./dev has unpacked Debian's other hosts")
+
+find_program(LUAJIT luajit REQUIRED)
+find_program(NODE node REQUIRED)
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+set(host_names luajit)
+set(host_luajit ${LUAJIT})
+# A packaged host that is missing fails its tests; only other systems go without.
+if(EXISTS /etc/debian_version OR IS_DIRECTORY "${LJPROF_HOSTS_DIR}")
+  list(APPEND host_names luajit2 tarantool)
+  set(host_luajit2 ${LJPROF_HOSTS_DIR}/luajit2/usr/bin/luajit)
+  set(host_tarantool ${LJPROF_HOSTS_DIR}/tarantool/usr/bin/tarantool)
+endif()
+string(REPLACE ":" ";" further_hosts "$ENV{LJPROF_HOSTS}")
+foreach(path IN LISTS further_hosts)
+  list(LENGTH host_names number)
+  get_filename_component(name ${path} NAME)
+  list(APPEND host_names ${name}-${number})
+  set(host_${name}-${number} ${path})
+endforeach()
+
+# ljprof_test(NAME HOST COMMAND...): runs in a scratch folder, with the built module on Lua's paths.
+function(ljprof_test name host)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/scratch/${name})
+  file(MAKE_DIRECTORY ${folder})
+  add_test(NAME ${name} WORKING_DIRECTORY ${folder} COMMAND ${CMAKE_COMMAND} -E env
+           LJPROF_HOST=${host} LJPROF_BUILD=${PROJECT_BINARY_DIR} LJPROF_HOSTS_DIR=${LJPROF_HOSTS_DIR}
+           "LUA_PATH=${PROJECT_SOURCE_DIR}/lua/?.lua$<SEMICOLON>${PROJECT_SOURCE_DIR}/tests/support/?.lua$<SEMICOLON>$<SEMICOLON>"
+           "LUA_CPATH=${PROJECT_BINARY_DIR}/lib/?.so$<SEMICOLON>$<SEMICOLON>"
+           ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
+# Libraries that the tests load through the FFI.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+foreach(source IN LISTS support_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_library(${name} MODULE ${source})
+  target_include_directories(${name} SYSTEM PRIVATE ${LUA_INCLUDE_DIR})
+  target_compile_options(${name} PRIVATE -g -O2 -fno-optimize-sibling-calls -fomit-frame-pointer)
+  set_target_properties(${name} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endforeach()
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+foreach(source IN LISTS unit_tests)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_compile_definitions(${name} PRIVATE TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(${name} PRIVATE ljprof PkgConfig::CMOCKA)
+  ljprof_test(unit.${name} "" $<TARGET_FILE:${name}>)
+endforeach()
+
+file(GLOB lua_tests CONFIGURE_DEPENDS lua/*_test.lua)
+file(GLOB node_tests CONFIGURE_DEPENDS http/*.test.mjs browser/*.test.mjs)
+foreach(host IN LISTS host_names)
+  foreach(script IN LISTS lua_tests)
+    get_filename_component(name ${script} NAME_WE)
+    ljprof_test(lua.${name}.${host} ${host_${host}} ${host_${host}} ${script})
+  endforeach()
+  foreach(script IN LISTS node_tests)
+    get_filename_component(name ${script} NAME_WE)
+    cmake_path(GET script PARENT_PATH folder)
+    cmake_path(GET folder FILENAME kind)
+    ljprof_test(${kind}.${name}.${host} ${host_${host}} ${NODE} --test ${script})
+  endforeach()
+endforeach()
+
+# Suites with programs or hosts of their own.
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

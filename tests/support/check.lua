@@ -1,0 +1,109 @@
+-- A small test runner that works on every host.
+local ffi = require('ffi')
+
+ffi.cdef('int check_clock(int, long *) asm("clock_gettime");')
+
+local check = {
+    host = os.getenv('LJPROF_HOST'),
+    is_tarantool = rawget(_G, '_TARANTOOL') ~= nil,
+}
+
+local passed, failed = 0, 0
+
+function check.test(name, body)
+    local ok, problem = xpcall(body, debug.traceback)
+    require('ljprof').stop()
+    jit.on()
+    if ok then
+        passed = passed + 1
+    else
+        failed = failed + 1
+        print(('FAILED %s: %s'):format(name, tostring(problem)))
+    end
+end
+
+function check.done()
+    print(('%d passed, %d failed'):format(passed, failed))
+    io.stdout:flush()
+    os.exit((failed == 0 and passed > 0) and 0 or 1)
+end
+
+function check.equal(actual, expected)
+    if actual ~= expected then
+        error(('\nexpected: %s\n  actual: %s'):format(tostring(expected), tostring(actual)), 2)
+    end
+end
+
+function check.near(actual, expected, tolerance)
+    if not (math.abs(actual - expected) <= tolerance) then -- luacheck: ignore 581 (NaN must fail)
+        error(('%g is not within %g of %g'):format(actual, tolerance, expected), 2)
+    end
+end
+
+function check.contains(text, part)
+    if not tostring(text):find(part, 1, true) then
+        error(('%q is not in:\n%s'):format(part, tostring(text)), 2)
+    end
+end
+
+function check.lacks(text, part)
+    if text:find(part, 1, true) then
+        error(('%q is in:\n%s'):format(part, text), 2)
+    end
+end
+
+-- check.fails(errno, part of the message, results of a call...)
+function check.fails(errno, part, result, message, actual_errno)
+    check.equal(result, nil)
+    check.contains(message, part)
+    check.equal(actual_errno, errno)
+end
+
+function check.read(path)
+    local file = io.open(path, 'rb')
+    if not file then
+        return nil
+    end
+    local text = file:read('*a')
+    file:close()
+    return text
+end
+
+function check.write(path, text)
+    local file = assert(io.open(path, 'wb'))
+    assert(file:write(text))
+    file:close()
+end
+
+-- Runs Lua source as child.lua in a new host. Returns all its output, and the shell's status.
+function check.run(source, command)
+    check.write('child.lua', source)
+    local pipe = assert(io.popen(('ulimit -c 0; %s child.lua 2>&1 </dev/null; echo "status $?"')
+        :format(command or check.host)))
+    local output, status = pipe:read('*a'):match('^(.-)status (%d+)\n$')
+    pipe:close()
+    return output, tonumber(status)
+end
+
+local timespec = ffi.new('long[2]')
+
+function check.cpu_seconds()
+    local thread_clock = 3
+    ffi.C.check_clock(thread_clock, timespec)
+    return tonumber(timespec[0]) + tonumber(timespec[1]) * 1e-9
+end
+
+-- Calls `work`, or computes, until this much CPU time has passed.
+function check.burn(seconds, work)
+    local deadline, sum = check.cpu_seconds() + seconds, 0
+    while check.cpu_seconds() < deadline do
+        if work then
+            work()
+        else
+            for i = 1, 2e4 do sum = (sum + i) % 1013 end
+        end
+    end
+    return sum
+end
+
+return check

@@ -15,6 +15,8 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes
                     $<$<BOOL:${LJPROF_WERROR}>:-Werror>)
 
+include(cmake/sanitize.cmake)
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libmicrohttpd jansson libdw libelf zlib)

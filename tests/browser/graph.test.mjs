@@ -11,8 +11,8 @@ import {openPage, pointAt, press, record, screenshot, sees} from './page.mjs';
 // By name, `heavy` is drawn left of `light`, and it takes three quarters of the width.
 const TWO_CALLERS = `
 local function burn(n) local x = 0 for i = 1, n do x = x + i % 7 end return x end
-local function heavy() burn(3e5) end
-local function light() burn(1e5) end
+local function heavy() burn(3000) end
+local function light() burn(1000) end
 jit.off()
 while true do heavy() light() end`;
 

@@ -161,7 +161,7 @@ sysprof_symbols_lua(struct sysprof_symbols *symbols, uint64_t prototype,
 		kind = describe_own_prototype(symbols, symbol);
 	} else {
 		buffer_puts(&symbols->name,
-			    first_line == 0 ? "main chunk" : "function");
+			    first_line == 0 ? "main chunk" : "anonymous");
 		if (symbol != NULL)
 			append_chunk(&symbols->file, symbol->name,
 				     symbol->name_size);

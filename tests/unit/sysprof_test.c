@@ -68,9 +68,9 @@ weaves_the_stacks_of_a_foreign_file(void **state)
 	struct buffer text = fold(&profile);
 	assert_string_equal(text.data,
 			    "main;lua_pcall;main chunk (a.lua:0);sort;lua_call;"
-			    "function (a.lua:7);string.gsub;memcpy 1\n"
+			    "anonymous (a.lua:7);string.gsub;memcpy 1\n"
 			    "main;lua_pcall;[GC];memcpy 1\n"
-			    "function ([string \"x=1\"]:3);[compiled] 1\n"
+			    "anonymous ([string \"x=1\"]:3);[compiled] 1\n"
 			    "builtin#6 1\n"
 			    "[truncated] 1\n");
 	assert_int_equal(profile.samples[2].trace, 42);

@@ -15,7 +15,10 @@ const options = {timeout: 120000};
 
 const LIBC = `
   local ffi = require('ffi')
-  ffi.cdef('int fork(void); int dup(int); int setrlimit(int, long *); int getrlimit(int, long *);')
+  ffi.cdef([[
+    int fork(void); int getpid(void); int dup(int); int dup2(int, int); unsigned sleep(unsigned);
+    int getrlimit(int, long *); int setrlimit(int, long *);
+  ]])
   rawset(_G, 'C', ffi.C)
   rawset(_G, 'limit_files', function(count)
     local NOFILE, limits = 7, ffi.new('long[2]')
@@ -112,29 +115,33 @@ for (const [how, status] of [['os.exit(3)', 3], ["error('the end')", 1], ['', 0]
 
 test('a forked child holds nothing of the server, and can serve afresh', options, async (t) => {
   const host = runHost(t, `${LIBC}
-    print('loaded') io.read()
-    print(assert(ljprof.serve({port = 0})).url) io.read()
-    local child = C.fork()
-    if child ~= 0 then print(child) io.stdout:close() os.exit(0) end
-    io.read() print(select(2, ljprof.server()))
-    print(assert(ljprof.serve({port = 0})).url) io.read() os.exit(0)`);
-  // Node would close the input when the parent exits; the child ends with it.
-  const input = host.child.stdin;
-  host.child.stdin = null;
-  t.after(() => input.destroy());
-  const proceed = () => input.write('\n') && host.line();
-  await host.line();
+    rawset(_G, 'fork_and_serve', function()
+      local child = C.fork()
+      if child ~= 0 then io.read() os.exit(0) end
+      C.dup2(1, 0) -- Tarantool closes a child's input, which would upset the count.
+      print(C.getpid())
+      print(select(2, ljprof.server()))
+      print(assert(ljprof.serve({port = 0})).url)
+      C.sleep(${options.timeout / 1000})
+      os.exit(0)
+    end)
+    ${OBEDIENT}`);
+  await host.evaluate('"loaded"');
   const before = countSocketsAndEventfds(host.child.pid);
-  host.url = await proceed();
+  host.url = await host.evaluate('ljprof.serve({port = 0}).url');
   host.port = Number(new URL(host.url).port);
   const scrape = await openScrape(t, host);
-  const child = Number(await proceed());
-  await Promise.all([host.exited, scrape.closed]);
-  assert.match(await proceed(), /parent of a fork/);
-  await assert.rejects(ask(host, '/'), {code: 'ECONNREFUSED'});
+  const child = Number(await host.evaluate('fork_and_serve()'));
+  t.after(() => process.kill(child, 'SIGKILL'));
+  assert.match(await host.line(), /parent of a fork/);
   const afresh = {url: await host.line()};
   // Those of the new server: its listener and two eventfds.
   assert.equal(countSocketsAndEventfds(child), before + 3);
+  assert.equal((await runningScrapes(host)).length, 1);
+
+  host.child.kill('SIGKILL');
+  await Promise.all([host.exited, scrape.closed]);
+  await assert.rejects(ask(host, '/'), {code: 'ECONNREFUSED'});
   assert.equal((await get(afresh, '/profile/start')).json.pid, child);
 });
 

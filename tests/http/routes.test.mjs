@@ -132,7 +132,7 @@ test('symbols tells of the loaded objects', async (t) => {
 
 test('hostile chunk names stay text in every format', async (t) => {
   const host = await startHost(t, String.raw`
-    local name = '@</script>";\n\255' .. ('x'):rep(100000)
+    local name = '@' .. ('x'):rep(100000) .. '</script>";\n\255xxx'
     loadstring('while true do end', name)()`);
   await get(host, '/profile/start');
   await untilSampled(host);

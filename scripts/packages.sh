@@ -13,13 +13,16 @@ readonly TEST_BUILD_NEEDS=(
 	"${BUILD_NEEDS[@]}" g++ binutils:objcopy libcmocka-dev:cmocka.pc luajit
 	nodejs:node npm ca-certificates:/etc/ssl/certs/ca-certificates.crt
 )
-readonly TEST_NEEDS=("${TEST_BUILD_NEEDS[@]}" curl openssl golang-go:go chromium)
+readonly TEST_NEEDS=("${TEST_BUILD_NEEDS[@]}" curl openssl golang-go:go chromium wrk)
 readonly LINT_NEEDS=("${TEST_BUILD_NEEDS[@]}" clang-format clang-tidy lua-check:luacheck shellcheck)
 # What the unpacked Tarantool loads.
 readonly TARANTOOL_NEEDS=(
 	libcurl4:dpkg libgomp1:dpkg libicu72:dpkg libreadline8:dpkg libssl3:dpkg libstdc++6:dpkg
 	libunwind8:dpkg libyaml-0-2:dpkg libzstd1:dpkg netbase:dpkg
 )
+# What the unpacked nginx loads.
+readonly NGINX_NEEDS=(libcrypt1:dpkg libpcre2-8-0:dpkg libpcre3:dpkg libssl3:dpkg)
+readonly SOAK_NEEDS=("${TEST_BUILD_NEEDS[@]}" wrk)
 
 has_command() {
 	command -v "$1" >/dev/null
@@ -96,6 +99,11 @@ unpack_luajit2() {
 
 unpack_tarantool() {
 	unpack_host tarantool tarantool tarantool-common
+}
+
+unpack_nginx() {
+	unpack_host nginx nginx nginx-common libnginx-mod-http-lua libnginx-mod-http-ndk \
+		lua-resty-core lua-resty-lrucache libluajit2-5.1-2 libluajit2-5.1-common
 }
 
 install_node_modules() {

@@ -1,0 +1,18 @@
+# Real hosts under load. soak.mjs runs outside CTest: ./dev soak
+pkg_check_modules(LUAJIT_LIBRARY REQUIRED IMPORTED_TARGET luajit)
+add_executable(embedder embedder.c)
+target_link_libraries(embedder PRIVATE PkgConfig::LUAJIT_LIBRARY)
+target_compile_options(embedder PRIVATE -g -fno-optimize-sibling-calls)
+set_target_properties(embedder PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+set(run ${NODE} --test)
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+ljprof_test(hosts.embedder $<TARGET_FILE:embedder> ${run} ${here}/embedder.test.mjs)
+if(luajit2 IN_LIST host_names)
+  ljprof_test(hosts.nginx "" ${run} ${here}/nginx.test.mjs)
+endif()
+foreach(host IN LISTS host_names)
+  if(host MATCHES "^tarantool")
+    ljprof_test(hosts.bank.${host} ${host_${host}} ${run} ${here}/bank.test.mjs)
+  endif()
+endforeach()

@@ -1,0 +1,46 @@
+// Starts Tarantool and the embedding program. Like startNginx(), each gives `profilers`, a client for each
+// process that serves ljprof, and `load(seconds)`, which resolves to the counts {requests, failed}.
+import {execFile} from 'node:child_process';
+import {join} from 'node:path';
+import {fileURLToPath} from 'node:url';
+import {promisify} from 'node:util';
+
+import {startHost} from '../http/host.mjs';
+
+const TARANTOOL = process.env.LJPROF_HOST;
+const EMBEDDER = join(process.env.LJPROF_BUILD, 'bin/embedder');
+
+const pathOf = (name) => fileURLToPath(new URL(name, import.meta.url));
+
+async function startOn(t, program, script) {
+  process.env.LJPROF_HOST = program;
+  const host = await startHost(t, `dofile([[${pathOf(script)}]]) print('ready')`);
+  await host.line();
+  return {...host, profilers: [host]};
+}
+
+function parseCounts(line) {
+  const [requests, failed] = line.split(' ').map(Number);
+  return {requests, failed};
+}
+
+export async function startBank(t) {
+  const host = await startOn(t, TARANTOOL, 'bank.lua');
+  async function load(seconds) {
+    const {stdout, stderr} = await promisify(execFile)(
+      TARANTOOL, [pathOf('bank_clients.lua'), seconds], {cwd: host.folder, signal: t.signal});
+    process.stderr.write(stderr);
+    return parseCounts(stdout);
+  }
+  return {...host, load};
+}
+
+export async function startEmbedder(t) {
+  const host = await startOn(t, EMBEDDER, 'embedded.lua');
+  const send = (command) => host.child.stdin.write(`${command}\n`);
+  async function load(seconds, restMs = 10) {
+    send(`work ${seconds} ${restMs}`);
+    return parseCounts(await host.line());
+  }
+  return {...host, send, load};
+}

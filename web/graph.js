@@ -85,6 +85,7 @@ find('#legend').append(...Object.entries(KINDS).map(
   ([kind, label]) => createKey(/** @type {import('./profile.js').Kind} */ (kind), label)));
 canvas.addEventListener('mousemove', showTooltip);
 canvas.addEventListener('mouseleave', hideTooltip);
+addEventListener('resize', hideTooltip);
 canvas.addEventListener('click', (event) => {
   zoom(flame.nodeAt(event));
   hideTooltip();

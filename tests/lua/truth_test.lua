@@ -1,0 +1,136 @@
+-- Shares and totals, held against the thread's own CPU clock.
+local check = require('check')
+local ffi = require('ffi')
+local ljprof = require('ljprof')
+local stacks = require('stacks')
+
+ffi.cdef('int truth_open(const char *, int) asm("open"); long truth_read(int, void *, size_t) asm("read");')
+
+local function checksum(n)
+    local x = 0
+    for i = 1, n do x = (x + i * 7) % 1013 end
+    return x
+end
+
+-- Runs two phases in turn. Returns the first one's share of the CPU time, in percent.
+local function alternate(options, seconds, first, second)
+    local spent = 0
+    local function round()
+        local started = check.cpu_seconds()
+        first()
+        spent = spent + check.cpu_seconds() - started
+        second()
+    end
+    jit.off(round)
+    assert(ljprof.start(options))
+    check.burn(seconds, round)
+    assert(ljprof.stop())
+    return 100 * spent / ljprof.report().cpu_seconds
+end
+
+-- Five standard deviations of a share, in points, for the samples at hand.
+local function noise(share)
+    return 5 * math.sqrt(share * (100 - share) / ljprof.report().samples)
+end
+
+check.test('two callers of one compiled loop, 1:6', function()
+    local function small() checksum(1e5) end
+    local function large() checksum(6e5) end
+    local truth = alternate({interval = 0.2}, 1, small, large)
+    check.near(select(2, stacks.under(';small (')), truth, noise(truth))
+    check.near(select(2, stacks.under(';large (')), 100 - truth, noise(truth) + 1)
+    assert(select(2, stacks.under(';checksum (')) > 98)
+end)
+
+check.test('two guarded functions inlined in one trace, 25:75', function()
+    -- Each step waits for the one before, so time follows the count of steps.
+    local step = 'x = math.sqrt(x + 2) if x > 9 then return 0 end '
+    local source = 'local math = math\nlocal function light(x) %s return x end\n'
+        .. 'local function heavy(x) %s return x end\n'
+        .. 'local x = 1 for _ = 1, 1e5 do x = light(x) x = heavy(x) end return x'
+    local loop = loadstring(source:format(step:rep(8), step:rep(24)), '=inlined')
+    jit.flush()
+    assert(ljprof.start({interval = 0.2}))
+    check.burn(1, loop)
+    assert(ljprof.stop())
+    local light, heavy = stacks.under('(inlined:2);[compiled]'), stacks.under('(inlined:3);[compiled]')
+    print(('inlined 25:75 reads %.1f:%.1f'):format(100 * light / (light + heavy), 100 * heavy / (light + heavy)))
+    check.near(100 * light / (light + heavy), 25, math.max(3, noise(25)))
+    assert(light + heavy > 0.9 * select(2, stacks.folded()))
+end)
+
+for _, interval in ipairs({0.2, 5}) do
+    check.test('system calls keep their share at ' .. interval .. ' ms', function()
+        local size = 256 * 1024
+        local random, buffer = ffi.C.truth_open('/dev/urandom', 0), ffi.new('char[?]', size)
+        local function reading() ffi.C.truth_read(random, buffer, size) end
+        local truth = alternate({interval = interval}, 1.5, reading, function() checksum(math.random(2e5)) end)
+        check.near(select(2, stacks.under(';reading (')), truth, math.max(5, noise(truth)))
+    end)
+end
+
+for rate, seconds in pairs({[1] = 2.05, [99] = 0.5, [1000] = 0.5, [10000] = 0.5}) do
+    check.test('a known CPU time at ' .. rate .. ' Hz', function()
+        assert(ljprof.start({interval = 1000 / rate}))
+        check.burn(seconds)
+        assert(ljprof.stop())
+        local report = ljprof.report()
+        check.near(select(2, stacks.folded()) / rate, seconds, 0.05 * seconds)
+        -- The rate is real, or else the report says that it is not.
+        assert(report.overruns < 0.5 * report.samples or table.concat(report.warnings):find('overruns'))
+    end)
+end
+
+check.test("other threads' CPU is in the report, not in the profile", function()
+    assert(ljprof.start({interval = 1}))
+    check.burn(0.1)
+    stacks.c.steer_burn_thread(0.4)
+    assert(ljprof.stop())
+    local report = ljprof.report()
+    check.near(select(2, stacks.folded()), 100, 25)
+    assert(report.other_threads_cpu_seconds >= 0.39)
+    check.contains(table.concat(report.warnings), 'other threads used more CPU')
+end)
+
+check.test('an idle process gives an empty profile', function()
+    assert(ljprof.start({interval = 50}))
+    os.execute('sleep 0.2')
+    assert(ljprof.stop())
+    check.equal(ljprof.report().samples, 0)
+    check.equal(#ljprof.report().warnings, 0)
+    check.equal(ljprof.dump():sub(1, 2), '\31\139')
+end)
+
+check.test('ever-new stacks level off at the cap, and the loss is counted', function()
+    local output, status = check.run([[
+        local ljprof, stacks, steer = require('ljprof'), require('stacks'), require('steer')
+        local function left(f, depth) f(depth) end
+        local function right(f, depth) f(depth) end
+        local function descend(depth)
+            if depth == 0 then steer.now() else (math.random(2) == 1 and left or right)(descend, depth - 1) end
+        end
+        local function resident_kib_after(samples)
+            for i = 1, samples do
+                descend(40)
+                if i % 200 == 0 then ljprof.report() end
+            end
+            collectgarbage()
+            local status = io.open('/proc/self/status'):read('*a')
+            return tonumber(status:match('RssAnon:%s*(%d+)'))
+        end
+        jit.off()
+        assert(ljprof.start({interval = 3600000}))
+        resident_kib_after(5000)
+        assert(ljprof.dump())
+        local early = resident_kib_after(5000)
+        assert(resident_kib_after(30000) < early + 2048, 'memory grows')
+        local report = ljprof.report()
+        assert(report.samples == 40000 and report.dropped > 30000 and report.dropped < 40000)
+        assert(stacks.under('[dropped]') == report.dropped and select(2, stacks.folded()) == 40000)
+        print(report.warnings[1])
+        os.exit(0)]], 'LJPROF_MEMORY_MB=1 ' .. check.host)
+    check.contains(output, 'found no room')
+    check.equal(status, 0)
+end)
+
+check.done()

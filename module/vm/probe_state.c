@@ -58,9 +58,13 @@ static void *
 watching_allocator(void *data, void *block, size_t old_size, size_t size)
 {
 	const struct vm *vm = trial.vm;
-	if (trial.wanted != NULL &&
-	    (!trial.wants_trace ||
-	     *(const int32_t *)(vm->global + vm->layout.vmstate) > 0)) {
+	/* Only frees: Tarantool leaves the collector's state to move a stack.
+	 */
+	bool is_time = trial.wants_trace
+			       ? *(const int32_t *)(vm->global +
+						    vm->layout.vmstate) > 0
+			       : size == 0;
+	if (trial.wanted != NULL && is_time) {
 		copy_state(trial.wanted);
 		trial.wanted = NULL;
 	}
@@ -104,6 +108,9 @@ note_current_thread(lua_State *L)
 		trial.is_not_current[offset / STEP] |=
 			copied_reference(trial.in_c, offset) != (uintptr_t)L;
 	if (lua_toboolean(L, 1)) {
+		/* The collector calls the allocator only if it has garbage. */
+		lua_newtable(L);
+		lua_pop(L, 1);
 		trial.wanted = trial.in_gc;
 		lua_gc(L, LUA_GCCOLLECT, 0);
 	}

@@ -9,8 +9,6 @@
 #include "control/session.h"
 #include "profile/naming.h"
 
-/* The ring holds many times the samples of one pass. */
-enum { SAMPLES_PER_PASS = 100 };
 #define PASS_MIN_NS (10 * NS_PER_MS)
 #define PASS_MAX_NS (100 * NS_PER_MS)
 
@@ -30,15 +28,30 @@ first_due(void)
 	return first;
 }
 
+/** Passes come as seldom as leaves most of the ring free. */
+static int64_t
+next_pass_delay(void)
+{
+	static int64_t delay;
+	static uint64_t previous_head;
+	if (session.engine == ENGINE_COUNT) {
+		delay = 0;
+		return PASS_MIN_NS;
+	}
+	uint64_t head = session.sampling.recorder->channel.ring.head;
+	bool is_busy = head - previous_head > RING_SIZE / 16;
+	previous_head = head;
+	delay = is_busy ? PASS_MIN_NS : MIN(delay + PASS_MIN_NS, PASS_MAX_NS);
+	return delay;
+}
+
 static int64_t
 collector_step(void)
 {
 	struct error ignored;
 	pthread_mutex_lock(&session.lock);
 	session_check_engine(&ignored);
-	int64_t delay = MIN(session.sampling.interval_ns, PASS_MAX_NS) *
-			SAMPLES_PER_PASS;
-	delay = MAX(MIN(delay, PASS_MAX_NS), PASS_MIN_NS);
+	int64_t delay = next_pass_delay();
 	session_collect_and_lock();
 	struct window *due = first_due();
 	pthread_mutex_unlock(&session.store.lock);

@@ -1,0 +1,101 @@
+// Code that a signal handler can reach calls nothing but the functions listed here.
+import assert from 'node:assert/strict';
+import {execFileSync} from 'node:child_process';
+import {readdirSync, readFileSync} from 'node:fs';
+import {test} from 'node:test';
+
+import {readCallGraph} from './call_graph.mjs';
+
+const SAFE = [
+  // Async-signal-safe by POSIX.
+  'clock_gettime', 'getpid', 'memcmp', 'memcpy', 'memmove', 'memset', 'pthread_self', 'pthread_sigmask',
+  'sigaction', 'sigaddset', 'sigemptyset', 'sigismember', 'strchr', 'strcmp', 'strlen',
+  // In glibc, these take no lock and allocate nothing.
+  '__errno_location', '__stack_chk_fail', 'syscall',
+  // LuaJIT's hook may be set from a handler.
+  'lua_gethook', 'lua_gethookcount', 'lua_gethookmask', 'lua_sethook',
+];
+
+/** A crash report also writes, and waits for a copy of the process, which may call anything. */
+const CRASH_OBSERVER = 'on_crash_signal';
+const SAFE_IN_A_CRASH = [
+  ...SAFE, 'clone', 'close', 'kill', 'nanosleep', 'poll', 'pread', 'sigtimedwait', 'waitpid', 'write',
+];
+
+const MODULE = new URL('../../module/', import.meta.url);
+const SOURCE = readdirSync(MODULE, {withFileTypes: true}).filter((entry) => entry.isDirectory())
+  .flatMap(({name}) => readdirSync(new URL(name, MODULE)).map((file) => `${name}/${file}`))
+  .filter((file) => file.endsWith('.c')).map((file) => readFileSync(new URL(file, MODULE), 'utf8')).join('\n');
+
+// Entry points come from the source, so that a new one is checked without being listed.
+const namesIn = (pattern) => [...SOURCE.matchAll(pattern)].map((match) => match[1]).filter((name) => name !== 'NULL');
+const HANDLERS = [
+  ...namesIn(/\.sa_(?:sigaction|handler) =\s+(?!SIG_|dispatchers\[)(\w+)/g),
+  ...namesIn(/^DISPATCHER\((\d+)\)/gm).map((index) => `dispatch_${index}`),
+];
+const OBSERVERS = namesIn(/(?<!^)signal_chain_join\([^,]+,\s*(\w+)/gm);
+const ERRANDS = namesIn(/(?<!^)errand_in_signal\([^,]+,\s*(\w+)/gm);
+
+/** The functions that may call through a pointer, and where that leads. */
+const INDIRECT = new Map([
+  ['dispatch', OBSERVERS.filter((name) => name !== CRASH_OBSERVER)],
+  ['on_errand_signal', ERRANDS],
+  // To the host's own handler.
+  ['forward', []],
+]);
+
+/** Returns the `faults`, each with the calls that lead to it, and the names of all functions `reached`. */
+function check(graph, roots, allowed) {
+  const paths = new Map();
+  const faults = [];
+  function reach(callee, path) {
+    if (!paths.has(callee)) paths.set(callee, [...path, callee.name]);
+  }
+  function reachByName(name, path) {
+    const found = graph.filter((each) => each.name === name);
+    assert.notEqual(found.length, 0, `the module has no function ${name}`);
+    found.forEach((callee) => reach(callee, path));
+  }
+  roots.forEach((name) => reachByName(name, []));
+  for (const [caller, path] of paths) {
+    caller.callees.forEach((callee) => reach(callee, path));
+    for (const {name, source} of caller.imports) {
+      // _FORTIFY_SOURCE turns memcpy into __memcpy_chk.
+      if (!allowed.includes(name.replace(/^__(\w+)_chk$/, '$1'))) faults.push(`${path.join(' > ')} > ${name} (${source})`);
+    }
+    for (const {name, source} of caller.indirect) {
+      if (INDIRECT.has(name)) INDIRECT.get(name).forEach((target) => reachByName(target, path));
+      else faults.push(`${path.join(' > ')} > an unknown pointer (${source})`);
+    }
+  }
+  return {faults, reached: [...paths.keys()].map(({name}) => name)};
+}
+
+const CORE = `${process.env.LJPROF_BUILD}/lib/ljprof/core.so`;
+const core = readCallGraph(CORE);
+
+test('handlers, observers and errands call only safe functions', () => {
+  const {faults, reached} = check(core, HANDLERS, [...SAFE, '_exit']);
+  assert.deepEqual(faults, []);
+  for (const name of ['on_sigprof', 'cfi_find', 'ring_reserve', 'peek_recover', 'set_hook', 'dump_in_signal']) {
+    assert.ok(reached.includes(name), `${name} was not checked`);
+  }
+});
+
+test('the crash report calls only safe functions', () => {
+  assert.deepEqual(check(core, [CRASH_OBSERVER], SAFE_IN_A_CRASH).faults, []);
+});
+
+test('no call enters the loader to be bound', () => {
+  assert.match(execFileSync('readelf', ['--dynamic', CORE], {encoding: 'utf8'}), /\bBIND_NOW\b/);
+});
+
+test('a planted malloc and a planted indirect call are found from each entry', () => {
+  const planted = readCallGraph(process.env.LJPROF_PLANTED);
+  for (const root of ['on_sigprof', 'dispatch_0', CRASH_OBSERVER]) {
+    const {faults} = check(planted, [root], SAFE_IN_A_CRASH);
+    assert.equal(faults.length, 2, faults.join('\n'));
+    assert.match(faults[0], new RegExp(`^${root} > .* > malloc \\(planted\\.c:\\d+\\)$`));
+    assert.match(faults[1], /> an unknown pointer \(planted\.c:\d+\)$/);
+  }
+});

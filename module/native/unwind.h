@@ -68,8 +68,8 @@ bool
 unwinder_is_return_address(struct unwinder *unwinder, uintptr_t address);
 
 /**
- * Finds rbp for a frame that rests on it, when the kernel has told us only
- * the stack pointer of a blocked thread. Returns 0 if it cannot.
+ * Finds rbp for a frame that rests on it, from the stack pointer and the
+ * function's prologue. Returns 0 if it cannot.
  */
 uintptr_t
 unwinder_find_frame_pointer(struct unwinder *unwinder, uintptr_t function,

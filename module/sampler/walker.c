@@ -97,6 +97,7 @@ walk_thread(struct walker *walker, uintptr_t thread, uintptr_t c_frame,
 	bool is_interpreting =
 		vm_code_contains(vm, pc) && !interpreter_is_trace_glue(vm, pc);
 	if (!is_interpreting && frame_is_in_stack(vm, thread, trace_base(vm))) {
+		/* Past missing frames, the place is not known. */
 		if (walker->state_by_place == VM_STATE_COUNT)
 			walker->state_by_place = pc == 0 ? VM_TRACE : VM_EXIT;
 		return trace_walk(vm, thread, walker->stack.facts.trace, pc,
@@ -231,13 +232,16 @@ step_native(struct walker *walker, const struct object *object,
 	const struct code_site *site =
 		unwinder_site(&walker->unwinder, object, pc);
 	push_native(walker, object, pc, site->function_start);
-	if (site->rule.kind == CFI_OFFSET && site->rule.base == CFI_RBP &&
-	    value[CFI_RBP] == 0)
+	enum unwind_result result =
+		unwind_step(walker->vm.mode, &site->rule, registers);
+	/* rbp is unknown in a blocked thread, and replaced by a throw. */
+	if (result == UNWIND_FAILED && site->rule.kind == CFI_OFFSET &&
+	    site->rule.base == CFI_RBP) {
 		value[CFI_RBP] = unwinder_find_frame_pointer(
 			&walker->unwinder, object->bias + site->function_start,
 			value[CFI_RSP]);
-	enum unwind_result result =
-		unwind_step(walker->vm.mode, &site->rule, registers);
+		result = unwind_step(walker->vm.mode, &site->rule, registers);
+	}
 	/* Tarantool's fibers begin as if abort() had called them. */
 	return value[CFI_RIP] == (uintptr_t)abort && registers->is_caller
 		       ? UNWIND_AT_ROOT

@@ -231,5 +231,6 @@ interpreter_walk(const struct vm *vm, uintptr_t thread,
 	return guess_running(&guess, saved) ||
 	       guess_walk(
 		       &guess, saved,
-		       VM_REF(vm, c_frame_innermost(vm, thread), c_frame.pc));
+		       VM_REF(vm, c_frame_innermost(vm, thread), c_frame.pc)) ||
+	       guess_crossing(&guess, saved);
 }

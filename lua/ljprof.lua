@@ -8,7 +8,7 @@ local core = require('ljprof.core')
 ---@field clock? 'cpu'
 ---@field seconds? number stop by itself after this long
 ---@field path? string stream a sysprof file there while sampling
----@field engine? 'async'|'jit.profile'|'sysprof'
+---@field engine? string async, jit.profile or sysprof
 
 ---@class ljprof.ServeOptions
 ---@field host? string

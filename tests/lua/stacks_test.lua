@@ -44,9 +44,9 @@ check.test('Lua -> FFI -> qsort -> callback', function()
 end)
 
 check.test('a trace -> libc, with its callers and inlined callees', function()
-    local calls = {}
+    local calls = ffi.new('int[1]')
     local function leaf(i)
-        calls[1] = i
+        calls[0] = calls[0] + 1
         c.steer_in_libc(i == 900 and 1 or i * 0)
     end
     local function middle(i) leaf(i) end
@@ -61,17 +61,17 @@ check.test('a trace -> libc, with its callers and inlined callees', function()
 end)
 
 check.test('a trace through pcall, a metamethod, varargs and a tail call', function()
-    local wanted, seen = ffi.new('int[1000]'), {}
+    local wanted = ffi.new('int[1000]')
     wanted[900] = 1
     local function target(i)
-        if i < 0 then seen[1] = i end
+        if i < 0 then return end
         c.steer_if(wanted[i])
     end
     local function forward(i) return target(i) end
     local function variadic(...) forward(...) end
     local function index(_, i) variadic(i) end
     local proxy = setmetatable({}, {__index = index})
-    local function get(i) seen[2] = proxy[i] end
+    local function get(i) return proxy[i] end
     local function loop()
         for i = 1, 999 do pcall(get, i) end
     end

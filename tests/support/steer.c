@@ -70,7 +70,7 @@ __attribute__((noinline, no_sanitize("undefined"))) void
 steer_crash(void)
 {
 	static int *volatile nowhere;
-	*nowhere = 1;
+	*nowhere = 1; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
 static ssize_t
@@ -105,6 +105,7 @@ steer_crash_after_corruption(void)
 		void *first = allocate(size), *second = allocate(size);
 		release(first);
 		release(second);
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
 		memset(second, 0x41, sizeof(void *));
 	}
 	steer_crash();

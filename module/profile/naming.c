@@ -32,13 +32,14 @@ name_function(struct store *store, uint32_t id, struct source_cache *cache)
 		       sizeof(name));
 }
 
-static void
+/** False for no memory. */
+static bool
 name_frame(struct store *store, uint32_t id)
 {
 	struct store_frame *frame = table_row(&store->frames, id);
 	struct record_frame raw = frame->raw;
 	if (raw.kind != FRAME_NATIVE || frame->symbol != NULL)
-		return;
+		return true;
 	const struct store_definition *definition =
 		store_definition(store, raw.key);
 	struct object_identity object;
@@ -57,6 +58,7 @@ name_frame(struct store *store, uint32_t id)
 	frame->symbol = symbol;
 	/* Past the cap if need be: no more frames are taken in then. */
 	store->budget.used += symbol != NULL ? symbol->size : 0;
+	return symbol != NULL;
 }
 
 void
@@ -70,8 +72,10 @@ store_name_pending(struct store *store)
 	store->has_unnamed_functions = false;
 	for (uint32_t id = 1; id <= function_count; id++)
 		name_function(store, id, &cache);
-	while (store->named_frame_count < frame_count)
-		name_frame(store, ++store->named_frame_count);
+	/* After a failure, the next call tries that frame again. */
+	while (store->named_frame_count < frame_count &&
+	       name_frame(store, store->named_frame_count + 1))
+		store->named_frame_count++;
 	pthread_mutex_unlock(&store->lock);
 	source_cache_destroy(&cache);
 }

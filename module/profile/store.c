@@ -123,6 +123,12 @@ store_intern_stack(struct store *store, const struct record_frame *frames,
 static void
 store_add_sample(struct store *store, const struct sample_record *record)
 {
+	/*
+	 * The last of the room is for definitions. Each is sent once, so losing
+	 * it would lose its samples even after room has been made.
+	 */
+	size_t reserve = store->budget.limit / 8;
+	store->budget.limit -= reserve;
 	uint32_t stacks[MODE_COUNT] = {0};
 	for (struct window *window = store->windows; window != NULL;
 	     window = window->next) {
@@ -144,6 +150,7 @@ store_add_sample(struct store *store, const struct sample_record *record)
 		window_add(window, &store->budget, record, stacks[mode], count,
 			   stacks[mode] == 0 && mode != MODE_COUNTERS);
 	}
+	store->budget.limit += reserve;
 }
 
 static void

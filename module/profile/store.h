@@ -43,7 +43,7 @@ struct store {
 	/** Oldest first. */
 	struct window *windows;
 	uint32_t latest_id;
-	/** The frames up to this one have been offered for naming. */
+	/** The frames up to this one have been named. */
 	uint32_t named_frame_count;
 	bool has_unnamed_functions;
 	/** A window or an epoch has gone since the last sweep. */

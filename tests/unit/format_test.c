@@ -5,10 +5,9 @@
 
 #include <cmocka.h>
 #include <string.h>
-#include <zlib.h>
 
-#include "format/cursor.h"
 #include "format/format.h"
+#include "pprof_fields.h"
 
 static void
 add_sample(struct profile *profile, const char *name, uint32_t line,
@@ -79,33 +78,10 @@ folded_merges_by_name(void **state)
 static struct cursor
 example_pprof(bool is_empty)
 {
-	static unsigned char plain[4096];
 	struct buffer file = write_example("pprof", is_empty);
-	z_stream stream = {.next_in = (Bytef *)file.data,
-			   .avail_in = file.size,
-			   .next_out = plain,
-			   .avail_out = sizeof(plain)};
-	assert_int_equal(inflateInit2(&stream, MAX_WBITS + 16), Z_OK);
-	assert_int_equal(inflate(&stream, Z_FINISH), Z_STREAM_END);
-	inflateEnd(&stream);
+	struct cursor message = gunzip(&file);
 	buffer_destroy(&file);
-	return (struct cursor){.next = plain, .left = stream.total_out};
-}
-
-/** A field's bytes, or its number in `left`; empty if there is no such one. */
-static struct cursor
-field(struct cursor message, unsigned number, uint64_t index)
-{
-	while (message.left > 0) {
-		uint64_t key = cursor_varint(&message);
-		struct cursor value = {.left = cursor_varint(&message)};
-		if (key % 8 == 2)
-			value.next = cursor_take(&message, value.left);
-		assert_false(message.ended);
-		if (key / 8 == number && index-- == 0)
-			return value;
-	}
-	return (struct cursor){0};
+	return message;
 }
 
 static void

@@ -1,0 +1,11 @@
+# What some of the unit tests need beyond the module.
+pkg_check_modules(LIBLUAJIT REQUIRED IMPORTED_TARGET luajit)
+foreach(name IN ITEMS lua_names store out_of_memory)
+  target_link_libraries(${name}_test PRIVATE PkgConfig::LIBLUAJIT)
+endforeach()
+
+target_sources(out_of_memory_test PRIVATE $<TARGET_OBJECTS:core>)
+add_dependencies(out_of_memory_test core)
+foreach(function IN ITEMS malloc calloc realloc reallocarray strdup free mmap descriptor_open)
+  target_link_options(out_of_memory_test PRIVATE LINKER:--wrap=${function})
+endforeach()

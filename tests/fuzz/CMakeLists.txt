@@ -1,0 +1,17 @@
+# libFuzzer targets. Without libFuzzer they are only compiled, so that they keep up with the module.
+pkg_check_modules(LIBLUAJIT REQUIRED IMPORTED_TARGET luajit)
+
+file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.c)
+add_custom_target(fuzzers)
+foreach(source IN LISTS fuzzers)
+  get_filename_component(name ${source} NAME_WE)
+  if(LJPROF_SANITIZE MATCHES fuzzer)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${source})
+  endif()
+  target_compile_definitions(${name} PRIVATE FUZZ_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(${name} PRIVATE ljprof PkgConfig::LIBLUAJIT)
+  add_dependencies(fuzzers ${name})
+endforeach()

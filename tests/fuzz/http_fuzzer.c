@@ -1,0 +1,133 @@
+/*
+ * Access checks and option parsing on any request. libmicrohttpd reads it from
+ * a socket pair; no route runs. The lines of the input are the query, the
+ * values of the headers below, and the body.
+ */
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "control/start_options.h"
+#include "fuzz.h"
+#include "http/access.h"
+
+#define TOKEN "open-sesame"
+#define LISTED "proxy.test"
+
+static const char *const headers[] = {"Host", "Authorization", "Origin",
+				      "Sec-Fetch-Site", "Content-Type"};
+
+static struct MHD_Daemon *server;
+static struct settings with_token, without_token;
+
+static void
+check_access(const struct request *request)
+{
+	struct error error;
+	const char *host = request_header(request, "Host"),
+		   *given = request_header(request, "Authorization"),
+		   *site = request_header(request, "Sec-Fetch-Site");
+	if (access_check_host(&without_token, request, &error) == 0 &&
+	    host != NULL)
+		REQUIRE(strcasestr(host, "localhost") != NULL ||
+			strcasestr(host, LISTED) != NULL ||
+			host[strspn(host, "0123456789abcdefABCDEF.:[]")] == 0);
+	if (access_check_token(&with_token, request, &error) == 0)
+		REQUIRE(given != NULL && (strstr(given, TOKEN) != NULL ||
+					  strcasestr(given, "Basic") != NULL));
+	if (access_check_intent(&without_token, request, &error) == 0)
+		REQUIRE(site == NULL || strcmp(site, "cross-site") != 0);
+}
+
+static void
+check_options(struct request *request)
+{
+	struct error error;
+	if (request_read_options(request, &error) != 0)
+		return;
+	struct start_options start;
+	if (start_options_parse(request_options(request), ORIGIN_HTTP, &start,
+				&error) == 0)
+		REQUIRE(start.path == NULL && start.mode < MODE_COUNT &&
+			start.interval_ns >= NS_PER_MS / 10 &&
+			start.duration_ns >= 0);
+	/* The options of serve() take the same form. */
+	struct settings settings;
+	if (settings_parse(request_options(request), &settings, &error) == 0)
+		REQUIRE(settings.token != NULL ||
+			settings.address.any.sa_family == AF_UNIX ||
+			address_is_loopback(&settings.address));
+	settings_destroy(&settings);
+}
+
+static enum MHD_Result
+on_request(void *body, struct MHD_Connection *connection, const char *url,
+	   const char *method, const char *version, const char *upload,
+	   size_t *upload_size, // NOLINT(readability-non-const-parameter)
+	   void **state)
+{
+	(void)url, (void)method, (void)version;
+	(void)upload, (void)upload_size, (void)state;
+	const struct input *rest = body;
+	struct request request = {.connection = connection};
+	if (rest->left > 0)
+		buffer_append(&request.body, rest->next, rest->left);
+	check_access(&request);
+	check_options(&request);
+	request_destroy(&request);
+	return MHD_NO;
+}
+
+static void
+parse_settings(const char *text, struct settings *settings)
+{
+	struct error error;
+	json_t *values = json_loads(text, 0, NULL);
+	REQUIRE(settings_parse((struct options){values, false}, settings,
+			       &error) == 0);
+	json_decref(values);
+}
+
+static void
+send_request(struct input *input, int fd)
+{
+	struct buffer text = {0};
+	struct input line = input_until(input, '\n');
+	buffer_printf(&text, "POST /?%.*s HTTP/1.0\r\n", (int)line.left,
+		      (const char *)line.next);
+	for (size_t i = 0; i < lengthof(headers); i++) {
+		line = input_until(input, '\n');
+		if (line.left > 0)
+			buffer_printf(&text, "%s: %.*s\r\n", headers[i],
+				      (int)line.left, (const char *)line.next);
+	}
+	buffer_puts(&text, "\r\n");
+	REQUIRE(write(fd, text.data, text.size) == (ssize_t)text.size);
+	buffer_destroy(&text);
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static struct input input;
+	if (server == NULL) {
+		parse_settings("{\"token\": \"" TOKEN "\"}", &with_token);
+		parse_settings("{\"allowed_hosts\": [\"" LISTED "\"]}",
+			       &without_token);
+		server = MHD_start_daemon(MHD_USE_NO_LISTEN_SOCKET, 0, NULL,
+					  NULL, on_request, &input,
+					  MHD_OPTION_END);
+	}
+	int ends[2];
+	REQUIRE(server != NULL &&
+		socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+	input = (struct input){data, size};
+	send_request(&input, ends[0]);
+	close(ends[0]);
+	struct sockaddr peer = {.sa_family = AF_UNIX};
+	REQUIRE(MHD_add_connection(server, ends[1], &peer, sizeof(peer)));
+	while (MHD_get_daemon_info(server, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)
+		       ->num_connections > 0)
+		MHD_run(server);
+	return 0;
+}

@@ -83,9 +83,8 @@ start_in_vm(lua_State *L, void *argument)
 }
 
 static void
-count_in_vm(lua_State *L, void *argument)
+read_counters(lua_State *L, struct call *call)
 {
-	struct call *call = argument;
 	lua_pushnil(L);
 	if (!call_host(L, "report", &call->error) || !push_field(L, "vmstate"))
 		return;
@@ -106,7 +105,7 @@ stop_in_vm(lua_State *L, void *argument)
 	/* If the application has stopped it, the file is as complete. */
 	lua_pushnil(L);
 	call_host(L, "stop", &call->error);
-	count_in_vm(L, call);
+	read_counters(L, call);
 }
 
 static int
@@ -142,14 +141,6 @@ host_sysprof_start(const struct target *target, const struct report *settings,
 		return 0;
 	descriptor_close(file_fd);
 	return -1;
-}
-
-int
-host_sysprof_count(const struct target *target, struct report *report,
-		   struct error *error)
-{
-	return run_in_vm(target, count_in_vm, (struct call){.counters = report},
-			 error);
 }
 
 int

@@ -12,12 +12,7 @@ int
 host_sysprof_start(const struct target *target, const struct report *settings,
 		   struct error *error);
 
-/** Fills in the counters of the report. */
-int
-host_sysprof_count(const struct target *target, struct report *report,
-		   struct error *error);
-
-/** Also gives the counters, and the file unless the mode is D. */
+/** Gives the counters, which the host tells only now, and the file if any. */
 int
 host_sysprof_stop(const struct target *target, struct report *report,
 		  struct buffer *file, struct error *error);

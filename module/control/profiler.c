@@ -90,16 +90,8 @@ profiler_report(uint32_t id, struct report *report, struct error *error)
 		idle_report(report);
 		return id == PROFILE_LATEST ? 0 : -1;
 	}
-	int status = 0;
-	if (report->running && report->engine == ENGINE_SYSPROF) {
-		pthread_mutex_lock(&session.lock);
-		if (session.engine == ENGINE_SYSPROF)
-			status = host_sysprof_count(&session.target, report,
-						    error);
-		pthread_mutex_unlock(&session.lock);
-	}
 	session_release(window);
-	return status;
+	return 0;
 }
 
 json_t *

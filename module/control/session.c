@@ -171,10 +171,11 @@ choose_engine(enum profile_engine asked, struct report *report)
 				    "coroutines, and looks at the stack later "
 				    "than its tick");
 	if (report->engine == ENGINE_SYSPROF)
-		report_warn(report, "misc.sysprof charges other threads' time "
-				    "to Lua, has no Lua callers for "
-				    "compiled code, and gives its stacks only "
-				    "once stopped");
+		report_warn(report,
+			    "misc.sysprof charges other threads' time "
+			    "to Lua, has no Lua callers for "
+			    "compiled code, and gives counters and stacks only "
+			    "once stopped");
 }
 
 static int

@@ -11,7 +11,7 @@
 #include "sampler/api_frames.h"
 #include "sampler/errand.h"
 
-enum { PROC_FILE_MAX = 1024, BLOCKED_ATTEMPTS = 5 };
+enum { PROC_FILE_MAX = 1024 };
 
 static void
 copy_frame(const struct vm *vm, const struct stack_frame *from,
@@ -112,17 +112,13 @@ read_blocked_registers(pid_t thread, struct registers *registers)
 static bool
 dump_blocked(struct dump *dump, const struct target *target)
 {
-	for (int attempt = 0; attempt < BLOCKED_ATTEMPTS; attempt++) {
-		int64_t cpu_ns = clock_ns(target->cpu_clock);
-		struct registers registers;
-		if (!read_blocked_registers(target->thread_id, &registers))
-			return false;
-		walker_run(&dump->walker, PEEK_BY_SYSCALL, registers);
-		dump_copy(dump, 0);
-		if (clock_ns(target->cpu_clock) == cpu_ns)
-			return true;
-	}
-	return false;
+	int64_t cpu_ns = clock_ns(target->cpu_clock);
+	struct registers registers;
+	if (!read_blocked_registers(target->thread_id, &registers))
+		return false;
+	walker_run(&dump->walker, PEEK_BY_SYSCALL, registers);
+	dump_copy(dump, 0);
+	return clock_ns(target->cpu_clock) == cpu_ns;
 }
 
 static void
@@ -142,8 +138,14 @@ dump_target(struct dump *dump, const struct target *target, struct error *error)
 {
 	if (target->vm.global == 0)
 		return errand_in_lua(target, dump_in_hook, dump, error);
-	if (dump_blocked(dump, target))
-		return 0;
 	signal_chain_refresh();
+	/* The thread may fall asleep at any moment, so both ways take turns. */
+	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + ERRAND_PATIENCE_NS;
+	while (clock_ns(CLOCK_MONOTONIC) < deadline) {
+		if (dump_blocked(dump, target) ||
+		    errand_on_tick(target, dump_in_signal, dump))
+			return 0;
+	}
+	/* For a blocked thread whose registers /proc does not show. */
 	return errand_in_signal(target, dump_in_signal, dump, error);
 }

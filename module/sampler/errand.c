@@ -7,12 +7,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/signal_chain.h"
 #include "base/thread.h"
-
-#define PATIENCE_NS NS_PER_SECOND
+#include "sampler/cpu_clock.h"
 
 enum phase { IDLE, ASKED, RUNNING };
 
@@ -44,9 +42,10 @@ errand_move(struct errand *errand, enum phase from, enum phase to)
 }
 
 static int
-errand_wait(struct errand *errand, const char *failure, struct error *error)
+errand_wait(struct errand *errand, int64_t patience_ns, const char *failure,
+	    struct error *error)
 {
-	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + patience_ns;
 	while (errand->phase != IDLE) {
 		if (clock_ns(CLOCK_MONOTONIC) > deadline &&
 		    errand_move(errand, ASKED, IDLE))
@@ -60,17 +59,21 @@ static bool
 on_errand_signal(int signo, siginfo_t *info, ucontext_t *context)
 {
 	(void)signo;
-	if (info->si_code != SI_TKILL || syscall(SYS_gettid) != addressee ||
+	bool is_our_tick = info->si_code == SI_TIMER &&
+			   info->si_value.sival_ptr == &by_signal;
+	if ((info->si_code != SI_TKILL && !is_our_tick) ||
+	    syscall(SYS_gettid) != addressee ||
 	    !errand_move(&by_signal, ASKED, RUNNING))
-		return false;
+		return is_our_tick;
 	by_signal.in_signal(context, by_signal.argument);
 	by_signal.phase = IDLE;
 	return true;
 }
 
-int
-errand_in_signal(const struct target *target, signal_errand *run,
-		 void *argument, struct error *error)
+/** Sends the signal by the timer, or at once if that is NULL. */
+static int
+send_errand(const struct target *target, const timer_t *timer,
+	    signal_errand *run, void *argument, struct error *error)
 {
 	if (signal_chain_join(SIGURG, on_errand_signal, error) != 0)
 		return -1;
@@ -79,12 +82,43 @@ errand_in_signal(const struct target *target, signal_errand *run,
 	by_signal.argument = argument;
 	addressee = target->thread_id;
 	by_signal.phase = ASKED;
-	syscall(SYS_tgkill, getpid(), target->thread_id, SIGURG);
+	if (timer != NULL)
+		timer_settime(*timer, 0,
+			      &(struct itimerspec){.it_value.tv_nsec = 1},
+			      NULL);
+	else
+		syscall(SYS_tgkill, getpid(), target->thread_id, SIGURG);
 	int status = errand_wait(
-		&by_signal, "the VM's thread took no signal within a second",
-		error);
+		&by_signal,
+		timer != NULL ? kernel_tick_ns() * 2 : ERRAND_PATIENCE_NS,
+		"the VM's thread took no signal in time", error);
 	pthread_mutex_unlock(&by_signal.lock);
 	return status;
+}
+
+int
+errand_in_signal(const struct target *target, signal_errand *run,
+		 void *argument, struct error *error)
+{
+	return send_errand(target, NULL, run, argument, error);
+}
+
+bool
+errand_on_tick(const struct target *target, signal_errand *run, void *argument)
+{
+	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+				 .sigev_signo = SIGURG,
+				 .sigev_value.sival_ptr = &by_signal};
+	event._sigev_un._tid = target->thread_id;
+	timer_t timer;
+	if (timer_create(target->cpu_clock, &event, &timer) != 0) {
+		thread_sleep(kernel_tick_ns());
+		return false;
+	}
+	struct error ignored;
+	int status = send_errand(target, &timer, run, argument, &ignored);
+	timer_delete(timer);
+	return status == 0;
 }
 
 struct lua_call {
@@ -169,7 +203,7 @@ errand_in_lua(const struct target *target, lua_errand *run, void *argument,
 	by_hook.argument = argument;
 	by_hook.phase = ASKED;
 	call_vm(target);
-	int status = errand_wait(&by_hook,
+	int status = errand_wait(&by_hook, ERRAND_PATIENCE_NS,
 				 "this needs the VM, which interpreted no Lua "
 				 "code within a second: "
 				 "it is idle, blocked or in a compiled loop",

@@ -6,7 +6,10 @@
 
 #include <signal.h>
 
+#include "base/clock.h"
 #include "sampler/target.h"
+
+#define ERRAND_PATIENCE_NS NS_PER_SECOND
 
 /** Runs in a signal handler, wherever the thread was. */
 typedef void
@@ -26,6 +29,14 @@ errand_in_signal(const struct target *target, signal_errand *run,
 int
 errand_in_lua(const struct target *target, lua_errand *run, void *argument,
 	      struct error *error);
+
+/**
+ * Unlike errand_in_signal(), never cuts a system call short: a CPU timer sends
+ * the signal. False if none of the kernel's next ticks finds the thread
+ * running.
+ */
+bool
+errand_on_tick(const struct target *target, signal_errand *run, void *argument);
 
 /** Has `run` called when the VM next runs Lua code, however late. */
 void

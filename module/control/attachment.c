@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/heap.h"
 #include "base/pages.h"
 #include "control/crash.h"
 #include "control/profiler.h"
@@ -75,6 +76,7 @@ run_dump_job(void *argument)
 {
 	const struct dump_job *job = argument;
 	dump_write(job->dump, job->as_json, job->out);
+	heap_release_free_pages();
 	return NULL;
 }
 

@@ -2,9 +2,11 @@
  * What happens to the session without being asked: the passes of its two
  * threads, and the start, the forks and the exit of the process.
  */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/heap.h"
 #include "base/util.h"
 #include "control/session.h"
 #include "profile/naming.h"
@@ -77,8 +79,10 @@ namer_step(void)
 	pthread_mutex_unlock(&session.lock);
 	pthread_mutex_lock(&store->naming_lock);
 	store_name_pending(store);
-	if (!is_sampling)
+	if (!is_sampling && store->symbolizer != NULL) {
 		store_close_files(store);
+		heap_release_free_pages();
+	}
 	pthread_mutex_lock(&store->lock);
 	store_tidy(store);
 	pthread_mutex_unlock(&store->lock);
@@ -92,7 +96,12 @@ static void
 session_reset(void)
 {
 	struct target target = session.target;
+	bool was_sampling =
+		target.state != NULL && session.engine != ENGINE_COUNT;
 	session = (struct session){.engine = ENGINE_COUNT};
+	if (was_sampling)
+		error_set(&session.interruption, ECHILD,
+			  "the profile stayed in the parent of a fork");
 	if (target_is_this_thread(&target)) {
 		session.target = target;
 		target_note_thread(&session.target);

@@ -1,0 +1,27 @@
+/* Gives back what naming has left in the heap. Any thread of ours. */
+#include "base/heap.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Blocks below the least mmap threshold come out of the arena's free space. */
+enum { BLOCK_SIZE = 120 << 10, BLOCK_COUNT = 256 };
+
+void
+heap_release_free_pages(void)
+{
+	uintptr_t page = sysconf(_SC_PAGESIZE);
+	void *blocks[BLOCK_COUNT];
+	int count = 0;
+	while (count < BLOCK_COUNT &&
+	       (blocks[count] = malloc(BLOCK_SIZE)) != NULL) {
+		uintptr_t block = (uintptr_t)blocks[count++];
+		uintptr_t start = (block + page - 1) & ~(page - 1),
+			  end = (block + BLOCK_SIZE) & ~(page - 1);
+		madvise((void *)start, end - start, MADV_DONTNEED);
+	}
+	while (count > 0)
+		free(blocks[--count]);
+}

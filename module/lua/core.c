@@ -10,9 +10,6 @@
 #include "lua/values.h"
 #include "sampler/errand.h"
 
-#define VM_KEY "ljprof.vm"
-#define GUARD_KEY "ljprof.guard"
-
 /** One call from Lua. It returns the number of results, or -1. */
 struct call {
 	lua_State *L;
@@ -238,24 +235,35 @@ on_vm_close(lua_State *L)
 	return 0;
 }
 
+/** By address, since a second copy of this library needs entries of its own. */
+static void
+push_key(lua_State *L, const char *name)
+{
+	lua_pushfstring(L, "ljprof.%s.%p", name, (const void *)bindings);
+}
+
 /** Pushes the coroutine that stands for this VM, also after a reload. */
 static void
 push_vm(lua_State *L)
 {
-	lua_getfield(L, LUA_REGISTRYINDEX, VM_KEY);
+	push_key(L, "vm");
+	lua_rawget(L, LUA_REGISTRYINDEX);
 	if (lua_isthread(L, -1))
 		return;
 	lua_newthread(L);
-	lua_pushvalue(L, -1);
-	lua_setfield(L, LUA_REGISTRYINDEX, VM_KEY);
+	int vm = lua_gettop(L);
+	push_key(L, "vm");
+	lua_pushvalue(L, vm);
+	lua_rawset(L, LUA_REGISTRYINDEX);
 	/* The registry goes last, so this finalizer runs in lua_close(). */
+	push_key(L, "guard");
 	lua_newuserdata(L, 1);
 	lua_newtable(L);
-	lua_pushvalue(L, -3);
+	lua_pushvalue(L, vm);
 	lua_pushcclosure(L, on_vm_close, 1);
 	lua_setfield(L, -2, "__gc");
 	lua_setmetatable(L, -2);
-	lua_setfield(L, LUA_REGISTRYINDEX, GUARD_KEY);
+	lua_rawset(L, LUA_REGISTRYINDEX);
 }
 
 int

@@ -73,8 +73,9 @@ sigprof_claim(struct error *error)
 	    action.sa_handler != SIG_IGN)
 		return error_set(
 			error, EBUSY,
-			"another profiler, such as jit.p or misc.sysprof, is "
-			"using SIGPROF; stop it first");
+			"another profiler, such as jit.p, misc.sysprof or a "
+			"second copy of ljprof, is using SIGPROF; stop it "
+			"first");
 	/* Never restored: a tick that is still pending would kill the host. */
 	action = (struct sigaction){.sa_sigaction = on_sigprof,
 				    .sa_flags = SA_SIGINFO | SA_RESTART |

@@ -1,9 +1,12 @@
-# Real hosts under load. soak.mjs runs outside CTest: ./dev soak
+# Real hosts under load, and the ways in which hosts end. soak.mjs runs outside CTest: ./dev soak
 pkg_check_modules(LUAJIT_LIBRARY REQUIRED IMPORTED_TARGET luajit)
 add_executable(embedder embedder.c)
 target_link_libraries(embedder PRIVATE PkgConfig::LUAJIT_LIBRARY)
 target_compile_options(embedder PRIVATE -g -fno-optimize-sibling-calls)
-set_target_properties(embedder PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_executable(count_samples count_samples.c)
+target_link_libraries(count_samples PRIVATE ljprof)
+set_target_properties(embedder count_samples PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 set(run ${NODE} --test)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
@@ -12,7 +15,11 @@ if(luajit2 IN_LIST host_names)
   ljprof_test(hosts.nginx "" ${run} ${here}/nginx.test.mjs)
 endif()
 foreach(host IN LISTS host_names)
+  set(names cycles exit)
   if(host MATCHES "^tarantool")
-    ljprof_test(hosts.bank.${host} ${host_${host}} ${run} ${here}/bank.test.mjs)
+    list(APPEND names tarantool)
   endif()
+  foreach(name IN LISTS names)
+    ljprof_test(hosts.${name}.${host} ${host_${host}} ${run} ${here}/${name}.test.mjs)
+  endforeach()
 endforeach()

@@ -1,15 +1,14 @@
 // A C program that embeds LuaJIT.
 import assert from 'node:assert/strict';
-import {readFileSync} from 'node:fs';
+import {copyFileSync} from 'node:fs';
 import {join} from 'node:path';
 import {test} from 'node:test';
 
 import {ask, get, openScrape, report} from '../http/client.mjs';
 import {startEmbedder} from './applications.mjs';
-import {START, folded, profileOnce, stacksWith, untilSeen, underLoad} from './profiling.mjs';
+import {START, folded, memoryMb, profileOnce, readStreamed, stacksWith, untilSeen, underLoad} from './profiling.mjs';
 
 const options = {timeout: 120000};
-const SYSPROF_END = 0x80;
 
 test('time between Lua calls has native stacks with no stale Lua frames', options, async (t) => {
   const host = await startEmbedder(t);
@@ -25,6 +24,17 @@ test('time between Lua calls has native stacks with no stale Lua frames', option
   assert.ok((await report(host)).outside_vm > 0);
 });
 
+test('stack dumps cut no sleep short, and their memory goes back', options, async (t) => {
+  const host = await startEmbedder(t);
+  await underLoad(() => host.load(0.5, 1), async () => {
+    for (let i = 0; i < 5; i++) await Promise.all([1, 2, 3, 4].map(() => get(host, '/profile/stack')));
+  });
+  // A sanitizer keeps freed memory on purpose.
+  if (process.env.ASAN_OPTIONS) return;
+  // With libc's debug information, naming one dump takes more than this.
+  assert.ok(memoryMb(host.child.pid) < 10, `${memoryMb(host.child.pid)} MiB`);
+});
+
 test('lua_close ends sampling and serving, completes the file, and a new VM starts afresh', options, async (t) => {
   const host = await startEmbedder(t);
   assert.equal(await host.evaluate("ljprof.start({interval = 0.1, path = 'out.bin'})"), 'true');
@@ -34,7 +44,7 @@ test('lua_close ends sampling and serving, completes the file, and a new VM star
   assert.equal(await host.evaluate("require('ljprof').report().running"), 'false');
   await scrape.closed;
   await assert.rejects(ask(host, '/'), {code: 'ECONNREFUSED'});
-  assert.equal(readFileSync(join(host.folder, 'out.bin')).at(-1), SYSPROF_END);
+  assert.equal(readStreamed(host).isComplete, true);
 
   for (let i = 0; i < 30; i++) {
     host.send("assert(require('ljprof').serve({port = 0})) assert(require('ljprof').start({interval = 0.1}))");
@@ -61,4 +71,14 @@ test('a second VM is refused, is not taken for the first, and closes without har
   assert.deepEqual(stacksWith(await folded(host), /call_handler.*\.lua/), []);
   host.send('close');
   await underLoad(() => host.load(0.2, 1), () => untilSeen(host, /;add_up /));
+});
+
+test('lua_close also ends a second copy of the library', options, async (t) => {
+  const host = await startEmbedder(t);
+  copyFileSync(join(process.env.LJPROF_BUILD, 'lib/ljprof/core.so'), join(host.folder, 'copy.so'));
+  const url = await host.evaluate("package.loadlib('./copy.so', 'luaopen_ljprof_core')().serve({port = 0}).url");
+  await get({url}, START);
+  host.send('close\nopen');
+  await host.evaluate('true');
+  await assert.rejects(ask({url}, '/'), {code: 'ECONNREFUSED'});
 });

@@ -1,5 +1,8 @@
 // What the tests of real hosts do with a profiler while the application works.
 import assert from 'node:assert/strict';
+import {execFileSync} from 'node:child_process';
+import {readFileSync} from 'node:fs';
+import {join} from 'node:path';
 import {gunzipSync} from 'node:zlib';
 
 import {foldedCount, get, until} from '../http/client.mjs';
@@ -9,6 +12,13 @@ export const START = '/profile/start?interval=0.1';
 export const folded = async (profiler) => (await get(profiler, '/profile/download?format=folded')).text;
 
 export const stacksWith = (text, pattern) => text.split('\n').filter((line) => pattern.test(line));
+
+/** Gives {samples, isComplete} for the host's out.bin. */
+export const readStreamed = (host) => JSON.parse(
+  execFileSync(join(process.env.LJPROF_BUILD, 'bin/count_samples'), [join(host.folder, 'out.bin')]));
+
+/** Leaves out the pages of files, which come and go with the page cache. */
+export const memoryMb = (pid) => readFileSync(`/proc/${pid}/status`, 'utf8').match(/^RssAnon:\s*(\d+)/m)[1] / 1024;
 
 /** Waits until the running profile has a stack for each pattern, and returns it. */
 export const untilSeen = (profiler, ...patterns) => until(async () => {

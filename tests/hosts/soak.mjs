@@ -1,20 +1,16 @@
 // The soak: three loaded hosts at once, profiled at the top rate for argv[2] seconds. Run: ./dev soak
 import assert from 'node:assert/strict';
-import {readFileSync} from 'node:fs';
 import {test} from 'node:test';
 import {setTimeout as sleep} from 'node:timers/promises';
 
 import {startBank, startEmbedder} from './applications.mjs';
 import {startNginx} from './nginx.mjs';
-import {profileOnce} from './profiling.mjs';
+import {memoryMb, profileOnce} from './profiling.mjs';
 
 const SECONDS = Number(process.argv[2]);
 const PROFILE_SECONDS = 1;
 const GROWTH_MAX = 0.05;
 const NOISE_MB = 1;
-
-/** Leaves out the pages of files, which come and go with the page cache. */
-const memoryMb = (pid) => readFileSync(`/proc/${pid}/status`, 'utf8').match(/^RssAnon:\s*(\d+)/m)[1] / 1024;
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 

@@ -143,9 +143,10 @@ chain_install(int signo, struct error *error)
 
 	struct sigaction ours = {.sa_sigaction = dispatchers[index],
 				 .sa_flags = SA_SIGINFO | SA_ONSTACK};
-	bool had_handler =
-		host.sa_handler != SIG_DFL && host.sa_handler != SIG_IGN;
-	ours.sa_flags |= had_handler ? host.sa_flags & SA_RESTART : SA_RESTART;
+	/* We send SIGURG ourselves, and that must not fail the host's calls. */
+	bool follows_host = signo != SIGURG && host.sa_handler != SIG_DFL &&
+			    host.sa_handler != SIG_IGN;
+	ours.sa_flags |= follows_host ? host.sa_flags & SA_RESTART : SA_RESTART;
 	sigfillset(&ours.sa_mask);
 	/* An observer peeks, so it must be able to fault. */
 	sigdelset(&ours.sa_mask, SIGSEGV);

@@ -59,12 +59,13 @@ static bool
 on_errand_signal(int signo, siginfo_t *info, ucontext_t *context)
 {
 	(void)signo;
-	bool is_our_tick = info->si_code == SI_TIMER &&
-			   info->si_value.sival_ptr == &by_signal;
-	if ((info->si_code != SI_TKILL && !is_our_tick) ||
-	    syscall(SYS_gettid) != addressee ||
+	if ((info->si_code != SI_QUEUE && info->si_code != SI_TIMER) ||
+	    info->si_value.sival_ptr != &by_signal)
+		return false;
+	/* Even a late one is ours: Tarantool 3 would cut a request short. */
+	if (syscall(SYS_gettid) != addressee ||
 	    !errand_move(&by_signal, ASKED, RUNNING))
-		return is_our_tick;
+		return true;
 	by_signal.in_signal(context, by_signal.argument);
 	by_signal.phase = IDLE;
 	return true;
@@ -87,7 +88,11 @@ send_errand(const struct target *target, const timer_t *timer,
 			      &(struct itimerspec){.it_value.tv_nsec = 1},
 			      NULL);
 	else
-		syscall(SYS_tgkill, getpid(), target->thread_id, SIGURG);
+		syscall(SYS_rt_tgsigqueueinfo, getpid(), target->thread_id,
+			SIGURG,
+			&(siginfo_t){.si_signo = SIGURG,
+				     .si_code = SI_QUEUE,
+				     .si_value.sival_ptr = &by_signal});
 	int status = errand_wait(
 		&by_signal,
 		timer != NULL ? kernel_tick_ns() * 2 : ERRAND_PATIENCE_NS,

@@ -4,8 +4,9 @@
 readonly SANITIZE_NEEDS=("${TEST_BUILD_NEEDS[@]}" curl openssl golang-go:go wrk)
 readonly FUZZ_NEEDS=("${TEST_BUILD_NEEDS[@]}" clang libclang-rt-14-dev:dpkg)
 
-readonly ADDRESS_TESTS='^(unit\.|hosts\.embedder|(lua|http|hosts)\.(.*\.)?(luajit|tarantool)$)'
-readonly THREAD_TESTS='^(unit\.(ring|store)_test|http\..*\.luajit)$'
+readonly ADDRESS_TESTS='^(unit\.|hosts\.embedder|(lua|http|hosts|races)\.(.*\.)?(luajit|tarantool)$)'
+# ThreadSanitizer delivers no signal to a loop in Lua and cannot follow a fork, which other tests need.
+readonly THREAD_TESTS='^(unit\.(ring|store)_test|http\.access\.luajit|races\..*)$'
 
 # build_sanitized FOLDER COMPILER SANITIZERS TARGET...
 build_sanitized() {
@@ -33,7 +34,7 @@ test_sanitized() {
 	# signal stacks are left to the host and to ljprof, as they are without a sanitizer.
 	local options="log_path='$folder/report':handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0"
 	ASAN_OPTIONS=$options:allocator_may_return_null=1 UBSAN_OPTIONS=$options:print_stacktrace=1 \
-		TSAN_OPTIONS=$options:die_after_fork=0 \
+		TSAN_OPTIONS=$options:suppressions=$PWD/tests/races/suppressions.txt \
 		ctest --test-dir "$folder" --output-on-failure --no-tests=error -j "$JOBS" "${@:3}" || status=1
 	mapfile -t reports < <(grep -lsE 'SUMMARY: |runtime error: ' "$folder"/report.*)
 	((${#reports[@]} == 0)) || cat "${reports[@]}" >&2

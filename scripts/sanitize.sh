@@ -15,26 +15,30 @@ build_sanitized() {
 	cmake --build "$1" -j "$JOBS" --target "${@:4}" >/dev/null
 }
 
-# wrap_host WRAPPER HOST RUNTIME: a sanitizer must be loaded before libc, which `require` is too late for.
+# wrap_host WRAPPER HOST PRELOAD: a sanitizer must be loaded first, and `require` is too late for that.
 wrap_host() {
 	mkdir -p "$(dirname "$1")"
-	# The leak check cannot see the pointers in a VM's heap.
-	printf '#!/usr/bin/env bash\nLSAN_OPTIONS=detect_leaks=0 LD_PRELOAD=%q exec %q "$@"\n' \
-		"$(gcc -print-file-name="$3")" "$2" >"$1"
+	cat >"$1" <<-EOF
+		#!/usr/bin/env bash
+		export LUA_PATH=${PWD@Q}"/tests/sanitized/?.lua;\$LUA_PATH"
+		# The leak check cannot see the pointers in a VM's heap.
+		LSAN_OPTIONS=detect_leaks=0 LD_PRELOAD=${3@Q} exec ${2@Q} "\$@"
+	EOF
 	chmod +x "$1"
 }
 
 # test_sanitized FOLDER RUNTIME CTEST_ARGUMENT...
 test_sanitized() {
-	local folder=$1 runtime=$2 status=0 reports
-	wrap_host "$folder/hosts/luajit" "$(command -v luajit)" "$runtime"
-	wrap_host "$folder/hosts/tarantool/usr/bin/tarantool" "$HOSTS/tarantool/usr/bin/tarantool" "$runtime"
+	local folder=$1 preload status=0 reports
+	preload=$(gcc -print-file-name="$2"):$folder/lib/unpreload.so
+	wrap_host "$folder/hosts/luajit" "$(command -v luajit)" "$preload"
+	wrap_host "$folder/hosts/tarantool/usr/bin/tarantool" "$HOSTS/tarantool/usr/bin/tarantool" "$preload"
 	rm -f "$folder"/report.*
 	# Reports go to files, since a test may not notice that its host has died. Crashes and
 	# signal stacks are left to the host and to ljprof, as they are without a sanitizer.
 	local options="log_path='$folder/report':handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0"
 	ASAN_OPTIONS=$options:allocator_may_return_null=1 UBSAN_OPTIONS=$options:print_stacktrace=1 \
-		TSAN_OPTIONS=$options:suppressions=$PWD/tests/races/suppressions.txt \
+		TSAN_OPTIONS=$options:suppressions=$PWD/tests/sanitized/thread.supp \
 		ctest --test-dir "$folder" --output-on-failure --no-tests=error -j "$JOBS" "${@:3}" || status=1
 	mapfile -t reports < <(grep -lsE 'SUMMARY: |runtime error: ' "$folder"/report.*)
 	((${#reports[@]} == 0)) || cat "${reports[@]}" >&2
@@ -47,7 +51,7 @@ sanitize_address() {
 }
 
 sanitize_thread() {
-	build_sanitized "$BUILD/thread" gcc thread core ring_test store_test
+	build_sanitized "$BUILD/thread" gcc thread core unpreload ring_test store_test
 	test_sanitized "$BUILD/thread" libtsan.so -R "$THREAD_TESTS" "$@"
 }
 

@@ -115,7 +115,9 @@ digest_folded(char *text)
 	uint64_t digest = 0;
 	while (text != NULL && *text != '\0') {
 		char *line = strsep(&text, "\n"), *count = strrchr(line, ' ');
-		assert_true(text != NULL && count != NULL);
+		assert_non_null(text);
+		if (count == NULL)
+			return 0;
 		*count++ = '\0';
 		uint64_t hash = 0;
 		while (line != NULL)

@@ -18,6 +18,7 @@ local core = require('ljprof.core')
 ---@field allowed_hosts? string[]
 ---@field token? string mandatory off loopback
 ---@field tls? {cert: string, key: string}
+---@field source? boolean let the page show the sampled lines of Lua files
 
 ---@class ljprof.Report
 ---@field id integer

@@ -8,6 +8,7 @@
 #include "base/util.h"
 #include "format/folded.h"
 #include "format/pprof.h"
+#include "format/svg.h"
 #include "format/sysprof.h"
 
 const struct format formats[] = {
@@ -20,6 +21,7 @@ const struct format formats[] = {
 	 "text/plain; charset=utf-8",
 	 {".folded", ".txt"},
 	 folded_write},
+	{"svg", "image/svg+xml", {".svg"}, svg_write},
 	{0},
 };
 

@@ -6,12 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "format/recovery.h"
 #include "format/sysprof_layout.h"
 #include "format/sysprof_symbols.h"
-
-/** The file does not say, so this is sysprof's default. */
-#define ASSUMED_INTERVAL_NS (10 * NS_PER_MS)
 
 /** In a host stack, in place of a function. */
 #define ANCHOR UINT32_MAX

@@ -2,26 +2,39 @@
 #include "http/exchange.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
+#include "format/read.h"
 #include "http/access.h"
 #include "http/assets.h"
 #include "http/connections.h"
 #include "http/routes.h"
 
-/** The time that a client gets for each byte of an answer: 100 kB/s. */
+/** The time that a client gets for each byte of a file or an answer: 100 kB/s.
+ */
 enum { PATIENCE_NS_PER_BYTE = 10000 };
 
 struct exchange {
 	const struct settings *settings;
 	const char *path, *method;
 	struct request request;
+	size_t body_limit;
 	bool is_too_large, is_surplus;
+	/** It brings a file: it has the one place for that, or has to go. */
+	bool is_uploading, is_behind_upload;
 	/** Answered ahead of its body, after which the connection closes. */
 	bool is_cut_short;
 };
+
+/**
+ * A file and its profile take much of the host's memory, so one at a time.
+ * A process id, since a parent's upload is none in a forked child.
+ */
+static _Atomic pid_t uploading_process;
 
 static int
 refuse(struct reply *reply, unsigned status)
@@ -74,6 +87,8 @@ answer_route(struct exchange *exchange, struct reply *reply,
 	if (route->acts &&
 	    access_check_intent(exchange->settings, request, error) != 0)
 		return refuse(reply, MHD_HTTP_FORBIDDEN);
+	if (route->takes_file)
+		return route->answer(request, reply, error);
 	if (request_read_options(request, error) != 0 ||
 	    (route->options != NULL &&
 	     options_check_known(request_options(request), route->options,
@@ -89,9 +104,12 @@ answer(struct exchange *exchange, struct reply *reply, struct error *error)
 		return error_set(error, EAGAIN,
 				 "the server is at its limit of %d connections",
 				 CONNECTIONS_MAX);
+	if (exchange->is_behind_upload)
+		return error_set(error, EAGAIN,
+				 "another file is being opened; try again");
 	if (exchange->is_too_large) {
-		error_set(error, EINVAL, "the body is larger than %d bytes",
-			  BODY_SIZE_MAX);
+		error_set(error, EINVAL, "the body is larger than %zu bytes",
+			  exchange->body_limit);
 		return refuse(reply, MHD_HTTP_CONTENT_TOO_LARGE);
 	}
 	if (access_check_host(exchange->settings, &exchange->request, error) !=
@@ -103,6 +121,20 @@ answer(struct exchange *exchange, struct reply *reply, struct error *error)
 			   : answer_route(exchange, reply, error)) != 0)
 		return -1;
 	return reply->body.failed ? error_out_of_memory(error) : 0;
+}
+
+static void
+end_upload(struct exchange *exchange)
+{
+	if (exchange->is_uploading)
+		uploading_process = 0;
+	exchange->is_uploading = false;
+}
+
+static int64_t
+patience_for(size_t size)
+{
+	return REQUEST_PATIENCE_NS + (int64_t)size * PATIENCE_NS_PER_BYTE;
 }
 
 static enum MHD_Result
@@ -117,23 +149,54 @@ respond(struct exchange *exchange)
 	connection_set_patience(socket_of(connection), ENDLESS_PATIENCE_NS);
 	if (answer(exchange, &reply, &error) != 0)
 		reply_error(&reply, &error);
+	/* Before the answer, upon which the client may send the next file. */
+	end_upload(exchange);
 	connection_set_patience(socket_of(connection),
-				REQUEST_PATIENCE_NS +
-					(int64_t)reply.body.size *
-						PATIENCE_NS_PER_BYTE);
+				patience_for(reply.body.size));
 	return reply_send(&reply, connection);
+}
+
+static bool
+is_admitted(const struct exchange *exchange)
+{
+	const struct settings *settings = exchange->settings;
+	const struct request *request = &exchange->request;
+	struct error ignored;
+	return access_check_host(settings, request, &ignored) == 0 &&
+	       access_check_token(settings, request, &ignored) == 0 &&
+	       access_check_intent(settings, request, &ignored) == 0;
+}
+
+/** Whether to take in the file, which a stranger must not make us hold. */
+static bool
+begin_upload(struct exchange *exchange, size_t size)
+{
+	if (!is_admitted(exchange))
+		return false;
+	exchange->is_behind_upload =
+		atomic_exchange(&uploading_process, getpid()) == getpid();
+	exchange->is_uploading = !exchange->is_behind_upload;
+	connection_set_patience(socket_of(exchange->request.connection),
+				patience_for(size));
+	return exchange->is_uploading;
 }
 
 static enum MHD_Result
 begin(struct exchange *exchange)
 {
-	const struct request *request = &exchange->request;
+	struct request *request = &exchange->request;
+	request->shows_source = exchange->settings->shows_source;
+	const struct route *route = route_find(exchange->path);
+	bool takes_file = route != NULL && route->takes_file;
 	const char *length = request_header(request, "Content-Length");
-	exchange->is_too_large =
-		length != NULL && strtoull(length, NULL, 10) > BODY_SIZE_MAX;
+	size_t size = length != NULL ? strtoull(length, NULL, 10) : 0;
+	exchange->body_limit = takes_file ? READ_SIZE_MAX : BODY_SIZE_MAX;
+	exchange->is_too_large = size > exchange->body_limit;
 	exchange->is_surplus =
 		connection_is_surplus(socket_of(request->connection));
-	exchange->is_cut_short = exchange->is_too_large || exchange->is_surplus;
+	exchange->is_cut_short = exchange->is_too_large ||
+				 exchange->is_surplus ||
+				 (takes_file && !begin_upload(exchange, size));
 	return exchange->is_cut_short ? respond(exchange) : MHD_YES;
 }
 
@@ -158,7 +221,8 @@ exchange_proceed(void *settings, struct MHD_Connection *connection,
 		return respond(exchange);
 	/* A chunked body can be refused only once it has ended. */
 	struct buffer *body = &exchange->request.body;
-	exchange->is_too_large |= body->size + *upload_size > BODY_SIZE_MAX;
+	exchange->is_too_large |=
+		body->size + *upload_size > exchange->body_limit;
 	if (!exchange->is_too_large)
 		buffer_append(body, upload, *upload_size);
 	*upload_size = 0;
@@ -178,6 +242,7 @@ exchange_finish(void *unused, struct MHD_Connection *connection, void **context,
 		connection_drain(socket_of(connection));
 	connection_set_patience(socket_of(connection), REQUEST_PATIENCE_NS);
 	request_destroy(&exchange->request);
+	end_upload(exchange);
 	free(exchange);
 	*context = NULL;
 }

@@ -14,6 +14,8 @@ struct request {
 	/** Set by request_read_options(), and owned by the request. */
 	json_t *values;
 	bool is_text;
+	/** The server may show lines of source files. */
+	bool shows_source;
 };
 
 /** NULL when it is absent. */

@@ -8,9 +8,11 @@
 #include "base/json_text.h"
 #include "base/util.h"
 #include "control/profiler.h"
+#include "format/read.h"
 #include "format/viewer_data.h"
 #include "http/connections.h"
 #include "native/diagnosis.h"
+#include "profile/source_lines.h"
 
 enum { SCRAPE_SECONDS_DEFAULT = 30, SCRAPE_SECONDS_MAX = 3600 };
 
@@ -45,12 +47,35 @@ reply_report(struct reply *reply, const struct report *report,
 	return reply_json(reply, with_downloads(report_to_json(report)), error);
 }
 
+static const struct format viewer_data = {.name = "viewer's data",
+					  .write = viewer_data_write};
+
+/** Only the page shows source, so only its formats get any. */
+static int export(const struct request *request, uint32_t id,
+		  const struct format *format, struct buffer *out,
+		  struct report *report, struct error *error)
+{
+	if (!request->shows_source ||
+	    (format != &viewer_data && strcmp(format->name, "html") != 0))
+		return profiler_export(id, format, out, report, error);
+	struct profile profile;
+	profile_create(&profile);
+	int status = profiler_snapshot(id, &profile, error);
+	if (status == 0) {
+		profile_add_source_lines(&profile);
+		status = format_write(format, &profile, out, error);
+	}
+	*report = profile.report;
+	profile_destroy(&profile);
+	return status;
+}
+
 static int
-reply_file(struct reply *reply, uint32_t id, const struct format *format,
-	   struct error *error)
+reply_file(const struct request *request, struct reply *reply, uint32_t id,
+	   const struct format *format, struct error *error)
 {
 	struct report report;
-	if (profiler_export(id, format, &reply->body, &report, error) != 0)
+	if (export(request, id, format, &reply->body, &report, error) != 0)
 		return -1;
 	reply->content_type = format->content_type;
 	snprintf(reply->file_name, sizeof(reply->file_name), "ljprof-%d-%u%s",
@@ -117,20 +142,38 @@ answer_download(struct request *request, struct reply *reply,
 		    0)
 		return -1;
 	const struct format *format = format_by_name(name, error);
-	return format != NULL ? reply_file(reply, id, format, error) : -1;
+	return format != NULL ? reply_file(request, reply, id, format, error)
+			      : -1;
 }
 
 static int
 answer_data(struct request *request, struct reply *reply, struct error *error)
 {
-	static const struct format viewer_data = {.name = "viewer's data",
-						  .write = viewer_data_write};
 	uint32_t id;
 	struct report report;
 	reply->content_type = CONTENT_TYPE_JSON;
 	if (read_id(request, &id, error) != 0)
 		return -1;
-	return profiler_export(id, &viewer_data, &reply->body, &report, error);
+	return export(request, id, &viewer_data, &reply->body, &report, error);
+}
+
+/** The file's names are the client's, so no source is read for them. */
+static int
+answer_open(struct request *request, struct reply *reply, struct error *error)
+{
+	if (request->body.failed)
+		return error_out_of_memory(error);
+	struct profile profile;
+	profile_create(&profile);
+	int status = profile_read(buffer_text(&request->body),
+				  request->body.size, &profile, error);
+	buffer_destroy(&request->body);
+	if (status == 0)
+		status = format_write(&viewer_data, &profile, &reply->body,
+				      error);
+	profile_destroy(&profile);
+	reply->content_type = CONTENT_TYPE_JSON;
+	return status;
 }
 
 static int
@@ -176,21 +219,24 @@ answer_scrape(struct request *request, struct reply *reply, struct error *error)
 	if (has_left)
 		return error_set(error, ECONNABORTED,
 				 "the connection closed during the profile");
-	return reply_file(reply, id, format_by_name("pprof", error), error);
+	return reply_file(request, reply, id, format_by_name("pprof", error),
+			  error);
 }
 
 #define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static const struct route routes[] = {
-	{"/profile/start", true, NULL, answer_start},
-	{"/profile/stop", true, OPTIONS("id"), answer_stop},
-	{"/profile/report", false, OPTIONS("id"), answer_report},
-	{"/profile/list", false, OPTIONS(NULL), answer_list},
-	{"/profile/download", false, OPTIONS("format", "id"), answer_download},
-	{"/profile/data", false, OPTIONS("id"), answer_data},
-	{"/profile/stack", true, OPTIONS("format"), answer_stack},
-	{"/profile/symbols", false, OPTIONS(NULL), answer_symbols},
-	{"/debug/pprof/profile", true, NULL, answer_scrape},
+	{"/profile/start", true, NULL, answer_start, false},
+	{"/profile/stop", true, OPTIONS("id"), answer_stop, false},
+	{"/profile/report", false, OPTIONS("id"), answer_report, false},
+	{"/profile/list", false, OPTIONS(NULL), answer_list, false},
+	{"/profile/download", false, OPTIONS("format", "id"), answer_download,
+	 false},
+	{"/profile/data", false, OPTIONS("id"), answer_data, false},
+	{"/profile/open", true, NULL, answer_open, true},
+	{"/profile/stack", true, OPTIONS("format"), answer_stack, false},
+	{"/profile/symbols", false, OPTIONS(NULL), answer_symbols, false},
+	{"/debug/pprof/profile", true, NULL, answer_scrape, false},
 };
 
 const struct route *

@@ -12,6 +12,8 @@ struct route {
 	const char *const *options;
 	int (*answer)(struct request *request, struct reply *reply,
 		      struct error *error);
+	/** Its body is a file of up to READ_SIZE_MAX bytes, not options. */
+	bool takes_file;
 };
 
 /** NULL when there is no such route. */

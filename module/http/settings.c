@@ -167,8 +167,8 @@ settings_parse(struct options options, struct settings *settings,
 	       struct error *error)
 {
 	static const char *const known[] = {
-		"host",          "port",  "socket", "socket_mode",
-		"allowed_hosts", "token", "tls",    NULL};
+		"host",  "port", "socket", "socket_mode", "allowed_hosts",
+		"token", "tls",  "source", NULL};
 	*settings = (struct settings){.values = json_deep_copy(options.values)};
 	if (options.values != NULL && settings->values == NULL)
 		return error_out_of_memory(error);
@@ -178,6 +178,8 @@ settings_parse(struct options options, struct settings *settings,
 	    parse_token(options, settings, error) != 0 ||
 	    parse_allowed_hosts(options, settings, error) != 0 ||
 	    parse_tls(options, settings, error) != 0 ||
+	    option_boolean(options, "source", &settings->shows_source, error) !=
+		    0 ||
 	    option_string(options, "socket", &path, error) != 0)
 		return -1;
 	return path != NULL ? parse_socket(options, path, settings, error)

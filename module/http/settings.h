@@ -18,6 +18,7 @@ struct settings {
 	json_t *values;
 	union address address;
 	mode_t socket_mode;
+	bool shows_source;
 	/** Each is NULL when not given. */
 	const json_t *allowed_hosts;
 	const char *token, *cert_path, *key_path;

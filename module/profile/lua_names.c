@@ -21,10 +21,7 @@ source_cache_destroy(struct source_cache *cache)
 static struct span
 find_line(const char *text, uint32_t number)
 {
-	for (; number > 1 && *text != '\0'; number--) {
-		text = strchrnul(text, '\n');
-		text += *text != '\0';
-	}
+	text = source_find_line(text, number);
 	return (struct span){text, strchrnul(text, '\n')};
 }
 

@@ -34,7 +34,17 @@ profile_destroy(struct profile *profile)
 	table_clear(&profile->stacks);
 	buffer_destroy(&profile->string_bytes);
 	free(profile->samples);
+	free(profile->line_texts);
 	profile_create(profile);
+}
+
+void
+profile_set_limit(struct profile *profile, size_t size)
+{
+	profile->budget.limit = size;
+	profile->strings.budget = profile->functions.budget =
+		profile->frames.budget = profile->stacks.budget =
+			&profile->budget;
 }
 
 static uint32_t
@@ -119,13 +129,19 @@ profile_add_call(struct profile *profile, uint32_t caller, uint32_t function,
 }
 
 uint32_t
+profile_add_marker(struct profile *profile, uint32_t caller, const char *name)
+{
+	return profile_add_call(
+		profile, caller,
+		profile_add_function(profile, FUNCTION_MARKER, name, "", 0), 0);
+}
+
+uint32_t
 profile_add_state(struct profile *profile, enum vm_state state)
 {
 	char name[16];
 	snprintf(name, sizeof(name), "[%s]", vm_state_name(state));
-	return profile_add_call(
-		profile, 0,
-		profile_add_function(profile, FUNCTION_MARKER, name, "", 0), 0);
+	return profile_add_marker(profile, 0, name);
 }
 
 void
@@ -134,8 +150,8 @@ profile_add_sample(struct profile *profile, struct profile_sample sample)
 	if (profile->failed)
 		return;
 	struct profile_sample *samples = budget_make_room(
-		NULL, profile->samples, sizeof(sample), profile->sample_count,
-		&profile->sample_capacity);
+		profile->stacks.budget, profile->samples, sizeof(sample),
+		profile->sample_count, &profile->sample_capacity);
 	profile->failed = samples == NULL;
 	if (samples == NULL)
 		return;

@@ -65,6 +65,11 @@ struct profile {
 	struct buffer string_bytes;
 	struct profile_sample *samples;
 	uint32_t sample_count, sample_capacity;
+	/** NULL, or by frame id the string of its source line, or 0. */
+	uint32_t *line_texts;
+	/** Some of that text is newer than the process, so it may be wrong. */
+	bool has_changed_source;
+	struct budget budget;
 	/** Memory ran out: a builder checks once, at the end. */
 	bool failed;
 };
@@ -74,6 +79,10 @@ profile_create(struct profile *profile);
 
 void
 profile_destroy(struct profile *profile);
+
+/** Makes building fail once the tables take this much. Do not move it after. */
+void
+profile_set_limit(struct profile *profile, size_t size);
 
 /* The builders intern their result and return its id, or 0 once failed. */
 
@@ -90,6 +99,10 @@ profile_add_function(struct profile *profile, enum function_kind kind,
 uint32_t
 profile_add_call(struct profile *profile, uint32_t caller, uint32_t function,
 		 uint32_t line);
+
+/** The stack `caller` with a frame in brackets inside it. */
+uint32_t
+profile_add_marker(struct profile *profile, uint32_t caller, const char *name);
 
 /** With counters only, a sample's state stands in for its stack. */
 uint32_t

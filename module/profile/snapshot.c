@@ -24,12 +24,6 @@ struct translation {
 };
 
 static uint32_t
-add_marker(struct profile *profile, const char *name)
-{
-	return profile_add_function(profile, FUNCTION_MARKER, name, "", 0);
-}
-
-static uint32_t
 add_function(const struct translation *translation,
 	     const struct store_frame *frame)
 {
@@ -39,9 +33,11 @@ add_function(const struct translation *translation,
 		return profile_add_function(profile, FUNCTION_BUILTIN,
 					    lua_builtin_label(raw->key), "", 0);
 	if (raw->kind != FRAME_LUA)
-		return add_marker(profile, raw->kind == FRAME_STATE
-						   ? vm_state_frame(raw->key)
-						   : FRAME_NAME_TRUNCATED);
+		return profile_add_function(profile, FUNCTION_MARKER,
+					    raw->kind == FRAME_STATE
+						    ? vm_state_frame(raw->key)
+						    : FRAME_NAME_TRUNCATED,
+					    "", 0);
 	const struct store_definition *function =
 		store_definition(translation->store, raw->key);
 	struct lua_label label;
@@ -127,9 +123,8 @@ add_lost(struct profile *profile, enum vm_state state, uint64_t count)
 {
 	while (count > 0) {
 		struct profile_sample sample = {
-			.stack = profile_add_call(
-				profile, 0,
-				add_marker(profile, FRAME_NAME_DROPPED), 0),
+			.stack = profile_add_marker(profile, 0,
+						    FRAME_NAME_DROPPED),
 			.time_ms = profile->report.duration_ns / NS_PER_MS,
 			.count = MIN(count, INT32_MAX),
 			.state = state};

@@ -36,6 +36,16 @@ source_file_read(const char *path, struct buffer *text, bool *is_unchanged)
 	return true;
 }
 
+const char *
+source_find_line(const char *text, uint32_t number)
+{
+	for (; number > 1 && *text != '\0'; number--) {
+		text = strchrnul(text, '\n');
+		text += *text != '\0';
+	}
+	return text;
+}
+
 /** The end of the clock tick in which the process began; on CLOCK_BOOTTIME. */
 static int64_t
 start_tick_end(void)

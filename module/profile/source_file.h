@@ -10,3 +10,7 @@
  */
 bool
 source_file_read(const char *path, struct buffer *text, bool *is_unchanged);
+
+/** The start of a line, counted from 1, or the end of the text. */
+const char *
+source_find_line(const char *text, uint32_t number);

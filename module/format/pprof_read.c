@@ -1,0 +1,345 @@
+/* Reads pprof's profile.proto, ours and others'. Any thread. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "format/pprof.h"
+#include "format/protobuf.h"
+#include "format/recovery.h"
+
+/** A short file can name a long location many times; this bounds the work. */
+enum { CALLS_MAX = 32 << 20 };
+
+/** A string, function or location of the file, by its id there. */
+struct entry {
+	uint64_t id;
+	/** The profile's string or function, or the first of the lines. */
+	uint32_t value;
+	uint32_t line_count;
+};
+
+struct reader {
+	struct cursor file;
+	struct profile *profile;
+	struct table strings, functions, locations;
+	/** Arrays of struct profile_frame, and of one sample's locations. */
+	struct buffer lines, path;
+	/** Which of a sample's values is read, and how much of it is one count.
+	 */
+	uint64_t column, unit;
+	uint64_t call_count;
+	/** The first thing found wrong, or NULL. */
+	const char *fault;
+};
+
+static void
+reader_fail(struct reader *reader, const char *fault)
+{
+	if (reader->fault == NULL)
+		reader->fault = fault;
+}
+
+static void
+add_entry(struct reader *reader, struct table *table, struct entry entry)
+{
+	uint32_t id = table_intern(table, &entry.id);
+	reader->profile->failed |= id == 0;
+	if (id != 0)
+		*(struct entry *)table_row(table, id) = entry;
+}
+
+static struct entry
+find_entry(struct reader *reader, const struct table *table, uint64_t id)
+{
+	uint32_t row = table_find(table, &id);
+	if (row != 0)
+		return *(const struct entry *)table_row(table, row);
+	reader_fail(
+		reader,
+		"it refers to a string, function or location that it lacks");
+	return (struct entry){0};
+}
+
+static uint32_t
+string_field(struct reader *reader, struct cursor message, uint64_t number)
+{
+	return find_entry(reader, &reader->strings,
+			  protobuf_integer(message, number))
+		.value;
+}
+
+static const char *
+text_field(struct reader *reader, struct cursor message, uint64_t number)
+{
+	return profile_string(reader->profile,
+			      string_field(reader, message, number));
+}
+
+/** Fields come in any order, so each kind has a pass of its own. */
+static void
+read_each(struct reader *reader, uint64_t number,
+	  void (*read)(struct reader *, struct cursor))
+{
+	struct cursor file = reader->file;
+	struct field field;
+	while (reader->fault == NULL && !reader->profile->failed &&
+	       protobuf_find(&file, number, &field))
+		read(reader, field.content);
+	if (file.ended)
+		reader_fail(reader, "it is cut short or damaged");
+}
+
+static void
+read_string(struct reader *reader, struct cursor text)
+{
+	add_entry(reader, &reader->strings,
+		  (struct entry){.id = reader->strings.count,
+				 .value = profile_add_string(
+					 reader->profile,
+					 (const char *)text.next, text.left)});
+}
+
+static void
+read_comment(struct reader *reader, struct cursor ids)
+{
+	while (ids.left > 0 && !ids.ended) {
+		uint32_t text = find_entry(reader, &reader->strings,
+					   cursor_varint(&ids))
+					.value;
+		report_warn(&reader->profile->report, "%s",
+			    profile_string(reader->profile, text));
+	}
+}
+
+static uint32_t
+unnamed_function(struct reader *reader, uint64_t address)
+{
+	char name[24];
+	snprintf(name, sizeof(name), "0x%" PRIx64, address);
+	return profile_add_function(reader->profile, FUNCTION_NATIVE, name, "",
+				    0);
+}
+
+static void
+read_function(struct reader *reader, struct cursor message)
+{
+	uint32_t name = string_field(reader, message, FUNCTION_NAME);
+	if (name == 0)
+		name = string_field(reader, message, FUNCTION_SYSTEM_NAME);
+	uint32_t function =
+		name == 0
+			? unnamed_function(reader, 0)
+			: recover_function(
+				  reader->profile, name,
+				  string_field(reader, message, FUNCTION_FILE),
+				  protobuf_integer(message,
+						   FUNCTION_FIRST_LINE));
+	add_entry(reader, &reader->functions,
+		  (struct entry){.id = protobuf_integer(message, FUNCTION_ID),
+				 .value = function});
+}
+
+static void
+add_line(struct reader *reader, struct entry *location,
+	 struct profile_frame line)
+{
+	buffer_append(&reader->lines, &line, sizeof(line));
+	reader->profile->failed |= reader->lines.failed;
+	location->line_count++;
+}
+
+static void
+read_location(struct reader *reader, struct cursor message)
+{
+	struct entry location = {.id = protobuf_integer(message, LOCATION_ID),
+				 .value = reader->lines.size /
+					  sizeof(struct profile_frame)};
+	struct field line;
+	for (struct cursor rest = message;
+	     protobuf_find(&rest, LOCATION_LINE, &line);) {
+		uint64_t function =
+			protobuf_integer(line.content, LINE_FUNCTION);
+		add_line(
+			reader, &location,
+			(struct profile_frame){
+				find_entry(reader, &reader->functions, function)
+					.value,
+				protobuf_integer(line.content, LINE_NUMBER)});
+	}
+	if (location.line_count == 0)
+		add_line(reader, &location,
+			 (struct profile_frame){
+				 unnamed_function(
+					 reader,
+					 protobuf_integer(message,
+							  LOCATION_ADDRESS)),
+				 0});
+	add_entry(reader, &reader->locations, location);
+}
+
+/** Locations, and the lines in each, come innermost first. */
+static uint32_t
+build_stack(struct reader *reader)
+{
+	const uint32_t *rows = (const void *)reader->path.data;
+	const struct profile_frame *lines = (const void *)reader->lines.data;
+	uint32_t stack = 0;
+	for (size_t i = reader->path.size / sizeof(*rows);
+	     i-- > 0 && reader->fault == NULL;) {
+		const struct entry *location =
+			table_row(&reader->locations, rows[i]);
+		reader->call_count += location->line_count;
+		if (reader->call_count > CALLS_MAX)
+			reader_fail(reader,
+				    "its stacks have too many frames in all");
+		for (uint32_t n = location->line_count; n-- > 0;) {
+			struct profile_frame line = lines[location->value + n];
+			stack = profile_add_call(reader->profile, stack,
+						 line.function, line.line);
+		}
+	}
+	return stack != 0 ? stack
+			  : profile_add_marker(reader->profile, 0,
+					       FRAME_NAME_TRUNCATED);
+}
+
+static void
+read_path(struct reader *reader, struct cursor ids)
+{
+	while (ids.left > 0 && !ids.ended) {
+		uint64_t id = cursor_varint(&ids);
+		uint32_t row = table_find(&reader->locations, &id);
+		if (row == 0)
+			reader_fail(
+				reader,
+				"a sample refers to a location that it lacks");
+		buffer_append(&reader->path, &row, sizeof(row));
+	}
+	reader->profile->failed |= reader->path.failed;
+}
+
+static void
+read_label(struct reader *reader, struct cursor label,
+	   struct profile_sample *sample)
+{
+	const char *key = text_field(reader, label, LABEL_KEY),
+		   *text = text_field(reader, label, LABEL_TEXT);
+	if (strcmp(key, "trace") == 0)
+		sample->trace = strtoul(text, NULL, 10);
+	for (int state = 0;
+	     state < VM_STATE_COUNT && strcmp(key, "vmstate") == 0; state++) {
+		if (strcmp(text, vm_state_name(state)) == 0)
+			sample->state = state;
+	}
+}
+
+static void
+read_sample(struct reader *reader, struct cursor message)
+{
+	struct profile_sample sample = {.state = VM_STATE_COUNT};
+	uint64_t value = 0, column = 0;
+	buffer_truncate(&reader->path, 0);
+	for (struct field field; protobuf_next(&message, &field);) {
+		if (field.number == SAMPLE_LOCATIONS)
+			read_path(reader, field.content);
+		else if (field.number == SAMPLE_LABEL)
+			read_label(reader, field.content, &sample);
+		while (field.number == SAMPLE_VALUES &&
+		       field.content.left > 0 && !field.content.ended) {
+			uint64_t next = cursor_varint(&field.content);
+			value = column++ == reader->column ? next : value;
+		}
+	}
+	if (message.ended || column <= reader->column)
+		reader_fail(reader, "a sample is damaged");
+	else if (value / reader->unit > COUNT_MAX)
+		reader_fail(reader, "a sample is negative or too large");
+	sample.stack = build_stack(reader);
+	if (reader->fault == NULL)
+		recover_sample(reader->profile, sample,
+			       (value + reader->unit / 2) / reader->unit);
+}
+
+/** Takes the count of samples, or else the last value, as pprof does. */
+static void
+read_types(struct reader *reader)
+{
+	struct cursor file = reader->file;
+	struct field type;
+	const char *name = NULL, *unit = "";
+	for (uint64_t column = 0;
+	     protobuf_find(&file, PROFILE_SAMPLE_TYPE, &type); column++) {
+		if (name != NULL && strcmp(name, "samples") == 0)
+			break;
+		reader->column = column;
+		name = text_field(reader, type.content, VALUE_TYPE_NAME);
+		unit = text_field(reader, type.content, VALUE_TYPE_UNIT);
+	}
+	if (name == NULL) {
+		reader_fail(reader, "it has no sample types");
+		return;
+	}
+	file = reader->file;
+	uint64_t period = protobuf_integer(file, PROFILE_PERIOD);
+	bool has_interval =
+		protobuf_find(&file, PROFILE_PERIOD_TYPE, &type) &&
+		period - 1 < COUNT_MAX &&
+		strcmp(text_field(reader, type.content, VALUE_TYPE_UNIT),
+		       "nanoseconds") == 0;
+	struct report *report = &reader->profile->report;
+	report->interval_ns =
+		has_interval ? (int64_t)period : ASSUMED_INTERVAL_NS;
+	if (strcmp(unit, "nanoseconds") == 0) {
+		/* Rounding to a microsecond loses next to nothing. */
+		reader->unit = report->interval_ns =
+			has_interval ? (int64_t)period : 1000;
+	} else if (!has_interval || strcmp(name, "samples") != 0) {
+		report_warn(report,
+			    "the counts are the file's %.40s in %.40s; times "
+			    "mean nothing here",
+			    name, unit);
+	}
+}
+
+int
+pprof_read(const void *bytes, size_t size, struct profile *profile,
+	   struct error *error)
+{
+	struct table entries = TABLE_OF(uint64_t, struct entry);
+	entries.budget = profile->stacks.budget;
+	struct reader reader = {.file = {.next = bytes, .left = size},
+				.profile = profile,
+				.strings = entries,
+				.functions = entries,
+				.locations = entries,
+				.unit = 1};
+	read_each(&reader, PROFILE_STRING, read_string);
+	read_types(&reader);
+	read_each(&reader, PROFILE_COMMENT, read_comment);
+	read_each(&reader, PROFILE_FUNCTION, read_function);
+	read_each(&reader, PROFILE_LOCATION, read_location);
+	read_each(&reader, PROFILE_SAMPLE, read_sample);
+	struct report *report = &profile->report;
+	report->started_ns =
+		(int64_t)(protobuf_integer(reader.file, PROFILE_TIME) &
+			  INT64_MAX);
+	report->duration_ns =
+		(int64_t)(protobuf_integer(reader.file, PROFILE_DURATION) &
+			  INT64_MAX);
+	table_clear(&reader.strings);
+	table_clear(&reader.functions);
+	table_clear(&reader.locations);
+	buffer_destroy(&reader.lines);
+	buffer_destroy(&reader.path);
+	if (profile->failed)
+		return error_out_of_memory(error);
+	if (reader.fault != NULL)
+		return error_set(error, EINVAL,
+				 "not folded text or a sysprof file, nor a "
+				 "valid pprof file: %s",
+				 reader.fault);
+	return 0;
+}

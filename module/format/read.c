@@ -1,0 +1,72 @@
+/* Opens a saved profile of any format. Any thread. */
+#include "format/read.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "format/folded.h"
+#include "format/gzip.h"
+#include "format/pprof.h"
+#include "format/sysprof.h"
+#include "vm/builtins.h"
+
+/* The profile is built in the host, whose memory is not ours to fill. */
+enum { PROFILE_SIZE_MAX = 64 << 20, SNIFFED_BYTES = 256 };
+
+static bool
+starts_with(const void *bytes, size_t size, const char *magic)
+{
+	return size >= strlen(magic) &&
+	       memcmp(bytes, magic, strlen(magic)) == 0;
+}
+
+/** A protocol buffer has no magic, but soon has bytes that no text has. */
+static bool
+is_binary(const unsigned char *bytes, size_t size)
+{
+	if (folded_is_utf16(bytes, size))
+		return false;
+	for (size_t i = 0; i < MIN(size, SNIFFED_BYTES); i++) {
+		if (bytes[i] < '\t')
+			return true;
+	}
+	return false;
+}
+
+static int
+read_unpacked(const void *bytes, size_t size, struct profile *profile,
+	      struct error *error)
+{
+	if (!is_binary(bytes, size))
+		return folded_read(bytes, size, profile, error);
+	if (starts_with(bytes, size, "ljs"))
+		return sysprof_read(bytes, size, builtin_name, profile, error);
+	return pprof_read(bytes, size, profile, error);
+}
+
+int
+profile_read(const void *bytes, size_t size, struct profile *profile,
+	     struct error *error)
+{
+	if (size == 0)
+		return error_set(error, EINVAL, "the file is empty");
+	profile_set_limit(profile, PROFILE_SIZE_MAX);
+	profile->report.origin = ORIGIN_FILE;
+	profile->report.mode = MODE_STACK;
+	struct buffer unpacked = {0};
+	int status;
+	if (!starts_with(bytes, size, "\x1f\x8b"))
+		status = read_unpacked(bytes, size, profile, error);
+	else if ((status = gzip_unpack(bytes, size, READ_SIZE_MAX, &unpacked,
+				       error)) == 0)
+		status = read_unpacked(buffer_text(&unpacked), unpacked.size,
+				       profile, error);
+	buffer_destroy(&unpacked);
+	if (profile->failed)
+		return error_set(error, ENOMEM,
+				 "out of memory, or the profile would take "
+				 "more than %d MiB",
+				 PROFILE_SIZE_MAX >> 20);
+	return status;
+}

@@ -1,0 +1,56 @@
+/* What the readers accept adds up, and can be written in any format. */
+#include "format/format.h"
+#include "format/read.h"
+#include "format/sysprof.h"
+#include "fuzz.h"
+
+static uint64_t
+total_count(const struct profile *profile)
+{
+	uint64_t total = 0;
+	for (uint32_t i = 0; i < profile->sample_count; i++) {
+		const struct profile_sample *sample = &profile->samples[i];
+		REQUIRE(sample->stack - 1 < profile->stacks.count);
+		REQUIRE(sample->state < VM_STATE_COUNT);
+		total += sample->count;
+	}
+	return total;
+}
+
+static void
+write_all_formats(const struct profile *profile)
+{
+	for (const struct format *at = formats; at->name != NULL; at++) {
+		struct buffer file = {0};
+		struct error error;
+		REQUIRE(format_write(at, profile, &file, &error) == 0);
+		if (at->write == sysprof_write) {
+			struct profile back;
+			profile_create(&back);
+			REQUIRE(sysprof_read(file.data, file.size, NULL, &back,
+					     &error) == 0);
+			REQUIRE(total_count(&back) == total_count(profile));
+			profile_destroy(&back);
+		}
+		buffer_destroy(&file);
+	}
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct profile profile;
+	struct error error = {0};
+	profile_create(&profile);
+	if (profile_read(data, size, &profile, &error) == 0) {
+		REQUIRE(total_count(&profile) ==
+			profile.report.samples + profile.report.overruns);
+		/* A sysprof file repeats a sample for each of its counts. */
+		if (total_count(&profile) < 10000)
+			write_all_formats(&profile);
+	} else {
+		REQUIRE(error.code != 0 && error.message[0] != '\0');
+	}
+	profile_destroy(&profile);
+	return 0;
+}

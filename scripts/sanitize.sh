@@ -30,7 +30,7 @@ wrap_host() {
 # test_sanitized FOLDER RUNTIME CTEST_ARGUMENT...
 test_sanitized() {
 	local folder=$1 preload status=0 reports
-	preload=$(gcc -print-file-name="$2"):$folder/lib/unpreload.so
+	preload=$(gcc -print-file-name="$2"):$folder/lib/preload.so
 	wrap_host "$folder/hosts/luajit" "$(command -v luajit)" "$preload"
 	wrap_host "$folder/hosts/tarantool/usr/bin/tarantool" "$HOSTS/tarantool/usr/bin/tarantool" "$preload"
 	rm -f "$folder"/report.*
@@ -51,7 +51,7 @@ sanitize_address() {
 }
 
 sanitize_thread() {
-	build_sanitized "$BUILD/thread" gcc thread core unpreload ring_test store_test
+	build_sanitized "$BUILD/thread" gcc thread core preload ring_test store_test
 	test_sanitized "$BUILD/thread" libtsan.so -R "$THREAD_TESTS" "$@"
 }
 

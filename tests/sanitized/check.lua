@@ -8,6 +8,7 @@ local REASONS = {
     ['a VM that cannot be read'] = 'it edits the program of the host, which here is a script',
     ['a 16 KiB fiber with 256 bytes left'] = 'sanitized code needs more stack',
     ['a signal stack installed mid-profile'] = 'sanitized code needs more stack',
+    ['a program that replaces the host'] = "the sanitizer's log stays open in it",
     ['Lua -> FFI -> qsort'] = "the sanitizer's qsort compares more often",
     ['a trace -> libc'] = "the sanitizer's qsort compares more often",
 }

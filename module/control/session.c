@@ -77,7 +77,7 @@ sampling_adjust(enum profile_engine engine, const struct window *added,
 		return 0;
 	bool was_sampling = session.engine != ENGINE_COUNT;
 	sampling_stop();
-	if (wanted.interval_ns == INT64_MAX)
+	if (wanted.interval_ns == INT64_MAX || engine >= ENGINE_SYSPROF)
 		return 0;
 	if (!was_sampling)
 		recorder_restart(wanted.recorder);

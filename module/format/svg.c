@@ -161,7 +161,7 @@ draw_box(const struct drawing *drawing, uint32_t id)
 	put_text(out, name, SIZE_MAX);
 	buffer_printf(out,
 		      ": %" PRIu64 " samples, %u.%u%%</title><rect x=\"%u.%u\" "
-				   "y=\"%u\" width=\"%u.%u\" "
+		      "y=\"%u\" width=\"%u.%u\" "
 		      "height=\"%d\" fill=\"%s\" stroke=\"#fff\" "
 		      "stroke-width=\".5\"/>",
 		      box->total, share / TENTHS, share % TENTHS, x / TENTHS,

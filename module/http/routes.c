@@ -226,17 +226,17 @@ answer_scrape(struct request *request, struct reply *reply, struct error *error)
 #define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static const struct route routes[] = {
-	{"/profile/start", true, NULL, answer_start, false},
-	{"/profile/stop", true, OPTIONS("id"), answer_stop, false},
-	{"/profile/report", false, OPTIONS("id"), answer_report, false},
-	{"/profile/list", false, OPTIONS(NULL), answer_list, false},
-	{"/profile/download", false, OPTIONS("format", "id"), answer_download,
-	 false},
-	{"/profile/data", false, OPTIONS("id"), answer_data, false},
-	{"/profile/open", true, NULL, answer_open, true},
-	{"/profile/stack", true, OPTIONS("format"), answer_stack, false},
-	{"/profile/symbols", false, OPTIONS(NULL), answer_symbols, false},
-	{"/debug/pprof/profile", true, NULL, answer_scrape, false},
+	{"/profile/start", true, false, NULL, answer_start},
+	{"/profile/stop", true, false, OPTIONS("id"), answer_stop},
+	{"/profile/report", false, false, OPTIONS("id"), answer_report},
+	{"/profile/list", false, false, OPTIONS(NULL), answer_list},
+	{"/profile/download", false, false, OPTIONS("format", "id"),
+	 answer_download},
+	{"/profile/data", false, false, OPTIONS("id"), answer_data},
+	{"/profile/open", true, true, NULL, answer_open},
+	{"/profile/stack", true, false, OPTIONS("format"), answer_stack},
+	{"/profile/symbols", false, false, OPTIONS(NULL), answer_symbols},
+	{"/debug/pprof/profile", true, false, NULL, answer_scrape},
 };
 
 const struct route *

@@ -95,7 +95,8 @@ end)
 
 check.test('GC', function()
     local function collecting() collectgarbage('step') end
-    check.contains(sample('GC', collecting, 'at value', state_word, state_in_c - 1, 5), ';collecting;collectgarbage;[GC];')
+    check.contains(sample('GC', collecting, 'at value', state_word, state_in_c - 1, 5),
+        ';collecting;collectgarbage;[GC];')
 end)
 
 check.test('EXIT', function()

@@ -9,6 +9,7 @@ local REASONS = {
     ['a 16 KiB fiber with 256 bytes left'] = 'sanitized code needs more stack',
     ['a signal stack installed mid-profile'] = 'sanitized code needs more stack',
     ['a program that replaces the host'] = "the sanitizer's log stays open in it",
+    ['system calls keep their share'] = 'the sanitized handler itself takes a share at that rate',
     ['Lua -> FFI -> qsort'] = "the sanitizer's qsort compares more often",
     ['a trace -> libc'] = "the sanitizer's qsort compares more often",
 }

@@ -10,12 +10,13 @@
 
 #include "base/clock.h"
 #include "base/descriptors.h"
+#include "base/util.h"
 
 /* The low bits of a CPU clock's id choose what it counts. */
 enum { CLOCK_KIND_MASK = 3, CLOCK_USER_AND_SYSTEM = 0, CLOCK_USER = 1 };
 
-/** Time that no tick in the kernel claims is handed out after this long. */
-#define UNCLAIMED_MAX_NS (100 * NS_PER_MS)
+/** So much time waits for a tick in the kernel; more goes to any tick. */
+#define UNCLAIMED_MAX_NS (40 * NS_PER_MS)
 
 int64_t
 kernel_tick_ns(void)
@@ -133,6 +134,23 @@ cpu_clock_charge(struct cpu_clock *clock)
 	return charge(clock, intervals_owed(clock));
 }
 
+/**
+ * A rare tick in the kernel is worth its own length, not all that was ever
+ * missed. Frequent ones may take more, which evens out their chance.
+ */
+static int64_t
+kernel_claim(struct cpu_clock *clock, int64_t system_ns)
+{
+	int64_t grown = system_ns - clock->system_ns;
+	if (grown <= 0)
+		return 0;
+	bool is_frequent =
+		clock->charged_ns - clock->in_kernel_at_ns < UNCLAIMED_MAX_NS;
+	clock->system_ns = system_ns;
+	clock->in_kernel_at_ns = clock->charged_ns;
+	return is_frequent ? 2 * grown : grown;
+}
+
 int64_t
 cpu_clock_tick(struct cpu_clock *clock, const siginfo_t *info)
 {
@@ -146,11 +164,9 @@ cpu_clock_tick(struct cpu_clock *clock, const siginfo_t *info)
 	 */
 	int64_t system_ns = system_time(clock->id),
 		owed = intervals_owed(clock);
-	bool was_in_kernel = system_ns > clock->system_ns;
-	clock->system_ns = system_ns;
+	int64_t claimed = kernel_claim(clock, system_ns) / clock->interval_ns;
 	/* The task clock also counts time that a hypervisor has taken. */
 	clock->surplus = -owed;
-	return was_in_kernel || owed * clock->interval_ns > UNCLAIMED_MAX_NS
-		       ? charge(clock, owed)
-		       : 0;
+	return charge(clock, MAX(MIN(owed, claimed),
+				 owed - UNCLAIMED_MAX_NS / clock->interval_ns));
 }

@@ -17,8 +17,8 @@ struct cpu_clock {
 	int64_t interval_ns;
 	/** The clock's reading up to which weights have been handed out. */
 	int64_t charged_ns;
-	/** The system time at the last tick of the timer. */
-	int64_t system_ns;
+	/** The system time and `charged_ns` at the last tick in the kernel. */
+	int64_t system_ns, in_kernel_at_ns;
 	/** Ticks of the task clock to pass over, since it has run ahead. */
 	int64_t surplus;
 	timer_t timer;

@@ -69,7 +69,7 @@ for _, interval in ipairs({0.2, 5}) do
     end)
 end
 
-for rate, seconds in pairs({[1] = 2.05, [99] = 0.5, [1000] = 0.5, [10000] = 0.5}) do
+for rate, seconds in pairs({[1] = 2.05, [99] = 0.5, [1000] = 1, [10000] = 1}) do
     check.test('a known CPU time at ' .. rate .. ' Hz', function()
         assert(ljprof.start({interval = 1000 / rate}))
         check.burn(seconds)

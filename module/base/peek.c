@@ -15,8 +15,8 @@ copy_by_syscall(void *to, uintptr_t address, size_t size)
 {
 	struct iovec local = {to, size}, remote = {(void *)address, size};
 	/* Our thread, since the main one may have exited. */
-	return syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1,
-		       &remote, 1, 0) == (long)size;
+	return syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1UL,
+		       &remote, 1UL, 0UL) == (long)size;
 }
 
 #if defined(__x86_64__)

@@ -15,6 +15,7 @@ static int in_bytecode_count;
 
 /* A function's first name stays, so the usual names come first. */
 static const char list_builtins[] =
+	"jit.off() -- Executable memory may be forbidden.\n"
 	"local note = ...\n"
 	"local function library(prefix, functions)\n"
 	"  for name, value in pairs(functions or {}) do\n"

@@ -44,7 +44,6 @@ take_apart(void)
 	listener_close(&server.listener);
 	daemon_stop(&server.daemon);
 	settings_destroy(&server.settings);
-	descriptor_close(server.closing_fd);
 }
 
 /** Returns false when a retry at once would fail too. */
@@ -75,6 +74,7 @@ serve(void *unused)
 	}
 	take_apart();
 	pthread_mutex_lock(&lock);
+	descriptor_close(server.closing_fd);
 	phase = IDLE;
 	pthread_cond_broadcast(&closed);
 	pthread_mutex_unlock(&lock);
@@ -156,6 +156,7 @@ server_start(struct options options, struct server_info *info,
 			  server.info.url);
 	} else if (assemble(options, error) != 0) {
 		take_apart();
+		descriptor_close(server.closing_fd);
 		phase = IDLE;
 	} else {
 		server.info.serial = ++last_serial;

@@ -27,7 +27,8 @@ local function try_to_serve(is_shutting_down, port, attempt)
     end
     local server, message, errno = ljprof.serve({port = port})
     if server then
-        return close_at_shutdown(server)
+        close_at_shutdown(server)
+        return
     end
     if errno ~= EADDRINUSE or attempt == WARN_AT_ATTEMPT then
         ngx.log(ngx.WARN, 'ljprof: ', message)

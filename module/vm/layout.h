@@ -58,6 +58,8 @@ struct vm_layout {
 	/** In the global state. The last two are 0 where nothing is compiled.
 	 */
 	uint16_t vmstate, current_thread, jit_base, traces;
+	/** From the global state to the dispatch table, where r14 points. */
+	uint16_t dispatch;
 	uint8_t string_length, string_bytes;
 	/** The complement of vmstate in the collector; later states follow. */
 	uint8_t state_gc;

@@ -48,8 +48,8 @@ find_code(const struct vm *vm, uintptr_t from, const char *pattern)
 }
 
 /** `assert` is the first built-in; the dispatch table has its address. */
-static uintptr_t
-find_builtins(lua_State *L, const struct vm *vm)
+static bool
+find_dispatch(lua_State *L, struct vm *vm)
 {
 	static uintptr_t words[GLOBAL_WORDS];
 	size_t count = GLOBAL_WORDS;
@@ -63,10 +63,13 @@ find_builtins(lua_State *L, const struct vm *vm)
 	size_t run = 0;
 	for (size_t i = 0; i < count && opcode >= OPCODE_COUNT_MIN; i++) {
 		run = vm_code_contains(vm, words[i]) ? run + 1 : 0;
-		if (run > opcode)
-			return words[i];
+		if (run > opcode) {
+			vm->layout.dispatch = (i - opcode) * sizeof(*words);
+			vm->layout.builtins_start = words[i];
+			return true;
+		}
 	}
-	return 0;
+	return false;
 }
 
 const char *
@@ -79,8 +82,7 @@ probe_code(lua_State *scratch, struct vm *vm)
 		return "its interpreter has no unwind entry";
 	/* The chain is kept in the last of the frame's locals. */
 	layout->c_frame_previous = layout->c_frame_size - 6 * sizeof(uintptr_t);
-	layout->builtins_start = find_builtins(scratch, vm);
-	if (layout->builtins_start == 0)
+	if (!find_dispatch(scratch, vm))
 		return "its dispatch table was not found";
 	/* The exit handler pushes r13 to r8; a callback rbx, r15 and r14. */
 	layout->trace_glue_start =

@@ -28,20 +28,27 @@ enum {
 	BRANCH_SCAN_MAX = 128,
 };
 
+/* Both searches move `offset` back to where the snapshot's code begins. */
+
 static uint32_t
-index_by_code_offset(const struct vm *vm, uintptr_t trace, uintptr_t offset)
+index_by_code_offset(const struct vm *vm, uintptr_t trace, uintptr_t *offset)
 {
 	uintptr_t snapshots = VM_GET(64, vm, trace, trace.snapshots);
 	uint32_t low = 0, high = VM_GET(16, vm, trace, trace.snapshot_count);
+	uintptr_t start = 0;
 	while (high - low > 1) {
 		uint32_t middle = (low + high) / 2;
-		if (peek16(vm->mode, snapshots +
-					     (size_t)middle * SNAPSHOT_SIZE +
-					     SNAPSHOT_CODE) <= offset)
+		uint16_t begins = peek16(
+			vm->mode, snapshots + (size_t)middle * SNAPSHOT_SIZE +
+					  SNAPSHOT_CODE);
+		if (begins <= *offset) {
 			low = middle;
-		else
+			start = begins;
+		} else {
 			high = middle;
+		}
 	}
+	*offset = start;
 	return low;
 }
 
@@ -72,21 +79,25 @@ exit_at(const struct vm *vm, uintptr_t trace, uintptr_t target)
 
 /** Without code offsets, the last guard passed tells the snapshot. */
 static uint32_t
-index_by_guard(const struct vm *vm, uintptr_t trace, uintptr_t offset)
+index_by_guard(const struct vm *vm, uintptr_t trace, uintptr_t *offset)
 {
 	uintptr_t code = VM_GET(64, vm, trace, trace.code);
 	int count = VM_GET(16, vm, trace, trace.snapshot_count);
-	for (size_t back = 0; back <= offset && back < GUARD_SCAN_MAX; back++) {
-		uintptr_t at = code + offset - back;
+	for (size_t back = 0; back <= *offset && back < GUARD_SCAN_MAX;
+	     back++) {
+		uintptr_t at = code + *offset - back;
 		if ((peek16(vm->mode, at) & 0xf0ff) != 0x800f)
 			continue;
 		int32_t distance = (int32_t)peek32(vm->mode, at + 2);
 		if (distance < -GUARD_REACH || distance > GUARD_REACH)
 			continue;
 		int exit = exit_at(vm, trace, at + GUARD_SIZE + distance);
-		if (exit >= 0 && exit < count)
+		if (exit >= 0 && exit < count) {
+			*offset -= back;
 			return exit;
+		}
 	}
+	*offset = 0;
 	return 0;
 }
 
@@ -126,12 +137,14 @@ snapshot_at(const struct vm *vm, uintptr_t trace, uintptr_t address,
 	    struct snapshot *snapshot)
 {
 	bool knows_code = vm->layout.snapshots_know_code;
-	uintptr_t offset = address - VM_GET(64, vm, trace, trace.code);
-	size_t index = knows_code ? index_by_code_offset(vm, trace, offset)
-				  : index_by_guard(vm, trace, offset);
+	uintptr_t code = VM_GET(64, vm, trace, trace.code),
+		  offset = address - code;
+	size_t index = knows_code ? index_by_code_offset(vm, trace, &offset)
+				  : index_by_guard(vm, trace, &offset);
 	uintptr_t header =
 		VM_GET(64, vm, trace, trace.snapshots) + index * SNAPSHOT_SIZE;
 	*snapshot = (struct snapshot){
+		.code = code + offset,
 		.ir = VM_GET(64, vm, trace, trace.ir),
 		.entries = VM_GET(64, vm, trace, trace.snapshot_map) +
 			   (size_t)peek32(vm->mode, header) * ENTRY_SIZE,

@@ -12,6 +12,8 @@ struct snapshot {
 	uint32_t entry_count;
 	/** In slots above the base of the frame in which the trace began. */
 	int base;
+	/** Where the machine code that it covers begins. */
+	uintptr_t code;
 	/** Of the innermost frame. */
 	uintptr_t pc;
 };

@@ -87,6 +87,40 @@ append_inlined(const struct vm *vm, struct snapshot *snapshot,
 	return inlined_frame(vm, snapshot_function(vm, snapshot), pc, first);
 }
 
+/**
+ * Whether the code from `start` up to `end` stores a new base. A trace does so
+ * when it returns below its first frame, and at its end. Its snapshot then no
+ * longer fits, and the frames in memory tell all.
+ */
+static bool
+has_moved_base(const struct vm *vm, uintptr_t start, uintptr_t end)
+{
+	enum { STORE = 0x89, OPERAND_SIZE = 4, SCAN_MAX = 2048 };
+	/* With GC64 it is relative to r14; without, absolute, a byte later. */
+	bool is_gc64 = vm->layout.shape.is_gc64;
+	uint32_t operand =
+		vm->layout.jit_base +
+		(is_gc64 ? -(uintptr_t)vm->layout.dispatch : vm->global);
+	size_t opcode_size = is_gc64 ? 2 : 3;
+	for (uintptr_t at = MAX(start + opcode_size, end - SCAN_MAX);
+	     at + OPERAND_SIZE <= end; at++) {
+		if (peek32(vm->mode, at) == operand &&
+		    peek8(vm->mode, at - opcode_size) == STORE)
+			return true;
+	}
+	return false;
+}
+
+/** A snapshot that only repeats the frame in memory can do no harm. */
+static bool
+is_outdated(const struct vm *vm, const struct snapshot *snapshot,
+	    uintptr_t address)
+{
+	return (snapshot->base > 0 ||
+		snapshot_replaces_function(vm, snapshot)) &&
+	       has_moved_base(vm, snapshot->code, address);
+}
+
 bool
 trace_walk(const struct vm *vm, uintptr_t thread, uint32_t number,
 	   uintptr_t address, struct frame_list *list)
@@ -96,6 +130,7 @@ trace_walk(const struct vm *vm, uintptr_t thread, uint32_t number,
 	struct lua_frame first = {0};
 	uintptr_t trace = trace_by_number(vm, number);
 	if (trace == 0 || !snapshot_at(vm, trace, address, &snapshot) ||
+	    is_outdated(vm, &snapshot, address) ||
 	    !append_inlined(vm, &snapshot, list, &first)) {
 		list->count = start;
 		first = (struct lua_frame){0};
@@ -112,7 +147,7 @@ trace_walk(const struct vm *vm, uintptr_t thread, uint32_t number,
 	if (first.proto != rest->proto &&
 	    (first.function != 0 || first.proto != 0)) {
 		if (!snapshot_replaces_function(vm, &snapshot)) {
-			/* The trace is moving its base: go by memory alone. */
+			/* The trace has moved its base: go by memory alone. */
 			list->count = start;
 			return frames_walk(vm, thread, trace_base(vm), 0, list);
 		}

@@ -9,7 +9,7 @@ local stacks = require('stacks')
 local stepped = require('stepped')
 
 local STEPS = tonumber(os.getenv('LJPROF_STEPS')) or 1
-local PROGRAMS = {'calls', 'metamethods', 'errors', 'coroutines', 'memory', 'compiled', 'foreign'}
+local PROGRAMS = {'calls', 'metamethods', 'errors', 'coroutines', 'memory', 'compiled', 'inlined', 'foreign'}
 PROGRAMS[#PROGRAMS + 1] = check.is_tarantool and 'fibers' or nil
 
 local folder = debug.getinfo(1, 'S').source:match('^@(.*)/') .. '/programs/'

@@ -1,55 +1,126 @@
 // Calls to the module's HTTP routes. URLs are relative, so a proxy's prefix works.
 
+/** @typedef {import('./profile.js').Report} Report */
+/** @typedef {import('./profile.js').Profile} Profile */
+/** @typedef {Record<string, string | number>} Options */
+
 /** The server gave no answer, as opposed to a refusal. */
 export class Unreachable extends Error {}
 
+/** The token is missing or wrong. */
+export class Unauthorized extends Error {}
+
 const TIMEOUT_MS = 30000;
+const TOKEN_KEY = `ljprof token for ${location.pathname}`;
+
+/** @type {Promise<boolean> | undefined} */
+let probe;
 
 /**
  * @param {string} route
- * @param {Record<string, string | number>} options
+ * @param {Options} [options]
  */
-export function routeUrl(route, options) {
+export function routeUrl(route, options = {}) {
   const query = new URLSearchParams(Object.entries(options).map(([key, value]) => [key, `${value}`]));
-  return `profile/${route}?${query}`;
+  // fetch() refuses a URL that inherits `user:token@` from the page's address.
+  return new URL(`profile/${route}?${query}`, location.origin + location.pathname).href;
+}
+
+/** @param {string} token kept until the tab closes */
+export const setToken = (token) => sessionStorage.setItem(TOKEN_KEY, token);
+
+export const getToken = () => sessionStorage.getItem(TOKEN_KEY);
+
+/**
+ * A request with credentials gets the browser's password dialog in place of our prompt. So they are
+ * left out when ljprof itself asks for a token, and sent otherwise, for a proxy's login.
+ *
+ * @returns {Promise<RequestCredentials>}
+ */
+async function chooseCredentials() {
+  if (getToken()) return 'omit';
+  probe ??= fetch(routeUrl('report'), {credentials: 'omit', signal: AbortSignal.timeout(TIMEOUT_MS)})
+    .then(({headers}) => /realm="ljprof"/.test(headers.get('WWW-Authenticate') ?? ''), () => false);
+  return await probe ? 'omit' : 'same-origin';
+}
+
+/** @param {ArrayBuffer} body */
+const decode = (body) => new TextDecoder().decode(body);
+
+/**
+ * @param {ArrayBuffer} body of a refusal
+ * @returns {string | undefined} none if it is not ours, such as a proxy's
+ */
+function messageIn(body) {
+  try {
+    return JSON.parse(decode(body)).error;
+  } catch {
+    return undefined;
+  }
 }
 
 /**
- * @param {'GET' | 'POST'} method
- * @param {string} route
- * @param {Record<string, string | number>} [options]
- * @returns {Promise<any>} the JSON answer
+ * @param {string} url
+ * @param {RequestInit} [init]
  */
-async function call(method, route, options = {}) {
-  // fetch() refuses a URL that inherits `user:token@` from the page's address.
-  const url = new URL(routeUrl(route, options), location.origin + location.pathname);
-  let response, text;
+async function request(url, init) {
+  const token = getToken();
+  const credentials = await chooseCredentials();
+  // A header is bytes, each written as one character.
+  const bearer = token && String.fromCharCode(...new TextEncoder().encode(`Bearer ${token}`));
+  // A file may take long to cross a tunnel.
+  const signal = init?.body ? null : AbortSignal.timeout(TIMEOUT_MS);
+  let response, body;
   try {
-    response = await fetch(url, {method, cache: 'no-store', signal: AbortSignal.timeout(TIMEOUT_MS)});
-    text = await response.text();
+    response = await fetch(url, {...init, credentials, signal, headers: bearer ? {Authorization: bearer} : {}});
+    body = await response.arrayBuffer();
   } catch (cause) {
     throw new Unreachable('The server does not answer', {cause});
   }
-  let answer;
-  try {
-    answer = JSON.parse(text);
-  } catch {
-    throw new Error(`profile/${route} answered with status ${response.status} and no JSON`);
-  }
-  if (!response.ok) throw new Error(answer?.error ?? `status ${response.status}`);
-  return answer;
+  if (response.ok) return {body, headers: response.headers};
+  const message = messageIn(body);
+  throw new (response.status === 401 ? Unauthorized : Error)(message ?? `status ${response.status}`);
 }
 
-/** @returns {Promise<import('./profile.js').Report>} */
-export const getReport = () => call('GET', 'report');
-
 /**
- * @param {number} id
- * @returns {Promise<import('./profile.js').Profile>}
+ * @param {string} route
+ * @param {Options} [options]
+ * @param {RequestInit} [init]
  */
-export const getProfile = (id) => call('GET', 'data', {id});
+const getText = async (route, options, init) => decode((await request(routeUrl(route, options), init)).body);
+
+/** @type {(...call: Parameters<typeof getText>) => Promise<any>} */
+const getJson = async (...call) => JSON.parse(await getText(...call));
+
+/** @returns {Promise<Report>} */
+export const getReport = () => getJson('report');
+
+/** @returns {Promise<Report[]>} */
+export const getList = () => getJson('list');
+
+/** @type {(id: number) => Promise<Profile>} */
+export const getProfile = (id) => getJson('data', {id});
+
+/** @type {(file: File) => Promise<Profile>} */
+export const open = (file) => getJson('open', {}, {method: 'POST', body: file});
+
+export const getStack = () => getText('stack');
 
 /** @param {{mode: string, interval: string}} options */
-export const start = (options) => call('POST', 'start', options);
+export const start = (options) => getJson('start', options, {method: 'POST'});
 
-export const stop = () => call('POST', 'stop');
+export const stop = () => getJson('stop', {}, {method: 'POST'});
+
+/**
+ * For what a plain link cannot do: send the token.
+ *
+ * @param {string} url
+ */
+export async function download(url) {
+  const {body, headers} = await request(url);
+  const link = document.createElement('a');
+  link.href = URL.createObjectURL(new Blob([body]));
+  link.download = /filename="(.*)"/.exec(headers.get('Content-Disposition') ?? '')?.[1] ?? '';
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), TIMEOUT_MS);
+}

@@ -1,17 +1,22 @@
-// Draws a call tree on a canvas, callers above callees, and says what is under the pointer.
+// Draws a call tree, and says what is where. The canvas covers only the rows scrolled into sight.
 
-import {KINDS} from './profile.js';
-import {pathTo} from './tree.js';
+import {colour, paintBoxes, prepare} from './paint.js';
+import {formatChange} from './text.js';
 
 /** @typedef {import('./tree.js').CallNode} CallNode */
+/** @typedef {import('./paint.js').Rectangle} Rectangle */
 /** @typedef {{node: CallNode, x: number, width: number}} Box */
+/** @typedef {{root: CallNode, focus: CallNode, rootBelow: boolean, matches?: Uint8Array}} Scene */
 
 const ROW_HEIGHT = 20;
+const ROWS_MIN = 8;
+/** Rows with only thinner boxes are left to scrolling, so that the tables stay near. */
+const SPIKE_WIDTH = 12;
 const PADDING = 4;
-const BOX_WIDTH_MIN = 0.5;
+const BOX_WIDTH_MIN = 1;
 const LABEL_LENGTH_MIN = 3;
-/** A taller canvas stays blank in some browsers. */
-const CANVAS_HEIGHT_MAX = 32000;
+/** The changes of share from which a box gets the first, second and third shade. */
+const CHANGE_STEPS = [0.005, 0.03, 0.1];
 
 /**
  * Gives up a Lua function's folders, then its file, then the end of its name.
@@ -40,7 +45,7 @@ function fitLabel({name, kind}, length) {
  */
 function layOut(focus, width) {
   const scale = width / focus.total;
-  const rows = pathTo(focus).map((node) => [{node, x: 0, width}]);
+  const rows = focus.path.map((node) => [{node, x: 0, width}]);
   for (;;) {
     const row = [];
     for (const caller of rows[rows.length - 1]) {
@@ -56,25 +61,65 @@ function layOut(focus, width) {
   }
 }
 
+/** @param {CallNode} node */
+const changeOf = (node) => node.stacks.change(node.total, node.baseTotal);
+
+/**
+ * @param {CallNode} node
+ * @param {Uint8Array} [matches]
+ */
+function lookOf(node, matches) {
+  if (matches) return matches[node.function] ? 'match' : 'same';
+  if (!node.stacks.hasBaseline) return node.kind;
+  const change = changeOf(node);
+  const shade = CHANGE_STEPS.filter((step) => Math.abs(change) >= step).length;
+  return shade === 0 ? 'same' : `${change > 0 ? 'more' : 'less'}${shade}`;
+}
+
 export class FlameGraph {
+  #scroller;
   #canvas;
-  /** @type {CallNode | null} */
-  #focus = null;
+  /** @type {Scene | null} */
+  #scene = null;
   /** @type {Box[][]} */
   #rows = [];
+  /** Of all rows, in sight or not. */
+  #height = 0;
+  /** How much of that was below the canvas at the last painting. */
+  #heightBelow = 0;
 
-  /** @param {HTMLCanvasElement} canvas */
-  constructor(canvas) {
+  /**
+   * @param {HTMLElement} scroller
+   * @param {HTMLCanvasElement} canvas inside a child of the scroller
+   */
+  constructor(scroller, canvas) {
+    this.#scroller = scroller;
     this.#canvas = canvas;
-    // The height is ours to set; only the width, the zoom and the theme change from outside.
-    addEventListener('resize', () => this.#draw());
-    matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => this.#draw());
+    scroller.addEventListener('scroll', () => this.#paint());
   }
 
-  /** @param {CallNode} focus */
-  show(focus) {
-    this.#focus = focus;
-    this.#draw();
+  /** @param {Scene} scene */
+  show(scene) {
+    const scroller = this.#scroller;
+    const before = this.#scene;
+    const {root, focus, rootBelow} = this.#scene = scene;
+    this.#rows = layOut(focus, scroller.clientWidth);
+    // A zoom keeps the height, so that nothing moves under the pointer.
+    if (root !== before?.root || focus === root) {
+      const rows = focus === root ? this.#rows : layOut(root, scroller.clientWidth);
+      const {length} = rows.filter((row) => row.some(({width}) => width >= SPIKE_WIDTH));
+      scroller.style.height = `${Math.max(length + 1, ROWS_MIN) * ROW_HEIGHT}px`;
+    }
+    this.#height = Math.max(this.#rows.length * ROW_HEIGHT, scroller.clientHeight);
+    /** @type {HTMLElement} */ (this.#canvas.parentElement).style.height = `${this.#height}px`;
+    this.#canvas.style.height = `${scroller.clientHeight}px`;
+    if (focus.address !== before?.focus.address || rootBelow !== before.rootBelow) {
+      const margin = 2 * ROW_HEIGHT;
+      scroller.scrollTop = this.#top(focus) - (rootBelow ? scroller.clientHeight - ROW_HEIGHT - margin : margin);
+    } else if (rootBelow) {
+      scroller.scrollTop = this.#height - scroller.clientHeight - this.#heightBelow;
+    }
+    this.#paint();
   }
 
   /**
@@ -84,50 +129,97 @@ export class FlameGraph {
   nodeAt({clientX, clientY}) {
     const {left, top} = this.#canvas.getBoundingClientRect();
     const x = clientX - left;
-    const row = this.#rows[Math.floor((clientY - top) / ROW_HEIGHT)];
+    const y = clientY - top + this.#scroller.scrollTop;
+    const row = this.#rows[Math.floor((this.#scene?.rootBelow ? this.#height - y : y) / ROW_HEIGHT)];
     return row?.find((box) => x >= box.x && x < box.x + box.width)?.node;
   }
 
-  #draw() {
-    const canvas = this.#canvas;
-    const context = canvas.getContext('2d');
-    const width = canvas.clientWidth;
-    if (!this.#focus || !context || width === 0) return;
-    this.#rows = layOut(this.#focus, width);
-    const height = this.#rows.length * ROW_HEIGHT;
-    const ratio = Math.min(devicePixelRatio, CANVAS_HEIGHT_MAX / height);
-    canvas.style.height = `${height}px`;
-    canvas.width = Math.round(width * ratio);
-    canvas.height = Math.round(height * ratio);
-    context.scale(ratio, ratio);
-    this.#paint(context, this.#focus.depth);
+  /**
+   * @param {number} depth
+   * @returns {CallNode[]} those that are drawn, from the left
+   */
+  row(depth) {
+    return this.#rows[depth]?.map(({node}) => node) ?? [];
   }
 
   /**
-   * @param {CanvasRenderingContext2D} context
-   * @param {number} focusDepth
+   * @param {CallNode} node
+   * @returns {Rectangle | undefined} among all rows, if the node is drawn
    */
-  #paint(context, focusDepth) {
-    const style = getComputedStyle(this.#canvas);
-    const ink = style.color;
-    const colours = Object.fromEntries(
-      Object.keys(KINDS).map((kind) => [kind, style.getPropertyValue(`--${kind}`)]));
-    context.font = `${style.fontSize} ${style.fontFamily}`;
-    context.textBaseline = 'middle';
+  locate(node) {
+    const box = this.#rows[node.depth]?.find((candidate) => candidate.node === node);
+    return box && [box.x, this.#top(node), box.width, ROW_HEIGHT - 1];
+  }
+
+  /** @param {CallNode} node */
+  #top({depth}) {
+    return this.#scene?.rootBelow ? this.#height - (depth + 1) * ROW_HEIGHT : depth * ROW_HEIGHT;
+  }
+
+  #paint() {
+    if (!this.#scene) return;
+    const {focus, matches} = this.#scene;
+    const {clientWidth, clientHeight, scrollTop} = this.#scroller;
+    this.#heightBelow = this.#height - clientHeight - scrollTop;
+    const context = prepare(this.#canvas, clientWidth, clientHeight);
+    context.translate(0, -Math.round(scrollTop));
+    const rows = this.#rows.filter(([{node}]) =>
+      this.#top(node) + ROW_HEIGHT > scrollTop && this.#top(node) < scrollTop + clientHeight);
+    for (const row of rows) {
+      const {node} = row[0];
+      context.globalAlpha = node.depth < focus.depth ? 0.45 : 1;
+      paintRow(context, row, this.#top(node), matches);
+    }
+    context.globalAlpha = 1;
+    context.font = `12px ${colour('mono')}`;
+    context.fillStyle = colour('ink');
     const characterWidth = context.measureText('m').width;
-    for (const {node, x, width} of this.#rows.flat()) {
-      const y = node.depth * ROW_HEIGHT;
-      const left = Math.round(x);
-      const aboveFocus = node.depth < focusDepth;
-      context.globalAlpha = aboveFocus ? 0.35 : 1;
-      context.fillStyle = colours[node.kind];
-      context.fillRect(left, y, Math.max(Math.round(x + width) - left - 1, 1), ROW_HEIGHT - 1);
-      const room = width - 2 * PADDING;
-      const length = Math.floor(room / characterWidth);
-      if (length < LABEL_LENGTH_MIN) continue;
-      context.globalAlpha = aboveFocus ? 0.7 : 1;
-      context.fillStyle = ink;
-      context.fillText(fitLabel(node, length), left + PADDING, y + ROW_HEIGHT / 2, room);
+    for (const row of rows) {
+      for (const {node, x, width} of row) {
+        const room = width - 2 * PADDING;
+        if (room < LABEL_LENGTH_MIN * characterWidth) continue;
+        const label = labelOf(node, Math.floor(room / characterWidth));
+        context.fillText(label, Math.round(x) + PADDING, this.#top(node) + ROW_HEIGHT / 2 - 1, room);
+      }
     }
   }
+}
+
+/**
+ * A change is also written out, for those who cannot tell its colour.
+ *
+ * @param {CallNode} node
+ * @param {number} length in characters
+ */
+function labelOf(node, length) {
+  const change = node.stacks.hasBaseline ? changeOf(node) : 0;
+  const prefix = Math.abs(change) >= CHANGE_STEPS[0] ? formatChange(change) : '';
+  if (prefix === '') return fitLabel(node, length);
+  const rest = length - prefix.length - 1;
+  if (rest >= LABEL_LENGTH_MIN) return `${prefix} ${fitLabel(node, rest)}`;
+  return prefix.length <= length ? prefix : '';
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Box[]} row
+ * @param {number} y
+ * @param {Uint8Array} [matches]
+ */
+function paintRow(context, row, y, matches) {
+  /** @type {Record<string, Rectangle[]>} */
+  const byLook = {};
+  /** @type {(look: string, from: number, to: number) => void} */
+  const add = (look, from, to) => {
+    if (to > from) (byLook[look] ??= []).push([from, y, to - from, ROW_HEIGHT - 1]);
+  };
+  for (const {node, x, width} of row) {
+    const look = lookOf(node, matches);
+    const left = Math.round(x);
+    const right = Math.max(Math.round(x + width) - 1, left + 1);
+    const split = look === 'lua' ? right - Math.round((right - left) * node.compiledPart / node.total) : right;
+    add(look, left, split);
+    add('compiled', split, right);
+  }
+  for (const [look, boxes] of Object.entries(byLook)) paintBoxes(context, look, boxes);
 }

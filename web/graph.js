@@ -1,97 +1,109 @@
-// The graph's section of the page: zoom, the tooltip, the legend and the hottest function.
+// The graph's section of the page: zoom by pointer and keyboard, and the legend.
 
 import {FlameGraph} from './flame.js';
+import {createKey, createSwatch} from './paint.js';
 import {KINDS} from './profile.js';
-import {create, createKey, find, formatShare, formatTime} from './text.js';
-import {buildTree, counterpart, hottestLuaFunction} from './tree.js';
+import {create, find, formatShare} from './text.js';
+import {hideTooltip, showTooltip} from './tooltip.js';
+import {setView, view} from './view.js';
 
 /** @typedef {import('./tree.js').CallNode} CallNode */
 
-const TOOLTIP_GAP = 14;
-
-const section = find('#graph');
-const tooltip = find('#tooltip');
 /** @type {HTMLCanvasElement} */
-const canvas = find('#graph canvas');
-const flame = new FlameGraph(canvas);
+const canvas = find('#flame canvas');
+const outline = find('#outline');
+const flame = new FlameGraph(find('#flame'), canvas);
 
-/** @type {{report: import('./profile.js').Report, root: CallNode, focus: CallNode, hottest?: CallNode} | null} */
-let view = null;
+/** @type {CallNode | undefined} */
+let focus;
+/** @type {CallNode | undefined} the frame that the pointer or the arrow keys are on */
+let cursor;
 
 /** @param {CallNode | undefined} node */
+function moveCursor(node) {
+  const box = node && flame.locate(node);
+  cursor = box && node;
+  outline.hidden = !box;
+  canvas.classList.toggle('pointing', Boolean(box));
+  if (!box) return hideTooltip();
+  const [left, top, width, height] = box.map((length) => `${length}px`);
+  Object.assign(outline.style, {left, top, width, height});
+}
+
+/** @param {CallNode | null | undefined} node */
 function zoom(node) {
-  if (!view || !node) return;
-  view.focus = node;
-  const zoomed = node !== view.root;
-  find('#reset').hidden = !zoomed;
-  find('#focus').textContent = zoomed
-    ? `${formatShare(node.total, view.root.total)} of the profile is in ${node.name}`
-    : 'Click a frame to zoom in.';
-  flame.show(node);
-}
-
-/** @param {MouseEvent} event */
-function showTooltip(event) {
-  const node = flame.nodeAt(event);
-  tooltip.hidden = !node;
-  canvas.classList.toggle('pointing', Boolean(node));
-  if (!view || !node) return;
-  const {root, report} = view;
-  /** @param {number} weight */
-  const describe = (weight) => `${formatShare(weight, root.total)} (${formatTime(weight * report.interval)})`;
-  tooltip.replaceChildren(
-    create('code', '', node.name),
-    create('div', 'muted', `Total ${describe(node.total)} · self ${describe(node.self)}`));
-  const {clientWidth, clientHeight} = document.documentElement;
-  const below = event.clientY + TOOLTIP_GAP;
-  const left = Math.min(event.clientX + TOOLTIP_GAP, clientWidth - tooltip.offsetWidth - TOOLTIP_GAP);
-  const top = below + tooltip.offsetHeight < clientHeight
-    ? below
-    : event.clientY - TOOLTIP_GAP - tooltip.offsetHeight;
-  tooltip.style.translate = `${Math.max(left, 0)}px ${Math.max(top, 0)}px`;
-}
-
-function hideTooltip() {
-  tooltip.hidden = true;
+  if (!node) return;
+  hideTooltip();
+  setView({zoom: node.address, selected: node.parent ? node.name : view.selected});
 }
 
 /**
- * A later state of the same profile keeps the zoom.
- *
- * @param {import('./profile.js').Profile} profile with at least one sample
+ * @param {CallNode} node
+ * @param {string} key
+ * @returns {CallNode | null | undefined} undefined for a key that is not an arrow
  */
-export function showGraph(profile) {
-  const {report} = profile;
-  const root = buildTree(profile);
-  const focus = view?.report.id === report.id ? counterpart(root, view.focus) : root;
-  const hottest = hottestLuaFunction(root);
-  view = {report, root, focus, hottest: hottest?.widest};
-  find('#hottest').hidden = !hottest;
-  if (hottest) {
-    find('#hottest button').textContent = hottest.widest.name;
-    find('#hottest strong').textContent = formatShare(hottest.weight, root.total);
-  }
-  section.hidden = false;
-  zoom(focus);
+function neighbour(node, key) {
+  const row = flame.row(node.depth);
+  const [inward, outward] = view.shape === 'flame' ? ['ArrowUp', 'ArrowDown'] : ['ArrowDown', 'ArrowUp'];
+  const children = flame.row(node.depth + 1).filter(({parent}) => parent === node);
+  return {
+    ArrowLeft: row[row.indexOf(node) - 1] ?? null,
+    ArrowRight: row[row.indexOf(node) + 1] ?? null,
+    [outward]: node.parent,
+    [inward]: children.sort((a, b) => b.total - a.total)[0] ?? null,
+  }[key];
 }
 
-export function hideGraph() {
-  view = null;
-  section.hidden = true;
-  hideTooltip();
+/** @param {KeyboardEvent} event */
+function handleKey(event) {
+  const from = cursor ?? focus;
+  if (!from || event.altKey || event.metaKey) return;
+  if (event.key === 'Enter') return zoom(from);
+  if (event.key === 'Backspace') return zoom(focus?.parent);
+  const to = neighbour(from, event.key);
+  if (to === undefined) return;
+  event.preventDefault();
+  moveCursor(to ?? from);
+  outline.scrollIntoView({block: 'nearest'});
+  const {left, bottom} = outline.getBoundingClientRect();
+  showTooltip(to ?? from, left, bottom - 10);
 }
 
-find('#legend').append(...Object.entries(KINDS).map(
-  ([kind, label]) => createKey(/** @type {import('./profile.js').Kind} */ (kind), label)));
-canvas.addEventListener('mousemove', showTooltip);
-canvas.addEventListener('mouseleave', hideTooltip);
-addEventListener('resize', hideTooltip);
+/**
+ * @param {CallNode} root
+ * @param {boolean} isSearching
+ */
+function createLegend({stacks}, isSearching) {
+  if (isSearching) return [createKey('match', 'Matches'), createKey('same', 'Does not match')];
+  if (!stacks.hasBaseline) return Object.entries(KINDS).map(([kind, label]) => createKey(kind, label));
+  const shades = ['less3', 'less2', 'less1', 'same', 'more1', 'more2', 'more3'].map(createSwatch);
+  return [create('li', 'scale', '− Smaller', create('span', '', ...shades), '+ Larger share than in the baseline')];
+}
+
+/**
+ * @param {CallNode} root
+ * @param {Uint8Array} [matches] by function
+ */
+export function showGraph(root, matches) {
+  focus = root.follow(view.zoom);
+  find('#reset').hidden = focus === root;
+  find('#focus').textContent = focus === root
+    ? 'Click a frame to zoom in.'
+    : `${formatShare(focus.total, root.total)} of the ${view.range ? 'range' : 'profile'} is in ${focus.name}`;
+  find('#legend').replaceChildren(...createLegend(root, Boolean(matches)));
+  flame.show({root, focus, rootBelow: view.shape === 'flame', matches});
+  moveCursor(cursor && root.follow(cursor.address));
+}
+
+canvas.addEventListener('mousemove', (event) => {
+  moveCursor(flame.nodeAt(event));
+  if (cursor) showTooltip(cursor, event.clientX, event.clientY);
+});
+for (const type of ['mouseleave', 'blur']) canvas.addEventListener(type, () => moveCursor(undefined));
 canvas.addEventListener('click', (event) => {
-  zoom(flame.nodeAt(event));
-  hideTooltip();
+  const node = flame.nodeAt(event);
+  moveCursor(undefined);
+  zoom(node);
 });
-find('#reset').addEventListener('click', () => zoom(view?.root));
-find('#hottest button').addEventListener('click', () => zoom(view?.hottest));
-addEventListener('keydown', (event) => {
-  if (event.key === 'Escape') zoom(view?.root);
-});
+canvas.addEventListener('keydown', handleKey);
+find('#reset').addEventListener('click', () => setView({zoom: ''}));

@@ -1,130 +1,120 @@
-// Keeps the page in step with the server, whoever starts and stops the profile.
+// Keeps the page in step with the view and with the server, whoever starts and stops the profile.
 
-import * as api from './api.js';
-import {hideGraph, showGraph} from './graph.js';
-import {showSummary} from './summary.js';
-import {find} from './text.js';
+import {showAnalysis} from './analysis.js';
+import {Unauthorized, Unreachable} from './api.js';
+import {showChoices} from './choices.js';
+import {askForToken, connectControls, showControls} from './control.js';
+import {FILE_MIB_MAX, findEntry, hasStacks, isSavedPage, latestReport, synchronise} from './library.js';
+import {onScreenChange} from './paint.js';
+import {showProcess, showSummary} from './summary.js';
+import {find, messageOf, showText} from './text.js';
+import {onViewChange, view} from './view.js';
 
-/** @typedef {import('./profile.js').Report} Report */
+/** @typedef {import('./library.js').Entry} Entry */
 
 const POLL_MS = 1000;
 /** A large profile costs the host CPU to send, so the wait grows with that cost. */
 const REST_PER_WORK = 10;
 
-/** @type {HTMLButtonElement} */
-const toggle = find('#toggle');
-/** @type {HTMLSelectElement} */
-const mode = find('[name=mode]');
-/** @type {HTMLInputElement} */
-const interval = find('[name=interval]');
-
-let running = false;
-/** Which state of which profile the graph shows. */
-let drawn = '';
-/** Only the newest refresh may touch the page. */
-let newestRefresh = 0;
 let timer = 0;
+let isRefreshing = false;
+let isRefreshDue = false;
 
 /**
- * @param {'#refusal' | '#outage'} selector
- * @param {string} text none hides the banner
- */
-function showBanner(selector, text = '') {
-  const banner = find(selector);
-  if (banner.textContent !== text) banner.textContent = text;
-  banner.hidden = text === '';
-}
-
-/** @param {unknown} error */
-const messageOf = (error) => (error instanceof Error ? error.message : String(error));
-
-/**
- * @param {Report} report
+ * @param {Entry | undefined} entry
  * @returns {[title: string, advice: string] | null} why there is no graph
  */
-function explainNoGraph(report) {
-  if (report.id === 0) {
-    return ['No profile yet', 'Press Start while the server is under load. The graph grows as samples arrive.'];
+function explainNoGraph(entry) {
+  if (!entry && view.id !== '') {
+    return ['That profile is gone', 'The server keeps only its latest profiles, and an opened file lasts until ' +
+      'the page is reloaded. Choose another, or press Start.'];
   }
+  if (!entry) {
+    return ['No profile yet', 'Press Start while the server is under load, and the graph grows as samples arrive. ' +
+      `Or drop a pprof, sysprof or folded file of at most ${FILE_MIB_MAX} MiB here.`];
+  }
+  const {report, profile} = entry;
   if (report.mode === 'D') {
     return ['Counters only', 'This profile counts VM states and keeps no stacks. For a graph, record whole stacks.'];
   }
-  if (report.samples > 0) return null;
+  if (hasStacks(report)) return profile ? null : ['Loading', 'The profile is on its way.'];
+  if (report.origin === 'file') return ['No samples', 'The file holds none.'];
   const reason = `A sample takes ${report.interval} ms of CPU time in the Lua thread`;
   return report.running
     ? ['Waiting for the first sample', `${reason}, so an idle server gives none.`]
     : ['No samples', `${reason}, and it used less. Add load, record for longer or shorten the interval.`];
 }
 
-/** @param {Report} report */
-function showControls(report) {
-  running = report.running;
-  toggle.textContent = running ? 'Stop' : 'Start';
-  toggle.classList.toggle('stop', running);
-  toggle.disabled = false;
-  mode.disabled = interval.disabled = running;
-  if (running) {
-    mode.value = report.mode;
-    interval.value = `${report.interval}`;
-  }
-}
+/** @param {Entry | undefined} entry */
+const isAwaited = (entry) => entry !== undefined && hasStacks(entry.report) && !entry.profile;
 
-/** @param {() => boolean} isStale */
-async function update(isStale) {
-  const report = await api.getReport();
-  if (isStale()) return;
-  showControls(report);
-  showSummary(report);
-  const notice = explainNoGraph(report);
-  const state = [report.pid, report.started, report.id, report.samples, report.running].join();
-  if (notice) {
-    [find('#notice h2').textContent, find('#notice p').textContent] = notice;
-    hideGraph();
-  } else if (state !== drawn) {
-    const profile = await api.getProfile(report.id);
-    if (isStale()) return;
-    showGraph(profile);
-  }
-  drawn = state;
+function render() {
+  const latest = latestReport();
+  if (!latest) return;
+  const entry = findEntry(view.id);
+  const base = view.base === '' ? undefined : findEntry(view.base);
+  showControls(latest);
+  showProcess(latest, latest.running && !isSavedPage);
+  showChoices();
+  showSummary(entry?.report, Boolean(entry?.report.running) && !isSavedPage);
+  showText('#no-baseline', view.base === '' || base?.profile || isAwaited(base)
+    ? '' : 'The baseline is gone or has no stacks, so nothing is compared.');
+  const notice = explainNoGraph(entry);
   find('#notice').hidden = !notice;
+  find('#analysis').hidden = Boolean(notice);
+  if (notice) [find('#notice h2').textContent, find('#notice p').textContent] = notice;
+  else if (entry?.profile) showAnalysis(entry.profile, base?.profile ?? null);
 }
 
-async function refresh() {
-  clearTimeout(timer);
-  const ticket = ++newestRefresh;
-  const isStale = () => ticket !== newestRefresh;
+/** @returns {Promise<number>} how long to rest */
+async function poll() {
   const began = performance.now();
-  let outage = '';
-  let rest = POLL_MS;
   try {
-    await update(isStale);
-    rest = Math.max(rest, (performance.now() - began) * REST_PER_WORK);
+    await synchronise([view.id, view.base || view.id]);
+    askForToken(false);
+    showText('#outage');
+    render();
   } catch (error) {
-    outage = error instanceof api.Unreachable
+    askForToken(error instanceof Unauthorized);
+    if (error instanceof Unauthorized) {
+      showText('#outage');
+      return Infinity;
+    }
+    showText('#outage', error instanceof Unreachable
       ? `${error.message}. Check that it runs and that your tunnel is up; the page keeps trying.`
-      : `Cannot load the profile: ${messageOf(error)}`;
+      : `Cannot load the profile: ${messageOf(error)}`);
+    return POLL_MS;
   }
-  if (isStale()) return;
-  showBanner('#outage', outage);
-  if (!document.hidden) timer = setTimeout(refresh, rest);
+  return Math.max(POLL_MS, (performance.now() - began) * REST_PER_WORK);
 }
 
-async function startOrStop() {
-  const verb = running ? 'stop' : 'start';
-  showBanner('#refusal');
-  try {
-    await (running ? api.stop() : api.start({mode: mode.value, interval: interval.value.trim()}));
-  } catch (error) {
-    showBanner('#refusal', `Cannot ${verb}: ${messageOf(error)}`);
+/** One poll at a time, so that an old answer never replaces a newer one. */
+async function refresh() {
+  isRefreshDue = true;
+  if (isRefreshing) return;
+  clearTimeout(timer);
+  isRefreshing = true;
+  let rest = POLL_MS;
+  while (isRefreshDue) {
+    isRefreshDue = false;
+    rest = await poll();
   }
-  await refresh();
+  isRefreshing = false;
+  if (!document.hidden && rest < Infinity) timer = setTimeout(refresh, rest);
 }
 
-find('#control').addEventListener('submit', (event) => {
-  event.preventDefault();
-  startOrStop();
+onScreenChange(render);
+onViewChange(() => {
+  render();
+  if ([view.id, view.base || view.id].map(findEntry).some(isAwaited)) refresh();
 });
-document.addEventListener('visibilitychange', () => {
-  if (!document.hidden) refresh();
-});
-refresh();
+if (isSavedPage) {
+  find('#control').hidden = true;
+  render();
+} else {
+  connectControls(refresh);
+  document.addEventListener('visibilitychange', () => {
+    if (!document.hidden) refresh();
+  });
+  refresh();
+}

@@ -3,6 +3,7 @@
 /**
  * @typedef {object} Report
  * @property {number} id 0 before the first profile
+ * @property {'lua' | 'http' | 'scrape' | 'file'} origin
  * @property {number} pid
  * @property {string} hostname
  * @property {boolean} running
@@ -28,11 +29,13 @@
  * @property {Record<'function' | 'line', number[]>} frames
  * @property {Record<'caller' | 'frame', number[]>} stacks
  * @property {Record<'stack' | 'time_ms' | 'count' | 'trace' | 'state', number[]>} samples
+ * @property {number[]} [line_texts] by frame, the string that is its line of source
+ * @property {boolean} has_changed_source
  */
 
 /** The kinds of frame with their labels. style.css has a colour for each. */
 export const KINDS = {
-  lua: 'Lua',
+  lua: 'Interpreted Lua',
   compiled: 'Compiled Lua',
   builtin: 'Built-in',
   native: 'C',
@@ -72,3 +75,24 @@ export function functionKind(profile, id) {
     ?? MARKER_KINDS.get(functionName(profile, id))
     ?? 'other';
 }
+
+/** In the order of `enum vm_state`. */
+export const STATES = ['INTERP', 'LFUNC', 'FFUNC', 'CFUNC', 'GC', 'EXIT', 'RECORD', 'OPT', 'ASM', 'TRACE'];
+
+/** @type {{label: string, kind: Kind, states: string[]}[]} */
+export const STATE_GROUPS = [
+  {label: 'Interpreted', kind: 'lua', states: ['LFUNC']},
+  {label: 'Compiled', kind: 'compiled', states: ['TRACE']},
+  {label: 'Built-in', kind: 'builtin', states: ['FFUNC']},
+  {label: 'C function', kind: 'native', states: ['CFUNC']},
+  {label: 'GC', kind: 'gc', states: ['GC']},
+  {label: 'JIT compiler and exits', kind: 'jit', states: ['RECORD', 'OPT', 'ASM', 'EXIT']},
+  {label: 'Entering or outside Lua', kind: 'other', states: ['INTERP']},
+];
+
+/**
+ * A file may hold counts and nothing about time.
+ *
+ * @param {Report} report
+ */
+export const knowsTime = (report) => report.origin !== 'file' || (report.duration > 0 && report.interval > 0);

@@ -1,20 +1,11 @@
 // Shows a report: its counters, the states of the VM, warnings and downloads.
 
-import {routeUrl} from './api.js';
-import {create, createKey, find, formatCount, formatShare, formatTime} from './text.js';
+import {download, getToken, routeUrl} from './api.js';
+import {createKey} from './paint.js';
+import {STATE_GROUPS, knowsTime} from './profile.js';
+import {attempt, create, find, formatCount, formatSamples, formatShare, formatTime} from './text.js';
 
 /** @typedef {import('./profile.js').Report} Report */
-
-/** @type {{label: string, kind: import('./profile.js').Kind, states: string[]}[]} */
-const STATE_GROUPS = [
-  {label: 'Interpreted', kind: 'lua', states: ['LFUNC']},
-  {label: 'Compiled', kind: 'compiled', states: ['TRACE']},
-  {label: 'Built-in', kind: 'builtin', states: ['FFUNC']},
-  {label: 'C function', kind: 'native', states: ['CFUNC']},
-  {label: 'GC', kind: 'gc', states: ['GC']},
-  {label: 'JIT compiler and exits', kind: 'jit', states: ['RECORD', 'OPT', 'ASM', 'EXIT']},
-  {label: 'Entering or outside Lua', kind: 'other', states: ['INTERP']},
-];
 
 /** @param {Report} report */
 function showStates({vmstate, samples}) {
@@ -34,32 +25,47 @@ function showStates({vmstate, samples}) {
 }
 
 /** @param {Report} report */
-function showDownloads({id, downloads = {}}) {
+function showDownloads({id, downloads}) {
   const list = find('#downloads');
+  list.hidden = !downloads;
   // New links would take away the keyboard's focus, or a click in progress.
-  if (list.dataset.id === `${id}`) return;
+  if (!downloads || list.dataset.id === `${id}`) return;
   list.dataset.id = `${id}`;
   list.replaceChildren(create('span', 'muted', 'Download'), ...Object.keys(downloads).map((format) => {
     const link = create('a', '', format);
     link.href = routeUrl('download', {format, id});
     link.download = '';
+    link.addEventListener('click', (event) => {
+      if (!getToken()) return;
+      event.preventDefault();
+      attempt('download', () => download(link.href));
+    });
     return link;
   }));
 }
 
-/** @param {Report} report */
-export function showSummary(report) {
-  const process = `${report.hostname} · pid ${report.pid}`;
+/**
+ * @param {Report} report
+ * @param {boolean} isLive
+ */
+export function showProcess({hostname, pid}, isLive) {
+  const process = pid > 0 ? `${hostname} · pid ${pid}` : '';
   find('#process').textContent = process;
-  document.title = `${report.running ? '● ' : ''}ljprof · ${process}`;
-  find('#summary').hidden = report.id === 0;
-  if (report.id === 0) return;
-  find('#status').textContent = report.running ? 'Recording' : `Profile ${report.id}`;
-  find('#status').classList.toggle('live', report.running);
+  document.title = `${isLive ? '● ' : ''}ljprof ${process}`;
+}
+
+/**
+ * @param {Report | undefined} report
+ * @param {boolean} isLive
+ */
+export function showSummary(report, isLive) {
+  for (const part of ['#report', '#counters', '#downloads']) find(part).hidden = !report;
+  find('#status').hidden = !isLive;
+  if (!report) return;
   find('#counters').textContent = [
-    `${formatTime(report.duration * 1000)} from ${new Date(report.started).toLocaleTimeString()}`,
-    `${formatTime(report.cpu_seconds * 1000)} of CPU`,
-    `${formatCount(report.samples)} ${report.samples === 1 ? 'sample' : 'samples'}`,
+    ...knowsTime(report) ? [formatTime(report.duration * 1000)] : [],
+    ...report.cpu_seconds > 0 ? [`${formatTime(report.cpu_seconds * 1000)} of CPU`] : [],
+    formatSamples(report.samples),
   ].join(' · ');
   find('#warnings').replaceChildren(...report.warnings.map((warning) => create('li', '', warning)));
   showStates(report);

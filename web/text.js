@@ -8,9 +8,21 @@ export const formatCount = (count) => count.toLocaleString('en-US');
  * @param {number} whole
  */
 export function formatShare(part, whole) {
-  const percent = 100 * part / whole;
+  const percent = part === 0 ? 0 : 100 * part / whole;
   return percent > 0 && percent < 0.1 ? '<0.1%' : `${percent.toFixed(1)}%`;
 }
+
+/** @param {number} change a difference of two shares */
+export function formatChange(change) {
+  const points = Math.abs(100 * change).toFixed(1);
+  return points === '0.0' ? '0.0' : `${change > 0 ? '+' : '−'}${points}`;
+}
+
+/** @param {number} count */
+export const formatSamples = (count) => `${formatCount(count)} ${count === 1 ? 'sample' : 'samples'}`;
+
+/** @param {import('./view.js').Span} range */
+export const formatRange = ([from, to]) => `${from / 1000}–${to / 1000} s`;
 
 /** @param {number} ms */
 export function formatTime(ms) {
@@ -44,9 +56,52 @@ export function find(selector) {
 }
 
 /**
- * An entry of a legend.
+ * A name, with a Lua function's place in a quieter colour.
  *
- * @param {import('./profile.js').Kind} kind
- * @param {...(string | Node)} label
+ * @param {string} name
  */
-export const createKey = (kind, ...label) => create('li', '', create('i', `kind-${kind}`), ...label);
+export function createName(name) {
+  const [, bare = name, place = ''] = /^(.*?)( \(.*:\d+\))$/.exec(name) ?? [];
+  return create('code', '', bare, create('span', 'muted', place));
+}
+
+/**
+ * Replaces the children. The keyboard's focus moves to the new button with the same value.
+ *
+ * @param {Element} parent
+ * @param {Node[]} children
+ */
+export function refill(parent, children) {
+  const focused = parent.querySelector('button:focus')?.getAttribute('value');
+  parent.replaceChildren(...children);
+  if (!focused) return;
+  Array.from(parent.querySelectorAll('button')).find(({value}) => value === focused)?.focus({preventScroll: true});
+}
+
+/**
+ * @param {string} selector
+ * @param {string} text none hides the element
+ */
+export function showText(selector, text = '') {
+  const element = find(selector);
+  if (element.textContent !== text) element.textContent = text;
+  element.hidden = text === '';
+}
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/**
+ * Does what the user asked for, and says so if that fails.
+ *
+ * @param {string} verb
+ * @param {() => Promise<unknown>} action
+ */
+export async function attempt(verb, action) {
+  showText('#refusal');
+  try {
+    await action();
+  } catch (error) {
+    showText('#refusal', `Cannot ${verb}: ${messageOf(error)}`);
+  }
+}

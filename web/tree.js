@@ -1,115 +1,132 @@
-// Merges a profile's stacks into a call tree of functions.
+// Merges stacks into a tree of functions, callers first or callees first. A node finds its children
+// when asked, so a huge profile costs only what is wide enough to draw.
 
-import {functionKind, functionName} from './profile.js';
+/** @typedef {import('./stacks.js').Stacks} Stacks */
 
-/**
- * Weights count sampling intervals.
- *
- * @typedef {object} CallNode
- * @property {string} name
- * @property {import('./profile.js').Kind} kind
- * @property {CallNode | null} parent
- * @property {CallNode[]} children by name, so that a live graph keeps still
- * @property {number} depth
- * @property {number} self
- * @property {number} total
- */
+export class CallNode {
+  total = 0;
+  self = 0;
+  compiled = 0;
+  selfCompiled = 0;
+  baseTotal = 0;
+  /** @type {number[]} the stacks whose innermost frame this node stands for */
+  members = [];
+  /** @type {number[]} callees first only: for each member, the sampled stack that led to it */
+  #leaves = [];
+  /** @type {CallNode[] | undefined} */
+  #children;
 
-/**
- * @param {CallNode | null} parent
- * @param {string} name
- * @param {import('./profile.js').Kind} kind
- * @returns {CallNode}
- */
-function createNode(parent, name, kind) {
-  return {name, kind, parent, children: [], depth: parent ? parent.depth + 1 : 0, self: 0, total: 0};
-}
+  /**
+   * @param {Stacks} stacks
+   * @param {boolean} calleesFirst
+   * @param {CallNode | null} parent none makes the root
+   * @param {number} id of the function
+   */
+  constructor(stacks, calleesFirst, parent = null, id = 0) {
+    this.stacks = stacks;
+    this.calleesFirst = calleesFirst;
+    this.parent = parent;
+    this.function = id;
+    this.name = stacks.names[id];
+    this.kind = stacks.kinds[id];
+    /** @type {number} */
+    this.depth = parent ? parent.depth + 1 : 0;
+    if (!parent) this.#addWithCallees(0);
+  }
 
-/**
- * @param {import('./profile.js').Profile} profile
- * @returns {CallNode} the root
- */
-export function buildTree(profile) {
-  const {functions, frames, stacks, samples} = profile;
-  const nodes = [createNode(null, 'all', 'other')];
-  const nodeOfStack = new Uint32Array(stacks.caller.length);
-  /** @type {Map<number, number>} */
-  const nodeOfCall = new Map();
-  for (let stack = 1; stack < stacks.caller.length; stack++) {
-    const parent = nodeOfStack[stacks.caller[stack]];
-    const callee = frames.function[stacks.frame[stack]];
-    const call = parent * functions.name.length + callee;
-    let node = nodeOfCall.get(call);
-    if (node === undefined) {
-      node = nodes.length;
-      nodes.push(createNode(nodes[parent], functionName(profile, callee), functionKind(profile, callee)));
-      nodeOfCall.set(call, node);
+  /** By name, so that a live graph keeps still. */
+  get children() {
+    if (this.#children) return this.#children;
+    /** @type {Map<number, CallNode>} */
+    const byFunction = new Map();
+    /** @param {number} stack */
+    const childFor = (stack) => {
+      const id = this.stacks.function[stack];
+      let child = byFunction.get(id);
+      if (!child) byFunction.set(id, child = new CallNode(this.stacks, this.calleesFirst, this, id));
+      return child;
+    };
+    const {count, caller, firstCallee, nextSibling, self, baseSelf, total, baseTotal} = this.stacks;
+    if (!this.calleesFirst) {
+      for (const member of this.members) {
+        for (let stack = firstCallee[member]; stack !== 0; stack = nextSibling[stack]) {
+          if (total[stack] + baseTotal[stack] > 0) childFor(stack).#addWithCallees(stack);
+        }
+      }
+    } else if (this.parent) {
+      this.members.forEach((member, i) => {
+        if (caller[member] !== 0) childFor(caller[member]).#addLeaf(caller[member], this.#leaves[i]);
+      });
+    } else {
+      for (let stack = 1; stack < count; stack++) {
+        if (self[stack] + baseSelf[stack] > 0) childFor(stack).#addLeaf(stack, stack);
+      }
     }
-    nodeOfStack[stack] = node;
+    this.#children = [...byFunction.values()].filter((child) => child.total > 0)
+      .sort((a, b) => (a.name < b.name ? -1 : 1));
+    return this.#children;
   }
-  samples.stack.forEach((stack, sample) => {
-    nodes[nodeOfStack[stack]].self += samples.count[sample];
-  });
-  // Backwards, every callee is complete before its caller.
-  for (const node of nodes.slice().reverse()) {
-    node.total += node.self;
-    node.children.sort((a, b) => (a.name < b.name ? -1 : 1));
-    if (node.parent && node.total > 0) {
-      node.parent.total += node.total;
-      node.parent.children.push(node);
+
+  /** The weight to colour as compiled: time outside Lua callees, split as the self time is. */
+  get compiledPart() {
+    if (this.calleesFirst || this.selfCompiled === 0) return this.selfCompiled;
+    const own = this.children.reduce((rest, {kind, total}) => (kind === 'lua' ? rest - total : rest), this.total);
+    return own * this.selfCompiled / this.self;
+  }
+
+  /** From the root down to this node. */
+  get path() {
+    /** @type {CallNode[]} */
+    const path = [this];
+    for (let node = this.parent; node; node = node.parent) path.push(node);
+    return path.reverse();
+  }
+
+  /** The path as the URL keeps it. A name has no line break. */
+  get address() {
+    return this.path.slice(1).map(({name}) => name).join('\n');
+  }
+
+  /**
+   * Follows an address as far as it goes.
+   *
+   * @param {string} address
+   */
+  follow(address) {
+    /** @type {CallNode} */
+    let node = this;
+    for (const name of address.split('\n')) {
+      const child = node.children.find((candidate) => candidate.name === name);
+      if (!child) break;
+      node = child;
     }
+    return node;
   }
-  return nodes[0];
-}
 
-/**
- * @param {CallNode} node
- * @returns {CallNode[]} from the root down to the node
- */
-export function pathTo(node) {
-  const path = [node];
-  for (let caller = node.parent; caller; caller = caller.parent) path.push(caller);
-  return path.reverse();
-}
-
-/**
- * Follows the names that lead to a node of another tree, as far as they go.
- *
- * @param {CallNode} root
- * @param {CallNode} foreign
- */
-export function counterpart(root, foreign) {
-  let node = root;
-  for (const {name} of pathTo(foreign).slice(1)) {
-    const child = node.children.find((candidate) => candidate.name === name);
-    if (!child) break;
-    node = child;
+  /** @param {number} stack */
+  #addWithCallees(stack) {
+    const {stacks} = this;
+    this.members.push(stack);
+    this.total += stacks.total[stack];
+    this.compiled += stacks.compiled[stack];
+    this.baseTotal += stacks.baseTotal[stack];
+    this.self += stacks.self[stack];
+    this.selfCompiled += stacks.selfCompiled[stack];
   }
-  return node;
-}
 
-/**
- * The Lua function that is most often the innermost one: time in built-ins, C
- * and the collector counts for the Lua code that caused it.
- *
- * @param {CallNode} root
- * @returns {{widest: CallNode, weight: number} | null}
- */
-export function hottestLuaFunction(root) {
-  /** @type {Map<string, {widest: CallNode, weight: number}>} */
-  const byName = new Map();
-  /** @type {[CallNode, {weight: number}][]} each node with the entry that pays for its caller */
-  const pending = [[root, {weight: 0}]];
-  for (const [node, callerEntry] of pending) {
-    let entry = callerEntry;
-    if (node.kind === 'lua') {
-      const own = byName.get(node.name) ?? {widest: node, weight: 0};
-      if (node.total > own.widest.total) own.widest = node;
-      byName.set(node.name, own);
-      entry = own;
-    }
-    entry.weight += node.self;
-    for (const child of node.children) pending.push([child, entry]);
+  /**
+   * @param {number} stack
+   * @param {number} leaf
+   */
+  #addLeaf(stack, leaf) {
+    const {stacks} = this;
+    this.members.push(stack);
+    this.#leaves.push(leaf);
+    this.total += stacks.self[leaf];
+    this.compiled += stacks.selfCompiled[leaf];
+    this.baseTotal += stacks.baseSelf[leaf];
+    if (stack !== leaf) return;
+    this.self = this.total;
+    this.selfCompiled = this.compiled;
   }
-  return [...byName.values()].sort((a, b) => b.weight - a.weight)[0] ?? null;
 }

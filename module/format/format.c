@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "format/folded.h"
+#include "format/html.h"
 #include "format/pprof.h"
 #include "format/svg.h"
 #include "format/sysprof.h"
@@ -21,6 +22,7 @@ const struct format formats[] = {
 	 "text/plain; charset=utf-8",
 	 {".folded", ".txt"},
 	 folded_write},
+	{"html", "text/html; charset=utf-8", {".html"}, html_write},
 	{"svg", "image/svg+xml", {".svg"}, svg_write},
 	{0},
 };

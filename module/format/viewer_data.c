@@ -96,6 +96,21 @@ write_strings(struct buffer *out, const struct profile *profile)
 	buffer_putc(out, ']');
 }
 
+static void
+write_source(struct buffer *out, const struct profile *profile)
+{
+	buffer_printf(out, ",\"has_changed_source\":%s",
+		      profile->has_changed_source ? "true" : "false");
+	if (profile->line_texts == NULL)
+		return;
+	buffer_puts(out, ",\"line_texts\":[0");
+	for (uint32_t id = 1; id <= profile->frames.count; id++) {
+		buffer_putc(out, ',');
+		buffer_put_decimal(out, profile->line_texts[id]);
+	}
+	buffer_putc(out, ']');
+}
+
 /** In JSON a `<` can only be inside a string, where it may be escaped. */
 static int
 append_script_safe(const char *bytes, size_t size, void *out)
@@ -126,6 +141,7 @@ viewer_data_write(const struct profile *profile, struct buffer *out)
 	buffer_putc(out, '{');
 	write_report(out, &profile->report);
 	write_strings(out, profile);
+	write_source(out, profile);
 	write_table(out, "functions", function_columns, &profile->functions);
 	write_table(out, "frames", frame_columns, &profile->frames);
 	write_table(out, "stacks", stack_columns, &profile->stacks);

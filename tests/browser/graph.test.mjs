@@ -1,12 +1,16 @@
 // The flame graph of a busy host.
 import assert from 'node:assert/strict';
 import {once} from 'node:events';
-import {readFileSync} from 'node:fs';
+import {copyFileSync} from 'node:fs';
 import {createServer, request} from 'node:http';
+import {join} from 'node:path';
 import test from 'node:test';
+import {pathToFileURL} from 'node:url';
 import {gunzipSync} from 'node:zlib';
 import {BUSY, startHost} from '../http/host.mjs';
-import {openPage, pointAt, press, record, screenshot, sees} from './page.mjs';
+import {
+  countPixels, download, downloadBytes, drop, openFile, openPage, pointAt, press, record, rowsOf, screenshot, sees,
+} from './page.mjs';
 
 // By name, `heavy` is drawn left of `light`, and it takes three quarters of the width.
 const TWO_CALLERS = `
@@ -16,35 +20,23 @@ local function light() burn(1000) end
 jit.off()
 while true do heavy() light() end`;
 
-async function download(page, format) {
-  const [file] = await Promise.all([page.waitForEvent('download'), page.getByRole('link', {name: format}).click()]);
-  return readFileSync(await file.path());
-}
-
-/** How many pixels of the canvas have the legend's colour for Lua frames. */
-const countLuaPixels = (page) => page.evaluate(() => {
-  const canvas = document.querySelector('canvas');
-  const colour = getComputedStyle(document.querySelector('#legend .kind-lua')).backgroundColor;
-  const {data} = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
-  let count = 0;
-  for (let i = 0; i < data.length; i += 4) count += colour === `rgb(${data[i]}, ${data[i + 1]}, ${data[i + 2]})`;
-  return count;
-});
-
-test('start, stop, zoom and download', async (t) => {
-  const host = await startHost(t, TWO_CALLERS);
+test('start, stop, zoom, source lines, download and open again', async (t) => {
+  const host = await startHost(t, TWO_CALLERS, '{port = 0, source = true}');
   const {page, problems} = await openPage(t, host.url);
   await record(page);
   await sees(page, '#hottest', /burn \(app\.lua:2\)/);
-  assert.ok(await countLuaPixels(page) > 10000);
+  assert.ok(await countPixels(page, 'lua') > 10000);
 
-  const folded = (await download(page, 'folded')).toString().trim().split('\n');
+  const folded = (await downloadBytes(page, 'folded')).toString().trim().split('\n');
   const weigh = (lines) => lines.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
   const share = (100 * weigh(folded.filter((line) => line.includes('light (app.lua:4)'))) / weigh(folded)).toFixed(1);
-  assert.ok(gunzipSync(await download(page, 'pprof')).includes('burn'));
+  assert.ok(gunzipSync(await downloadBytes(page, 'pprof')).includes('burn'));
+  assert.match((await downloadBytes(page, 'svg')).toString(), /<svg[^]*burn/);
+  assert.match((await rowsOf(page, '#lines'))[0], /\| 2 +local function burn\(n\)/);
+  assert.ok(await page.locator('#changed-source').isHidden());
 
   assert.ok(await pointAt(page, 0.3, /^heavy /));
-  assert.match(await pointAt(page, 0.9, /^light /), new RegExp(`Total ${share}%`));
+  assert.match(await pointAt(page, 0.9, /^light /), new RegExp(`Total ${share}% \\(.* m?s\\)[^]*app\\.lua:4$`));
   await page.mouse.down();
   await page.mouse.up();
   await sees(page, '#focus', `${share}% of the profile is in light (app.lua:4)`);
@@ -54,8 +46,19 @@ test('start, stop, zoom and download', async (t) => {
   assert.ok(await pointAt(page, 0.3, /^heavy /));
 
   await page.setViewportSize({width: 700, height: 800});
-  await page.waitForFunction(() => document.querySelector('canvas').width < 700);
+  await page.waitForFunction(() => document.querySelector('#flame canvas').width < 700);
   assert.ok(await pointAt(page, 0.9, /^light /));
+
+  await press(page, 'Current stack');
+  await sees(page, '#stack pre', /\[lua\] in .* app\.lua:6/);
+  await press(page, 'Close');
+
+  for (const format of ['pprof', 'sysprof', 'folded']) {
+    await page.getByLabel('Profile', {exact: true}).selectOption('1');
+    await openFile(page, `saved-${format}`, await downloadBytes(page, format));
+    await page.getByLabel('Search').fill('^light ');
+    await sees(page, '#matched', `${share}% matched`);
+  }
   assert.deepEqual(problems, []);
 });
 
@@ -69,21 +72,42 @@ test('follows a profile started elsewhere, and keeps the zoom while it grows', a
   await page.locator('#hottest button').click();
   for (let update = 0; update < 2; update++) await page.waitForResponse(/\/data\?/);
   await sees(page, '#focus', 'is in spin');
+  assert.ok(await countPixels(page, 'compiled') > 10000);
   await page.keyboard.press('Escape');
   await sees(page, '#focus', 'Click a frame');
   assert.deepEqual(problems, []);
 });
 
-test('markup in a name stays text', async (t) => {
+test('markup in a name stays text, also in a saved page that works offline', async (t) => {
   const markup = '</script><img src=x>"&amp';
   const host = await startHost(t, `loadstring([[${BUSY}]], [[@${markup}]])()`);
   const {page, problems} = await openPage(t, host.url);
   await record(page);
-  await sees(page, '#hottest', markup);
-  await page.locator('#hottest button').click();
+  const saved = join(host.folder, 'saved.html');
+  copyFileSync(await download(page, 'html'), saved);
+  async function checkNames() {
+    for (const part of ['#hottest', '#functions', '#details h2', '#callers']) await sees(page, part, markup);
+    await page.locator('#hottest button').click();
+    await sees(page, '#focus', markup);
+    assert.ok((await pointAt(page, 0.5, /<img/)).includes(markup));
+    assert.equal(await page.locator('img').count(), 0);
+  }
+  await checkNames();
+
+  await page.goto('about:blank');
+  await page.context().setOffline(true);
+  const requests = [];
+  page.on('request', (sent) => requests.push(sent.url()));
+  await page.goto(pathToFileURL(saved).href);
+  await checkNames();
+  assert.deepEqual(requests, [pathToFileURL(saved).href]);
+  assert.match(await page.locator('meta[http-equiv=Content-Security-Policy]').getAttribute('content'),
+    /^default-src 'none'; script-src 'sha256-[^' ]+'; style-src 'sha256-[^' ]+';/);
+  assert.ok(await page.locator('#control').isHidden());
+  await page.reload();
   await sees(page, '#focus', markup);
-  assert.ok((await pointAt(page, 0.5, /<img/)).includes(markup));
-  assert.equal(await page.locator('img').count(), 0);
+  await drop(page, 'other.folded', 'a 1');
+  await sees(page, '#refusal', 'a saved page has no readers');
   assert.deepEqual(problems, []);
 });
 
@@ -98,10 +122,19 @@ test('works with a token, behind a prefix', async (t) => {
   }).listen(0, '127.0.0.1');
   t.after(() => proxy.close());
   await once(proxy, 'listening');
-  const {page, problems} = await openPage(t, `http://127.0.0.1:${proxy.address().port}/prefix/`,
-    {httpCredentials: {username: 'anyone', password: 'a-token-for-this-test'}});
+  const {page, problems} = await openPage(t, `http://127.0.0.1:${proxy.address().port}/prefix/`);
+  await page.getByLabel('Token').fill('a-mistake');
+  await press(page, 'Unlock');
+  await sees(page, '#token', 'refused');
+  await screenshot(page, 'token');
+  await page.getByLabel('Token').fill('a-token-for-this-test');
+  await press(page, 'Unlock');
+  await sees(page, '#notice', 'No profile yet');
+  // The browser itself logs each 401.
+  assert.deepEqual(problems.splice(0).filter((problem) => !problem.includes('401')), []);
+  await page.reload();
   await record(page);
   await sees(page, '#hottest', 'spin');
-  assert.match((await download(page, 'folded')).toString(), /spin/);
+  assert.match((await downloadBytes(page, 'folded')).toString(), /spin/);
   assert.deepEqual(problems, []);
 });

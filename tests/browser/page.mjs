@@ -1,17 +1,17 @@
 // Opens the viewer in the Chromium on PATH, and works it as a user would.
-import {existsSync} from 'node:fs';
+import {existsSync, readFileSync} from 'node:fs';
 import {basename, delimiter, join} from 'node:path';
 import {chromium} from 'playwright-core';
 
-function findChromium() {
+export function launch() {
   const found = process.env.PATH.split(delimiter).map((folder) => join(folder, 'chromium')).find(existsSync);
   if (!found) throw new Error('no chromium on PATH');
-  return found;
+  return chromium.launch({executablePath: found, args: ['--disable-gpu', '--disable-quic']});
 }
 
 /** `problems` gathers exceptions and console errors, which include breaches of the page's policy. */
 export async function openPage(t, url, options = {}) {
-  const browser = await chromium.launch({executablePath: findChromium(), args: ['--disable-gpu', '--disable-quic']});
+  const browser = await launch();
   t.after(() => browser.close());
   const page = await browser.newPage({viewport: {width: 1280, height: 800}, ...options});
   const problems = [];
@@ -39,15 +39,55 @@ export async function record(page) {
     async (response) => response.url().includes('/data?') && !(await response.json()).report.running);
   await press(page, 'Stop');
   await finalData;
-  await sees(page, '#status', 'Profile');
+  await page.locator('#status').waitFor({state: 'hidden'});
 }
+
+/** Returns the path of the file. */
+export async function download(page, format) {
+  const [file] = await Promise.all([page.waitForEvent('download'), page.getByRole('link', {name: format}).click()]);
+  return file.path();
+}
+
+export const downloadBytes = async (page, format) => readFileSync(await download(page, format));
+
+/** Drops a file on the page. */
+export async function drop(page, name, content) {
+  const dataTransfer = await page.evaluateHandle(([fileName, base64]) => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File([Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0))], fileName));
+    return transfer;
+  }, [name, Buffer.from(content).toString('base64')]);
+  await page.dispatchEvent('body', 'dragover', {dataTransfer});
+  await sees(page, '#drop', '32 MiB');
+  await page.dispatchEvent('#drop', 'drop', {dataTransfer});
+}
+
+/** Drops a file, and waits until it is the profile on show. */
+export async function openFile(page, name, content) {
+  await drop(page, name, content);
+  await page.waitForFunction((label) => document.querySelector('#profile').selectedOptions[0]?.text === label, name);
+}
+
+/** A table's rows, each as its cells joined by ` | `. */
+export const rowsOf = (page, selector) => page.locator(`${selector} tbody tr`).evaluateAll(
+  (rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent).join(' | ')));
+
+/** How many pixels of the graph have a colour of style.css. */
+export const countPixels = (page, look) => page.evaluate((name) => {
+  const canvas = document.querySelector('#flame canvas');
+  const colour = parseInt(getComputedStyle(canvas).getPropertyValue(`--${name}`).trim().slice(1), 16);
+  const pixels = new DataView(canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+  let count = 0;
+  for (let at = 0; at < pixels.byteLength; at += 4) count += pixels.getUint32(at) >>> 8 === colour;
+  return count;
+}, look);
 
 /**
  * Moves the pointer down the graph, at a fraction of its width, until the tooltip names a matching
  * frame. Returns the tooltip's text, or null at the bottom.
  */
 export async function pointAt(page, fraction, pattern) {
-  const canvas = page.locator('canvas');
+  const canvas = page.locator('#flame canvas');
   const {width, height} = await canvas.boundingBox();
   for (let y = 10; y < height; y += 20) {
     await canvas.hover({position: {x: width * fraction, y}});

@@ -1,8 +1,11 @@
 // What the page says when it has no graph to show.
 import assert from 'node:assert/strict';
+import {truncateSync, writeFileSync} from 'node:fs';
+import {join} from 'node:path';
 import test from 'node:test';
+import {gzipSync} from 'node:zlib';
 import {BUSY, startHost} from '../http/host.mjs';
-import {openPage, press, screenshot, sees} from './page.mjs';
+import {drop, openFile, openPage, press, screenshot, sees} from './page.mjs';
 
 test('idle, then empty', async (t) => {
   const host = await startHost(t);
@@ -23,7 +26,7 @@ test('idle, then empty', async (t) => {
 test('counters only', async (t) => {
   const host = await startHost(t, BUSY);
   const {page, problems} = await openPage(t, host.url);
-  await page.getByRole('combobox').selectOption('counters only');
+  await page.getByLabel('Record').selectOption('counters only');
   await press(page, 'Start');
   await sees(page, '#notice', 'Counters only');
   await sees(page, '#states', /Compiled \d/);
@@ -43,6 +46,31 @@ test('a refusal names its cause, and goes with the next success', async (t) => {
   await press(page, 'Start');
   await sees(page, '#status', 'Recording');
   assert.ok(await page.locator('#refusal').isHidden());
+});
+
+test('a bad file and a missing profile get a message', async (t) => {
+  const host = await startHost(t);
+  const {page} = await openPage(t, `${host.url}/#id=7&base=8&range=x&sort=y&zoom=z`);
+  await sees(page, '#notice', 'That profile is gone');
+  await openFile(page, 'good.folded', 'main;work 3');
+  await sees(page, '#no-baseline', 'nothing is compared');
+  await drop(page, 'bad.folded', 'main;work 3\nmain;oops\n');
+  await sees(page, '#refusal', /Cannot open bad.folded: .*line 2/);
+  await sees(page, '#functions', 'work');
+  const large = join(host.folder, 'large.folded');
+  writeFileSync(large, '');
+  truncateSync(large, (32 << 20) + 1);
+  const [chooser] = await Promise.all([page.waitForEvent('filechooser'), press(page, 'Open file')]);
+  await chooser.setFiles(large);
+  await sees(page, '#refusal', 'larger than 32 MiB');
+});
+
+test('the page is at most 40 KB gzipped', async (t) => {
+  const host = await startHost(t);
+  await fetch(`${host.url}/profile/start?mode=D`);
+  const saved = await (await fetch(`${host.url}/profile/download?format=html`)).text();
+  assert.match(saved, /class FlameGraph/);
+  assert.ok(gzipSync(saved).length <= 40000, `${gzipSync(saved).length} bytes`);
 });
 
 test('a lost server is reported, and found again', async (t) => {

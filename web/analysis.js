@@ -1,0 +1,113 @@
+// Turns a profile and the view into the strip, the graph and the tables, redoing only what changed.
+
+import {showDetails} from './details.js';
+import {heaviestPath, hottestLuaFunction, search, sumByFunction} from './functions.js';
+import {showGraph} from './graph.js';
+import {Stacks} from './stacks.js';
+import {buildTimeline, showStrip} from './strip.js';
+import {markSelected, showTable, sortFunctions} from './table.js';
+import {find, formatShare, showText} from './text.js';
+import {CallNode} from './tree.js';
+import {parseRange, setView, view} from './view.js';
+
+/** @typedef {import('./profile.js').Profile} Profile */
+
+/**
+ * Skips the work while the arguments stay the same.
+ *
+ * @template {unknown[]} Arguments
+ * @template Result
+ * @param {(...values: Arguments) => Result} work
+ * @returns {(...values: Arguments) => Result}
+ */
+function remember(work) {
+  /** @type {{values: Arguments, result: Result} | undefined} */
+  let last;
+  return (...values) => {
+    if (!last || last.values.some((value, i) => value !== values[i])) last = {values, result: work(...values)};
+    return last.result;
+  };
+}
+
+/** @type {(profile: Profile, base: Profile | null, ...choices: string[]) => Stacks} */
+const selectStacks = (profile, base, range, baseRange, hideNative, startUp) => new Stacks(
+  {profile, range: parseRange(range)},
+  base && {profile: base, range: parseRange(baseRange)},
+  {hideNative: hideNative !== '', showStartUp: startUp !== ''});
+
+/** @type {(stacks: Stacks, order: string) => CallNode} */
+const plantTree = (stacks, order) => new CallNode(stacks, order === 'callees');
+
+/**
+ * Text that is no regular expression, such as `f (app`, is looked for as it is.
+ *
+ * @param {Stacks} stacks
+ * @param {string} text
+ */
+function searchText(stacks, text) {
+  if (text === '') return undefined;
+  const flags = text === text.toLowerCase() ? 'i' : '';
+  let pattern;
+  let note = '';
+  try {
+    pattern = new RegExp(text, flags);
+  } catch {
+    pattern = new RegExp(text.replace(/\W/g, '\\$&'), flags);
+    note = ' as plain text';
+  }
+  const {matches, weight} = search(stacks, pattern);
+  return {matches, summary: `${formatShare(weight, stacks.total[0])} matched${note}`};
+}
+
+/** @param {Stacks} stacks */
+function showHottest(stacks) {
+  const hottest = hottestLuaFunction(stacks);
+  find('#hottest').hidden = !hottest;
+  if (!hottest) return undefined;
+  const name = stacks.names[hottest.id];
+  const button = find('#hottest button');
+  button.textContent = name;
+  button.onclick = () => setView({
+    selected: name,
+    zoom: view.order === 'callees' ? name : heaviestPath(stacks, hottest.id).join('\n'),
+  });
+  find('#hottest strong').textContent = formatShare(hottest.weight, stacks.total[0]);
+  return hottest.id;
+}
+
+const cached = {
+  timeline: remember(buildTimeline),
+  stacks: remember(selectStacks),
+  tree: remember(plantTree),
+  sums: remember(sumByFunction),
+  search: remember(searchText),
+  order: remember(sortFunctions),
+  hottest: remember(showHottest),
+  table: remember(showTable),
+  details: remember(showDetails),
+};
+
+/**
+ * @param {Profile} profile
+ * @param {Profile | null} base
+ */
+export function showAnalysis(profile, base) {
+  showStrip(cached.timeline(profile), base === profile ? parseRange(view.baseRange) : null);
+  const stacks = cached.stacks(profile, base, view.range, view.baseRange, view.hideNative, view.startUp);
+  let gap = '';
+  if (base && stacks.baseTotal[0] === 0) gap = 'The baseline has no samples. Choose another one.';
+  if (stacks.total[0] === 0) gap = 'No samples in this range. Drag over another part of the strip.';
+  showText('#gap', gap);
+  find('#results').hidden = gap !== '';
+  if (gap) return;
+  const found = cached.search(stacks, view.search);
+  find('#matched').textContent = found?.summary ?? '';
+  const hottest = cached.hottest(stacks);
+  showGraph(cached.tree(stacks, view.order), found?.matches);
+  const sums = cached.sums(stacks);
+  const table = cached.order(stacks, sums, view.sort);
+  cached.table(table, found?.matches);
+  const selected = stacks.functionByName.get(view.selected) ?? hottest ?? table.ids[0];
+  markSelected(stacks.names[selected]);
+  cached.details(stacks, sums, selected);
+}

@@ -1,0 +1,125 @@
+// Figures for each function, wherever it was called. Recursion counts a sample once.
+
+/** @typedef {import('./stacks.js').Stacks} Stacks */
+/** @typedef {Record<'self' | 'total' | 'selfCompiled' | 'baseSelf' | 'baseTotal', Float64Array>} Sums */
+/** @typedef {{matches: Uint8Array, weight: number}} Found `matches` is by function */
+
+/**
+ * @param {Stacks} stacks
+ * @returns {Sums} by function
+ */
+export function sumByFunction(stacks) {
+  const [self, total, selfCompiled, baseSelf, baseTotal] =
+    Array.from({length: 5}, () => new Float64Array(stacks.names.length));
+  const activeCalls = new Uint32Array(stacks.names.length);
+  let stack = stacks.firstCallee[0];
+  while (stack !== 0) {
+    const id = stacks.function[stack];
+    self[id] += stacks.self[stack];
+    selfCompiled[id] += stacks.selfCompiled[stack];
+    baseSelf[id] += stacks.baseSelf[stack];
+    if (activeCalls[id]++ === 0) {
+      total[id] += stacks.total[stack];
+      baseTotal[id] += stacks.baseTotal[stack];
+    }
+    let next = stacks.firstCallee[stack];
+    for (; next === 0 && stack !== 0; stack = stacks.caller[stack]) {
+      activeCalls[stacks.function[stack]]--;
+      next = stacks.nextSibling[stack];
+    }
+    stack = next;
+  }
+  return {self, total, selfCompiled, baseSelf, baseTotal};
+}
+
+/**
+ * The Lua function that is most often the innermost one: time in built-ins, C and the collector
+ * counts for the Lua code that caused it.
+ *
+ * @param {Stacks} stacks
+ */
+export function hottestLuaFunction(stacks) {
+  const payer = new Uint32Array(stacks.count);
+  const weights = new Float64Array(stacks.names.length);
+  let hottest = 0;
+  for (let stack = 1; stack < stacks.count; stack++) {
+    const own = stacks.function[stack];
+    const id = payer[stack] = stacks.kinds[own] === 'lua' ? own : payer[stacks.caller[stack]];
+    if (id === 0) continue;
+    weights[id] += stacks.self[stack];
+    if (weights[id] > weights[hottest]) hottest = id;
+  }
+  return hottest === 0 ? null : {id: hottest, weight: weights[hottest]};
+}
+
+/**
+ * The names on the function's heaviest stack, outermost first.
+ *
+ * @param {Stacks} stacks
+ * @param {number} id
+ */
+export function heaviestPath(stacks, id) {
+  let heaviest = 0;
+  for (let stack = 1; stack < stacks.count; stack++) {
+    if (stacks.function[stack] === id && (heaviest === 0 || stacks.total[stack] > stacks.total[heaviest])) {
+      heaviest = stack;
+    }
+  }
+  const names = [];
+  for (let stack = heaviest; stack !== 0; stack = stacks.caller[stack]) {
+    names.push(stacks.names[stacks.function[stack]]);
+  }
+  return names.reverse();
+}
+
+/**
+ * @param {Stacks} stacks
+ * @param {RegExp} pattern
+ * @returns {Found} the weight is that of the samples with a match anywhere in their stack
+ */
+export function search(stacks, pattern) {
+  const {count, names, caller, function: functionOf, total} = stacks;
+  const matches = new Uint8Array(names.length);
+  for (let id = 1; id < names.length; id++) matches[id] = Number(pattern.test(names[id]));
+  const isCounted = new Uint8Array(count);
+  let weight = 0;
+  for (let stack = 1; stack < count; stack++) {
+    isCounted[stack] = isCounted[caller[stack]] | matches[functionOf[stack]];
+    if (isCounted[stack] > isCounted[caller[stack]]) weight += total[stack];
+  }
+  return {matches, weight};
+}
+
+/**
+ * Splits a function's total time three ways: by the caller of its outermost call, and by the callee and
+ * the frame of its innermost call.
+ *
+ * @param {Stacks} stacks
+ * @param {number} id
+ * @returns {Record<'callers' | 'callees' | 'frames', Map<number, number>>} weights
+ */
+export function breakDown(stacks, id) {
+  const {count, caller, function: functionOf, frame, total} = stacks;
+  const [callers, callees, frames] = [new Map(), new Map(), new Map()];
+  /** @type {(weights: Map<number, number>, key: number, weight: number) => unknown} */
+  const add = (weights, key, weight) => weights.set(key, (weights.get(key) ?? 0) + weight);
+  /** For a stack inside the function, its innermost call of it and the stack that this calls. */
+  const call = new Uint32Array(count);
+  const callee = new Uint32Array(count);
+  for (let stack = 1; stack < count; stack++) {
+    const above = caller[stack];
+    if (functionOf[stack] === id) {
+      if (call[above] === 0 && total[stack] > 0) add(callers, functionOf[above], total[stack]);
+      call[stack] = stack;
+    } else if (call[above] !== 0) {
+      call[stack] = call[above];
+      callee[stack] = callee[above] || stack;
+    }
+    const weight = stacks.self[stack];
+    if (call[stack] === 0 || weight === 0) continue;
+    add(frames, frame[call[stack]], weight);
+    if (callee[stack] !== 0) add(callees, functionOf[callee[stack]], weight);
+  }
+  callers.delete(0);
+  return {callers, callees, frames};
+}

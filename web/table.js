@@ -1,0 +1,128 @@
+// The sortable table of functions.
+
+import {create, createName, find, formatChange, formatCount, formatShare, refill} from './text.js';
+import {setView} from './view.js';
+
+/** @typedef {import('./stacks.js').Stacks} Stacks */
+/** @typedef {import('./functions.js').Sums} Sums */
+
+/**
+ * @typedef {object} Column
+ * @property {string} key in the URL
+ * @property {string} label
+ * @property {string} title
+ * @property {(id: number) => number | string} value
+ * @property {(id: number) => HTMLElement} cell
+ */
+
+const ROWS_MAX = 100;
+
+/**
+ * A cell whose background is a bar.
+ *
+ * @param {Stacks} stacks
+ * @param {number} weight
+ */
+export function createShareCell(stacks, weight) {
+  const whole = stacks.total[0];
+  const cell = create('td', 'number bar', formatShare(weight, whole));
+  cell.style.backgroundSize = `${100 * weight / whole}% 3px`;
+  cell.title = stacks.formatWeight(weight);
+  return cell;
+}
+
+/**
+ * A cell that selects the function.
+ *
+ * @param {Stacks} stacks
+ * @param {number} id
+ */
+export function createFunctionCell({names, kinds}, id) {
+  const button = create('button', `name kind-${kinds[id]}`, createName(names[id]));
+  button.value = button.title = names[id];
+  button.addEventListener('click', () => setView({selected: names[id]}));
+  return create('td', '', button);
+}
+
+/**
+ * @param {Stacks} stacks
+ * @param {Sums} sums
+ * @returns {Column[]}
+ */
+function listColumns(stacks, {self, total, selfCompiled, baseSelf, baseTotal}) {
+  /** @type {(key: string, label: string, title: string, weights: Float64Array) => Column} */
+  const share = (key, label, title, weights) => ({
+    key, label, title,
+    value: (id) => weights[id],
+    cell: (id) => createShareCell(stacks, weights[id]),
+  });
+  /** @type {(key: string, label: string, weights: Float64Array, base: Float64Array) => Column} */
+  const change = (key, label, weights, base) => ({
+    key, label, title: 'Change from the baseline, in percentage points',
+    value: (id) => stacks.change(weights[id], base[id]),
+    cell: (id) => create('td', 'number', formatChange(stacks.change(weights[id], base[id]))),
+  });
+  /** @param {number} id */
+  const runsLua = (id) => stacks.kinds[id] === 'lua' && self[id] > 0;
+  /** @type {Column} */
+  const compiled = {
+    key: 'compiled', label: 'Compiled', title: 'How much of the self time ran as compiled code',
+    value: (id) => (runsLua(id) ? selfCompiled[id] / self[id] : -1),
+    cell: (id) => create('td', 'number', runsLua(id) ? formatShare(selfCompiled[id], self[id]) : ''),
+  };
+  return [
+    {key: 'name', label: 'Function', title: '', value: (id) => stacks.names[id],
+      cell: (id) => createFunctionCell(stacks, id)},
+    share('self', 'Self', 'Time in the function itself', self),
+    share('total', 'Total', 'Time in the function and all that it calls', total),
+    ...stacks.hasBaseline
+      ? [change('selfChange', 'Δ self', self, baseSelf), change('totalChange', 'Δ total', total, baseTotal)]
+      : [compiled],
+  ];
+}
+
+/**
+ * @param {Stacks} stacks
+ * @param {Sums} sums
+ * @param {string} sort a column's key; a leading `-` reverses its usual order
+ */
+export function sortFunctions(stacks, sums, sort) {
+  const columns = listColumns(stacks, sums);
+  const isReversed = sort.startsWith('-');
+  const sorted = columns.find(({key}) => key === sort.slice(Number(isReversed))) ?? columns[1];
+  const isDescending = (sorted.key === 'name') === isReversed;
+  const sign = isDescending ? -1 : 1;
+  const values = stacks.names.map((_, id) => sorted.value(id));
+  const ids = [...values.keys()].filter((id) => sums.total[id] + sums.baseTotal[id] > 0)
+    .sort((a, b) => sign * (Number(values[a] > values[b]) - Number(values[a] < values[b])));
+  return {columns, sorted, isReversed, isDescending, ids};
+}
+
+/**
+ * @param {ReturnType<typeof sortFunctions>} table
+ * @param {Uint8Array} [matches] by function
+ */
+export function showTable({columns, sorted, isReversed, isDescending, ids}, matches) {
+  refill(find('#functions thead tr'), columns.map((column) => {
+    const {key, label, title} = column;
+    const button = Object.assign(create('button', '', label), {value: key, title});
+    button.addEventListener('click', () => setView({sort: column === sorted && !isReversed ? `-${key}` : key}));
+    const heading = create('th', key === 'name' ? '' : 'number', button);
+    if (column === sorted) heading.setAttribute('aria-sort', isDescending ? 'descending' : 'ascending');
+    return heading;
+  }));
+  const listed = matches ? ids.filter((id) => matches[id]) : ids;
+  refill(find('#functions tbody'),
+    listed.slice(0, ROWS_MAX).map((id) => create('tr', '', ...columns.map(({cell}) => cell(id)))));
+  const rest = listed.length - ROWS_MAX;
+  find('#functions p').textContent = rest > 0
+    ? `${formatCount(rest)} more. Search or sort to reach them.`
+    : (listed.length === 0 ? 'No function matches.' : '');
+}
+
+/** @param {string} name */
+export function markSelected(name) {
+  for (const button of Array.from(find('#functions tbody').querySelectorAll('button'))) {
+    button.closest('tr')?.classList.toggle('selected', button.value === name);
+  }
+}

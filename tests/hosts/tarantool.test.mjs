@@ -22,7 +22,9 @@ test('no transaction fails, and the stacks of fibers never mix', {timeout: 12000
   assert.deepEqual(await bank.exited, [0, null]);
 });
 
-test('in the background it says what stayed behind, and starts afresh', {timeout: 120000}, async (t) => {
+const skip = Boolean(process.env.ASAN_OPTIONS) && "the sanitizer's allocator may stay locked in a forked child";
+
+test('in the background it says what stayed behind, and starts afresh', {timeout: 120000, skip}, async (t) => {
   let pid;
   t.after(() => pid && process.kill(pid, 'SIGKILL'));
   const host = runHost(t, `

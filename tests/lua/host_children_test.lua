@@ -46,6 +46,11 @@ check.test('a program that replaces the host is not killed, and finds what it wo
     end
 end)
 
+if os.getenv('ASAN_OPTIONS') then
+    print("SKIPPED forks: the sanitizer's allocator may stay locked in the child")
+    check.done()
+end
+
 check.test('a child forked during downloads holds nothing, says so, and starts afresh', function()
     local before = count_lines(host.descriptors())
     local server = assert(ljprof.serve({port = 0}))

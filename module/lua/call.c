@@ -1,0 +1,51 @@
+/* What the bindings share. The VM's thread. */
+#include "lua/call.h"
+
+#include "control/attachment.h"
+#include "lua/values.h"
+
+int
+call_return_true(struct call *call, int status)
+{
+	lua_pushboolean(call->L, true);
+	return status == 0 ? 1 : -1;
+}
+
+int
+call_return_text(struct call *call)
+{
+	lua_pushlstring(call->L, buffer_text(&call->text), call->text.size);
+	return 1;
+}
+
+int
+call_return_server(struct call *call, const struct server_info *server)
+{
+	lua_createtable(call->L, 0, 3);
+	lua_pushinteger(call->L, server->serial);
+	lua_setfield(call->L, -2, "serial");
+	lua_pushinteger(call->L, server->port);
+	lua_setfield(call->L, -2, "port");
+	lua_pushstring(call->L, server->url);
+	lua_setfield(call->L, -2, "url");
+	return 1;
+}
+
+int
+call_attach(struct call *call)
+{
+	struct server_info server;
+	return profiler_attach(call->vm,
+			       server_current(&server, &call->error) == 0,
+			       &call->error);
+}
+
+int
+call_return_json(struct call *call, json_t *value)
+{
+	if (value == NULL)
+		return error_out_of_memory(&call->error);
+	json_push(call->L, value);
+	json_decref(value);
+	return 1;
+}

@@ -1,0 +1,47 @@
+/* One call from Lua to `ljprof.core`, and its results. The VM's thread. */
+#pragma once
+
+#include <lua.h>
+
+#include "base/buffer.h"
+#include "control/options.h"
+#include "http/server.h"
+
+struct call {
+	lua_State *L;
+	/** The coroutine that stands for the VM. */
+	lua_State *vm;
+	/** From the first argument. */
+	struct options options;
+	struct buffer text;
+	struct error error;
+};
+
+struct binding {
+	const char *name;
+	/** Returns the number of results, or -1. */
+	int (*run)(struct call *call);
+};
+
+/** A NULL name ends each list. */
+extern const struct binding profile_bindings[], server_bindings[],
+	file_bindings[], jitdump_bindings[];
+
+/** Makes the calling VM the one that is profiled. */
+int
+call_attach(struct call *call);
+
+/* Each of these is the result of a binding. */
+
+int
+call_return_true(struct call *call, int status);
+
+int
+call_return_text(struct call *call);
+
+/** Takes over the value. NULL stands for a lack of memory. */
+int
+call_return_json(struct call *call, json_t *value);
+
+int
+call_return_server(struct call *call, const struct server_info *server);

@@ -1,0 +1,55 @@
+/* The HTTP server, for Lua. The VM's thread. */
+#include <errno.h>
+
+#include "lua/call.h"
+#include "sampler/errand.h"
+
+static int
+run_serve(struct call *call)
+{
+	struct server_info server;
+	if (call_attach(call) != 0 ||
+	    server_start(call->options, &server, &call->error) != 0)
+		return -1;
+	return call_return_server(call, &server);
+}
+
+static int
+run_server(struct call *call)
+{
+	struct server_info server;
+	return server_current(&server, &call->error) == 0
+		       ? call_return_server(call, &server)
+		       : -1;
+}
+
+static int
+run_close(struct call *call)
+{
+	int64_t serial = 0;
+	if (option_integer(call->options, "serial", 1, UINT32_MAX, &serial,
+			   &call->error) != 0)
+		return -1;
+	if (!server_close(serial))
+		return error_set(&call->error, EINVAL,
+				 "this server is closed already");
+	return call_return_true(call, 0);
+}
+
+/** For a fiber of an event loop: runs errands, and says what to wait on next.
+ */
+static int
+run_errands(struct call *call)
+{
+	errand_serve(call->vm);
+	lua_pushinteger(call->L, errand_descriptor());
+	return 1;
+}
+
+const struct binding server_bindings[] = {
+	{"serve", run_serve},
+	{"server", run_server},
+	{"close", run_close},
+	{"errands", run_errands},
+	{0},
+};

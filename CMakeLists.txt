@@ -45,6 +45,8 @@ target_link_options(core PRIVATE LINKER:-z,nodelete LINKER:-z,now
 
 install(TARGETS core DESTINATION lib/lua/5.1/ljprof)
 install(DIRECTORY lua/ DESTINATION share/lua/5.1)
+file(GLOB programs CONFIGURE_DEPENDS bin/*)
+install(PROGRAMS ${programs} DESTINATION bin)
 
 if(LJPROF_TESTS)
   enable_testing()

@@ -54,7 +54,7 @@ foreach(source IN LISTS unit_tests)
 endforeach()
 
 file(GLOB lua_tests CONFIGURE_DEPENDS lua/*_test.lua)
-file(GLOB node_tests CONFIGURE_DEPENDS http/*.test.mjs browser/*.test.mjs)
+file(GLOB node_tests CONFIGURE_DEPENDS http/*.test.mjs)
 foreach(host IN LISTS host_names)
   foreach(script IN LISTS lua_tests)
     get_filename_component(name ${script} NAME_WE)

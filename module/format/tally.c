@@ -7,6 +7,8 @@ tally_samples(const struct profile *profile, struct buffer *out)
 	struct table tallies = TABLE_OF(struct tally_key, struct tally);
 	for (uint32_t i = 0; i < profile->sample_count; i++) {
 		const struct profile_sample *sample = &profile->samples[i];
+		if (sample->count == 0)
+			continue;
 		struct tally_key key = {sample->stack, sample->trace,
 					sample->state};
 		uint32_t id = table_intern(&tallies, &key);

@@ -43,7 +43,7 @@ static const struct column sample_columns[] = {
 	COLUMN(profile_sample, state), {0},
 };
 
-static uint32_t
+static uint64_t
 column_value(const struct column *column, const char *row)
 {
 	const void *value = row + column->offset;
@@ -52,6 +52,8 @@ column_value(const struct column *column, const char *row)
 		return *(const uint8_t *)value;
 	case sizeof(uint16_t):
 		return *(const uint16_t *)value;
+	case sizeof(uint64_t):
+		return *(const uint64_t *)value;
 	default:
 		return *(const uint32_t *)value;
 	}

@@ -22,6 +22,7 @@ profile_create(struct profile *profile)
 				      struct profile_function),
 		.frames = TABLE_OF(struct profile_frame, struct profile_frame),
 		.stacks = TABLE_OF(struct profile_stack, struct profile_stack),
+		.labels = TABLE_OF(struct profile_label, struct profile_label),
 	};
 }
 
@@ -32,7 +33,9 @@ profile_destroy(struct profile *profile)
 	table_clear(&profile->functions);
 	table_clear(&profile->frames);
 	table_clear(&profile->stacks);
+	table_clear(&profile->labels);
 	buffer_destroy(&profile->string_bytes);
+	free(profile->memory);
 	free(profile->samples);
 	free(profile->line_texts);
 	profile_create(profile);
@@ -44,7 +47,7 @@ profile_set_limit(struct profile *profile, size_t size)
 	profile->budget.limit = size;
 	profile->strings.budget = profile->functions.budget =
 		profile->frames.budget = profile->stacks.budget =
-			&profile->budget;
+			profile->labels.budget = &profile->budget;
 }
 
 static uint32_t
@@ -144,6 +147,59 @@ profile_add_state(struct profile *profile, enum vm_state state)
 	return profile_add_marker(profile, 0, name);
 }
 
+static uint32_t
+profile_link_label(struct profile *profile, uint32_t rest,
+		   struct profile_label label)
+{
+	label.rest = rest;
+	return label.value == 0
+		       ? rest
+		       : profile_intern(profile, &profile->labels, &label);
+}
+
+uint32_t
+profile_add_label(struct profile *profile, uint32_t set, const char *key,
+		  const char *value)
+{
+	struct profile_label added = {
+		.key = profile_add_string(profile, key, strlen(key)),
+		.value = profile_add_string(profile, value, strlen(value))};
+	if (profile->failed || added.key == 0)
+		return profile->failed ? 0 : set;
+	/* Greater keys come off the set, and go back on after the new one. */
+	struct buffer lifted = {0};
+	while (set != 0) {
+		struct profile_label last = *profile_label(profile, set);
+		int order = strcmp(profile_string(profile, last.key),
+				   profile_string(profile, added.key));
+		if (order < 0)
+			break;
+		if (order > 0)
+			buffer_append(&lifted, &last, sizeof(last));
+		set = last.rest;
+	}
+	profile->failed |= lifted.failed;
+	set = profile_link_label(profile, set, added);
+	const struct profile_label *greater = (const void *)lifted.data;
+	for (size_t i = lifted.size / sizeof(*greater); i-- > 0;)
+		set = profile_link_label(profile, set, greater[i]);
+	buffer_destroy(&lifted);
+	return profile->failed ? 0 : set;
+}
+
+const char *
+profile_label_value(const struct profile *profile, uint32_t set,
+		    const char *key)
+{
+	while (set != 0) {
+		const struct profile_label *label = profile_label(profile, set);
+		if (strcmp(profile_string(profile, label->key), key) == 0)
+			return profile_string(profile, label->value);
+		set = label->rest;
+	}
+	return NULL;
+}
+
 void
 profile_add_sample(struct profile *profile, struct profile_sample sample)
 {
@@ -157,4 +213,24 @@ profile_add_sample(struct profile *profile, struct profile_sample sample)
 		return;
 	profile->samples = samples;
 	samples[profile->sample_count++] = sample;
+}
+
+void
+profile_add_memory(struct profile *profile, struct profile_sample sample,
+		   struct profile_memory memory)
+{
+	if (profile->failed)
+		return;
+	struct profile_memory *rows = budget_make_room(
+		profile->stacks.budget, profile->memory, sizeof(memory),
+		profile->sample_count, &profile->memory_capacity);
+	profile->failed = rows == NULL;
+	if (rows == NULL)
+		return;
+	profile->memory = rows;
+	rows[profile->sample_count] = memory;
+	sample.count = profile->measure == MEASURE_LIVE
+			       ? memory.live_bytes
+			       : memory.allocated_bytes;
+	profile_add_sample(profile, sample);
 }

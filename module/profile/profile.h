@@ -3,7 +3,8 @@
  * build one; the writers take one and change nothing. Any thread.
  *
  *   sample -> stack -> frame -> function -> strings
- *               `-> its caller's stack, which has a lower id
+ *     |         `-> its caller's stack, which has a lower id
+ *     `-> label -> the rest of its set, which has a lower id
  *
  * Ids run from 1 in each table. Strings are valid UTF-8 on one line, and
  * string 0 is empty.
@@ -47,13 +48,34 @@ struct profile_stack {
 	uint32_t frame;
 };
 
+/** A set of labels: the one with the greatest key, and the set of the rest. */
+struct profile_label {
+	/** 0 for none. */
+	uint32_t rest;
+	/** Strings, never empty. */
+	uint32_t key, value;
+};
+
+/**
+ * What a sample's count means. For the two of memory it is bytes, and the
+ * report's `interval_ns` is the mean number of bytes between samples.
+ */
+enum profile_measure { MEASURE_TIME, MEASURE_ALLOCATED, MEASURE_LIVE };
+
+/** Estimates for the whole heap, not what was sampled. */
+struct profile_memory {
+	uint64_t allocated_objects, allocated_bytes, live_objects, live_bytes;
+};
+
 struct profile_sample {
 	/** Never 0. */
 	uint32_t stack;
 	/** Since the start of the profile. */
 	uint32_t time_ms;
-	/** How many intervals it stands for. */
-	uint32_t count;
+	/** How many intervals it stands for, or bytes, which may be 0. */
+	uint64_t count;
+	/** A set of labels, or 0. */
+	uint32_t labels;
 	/** The number of the trace that ran, or 0. */
 	uint16_t trace;
 	uint8_t state;
@@ -61,10 +83,14 @@ struct profile_sample {
 
 struct profile {
 	struct report report;
-	struct table strings, functions, frames, stacks;
+	enum profile_measure measure;
+	struct table strings, functions, frames, stacks, labels;
 	struct buffer string_bytes;
 	struct profile_sample *samples;
 	uint32_t sample_count, sample_capacity;
+	/** With a measure of memory, one for each sample. */
+	struct profile_memory *memory;
+	uint32_t memory_capacity;
 	/** NULL, or by frame id the string of its source line, or 0. */
 	uint32_t *line_texts;
 	/** Some of that text is newer than the process, so it may be wrong. */
@@ -108,9 +134,28 @@ profile_add_marker(struct profile *profile, uint32_t caller, const char *name);
 uint32_t
 profile_add_state(struct profile *profile, enum vm_state state);
 
+/**
+ * The set `set`, which may be 0, with `key` set to `value`; an empty value
+ * takes the key out. Equal sets have equal ids. Neither text may be one of
+ * this profile's own strings, which move.
+ */
+uint32_t
+profile_add_label(struct profile *profile, uint32_t set, const char *key,
+		  const char *value);
+
 /** Leaves the report's counters to the builder. */
 void
 profile_add_sample(struct profile *profile, struct profile_sample sample);
+
+/** Instead of that for a measure of memory, by which it sets the count. */
+void
+profile_add_memory(struct profile *profile, struct profile_sample sample,
+		   struct profile_memory memory);
+
+/** NULL if the set lacks the key. */
+const char *
+profile_label_value(const struct profile *profile, uint32_t set,
+		    const char *key);
 
 const char *
 profile_string(const struct profile *profile, uint32_t id);
@@ -131,4 +176,10 @@ static inline const struct profile_stack *
 profile_stack(const struct profile *profile, uint32_t id)
 {
 	return table_row(&profile->stacks, id);
+}
+
+static inline const struct profile_label *
+profile_label(const struct profile *profile, uint32_t id)
+{
+	return table_row(&profile->labels, id);
 }

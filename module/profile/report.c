@@ -9,11 +9,11 @@
 #include "base/json_text.h"
 
 const char *const mode_names[MODE_COUNT] = {"D", "L", "C"};
-const char *const clock_names[PROFILE_CLOCK_COUNT] = {"cpu"};
+const char *const clock_names[PROFILE_CLOCK_COUNT] = {"cpu", "wall"};
 const char *const engine_names[ENGINE_COUNT] = {"async", "jit.profile",
 						"sysprof"};
-static const char *const origin_names[ORIGIN_COUNT] = {"lua", "http", "scrape",
-						       "file"};
+static const char *const origin_names[ORIGIN_COUNT] = {
+	"lua", "http", "scrape", "file", "history", "heap"};
 
 void
 report_warn(struct report *report, const char *format, ...)

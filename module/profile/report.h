@@ -10,7 +10,11 @@
 /** From the poorest to the richest. */
 enum profile_mode { MODE_COUNTERS, MODE_LEAF, MODE_STACK, MODE_COUNT };
 
-enum profile_clock { PROFILE_CLOCK_CPU, PROFILE_CLOCK_COUNT };
+enum profile_clock {
+	PROFILE_CLOCK_CPU,
+	PROFILE_CLOCK_WALL,
+	PROFILE_CLOCK_COUNT
+};
 
 enum profile_engine {
 	ENGINE_ASYNC,
@@ -24,6 +28,8 @@ enum profile_origin {
 	ORIGIN_HTTP,
 	ORIGIN_SCRAPE,
 	ORIGIN_FILE,
+	ORIGIN_HISTORY,
+	ORIGIN_HEAP,
 	ORIGIN_COUNT
 };
 

@@ -142,9 +142,12 @@ window_add(struct window *window, struct budget *budget,
 	   bool is_dropped)
 {
 	const struct sample_facts *facts = &record->facts;
-	struct profile_sample sample = {stack,
-					window_time_ms(window, record->time_ns),
-					count, facts->trace, facts->state};
+	struct profile_sample sample = {
+		.stack = stack,
+		.time_ms = window_time_ms(window, record->time_ns),
+		.count = count,
+		.trace = facts->trace,
+		.state = facts->state};
 	is_dropped = is_dropped || !window_keep(window, budget, sample);
 	window_count(window, facts->state, 1, count, is_dropped);
 	window->report.truncated += facts->is_truncated && !is_dropped;

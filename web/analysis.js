@@ -3,6 +3,7 @@
 import {showDetails} from './details.js';
 import {heaviestPath, hottestLuaFunction, search, sumByFunction} from './functions.js';
 import {showGraph} from './graph.js';
+import {remember} from './remember.js';
 import {Stacks} from './stacks.js';
 import {buildTimeline, showStrip} from './strip.js';
 import {markSelected, showTable, sortFunctions} from './table.js';
@@ -11,23 +12,6 @@ import {CallNode} from './tree.js';
 import {parseRange, setView, view} from './view.js';
 
 /** @typedef {import('./profile.js').Profile} Profile */
-
-/**
- * Skips the work while the arguments stay the same.
- *
- * @template {unknown[]} Arguments
- * @template Result
- * @param {(...values: Arguments) => Result} work
- * @returns {(...values: Arguments) => Result}
- */
-function remember(work) {
-  /** @type {{values: Arguments, result: Result} | undefined} */
-  let last;
-  return (...values) => {
-    if (!last || last.values.some((value, i) => value !== values[i])) last = {values, result: work(...values)};
-    return last.result;
-  };
-}
 
 /** @type {(profile: Profile, base: Profile | null, ...choices: string[]) => Stacks} */
 const selectStacks = (profile, base, range, baseRange, hideNative, startUp) => new Stacks(

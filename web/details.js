@@ -11,16 +11,15 @@ const ROWS_MAX = 8;
 /**
  * @param {string} selector
  * @param {Stacks} stacks
- * @param {Map<number, number>} weights
- * @param {(key: number) => HTMLElement} createCell
+ * @param {import('./functions.js').Weighed[]} entries
+ * @param {(id: number) => HTMLElement} createCell
  */
-function showHeaviest(selector, stacks, weights, createCell) {
-  const entries = [...weights].sort((a, b) => b[1] - a[1]);
+function showHeaviest(selector, stacks, entries, createCell) {
   const rows = entries.slice(0, ROWS_MAX).map(
-    ([key, weight]) => create('tr', '', createShareCell(stacks, weight), createCell(key)));
+    ({id, weight}) => create('tr', '', createShareCell(stacks, weight), createCell(id)));
   const rest = entries.slice(ROWS_MAX);
   if (rest.length > 0) {
-    const weight = rest.reduce((sum, entry) => sum + entry[1], 0);
+    const weight = rest.reduce((sum, entry) => sum + entry.weight, 0);
     rows.push(create('tr', '', createShareCell(stacks, weight), create('td', 'muted', `${rest.length} more`)));
   }
   find(selector).hidden = rows.length === 0;
@@ -37,7 +36,7 @@ export function showDetails(stacks, {self, total}, id) {
   const {callers, callees, frames} = breakDown(stacks, id);
   find('#details h2').replaceChildren(createName(stacks.names[id]));
   find('#amounts').textContent = stacks.formatAmounts(total[id], self[id]);
-  const lines = new Map([...frames].filter(([frame]) => lineOf[frame] > 0));
+  const lines = frames.filter((frame) => lineOf[frame.id] > 0);
   showHeaviest('#lines', stacks, lines, (frame) => {
     const text = strings[texts?.[frame] ?? 0].trim();
     const place = `${stacks.files[id]}:${lineOf[frame]}`;

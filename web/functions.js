@@ -2,6 +2,7 @@
 
 /** @typedef {import('./stacks.js').Stacks} Stacks */
 /** @typedef {Record<'self' | 'total' | 'selfCompiled' | 'baseSelf' | 'baseTotal', Float64Array>} Sums */
+/** @typedef {{id: number, weight: number}} Weighed */
 /** @typedef {{matches: Uint8Array, weight: number}} Found `matches` is by function */
 
 /**
@@ -96,30 +97,42 @@ export function search(stacks, pattern) {
  *
  * @param {Stacks} stacks
  * @param {number} id
- * @returns {Record<'callers' | 'callees' | 'frames', Map<number, number>>} weights
+ * @returns {Record<'callers' | 'callees' | 'frames', Weighed[]>}
  */
 export function breakDown(stacks, id) {
-  const {count, caller, function: functionOf, frame, total} = stacks;
-  const [callers, callees, frames] = [new Map(), new Map(), new Map()];
-  /** @type {(weights: Map<number, number>, key: number, weight: number) => unknown} */
-  const add = (weights, key, weight) => weights.set(key, (weights.get(key) ?? 0) + weight);
+  const {count, caller, function: functionOf, frame, self, total} = stacks;
+  const callers = new Float64Array(stacks.names.length);
+  const callees = new Float64Array(stacks.names.length);
+  const frames = new Float64Array(stacks.profile.frames.line.length);
   /** For a stack inside the function, its innermost call of it and the stack that this calls. */
   const call = new Uint32Array(count);
   const callee = new Uint32Array(count);
   for (let stack = 1; stack < count; stack++) {
     const above = caller[stack];
     if (functionOf[stack] === id) {
-      if (call[above] === 0 && total[stack] > 0) add(callers, functionOf[above], total[stack]);
+      if (call[above] === 0) callers[functionOf[above]] += total[stack];
       call[stack] = stack;
     } else if (call[above] !== 0) {
       call[stack] = call[above];
       callee[stack] = callee[above] || stack;
+    } else {
+      continue;
     }
-    const weight = stacks.self[stack];
-    if (call[stack] === 0 || weight === 0) continue;
-    add(frames, frame[call[stack]], weight);
-    if (callee[stack] !== 0) add(callees, functionOf[callee[stack]], weight);
+    if (self[stack] === 0) continue;
+    frames[frame[call[stack]]] += self[stack];
+    callees[functionOf[callee[stack]]] += self[stack];
   }
-  callers.delete(0);
-  return {callers, callees, frames};
+  return {callers: listWeights(callers), callees: listWeights(callees), frames: listWeights(frames)};
+}
+
+/**
+ * @param {Float64Array} weights by an id, of which 0 stands for none
+ * @returns {Weighed[]} heaviest first
+ */
+function listWeights(weights) {
+  const list = [];
+  for (let id = 1; id < weights.length; id++) {
+    if (weights[id] > 0) list.push({id, weight: weights[id]});
+  }
+  return list.sort((a, b) => b.weight - a.weight);
 }

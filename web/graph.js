@@ -1,8 +1,9 @@
 // The graph's section of the page: zoom by pointer and keyboard, and the legend.
 
 import {FlameGraph} from './flame.js';
-import {createKey, createSwatch} from './paint.js';
+import {createKey, createSwatch, screenKey} from './paint.js';
 import {KINDS} from './profile.js';
+import {remember} from './remember.js';
 import {create, find, formatShare} from './text.js';
 import {hideTooltip, showTooltip} from './tooltip.js';
 import {setView, view} from './view.js';
@@ -70,15 +71,19 @@ function handleKey(event) {
 }
 
 /**
- * @param {CallNode} root
+ * @param {boolean} isComparing
  * @param {boolean} isSearching
  */
-function createLegend({stacks}, isSearching) {
+function createLegend(isComparing, isSearching) {
   if (isSearching) return [createKey('match', 'Matches'), createKey('same', 'Does not match')];
-  if (!stacks.hasBaseline) return Object.entries(KINDS).map(([kind, label]) => createKey(kind, label));
+  if (!isComparing) return Object.entries(KINDS).map(([kind, label]) => createKey(kind, label));
   const shades = ['less3', 'less2', 'less1', 'same', 'more1', 'more2', 'more3'].map(createSwatch);
   return [create('li', 'scale', '− Smaller', create('span', '', ...shades), '+ Larger share than in the baseline')];
 }
+
+/** @type {(isComparing: boolean, isSearching: boolean, screen: string) => void} */
+const showLegend = remember((isComparing, isSearching) =>
+  find('#legend').replaceChildren(...createLegend(isComparing, isSearching)));
 
 /**
  * @param {CallNode} root
@@ -90,7 +95,7 @@ export function showGraph(root, matches) {
   find('#focus').textContent = focus === root
     ? 'Click a frame to zoom in.'
     : `${formatShare(focus.total, root.total)} of the ${view.range ? 'range' : 'profile'} is in ${focus.name}`;
-  find('#legend').replaceChildren(...createLegend(root, Boolean(matches)));
+  showLegend(root.stacks.hasBaseline, Boolean(matches), screenKey());
   flame.show({root, focus, rootBelow: view.shape === 'flame', matches});
   moveCursor(cursor && root.follow(cursor.address));
 }

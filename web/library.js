@@ -9,6 +9,9 @@ import * as api from './api.js';
 /** The limit of the route `profile/open`. */
 export const FILE_MIB_MAX = 32;
 
+/** A large profile costs the host CPU to send, so the wait for its next state grows with that cost. */
+const REST_PER_WORK = 10;
+
 const embedded = document.querySelector('#embedded')?.textContent;
 
 export const isSavedPage = Boolean(embedded);
@@ -19,6 +22,7 @@ let kept = [];
 const files = [];
 /** @type {Report | null} */
 let latest = null;
+let restUntil = 0;
 
 /**
  * @param {Report} report
@@ -49,8 +53,20 @@ export const hasStacks = (report) => report.mode !== 'D' && report.samples > 0;
 /** @param {Report} report which run of which process it is */
 const identity = (report) => [report.pid, report.started, report.id].join();
 
-/** @type {(a: Report, b: Report) => boolean} */
-const isSameState = (a, b) => a.samples === b.samples && a.running === b.running;
+/**
+ * @param {Report} report
+ * @returns {Promise<Profile>} the one at hand, if that is recent enough
+ */
+async function fetchProfile(report) {
+  const known = kept.find((entry) => identity(entry.report) === identity(report))?.profile;
+  const began = performance.now();
+  const isSame = known?.report.samples === report.samples && known.report.running === report.running;
+  if (known && (isSame || (report.running && began < restUntil))) return known;
+  const profile = await api.getProfile(report.id);
+  // The first answer is slow only because the host reads its symbols.
+  if (known) restUntil = began + (performance.now() - began) * REST_PER_WORK;
+  return profile;
+}
 
 /**
  * Asks the server what it keeps, and fetches the wanted profiles if they have changed. Others are
@@ -65,9 +81,7 @@ export async function synchronise(wanted) {
   const others = reports.filter(({id}) => id !== report.id);
   const entries = [...others, ...report.id === 0 ? [] : [report]].sort((a, b) => a.id - b.id).map(entryOf);
   for (const entry of entries) {
-    if (!keys.includes(entry.key) || !hasStacks(entry.report)) continue;
-    const known = kept.find((old) => identity(old.report) === identity(entry.report))?.profile;
-    entry.profile = known && isSameState(known.report, entry.report) ? known : await api.getProfile(entry.report.id);
+    if (keys.includes(entry.key) && hasStacks(entry.report)) entry.profile = await fetchProfile(entry.report);
   }
   latest = report;
   kept = entries;

@@ -13,8 +13,6 @@ import {onViewChange, view} from './view.js';
 /** @typedef {import('./library.js').Entry} Entry */
 
 const POLL_MS = 1000;
-/** A large profile costs the host CPU to send, so the wait grows with that cost. */
-const REST_PER_WORK = 10;
 
 let timer = 0;
 let isRefreshing = false;
@@ -66,9 +64,8 @@ function render() {
   else if (entry?.profile) showAnalysis(entry.profile, base?.profile ?? null);
 }
 
-/** @returns {Promise<number>} how long to rest */
+/** @returns {Promise<boolean>} whether to go on without the user */
 async function poll() {
-  const began = performance.now();
   try {
     await synchronise([view.id, view.base || view.id]);
     askForToken(false);
@@ -78,14 +75,13 @@ async function poll() {
     askForToken(error instanceof Unauthorized);
     if (error instanceof Unauthorized) {
       showText('#outage');
-      return Infinity;
+      return false;
     }
     showText('#outage', error instanceof Unreachable
       ? `${error.message}. Check that it runs and that your tunnel is up; the page keeps trying.`
       : `Cannot load the profile: ${messageOf(error)}`);
-    return POLL_MS;
   }
-  return Math.max(POLL_MS, (performance.now() - began) * REST_PER_WORK);
+  return true;
 }
 
 /** One poll at a time, so that an old answer never replaces a newer one. */
@@ -94,13 +90,13 @@ async function refresh() {
   if (isRefreshing) return;
   clearTimeout(timer);
   isRefreshing = true;
-  let rest = POLL_MS;
+  let goesOn = true;
   while (isRefreshDue) {
     isRefreshDue = false;
-    rest = await poll();
+    goesOn = await poll();
   }
   isRefreshing = false;
-  if (!document.hidden && rest < Infinity) timer = setTimeout(refresh, rest);
+  if (!document.hidden && goesOn) timer = setTimeout(refresh, POLL_MS);
 }
 
 onScreenChange(render);

@@ -70,6 +70,9 @@ export function createSwatch(look) {
  */
 export const createKey = (look, ...label) => create('li', '', createSwatch(look), ...label);
 
+/** Differs whenever a swatch would look different. */
+export const screenKey = () => `${colour('ink')} ${devicePixelRatio}`;
+
 /** @param {() => void} repaint called when the size, the theme or the density of pixels changes */
 export function onScreenChange(repaint) {
   addEventListener('resize', repaint);

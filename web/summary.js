@@ -1,14 +1,15 @@
 // Shows a report: its counters, the states of the VM, warnings and downloads.
 
 import {download, getToken, routeUrl} from './api.js';
-import {createKey} from './paint.js';
+import {createKey, screenKey} from './paint.js';
 import {STATE_GROUPS, knowsTime} from './profile.js';
+import {remember} from './remember.js';
 import {attempt, create, find, formatCount, formatSamples, formatShare, formatTime} from './text.js';
 
 /** @typedef {import('./profile.js').Report} Report */
 
-/** @param {Report} report */
-function showStates({vmstate, samples}) {
+/** @type {(report: Report, screen: string) => void} */
+const showStates = remember(({vmstate, samples}) => {
   const groups = STATE_GROUPS
     .map((group) => ({...group, count: group.states.reduce((sum, state) => sum + vmstate[state], 0)}))
     .filter(({count}) => count > 0);
@@ -22,7 +23,7 @@ function showStates({vmstate, samples}) {
     key.title = states.map((state) => `${state} ${formatCount(vmstate[state])}`).join(', ');
     return key;
   }));
-}
+});
 
 /** @param {Report} report */
 function showDownloads({id, downloads}) {
@@ -68,6 +69,6 @@ export function showSummary(report, isLive) {
     formatSamples(report.samples),
   ].join(' · ');
   find('#warnings').replaceChildren(...report.warnings.map((warning) => create('li', '', warning)));
-  showStates(report);
+  showStates(report, screenKey());
   showDownloads(report);
 }

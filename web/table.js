@@ -15,7 +15,7 @@ import {setView} from './view.js';
  * @property {(id: number) => HTMLElement} cell
  */
 
-const ROWS_MAX = 100;
+const ROWS_MAX = 50;
 
 /**
  * A cell whose background is a bar.

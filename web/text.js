@@ -1,7 +1,6 @@
 // Numbers in words, and elements whose content is only ever text.
 
-/** @param {number} count */
-export const formatCount = (count) => count.toLocaleString('en-US');
+export const formatCount = new Intl.NumberFormat('en-US').format;
 
 /**
  * @param {number} part

@@ -85,30 +85,26 @@ test('markup in a name stays text, also in a saved page that works offline', asy
   await record(page);
   const saved = join(host.folder, 'saved.html');
   copyFileSync(await download(page, 'html'), saved);
-  async function checkNames() {
-    for (const part of ['#hottest', '#functions', '#details h2', '#callers']) await sees(page, part, markup);
-    await page.locator('#hottest button').click();
-    await sees(page, '#focus', markup);
-    assert.ok((await pointAt(page, 0.5, /<img/)).includes(markup));
-    assert.equal(await page.locator('img').count(), 0);
+  async function checkNames(tab) {
+    for (const part of ['#hottest', '#functions', '#details h2', '#callers']) await sees(tab, part, markup);
+    await tab.locator('#hottest button').click();
+    await sees(tab, '#focus', markup);
+    assert.ok((await pointAt(tab, 0.5, /<img/)).includes(markup));
+    assert.equal(await tab.locator('img').count(), 0);
   }
-  await checkNames();
-
-  await page.goto('about:blank');
-  await page.context().setOffline(true);
-  const requests = [];
-  page.on('request', (sent) => requests.push(sent.url()));
-  await page.goto(pathToFileURL(saved).href);
-  await checkNames();
-  assert.deepEqual(requests, [pathToFileURL(saved).href]);
-  assert.match(await page.locator('meta[http-equiv=Content-Security-Policy]').getAttribute('content'),
-    /^default-src 'none'; script-src 'sha256-[^' ]+'; style-src 'sha256-[^' ]+';/);
-  assert.ok(await page.locator('#control').isHidden());
-  await page.reload();
-  await sees(page, '#focus', markup);
-  await drop(page, 'other.folded', 'a 1');
-  await sees(page, '#refusal', 'a saved page has no readers');
+  await checkNames(page);
   assert.deepEqual(problems, []);
+
+  const offline = await openPage(t, pathToFileURL(saved).href, {offline: true});
+  await checkNames(offline.page);
+  assert.match(await offline.page.locator('meta[http-equiv=Content-Security-Policy]').getAttribute('content'),
+    /^default-src 'none'; script-src 'sha256-[^' ]+'; style-src 'sha256-[^' ]+';/);
+  assert.ok(await offline.page.locator('#control').isHidden());
+  await offline.page.reload();
+  await sees(offline.page, '#focus', markup);
+  await drop(offline.page, 'other.folded', 'a 1');
+  await sees(offline.page, '#refusal', 'a saved page has no readers');
+  assert.deepEqual(offline.problems, []);
 });
 
 test('works with a token, behind a prefix', async (t) => {

@@ -3,7 +3,10 @@ import {existsSync, readFileSync} from 'node:fs';
 import {basename, delimiter, join} from 'node:path';
 import {chromium} from 'playwright-core';
 
-export function launch() {
+/** By test. Each page has storage of its own. */
+const browsers = new WeakMap();
+
+function launch() {
   const found = process.env.PATH.split(delimiter).map((folder) => join(folder, 'chromium')).find(existsSync);
   if (!found) throw new Error('no chromium on PATH');
   return chromium.launch({executablePath: found, args: ['--disable-gpu', '--disable-quic']});
@@ -11,9 +14,11 @@ export function launch() {
 
 /** `problems` gathers exceptions and console errors, which include breaches of the page's policy. */
 export async function openPage(t, url, options = {}) {
-  const browser = await launch();
-  t.after(() => browser.close());
-  const page = await browser.newPage({viewport: {width: 1280, height: 800}, ...options});
+  if (!browsers.has(t)) {
+    browsers.set(t, await launch());
+    t.after(() => browsers.get(t).close());
+  }
+  const page = await browsers.get(t).newPage({viewport: {width: 1280, height: 800}, ...options});
   const problems = [];
   page.on('pageerror', (error) => problems.push(error.message));
   page.on('console', (message) => {

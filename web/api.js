@@ -99,7 +99,7 @@ export const getReport = () => getJson('report');
 export const getList = () => getJson('list');
 
 /** @type {(id: number) => Promise<Profile>} */
-export const getProfile = (id) => getJson('data', {id});
+export const getProfile = (id) => getJson('download', {id, format: 'data'});
 
 /** @type {(file: File) => Promise<Profile>} */
 export const open = (file) => getJson('open', {}, {method: 'POST', body: file});

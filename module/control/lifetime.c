@@ -99,8 +99,8 @@ session_reset(void)
 	bool was_sampling =
 		target.state != NULL && session.engine != ENGINE_COUNT;
 	session = (struct session){.engine = ENGINE_COUNT};
-	if (was_sampling)
-		error_set(&session.interruption, ECHILD,
+	for (int kind = 0; was_sampling && kind < KIND_COUNT; kind++)
+		error_set(&session.interruptions[kind], ECHILD,
 			  "the profile stayed in the parent of a fork");
 	if (target_is_this_thread(&target)) {
 		session.target = target;

@@ -2,6 +2,8 @@
 #include "control/profiler.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,6 +11,7 @@
 #include "base/json_text.h"
 #include "control/host_sysprof.h"
 #include "control/session.h"
+#include "format/read.h"
 
 int
 profiler_start(const struct start_options *options, struct report *report,
@@ -27,45 +30,56 @@ profiler_start(const struct start_options *options, struct report *report,
 
 /** Keeps the window in the store until session_release(). */
 static struct window *
-acquire(uint32_t id, struct report *report, struct error *error)
+acquire(const struct query *query, struct report *report, struct error *error)
 {
 	session_collect_and_lock();
-	struct window *window = store_find_window(&session.store, id);
+	struct window *window =
+		query->id != PROFILE_LATEST
+			? store_find_window(&session.store, query->id)
+			: store_latest_window(&session.store, query->kind);
 	if (window != NULL) {
 		window->reader_count++;
 		window_report(window, report);
-	} else if (id == PROFILE_LATEST) {
+	} else if (query->id != PROFILE_LATEST) {
+		error_set(error, ENOENT, "no profile with id %u is kept",
+			  query->id);
+	} else if (query->kind == KIND_MANUAL) {
 		error_set(error, ENOENT,
 			  "there is no profile yet; start one first");
 	} else {
-		error_set(error, ENOENT, "no profile with id %u is kept", id);
+		const char *name = kind_names[query->kind];
+		error_set(error, ESRCH,
+			  "%s is not running; start it with ljprof.%s.start() "
+			  "or /profile/%s/start",
+			  name, name, name);
 	}
 	pthread_mutex_unlock(&session.store.lock);
 	return window;
 }
 
 static int
-not_running(struct error *error)
+not_running(enum profile_kind kind, struct error *error)
 {
-	if (session.interruption.code == 0)
-		return error_set(error, ESRCH, "profiler is not running");
-	return error_set(error, ESRCH, "profiler is not running: %s",
-			 session.interruption.message);
+	const struct error *cause = &session.interruptions[kind];
+	return error_set(error, ESRCH, "%s is not running%s%s",
+			 kind_names[kind], cause->code != 0 ? ": " : "",
+			 cause->code != 0 ? cause->message : "");
 }
 
 int
-profiler_stop(uint32_t id, struct report *report, struct error *error)
+profiler_stop(const struct query *query, struct report *report,
+	      struct error *error)
 {
 	pthread_mutex_lock(&session.lock);
-	struct window *window = acquire(id, report, error);
+	struct window *window = acquire(query, report, error);
 	int status = -1;
 	if (window != NULL && report->running) {
 		status = session_close(window, error);
 		pthread_mutex_lock(&session.store.lock);
 		window_report(window, report);
 		pthread_mutex_unlock(&session.store.lock);
-	} else if (window != NULL || id == PROFILE_LATEST) {
-		not_running(error);
+	} else if (window != NULL || query->id == PROFILE_LATEST) {
+		not_running(query->kind, error);
 	}
 	session_release(window);
 	pthread_mutex_unlock(&session.lock);
@@ -83,12 +97,15 @@ idle_report(struct report *report)
 }
 
 int
-profiler_report(uint32_t id, struct report *report, struct error *error)
+profiler_report(const struct query *query, struct report *report,
+		struct error *error)
 {
-	struct window *window = acquire(id, report, error);
+	struct window *window = acquire(query, report, error);
 	if (window == NULL) {
 		idle_report(report);
-		return id == PROFILE_LATEST ? 0 : -1;
+		return query->id == PROFILE_LATEST && query->kind == KIND_MANUAL
+			       ? 0
+			       : -1;
 	}
 	session_release(window);
 	return 0;
@@ -111,48 +128,93 @@ profiler_list(void)
 
 /** The profile has the window's report already. */
 static int
-snapshot(struct window *window, struct profile *profile, struct error *error)
+snapshot(struct window *window, const struct query *query,
+	 struct profile *profile, struct error *error)
 {
+	struct report report = profile->report;
 	struct window_mark start = {0};
-	if (profile->report.engine != ENGINE_SYSPROF)
+	int status = 0;
+	(void)query;
+	if (report.origin == ORIGIN_FILE) {
+		profile->report = (struct report){0};
+		status = profile_read(window->file.data, window->file.size,
+				      COMMAND_READ_SIZE_MAX, profile, error);
+		profile->report = report;
+	} else if (report.engine != ENGINE_SYSPROF) {
 		store_snapshot(&session.store, window, &start, profile);
-	else if (!profile->report.running &&
-		 host_sysprof_read(&window->host_file, profile, error) != 0)
-		return -1;
-	return profile->failed ? error_out_of_memory(error) : 0;
+	} else if (!report.running) {
+		status = host_sysprof_read(&window->file, profile, error);
+	}
+	return profile->failed ? error_out_of_memory(error) : status;
 }
 
 int
-profiler_snapshot(uint32_t id, struct profile *profile, struct error *error)
+profiler_snapshot(const struct query *query, struct profile *profile,
+		  struct error *error)
 {
-	struct window *window = acquire(id, &profile->report, error);
-	int status = window != NULL ? snapshot(window, profile, error) : -1;
+	struct window *window = acquire(query, &profile->report, error);
+	int status =
+		window != NULL ? snapshot(window, query, profile, error) : -1;
 	session_release(window);
 	return status;
 }
 
+static bool
+wants_hosts_file(const struct window *window, const struct report *report,
+		 const struct query *query)
+{
+	return report->engine == ENGINE_SYSPROF && !report->running &&
+	       window->file.size > 0 && query_is_plain(query) &&
+	       strcmp(query->format->name, "sysprof") == 0;
+}
+
 int
-profiler_export(uint32_t id, const struct format *format, struct buffer *out,
+profiler_export(const struct query *query, struct buffer *out,
 		struct report *report, struct error *error)
 {
 	struct profile profile;
 	profile_create(&profile);
-	struct window *window = acquire(id, &profile.report, error);
+	struct window *window = acquire(query, &profile.report, error);
 	if (window == NULL)
 		return -1;
 	int status;
-	if (!profile.report.running && window->host_file.size > 0 &&
-	    strcmp(format->name, "sysprof") == 0) {
-		buffer_append(out, window->host_file.data,
-			      window->host_file.size);
+	if (wants_hosts_file(window, &profile.report, query)) {
+		buffer_append(out, window->file.data, window->file.size);
 		status = out->failed ? error_out_of_memory(error) : 0;
 	} else {
-		status = snapshot(window, &profile, error) != 0
+		status = snapshot(window, query, &profile, error) != 0
 				 ? -1
-				 : format_write(format, &profile, out, error);
+				 : query_write(query, &profile, out, error);
 	}
 	session_release(window);
 	*report = profile.report;
 	profile_destroy(&profile);
 	return status;
+}
+
+int
+profiler_keep_file(const char *name, struct buffer *file, struct report *report,
+		   struct error *error)
+{
+	struct profile profile;
+	profile_create(&profile);
+	int status = profile_read(buffer_text(file), file->size,
+				  COMMAND_READ_SIZE_MAX, &profile, error);
+	*report = profile.report;
+	profile_destroy(&profile);
+	if (status != 0)
+		return -1;
+	struct window *window = calloc(1, sizeof(*window));
+	if (window == NULL)
+		return error_out_of_memory(error);
+	snprintf(report->name, sizeof(report->name), "%s", name);
+	window->report = *report;
+	window->file = *file;
+	*file = (struct buffer){0};
+	pthread_mutex_lock(&session.store.lock);
+	session.store.budget.used += window->file.capacity;
+	store_add_window(&session.store, window);
+	report->id = window->report.id;
+	pthread_mutex_unlock(&session.store.lock);
+	return 0;
 }

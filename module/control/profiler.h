@@ -9,36 +9,46 @@
  */
 #pragma once
 
+#include "control/query.h"
 #include "control/start_options.h"
-#include "format/format.h"
 
-/** Wherever an id is taken, this is the latest profile that is not a scrape. */
-enum { PROFILE_LATEST = 0 };
-
-/** Scrapes may overlap each other and the one manual profile. */
+/** Scrapes may overlap each other and the one profile of each other kind. */
 int
 profiler_start(const struct start_options *options, struct report *report,
 	       struct error *error);
 
-int
-profiler_stop(uint32_t id, struct report *report, struct error *error);
+/* These two go by the query's kind and id alone. */
 
-/** Before the first profile, the latest one is an idle report with id 0. */
 int
-profiler_report(uint32_t id, struct report *report, struct error *error);
+profiler_stop(const struct query *query, struct report *report,
+	      struct error *error);
+
+/** Before the first manual profile, it is an idle report with id 0. */
+int
+profiler_report(const struct query *query, struct report *report,
+		struct error *error);
 
 /** The reports of the profiles still kept, oldest first; NULL for no memory. */
 json_t *
 profiler_list(void);
 
-/** Fills a new profile, also of a running one. Destroy it in either case. */
+/**
+ * Fills a new profile, also of a running one, ready for query_write(). Destroy
+ * it in either case.
+ */
 int
-profiler_snapshot(uint32_t id, struct profile *profile, struct error *error);
+profiler_snapshot(const struct query *query, struct profile *profile,
+		  struct error *error);
 
 /** Appends the profile as a file, and tells which profile it was. */
 int
-profiler_export(uint32_t id, const struct format *format, struct buffer *out,
+profiler_export(const struct query *query, struct buffer *out,
 		struct report *report, struct error *error);
+
+/** Keeps a saved profile among the others. Takes over the file's bytes. */
+int
+profiler_keep_file(const char *name, struct buffer *file, struct report *report,
+		   struct error *error);
 
 /** What the VM's thread is doing now, as text or as a JSON document. */
 int

@@ -126,18 +126,17 @@ check_may_open(const struct start_options *options, struct error *error)
 {
 	if (session.target.state == NULL)
 		return error_set(error, ENODEV, "the VM has been closed");
-	bool is_scrape = options->origin == ORIGIN_SCRAPE;
+	enum profile_kind kind = kind_of_origin(options->origin);
 	int running = 0;
 	pthread_mutex_lock(&session.store.lock);
 	for (const struct window *window = session.store.windows;
 	     window != NULL; window = window->next)
 		running +=
-			window->report.running &&
-			(window->report.origin == ORIGIN_SCRAPE) == is_scrape;
+			window->report.running && window_kind(window) == kind;
 	pthread_mutex_unlock(&session.store.lock);
-	if (!is_scrape && running > 0)
-		return error_set(error, EALREADY,
-				 "profiler is running already");
+	if (kind != KIND_SCRAPE && running > 0)
+		return error_set(error, EALREADY, "%s is running already",
+				 kind_names[kind]);
 	if (running >= SCRAPES_RUNNING_MAX)
 		return error_set(error, EAGAIN,
 				 "%d scrapes are running, which is the limit",
@@ -246,8 +245,7 @@ session_open(const struct start_options *options, struct error *error)
 		free(window);
 		return NULL;
 	}
-	if (options->origin != ORIGIN_SCRAPE)
-		session.interruption.code = 0;
+	session.interruptions[window_kind(window)].code = 0;
 	/* What was sampled before this moment is not the new window's. */
 	session_collect_and_lock();
 	window_open(window, session.target.cpu_clock, options->duration_ns);
@@ -271,7 +269,7 @@ close_host_sysprof(struct window *window, struct error *error)
 	session.deferred_path = NULL;
 	pthread_mutex_lock(&session.store.lock);
 	window->report = counters;
-	window->host_file = file;
+	window->file = file;
 	session.store.budget.used += file.capacity;
 	pthread_mutex_unlock(&session.store.lock);
 	return status;
@@ -294,15 +292,15 @@ close_window(struct window *window, const struct error *cause,
 		report_warn(&window->report, "sampling ended early: %s",
 			    cause->message);
 	pthread_mutex_unlock(&session.store.lock);
-	if (cause != NULL && window->report.origin != ORIGIN_SCRAPE)
-		session.interruption = *cause;
+	if (cause != NULL)
+		session.interruptions[window_kind(window)] = *cause;
 	return status;
 }
 
 static int
 close_file(struct window *window, struct error *error)
 {
-	if (window->report.origin == ORIGIN_SCRAPE ||
+	if (window_kind(window) != KIND_MANUAL ||
 	    stream_close(&session.stream, &session.store, window, error) == 0)
 		return 0;
 	pthread_mutex_lock(&session.store.lock);

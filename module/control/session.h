@@ -21,8 +21,8 @@ struct session {
 	struct sampling sampling;
 	/** Why the engine cannot keep its interval, if its code is set. */
 	struct error shortfall;
-	/** Why the manual profile ended without `stop`, if its code is set. */
-	struct error interruption;
+	/** Why the latest profile ended without `stop`, if its code is set. */
+	struct error interruptions[KIND_COUNT];
 	/** The file for an engine that does not stream, or NULL. */
 	char *deferred_path;
 	struct store store;

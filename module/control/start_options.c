@@ -4,24 +4,35 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "control/query.h"
+
+#define TIME_OPTIONS "mode", "interval", "clock", "seconds", "engine"
+
+static const char *const *
+known_options(enum profile_origin origin)
+{
+	static const char *const in_process[] = {TIME_OPTIONS, "path", NULL},
+				 *const http[] = {TIME_OPTIONS, NULL},
+				 *const scrape[] = {TIME_OPTIONS, QUERY_OPTIONS,
+						    NULL};
+	if (origin == ORIGIN_SCRAPE)
+		return scrape;
+	return origin == ORIGIN_HTTP ? http : in_process;
+}
 
 int
 start_options_parse(struct options options, enum profile_origin origin,
 		    struct start_options *start, struct error *error)
 {
-	bool may_name_file = origin == ORIGIN_LUA;
+	bool may_name_file = origin == ORIGIN_LUA || origin == ORIGIN_C;
 	if (!may_name_file && json_object_get(options.values, "path") != NULL)
 		return error_set(error, EINVAL,
 				 "option 'path' is never accepted over HTTP; "
 				 "use /profile/download");
-	const char *const known[] = {"mode",   "interval",
-				     "clock",  "seconds",
-				     "engine", may_name_file ? "path" : NULL,
-				     NULL};
 	int mode = MODE_STACK, clock = PROFILE_CLOCK_CPU, engine = ENGINE_COUNT;
 	double interval = INTERVAL_MS_DEFAULT, seconds = 0;
 	const char *path = NULL;
-	if (options_check_known(options, known, error) != 0 ||
+	if (options_check_known(options, known_options(origin), error) != 0 ||
 	    option_choice(options, "mode", mode_names, MODE_COUNT, &mode,
 			  error) != 0 ||
 	    option_number(options, "interval", 0.1, 3600000, &interval,

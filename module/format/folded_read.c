@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 #include "format/folded.h"
-#include "format/recovery.h"
+#include "profile/recovery.h"
 
 enum { SHOWN_MAX = 40 };
 
@@ -160,10 +160,10 @@ read_lines(struct text rest, struct profile *profile, struct table *known,
 		if (stack == 0)
 			stack = profile_add_marker(profile, 0,
 						   FRAME_NAME_TRUNCATED);
-		recover_sample(profile,
-			       (struct profile_sample){.stack = stack,
-						       .state = VM_STATE_COUNT},
-			       count);
+		recover_sample(profile, (struct profile_sample){
+						.stack = stack,
+						.count = count,
+						.state = VM_STATE_COUNT});
 	}
 	return 0;
 }

@@ -9,8 +9,10 @@
 #include "format/folded.h"
 #include "format/html.h"
 #include "format/pprof.h"
+#include "format/speedscope.h"
 #include "format/svg.h"
 #include "format/sysprof.h"
+#include "format/viewer_data.h"
 
 const struct format formats[] = {
 	{"pprof",
@@ -22,10 +24,21 @@ const struct format formats[] = {
 	 "text/plain; charset=utf-8",
 	 {".folded", ".txt"},
 	 folded_write},
+	{"speedscope",
+	 "application/json",
+	 {".speedscope.json"},
+	 speedscope_write},
 	{"html", "text/html; charset=utf-8", {".html"}, html_write},
 	{"svg", "image/svg+xml", {".svg"}, svg_write},
 	{0},
 };
+
+const struct format format_viewer_data = {
+	"data", "application/json", {NULL}, viewer_data_write};
+const struct format format_timed_pprof = {"pprof-timed",
+					  "application/octet-stream",
+					  {".pb.gz"},
+					  pprof_write_timed};
 
 static void
 list_append(struct buffer *list, const char *item)
@@ -40,6 +53,10 @@ format_by_name(const char *name, struct error *error)
 		if (name == NULL || strcmp(name, at->name) == 0)
 			return at;
 	}
+	if (strcmp(name, format_viewer_data.name) == 0)
+		return &format_viewer_data;
+	if (strcmp(name, format_timed_pprof.name) == 0)
+		return &format_timed_pprof;
 	struct buffer names = {0};
 	for (const struct format *at = formats; at->name != NULL; at++)
 		list_append(&names, at->name);
@@ -50,7 +67,7 @@ format_by_name(const char *name, struct error *error)
 	return NULL;
 }
 
-const struct format *
+static const struct format *
 format_by_path(const char *path, struct error *error)
 {
 	struct buffer known = {0};
@@ -71,6 +88,13 @@ format_by_path(const char *path, struct error *error)
 		  path, buffer_text(&known));
 	buffer_destroy(&known);
 	return NULL;
+}
+
+const struct format *
+format_choose(const char *name, const char *path, struct error *error)
+{
+	return name == NULL && path != NULL ? format_by_path(path, error)
+					    : format_by_name(name, error);
 }
 
 int

@@ -7,7 +7,7 @@
 struct format {
 	const char *name;
 	const char *content_type;
-	/** The usual one first; the second may be NULL. */
+	/** The usual one first. With none, it is not offered as a download. */
 	const char *extensions[2];
 	/** Appends the file. When memory runs out, `out` is marked failed. */
 	void (*write)(const struct profile *profile, struct buffer *out);
@@ -16,13 +16,16 @@ struct format {
 /** The default comes first, and a NULL name ends the list. */
 extern const struct format formats[];
 
+/** Not in that list: they carry a profile to the page, or to another ljprof. */
+extern const struct format format_viewer_data, format_timed_pprof;
+
 /** NULL means the default. The error lists the names. */
 const struct format *
 format_by_name(const char *name, struct error *error);
 
-/** The error lists the extensions. */
+/** By the name, or else by the extension of the path. Either may be NULL. */
 const struct format *
-format_by_path(const char *path, struct error *error);
+format_choose(const char *name, const char *path, struct error *error);
 
 int
 format_write(const struct format *format, const struct profile *profile,

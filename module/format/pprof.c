@@ -6,7 +6,7 @@
 
 #include "format/gzip.h"
 #include "format/pprof_layout.h"
-#include "format/tally.h"
+#include "profile/tally.h"
 
 enum { ONLY_MAPPING = 1 };
 
@@ -61,13 +61,33 @@ put_value_type(struct pprof *pprof, int field, const char *name,
 }
 
 static void
+put_memory_types(struct pprof *pprof)
+{
+	static const char *const types[] = MEMORY_TYPES;
+	for (int i = 0; i < MEMORY_TYPE_COUNT; i++)
+		put_value_type(pprof, PROFILE_SAMPLE_TYPE, types[i],
+			       i % 2 == 0 ? "count" : "bytes");
+	put_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
+	bool is_live = pprof->profile->report.measure == MEASURE_LIVE;
+	put_number(&pprof->file, PROFILE_DEFAULT_TYPE,
+		   word(pprof, types[is_live ? MEMORY_TYPE_LIVE
+					     : MEMORY_TYPE_ALLOCATED]));
+}
+
+static void
 put_settings(struct pprof *pprof)
 {
 	const struct report *report = &pprof->profile->report;
 	const char *clock = clock_names[report->clock];
-	put_value_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
-	put_value_type(pprof, PROFILE_SAMPLE_TYPE, clock, "nanoseconds");
-	put_value_type(pprof, PROFILE_PERIOD_TYPE, clock, "nanoseconds");
+	if (report->measure == MEASURE_TIME) {
+		put_value_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
+		put_value_type(pprof, PROFILE_SAMPLE_TYPE, clock,
+			       "nanoseconds");
+		put_value_type(pprof, PROFILE_PERIOD_TYPE, clock,
+			       "nanoseconds");
+	} else {
+		put_memory_types(pprof);
+	}
 	put_number(&pprof->file, PROFILE_PERIOD, report->interval_ns);
 	put_number(&pprof->file, PROFILE_TIME, report->started_ns);
 	put_number(&pprof->file, PROFILE_DURATION, report->duration_ns);
@@ -77,11 +97,55 @@ put_settings(struct pprof *pprof)
 }
 
 static void
-put_label(struct pprof *pprof, const char *key, const char *text)
+put_label(struct pprof *pprof, uint32_t key, uint32_t text)
 {
-	put_number(&pprof->inner, LABEL_KEY, word(pprof, key));
-	put_number(&pprof->inner, LABEL_TEXT, word(pprof, text));
+	put_number(&pprof->inner, LABEL_KEY, key);
+	put_number(&pprof->inner, LABEL_TEXT, text);
 	put_message(&pprof->outer, SAMPLE_LABEL, &pprof->inner);
+}
+
+static void
+put_labels(struct pprof *pprof, struct tally_key key)
+{
+	put_label(pprof, word(pprof, LABEL_STATE),
+		  word(pprof, vm_state_name(key.state)));
+	if (key.trace != 0) {
+		/* As text: pprof would scale a number and give it a unit. */
+		char number[sizeof("65535")];
+		snprintf(number, sizeof(number), "%u", key.trace);
+		put_label(pprof, word(pprof, LABEL_TRACE), word(pprof, number));
+	}
+	for (uint32_t id = key.labels; id != 0;) {
+		const struct profile_label *label =
+			profile_label(pprof->profile, id);
+		put_label(pprof, label->key, label->value);
+		id = label->rest;
+	}
+	if (key.time_ms == 0)
+		return;
+	put_number(&pprof->inner, LABEL_KEY, word(pprof, LABEL_TIME));
+	put_number(&pprof->inner, LABEL_NUMBER, key.time_ms);
+	put_number(&pprof->inner, LABEL_UNIT, word(pprof, "milliseconds"));
+	put_message(&pprof->outer, SAMPLE_LABEL, &pprof->inner);
+}
+
+static void
+put_values(struct pprof *pprof, const struct tally *tally)
+{
+	const struct report *report = &pprof->profile->report;
+	if (report->measure == MEASURE_TIME) {
+		buffer_put_varint(&pprof->inner, tally->count);
+		buffer_put_varint(&pprof->inner,
+				  tally->count * report->interval_ns);
+	} else {
+		const struct profile_memory *memory =
+			&((const struct memory_tally *)tally)->memory;
+		buffer_put_varint(&pprof->inner, memory->allocated_objects);
+		buffer_put_varint(&pprof->inner, memory->allocated_bytes);
+		buffer_put_varint(&pprof->inner, memory->live_objects);
+		buffer_put_varint(&pprof->inner, memory->live_bytes);
+	}
+	put_message(&pprof->outer, SAMPLE_VALUES, &pprof->inner);
 }
 
 static void
@@ -94,17 +158,8 @@ put_sample(struct pprof *pprof, const struct tally *tally)
 		id = stack->caller;
 	}
 	put_message(&pprof->outer, SAMPLE_LOCATIONS, &pprof->inner);
-	buffer_put_varint(&pprof->inner, tally->count);
-	buffer_put_varint(&pprof->inner,
-			  tally->count * profile->report.interval_ns);
-	put_message(&pprof->outer, SAMPLE_VALUES, &pprof->inner);
-	put_label(pprof, "vmstate", vm_state_name(tally->key.state));
-	if (tally->key.trace != 0) {
-		/* As text: pprof would scale a number and give it a unit. */
-		char number[sizeof("65535")];
-		snprintf(number, sizeof(number), "%u", tally->key.trace);
-		put_label(pprof, "trace", number);
-	}
+	put_values(pprof, tally);
+	put_labels(pprof, tally->key);
 	put_message(&pprof->file, PROFILE_SAMPLE, &pprof->outer);
 }
 
@@ -156,13 +211,15 @@ put_strings(struct buffer *file, const struct profile *owner, uint32_t first)
 	file->failed |= owner->failed;
 }
 
-void
-pprof_write(const struct profile *profile, struct buffer *out)
+static void
+write_file(const struct profile *profile, unsigned distinctions,
+	   struct buffer *out)
 {
 	struct pprof pprof = {.profile = profile};
 	profile_create(&pprof.words);
 	put_settings(&pprof);
-	struct table tallies = tally_samples(profile, &pprof.file);
+	struct table tallies =
+		tally_samples(profile, distinctions, &pprof.file.failed);
 	for (uint32_t id = 1; id <= tallies.count; id++)
 		put_sample(&pprof, table_row(&tallies, id));
 	table_clear(&tallies);
@@ -178,4 +235,16 @@ pprof_write(const struct profile *profile, struct buffer *out)
 	buffer_destroy(&pprof.file);
 	buffer_destroy(&pprof.outer);
 	buffer_destroy(&pprof.inner);
+}
+
+void
+pprof_write(const struct profile *profile, struct buffer *out)
+{
+	write_file(profile, TALLY_STATES | TALLY_LABELS, out);
+}
+
+void
+pprof_write_timed(const struct profile *profile, struct buffer *out)
+{
+	write_file(profile, TALLY_STATES | TALLY_LABELS | TALLY_TIMES, out);
 }

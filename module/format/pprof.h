@@ -7,6 +7,10 @@
 void
 pprof_write(const struct profile *profile, struct buffer *out);
 
+/** Keeps the time of each sample, as a label, so that nothing is lost. */
+void
+pprof_write_timed(const struct profile *profile, struct buffer *out);
+
 /** Adds the samples of an unpacked file to a new profile. */
 int
 pprof_read(const void *bytes, size_t size, struct profile *profile,

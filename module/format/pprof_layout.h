@@ -1,4 +1,4 @@
-/* The numbers of pprof's profile.proto. */
+/* The numbers of pprof's profile.proto, and the names that we agree on. */
 #pragma once
 
 /* Field numbers, by message. */
@@ -14,10 +14,11 @@ enum {
 	PROFILE_PERIOD_TYPE = 11,
 	PROFILE_PERIOD = 12,
 	PROFILE_COMMENT = 13,
+	PROFILE_DEFAULT_TYPE = 14,
 };
 enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT = 2 };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
-enum { LABEL_KEY = 1, LABEL_TEXT = 2 };
+enum { LABEL_KEY = 1, LABEL_TEXT = 2, LABEL_NUMBER = 3, LABEL_UNIT = 4 };
 enum {
 	MAPPING_ID = 1,
 	MAPPING_FILE = 5,
@@ -48,3 +49,15 @@ enum {
 	WIRE_32_BITS = 5,
 	WIRE_TYPE_BITS = 3
 };
+
+/* The labels that are fields of a sample. */
+#define LABEL_STATE "vmstate"
+#define LABEL_TRACE "trace"
+#define LABEL_TIME "elapsed"
+
+/** Go's sample types for memory, in the order of struct profile_memory. */
+#define MEMORY_TYPES                                                           \
+	{                                                                      \
+		"alloc_objects", "alloc_space", "inuse_objects", "inuse_space" \
+	}
+enum { MEMORY_TYPE_COUNT = 4, MEMORY_TYPE_ALLOCATED = 1, MEMORY_TYPE_LIVE = 3 };

@@ -8,10 +8,17 @@
 #include "base/util.h"
 #include "format/pprof.h"
 #include "format/protobuf.h"
-#include "format/recovery.h"
+#include "profile/recovery.h"
 
-/** A short file can name a long location many times; this bounds the work. */
-enum { CALLS_MAX = 32 << 20 };
+/* A short file can name a long location many times; these bound the work. */
+enum {
+	CALLS_PER_BYTE_MAX = 16,
+	CALLS_ALWAYS_ALLOWED = 1 << 20,
+	SAMPLE_LABELS_MAX = 64
+};
+
+/** For a heap profile that tells no period: Go's default, and ours. */
+enum { ASSUMED_BYTES_BETWEEN_SAMPLES = 512 << 10 };
 
 /** A string, function or location of the file, by its id there. */
 struct entry {
@@ -192,7 +199,9 @@ build_stack(struct reader *reader)
 		const struct entry *location =
 			table_row(&reader->locations, rows[i]);
 		reader->call_count += location->line_count;
-		if (reader->call_count > CALLS_MAX)
+		if (reader->call_count >
+		    CALLS_ALWAYS_ALLOWED +
+			    reader->file.left * CALLS_PER_BYTE_MAX)
 			reader_fail(reader,
 				    "its stacks have too many frames in all");
 		for (uint32_t n = location->line_count; n-- > 0;) {
@@ -221,46 +230,110 @@ read_path(struct reader *reader, struct cursor ids)
 	reader->profile->failed |= reader->path.failed;
 }
 
+/** False unless the label stands for a field of the sample. */
+static bool
+read_field_label(const char *key, const char *text,
+		 struct profile_sample *sample)
+{
+	char *end;
+	unsigned long trace = strtoul(text, &end, 10);
+	if (strcmp(key, LABEL_TRACE) == 0 && *end == '\0' &&
+	    trace <= UINT16_MAX) {
+		sample->trace = trace;
+		return true;
+	}
+	for (int state = 0;
+	     state < VM_STATE_COUNT && strcmp(key, LABEL_STATE) == 0; state++) {
+		if (strcmp(text, vm_state_name(state)) == 0) {
+			sample->state = state;
+			return true;
+		}
+	}
+	return false;
+}
+
+/** Of numeric labels, only the time is kept. */
 static void
 read_label(struct reader *reader, struct cursor label,
 	   struct profile_sample *sample)
 {
-	const char *key = text_field(reader, label, LABEL_KEY),
-		   *text = text_field(reader, label, LABEL_TEXT);
-	if (strcmp(key, "trace") == 0)
-		sample->trace = strtoul(text, NULL, 10);
-	for (int state = 0;
-	     state < VM_STATE_COUNT && strcmp(key, "vmstate") == 0; state++) {
-		if (strcmp(text, vm_state_name(state)) == 0)
-			sample->state = state;
-	}
+	uint32_t key = string_field(reader, label, LABEL_KEY),
+		 value = string_field(reader, label, LABEL_TEXT);
+	const char *name = profile_string(reader->profile, key);
+	if (value == 0 && strcmp(name, LABEL_TIME) == 0)
+		sample->time_ms =
+			MIN(protobuf_integer(label, LABEL_NUMBER), UINT32_MAX);
+	else if (value != 0 &&
+		 !read_field_label(name, profile_string(reader->profile, value),
+				   sample))
+		sample->labels = profile_link_label(reader->profile,
+						    sample->labels, key, value);
 }
 
 static void
 read_sample(struct reader *reader, struct cursor message)
 {
 	struct profile_sample sample = {.state = VM_STATE_COUNT};
-	uint64_t value = 0, column = 0;
+	uint64_t value = 0, column = 0, first[MEMORY_TYPE_COUNT] = {0};
+	int label_count = 0;
 	buffer_truncate(&reader->path, 0);
 	for (struct field field; protobuf_next(&message, &field);) {
 		if (field.number == SAMPLE_LOCATIONS)
 			read_path(reader, field.content);
-		else if (field.number == SAMPLE_LABEL)
+		else if (field.number == SAMPLE_LABEL &&
+			 label_count++ < SAMPLE_LABELS_MAX)
 			read_label(reader, field.content, &sample);
-		while (field.number == SAMPLE_VALUES &&
-		       field.content.left > 0 && !field.content.ended) {
+		for (; field.number == SAMPLE_VALUES &&
+		       field.content.left > 0 && !field.content.ended;
+		     column++) {
 			uint64_t next = cursor_varint(&field.content);
-			value = column++ == reader->column ? next : value;
+			value = column == reader->column ? next : value;
+			if (column < MEMORY_TYPE_COUNT)
+				first[column] = next;
 		}
 	}
+	bool is_memory = reader->profile->report.measure != MEASURE_TIME;
 	if (message.ended || column <= reader->column)
 		reader_fail(reader, "a sample is damaged");
-	else if (value / reader->unit > COUNT_MAX)
+	else if (is_memory ? (first[0] | first[1] | first[2] | first[3]) >
+				     BYTES_MAX
+			   : value / reader->unit > COUNT_MAX)
 		reader_fail(reader, "a sample is negative or too large");
 	sample.stack = build_stack(reader);
-	if (reader->fault == NULL)
-		recover_sample(reader->profile, sample,
-			       (value + reader->unit / 2) / reader->unit);
+	sample.count = (value + reader->unit / 2) / reader->unit;
+	if (reader->fault == NULL && is_memory)
+		recover_memory(reader->profile, sample,
+			       (struct profile_memory){first[0], first[1],
+						       first[2], first[3]});
+	else if (reader->fault == NULL)
+		recover_sample(reader->profile, sample);
+}
+
+/** False unless the file has Go's four types for memory. */
+static bool
+read_memory_types(struct reader *reader)
+{
+	static const char *const types[] = MEMORY_TYPES;
+	struct cursor file = reader->file;
+	struct field type;
+	for (int i = 0; i < MEMORY_TYPE_COUNT; i++) {
+		if (!protobuf_find(&file, PROFILE_SAMPLE_TYPE, &type) ||
+		    strcmp(text_field(reader, type.content, VALUE_TYPE_NAME),
+			   types[i]) != 0)
+			return false;
+	}
+	struct report *report = &reader->profile->report;
+	report->measure =
+		strcmp(text_field(reader, reader->file, PROFILE_DEFAULT_TYPE),
+		       types[MEMORY_TYPE_ALLOCATED]) == 0
+			? MEASURE_ALLOCATED
+			: MEASURE_LIVE;
+	uint64_t period = protobuf_integer(reader->file, PROFILE_PERIOD);
+	report->interval_ns = period - 1 < COUNT_MAX
+				      ? (int64_t)period
+				      : ASSUMED_BYTES_BETWEEN_SAMPLES;
+	reader->column = MEMORY_TYPE_LIVE;
+	return true;
 }
 
 /** Takes the count of samples, or else the last value, as pprof does. */
@@ -292,6 +365,10 @@ read_types(struct reader *reader)
 	struct report *report = &reader->profile->report;
 	report->interval_ns =
 		has_interval ? (int64_t)period : ASSUMED_INTERVAL_NS;
+	if (has_interval &&
+	    strcmp(text_field(reader, type.content, VALUE_TYPE_NAME),
+		   clock_names[PROFILE_CLOCK_WALL]) == 0)
+		report->clock = PROFILE_CLOCK_WALL;
 	if (strcmp(unit, "nanoseconds") == 0) {
 		/* Rounding to a microsecond loses next to nothing. */
 		reader->unit = report->interval_ns =
@@ -317,7 +394,8 @@ pprof_read(const void *bytes, size_t size, struct profile *profile,
 				.locations = entries,
 				.unit = 1};
 	read_each(&reader, PROFILE_STRING, read_string);
-	read_types(&reader);
+	if (!read_memory_types(&reader))
+		read_types(&reader);
 	read_each(&reader, PROFILE_COMMENT, read_comment);
 	read_each(&reader, PROFILE_FUNCTION, read_function);
 	read_each(&reader, PROFILE_LOCATION, read_location);

@@ -11,8 +11,7 @@
 #include "format/sysprof.h"
 #include "vm/builtins.h"
 
-/* The profile is built in the host, whose memory is not ours to fill. */
-enum { PROFILE_SIZE_MAX = 64 << 20, SNIFFED_BYTES = 256 };
+enum { SNIFFED_BYTES = 256 };
 
 static bool
 starts_with(const void *bytes, size_t size, const char *magic)
@@ -46,27 +45,27 @@ read_unpacked(const void *bytes, size_t size, struct profile *profile,
 }
 
 int
-profile_read(const void *bytes, size_t size, struct profile *profile,
-	     struct error *error)
+profile_read(const void *bytes, size_t size, size_t limit,
+	     struct profile *profile, struct error *error)
 {
 	if (size == 0)
 		return error_set(error, EINVAL, "the file is empty");
-	profile_set_limit(profile, PROFILE_SIZE_MAX);
+	profile_set_limit(profile, 2 * limit);
 	profile->report.origin = ORIGIN_FILE;
 	profile->report.mode = MODE_STACK;
 	struct buffer unpacked = {0};
 	int status;
 	if (!starts_with(bytes, size, "\x1f\x8b"))
 		status = read_unpacked(bytes, size, profile, error);
-	else if ((status = gzip_unpack(bytes, size, READ_SIZE_MAX, &unpacked,
-				       error)) == 0)
+	else if ((status = gzip_unpack(bytes, size, limit, &unpacked, error)) ==
+		 0)
 		status = read_unpacked(buffer_text(&unpacked), unpacked.size,
 				       profile, error);
 	buffer_destroy(&unpacked);
 	if (profile->failed)
 		return error_set(error, ENOMEM,
 				 "out of memory, or the profile would take "
-				 "more than %d MiB",
-				 PROFILE_SIZE_MAX >> 20);
+				 "more than %zu MiB",
+				 2 * limit >> 20);
 	return status;
 }

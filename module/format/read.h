@@ -4,10 +4,13 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-/** The size of a file, also once it is unpacked. */
-enum { READ_SIZE_MAX = 32 << 20 };
+/* Limits: a server's memory is not ours to fill, but a command's is. */
+enum { READ_SIZE_MAX = 32 << 20, COMMAND_READ_SIZE_MAX = 500 << 20 };
 
-/** Fills a new profile. Destroy it in either case. */
+/**
+ * Fills a new profile; destroy it in either case. The file may unpack to
+ * `limit` bytes, and the profile take twice that.
+ */
 int
-profile_read(const void *bytes, size_t size, struct profile *profile,
-	     struct error *error);
+profile_read(const void *bytes, size_t size, size_t limit,
+	     struct profile *profile, struct error *error);

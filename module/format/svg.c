@@ -52,6 +52,8 @@ struct drawing {
 	struct folding folding;
 	struct box *boxes;
 	uint32_t depth;
+	/** What the counts are of. */
+	const char *unit;
 	struct buffer *out;
 };
 
@@ -160,13 +162,13 @@ draw_box(const struct drawing *drawing, uint32_t id)
 	buffer_puts(out, "<g><title>");
 	put_text(out, name, SIZE_MAX);
 	buffer_printf(out,
-		      ": %" PRIu64 " samples, %u.%u%%</title><rect x=\"%u.%u\" "
+		      ": %" PRIu64 " %s, %u.%u%%</title><rect x=\"%u.%u\" "
 		      "y=\"%u\" width=\"%u.%u\" "
 		      "height=\"%d\" fill=\"%s\" stroke=\"#fff\" "
 		      "stroke-width=\".5\"/>",
-		      box->total, share / TENTHS, share % TENTHS, x / TENTHS,
-		      x % TENTHS, y, width / TENTHS, width % TENTHS, ROW,
-		      path_fill(&drawing->folding, id));
+		      box->total, drawing->unit, share / TENTHS, share % TENTHS,
+		      x / TENTHS, x % TENTHS, y, width / TENTHS, width % TENTHS,
+		      ROW, path_fill(&drawing->folding, id));
 	unsigned letters = width / TENTHS / LETTER;
 	if (letters > 4) {
 		buffer_printf(out, "<text x=\"%u\" y=\"%u\">", x / TENTHS + 4,
@@ -182,18 +184,23 @@ draw_header(const struct drawing *drawing, const struct report *report)
 {
 	struct buffer *out = drawing->out;
 	unsigned height = HEADER + drawing->depth * ROW + MARGIN;
-	buffer_printf(
-		out,
-		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" "
-		"height=\"%u\" viewBox=\"0 0 %d %u\" "
-		"font-family=\"monospace\" font-size=\"11.5\" "
-		"fill=\"#1c2026\">\n"
-		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
-		"<text x=\"%d\" y=\"22\" font-size=\"14\" "
-		"font-weight=\"bold\">ljprof: %" PRIu64 " samples of %" PRId64
-		" \xc2\xb5s, over %" PRId64 " ms</text>\n",
-		WIDTH, height, WIDTH, height, MARGIN, drawing->boxes[0].total,
-		report->interval_ns / 1000, report->duration_ns / NS_PER_MS);
+	buffer_printf(out,
+		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" "
+		      "height=\"%u\" viewBox=\"0 0 %d %u\" "
+		      "font-family=\"monospace\" font-size=\"11.5\" "
+		      "fill=\"#1c2026\">\n"
+		      "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
+		      "<text x=\"%d\" y=\"22\" font-size=\"14\" "
+		      "font-weight=\"bold\">ljprof: %" PRIu64 " %s",
+		      WIDTH, height, WIDTH, height, MARGIN,
+		      drawing->boxes[0].total, drawing->unit);
+	if (report->measure == MEASURE_TIME)
+		buffer_printf(out, " of %" PRId64 " \xc2\xb5s",
+			      report->interval_ns / 1000);
+	else
+		buffer_printf(out, " %s", measure_names[report->measure]);
+	buffer_printf(out, ", over %" PRId64 " ms</text>\n",
+		      report->duration_ns / NS_PER_MS);
 	size_t x = MARGIN;
 	for (int i = 0; i < COLOUR_COUNT; i++) {
 		buffer_printf(
@@ -208,7 +215,10 @@ draw_header(const struct drawing *drawing, const struct report *report)
 void
 svg_write(const struct profile *profile, struct buffer *out)
 {
-	struct drawing drawing = {.out = out};
+	struct drawing drawing = {
+		.out = out,
+		.unit = profile->report.measure == MEASURE_TIME ? "samples"
+								: "bytes"};
 	bool is_folded = folding_create(&drawing.folding, profile);
 	uint32_t count = drawing.folding.paths.count;
 	uint32_t *order = calloc(count + 1, sizeof(*order));

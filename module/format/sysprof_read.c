@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/recovery.h"
 #include "format/sysprof_layout.h"
 #include "format/sysprof_symbols.h"
+#include "profile/recovery.h"
 
 /** In a host stack, in place of a function. */
 #define ANCHOR UINT32_MAX

@@ -10,7 +10,7 @@
 
 #include "format/folded.h"
 #include "format/sysprof_layout.h"
-#include "format/tally.h"
+#include "profile/tally.h"
 
 enum {
 	/** In place of a function's kind, in the id of a host symbol. */
@@ -207,10 +207,15 @@ put_tallies(struct encoder *encoder, const struct table *tallies, size_t *ends)
 	}
 	out->failed |= encoder->records.failed;
 	begin_events(encoder->stream, out);
-	/* The format has no weights. */
+	/* The format has no weights. Of memory, a record is one mean sample. */
+	uint64_t unit = encoder->part->report.measure == MEASURE_TIME
+				? 1
+				: encoder->part->report.interval_ns;
+	uint64_t owed = unit / 2;
 	for (uint32_t id = 1; id <= tallies->count; id++) {
 		const struct tally *tally = table_row(tallies, id);
-		for (uint64_t i = 0; i < tally->count && !out->failed; i++)
+		for (owed += tally->count; owed >= unit && !out->failed;
+		     owed -= unit)
 			buffer_append(out, encoder->records.data + ends[id - 1],
 				      ends[id] - ends[id - 1]);
 	}
@@ -242,7 +247,7 @@ void
 sysprof_stream_add(struct sysprof_stream *stream, const struct profile *part,
 		   struct buffer *out)
 {
-	struct table tallies = tally_samples(part, out);
+	struct table tallies = tally_samples(part, TALLY_STATES, &out->failed);
 	size_t *ends = calloc(tallies.count + 1, sizeof(*ends));
 	struct encoder encoder = {
 		.stream = stream,

@@ -38,9 +38,26 @@ static const struct column stack_columns[] = {
 };
 
 static const struct column sample_columns[] = {
-	COLUMN(profile_sample, stack), COLUMN(profile_sample, time_ms),
-	COLUMN(profile_sample, count), COLUMN(profile_sample, trace),
-	COLUMN(profile_sample, state), {0},
+	COLUMN(profile_sample, stack),
+	COLUMN(profile_sample, time_ms),
+	COLUMN(profile_sample, count),
+	COLUMN(profile_sample, trace),
+	COLUMN(profile_sample, state),
+	COLUMN(profile_sample, labels),
+	{0},
+};
+
+static const struct column label_columns[] = {
+	COLUMN(profile_label, rest),
+	COLUMN(profile_label, key),
+	COLUMN(profile_label, value),
+	{0},
+};
+
+static const struct column memory_columns[] = {
+	COLUMN(profile_memory, allocated_bytes),
+	COLUMN(profile_memory, live_bytes),
+	{0},
 };
 
 static uint64_t
@@ -147,6 +164,10 @@ viewer_data_write(const struct profile *profile, struct buffer *out)
 	write_table(out, "functions", function_columns, &profile->functions);
 	write_table(out, "frames", frame_columns, &profile->frames);
 	write_table(out, "stacks", stack_columns, &profile->stacks);
+	write_table(out, "labels", label_columns, &profile->labels);
+	if (profile->report.measure != MEASURE_TIME)
+		write_rows(out, "memory", memory_columns, profile->memory,
+			   sizeof(*profile->memory), profile->sample_count);
 	write_rows(out, "samples", sample_columns, profile->samples,
 		   sizeof(*profile->samples), profile->sample_count);
 	buffer_putc(out, '}');

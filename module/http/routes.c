@@ -9,22 +9,11 @@
 #include "base/util.h"
 #include "control/profiler.h"
 #include "format/read.h"
-#include "format/viewer_data.h"
 #include "http/connections.h"
 #include "native/diagnosis.h"
 #include "profile/source_lines.h"
 
 enum { SCRAPE_SECONDS_DEFAULT = 30, SCRAPE_SECONDS_MAX = 3600 };
-
-static int
-read_id(const struct request *request, uint32_t *id, struct error *error)
-{
-	int64_t value = PROFILE_LATEST;
-	int status = option_integer(request_options(request), "id", 0,
-				    UINT32_MAX, &value, error);
-	*id = value;
-	return status;
-}
 
 /** Takes over the report, and returns it with a URL for each format. */
 static json_t *
@@ -47,23 +36,21 @@ reply_report(struct reply *reply, const struct report *report,
 	return reply_json(reply, with_downloads(report_to_json(report)), error);
 }
 
-static const struct format viewer_data = {.name = "viewer's data",
-					  .write = viewer_data_write};
-
 /** Only the page shows source, so only its formats get any. */
-static int export(const struct request *request, uint32_t id,
-		  const struct format *format, struct buffer *out,
-		  struct report *report, struct error *error)
+static int
+export_profile(const struct request *request, const struct query *query,
+	       struct buffer *out, struct report *report, struct error *error)
 {
 	if (!request->shows_source ||
-	    (format != &viewer_data && strcmp(format->name, "html") != 0))
-		return profiler_export(id, format, out, report, error);
+	    (query->format != &format_viewer_data &&
+	     strcmp(query->format->name, "html") != 0))
+		return profiler_export(query, out, report, error);
 	struct profile profile;
 	profile_create(&profile);
-	int status = profiler_snapshot(id, &profile, error);
+	int status = profiler_snapshot(query, &profile, error);
 	if (status == 0) {
 		profile_add_source_lines(&profile);
-		status = format_write(format, &profile, out, error);
+		status = query_write(query, &profile, out, error);
 	}
 	*report = profile.report;
 	profile_destroy(&profile);
@@ -71,15 +58,17 @@ static int export(const struct request *request, uint32_t id,
 }
 
 static int
-reply_file(const struct request *request, struct reply *reply, uint32_t id,
-	   const struct format *format, struct error *error)
+reply_file(const struct request *request, struct reply *reply,
+	   const struct query *query, struct error *error)
 {
 	struct report report;
-	if (export(request, id, format, &reply->body, &report, error) != 0)
+	if (export_profile(request, query, &reply->body, &report, error) != 0)
 		return -1;
-	reply->content_type = format->content_type;
-	snprintf(reply->file_name, sizeof(reply->file_name), "ljprof-%d-%u%s",
-		 report.pid, report.id, format->extensions[0]);
+	reply->content_type = query->format->content_type;
+	if (query->format->extensions[0] != NULL)
+		snprintf(reply->file_name, sizeof(reply->file_name),
+			 "ljprof-%d-%u%s", report.pid, report.id,
+			 query->format->extensions[0]);
 	return 0;
 }
 
@@ -98,10 +87,11 @@ answer_start(struct request *request, struct reply *reply, struct error *error)
 static int
 answer_stop(struct request *request, struct reply *reply, struct error *error)
 {
-	uint32_t id;
+	struct query query;
 	struct report report;
-	if (read_id(request, &id, error) != 0 ||
-	    profiler_stop(id, &report, error) != 0)
+	if (query_parse(request_options(request), KIND_MANUAL, &query, error) !=
+		    0 ||
+	    profiler_stop(&query, &report, error) != 0)
 		return -1;
 	return reply_report(reply, &report, error);
 }
@@ -109,10 +99,11 @@ answer_stop(struct request *request, struct reply *reply, struct error *error)
 static int
 answer_report(struct request *request, struct reply *reply, struct error *error)
 {
-	uint32_t id;
+	struct query query;
 	struct report report;
-	if (read_id(request, &id, error) != 0 ||
-	    profiler_report(id, &report, error) != 0)
+	if (query_parse(request_options(request), KIND_MANUAL, &query, error) !=
+		    0 ||
+	    profiler_report(&query, &report, error) != 0)
 		return -1;
 	return reply_report(reply, &report, error);
 }
@@ -135,26 +126,11 @@ static int
 answer_download(struct request *request, struct reply *reply,
 		struct error *error)
 {
-	uint32_t id;
-	const char *name = NULL;
-	if (read_id(request, &id, error) != 0 ||
-	    option_string(request_options(request), "format", &name, error) !=
-		    0)
+	struct query query;
+	if (query_parse(request_options(request), KIND_MANUAL, &query, error) !=
+	    0)
 		return -1;
-	const struct format *format = format_by_name(name, error);
-	return format != NULL ? reply_file(request, reply, id, format, error)
-			      : -1;
-}
-
-static int
-answer_data(struct request *request, struct reply *reply, struct error *error)
-{
-	uint32_t id;
-	struct report report;
-	reply->content_type = CONTENT_TYPE_JSON;
-	if (read_id(request, &id, error) != 0)
-		return -1;
-	return export(request, id, &viewer_data, &reply->body, &report, error);
+	return reply_file(request, reply, &query, error);
 }
 
 /** The file's names are the client's, so no source is read for them. */
@@ -165,12 +141,13 @@ answer_open(struct request *request, struct reply *reply, struct error *error)
 		return error_out_of_memory(error);
 	struct profile profile;
 	profile_create(&profile);
-	int status = profile_read(buffer_text(&request->body),
-				  request->body.size, &profile, error);
+	int status =
+		profile_read(buffer_text(&request->body), request->body.size,
+			     READ_SIZE_MAX, &profile, error);
 	buffer_destroy(&request->body);
 	if (status == 0)
-		status = format_write(&viewer_data, &profile, &reply->body,
-				      error);
+		status = format_write(&format_viewer_data, &profile,
+				      &reply->body, error);
 	profile_destroy(&profile);
 	reply->content_type = CONTENT_TYPE_JSON;
 	return status;
@@ -201,26 +178,27 @@ answer_scrape(struct request *request, struct reply *reply, struct error *error)
 {
 	struct options options = request_options(request);
 	double seconds = SCRAPE_SECONDS_DEFAULT;
+	struct query query;
 	struct start_options start;
 	if (option_number(options, "seconds", 0.001, SCRAPE_SECONDS_MAX,
 			  &seconds, error) != 0 ||
-	    start_options_parse(options, ORIGIN_SCRAPE, &start, error) != 0)
+	    start_options_parse(options, ORIGIN_SCRAPE, &start, error) != 0 ||
+	    query_parse(options, KIND_SCRAPE, &query, error) != 0)
 		return -1;
 	start.duration_ns = __builtin_llround(seconds * NS_PER_SECOND);
 	struct report report;
 	if (profiler_start(&start, &report, error) != 0)
 		return -1;
-	uint32_t id = report.id;
+	query.id = report.id;
 	bool has_left = connection_wait_for_hangup(
 		socket_of(request->connection), start.duration_ns);
 	/* By now the window has usually closed by itself. */
-	if (profiler_stop(id, &report, error) != 0 && error->code != ESRCH)
+	if (profiler_stop(&query, &report, error) != 0 && error->code != ESRCH)
 		return -1;
 	if (has_left)
 		return error_set(error, ECONNABORTED,
 				 "the connection closed during the profile");
-	return reply_file(request, reply, id, format_by_name("pprof", error),
-			  error);
+	return reply_file(request, reply, &query, error);
 }
 
 #define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -230,9 +208,8 @@ static const struct route routes[] = {
 	{"/profile/stop", true, false, OPTIONS("id"), answer_stop},
 	{"/profile/report", false, false, OPTIONS("id"), answer_report},
 	{"/profile/list", false, false, OPTIONS(NULL), answer_list},
-	{"/profile/download", false, false, OPTIONS("format", "id"),
-	 answer_download},
-	{"/profile/data", false, false, OPTIONS("id"), answer_data},
+	{"/profile/download", false, false,
+	 OPTIONS(QUERY_OPTIONS, "id", "view"), answer_download},
 	{"/profile/open", true, true, NULL, answer_open},
 	{"/profile/stack", true, false, OPTIONS("format"), answer_stack},
 	{"/profile/symbols", false, false, OPTIONS(NULL), answer_symbols},

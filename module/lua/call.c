@@ -1,6 +1,7 @@
 /* What the bindings share. The VM's thread. */
 #include "lua/call.h"
 
+#include "base/file.h"
 #include "control/attachment.h"
 #include "lua/values.h"
 
@@ -16,6 +17,17 @@ call_return_text(struct call *call)
 {
 	lua_pushlstring(call->L, buffer_text(&call->text), call->text.size);
 	return 1;
+}
+
+int
+call_return_file(struct call *call)
+{
+	const char *path = json_string_value(
+		json_object_get(call->options.values, "path"));
+	if (path == NULL)
+		return call_return_text(call);
+	return call_return_true(call,
+				file_replace(path, &call->text, &call->error));
 }
 
 int

@@ -39,6 +39,10 @@ call_return_true(struct call *call, int status);
 int
 call_return_text(struct call *call);
 
+/** The text, or true once it is written to the option `path`. */
+int
+call_return_file(struct call *call);
+
 /** Takes over the value. NULL stands for a lack of memory. */
 int
 call_return_json(struct call *call, json_t *value);

@@ -1,20 +1,14 @@
 /* Profiles and stack dumps, for Lua. The VM's thread. */
-#include "base/file.h"
 #include "control/attachment.h"
 #include "control/profiler.h"
 #include "lua/call.h"
 
-/** `known` has the call's options, of which `id` is one. */
 static int
-parse_id(struct call *call, const char *const *known, uint32_t *id)
+parse_query(struct call *call, const char *const *known, struct query *query)
 {
-	int64_t number = PROFILE_LATEST;
-	if (options_check_known(call->options, known, &call->error) != 0 ||
-	    option_integer(call->options, "id", 1, UINT32_MAX, &number,
-			   &call->error) != 0)
+	if (options_check_known(call->options, known, &call->error) != 0)
 		return -1;
-	*id = number;
-	return 0;
+	return query_parse(call->options, KIND_MANUAL, query, &call->error);
 }
 
 static const char *const only_id[] = {"id", NULL};
@@ -35,20 +29,21 @@ run_start(struct call *call)
 static int
 run_stop(struct call *call)
 {
-	uint32_t id;
+	struct query query;
 	struct report report;
-	if (parse_id(call, only_id, &id) != 0 || call_attach(call) != 0)
+	if (parse_query(call, only_id, &query) != 0 || call_attach(call) != 0)
 		return -1;
-	return call_return_true(call, profiler_stop(id, &report, &call->error));
+	return call_return_true(call,
+				profiler_stop(&query, &report, &call->error));
 }
 
 static int
 run_report(struct call *call)
 {
-	uint32_t id;
+	struct query query;
 	struct report report;
-	if (parse_id(call, only_id, &id) != 0 ||
-	    profiler_report(id, &report, &call->error) != 0)
+	if (parse_query(call, only_id, &query) != 0 ||
+	    profiler_report(&query, &report, &call->error) != 0)
 		return -1;
 	return call_return_json(call, report_to_json(&report));
 }
@@ -56,25 +51,13 @@ run_report(struct call *call)
 static int
 run_dump(struct call *call)
 {
-	static const char *const known[] = {"format", "path", "id", NULL};
-	struct error *error = &call->error;
-	const char *name = NULL, *path = NULL;
-	uint32_t id;
-	if (parse_id(call, known, &id) != 0 ||
-	    option_string(call->options, "format", &name, error) != 0 ||
-	    option_string(call->options, "path", &path, error) != 0)
-		return -1;
-	const struct format *format = name == NULL && path != NULL
-					      ? format_by_path(path, error)
-					      : format_by_name(name, error);
+	static const char *const known[] = {QUERY_OPTIONS, "path", "id", NULL};
+	struct query query;
 	struct report report;
-	if (format == NULL ||
-	    profiler_export(id, format, &call->text, &report, error) != 0)
+	if (parse_query(call, known, &query) != 0 ||
+	    profiler_export(&query, &call->text, &report, &call->error) != 0)
 		return -1;
-	return path != NULL
-		       ? call_return_true(
-				 call, file_replace(path, &call->text, error))
-		       : call_return_text(call);
+	return call_return_file(call);
 }
 
 static int

@@ -148,8 +148,7 @@ profile_add_state(struct profile *profile, enum vm_state state)
 }
 
 static uint32_t
-profile_link_label(struct profile *profile, uint32_t rest,
-		   struct profile_label label)
+push_label(struct profile *profile, uint32_t rest, struct profile_label label)
 {
 	label.rest = rest;
 	return label.value == 0
@@ -158,12 +157,10 @@ profile_link_label(struct profile *profile, uint32_t rest,
 }
 
 uint32_t
-profile_add_label(struct profile *profile, uint32_t set, const char *key,
-		  const char *value)
+profile_link_label(struct profile *profile, uint32_t set, uint32_t key,
+		   uint32_t value)
 {
-	struct profile_label added = {
-		.key = profile_add_string(profile, key, strlen(key)),
-		.value = profile_add_string(profile, value, strlen(value))};
+	struct profile_label added = {.key = key, .value = value};
 	if (profile->failed || added.key == 0)
 		return profile->failed ? 0 : set;
 	/* Greater keys come off the set, and go back on after the new one. */
@@ -179,12 +176,22 @@ profile_add_label(struct profile *profile, uint32_t set, const char *key,
 		set = last.rest;
 	}
 	profile->failed |= lifted.failed;
-	set = profile_link_label(profile, set, added);
+	set = push_label(profile, set, added);
 	const struct profile_label *greater = (const void *)lifted.data;
 	for (size_t i = lifted.size / sizeof(*greater); i-- > 0;)
-		set = profile_link_label(profile, set, greater[i]);
+		set = push_label(profile, set, greater[i]);
 	buffer_destroy(&lifted);
 	return profile->failed ? 0 : set;
+}
+
+uint32_t
+profile_add_label(struct profile *profile, uint32_t set, const char *key,
+		  const char *value)
+{
+	uint32_t key_id = profile_add_string(profile, key, strlen(key));
+	return profile_link_label(
+		profile, set, key_id,
+		profile_add_string(profile, value, strlen(value)));
 }
 
 const char *
@@ -215,6 +222,15 @@ profile_add_sample(struct profile *profile, struct profile_sample sample)
 	samples[profile->sample_count++] = sample;
 }
 
+static uint64_t
+measured_bytes(const struct profile *profile,
+	       const struct profile_memory *memory)
+{
+	return profile->report.measure == MEASURE_LIVE
+		       ? memory->live_bytes
+		       : memory->allocated_bytes;
+}
+
 void
 profile_add_memory(struct profile *profile, struct profile_sample sample,
 		   struct profile_memory memory)
@@ -229,8 +245,24 @@ profile_add_memory(struct profile *profile, struct profile_sample sample,
 		return;
 	profile->memory = rows;
 	rows[profile->sample_count] = memory;
-	sample.count = profile->measure == MEASURE_LIVE
-			       ? memory.live_bytes
-			       : memory.allocated_bytes;
+	sample.count = measured_bytes(profile, &memory);
 	profile_add_sample(profile, sample);
+}
+
+void
+profile_set_measure(struct profile *profile, enum profile_measure measure)
+{
+	profile->report.measure = measure;
+	for (uint32_t i = 0; i < profile->sample_count; i++)
+		profile->samples[i].count =
+			measured_bytes(profile, &profile->memory[i]);
+}
+
+uint64_t
+profile_total(const struct profile *profile)
+{
+	uint64_t total = 0;
+	for (uint32_t i = 0; i < profile->sample_count; i++)
+		total += profile->samples[i].count;
+	return total;
 }

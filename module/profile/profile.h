@@ -17,6 +17,8 @@
 
 #define FRAME_NAME_TRUNCATED "[truncated]"
 #define FRAME_NAME_DROPPED "[dropped]"
+#define FRAME_NAME_BLOCKED "[blocked]"
+#define FRAME_NAME_IDLE "[idle]"
 
 enum function_kind {
 	FUNCTION_LUA,
@@ -56,16 +58,20 @@ struct profile_label {
 	uint32_t key, value;
 };
 
-/**
- * What a sample's count means. For the two of memory it is bytes, and the
- * report's `interval_ns` is the mean number of bytes between samples.
- */
-enum profile_measure { MEASURE_TIME, MEASURE_ALLOCATED, MEASURE_LIVE };
-
 /** Estimates for the whole heap, not what was sampled. */
 struct profile_memory {
 	uint64_t allocated_objects, allocated_bytes, live_objects, live_bytes;
 };
+
+static inline void
+profile_memory_add(struct profile_memory *sum,
+		   const struct profile_memory *part)
+{
+	sum->allocated_objects += part->allocated_objects;
+	sum->allocated_bytes += part->allocated_bytes;
+	sum->live_objects += part->live_objects;
+	sum->live_bytes += part->live_bytes;
+}
 
 struct profile_sample {
 	/** Never 0. */
@@ -83,7 +89,6 @@ struct profile_sample {
 
 struct profile {
 	struct report report;
-	enum profile_measure measure;
 	struct table strings, functions, frames, stacks, labels;
 	struct buffer string_bytes;
 	struct profile_sample *samples;
@@ -143,6 +148,11 @@ uint32_t
 profile_add_label(struct profile *profile, uint32_t set, const char *key,
 		  const char *value);
 
+/** The same, for the ids of strings. */
+uint32_t
+profile_link_label(struct profile *profile, uint32_t set, uint32_t key,
+		   uint32_t value);
+
 /** Leaves the report's counters to the builder. */
 void
 profile_add_sample(struct profile *profile, struct profile_sample sample);
@@ -151,6 +161,14 @@ profile_add_sample(struct profile *profile, struct profile_sample sample);
 void
 profile_add_memory(struct profile *profile, struct profile_sample sample,
 		   struct profile_memory memory);
+
+/** Makes the counts of a profile of memory those of its other measure. */
+void
+profile_set_measure(struct profile *profile, enum profile_measure measure);
+
+/** The sum of the counts. */
+uint64_t
+profile_total(const struct profile *profile);
 
 /** NULL if the set lacks the key. */
 const char *

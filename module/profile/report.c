@@ -7,13 +7,19 @@
 
 #include "base/clock.h"
 #include "base/json_text.h"
+#include "base/util.h"
+
+#define TIME_FORMAT "%Y-%m-%dT%H:%M:%SZ"
 
 const char *const mode_names[MODE_COUNT] = {"D", "L", "C"};
 const char *const clock_names[PROFILE_CLOCK_COUNT] = {"cpu", "wall"};
 const char *const engine_names[ENGINE_COUNT] = {"async", "jit.profile",
 						"sysprof"};
 static const char *const origin_names[ORIGIN_COUNT] = {
-	"lua", "http", "scrape", "file", "history", "heap"};
+	"lua", "http", "scrape", "file", "history", "heap", "c"};
+const char *const kind_names[KIND_COUNT] = {"profiler", "profiler", "history",
+					    "heap"};
+const char *const measure_names[MEASURE_COUNT] = {"time", "allocated", "live"};
 
 void
 report_warn(struct report *report, const char *format, ...)
@@ -32,6 +38,37 @@ report_warn(struct report *report, const char *format, ...)
 	report->warning_count++;
 }
 
+void
+report_merge(struct report *report, const struct report *other)
+{
+	int64_t end = MAX(report->started_ns + report->duration_ns,
+			  other->started_ns + other->duration_ns);
+	if (report->started_ns == 0 || other->started_ns == 0) {
+		report->started_ns = MAX(report->started_ns, other->started_ns);
+		report->duration_ns += other->duration_ns;
+	} else {
+		report->started_ns = MIN(report->started_ns, other->started_ns);
+		/* Profiles that were taken apart have a gap, which does not
+		 * count. */
+		report->duration_ns =
+			MIN(end - report->started_ns,
+			    report->duration_ns + other->duration_ns);
+	}
+	report->running |= other->running;
+	report->mode = MAX(report->mode, other->mode);
+	report->cpu_ns += other->cpu_ns;
+	report->other_threads_cpu_ns += other->other_threads_cpu_ns;
+	report->samples += other->samples;
+	report->overruns += other->overruns;
+	report->dropped += other->dropped;
+	report->truncated += other->truncated;
+	report->outside_vm += other->outside_vm;
+	for (int state = 0; state < VM_STATE_COUNT; state++)
+		report->vmstate[state] += other->vmstate[state];
+	for (int i = 0; i < other->warning_count; i++)
+		report_warn(report, "%s", other->warnings[i]);
+}
+
 /** A whole number has no decimal point, so that typed clients can take it. */
 static json_t *
 json_ratio(int64_t ns, int64_t unit)
@@ -46,8 +83,7 @@ json_time(int64_t ns)
 	char text[32];
 	time_t seconds = ns / NS_PER_SECOND;
 	struct tm parts;
-	strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%SZ",
-		 gmtime_r(&seconds, &parts));
+	strftime(text, sizeof(text), TIME_FORMAT, gmtime_r(&seconds, &parts));
 	return json_string(text);
 }
 
@@ -81,8 +117,17 @@ report_to_json(const struct report *report)
 	json = json_with(json, "hostname", json_clean_text(report->hostname));
 	json = json_with(json, "running", json_boolean(report->running));
 	json = json_with(json, "mode", json_string(mode_names[report->mode]));
-	json = json_with(json, "interval",
-			 json_ratio(report->interval_ns, NS_PER_MS));
+	if (report->name[0] != '\0')
+		json = json_with(json, "name", json_clean_text(report->name));
+	if (report->measure == MEASURE_TIME) {
+		json = json_with(json, "interval",
+				 json_ratio(report->interval_ns, NS_PER_MS));
+	} else {
+		json = json_with(json, "every",
+				 json_integer(report->interval_ns));
+		json = json_with(json, "view",
+				 json_string(measure_names[report->measure]));
+	}
 	json = json_with(json, "clock",
 			 json_string(clock_names[report->clock]));
 	json = json_with(json, "engine",
@@ -102,4 +147,73 @@ report_to_json(const struct report *report)
 	json = json_with(json, "truncated", json_count(report->truncated));
 	json = json_with(json, "outside_vm", json_count(report->outside_vm));
 	return json_with(json, "vmstate", json_states(report));
+}
+
+static const char *
+text_at(const json_t *json, const char *key)
+{
+	const char *text = json_string_value(json_object_get(json, key));
+	return text != NULL ? text : "";
+}
+
+static int64_t
+number_at(const json_t *json, const char *key, int64_t unit)
+{
+	return __builtin_llround(json_number_value(json_object_get(json, key)) *
+				 (double)unit);
+}
+
+/** The first choice stands in for one that is not known. */
+static int
+choice_at(const json_t *json, const char *key, const char *const *names,
+	  int count)
+{
+	while (--count > 0 && strcmp(names[count], text_at(json, key)) != 0)
+		continue;
+	return count;
+}
+
+void
+report_from_json(const json_t *json, struct report *report)
+{
+	struct tm started = {0};
+	bool has_start = strptime(text_at(json, "started"), TIME_FORMAT,
+				  &started) != NULL;
+	*report = (struct report){
+		.id = number_at(json, "id", 1),
+		.origin = choice_at(json, "origin", origin_names, ORIGIN_COUNT),
+		.pid = (int)number_at(json, "pid", 1),
+		.running = json_is_true(json_object_get(json, "running")),
+		.mode = choice_at(json, "mode", mode_names, MODE_COUNT),
+		.clock = choice_at(json, "clock", clock_names,
+				   PROFILE_CLOCK_COUNT),
+		.engine = choice_at(json, "engine", engine_names, ENGINE_COUNT),
+		.measure =
+			choice_at(json, "view", measure_names, MEASURE_COUNT),
+		.interval_ns = number_at(json, "interval", NS_PER_MS) +
+			       number_at(json, "every", 1),
+		.started_ns = has_start ? timegm(&started) * NS_PER_SECOND : 0,
+		.duration_ns = number_at(json, "duration", NS_PER_SECOND),
+		.cpu_ns = number_at(json, "cpu_seconds", NS_PER_SECOND),
+		.other_threads_cpu_ns = number_at(
+			json, "other_threads_cpu_seconds", NS_PER_SECOND),
+		.samples = number_at(json, "samples", 1),
+		.overruns = number_at(json, "overruns", 1),
+		.dropped = number_at(json, "dropped", 1),
+		.truncated = number_at(json, "truncated", 1),
+		.outside_vm = number_at(json, "outside_vm", 1),
+	};
+	snprintf(report->hostname, sizeof(report->hostname), "%s",
+		 text_at(json, "hostname"));
+	for (int state = 0; state < VM_STATE_COUNT; state++)
+		report->vmstate[state] =
+			number_at(json_object_get(json, "vmstate"),
+				  vm_state_name(state), 1);
+	const json_t *warnings = json_object_get(json, "warnings");
+	for (size_t i = 0; i < json_array_size(warnings); i++) {
+		if (json_is_string(json_array_get(warnings, i)))
+			report_warn(
+				report, "%s",
+				json_string_value(json_array_get(warnings, i)));
+	}
 }

@@ -23,6 +23,14 @@ enum profile_engine {
 	ENGINE_COUNT
 };
 
+/** What a sample's count means: intervals, or else bytes. */
+enum profile_measure {
+	MEASURE_TIME,
+	MEASURE_ALLOCATED,
+	MEASURE_LIVE,
+	MEASURE_COUNT
+};
+
 enum profile_origin {
 	ORIGIN_LUA,
 	ORIGIN_HTTP,
@@ -30,13 +38,41 @@ enum profile_origin {
 	ORIGIN_FILE,
 	ORIGIN_HISTORY,
 	ORIGIN_HEAP,
+	ORIGIN_C,
 	ORIGIN_COUNT
 };
+
+/** Each kind has rules of its own for how many run and are kept. */
+enum profile_kind {
+	KIND_MANUAL,
+	KIND_SCRAPE,
+	KIND_HISTORY,
+	KIND_HEAP,
+	KIND_COUNT
+};
+
+static inline enum profile_kind
+kind_of_origin(enum profile_origin origin)
+{
+	switch (origin) {
+	case ORIGIN_SCRAPE:
+		return KIND_SCRAPE;
+	case ORIGIN_HISTORY:
+		return KIND_HISTORY;
+	case ORIGIN_HEAP:
+		return KIND_HEAP;
+	default:
+		return KIND_MANUAL;
+	}
+}
 
 /** The public names of the values above. */
 extern const char *const mode_names[MODE_COUNT];
 extern const char *const clock_names[PROFILE_CLOCK_COUNT];
 extern const char *const engine_names[ENGINE_COUNT];
+extern const char *const measure_names[MEASURE_COUNT];
+/** As messages call them. */
+extern const char *const kind_names[KIND_COUNT];
 
 enum { WARNING_COUNT_MAX = 6, WARNING_SIZE_MAX = 384 };
 
@@ -45,10 +81,15 @@ struct report {
 	enum profile_origin origin;
 	int pid;
 	char hostname[65];
+	/** Of an opened file; otherwise empty. */
+	char name[128];
 	bool running;
 	enum profile_mode mode;
 	enum profile_clock clock;
 	enum profile_engine engine;
+	enum profile_measure measure;
+	/** For a measure of memory, the mean number of bytes between samples.
+	 */
 	int64_t interval_ns;
 	/** Since the Unix epoch. */
 	int64_t started_ns;
@@ -65,6 +106,14 @@ struct report {
 __attribute__((format(printf, 2, 3))) void
 report_warn(struct report *report, const char *format, ...);
 
+/** Adds the counters and warnings of another profile, and covers its time. */
+void
+report_merge(struct report *report, const struct report *other);
+
 /** The report as users see it, in Lua too. NULL when out of memory. */
 json_t *
 report_to_json(const struct report *report);
+
+/** The reverse, but for fractions of a second in `started`. */
+void
+report_from_json(const json_t *json, struct report *report);

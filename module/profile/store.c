@@ -30,16 +30,24 @@ store_add_window(struct store *store, struct window *window)
 }
 
 struct window *
-store_find_window(struct store *store, uint32_t id)
+store_find_window(const struct store *store, uint32_t id)
 {
-	struct window *found = NULL;
+	struct window *window = store->windows;
+	while (window != NULL && window->report.id != id)
+		window = window->next;
+	return window;
+}
+
+struct window *
+store_latest_window(const struct store *store, enum profile_kind kind)
+{
+	struct window *latest = NULL;
 	for (struct window *window = store->windows; window != NULL;
 	     window = window->next) {
-		if (id != 0 ? window->report.id == id
-			    : window->report.origin != ORIGIN_SCRAPE)
-			found = window;
+		if (window_kind(window) == kind)
+			latest = window;
 	}
-	return found;
+	return latest;
 }
 
 void

@@ -63,9 +63,11 @@ store_destroy(struct store *store);
 void
 store_add_window(struct store *store, struct window *window);
 
-/** An id of 0 finds the latest one that is not a scrape. */
 struct window *
-store_find_window(struct store *store, uint32_t id);
+store_find_window(const struct store *store, uint32_t id);
+
+struct window *
+store_latest_window(const struct store *store, enum profile_kind kind);
 
 void
 store_remove_window(struct store *store, struct window *window);

@@ -103,21 +103,22 @@ static bool
 is_disposable(struct store *store, const struct window *window)
 {
 	return !window->report.running && window->reader_count == 0 &&
-	       window != store_find_window(store, 0);
+	       (window_kind(window) == KIND_SCRAPE ||
+		window != store_latest_window(store, window_kind(window)));
 }
 
 /** Throws out the oldest windows of one kind, until `kept` are left. */
 static void
-keep_at_most(struct store *store, bool of_scrapes, int kept)
+keep_at_most(struct store *store, enum profile_kind kind, int kept)
 {
 	int count = 0;
 	for (const struct window *window = store->windows; window != NULL;
 	     window = window->next)
-		count += (window->report.origin == ORIGIN_SCRAPE) == of_scrapes;
+		count += window_kind(window) == kind;
 	for (struct window *window = store->windows, *next;
 	     window != NULL && count > kept; window = next) {
 		next = window->next;
-		if ((window->report.origin == ORIGIN_SCRAPE) == of_scrapes &&
+		if (window_kind(window) == kind &&
 		    is_disposable(store, window)) {
 			store_remove_window(store, window);
 			count--;
@@ -128,8 +129,10 @@ keep_at_most(struct store *store, bool of_scrapes, int kept)
 void
 store_tidy(struct store *store)
 {
-	keep_at_most(store, false, MANUAL_KEPT_MAX);
-	keep_at_most(store, true, SCRAPES_KEPT_MAX);
+	keep_at_most(store, KIND_MANUAL, MANUAL_KEPT_MAX);
+	keep_at_most(store, KIND_SCRAPE, SCRAPES_KEPT_MAX);
+	keep_at_most(store, KIND_HISTORY, 1);
+	keep_at_most(store, KIND_HEAP, 1);
 	const struct budget *budget = &store->budget;
 	/* A sweep takes time in proportion to the store, so let garbage gather.
 	 */

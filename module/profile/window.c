@@ -169,6 +169,6 @@ window_delete(struct window *window, struct budget *budget)
 {
 	budget_free(budget, window->samples,
 		    window->sample_capacity * sizeof(*window->samples));
-	budget_free(budget, window->host_file.data, window->host_file.capacity);
+	budget_free(budget, window->file.data, window->file.capacity);
 	free(window);
 }

@@ -28,11 +28,17 @@ struct window {
 	uint32_t recent[WINDOW_RECENT_SIZE];
 	/** The counts that found no room. */
 	uint64_t lost[VM_STATE_COUNT];
-	/** The file of an engine that keeps its own samples. */
-	struct buffer host_file;
+	/** An opened file, or that of an engine which keeps its own samples. */
+	struct buffer file;
 	/** A window that is being read is not thrown out. */
 	int reader_count;
 };
+
+static inline enum profile_kind
+window_kind(const struct window *window)
+{
+	return kind_of_origin(window->report.origin);
+}
 
 /** Notes the time and the process in a report that has its settings. */
 void

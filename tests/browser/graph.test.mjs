@@ -70,7 +70,7 @@ test('follows a profile started elsewhere, and keeps the zoom while it grows', a
   await sees(page, '#hottest', 'spin');
   assert.equal(await page.getByLabel('Interval in milliseconds').inputValue(), '7');
   await page.locator('#hottest button').click();
-  for (let update = 0; update < 2; update++) await page.waitForResponse(/\/data\?/);
+  for (let update = 0; update < 2; update++) await page.waitForResponse(/format=data/);
   await sees(page, '#focus', 'is in spin');
   assert.ok(await countPixels(page, 'compiled') > 10000);
   await page.keyboard.press('Escape');

@@ -41,7 +41,7 @@ export async function record(page) {
   await sees(page, '#counters', /([2-9]\d\d|,\d\d\d) samples/);
   await sees(page, '#graph');
   const finalData = page.waitForResponse(
-    async (response) => response.url().includes('/data?') && !(await response.json()).report.running);
+    async (response) => response.url().includes('format=data') && !(await response.json()).report.running);
   await press(page, 'Stop');
   await finalData;
   await page.locator('#status').waitFor({state: 'hidden'});

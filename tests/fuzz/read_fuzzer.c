@@ -42,7 +42,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct profile profile;
 	struct error error = {0};
 	profile_create(&profile);
-	if (profile_read(data, size, &profile, &error) == 0) {
+	if (profile_read(data, size, READ_SIZE_MAX, &profile, &error) == 0) {
 		REQUIRE(total_count(&profile) ==
 			profile.report.samples + profile.report.overruns);
 		/* A sysprof file repeats a sample for each of its counts. */

@@ -71,7 +71,7 @@ for (const source of [true, false]) {
   test(`source text with source = ${source}`, async (t) => {
     const host = await startHost(t, `${BUSY}\n-- never sampled`, `{port = 0, source = ${source}}`);
     await record(host);
-    const {text} = await get(host, '/profile/data');
+    const {text} = await get(host, '/profile/download?format=data');
     assert.equal(text.includes('local function spin()'), source);
     assert.ok(!text.includes('never sampled'));
     assert.ok(!(await open(host, (await get(host, '/profile/download')).bytes)).text.includes('local function'));

@@ -31,7 +31,7 @@ test('start, report, stop, list and download', async (t) => {
 
   await get(host, '/profile/start');
   assert.deepEqual((await get(host, `/profile/report?id=${stopped.id}`)).json, stopped);
-  assert.equal((await get(host, `/profile/data?id=${stopped.id}`)).json.report.samples, stopped.samples);
+  assert.equal((await get(host, `/profile/download?format=data&id=${stopped.id}`)).json.report.samples, stopped.samples);
   assertRefused(await ask(host, '/profile/download?id=999'), 404, /999/);
 });
 
@@ -143,6 +143,6 @@ test('hostile chunk names stay text in every format', async (t) => {
   assert.match(text, /^(.+ \d+\n)+$/);
   assert.ok(gunzipSync((await get(host, stopped.downloads.pprof)).bytes).includes('</script>"; \ufffdxxx'));
   assert.ok((await get(host, stopped.downloads.sysprof)).bytes.includes('</script>", \ufffdxxx'));
-  const data = await get(host, '/profile/data');
+  const data = await get(host, '/profile/download?format=data');
   assert.ok(JSON.stringify(data.json).includes('</script>') && !data.text.includes('</script>'));
 });

@@ -53,7 +53,9 @@ end)
 for when, is_early in pairs({before = true, after = false}) do
     check.test('executable memory is forbidden ' .. when .. ' loading', function()
         host.survives(function(child, child_check, is_forbidden_first)
+            -- The exits of traces that are left would still be patched.
             jit.off()
+            jit.flush()
             if not is_forbidden_first then
                 require('ljprof')
             end

@@ -54,12 +54,14 @@ finds_formats_or_lists_them(void **state)
 	(void)state;
 	struct error error;
 	assert_string_equal(format_by_name(NULL, &error)->name, "pprof");
-	assert_string_equal(format_by_path("a.pb.gz", &error)->name, "pprof");
-	assert_string_equal(format_by_path("a.txt", &error)->name, "folded");
+	assert_string_equal(format_choose(NULL, "a.pb.gz", &error)->name,
+			    "pprof");
+	assert_string_equal(format_choose(NULL, "a.txt", &error)->name,
+			    "folded");
 	assert_null(format_by_name("jpeg", &error));
 	assert_non_null(strstr(error.message, "'jpeg'"));
 	assert_non_null(strstr(error.message, "pprof, sysprof, folded"));
-	assert_null(format_by_path("a.bin.old", &error));
+	assert_null(format_choose(NULL, "a.bin.old", &error));
 	assert_non_null(strstr(error.message, ".pb.gz, .pprof, .bin"));
 }
 

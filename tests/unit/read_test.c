@@ -19,7 +19,7 @@ assert_reads_as(const void *bytes, size_t size, const char *folded)
 	struct error error = {0};
 	struct buffer text = {0};
 	profile_create(&profile);
-	profile_read(bytes, size, &profile, &error);
+	profile_read(bytes, size, READ_SIZE_MAX, &profile, &error);
 	assert_string_equal(error.message, "");
 	folded_write(&profile, &text);
 	assert_string_equal(buffer_text(&text), folded);
@@ -33,7 +33,8 @@ assert_refused(const void *bytes, size_t size, const char *cause)
 	struct profile profile;
 	struct error error;
 	profile_create(&profile);
-	assert_int_equal(profile_read(bytes, size, &profile, &error), -1);
+	assert_int_equal(
+		profile_read(bytes, size, READ_SIZE_MAX, &profile, &error), -1);
 	assert_int_equal(error.code, EINVAL);
 	if (strstr(error.message, cause) == NULL)
 		fail_msg("'%s' lacks '%s'", error.message, cause);
@@ -68,9 +69,9 @@ kinds_and_states_follow_from_names(void **state)
 	struct profile profile;
 	struct error error;
 	profile_create(&profile);
-	assert_int_equal(
-		profile_read(BYTES(CLEAN "f (a.lua:1) 2"), &profile, &error),
-		0);
+	assert_int_equal(profile_read(BYTES(CLEAN "f (a.lua:1) 2"),
+				      READ_SIZE_MAX, &profile, &error),
+			 0);
 	const struct profile_function *lua = profile_function(&profile, 2);
 	assert_int_equal(lua->kind, FUNCTION_LUA);
 	assert_int_equal(lua->first_line, 3);
@@ -143,8 +144,9 @@ what_is_written_reads_back(void **state)
 		assert_reads_as(pprof.data, pprof.size, text.data);
 		assert_refused(pprof.data, pprof.size / 2, "cut short");
 		profile_create(&read);
-		assert_int_equal(
-			profile_read(pprof.data, pprof.size, &read, &error), 0);
+		assert_int_equal(profile_read(pprof.data, pprof.size,
+					      READ_SIZE_MAX, &read, &error),
+				 0);
 		assert_memory_equal(read.report.vmstate, written.report.vmstate,
 				    sizeof(read.report.vmstate));
 		assert_int_equal(read.report.interval_ns,

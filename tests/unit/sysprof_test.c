@@ -14,7 +14,7 @@
 #include "base/util.h"
 #include "format/folded.h"
 #include "format/sysprof.h"
-#include "format/tally.h"
+#include "profile/tally.h"
 
 #define SYMBOLS "ljs\3\0\0\0"
 #define EVENTS "\x80ljp\2\0\0\0"
@@ -158,7 +158,8 @@ static struct buffer
 describe(const struct profile *profile)
 {
 	struct buffer text = {0};
-	struct table tallies = tally_samples(profile, &text);
+	struct table tallies =
+		tally_samples(profile, TALLY_STATES, &text.failed);
 	char **lines = calloc(tallies.count + 1, sizeof(*lines));
 	for (uint32_t i = 0; i < tallies.count; i++) {
 		const struct tally *tally = table_row(&tallies, i + 1);

@@ -11,6 +11,7 @@
 
 /** No real count is larger, and sums of such stay exact in JavaScript. */
 #define COUNT_MAX (UINT64_C(1) << 40)
+#define BYTES_MAX (UINT64_C(1) << 53)
 
 /** Like profile_add_function(), for a name as shown. Both strings are ids. */
 uint32_t
@@ -22,5 +23,9 @@ recover_function(struct profile *profile, uint32_t name, uint32_t file,
  * the stack's frames tell it.
  */
 void
-recover_sample(struct profile *profile, struct profile_sample sample,
-	       uint64_t count);
+recover_sample(struct profile *profile, struct profile_sample sample);
+
+/** Likewise for memory, which counts as the samples that it would take. */
+void
+recover_memory(struct profile *profile, struct profile_sample sample,
+	       struct profile_memory memory);

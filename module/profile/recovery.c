@@ -1,5 +1,5 @@
 /* Recovers kinds and states from the names of frames. Any thread. */
-#include "format/recovery.h"
+#include "profile/recovery.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -114,27 +114,42 @@ examine_stack(const struct profile *profile, uint32_t id)
 	return facts;
 }
 
-void
-recover_sample(struct profile *profile, struct profile_sample sample,
-	       uint64_t count)
+static void
+count_sample(struct profile *profile, struct profile_sample *sample,
+	     uint64_t count)
 {
-	if (profile->failed)
-		return;
-	struct stack_facts facts = examine_stack(profile, sample.stack);
+	struct stack_facts facts = examine_stack(profile, sample->stack);
 	struct report *report = &profile->report;
-	if (sample.state == VM_STATE_COUNT)
-		sample.state =
+	if (sample->state == VM_STATE_COUNT)
+		sample->state =
 			facts.state != VM_STATE_COUNT ? facts.state : VM_INTERP;
 	report->samples += count;
-	report->vmstate[sample.state] += count;
+	report->vmstate[sample->state] += count;
 	report->truncated += facts.is_truncated ? count : 0;
 	report->dropped += facts.is_dropped ? count : 0;
 	report->outside_vm +=
-		facts.state == VM_STATE_COUNT && sample.state == VM_INTERP
+		facts.state == VM_STATE_COUNT && sample->state == VM_INTERP
 			? count
 			: 0;
-	for (; count > 0; count -= sample.count) {
-		sample.count = MIN(count, INT32_MAX);
-		profile_add_sample(profile, sample);
-	}
+}
+
+void
+recover_sample(struct profile *profile, struct profile_sample sample)
+{
+	if (profile->failed || sample.count == 0)
+		return;
+	count_sample(profile, &sample, sample.count);
+	profile_add_sample(profile, sample);
+}
+
+void
+recover_memory(struct profile *profile, struct profile_sample sample,
+	       struct profile_memory memory)
+{
+	if (profile->failed)
+		return;
+	count_sample(
+		profile, &sample,
+		MAX(memory.allocated_bytes / profile->report.interval_ns, 1));
+	profile_add_memory(profile, sample, memory);
 }

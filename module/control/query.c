@@ -1,0 +1,104 @@
+/* Parses and applies what an export asks for. Any thread. */
+#include "control/query.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "profile/tally.h"
+
+/** In the year 2255, where nanoseconds still fit. */
+#define TIME_MAX 9e9
+
+static int
+parse_time(struct options options, const char *name, int64_t now,
+	   int64_t *time_ns, struct error *error)
+{
+	double seconds = 0;
+	if (option_number(options, name, -TIME_MAX, TIME_MAX, &seconds,
+			  error) != 0)
+		return option_refuse(
+			options, name,
+			"Unix seconds, or negative seconds before now", error);
+	*time_ns = __builtin_llround(seconds * NS_PER_SECOND);
+	if (*time_ns < 0)
+		*time_ns = now + *time_ns > 0 ? now + *time_ns : 1;
+	return 0;
+}
+
+static int
+parse_range(struct options options, struct query *query, struct error *error)
+{
+	int64_t now = clock_ns(CLOCK_REALTIME);
+	if (parse_time(options, "from", now, &query->from_ns, error) != 0 ||
+	    parse_time(options, "to", now, &query->to_ns, error) != 0)
+		return -1;
+	if (query->to_ns != 0 && query->to_ns <= query->from_ns)
+		return option_refuse(options, "to", "later than 'from'", error);
+	return 0;
+}
+
+int
+query_parse(struct options options, enum profile_kind kind, struct query *query,
+	    struct error *error)
+{
+	int64_t id = PROFILE_LATEST, max_samples = 0;
+	int view = -1;
+	const char *format = NULL, *path = NULL;
+	*query = (struct query){.kind = kind};
+	if (option_integer(options, "id", 0, UINT32_MAX, &id, error) != 0 ||
+	    option_integer(options, "max_samples", 1, UINT32_MAX, &max_samples,
+			   error) != 0 ||
+	    option_choice(options, "view", measure_names + MEASURE_ALLOCATED,
+			  MEASURE_COUNT - MEASURE_ALLOCATED, &view,
+			  error) != 0 ||
+	    option_string(options, "label", &query->label, error) != 0 ||
+	    option_string(options, "format", &format, error) != 0 ||
+	    option_string(options, "path", &path, error) != 0 ||
+	    parse_range(options, query, error) != 0)
+		return -1;
+	if (query->label != NULL &&
+	    (query->label[0] == ':' || strchr(query->label, ':') == NULL))
+		return option_refuse(options, "label", "key:value", error);
+	query->id = id;
+	query->max_samples = max_samples;
+	query->view = MEASURE_ALLOCATED + view;
+	query->format = format_choose(format, path, error);
+	return query->format != NULL ? 0 : -1;
+}
+
+bool
+query_is_plain(const struct query *query)
+{
+	return query->label == NULL && query->view == MEASURE_TIME &&
+	       query->max_samples == 0;
+}
+
+static void
+keep_label(struct profile *profile, const char *label)
+{
+	char *key = strdup(label), *value = key;
+	profile->failed |= key == NULL;
+	strsep(&value, ":");
+	profile_filter(profile, (struct label_text){key, value});
+	free(key);
+}
+
+int
+query_write(const struct query *query, struct profile *profile,
+	    struct buffer *out, struct error *error)
+{
+	if (query->view != MEASURE_TIME &&
+	    profile->report.measure == MEASURE_TIME)
+		return error_set(error, EINVAL,
+				 "option 'view' is for a profile of memory, "
+				 "and this one is of time");
+	if (query->view != MEASURE_TIME)
+		profile_set_measure(profile, query->view);
+	if (query->label != NULL)
+		keep_label(profile, query->label);
+	if (query->max_samples != 0)
+		profile_thin(profile, query->max_samples);
+	return format_write(query->format, profile, out, error);
+}

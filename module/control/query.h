@@ -1,0 +1,41 @@
+/* Which profile is wanted, which part of it, and in what format. Any thread. */
+#pragma once
+
+#include "control/options.h"
+#include "format/format.h"
+#include "profile/merge.h"
+
+/** Wherever an id is taken, this is the latest profile of the kind. */
+enum { PROFILE_LATEST = 0 };
+
+/** All zeroes names the whole of the latest manual profile. */
+struct query {
+	enum profile_kind kind;
+	uint32_t id;
+	const struct format *format;
+	/** Belongs to the options. `key:value`, or NULL. */
+	const char *label;
+	/** Of a profile of memory. MEASURE_TIME leaves it as it is. */
+	enum profile_measure view;
+	/** Of the history, since the Unix epoch; 0 is no bound. */
+	int64_t from_ns, to_ns;
+	/** 0 is no limit. */
+	uint32_t max_samples;
+};
+
+/** The options that every export takes, for a list of known ones. */
+#define QUERY_OPTIONS "format", "label", "max_samples"
+
+/** Reads the options that are there; the caller checks their names. */
+int
+query_parse(struct options options, enum profile_kind kind, struct query *query,
+	    struct error *error);
+
+/** Whether it leaves a whole profile as it is. */
+bool
+query_is_plain(const struct query *query);
+
+/** Applies the view, the label and the limit, and appends the file. */
+int
+query_write(const struct query *query, struct profile *profile,
+	    struct buffer *out, struct error *error);

@@ -1,0 +1,187 @@
+/* Merges and filters profiles. Any thread. */
+#include "profile/merge.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "profile/recovery.h"
+
+/** By the ids of a part, those in the merged profile. */
+struct id_map {
+	uint32_t *functions, *stacks, *labels;
+};
+
+static uint32_t
+copy_string(struct profile *profile, const struct profile *part, uint32_t id)
+{
+	const char *text = profile_string(part, id);
+	return profile_add_string(profile, text, strlen(text));
+}
+
+static void
+map_stacks(struct profile *profile, const struct profile *part,
+	   const struct id_map *map)
+{
+	for (uint32_t id = 1; id <= part->functions.count && !profile->failed;
+	     id++) {
+		struct profile_function function = *profile_function(part, id);
+		function.name = copy_string(profile, part, function.name);
+		function.file = copy_string(profile, part, function.file);
+		map->functions[id] =
+			table_intern(&profile->functions, &function);
+		profile->failed |= map->functions[id] == 0;
+	}
+	for (uint32_t id = 1; id <= part->stacks.count; id++) {
+		const struct profile_stack *stack = profile_stack(part, id);
+		const struct profile_frame *frame =
+			profile_frame(part, stack->frame);
+		map->stacks[id] = profile_add_call(
+			profile, map->stacks[stack->caller],
+			map->functions[frame->function], frame->line);
+	}
+}
+
+static void
+map_labels(struct profile *profile, const struct profile *part,
+	   struct label_text tag, const struct id_map *map)
+{
+	if (tag.key != NULL)
+		map->labels[0] =
+			profile_add_label(profile, 0, tag.key, tag.value);
+	for (uint32_t id = 1; id <= part->labels.count; id++) {
+		const struct profile_label *label = profile_label(part, id);
+		const char *key = profile_string(part, label->key);
+		map->labels[id] = map->labels[label->rest];
+		if (tag.key == NULL || strcmp(key, tag.key) != 0)
+			map->labels[id] = profile_add_label(
+				profile, map->labels[id], key,
+				profile_string(part, label->value));
+	}
+}
+
+/** Brings the samples from `first` on to the merged interval and start. */
+static void
+adapt(struct profile *profile, uint32_t first, uint32_t end,
+      const struct report *was, bool has_times)
+{
+	struct report *report = &profile->report;
+	int64_t delay_ms = has_times ? MAX(was->started_ns - report->started_ns,
+					   0) / NS_PER_MS
+				     : 0;
+	double ratio =
+		report->measure == MEASURE_TIME
+			? (double)was->interval_ns / (double)report->interval_ns
+			: 1;
+	double carried = 0.5;
+	for (uint32_t i = first; i < end; i++) {
+		struct profile_sample *sample = &profile->samples[i];
+		sample->time_ms = MIN(sample->time_ms + delay_ms, UINT32_MAX);
+		carried += (double)sample->count * ratio;
+		report->overruns += (uint64_t)carried - sample->count;
+		sample->count = (uint64_t)carried;
+		carried -= (double)sample->count;
+	}
+}
+
+static bool
+has_times(const struct profile *profile)
+{
+	for (uint32_t i = 0; i < profile->sample_count; i++) {
+		if (profile->samples[i].time_ms != 0)
+			return true;
+	}
+	return false;
+}
+
+static const char *
+describe_measure(const struct report *report)
+{
+	if (report->measure != MEASURE_TIME)
+		return "memory";
+	return report->clock == PROFILE_CLOCK_WALL ? "wall time" : "CPU time";
+}
+
+static void
+copy_samples(struct profile *profile, const struct profile *part,
+	     const struct id_map *map)
+{
+	for (uint32_t i = 0; i < part->sample_count; i++) {
+		struct profile_sample sample = part->samples[i];
+		sample.stack = map->stacks[sample.stack];
+		sample.labels = map->labels[sample.labels];
+		if (part->report.measure == MEASURE_TIME)
+			profile_add_sample(profile, sample);
+		else
+			profile_add_memory(profile, sample, part->memory[i]);
+	}
+}
+
+int
+profile_merge(struct profile *profile, const struct profile *part,
+	      struct label_text tag, struct error *error)
+{
+	struct report *report = &profile->report, before = *report;
+	bool is_first = before.interval_ns == 0;
+	if (!is_first && strcmp(describe_measure(report),
+				describe_measure(&part->report)) != 0)
+		return error_set(
+			error, EINVAL,
+			"a profile of %s cannot be merged with one of %s",
+			describe_measure(&part->report),
+			describe_measure(report));
+	uint32_t first = profile->sample_count;
+	bool had_times = has_times(profile);
+	if (is_first)
+		*report = part->report;
+	else
+		report_merge(report, &part->report);
+	report->interval_ns =
+		MIN(report->interval_ns, part->report.interval_ns);
+	struct id_map map = {
+		calloc(part->functions.count + 1, sizeof(uint32_t)),
+		calloc(part->stacks.count + 1, sizeof(uint32_t)),
+		calloc(part->labels.count + 1, sizeof(uint32_t))};
+	if (map.functions == NULL || map.stacks == NULL || map.labels == NULL ||
+	    part->failed) {
+		profile->failed = true;
+	} else {
+		map_stacks(profile, part, &map);
+		map_labels(profile, part, tag, &map);
+		copy_samples(profile, part, &map);
+		adapt(profile, 0, first, &before, had_times);
+		adapt(profile, first, profile->sample_count, &part->report,
+		      has_times(part));
+	}
+	free(map.functions);
+	free(map.stacks);
+	free(map.labels);
+	return profile->failed ? error_out_of_memory(error) : 0;
+}
+
+void
+profile_filter(struct profile *profile, struct label_text label)
+{
+	if (label.key == NULL || profile->failed)
+		return;
+	struct report *report = &profile->report;
+	report->samples = report->overruns = report->dropped =
+		report->truncated = report->outside_vm = 0;
+	memset(report->vmstate, 0, sizeof(report->vmstate));
+	uint32_t count = profile->sample_count;
+	profile->sample_count = 0;
+	/* The samples are added again, over themselves. */
+	for (uint32_t i = 0; i < count; i++) {
+		struct profile_sample sample = profile->samples[i];
+		const char *value =
+			profile_label_value(profile, sample.labels, label.key);
+		if (strcmp(value != NULL ? value : "", label.value) != 0)
+			continue;
+		if (report->measure == MEASURE_TIME)
+			recover_sample(profile, sample);
+		else
+			recover_memory(profile, sample, profile->memory[i]);
+	}
+}

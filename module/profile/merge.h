@@ -1,0 +1,26 @@
+/* Makes one profile of several, or of a part of one. Any thread. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+/** A key and a value. With a NULL key it is no label. */
+struct label_text {
+	const char *key, *value;
+};
+
+/**
+ * Adds the samples and the report of `part`, with `tag` on each sample. Stacks
+ * merge by name, and counts take the finer interval. The first part gives a
+ * new profile its settings; a part that measures something else is refused.
+ */
+int
+profile_merge(struct profile *profile, const struct profile *part,
+	      struct label_text tag, struct error *error);
+
+/**
+ * Keeps only the samples with the label; an empty value keeps those without the
+ * key. The report's counters then tell of what is kept.
+ */
+void
+profile_filter(struct profile *profile, struct label_text label);

@@ -1,0 +1,40 @@
+/* Adds up equal samples, for formats that hold less than a profile. Any thread.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+/** What keeps samples apart, besides their stacks. */
+enum { TALLY_STATES = 1, TALLY_LABELS = 2, TALLY_TIMES = 4 };
+
+struct tally_key {
+	uint32_t stack, labels, time_ms;
+	uint16_t trace;
+	uint16_t state;
+};
+
+struct tally {
+	struct tally_key key;
+	uint64_t count;
+};
+
+/** The row for a profile of memory. */
+struct memory_tally {
+	struct tally tally;
+	struct profile_memory memory;
+};
+
+/**
+ * A table of either kind of row in order of first sight, for the caller to
+ * clear. When memory runs out it is incomplete, and `failed` is set.
+ */
+struct table
+tally_samples(const struct profile *profile, unsigned distinctions,
+	      bool *failed);
+
+/**
+ * Resamples a profile of time, if need be, so that it has at most `limit`
+ * distinct samples. The total stays, and shares stay in expectation.
+ */
+void
+profile_thin(struct profile *profile, uint32_t limit);

@@ -26,7 +26,7 @@ find_path(LUA_INCLUDE_DIR lauxlib.h REQUIRED
 
 # An archive, so that a unit test links only the parts that it uses.
 file(GLOB sources CONFIGURE_DEPENDS module/*/*.c)
-list(FILTER sources EXCLUDE REGEX "/module/lua/")
+list(FILTER sources EXCLUDE REGEX "/module/(lua|c)/")
 add_library(ljprof STATIC ${sources})
 target_include_directories(ljprof PUBLIC module)
 target_include_directories(ljprof SYSTEM PUBLIC ${LUA_INCLUDE_DIR})
@@ -34,8 +34,10 @@ target_compile_options(ljprof PRIVATE -fno-semantic-interposition)
 target_link_libraries(ljprof PUBLIC PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} m rt)
 include(cmake/embed_web.cmake)
 
-file(GLOB bindings CONFIGURE_DEPENDS module/lua/*.c)
+file(GLOB bindings CONFIGURE_DEPENDS module/lua/*.c module/c/*.c)
 add_library(core MODULE ${bindings})
+target_include_directories(core PRIVATE include)
+target_compile_definitions(core PRIVATE LJPROF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(core PRIVATE ljprof)
 set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljprof)
 # nodelete: our handlers and threads outlive the VM that loaded them.
@@ -43,10 +45,17 @@ set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljp
 target_link_options(core PRIVATE LINKER:-z,nodelete LINKER:-z,now
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/module/exports.map)
 
-install(TARGETS core DESTINATION lib/lua/5.1/ljprof)
-install(DIRECTORY lua/ DESTINATION share/lua/5.1)
-file(GLOB programs CONFIGURE_DEPENDS bin/*)
-install(PROGRAMS ${programs} DESTINATION bin)
+# LuaRocks has folders of its own for these two.
+set(LJPROF_LIB_DIR lib/lua/5.1 CACHE STRING "Where to install C modules")
+set(LJPROF_LUA_DIR share/lua/5.1 CACHE STRING "Where to install Lua modules")
+install(TARGETS core DESTINATION ${LJPROF_LIB_DIR}/ljprof)
+install(DIRECTORY lua/ DESTINATION ${LJPROF_LUA_DIR})
+install(PROGRAMS bin/ljprof DESTINATION bin)
+install(FILES include/ljprof.h DESTINATION include)
+if(NOT IS_ABSOLUTE ${LJPROF_LIB_DIR})
+  configure_file(cmake/ljprof.pc.in ljprof.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/ljprof.pc DESTINATION lib/pkgconfig)
+endif()
 
 if(LJPROF_TESTS)
   enable_testing()

@@ -56,6 +56,11 @@ end
 
 local ljprof = {}
 
+---@type string
+ljprof.version = core.version
+
+ljprof.jitdump = require('ljprof.jitdump')
+
 ---@type fun(options?: ljprof.StartOptions): true?, string?, integer?
 ljprof.start = core.start
 

@@ -51,7 +51,7 @@ lint_tsc() {
 }
 
 lint_shellcheck() {
-	shellcheck --external-sources dev .ci/run scripts/*.sh
+	shellcheck --external-sources dev .ci/run bin/ljprof scripts/*.sh
 }
 
 command_lint() {

@@ -181,16 +181,31 @@ signal_chain_refresh(void)
 	}
 }
 
-enum peek_mode
-signal_chain_peek_mode(const ucontext_t *context)
+static enum peek_mode
+peek_mode_under(const sigset_t *blocked)
 {
 	struct sigaction current;
-	if (sigismember(&context->uc_sigmask, SIGSEGV) == 0 &&
-	    sigismember(&context->uc_sigmask, SIGBUS) == 0 &&
-	    context->uc_stack.ss_size >= SIGNAL_STACK_NESTING_MIN &&
+	if (sigismember(blocked, SIGSEGV) == 0 &&
+	    sigismember(blocked, SIGBUS) == 0 &&
 	    sigaction(SIGSEGV, NULL, &current) == 0 && is_dispatcher(&current))
 		return PEEK_BY_LOAD;
 	return PEEK_BY_SYSCALL;
+}
+
+enum peek_mode
+signal_chain_peek_mode(const ucontext_t *context)
+{
+	return context->uc_stack.ss_size >= SIGNAL_STACK_NESTING_MIN
+		       ? peek_mode_under(&context->uc_sigmask)
+		       : PEEK_BY_SYSCALL;
+}
+
+enum peek_mode
+signal_chain_peek_mode_here(void)
+{
+	sigset_t blocked;
+	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+	return peek_mode_under(&blocked);
 }
 
 static void

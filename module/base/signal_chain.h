@@ -28,3 +28,7 @@ signal_chain_refresh(void);
  */
 enum peek_mode
 signal_chain_peek_mode(const ucontext_t *context);
+
+/** The same outside a handler, on a thread that has its alternate stack. */
+enum peek_mode
+signal_chain_peek_mode_here(void);

@@ -2,7 +2,7 @@
 #include "lua/call.h"
 
 #include "base/file.h"
-#include "control/attachment.h"
+#include "lua/anchor.h"
 #include "lua/values.h"
 
 int
@@ -46,10 +46,7 @@ call_return_server(struct call *call, const struct server_info *server)
 int
 call_attach(struct call *call)
 {
-	struct server_info server;
-	return profiler_attach(call->vm,
-			       server_current(&server, &call->error) == 0,
-			       &call->error);
+	return anchor_attach(call->vm, &call->error);
 }
 
 int

@@ -1,4 +1,129 @@
 /* Saved profiles, for the command line. The VM's thread. */
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "control/final_save.h"
+#include "control/profiler.h"
+#include "format/read.h"
 #include "lua/call.h"
 
-const struct binding file_bindings[] = {{0}};
+/** The string at a place in a list, or NULL. It lives as long as the list. */
+static const char *
+list_item(lua_State *L, int list, int place)
+{
+	if (!lua_istable(L, list))
+		return NULL;
+	lua_rawgeti(L, list, place);
+	const char *item =
+		lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
+	lua_pop(L, 1);
+	return item;
+}
+
+static int
+blame(struct error *error, const char *name)
+{
+	struct error cause = *error;
+	return error_set(error, cause.code == EINVAL ? EBADMSG : cause.code,
+			 "%s: %s", name, cause.message);
+}
+
+static int
+add_file(struct profile *merged, const char *path, const char *source,
+	 bool is_tagged, struct error *error)
+{
+	struct buffer file = {0};
+	struct profile part;
+	profile_create(&part);
+	struct label_text tag = {is_tagged ? "server" : NULL, source};
+	int status = file_read(path, COMMAND_READ_SIZE_MAX, &file, error);
+	if (status != 0 && error->code == EINVAL)
+		error->code = EBADMSG;
+	if (status == 0 &&
+	    (profile_read(buffer_text(&file), file.size, COMMAND_READ_SIZE_MAX,
+			  &part, error) != 0 ||
+	     profile_merge(merged, &part, tag, error) != 0))
+		status = blame(error, source != NULL ? source : path);
+	profile_destroy(&part);
+	buffer_destroy(&file);
+	return status;
+}
+
+/**
+ * convert(options, paths, servers): merges the files, and returns as dump()
+ * does, with the report. Where they came from several servers, each sample is
+ * tagged with its own.
+ */
+static int
+run_convert(struct call *call)
+{
+	enum { PATHS = 2, SERVERS = 3 };
+	struct query query;
+	if (query_parse(call->options, KIND_MANUAL, &query, &call->error) != 0)
+		return -1;
+	struct profile merged;
+	profile_create(&merged);
+	bool is_tagged = list_item(call->L, SERVERS, 2) != NULL;
+	int status = 0;
+	const char *path;
+	for (int i = 1;
+	     status == 0 && (path = list_item(call->L, PATHS, i)) != NULL; i++)
+		status = add_file(&merged, path, list_item(call->L, SERVERS, i),
+				  is_tagged, &call->error);
+	if (status == 0 && merged.report.interval_ns == 0)
+		status = error_set(&call->error, EINVAL,
+				   "there is no file to read");
+	if (status == 0)
+		status =
+			query_write(&query, &merged, &call->text, &call->error);
+	struct report report = merged.report;
+	profile_destroy(&merged);
+	if (status != 0 || call_return_file(call) < 0)
+		return -1;
+	return call_return_json(call, report_to_json(&report)) < 0 ? -1 : 2;
+}
+
+static int
+run_check_query(struct call *call)
+{
+	struct query query;
+	return call_return_true(call, query_parse(call->options, KIND_MANUAL,
+						  &query, &call->error));
+}
+
+static int
+run_keep_file(struct call *call)
+{
+	const char *path = "";
+	struct report report;
+	if (option_string(call->options, "path", &path, &call->error) != 0 ||
+	    file_read(path, COMMAND_READ_SIZE_MAX, &call->text, &call->error) !=
+		    0)
+		return -1;
+	if (profiler_keep_file(text_basename(path), &call->text, &report,
+			       &call->error) != 0)
+		return blame(&call->error, path);
+	return call_return_json(call, report_to_json(&report));
+}
+
+static int
+run_save_at_end(struct call *call)
+{
+	const char *path = "";
+	struct query query;
+	if (query_parse(call->options, KIND_MANUAL, &query, &call->error) !=
+		    0 ||
+	    option_string(call->options, "path", &path, &call->error) != 0)
+		return -1;
+	return call_return_true(
+		call, final_save_arm(call->vm, &query, path, &call->error));
+}
+
+const struct binding file_bindings[] = {
+	{"convert", run_convert},
+	{"check_query", run_check_query},
+	{"keep_file", run_keep_file},
+	{"save_at_end", run_save_at_end},
+	{0},
+};

@@ -1,6 +1,7 @@
 /* The HTTP server, for Lua. The VM's thread. */
 #include <errno.h>
 
+#include "http/settings.h"
 #include "lua/call.h"
 #include "sampler/errand.h"
 
@@ -12,6 +13,16 @@ run_serve(struct call *call)
 	    server_start(call->options, &server, &call->error) != 0)
 		return -1;
 	return call_return_server(call, &server);
+}
+
+/** For a role's validate(), which must have no effects. */
+static int
+run_check_serve(struct call *call)
+{
+	struct settings settings;
+	int status = settings_parse(call->options, &settings, &call->error);
+	settings_destroy(&settings);
+	return call_return_true(call, status);
 }
 
 static int
@@ -47,9 +58,7 @@ run_errands(struct call *call)
 }
 
 const struct binding server_bindings[] = {
-	{"serve", run_serve},
-	{"server", run_server},
-	{"close", run_close},
-	{"errands", run_errands},
-	{0},
+	{"serve", run_serve},     {"check_serve", run_check_serve},
+	{"server", run_server},   {"close", run_close},
+	{"errands", run_errands}, {0},
 };

@@ -4,7 +4,7 @@
 #include "base/util.h"
 #include "vm/snapshot.h"
 
-static uint32_t
+uint32_t
 trace_capacity(const struct vm *vm)
 {
 	/* After the array's address come the next free number and its size. */

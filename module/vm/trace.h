@@ -13,6 +13,10 @@ struct trace_memo {
 	uint16_t numbers[TRACE_MEMO_SIZE];
 };
 
+/** Every trace has a lower number. */
+uint32_t
+trace_capacity(const struct vm *vm);
+
 /** 0 if there is no such trace. */
 uintptr_t
 trace_by_number(const struct vm *vm, uint32_t number);

@@ -9,7 +9,7 @@ import {readCallGraph} from './call_graph.mjs';
 const SAFE = [
   // Async-signal-safe by POSIX.
   'clock_gettime', 'getpid', 'memcmp', 'memcpy', 'memmove', 'memset', 'pthread_self', 'pthread_sigmask',
-  'sigaction', 'sigaddset', 'sigemptyset', 'sigismember', 'strchr', 'strcmp', 'strlen',
+  'sem_post', 'sigaction', 'sigaddset', 'sigemptyset', 'sigismember', 'strchr', 'strcmp', 'strlen',
   // In glibc, these take no lock and allocate nothing.
   '__errno_location', '__stack_chk_fail', 'syscall',
   // LuaJIT's hook may be set from a handler.

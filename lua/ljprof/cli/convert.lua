@@ -1,0 +1,28 @@
+-- ljprof convert: merges saved profiles into a file of any format.
+local console = require('ljprof.cli.console')
+local core = require('ljprof.core')
+
+---@type ljprof.cli.Command
+return {
+    usage = 'IN... OUT',
+    summary = 'read pprof, sysprof or folded; write any format',
+    details = [[
+Merges pprof, sysprof and folded files, known by their content, into OUT. Its extension gives the format:
+.pb.gz or .pprof, .bin, .folded or .txt, .speedscope.json, .html, .svg. An OUT of - is standard output,
+by default as folded text. After a failure OUT is as it was.]],
+    options = {'format', 'label', 'heap'},
+    least = 2,
+    perform = function(options, operands)
+        local path = table.remove(operands)
+        local query = {format = options.format, label = options.label, view = options.heap}
+        if path == '-' then
+            query.format = query.format or 'folded'
+        else
+            query.path = path
+        end
+        console.die_on_interrupt()
+        local result, report = console.check(core.convert(query, operands))
+        console.warn(report)
+        console.finish(path == '-' and result or '')
+    end,
+}

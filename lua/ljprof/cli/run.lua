@@ -1,0 +1,57 @@
+-- ljprof run: profiles a script in this very process, as the interpreter would have run it.
+local console = require('ljprof.cli.console')
+local core = require('ljprof.core')
+local ffi = require('ffi')
+local ljprof = require('ljprof')
+
+ffi.cdef('char *ljprof_getcwd(char *path, size_t size) asm("getcwd");')
+
+local PATH_MAX = 4096
+
+---The script may change its folder.
+---@param path string
+---@return string
+local function absolute(path)
+    local folder = ffi.new('char[?]', PATH_MAX)
+    if path:find('^/') or ffi.C.ljprof_getcwd(folder, PATH_MAX) == nil then
+        return path
+    end
+    return ffi.string(folder) .. '/' .. path
+end
+
+---@param options table<string, any>
+---@return ljprof.Report
+local function start(options)
+    if options.every and not options.heap then
+        console.misuse('option --every needs --heap')
+    elseif options.heap and (options.interval or options.clock) then
+        console.misuse('option --heap excludes --interval and --clock')
+    elseif options.heap then
+        console.check(ljprof.heap.start({every = options.every}))
+        return (console.check(ljprof.heap.report()))
+    end
+    console.check(ljprof.start({interval = options.interval, clock = options.clock}))
+    return (console.check(ljprof.report()))
+end
+
+---@type ljprof.cli.Command
+return {
+    usage = '[-o FILE] SCRIPT [ARGS]',
+    summary = 'profile a script',
+    details = 'Runs a script with its arguments, output and exit status, and saves its profile however it ends.\n'
+        .. 'LJPROF_LUA names the interpreter; the default is luajit, or else tarantool.',
+    options = {'output', 'format', 'interval', 'clock', 'heap', 'every'},
+    least = 1,
+    takes_script = true,
+    perform = function(options, operands)
+        local script = operands[1]
+        local output = {path = absolute(options.output or 'profile.pb.gz'), format = options.format, view = options.heap}
+        console.check(core.check_query(output))
+        console.check_writable(output.path)
+        local chunk = console.check(loadfile(script ~= '-' and script or nil))
+        rawset(_G, 'arg', {[-1] = arg[-1], [0] = script, unpack(operands, 2)})
+        output.id = start(options).id
+        console.check(core.save_at_end(output))
+        return chunk(unpack(operands, 2))
+    end,
+}

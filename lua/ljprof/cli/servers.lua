@@ -1,0 +1,130 @@
+-- Gets a profile from each of several running servers.
+local console = require('ljprof.cli.console')
+local curl = require('ljprof.cli.curl')
+
+local SECONDS_DEFAULT, PATIENCE_SECONDS, MESSAGE_MAX = 10, 60, 1000
+
+local servers = {}
+
+--- For a command's list.
+servers.OPTIONS = {'duration', 'interval', 'clock', 'from', 'to', 'heap', 'label', 'worker', 'cacert'}
+
+---@param word string
+---@return boolean
+function servers.is_address(word)
+    return (word:find('^https?://') or word:find('^unix:') or word:find('^[^/]+:%d+$')) ~= nil
+end
+
+---@param options table<string, any>
+---@return string route, number? seconds how long it records
+local function choose_route(options)
+    local is_past = options.from or options.to
+    if (is_past or options.heap) and (options.duration or options.interval or options.clock) then
+        console.misuse('--from, --to and --heap read what the server has kept, so they exclude -d, -i and --clock')
+    elseif is_past and options.heap then
+        console.misuse('option --heap excludes --from and --to')
+    end
+    local route, query = '/debug/pprof/profile', {interval = options.interval, clock = options.clock}
+    if is_past then
+        route, query = '/profile/history', {from = options.from, to = options.to}
+    elseif options.heap then
+        route, query = '/profile/heap', {view = options.heap}
+    else
+        query.seconds = options.duration or SECONDS_DEFAULT
+    end
+    query.worker = options.worker
+    route = route .. '?format=pprof-timed'
+    for name, value in pairs(query) do
+        route = route .. '&' .. name .. '=' .. value
+    end
+    return route, query.seconds
+end
+
+---An address that names a route of its own is taken as it is.
+---@param address string
+---@param route string
+---@return ljprof.cli.Download
+local function locate(address, route)
+    local socket = address:match('^unix:/*(/.*)') or address:match('^unix:(.+)')
+    if socket then
+        return {url = 'http://localhost' .. route, socket = socket}
+    elseif not address:find('^https?://') then
+        address = 'http://' .. address
+    end
+    local has_route = address:find('/debug/pprof/') or address:find('/profile/%a')
+    return {url = has_route and address or address:gsub('#.*', ''):gsub('/+$', '') .. route}
+end
+
+---@param seconds number?
+---@param count integer of servers
+---@return fun()
+local function progress(seconds, count)
+    if not seconds then
+        return function() end
+    end
+    local text = ('recording %s for %s s'):format(count == 1 and '1 server' or count .. ' servers', seconds)
+    local began = os.time()
+    if not console.is_terminal then
+        console.say(text)
+    end
+    return function()
+        if console.is_terminal then
+            io.stderr:write(('\rljprof: %s: %d s left\27[K'):format(text, math.max(began + seconds - os.time(), 0)))
+        end
+    end
+end
+
+---@param download ljprof.cli.Download
+---@return string? failure
+local function explain(download)
+    if download.failure or download.status == 200 then
+        return download.failure
+    end
+    download.file:seek('set')
+    local body = download.file:read(MESSAGE_MAX) or ''
+    local message = body:match('"error": "(.*)"') or body:match('[^\r\n]*')
+    local hint = download.status == 401 and ' (the command takes it from LJPROF_TOKEN)' or ''
+    return ('status %s: %s%s'):format(download.status, message, hint)
+end
+
+-- The files go when their downloads are collected.
+local kept = {}
+
+---Reports each server that fails, and exits if all do.
+---@param addresses string[]
+---@param options table<string, any>
+---@return string[] paths, string[] names, boolean is_complete
+function servers.fetch(addresses, options)
+    local route, seconds = choose_route(options)
+    local token = os.getenv('LJPROF_TOKEN')
+    if token and token:find('%c') then
+        console.misuse('LJPROF_TOKEN has a control character')
+    end
+    for i, address in ipairs(addresses) do
+        if not servers.is_address(address) then
+            console.misuse(("'%s' is no address; give http://..., https://..., HOST:PORT or unix:PATH"):format(address))
+        end
+        kept[i] = locate(address, route)
+    end
+    local settings = {
+        seconds = math.max(seconds or 0, 0) + PATIENCE_SECONDS, cacert = options.cacert, token = token ~= '' and token or nil,
+    }
+    curl.fetch(kept, settings, progress(seconds, #addresses))
+    io.stderr:write(console.is_terminal and '\r\27[K' or '')
+    local paths, names = {}, {}
+    for i, download in ipairs(kept) do
+        -- A password in the address must reach neither a log nor the profile.
+        local name, failure = addresses[i]:gsub('^(https?://)[^/]*@', '%1'), explain(download)
+        if failure then
+            console.say(name .. ': ' .. failure)
+        else
+            paths[#paths + 1], names[#names + 1] = download.path, name
+        end
+    end
+    if #paths == 0 then
+        os.exit(1)
+    end
+    return paths, names, #paths == #addresses
+end
+
+return servers

@@ -1,0 +1,60 @@
+/* Ties the profiler to the life of a VM. The VM's thread. */
+#include "lua/anchor.h"
+
+#include "control/attachment.h"
+#include "http/server.h"
+#include "perf/jitdump.h"
+
+static char library_mark;
+
+static int
+on_vm_close(lua_State *L)
+{
+	lua_State *vm = lua_tothread(L, lua_upvalueindex(1));
+	if (profiler_is_attached(vm))
+		server_close(0);
+	profiler_detach(vm);
+	struct error ignored;
+	jitdump_stop(vm, &ignored);
+	return 0;
+}
+
+/** By address, since a second copy of this library needs entries of its own. */
+static void
+push_key(lua_State *L, const char *name)
+{
+	lua_pushfstring(L, "ljprof.%s.%p", name, (const void *)&library_mark);
+}
+
+lua_State *
+anchor_push(lua_State *L)
+{
+	profiler_init();
+	push_key(L, "vm");
+	lua_rawget(L, LUA_REGISTRYINDEX);
+	if (lua_isthread(L, -1))
+		return lua_tothread(L, -1);
+	lua_pop(L, 1);
+	lua_newthread(L);
+	int vm = lua_gettop(L);
+	push_key(L, "vm");
+	lua_pushvalue(L, vm);
+	lua_rawset(L, LUA_REGISTRYINDEX);
+	/* The registry goes last, so this finalizer runs in lua_close(). */
+	push_key(L, "guard");
+	lua_newuserdata(L, 1);
+	lua_newtable(L);
+	lua_pushvalue(L, vm);
+	lua_pushcclosure(L, on_vm_close, 1);
+	lua_setfield(L, -2, "__gc");
+	lua_setmetatable(L, -2);
+	lua_rawset(L, LUA_REGISTRYINDEX);
+	return lua_tothread(L, vm);
+}
+
+int
+anchor_attach(lua_State *vm, struct error *error)
+{
+	struct server_info server;
+	return profiler_attach(vm, server_current(&server, error) == 0, error);
+}

@@ -1,0 +1,17 @@
+/* Stands for a VM, and lets go of it when it closes. The VM's thread. */
+#pragma once
+
+#include <lua.h>
+
+#include "base/error.h"
+
+/**
+ * Pushes a coroutine that lives as long as the VM: the same one each time, also
+ * after a reload. May raise an error for lack of memory.
+ */
+lua_State *
+anchor_push(lua_State *L);
+
+/** Makes the anchor's VM the one that is profiled. */
+int
+anchor_attach(lua_State *vm, struct error *error);

@@ -1,11 +1,12 @@
 -- A sampling profiler for LuaJIT, Tarantool and OpenResty.
 -- A failure returns nil, a message and an errno value.
 local core = require('ljprof.core')
+local labels = require('ljprof.labels')
 
 ---@class ljprof.StartOptions
 ---@field mode? string D counters only, L innermost frame, C whole stack
 ---@field interval? number milliseconds between samples
----@field clock? 'cpu'
+---@field clock? string cpu, or wall to include the time spent blocked
 ---@field seconds? number stop by itself after this long
 ---@field path? string stream a sysprof file there while sampling
 ---@field engine? string async, jit.profile or sysprof
@@ -16,6 +17,7 @@ local core = require('ljprof.core')
 ---@field socket? string a Unix socket instead of TCP
 ---@field socket_mode? integer|string
 ---@field allowed_hosts? string[]
+---@field group? string a folder through which the processes of one server share the port
 ---@field token? string mandatory off loopback
 ---@field tls? {cert: string, key: string}
 ---@field source? boolean let the page show the sampled lines of Lua files
@@ -27,7 +29,9 @@ local core = require('ljprof.core')
 ---@field hostname string
 ---@field running boolean
 ---@field mode 'D'|'L'|'C'
----@field interval number
+---@field interval? number milliseconds; not for the heap
+---@field every? integer bytes; for the heap
+---@field view? 'live'|'allocated' for the heap
 ---@field clock string
 ---@field engine string
 ---@field warnings string[]
@@ -41,6 +45,20 @@ local core = require('ljprof.core')
 ---@field truncated integer
 ---@field outside_vm integer
 ---@field vmstate table<string, integer>
+
+---@class ljprof.DumpOptions
+---@field format? string
+---@field path? string
+---@field label? string key:value, to keep only such samples
+---@field max_samples? integer
+---@field id? integer for ljprof.dump()
+---@field from? number for the history: Unix seconds, or negative seconds before now
+---@field to? number
+---@field view? string for the heap: live or allocated
+
+---@alias ljprof.Stop fun(): true?, string?, integer?
+---@alias ljprof.GetReport fun(): ljprof.Report?, string?, integer?
+---@alias ljprof.Dump fun(options?: ljprof.DumpOptions): string|true|nil, string?, integer?
 
 ---@class ljprof.Server
 ---@field port integer
@@ -71,7 +89,7 @@ ljprof.stop = core.stop
 ljprof.report = core.report
 
 ---Returns the profile's bytes, or true once they are written to `path`.
----@type fun(options?: {format?: string, path?: string, id?: integer}): string|true|nil, string?, integer?
+---@type ljprof.Dump
 ljprof.dump = core.dump
 
 ---@type fun(): string?, string?, integer?
@@ -79,6 +97,36 @@ ljprof.stack = core.stack
 
 ---@type fun(options?: {signals?: (string|integer)[]}): true?, string?, integer?
 ljprof.on_crash = core.on_crash
+
+ljprof.history = {
+    ---@type fun(options?: {interval?: number, keep?: number, clock?: string, mode?: string}): true?, string?, integer?
+    start = core.history_start,
+    ---@type ljprof.Stop
+    stop = core.history_stop,
+    ---@type ljprof.GetReport
+    report = core.history_report,
+    ---@type ljprof.Dump
+    dump = core.history_dump,
+}
+
+ljprof.heap = {
+    ---@type fun(options?: {every?: integer}): true?, string?, integer?
+    start = core.heap_start,
+    ---@type ljprof.Stop
+    stop = core.heap_stop,
+    ---@type ljprof.GetReport
+    report = core.heap_report,
+    ---@type ljprof.Dump
+    dump = core.heap_dump,
+}
+
+ljprof.label = labels.label
+ljprof.with_labels = labels.with_labels
+
+local is_tarantool = rawget(_G, '_TARANTOOL') ~= nil
+if is_tarantool then
+    core.find_fibers(nil, require('fiber').name())
+end
 
 ---@type ljprof.Server?
 local current
@@ -102,7 +150,7 @@ function ljprof.serve(options)
     if not server then
         return nil, message, errno
     end
-    if rawget(_G, '_TARANTOOL') then
+    if is_tarantool then
         require('ljprof.errand_fiber').start()
     end
     return ljprof.server()

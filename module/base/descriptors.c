@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* Above the sum of the limits on connections and on open object files. */
@@ -51,6 +52,16 @@ descriptor_open(const char *path, int flags, mode_t mode)
 	fork_hold();
 	int fd = descriptor_track(
 		open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, mode));
+	fork_release();
+	return fd;
+}
+
+int
+descriptor_socket(int family)
+{
+	fork_hold();
+	int fd = descriptor_track(
+		socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 	fork_release();
 	return fd;
 }

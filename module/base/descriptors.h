@@ -25,6 +25,10 @@ descriptor_forget(int fd);
 int
 descriptor_open(const char *path, int flags, mode_t mode);
 
+/** A stream socket that does not block, tracked. */
+int
+descriptor_socket(int family);
+
 /** Closes a tracked descriptor. A negative one is ignored. */
 int
 descriptor_close(int fd);

@@ -8,7 +8,10 @@
 
 #include "base/util.h"
 
-enum { SMALLEST_PAGE = 4096 };
+enum { SMALLEST_PAGE = 4096, COPY_SIZE = 1024, COPY_COUNT = 256 };
+
+static uintptr_t copied_from[COPY_COUNT];
+static char copies[COPY_COUNT][COPY_SIZE];
 
 static bool
 copy_by_syscall(void *to, uintptr_t address, size_t size)
@@ -17,6 +20,31 @@ copy_by_syscall(void *to, uintptr_t address, size_t size)
 	/* Our thread, since the main one may have exited. */
 	return syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1UL,
 		       &remote, 1UL, 0UL) == (long)size;
+}
+
+void
+peek_forget_copies(void)
+{
+	memset(copied_from, 0, sizeof(copied_from));
+}
+
+static bool
+copy_from_copies(char *to, uintptr_t address, size_t size)
+{
+	for (size_t step; size > 0; to += step, address += step, size -= step) {
+		uintptr_t start = address - address % COPY_SIZE;
+		size_t index = hash_mix(0, start) % COPY_COUNT;
+		if (copied_from[index] != start)
+			copied_from[index] =
+				copy_by_syscall(copies[index], start, COPY_SIZE)
+					? start
+					: 0;
+		if (copied_from[index] != start)
+			return false;
+		step = MIN(size, start + COPY_SIZE - address);
+		memcpy(to, copies[index] + (address - start), step);
+	}
+	return true;
 }
 
 #if defined(__x86_64__)
@@ -70,8 +98,9 @@ bool
 peek_bytes(enum peek_mode mode, void *to, uintptr_t address, size_t size)
 {
 	if (peek_is_plausible(address) &&
-	    (mode == PEEK_BY_LOAD ? copy_by_load(to, address, size)
-				  : copy_by_syscall(to, address, size)))
+	    (mode == PEEK_BY_LOAD   ? copy_by_load(to, address, size)
+	     : mode == PEEK_BY_COPY ? copy_from_copies(to, address, size)
+				    : copy_by_syscall(to, address, size)))
 		return true;
 	memset(to, 0, size);
 	return false;

@@ -14,6 +14,9 @@ enum peek_mode {
 	PEEK_BY_SYSCALL,
 	/** Plain loads. Only while faults reach peek_recover(). */
 	PEEK_BY_LOAD,
+	/** Asks the kernel for a kilobyte at a time, and keeps it. One thread
+	   only. */
+	PEEK_BY_COPY,
 };
 
 /** Lower addresses are never mapped, and higher ones are not the user's. */
@@ -34,6 +37,10 @@ peek_bytes(enum peek_mode mode, void *to, uintptr_t address, size_t size);
 size_t
 peek_string(enum peek_mode mode, char *to, uintptr_t address, size_t size);
 
+/** Has PEEK_BY_COPY read memory anew. */
+void
+peek_forget_copies(void);
+
 /** From a SIGSEGV or SIGBUS handler: resumes a peek, if one has faulted. */
 bool
 peek_recover(ucontext_t *context);
@@ -47,7 +54,7 @@ peek_recover(ucontext_t *context);
 #define PEEK_DEFINE(name, type, instruction)                                   \
 	static inline type name(enum peek_mode mode, uintptr_t address)        \
 	{                                                                      \
-		if (__builtin_expect(mode == PEEK_BY_SYSCALL, 0)) {            \
+		if (__builtin_expect(mode != PEEK_BY_LOAD, 0)) {               \
 			type copy;                                             \
 			peek_bytes(mode, &copy, address, sizeof(copy));        \
 			return copy;                                           \

@@ -9,6 +9,7 @@
 #include "control/profiler.h"
 #include "control/session.h"
 #include "format/dump_write.h"
+#include "labels/board.h"
 #include "sampler/errand.h"
 #include "vm/probe.h"
 
@@ -32,7 +33,7 @@ profiler_attach(lua_State *vm, bool is_served, struct error *error)
 		errand_serve(vm);
 	int status = 0;
 	pthread_mutex_lock(&session.lock);
-	bool is_sampled = session.engine != ENGINE_COUNT;
+	bool is_sampled = session_is_sampling();
 	if (session.target.state != vm && (is_sampled || is_served))
 		status = error_set(
 			error, EBUSY,
@@ -56,6 +57,9 @@ void
 profiler_detach(lua_State *vm)
 {
 	crash_report_forget(vm);
+	struct target closing;
+	target_describe(&closing, vm);
+	board_close(closing.vm.global);
 	pthread_mutex_lock(&session.lock);
 	if (session.target.state == vm) {
 		session_close_all(NULL);

@@ -30,20 +30,22 @@ first_due(void)
 	return first;
 }
 
-/** Passes come as seldom as leaves most of the ring free. */
+/** Passes come as seldom as leaves most of each ring free. */
 static int64_t
 next_pass_delay(void)
 {
 	static int64_t delay;
-	static uint64_t previous_head;
-	if (session.engine == ENGINE_COUNT) {
-		delay = 0;
-		return PASS_MIN_NS;
+	static uint64_t previous_written;
+	uint64_t written = 0;
+	for (int source = 0; source < SOURCE_COUNT; source++) {
+		if (session.recorders[source] != NULL)
+			written += session.recorders[source]->channel.ring.head;
 	}
-	uint64_t head = session.sampling.recorder->channel.ring.head;
-	bool is_busy = head - previous_head > RING_SIZE / 16;
-	previous_head = head;
-	delay = is_busy ? PASS_MIN_NS : MIN(delay + PASS_MIN_NS, PASS_MAX_NS);
+	bool is_busy = written - previous_written > RING_SIZE / 16;
+	previous_written = written;
+	delay = is_busy || !session_is_sampling()
+			? PASS_MIN_NS
+			: MIN(delay + PASS_MIN_NS, PASS_MAX_NS);
 	return delay;
 }
 
@@ -64,7 +66,7 @@ collector_step(void)
 			delay = MIN(delay, MAX(left, 0));
 		session_release(due);
 	}
-	bool is_sampling = session.engine != ENGINE_COUNT;
+	bool is_sampling = session_is_sampling();
 	pthread_mutex_unlock(&session.lock);
 	return is_sampling ? delay : WORKER_DONE;
 }
@@ -75,7 +77,7 @@ namer_step(void)
 {
 	struct store *store = &session.store;
 	pthread_mutex_lock(&session.lock);
-	bool is_sampling = session.engine != ENGINE_COUNT;
+	bool is_sampling = session_is_sampling();
 	pthread_mutex_unlock(&session.lock);
 	pthread_mutex_lock(&store->naming_lock);
 	store_name_pending(store);
@@ -96,9 +98,9 @@ static void
 session_reset(void)
 {
 	struct target target = session.target;
-	bool was_sampling =
-		target.state != NULL && session.engine != ENGINE_COUNT;
-	session = (struct session){.engine = ENGINE_COUNT};
+	bool was_sampling = target.state != NULL && session_is_sampling();
+	session = (struct session){.engine = ENGINE_COUNT,
+				   .wait_interval_ns = INT64_MAX};
 	for (int kind = 0; was_sampling && kind < KIND_COUNT; kind++)
 		error_set(&session.interruptions[kind], ECHILD,
 			  "the profile stayed in the parent of a fork");

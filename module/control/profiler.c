@@ -112,7 +112,7 @@ profiler_report(const struct query *query, struct report *report,
 }
 
 json_t *
-profiler_list(void)
+profiler_list(json_t *(*to_json)(const struct report *report))
 {
 	json_t *list = json_array();
 	session_collect_and_lock();
@@ -120,7 +120,7 @@ profiler_list(void)
 	     window = window->next) {
 		struct report report;
 		window_report(window, &report);
-		list = json_with_item(list, report_to_json(&report));
+		list = json_with_item(list, to_json(&report));
 	}
 	pthread_mutex_unlock(&session.store.lock);
 	return list;
@@ -134,12 +134,15 @@ snapshot(struct window *window, const struct query *query,
 	struct report report = profile->report;
 	struct window_mark start = {0};
 	int status = 0;
-	(void)query;
 	if (report.origin == ORIGIN_FILE) {
 		profile->report = (struct report){0};
 		status = profile_read(window->file.data, window->file.size,
 				      COMMAND_READ_SIZE_MAX, profile, error);
 		profile->report = report;
+	} else if (report.origin == ORIGIN_HISTORY) {
+		status = store_snapshot_span(&session.store, window,
+					     query->from_ns, query->to_ns,
+					     profile, error);
 	} else if (report.engine != ENGINE_SYSPROF) {
 		store_snapshot(&session.store, window, &start, profile);
 	} else if (!report.running) {
@@ -217,4 +220,17 @@ profiler_keep_file(const char *name, struct buffer *file, struct report *report,
 	report->id = window->report.id;
 	pthread_mutex_unlock(&session.store.lock);
 	return 0;
+}
+
+void
+profiler_share_ids(_Atomic uint32_t *latest)
+{
+	pthread_mutex_lock(&session.store.lock);
+	session.store.shared_id = latest;
+	uint32_t seen = 0;
+	while (latest != NULL && seen < session.store.latest_id &&
+	       !atomic_compare_exchange_weak(latest, &seen,
+					     session.store.latest_id))
+		continue;
+	pthread_mutex_unlock(&session.store.lock);
 }

@@ -30,7 +30,7 @@ profiler_report(const struct query *query, struct report *report,
 
 /** The reports of the profiles still kept, oldest first; NULL for no memory. */
 json_t *
-profiler_list(void);
+profiler_list(json_t *(*to_json)(const struct report *report));
 
 /**
  * Fills a new profile, also of a running one, ready for query_write(). Destroy
@@ -53,3 +53,8 @@ profiler_keep_file(const char *name, struct buffer *file, struct report *report,
 /** What the VM's thread is doing now, as text or as a JSON document. */
 int
 profiler_stack(bool as_json, struct buffer *out, struct error *error);
+
+/** Draws ids from a counter that other processes share, or with NULL no longer.
+ */
+void
+profiler_share_ids(_Atomic uint32_t *latest);

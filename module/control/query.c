@@ -99,6 +99,7 @@ query_write(const struct query *query, struct profile *profile,
 	if (query->label != NULL)
 		keep_label(profile, query->label);
 	if (query->max_samples != 0)
-		profile_thin(profile, query->max_samples);
+		profile_thin(profile, query->max_samples,
+			     format_holds_times(query->format));
 	return format_write(query->format, profile, out, error);
 }

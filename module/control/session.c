@@ -1,4 +1,4 @@
-/* Keeps the engine in line with the running windows. Any thread. */
+/* Opens and closes windows. Any thread. */
 #include "control/session.h"
 
 #include <errno.h>
@@ -7,27 +7,31 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/pages.h"
-#include "base/util.h"
 #include "control/host_sysprof.h"
+#include "control/sources.h"
+#include "sampler/allocations.h"
 #include "sampler/cpu_clock.h"
 #include "vm/probe.h"
 
-enum { MEMORY_MB_DEFAULT = 32, MEMORY_MB_MAX = 4096, SCRAPES_RUNNING_MAX = 16 };
+enum { SCRAPES_RUNNING_MAX = 16 };
 
 struct session session;
-
-static const struct engine *const engines[ENGINE_COUNT] = {
-	[ENGINE_ASYNC] = &engine_async,
-	[ENGINE_JIT_PROFILE] = &engine_jit_profile};
 
 void
 session_collect_and_lock(void)
 {
-	pthread_mutex_lock(&session.store.lock);
-	if (session.sampling.recorder != NULL)
-		store_collect(&session.store,
-			      &session.sampling.recorder->channel);
+	struct store *store = &session.store;
+	pthread_mutex_lock(&store->lock);
+	const struct window *heap = store_latest_window(store, KIND_HEAP);
+	store->blocks = heap != NULL && heap->report.running
+				? allocations_blocks()
+				: NULL;
+	for (int source = 0; source < SOURCE_COUNT; source++) {
+		if (session.recorders[source] != NULL &&
+		    (source != SOURCE_HEAP || store->blocks != NULL))
+			store_collect(store,
+				      &session.recorders[source]->channel);
+	}
 }
 
 void
@@ -39,86 +43,13 @@ session_release(struct window *window)
 	pthread_mutex_unlock(&session.store.lock);
 }
 
-static void
-sampling_stop(void)
-{
-	if (session.engine != ENGINE_COUNT && engines[session.engine] != NULL)
-		engines[session.engine]->stop();
-	session.engine = ENGINE_COUNT;
-}
-
-static void
-sampling_include(struct sampling *sampling, const struct window *window)
-{
-	sampling->interval_ns =
-		MIN(sampling->interval_ns, window->report.interval_ns);
-	sampling->wants_frames |= window->report.mode != MODE_COUNTERS;
-}
-
-/** Samples as finely and as richly as the running windows and `added` need. */
-static int
-sampling_adjust(enum profile_engine engine, const struct window *added,
-		struct error *error)
-{
-	struct sampling wanted = {&session.target, session.sampling.recorder,
-				  INT64_MAX, false};
-	if (added != NULL)
-		sampling_include(&wanted, added);
-	pthread_mutex_lock(&session.store.lock);
-	for (const struct window *window = session.store.windows;
-	     window != NULL; window = window->next) {
-		if (window->report.running)
-			sampling_include(&wanted, window);
-	}
-	pthread_mutex_unlock(&session.store.lock);
-	if (session.engine == engine &&
-	    wanted.interval_ns == session.sampling.interval_ns &&
-	    wanted.wants_frames == session.sampling.wants_frames)
-		return 0;
-	bool was_sampling = session.engine != ENGINE_COUNT;
-	sampling_stop();
-	if (wanted.interval_ns == INT64_MAX || engine >= ENGINE_SYSPROF)
-		return 0;
-	if (!was_sampling)
-		recorder_restart(wanted.recorder);
-	session.sampling.interval_ns = wanted.interval_ns;
-	session.sampling.wants_frames = wanted.wants_frames;
-	session.shortfall.code = 0;
-	if (engines[engine]->start(&wanted, &session.shortfall, error) != 0)
-		return -1;
-	session.engine = engine;
-	return 0;
-}
-
 /** Goes back to what the running windows need, or ends them. */
 static void
 sampling_settle(enum profile_engine engine)
 {
 	struct error cause;
-	if (sampling_adjust(engine, NULL, &cause) != 0)
+	if (sources_adjust(engine, NULL, &cause) != 0)
 		session_close_all(&cause);
-}
-
-static int
-session_prepare(struct error *error)
-{
-	const char *setting = getenv("LJPROF_MEMORY_MB");
-	char *end = NULL;
-	long megabytes =
-		setting != NULL ? strtol(setting, &end, 10) : MEMORY_MB_DEFAULT;
-	if (megabytes < 1 || megabytes > MEMORY_MB_MAX ||
-	    (end != NULL && *end != '\0'))
-		return error_set(error, EINVAL,
-				 "LJPROF_MEMORY_MB is '%.40s', but must be a "
-				 "whole number from 1 to %d",
-				 setting, MEMORY_MB_MAX);
-	pthread_mutex_lock(&session.store.lock);
-	session.store.budget.limit = (size_t)megabytes << 20;
-	if (session.sampling.recorder == NULL)
-		session.sampling.recorder = pages_map(sizeof(struct recorder));
-	pthread_mutex_unlock(&session.store.lock);
-	return session.sampling.recorder != NULL ? 0
-						 : error_out_of_memory(error);
 }
 
 static int
@@ -141,6 +72,8 @@ check_may_open(const struct start_options *options, struct error *error)
 		return error_set(error, EAGAIN,
 				 "%d scrapes are running, which is the limit",
 				 running);
+	if (kind == KIND_HEAP)
+		return 0;
 	if (session.engine == ENGINE_SYSPROF ||
 	    (session.engine != ENGINE_COUNT &&
 	     options->engine != ENGINE_COUNT &&
@@ -202,7 +135,7 @@ open_sampling(const struct start_options *options, struct window *window,
 {
 	enum profile_engine engine = window->report.engine;
 	/* The file comes last, so that no other failure leaves it emptied. */
-	if (sampling_adjust(engine, window, error) != 0 ||
+	if (sources_adjust(engine, window, error) != 0 ||
 	    (options->path != NULL && options->mode != MODE_COUNTERS &&
 	     stream_open(&session.stream, options->path, window, error) != 0)) {
 		sampling_settle(engine);
@@ -219,12 +152,34 @@ open_sampling(const struct start_options *options, struct window *window,
 	return 0;
 }
 
+static int
+open_sources(const struct start_options *options, struct window *window,
+	     struct error *error)
+{
+	if (sources_prepare(window, error) != 0)
+		return -1;
+	if (options->origin == ORIGIN_HEAP) {
+		window->report.measure = MEASURE_LIVE;
+		session.samples_heap = sources_start_heap(window, error) == 0;
+		return session.samples_heap ? 0 : -1;
+	}
+	choose_engine(options->engine, &window->report);
+	enum profile_engine engine = window->report.engine;
+	if (options->clock == PROFILE_CLOCK_WALL && engine != ENGINE_ASYNC)
+		return error_set(error, EINVAL,
+				 "option 'clock' is 'wall', which needs engine "
+				 "'async', not '%s'",
+				 engine_names[engine]);
+	return engine == ENGINE_SYSPROF
+		       ? open_host_sysprof(options, window, error)
+		       : open_sampling(options, window, error);
+}
+
 struct window *
 session_open(const struct start_options *options, struct error *error)
 {
 	/* The workers look at the session only once its lock is free again. */
 	if (check_may_open(options, error) != 0 ||
-	    session_prepare(error) != 0 ||
 	    worker_wake(&session.collector, error) != 0 ||
 	    worker_wake(&session.namer, error) != 0)
 		return NULL;
@@ -233,15 +188,13 @@ session_open(const struct start_options *options, struct error *error)
 		error_out_of_memory(error);
 		return NULL;
 	}
-	window->report = (struct report){.origin = options->origin,
+	window->report = (struct report){.id = options->id,
+					 .origin = options->origin,
 					 .mode = options->mode,
 					 .clock = options->clock,
 					 .interval_ns = options->interval_ns};
-	choose_engine(options->engine, &window->report);
-	int status = window->report.engine == ENGINE_SYSPROF
-			     ? open_host_sysprof(options, window, error)
-			     : open_sampling(options, window, error);
-	if (status != 0) {
+	window->keep_ns = options->keep_ns;
+	if (open_sources(options, window, error) != 0) {
 		free(window);
 		return NULL;
 	}
@@ -288,10 +241,16 @@ close_window(struct window *window, const struct error *cause,
 	session_collect_and_lock();
 	window_update(window);
 	window->report.running = false;
+	if (window_kind(window) == KIND_HEAP)
+		sources_freeze_heap(window);
 	if (cause != NULL)
 		report_warn(&window->report, "sampling ended early: %s",
 			    cause->message);
 	pthread_mutex_unlock(&session.store.lock);
+	if (window_kind(window) == KIND_HEAP) {
+		allocations_stop();
+		session.samples_heap = false;
+	}
 	if (cause != NULL)
 		session.interruptions[window_kind(window)] = *cause;
 	return status;
@@ -313,6 +272,8 @@ close_file(struct window *window, struct error *error)
 int
 session_close(struct window *window, struct error *error)
 {
+	if (window_kind(window) == KIND_HEAP)
+		return close_window(window, NULL, error);
 	if (session_check_engine(error) != 0)
 		return -1;
 	int status = close_window(window, NULL, error);
@@ -326,11 +287,13 @@ void
 session_close_all(const struct error *cause)
 {
 	struct error ignored;
-	sampling_stop();
+	sources_stop();
 	for (;;) {
 		pthread_mutex_lock(&session.store.lock);
 		struct window *window = session.store.windows;
-		while (window != NULL && !window->report.running)
+		while (window != NULL &&
+		       (!window->report.running ||
+			(cause != NULL && window_kind(window) == KIND_HEAP)))
 			window = window->next;
 		if (window != NULL)
 			window->reader_count++;
@@ -349,9 +312,7 @@ session_close_all(const struct error *cause)
 int
 session_check_engine(struct error *error)
 {
-	const struct engine *engine =
-		session.engine != ENGINE_COUNT ? engines[session.engine] : NULL;
-	if (engine == NULL || engine->check(error) == 0)
+	if (sources_check(error) == 0)
 		return 0;
 	session_close_all(error);
 	return -1;

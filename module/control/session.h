@@ -1,6 +1,6 @@
 /*
- * The profiler's one state, and the steps that keep the engine in line with the
- * running windows. Any thread. For control/ only.
+ * The profiler's one state, and the steps that open and close its windows. Any
+ * thread. For control/ only.
  *
  * Locks come in this order: the session's, the stream's, and the store's two.
  */
@@ -15,10 +15,17 @@ struct session {
 	/** Guards all but the store, the stream and the workers. */
 	pthread_mutex_t lock;
 	struct target target;
-	/** ENGINE_COUNT while nothing samples. */
+	/** ENGINE_COUNT while no time is sampled. */
 	enum profile_engine engine;
-	/** Its recorder is NULL until the first start. */
 	struct sampling sampling;
+	/** INT64_MAX while no window is on the wall clock. */
+	int64_t wait_interval_ns;
+	bool samples_heap;
+	/** Each is NULL until first needed. Written under the store's lock too.
+	 */
+	struct recorder *recorders[SOURCE_COUNT];
+	/** Keeps the functions of one run apart from a reloaded file's. */
+	uint64_t run_count;
 	/** Why the engine cannot keep its interval, if its code is set. */
 	struct error shortfall;
 	/** Why the latest profile ended without `stop`, if its code is set. */
@@ -45,6 +52,12 @@ session_release(struct window *window);
 
 /* The caller of these holds the session's lock. */
 
+static inline bool
+session_is_sampling(void)
+{
+	return session.engine != ENGINE_COUNT || session.samples_heap;
+}
+
 /** Opens a window, and sampling for it. NULL on failure, with nothing changed.
  */
 struct window *
@@ -54,7 +67,8 @@ session_open(const struct start_options *options, struct error *error);
 int
 session_close(struct window *window, struct error *error);
 
-/** Ends them all. Their reports name the cause, unless it is NULL. */
+/** Ends them all; with a cause, which their reports name, all but the heap's.
+ */
 void
 session_close_all(const struct error *cause);
 

@@ -6,6 +6,12 @@
 #include "base/clock.h"
 #include "control/query.h"
 
+enum {
+	KEEP_SECONDS_DEFAULT = 3600,
+	HEAP_BYTES_DEFAULT = 512 << 10,
+	HEAP_BYTES_MAX = 1 << 30
+};
+
 #define TIME_OPTIONS "mode", "interval", "clock", "seconds", "engine"
 
 static const char *const *
@@ -13,24 +19,31 @@ known_options(enum profile_origin origin)
 {
 	static const char *const in_process[] = {TIME_OPTIONS, "path", NULL},
 				 *const http[] = {TIME_OPTIONS, NULL},
+				 *const history[] = {"interval", "keep",
+						     "clock", "mode", NULL},
+				 *const heap[] = {"every", NULL},
 				 *const scrape[] = {TIME_OPTIONS, QUERY_OPTIONS,
 						    NULL};
-	if (origin == ORIGIN_SCRAPE)
-		return scrape;
-	return origin == ORIGIN_HTTP ? http : in_process;
+	static const char *const *const by_origin[ORIGIN_COUNT] = {
+		[ORIGIN_LUA] = in_process,  [ORIGIN_C] = in_process,
+		[ORIGIN_HTTP] = http,       [ORIGIN_SCRAPE] = scrape,
+		[ORIGIN_HISTORY] = history, [ORIGIN_HEAP] = heap};
+	return by_origin[origin];
 }
 
 int
 start_options_parse(struct options options, enum profile_origin origin,
 		    struct start_options *start, struct error *error)
 {
-	bool may_name_file = origin == ORIGIN_LUA || origin == ORIGIN_C;
-	if (!may_name_file && json_object_get(options.values, "path") != NULL)
+	if ((origin == ORIGIN_HTTP || origin == ORIGIN_SCRAPE) &&
+	    json_object_get(options.values, "path") != NULL)
 		return error_set(error, EINVAL,
 				 "option 'path' is never accepted over HTTP; "
 				 "use /profile/download");
 	int mode = MODE_STACK, clock = PROFILE_CLOCK_CPU, engine = ENGINE_COUNT;
-	double interval = INTERVAL_MS_DEFAULT, seconds = 0;
+	double interval = INTERVAL_MS_DEFAULT, seconds = 0,
+	       keep = KEEP_SECONDS_DEFAULT;
+	int64_t every = HEAP_BYTES_DEFAULT;
 	const char *path = NULL;
 	if (options_check_known(options, known_options(origin), error) != 0 ||
 	    option_choice(options, "mode", mode_names, MODE_COUNT, &mode,
@@ -43,6 +56,9 @@ start_options_parse(struct options options, enum profile_origin origin,
 			  error) != 0 ||
 	    option_choice(options, "engine", engine_names, ENGINE_COUNT,
 			  &engine, error) != 0 ||
+	    option_number(options, "keep", 1, SECONDS_MAX, &keep, error) != 0 ||
+	    option_integer(options, "every", 1, HEAP_BYTES_MAX, &every,
+			   error) != 0 ||
 	    option_string(options, "path", &path, error) != 0)
 		return -1;
 	*start = (struct start_options){
@@ -50,7 +66,11 @@ start_options_parse(struct options options, enum profile_origin origin,
 		.mode = mode,
 		.clock = clock,
 		.engine = engine,
-		.interval_ns = __builtin_llround(interval * NS_PER_MS),
+		.interval_ns =
+			origin == ORIGIN_HEAP
+				? every
+				: __builtin_llround(interval * NS_PER_MS),
+		.keep_ns = __builtin_llround(keep * NS_PER_SECOND),
 		.duration_ns = __builtin_llround(seconds * NS_PER_SECOND),
 		.path = path,
 	};

@@ -11,7 +11,12 @@ struct start_options {
 	enum profile_clock clock;
 	/** ENGINE_COUNT picks the best one that works here. */
 	enum profile_engine engine;
+	/** For the heap, bytes. */
 	int64_t interval_ns;
+	/** For the history. */
+	int64_t keep_ns;
+	/** 0 takes the next one. */
+	uint32_t id;
 	/** 0 runs until stopped. */
 	int64_t duration_ns;
 	/** Belongs to the parsed options. Only Lua may give one. */

@@ -97,6 +97,13 @@ format_choose(const char *name, const char *path, struct error *error)
 					    : format_by_name(name, error);
 }
 
+bool
+format_is_for_page(const struct format *format)
+{
+	return format->write == viewer_data_write ||
+	       format->write == html_write;
+}
+
 int
 format_write(const struct format *format, const struct profile *profile,
 	     struct buffer *out, struct error *error)

@@ -27,6 +27,16 @@ format_by_name(const char *name, struct error *error);
 const struct format *
 format_choose(const char *name, const char *path, struct error *error);
 
+/** Whether it holds all that the page shows. */
+bool
+format_is_for_page(const struct format *format);
+
+static inline bool
+format_holds_times(const struct format *format)
+{
+	return format == &format_timed_pprof || format_is_for_page(format);
+}
+
 int
 format_write(const struct format *format, const struct profile *profile,
 	     struct buffer *out, struct error *error);

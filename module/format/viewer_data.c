@@ -1,6 +1,7 @@
 /* Writes a profile as JSON for the page. Any thread. */
 #include "format/viewer_data.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 /** An unsigned member of a row. */
@@ -159,6 +160,8 @@ viewer_data_write(const struct profile *profile, struct buffer *out)
 {
 	buffer_putc(out, '{');
 	write_report(out, &profile->report);
+	buffer_printf(out, ",\"started_ms\":%lld",
+		      (long long)(profile->report.started_ns / NS_PER_MS));
 	write_strings(out, profile);
 	write_source(out, profile);
 	write_table(out, "functions", function_columns, &profile->functions);

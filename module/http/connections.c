@@ -112,6 +112,19 @@ connection_release(int fd)
 	set_deadline(fd, 0);
 }
 
+void
+connections_hurry(void)
+{
+	int64_t now = clock_ns(CLOCK_MONOTONIC);
+	fork_hold();
+	for (struct slot *at = slots; at < slots + lengthof(slots); at++) {
+		if (at->deadline <= now + REQUEST_PATIENCE_NS)
+			at->deadline =
+				MIN(at->deadline, now + BRIEF_PATIENCE_NS);
+	}
+	fork_release();
+}
+
 bool
 connections_expire(void)
 {
@@ -131,12 +144,13 @@ connections_expire(void)
 
 /** Returns false when the deadline comes first. */
 static bool
-wait_for(int fd, short events, int64_t deadline)
+wait_for(int fd, short events, int closing_fd, int64_t deadline)
 {
-	struct pollfd wanted = {.fd = fd, .events = events};
+	struct pollfd wanted[] = {{.fd = fd, .events = events},
+				  {.fd = closing_fd, .events = POLLIN}};
 	for (int64_t left; (left = deadline - clock_ns(CLOCK_MONOTONIC)) > 0;) {
 		struct timespec timeout = timespec_from_ns(left);
-		int ready = ppoll(&wanted, 1, &timeout, NULL);
+		int ready = ppoll(wanted, lengthof(wanted), &timeout, NULL);
 		if (ready > 0 || (ready < 0 && errno != EINTR))
 			return true;
 	}
@@ -144,9 +158,10 @@ wait_for(int fd, short events, int64_t deadline)
 }
 
 bool
-connection_wait_for_hangup(int fd, int64_t ns)
+connection_wait_for_hangup(int fd, int closing_fd, int64_t ns)
 {
-	return wait_for(fd, POLLRDHUP, clock_ns(CLOCK_MONOTONIC) + ns);
+	return wait_for(fd, POLLRDHUP, closing_fd,
+			clock_ns(CLOCK_MONOTONIC) + ns);
 }
 
 void
@@ -154,7 +169,7 @@ connection_drain(int fd)
 {
 	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + BRIEF_PATIENCE_NS;
 	char discarded[16 << 10];
-	while (wait_for(fd, POLLIN, deadline) &&
+	while (wait_for(fd, POLLIN, -1, deadline) &&
 	       recv(fd, discarded, sizeof(discarded), 0) > 0)
 		continue;
 }

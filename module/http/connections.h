@@ -39,13 +39,17 @@ connection_set_patience(int fd, int64_t ns);
 void
 connection_release(int fd);
 
+/** Leaves those that are between requests only a moment. */
+void
+connections_hurry(void);
+
 /** Cuts those past their deadline. Returns whether any is still open. */
 bool
 connections_expire(void);
 
 /** Waits, and returns true at once if the peer leaves or the server closes. */
 bool
-connection_wait_for_hangup(int fd, int64_t ns);
+connection_wait_for_hangup(int fd, int closing_fd, int64_t ns);
 
 /** Discards input for a moment: closing over it would destroy our answer. */
 void

@@ -12,14 +12,13 @@
 #include "http/access.h"
 #include "http/assets.h"
 #include "http/connections.h"
-#include "http/routes.h"
+#include "http/gather.h"
 
 /** The time that a client gets for each byte of a file or an answer: 100 kB/s.
  */
 enum { PATIENCE_NS_PER_BYTE = 10000 };
 
 struct exchange {
-	const struct settings *settings;
 	const char *path, *method;
 	struct request request;
 	size_t body_limit;
@@ -71,21 +70,42 @@ answer_asset(const struct exchange *exchange, const struct asset *asset,
 }
 
 static int
+refuse_worker(struct request *request, struct reply *reply, struct error *error)
+{
+	(void)reply;
+	return error_set(error, ENOENT,
+			 "there is no worker %d; this server is in no group",
+			 request->worker);
+}
+
+static route_answer *
+choose_answer(const struct request *request)
+{
+	bool is_other = request->worker != 0 && request->worker != getpid();
+	if (request->settings->group == NULL)
+		return is_other ? refuse_worker : request->route->answer;
+	if (request->route->gather != NULL)
+		return request->route->gather;
+	return is_other ? gather_one : request->route->answer;
+}
+
+static int
 answer_route(struct exchange *exchange, struct reply *reply,
 	     struct error *error)
 {
 	struct request *request = &exchange->request;
-	if (access_check_token(exchange->settings, request, error) != 0)
+	if (access_check_token(exchange->request.settings, request, error) != 0)
 		return refuse(reply, MHD_HTTP_UNAUTHORIZED);
-	const struct route *route = route_find(exchange->path);
-	if (route == NULL)
+	const struct route *route = request->route;
+	if (route == NULL ||
+	    (route->is_for_members && !request->settings->is_for_members))
 		return error_set(error, ENOENT, "there is no route '%.100s'",
 				 exchange->path);
 	if (check_method(exchange->method, !route->acts, true, reply, error) !=
 	    0)
 		return -1;
-	if (route->acts &&
-	    access_check_intent(exchange->settings, request, error) != 0)
+	if (route->acts && access_check_intent(exchange->request.settings,
+					       request, error) != 0)
 		return refuse(reply, MHD_HTTP_FORBIDDEN);
 	if (route->takes_file)
 		return route->answer(request, reply, error);
@@ -94,7 +114,7 @@ answer_route(struct exchange *exchange, struct reply *reply,
 	     options_check_known(request_options(request), route->options,
 				 error) != 0))
 		return -1;
-	return route->answer(request, reply, error);
+	return choose_answer(request)(request, reply, error);
 }
 
 static int
@@ -112,8 +132,8 @@ answer(struct exchange *exchange, struct reply *reply, struct error *error)
 			  exchange->body_limit);
 		return refuse(reply, MHD_HTTP_CONTENT_TOO_LARGE);
 	}
-	if (access_check_host(exchange->settings, &exchange->request, error) !=
-	    0)
+	if (access_check_host(exchange->request.settings, &exchange->request,
+			      error) != 0)
 		return refuse(reply, MHD_HTTP_FORBIDDEN);
 	/* The page holds no data, so it needs no token. */
 	const struct asset *asset = asset_find(exchange->path);
@@ -143,7 +163,11 @@ respond(struct exchange *exchange)
 	struct MHD_Connection *connection = exchange->request.connection;
 	struct reply reply = {
 		.status = MHD_HTTP_OK,
-		.is_for_go = text_starts_with(exchange->path, "/debug/pprof/"),
+		.is_for_go =
+			text_starts_with(exchange->path, "/debug/pprof/") &&
+			!exchange->request.settings->is_for_members,
+		.is_for_member = exchange->request.settings->is_for_members,
+		.ends_connection = exchange->request.settings->group != NULL,
 	};
 	struct error error;
 	connection_set_patience(socket_of(connection), ENDLESS_PATIENCE_NS);
@@ -153,13 +177,15 @@ respond(struct exchange *exchange)
 	end_upload(exchange);
 	connection_set_patience(socket_of(connection),
 				patience_for(reply.body.size));
-	return reply_send(&reply, connection);
+	enum MHD_Result result = reply_send(&reply, connection);
+	json_decref(reply.report);
+	return result;
 }
 
 static bool
 is_admitted(const struct exchange *exchange)
 {
-	const struct settings *settings = exchange->settings;
+	const struct settings *settings = exchange->request.settings;
 	const struct request *request = &exchange->request;
 	struct error ignored;
 	return access_check_host(settings, request, &ignored) == 0 &&
@@ -185,8 +211,7 @@ static enum MHD_Result
 begin(struct exchange *exchange)
 {
 	struct request *request = &exchange->request;
-	request->shows_source = exchange->settings->shows_source;
-	const struct route *route = route_find(exchange->path);
+	const struct route *route = request->route;
 	bool takes_file = route != NULL && route->takes_file;
 	const char *length = request_header(request, "Content-Length");
 	size_t size = length != NULL ? strtoull(length, NULL, 10) : 0;
@@ -211,7 +236,8 @@ exchange_proceed(void *settings, struct MHD_Connection *connection,
 		*context = exchange = malloc(sizeof(*exchange));
 		if (exchange == NULL)
 			return MHD_NO;
-		*exchange = (struct exchange){.settings = settings,
+		*exchange = (struct exchange){.request.settings = settings,
+					      .request.route = route_find(path),
 					      .path = path,
 					      .method = method,
 					      .request.connection = connection};

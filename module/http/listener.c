@@ -5,21 +5,12 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/descriptors.h"
 
 enum { BACKLOG = 128 };
-
-static int
-open_socket(int family)
-{
-	fork_hold();
-	int fd = descriptor_track(
-		socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-	fork_release();
-	return fd;
-}
 
 static void
 describe(const union address *address, bool is_tls, struct server_info *info)
@@ -50,7 +41,7 @@ remove_stale_socket(const union address *address)
 	if (lstat(address->local.sun_path, &file) != 0 ||
 	    !S_ISSOCK(file.st_mode))
 		return;
-	int probe = open_socket(AF_UNIX);
+	int probe = descriptor_socket(AF_UNIX);
 	if (probe >= 0 &&
 	    connect(probe, &address->any, sizeof(address->local)) != 0 &&
 	    errno == ECONNREFUSED)
@@ -91,7 +82,8 @@ listener_open(struct listener *listener, const struct settings *settings,
 	union address address = settings->address;
 	bool is_tls = settings->cert_path != NULL;
 	describe(&address, is_tls, info);
-	*listener = (struct listener){.fd = open_socket(address.any.sa_family)};
+	*listener = (struct listener){
+		.fd = descriptor_socket(address.any.sa_family)};
 	if (listener->fd < 0 ||
 	    (address.any.sa_family == AF_UNIX
 		     ? bind_local(listener, settings)
@@ -101,6 +93,46 @@ listener_open(struct listener *listener, const struct settings *settings,
 					info->url);
 	describe(&address, is_tls, info);
 	return 0;
+}
+
+static bool
+is_wanted(union address found, const union address *wanted)
+{
+	if (found.any.sa_family != wanted->any.sa_family)
+		return false;
+	if (found.any.sa_family == AF_UNIX)
+		return strcmp(found.local.sun_path, wanted->local.sun_path) ==
+		       0;
+	/* The port has the same place in both families. */
+	if (wanted->v4.sin_port == 0)
+		found.v4.sin_port = 0;
+	if (found.any.sa_family == AF_INET6)
+		return found.v6.sin6_port == wanted->v6.sin6_port &&
+		       IN6_ARE_ADDR_EQUAL(&found.v6.sin6_addr,
+					  &wanted->v6.sin6_addr);
+	return found.v4.sin_port == wanted->v4.sin_port &&
+	       found.v4.sin_addr.s_addr == wanted->v4.sin_addr.s_addr;
+}
+
+bool
+listener_adopt(struct listener *listener, int fd,
+	       const struct settings *settings, struct server_info *info)
+{
+	union address found = {.local = {0}};
+	socklen_t size = sizeof(found);
+	if (fd < 0 || getsockname(fd, &found.any, &size) != 0 ||
+	    !is_wanted(found, &settings->address))
+		return false;
+	*listener = (struct listener){.fd = fd};
+	describe(&found, settings->cert_path != NULL, info);
+	return true;
+}
+
+void
+listener_share(struct listener *listener)
+{
+	free(listener->path);
+	listener->path = NULL;
 }
 
 void

@@ -18,6 +18,17 @@ int
 listener_open(struct listener *listener, const struct settings *settings,
 	      struct server_info *info, struct error *error);
 
+/** Takes over another process's socket, if it is on the address that is wanted.
+ */
+bool
+listener_adopt(struct listener *listener, int fd,
+	       const struct settings *settings, struct server_info *info);
+
+/** Leaves the socket's file in place at close, for the others who listen on it.
+ */
+void
+listener_share(struct listener *listener);
+
 /** Also removes the socket's file, unless another has taken its place. */
 void
 listener_close(struct listener *listener);

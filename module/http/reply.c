@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/json_text.h"
@@ -74,6 +75,18 @@ reply_error(struct reply *reply, const struct error *error)
 }
 
 static bool
+add_json_header(struct MHD_Response *response, const char *name,
+		const json_t *value)
+{
+	char *text = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII);
+	bool is_added =
+		text != NULL &&
+		MHD_add_response_header(response, name, text) == MHD_YES;
+	free(text);
+	return is_added;
+}
+
+static bool
 add_headers(struct MHD_Response *response, const struct reply *reply)
 {
 	char disposition[sizeof(reply->file_name) + 32];
@@ -89,6 +102,7 @@ add_headers(struct MHD_Response *response, const struct reply *reply)
 					     ? "Basic realm=\"ljprof\""
 					     : NULL},
 		{"X-Go-Pprof", reply->is_for_go && is_error ? "1" : NULL},
+		{"Connection", reply->ends_connection ? "close" : NULL},
 		{"Cache-Control", "no-store"},
 		{"Content-Security-Policy", content_policy},
 		{"Cross-Origin-Resource-Policy", "same-origin"},
@@ -102,7 +116,11 @@ add_headers(struct MHD_Response *response, const struct reply *reply)
 					    headers[i][1]) != MHD_YES)
 			return false;
 	}
-	return true;
+	if (reply->is_for_member && reply->report != NULL)
+		return add_json_header(response, HEADER_REPORT, reply->report);
+	const json_t *warnings = json_object_get(reply->report, "warnings");
+	return json_array_size(warnings) == 0 ||
+	       add_json_header(response, "Ljprof-Warnings", warnings);
 }
 
 enum MHD_Result

@@ -10,6 +10,8 @@
 #define CONTENT_TYPE_JSON "application/json"
 #define CONTENT_TYPE_TEXT "text/plain; charset=utf-8"
 
+#define HEADER_REPORT "Ljprof-Report"
+
 struct reply {
 	unsigned status;
 	const char *content_type;
@@ -20,6 +22,12 @@ struct reply {
 	const char *allowed_methods;
 	/** Errors are told as Go's net/http/pprof tells them. */
 	bool is_for_go;
+	/** Of a body that is a profile. Owned. */
+	json_t *report;
+	/** A member gets that report in a header; others get its warnings. */
+	bool is_for_member;
+	/** In a group, whose next request may be for a worker that has gone. */
+	bool ends_connection;
 };
 
 /** Takes over the value, which is NULL if memory ran out. */

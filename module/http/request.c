@@ -101,6 +101,25 @@ is_json(const char *type, const char *body)
 	       (first != '\0' && strcasestr(type, "json") != NULL);
 }
 
+/** Takes out the options that say who is meant, not what. */
+static int
+take_routing(struct request *request, struct error *error)
+{
+	int64_t worker = 0;
+	if (request->settings->is_for_members) {
+		request->is_text = true;
+		request->group_start =
+			json_incref(json_object_get(request->values, "group"));
+		json_object_del(request->values, "group");
+	}
+	if (option_integer(request_options(request), "worker", 1, INT32_MAX,
+			   &worker, error) != 0)
+		return -1;
+	request->worker = (pid_t)worker;
+	json_object_del(request->values, "worker");
+	return 0;
+}
+
 int
 request_read_options(struct request *request, struct error *error)
 {
@@ -126,7 +145,7 @@ request_read_options(struct request *request, struct error *error)
 		MHD_get_connection_values_n(request->connection,
 					    MHD_GET_ARGUMENT_KIND, read_pair,
 					    &reading);
-	return reading.status;
+	return reading.status == 0 ? take_routing(request, error) : -1;
 }
 
 void
@@ -134,4 +153,5 @@ request_destroy(struct request *request)
 {
 	buffer_destroy(&request->body);
 	json_decref(request->values);
+	json_decref(request->group_start);
 }

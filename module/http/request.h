@@ -4,18 +4,24 @@
 #include <microhttpd.h>
 
 #include "base/buffer.h"
-#include "control/options.h"
+#include "http/settings.h"
 
 enum { BODY_SIZE_MAX = 16 << 10 };
 
+struct route;
+
 struct request {
+	const struct settings *settings;
+	const struct route *route;
 	struct MHD_Connection *connection;
 	struct buffer body;
 	/** Set by request_read_options(), and owned by the request. */
 	json_t *values;
 	bool is_text;
-	/** The server may show lines of source files. */
-	bool shows_source;
+	/** The option `worker`, or 0. It is taken out of the values. */
+	pid_t worker;
+	/** In a start for a whole group; see shared_starts.h. Owned. */
+	json_t *group_start;
 };
 
 /** NULL when it is absent. */

@@ -8,18 +8,21 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/descriptors.h"
 #include "base/thread.h"
 #include "base/util.h"
 #include "http/connections.h"
-#include "http/daemon.h"
-#include "http/listener.h"
+#include "http/membership.h"
 
-enum { EXPIRY_PERIOD_MS = 1000, ACCEPT_RETRY_MS = 100 };
+enum { EXPIRY_PERIOD_MS = 1000, ACCEPT_RETRY_MS = 100, DRAIN_PERIOD_MS = 5 };
 
 /** A request that is deep in an export must not hold up the host's exit. */
 #define EXIT_PATIENCE_NS (500 * NS_PER_MS)
+
+/** In a group, a request may have come to a worker just as it exits. */
+#define DRAIN_PATIENCE_NS (5 * NS_PER_SECOND)
 
 enum phase { IDLE, SERVING, CLOSING, LEFT_IN_PARENT };
 
@@ -34,8 +37,7 @@ static struct server {
 	struct settings settings;
 	struct listener listener;
 	struct daemon daemon;
-	/** An eventfd that tells the thread to end. */
-	int closing_fd;
+	struct membership membership;
 } server;
 
 static void
@@ -43,39 +45,87 @@ take_apart(void)
 {
 	listener_close(&server.listener);
 	daemon_stop(&server.daemon);
-	settings_destroy(&server.settings);
+	membership_end(&server.membership);
 }
 
 /** Returns false when a retry at once would fail too. */
 static bool
-accept_connection(void)
+accept_connection(const struct pollfd *listener)
 {
+	if (listener->revents == 0)
+		return true;
 	union address peer;
 	socklen_t size = sizeof(peer);
-	int fd = connection_accept(server.listener.fd, &peer, &size);
+	int fd = connection_accept(listener->fd, &peer, &size);
 	if (fd < 0)
 		return errno == EAGAIN || errno == ECONNABORTED;
+	bool is_member = listener->fd == server.membership.fd;
+	if (is_member && !membership_admit(fd, &server.listener)) {
+		close(fd);
+		return true;
+	}
 	/* It closes the descriptor if it fails. */
-	MHD_add_connection(server.daemon.handle, fd, &peer.any, size);
+	MHD_add_connection(
+		(is_member ? server.membership.daemon : server.daemon).handle,
+		fd, &peer.any, size);
 	return true;
+}
+
+/** Returns whether `closing_fd`, which may be -1, has become readable. */
+static bool
+accept_connections(int closing_fd, int timeout)
+{
+	struct pollfd events[] = {
+		{.fd = closing_fd, .events = POLLIN},
+		{.fd = server.listener.fd, .events = POLLIN},
+		{.fd = server.membership.fd, .events = POLLIN}};
+	if (poll(events, lengthof(events), timeout) < 0 ||
+	    !accept_connection(&events[1]) || !accept_connection(&events[2]))
+		thread_sleep(ACCEPT_RETRY_MS * NS_PER_MS);
+	return events[0].revents != 0;
+}
+
+static void
+serve_until_quiet(int64_t deadline)
+{
+	do
+		accept_connections(-1, DRAIN_PERIOD_MS);
+	while (connections_expire() && clock_ns(CLOCK_MONOTONIC) < deadline);
+}
+
+/** Leaves new clients to the other members, and finishes with its own. */
+static void
+drain(void)
+{
+	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + DRAIN_PATIENCE_NS;
+	listener_close(&server.listener);
+	connections_hurry();
+	/* Its own clients still need it as a member, if it is the last. */
+	serve_until_quiet(deadline);
+	membership_withdraw(&server.membership);
+	serve_until_quiet(deadline);
+}
+
+static void
+release_settings(void)
+{
+	descriptor_close(server.settings.closing_fd);
+	settings_destroy(&server.settings);
+	phase = IDLE;
 }
 
 static void *
 serve(void *unused)
 {
-	struct pollfd events[] = {{.fd = server.closing_fd, .events = POLLIN},
-				  {.fd = server.listener.fd, .events = POLLIN}};
-	const struct pollfd *closing = &events[0], *client = &events[1];
-	while (closing->revents == 0) {
-		int timeout = connections_expire() ? EXPIRY_PERIOD_MS : -1;
-		if (poll(events, lengthof(events), timeout) < 0 ||
-		    (client->revents != 0 && !accept_connection()))
-			thread_sleep(ACCEPT_RETRY_MS * NS_PER_MS);
-	}
+	while (!accept_connections(server.settings.closing_fd,
+				   connections_expire() ? EXPIRY_PERIOD_MS
+							: -1))
+		continue;
+	if (server.settings.group != NULL)
+		drain();
 	take_apart();
 	pthread_mutex_lock(&lock);
-	descriptor_close(server.closing_fd);
-	phase = IDLE;
+	release_settings();
 	pthread_cond_broadcast(&closed);
 	pthread_mutex_unlock(&lock);
 	return unused;
@@ -84,17 +134,23 @@ serve(void *unused)
 static int
 assemble(struct options options, struct error *error)
 {
-	server = (struct server){.listener.fd = -1, .closing_fd = -1};
-	if (settings_parse(options, &server.settings, error) != 0 ||
-	    daemon_start(&server.daemon, &server.settings, error) != 0 ||
-	    listener_open(&server.listener, &server.settings, &server.info,
-			  error) != 0)
+	server = (struct server){.listener.fd = -1,
+				 .membership = MEMBERSHIP_NONE};
+	struct settings *settings = &server.settings;
+	if (settings_parse(options, settings, error) != 0)
 		return -1;
 	fork_hold();
-	server.closing_fd = descriptor_track(eventfd(0, EFD_CLOEXEC));
+	settings->closing_fd = descriptor_track(eventfd(0, EFD_CLOEXEC));
 	fork_release();
-	if (server.closing_fd < 0)
+	if (settings->closing_fd < 0)
 		return error_from_errno(error, "cannot start the HTTP server");
+	if (daemon_start(&server.daemon, settings, error) != 0 ||
+	    (settings->group_path != NULL
+		     ? membership_begin(&server.membership, settings,
+					&server.listener, &server.info, error)
+		     : listener_open(&server.listener, settings, &server.info,
+				     error)) != 0)
+		return -1;
 	return thread_start("ljprof-http", serve, NULL, error);
 }
 
@@ -107,7 +163,9 @@ close_within(uint32_t serial, int64_t patience_ns)
 			(serial == 0 || serial == server.info.serial);
 	if (is_match) {
 		phase = CLOSING;
-		eventfd_write(server.closing_fd, 1);
+		eventfd_write(server.settings.closing_fd, 1);
+		deadline +=
+			server.settings.group != NULL ? DRAIN_PATIENCE_NS : 0;
 	}
 	while (phase == CLOSING && clock_ns(CLOCK_MONOTONIC) < deadline)
 		thread_wait_until(&closed, &lock, deadline);
@@ -156,8 +214,7 @@ server_start(struct options options, struct server_info *info,
 			  server.info.url);
 	} else if (assemble(options, error) != 0) {
 		take_apart();
-		descriptor_close(server.closing_fd);
-		phase = IDLE;
+		release_settings();
 	} else {
 		server.info.serial = ++last_serial;
 		*info = server.info;

@@ -168,8 +168,9 @@ settings_parse(struct options options, struct settings *settings,
 {
 	static const char *const known[] = {
 		"host",  "port", "socket", "socket_mode", "allowed_hosts",
-		"token", "tls",  "source", NULL};
-	*settings = (struct settings){.values = json_deep_copy(options.values)};
+		"token", "tls",  "source", "group",       NULL};
+	*settings = (struct settings){.values = json_deep_copy(options.values),
+				      .closing_fd = -1};
 	if (options.values != NULL && settings->values == NULL)
 		return error_out_of_memory(error);
 	options.values = settings->values;
@@ -179,6 +180,8 @@ settings_parse(struct options options, struct settings *settings,
 	    parse_allowed_hosts(options, settings, error) != 0 ||
 	    parse_tls(options, settings, error) != 0 ||
 	    option_boolean(options, "source", &settings->shows_source, error) !=
+		    0 ||
+	    option_string(options, "group", &settings->group_path, error) !=
 		    0 ||
 	    option_string(options, "socket", &path, error) != 0)
 		return -1;

@@ -13,6 +13,8 @@ union address {
 	struct sockaddr_un local;
 };
 
+struct group;
+
 struct settings {
 	/** A copy of the options, which owns all that the fields point to. */
 	json_t *values;
@@ -21,7 +23,13 @@ struct settings {
 	bool shows_source;
 	/** Each is NULL when not given. */
 	const json_t *allowed_hosts;
-	const char *token, *cert_path, *key_path;
+	const char *token, *cert_path, *key_path, *group_path;
+	/* The server sets the rest. */
+	const struct group *group;
+	/** For the private socket, on which the group's members ask. */
+	bool is_for_members;
+	/** Readable once the server begins to close. */
+	int closing_fd;
 };
 
 /** Destroy the settings in either case. */

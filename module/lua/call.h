@@ -13,6 +13,8 @@ struct call {
 	lua_State *vm;
 	/** From the first argument. */
 	struct options options;
+	/** The binding's. */
+	enum profile_origin origin;
 	struct buffer text;
 	struct error error;
 };
@@ -21,11 +23,13 @@ struct binding {
 	const char *name;
 	/** Returns the number of results, or -1. */
 	int (*run)(struct call *call);
+	/** For those that serve several kinds of profile. */
+	enum profile_origin origin;
 };
 
 /** A NULL name ends each list. */
 extern const struct binding profile_bindings[], server_bindings[],
-	file_bindings[], jitdump_bindings[];
+	file_bindings[], jitdump_bindings[], label_bindings[];
 
 /** Makes the calling VM the one that is profiled. */
 int

@@ -8,7 +8,8 @@
 #include "lua/values.h"
 
 static const struct binding *const bindings[] = {
-	profile_bindings, server_bindings, file_bindings, jitdump_bindings};
+	profile_bindings, server_bindings, file_bindings, jitdump_bindings,
+	label_bindings};
 
 static int
 dispatch(lua_State *L)
@@ -16,7 +17,9 @@ dispatch(lua_State *L)
 	const struct binding *binding =
 		&bindings[lua_tointeger(L, lua_upvalueindex(2))]
 			 [lua_tointeger(L, lua_upvalueindex(3))];
-	struct call call = {.L = L, .vm = lua_tothread(L, lua_upvalueindex(1))};
+	struct call call = {.L = L,
+			    .vm = lua_tothread(L, lua_upvalueindex(1)),
+			    .origin = binding->origin};
 	json_t *options = options_from_lua(L, 1, &call.error);
 	call.options.values = options;
 	int result_count = options != NULL ? binding->run(&call) : -1;

@@ -121,9 +121,9 @@ run_save_at_end(struct call *call)
 }
 
 const struct binding file_bindings[] = {
-	{"convert", run_convert},
-	{"check_query", run_check_query},
-	{"keep_file", run_keep_file},
-	{"save_at_end", run_save_at_end},
+	{"convert", .run = run_convert},
+	{"check_query", .run = run_check_query},
+	{"keep_file", .run = run_keep_file},
+	{"save_at_end", .run = run_save_at_end},
 	{0},
 };

@@ -35,8 +35,8 @@ run_jitdump_stop(struct call *call)
 }
 
 const struct binding jitdump_bindings[] = {
-	{"jitdump_start", run_jitdump_start},
-	{"jitdump_trace", run_jitdump_trace},
-	{"jitdump_stop", run_jitdump_stop},
+	{"jitdump_start", .run = run_jitdump_start},
+	{"jitdump_trace", .run = run_jitdump_trace},
+	{"jitdump_stop", .run = run_jitdump_stop},
 	{0},
 };

@@ -8,17 +8,34 @@ parse_query(struct call *call, const char *const *known, struct query *query)
 {
 	if (options_check_known(call->options, known, &call->error) != 0)
 		return -1;
-	return query_parse(call->options, KIND_MANUAL, query, &call->error);
+	return query_parse(call->options, kind_of_origin(call->origin), query,
+			   &call->error);
 }
 
-static const char *const only_id[] = {"id", NULL};
+static int
+parse_id(struct call *call, struct query *query)
+{
+	const char *const known[] = {call->origin == ORIGIN_LUA ? "id" : NULL,
+				     NULL};
+	return parse_query(call, known, query);
+}
+
+/** For a role's validate(), which must have no effects. */
+static int
+run_check(struct call *call)
+{
+	struct start_options options;
+	return call_return_true(call,
+				start_options_parse(call->options, call->origin,
+						    &options, &call->error));
+}
 
 static int
 run_start(struct call *call)
 {
 	struct start_options options;
 	struct report report;
-	if (start_options_parse(call->options, ORIGIN_LUA, &options,
+	if (start_options_parse(call->options, call->origin, &options,
 				&call->error) != 0 ||
 	    call_attach(call) != 0)
 		return -1;
@@ -31,7 +48,7 @@ run_stop(struct call *call)
 {
 	struct query query;
 	struct report report;
-	if (parse_query(call, only_id, &query) != 0 || call_attach(call) != 0)
+	if (parse_id(call, &query) != 0 || call_attach(call) != 0)
 		return -1;
 	return call_return_true(call,
 				profiler_stop(&query, &report, &call->error));
@@ -42,7 +59,7 @@ run_report(struct call *call)
 {
 	struct query query;
 	struct report report;
-	if (parse_query(call, only_id, &query) != 0 ||
+	if (parse_id(call, &query) != 0 ||
 	    profiler_report(&query, &report, &call->error) != 0)
 		return -1;
 	return call_return_json(call, report_to_json(&report));
@@ -51,10 +68,16 @@ run_report(struct call *call)
 static int
 run_dump(struct call *call)
 {
-	static const char *const known[] = {QUERY_OPTIONS, "path", "id", NULL};
+	enum { KNOWN_MAX = 8 };
+	static const char *const known[KIND_COUNT][KNOWN_MAX] = {
+		[KIND_MANUAL] = {QUERY_OPTIONS, "path", "id"},
+		[KIND_HISTORY] = {QUERY_OPTIONS, "path", "from", "to"},
+		[KIND_HEAP] = {QUERY_OPTIONS, "path", "view"},
+	};
 	struct query query;
 	struct report report;
-	if (parse_query(call, known, &query) != 0 ||
+	if (parse_query(call, known[kind_of_origin(call->origin)], &query) !=
+		    0 ||
 	    profiler_export(&query, &call->text, &report, &call->error) != 0)
 		return -1;
 	return call_return_file(call);
@@ -76,11 +99,21 @@ run_on_crash(struct call *call)
 }
 
 const struct binding profile_bindings[] = {
-	{"start", run_start},
-	{"stop", run_stop},
-	{"report", run_report},
-	{"dump", run_dump},
-	{"stack", run_stack},
-	{"on_crash", run_on_crash},
+	{"start", run_start, ORIGIN_LUA},
+	{"stop", run_stop, ORIGIN_LUA},
+	{"report", run_report, ORIGIN_LUA},
+	{"dump", run_dump, ORIGIN_LUA},
+	{"check_history", run_check, ORIGIN_HISTORY},
+	{"history_start", run_start, ORIGIN_HISTORY},
+	{"history_stop", run_stop, ORIGIN_HISTORY},
+	{"history_report", run_report, ORIGIN_HISTORY},
+	{"history_dump", run_dump, ORIGIN_HISTORY},
+	{"check_heap", run_check, ORIGIN_HEAP},
+	{"heap_start", run_start, ORIGIN_HEAP},
+	{"heap_stop", run_stop, ORIGIN_HEAP},
+	{"heap_report", run_report, ORIGIN_HEAP},
+	{"heap_dump", run_dump, ORIGIN_HEAP},
+	{"stack", .run = run_stack},
+	{"on_crash", .run = run_on_crash},
 	{0},
 };

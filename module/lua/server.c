@@ -58,7 +58,10 @@ run_errands(struct call *call)
 }
 
 const struct binding server_bindings[] = {
-	{"serve", run_serve},     {"check_serve", run_check_serve},
-	{"server", run_server},   {"close", run_close},
-	{"errands", run_errands}, {0},
+	{"serve", .run = run_serve},
+	{"check_serve", .run = run_check_serve},
+	{"server", .run = run_server},
+	{"close", .run = run_close},
+	{"errands", .run = run_errands},
+	{0},
 };

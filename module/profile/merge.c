@@ -167,9 +167,7 @@ profile_filter(struct profile *profile, struct label_text label)
 	if (label.key == NULL || profile->failed)
 		return;
 	struct report *report = &profile->report;
-	report->samples = report->overruns = report->dropped =
-		report->truncated = report->outside_vm = 0;
-	memset(report->vmstate, 0, sizeof(report->vmstate));
+	report_clear_counters(report);
 	uint32_t count = profile->sample_count;
 	profile->sample_count = 0;
 	/* The samples are added again, over themselves. */

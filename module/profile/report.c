@@ -39,6 +39,14 @@ report_warn(struct report *report, const char *format, ...)
 }
 
 void
+report_clear_counters(struct report *report)
+{
+	report->samples = report->overruns = report->dropped =
+		report->truncated = report->outside_vm = 0;
+	memset(report->vmstate, 0, sizeof(report->vmstate));
+}
+
+void
 report_merge(struct report *report, const struct report *other)
 {
 	int64_t end = MAX(report->started_ns + report->duration_ns,
@@ -87,8 +95,8 @@ json_time(int64_t ns)
 	return json_string(text);
 }
 
-static json_t *
-json_warnings(const struct report *report)
+json_t *
+report_warnings_to_json(const struct report *report)
 {
 	json_t *warnings = json_array();
 	for (int i = 0; i < report->warning_count; i++)
@@ -132,7 +140,7 @@ report_to_json(const struct report *report)
 			 json_string(clock_names[report->clock]));
 	json = json_with(json, "engine",
 			 json_string(engine_names[report->engine]));
-	json = json_with(json, "warnings", json_warnings(report));
+	json = json_with(json, "warnings", report_warnings_to_json(report));
 	json = json_with(json, "started", json_time(report->started_ns));
 	json = json_with(json, "duration",
 			 json_ratio(report->duration_ns, NS_PER_SECOND));

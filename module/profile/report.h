@@ -106,6 +106,9 @@ struct report {
 __attribute__((format(printf, 2, 3))) void
 report_warn(struct report *report, const char *format, ...);
 
+void
+report_clear_counters(struct report *report);
+
 /** Adds the counters and warnings of another profile, and covers its time. */
 void
 report_merge(struct report *report, const struct report *other);
@@ -114,6 +117,10 @@ report_merge(struct report *report, const struct report *other);
 json_t *
 report_to_json(const struct report *report);
 
-/** The reverse, but for fractions of a second in `started`. */
+json_t *
+report_warnings_to_json(const struct report *report);
+
+/** The reverse of report_to_json(), but for fractions of a second in `started`.
+ */
 void
 report_from_json(const json_t *json, struct report *report);

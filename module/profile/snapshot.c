@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "base/util.h"
+#include "profile/heap_sites.h"
+#include "profile/history.h"
 #include "profile/lua_names.h"
 #include "profile/naming.h"
 
@@ -19,9 +21,30 @@ struct translation {
 	struct profile *profile;
 	/** By the store's ids, the profile's. A native frame gives its first.
 	 */
-	uint32_t *stacks, *functions;
+	uint32_t *stacks, *functions, *labels;
+	/** The rows that are wanted. */
+	const struct window *window;
+	uint32_t first, end;
+	struct window_range range;
+	/** The tables as they were then. */
+	uint32_t stack_count, frame_count, label_count;
 	uint32_t steps;
 };
+
+static const char *
+marker_name(const struct record_frame *frame)
+{
+	switch (frame->kind) {
+	case FRAME_STATE:
+		return vm_state_frame(frame->key);
+	case FRAME_BLOCKED:
+		return FRAME_NAME_BLOCKED;
+	case FRAME_IDLE:
+		return FRAME_NAME_IDLE;
+	default:
+		return FRAME_NAME_TRUNCATED;
+	}
+}
 
 static uint32_t
 add_function(const struct translation *translation,
@@ -34,10 +57,7 @@ add_function(const struct translation *translation,
 					    lua_builtin_label(raw->key), "", 0);
 	if (raw->kind != FRAME_LUA)
 		return profile_add_function(profile, FUNCTION_MARKER,
-					    raw->kind == FRAME_STATE
-						    ? vm_state_frame(raw->key)
-						    : FRAME_NAME_TRUNCATED,
-					    "", 0);
+					    marker_name(raw), "", 0);
 	const struct store_definition *function =
 		store_definition(translation->store, raw->key);
 	struct lua_label label;
@@ -97,13 +117,23 @@ translate_stack(struct translation *translation, uint32_t id)
 		translation->profile, caller, *function, frame->raw.position);
 }
 
+static bool
+is_wanted(const struct translation *translation,
+	  const struct window_sample *row)
+{
+	return row->time_ms >= translation->range.from_ms &&
+	       row->time_ms < translation->range.to_ms;
+}
+
 static void
-translate_stacks(struct translation *translation, const struct window *window,
-		 uint32_t first, uint32_t end, uint32_t stack_count)
+translate_stacks(struct translation *translation)
 {
 	uint32_t *stacks = translation->stacks;
-	for (uint32_t i = first; i < end; i++, translation_step(translation)) {
-		for (uint32_t id = window->samples[i].stack;
+	for (uint32_t i = translation->first; i < translation->end;
+	     i++, translation_step(translation)) {
+		const struct window_sample *row =
+			window_row(translation->window, i);
+		for (uint32_t id = is_wanted(translation, row) ? row->stack : 0;
 		     id != 0 && stacks[id] == 0;) {
 			stacks[id] = 1;
 			id = ((const struct profile_stack *)table_row(
@@ -111,26 +141,66 @@ translate_stacks(struct translation *translation, const struct window *window,
 				     ->caller;
 		}
 	}
-	for (uint32_t id = 1; id <= stack_count;
+	for (uint32_t id = 1; id <= translation->stack_count;
 	     id++, translation_step(translation)) {
 		if (stacks[id] != 0)
 			translate_stack(translation, id);
 	}
 }
 
+/** A set has few labels, so the recursion is shallow. */
+static uint32_t
+translate_labels(struct translation *translation, uint32_t id)
+{
+	if (id != 0 && translation->labels[id] == 0) {
+		const struct store_label *label =
+			table_row(&translation->store->labels, id);
+		translation->labels[id] = profile_add_label(
+			translation->profile,
+			translate_labels(translation, label->rest),
+			label_key_text(label->pair),
+			label_value_text(label->pair));
+	}
+	return translation->labels[id];
+}
+
+static void
+translate_row(struct translation *translation, const struct window_sample *row)
+{
+	struct profile *profile = translation->profile;
+	struct profile_sample sample = {
+		.stack = translation->stacks[row->stack],
+		.time_ms = row->time_ms - translation->range.from_ms,
+		.count = row->count,
+		.labels = translate_labels(translation, row->labels),
+		.trace = row->trace,
+		.state = row->state};
+	if (row->stack == 0)
+		sample.stack = row->is_dropped
+				       ? profile_add_marker(profile, 0,
+							    FRAME_NAME_DROPPED)
+				       : profile_add_state(profile, row->state);
+	if (profile->report.measure == MEASURE_TIME)
+		profile_add_sample(profile, sample);
+	else
+		profile_add_memory(
+			profile, sample,
+			heap_site_memory((const struct heap_site *)row));
+}
+
 static void
 add_lost(struct profile *profile, enum vm_state state, uint64_t count)
 {
-	while (count > 0) {
-		struct profile_sample sample = {
-			.stack = profile_add_marker(profile, 0,
-						    FRAME_NAME_DROPPED),
-			.time_ms = profile->report.duration_ns / NS_PER_MS,
-			.count = MIN(count, INT32_MAX),
-			.state = state};
-		profile_add_sample(profile, sample);
-		count -= sample.count;
-	}
+	if (count > 0)
+		profile_add_sample(
+			profile,
+			(struct profile_sample){
+				.stack = profile_add_marker(profile, 0,
+							    FRAME_NAME_DROPPED),
+				.time_ms =
+					profile->report.duration_ns / NS_PER_MS,
+				.count = count,
+				.state = state});
 }
 
 static void *
@@ -140,45 +210,97 @@ name_pending(void *store)
 	return NULL;
 }
 
+/** Takes both locks, and fixes what the snapshot will hold. */
+static struct translation
+translation_begin(struct store *store, struct window *window,
+		  struct profile *profile)
+{
+	pthread_mutex_lock(&store->naming_lock);
+	pthread_mutex_lock(&store->lock);
+	window->sealed_count = window->sample_count;
+	window_report(window, &profile->report);
+	if (window_kind(window) == KIND_HEAP && window->report.running &&
+	    store->blocks != NULL)
+		heap_weigh_live(window, store->blocks);
+	return (struct translation){.store = store,
+				    .profile = profile,
+				    .window = window,
+				    .end = window_row_count(window),
+				    .range.to_ms = UINT32_MAX,
+				    .stack_count = store->stacks.count,
+				    .frame_count = store->frames.count,
+				    .label_count = store->labels.count};
+}
+
+/** Lets go of both locks. */
+static void
+translation_finish(struct translation *translation)
+{
+	struct store *store = translation->store;
+	struct profile *profile = translation->profile;
+	pthread_mutex_unlock(&store->lock);
+	profile->failed |= !thread_call(name_pending, store);
+	translation->stacks =
+		calloc(translation->stack_count + 1, sizeof(uint32_t));
+	translation->functions =
+		calloc(translation->frame_count + 1, sizeof(uint32_t));
+	translation->labels =
+		calloc(translation->label_count + 1, sizeof(uint32_t));
+	profile->failed |= translation->stacks == NULL ||
+			   translation->functions == NULL ||
+			   translation->labels == NULL;
+	pthread_mutex_lock(&store->lock);
+	if (!profile->failed)
+		translate_stacks(translation);
+	for (uint32_t i = translation->first;
+	     i < translation->end && !profile->failed;
+	     i++, translation_step(translation)) {
+		const struct window_sample *row =
+			window_row(translation->window, i);
+		if (is_wanted(translation, row))
+			translate_row(translation, row);
+	}
+	struct heap_site lost = translation->window->lost_site;
+	lost.key.is_dropped = true;
+	if (lost.allocated_bytes > 0 && !profile->failed)
+		translate_row(translation, &lost.key);
+	pthread_mutex_unlock(&store->lock);
+	pthread_mutex_unlock(&store->naming_lock);
+	free(translation->stacks);
+	free(translation->functions);
+	free(translation->labels);
+}
+
 void
 store_snapshot(struct store *store, struct window *window,
 	       struct window_mark *mark, struct profile *profile)
 {
-	pthread_mutex_lock(&store->naming_lock);
-	pthread_mutex_lock(&store->lock);
+	struct translation translation =
+		translation_begin(store, window, profile);
 	struct window_mark from = *mark;
-	mark->sample_count = window->sealed_count = window->sample_count;
+	translation.first = from.sample_count;
+	mark->sample_count = translation.end;
 	memcpy(mark->lost, window->lost, sizeof(mark->lost));
-	window_report(window, &profile->report);
-	uint32_t stack_count = store->stacks.count,
-		 frame_count = store->frames.count;
-	pthread_mutex_unlock(&store->lock);
-
-	profile->failed |= !thread_call(name_pending, store);
-	struct translation translation = {
-		store, profile, calloc(stack_count + 1, sizeof(uint32_t)),
-		calloc(frame_count + 1, sizeof(uint32_t)), 0};
-	profile->failed |=
-		translation.stacks == NULL || translation.functions == NULL;
-	pthread_mutex_lock(&store->lock);
-	if (!profile->failed)
-		translate_stacks(&translation, window, from.sample_count,
-				 mark->sample_count, stack_count);
-	for (uint32_t i = from.sample_count;
-	     i < mark->sample_count && !profile->failed; i++) {
-		struct profile_sample sample = window->samples[i];
-		sample.stack =
-			sample.stack != 0
-				? translation.stacks[sample.stack]
-				: profile_add_state(profile, sample.state);
-		profile_add_sample(profile, sample);
-		translation_step(&translation);
-	}
-	pthread_mutex_unlock(&store->lock);
-	pthread_mutex_unlock(&store->naming_lock);
-
+	translation_finish(&translation);
 	for (int state = 0; state < VM_STATE_COUNT; state++)
 		add_lost(profile, state, mark->lost[state] - from.lost[state]);
-	free(translation.stacks);
-	free(translation.functions);
+}
+
+int
+store_snapshot_span(struct store *store, struct window *window, int64_t from_ns,
+		    int64_t to_ns, struct profile *profile, struct error *error)
+{
+	struct translation translation =
+		translation_begin(store, window, profile);
+	uint64_t lost[VM_STATE_COUNT] = {0};
+	int status = history_select(window, from_ns, to_ns, &translation.range,
+				    &profile->report, error);
+	if (status != 0)
+		translation.end = 0;
+	if (translation.range.to_ms == UINT32_MAX)
+		memcpy(lost, window->lost, sizeof(lost));
+	translation_finish(&translation);
+	for (int state = 0; state < VM_STATE_COUNT; state++)
+		add_lost(profile, state, lost[state]);
+	return status;
 }

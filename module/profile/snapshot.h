@@ -17,3 +17,9 @@ struct window_mark {
 void
 store_snapshot(struct store *store, struct window *window,
 	       struct window_mark *mark, struct profile *profile);
+
+/** Likewise for a span of the history; see history_select(). */
+int
+store_snapshot_span(struct store *store, struct window *window, int64_t from_ns,
+		    int64_t to_ns, struct profile *profile,
+		    struct error *error);

@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/util.h"
+#include "profile/heap_sites.h"
+
 void
 store_create(struct store *store, size_t memory_cap)
 {
@@ -12,9 +15,10 @@ store_create(struct store *store, size_t memory_cap)
 		.definitions = TABLE_OF(uint64_t, struct store_definition),
 		.frames = TABLE_OF(struct record_frame, struct store_frame),
 		.stacks = TABLE_OF(struct profile_stack, struct profile_stack),
+		.labels = TABLE_OF(struct store_label, struct store_label),
 	};
 	store->definitions.budget = store->frames.budget =
-		store->stacks.budget = &store->budget;
+		store->stacks.budget = store->labels.budget = &store->budget;
 	pthread_mutex_init(&store->lock, NULL);
 	pthread_mutex_init(&store->naming_lock, NULL);
 }
@@ -22,11 +26,18 @@ store_create(struct store *store, size_t memory_cap)
 void
 store_add_window(struct store *store, struct window *window)
 {
+	if (window->report.id == 0 ||
+	    store_find_window(store, window->report.id) != NULL)
+		window->report.id = store->shared_id != NULL
+					    ? ++*store->shared_id
+					    : store->latest_id + 1;
 	struct window **end = &store->windows;
 	while (*end != NULL)
 		end = &(*end)->next;
 	*end = window;
-	window->report.id = ++store->latest_id;
+	store->latest_id = MAX(store->latest_id, window->report.id);
+	window->sites = TABLE_OF(struct window_sample, struct heap_site);
+	window->sites.budget = &store->budget;
 }
 
 struct window *
@@ -59,19 +70,21 @@ store_remove_window(struct store *store, struct window *window)
 	*link = window->next;
 	window_delete(window, &store->budget);
 	store->has_garbage = true;
+	store->history_floor = 0;
 }
 
 static void
-store_define(struct store *store, const struct definition *record)
+store_define(struct store *store, enum record_source source,
+	     const struct definition *record)
 {
-	store->has_garbage |= store->epoch != record->epoch;
-	store->epoch = record->epoch;
+	store->has_garbage |= store->epochs[source] != record->epoch;
+	store->epochs[source] = record->epoch;
 	uint32_t id = table_intern(&store->definitions, &record->key);
 	if (id == 0)
 		return;
 	struct store_definition *definition =
 		table_row(&store->definitions, id);
-	definition->epoch = record->epoch;
+	definition->epochs[source] = record->epoch;
 	if (definition->body != NULL)
 		return;
 	size_t size = record->header.size - sizeof(*record);
@@ -128,8 +141,71 @@ store_intern_stack(struct store *store, const struct record_frame *frames,
 	return id;
 }
 
+/** False for no room. A pair with no value only hides others, and is left out.
+ */
+static bool
+store_push_label(struct store *store, uint32_t *set, int pair)
+{
+	if (pair < 0 || label_value_of(pair) == 0)
+		return true;
+	*set = table_intern(&store->labels, &(struct store_label){*set, pair});
+	return *set != 0;
+}
+
+static bool
+store_intern_labels(struct store *store, const struct sample_labels *labels,
+		    uint32_t *set)
+{
+	struct error ignored;
+	/* The fiber comes first, so that a label of the same key replaces it.
+	 */
+	bool has_room = labels->fiber[0] == '\0' ||
+			store_push_label(store, set,
+					 label_intern(LABEL_KEY_FIBER,
+						      labels->fiber, &ignored));
+	for (uint32_t i = 0; i < labels->count && has_room; i++)
+		has_room = store_push_label(store, set, labels->pairs[i]);
+	return has_room;
+}
+
+/** One sample as a window of this mode keeps it, without its time and count. */
+static struct window_sample
+store_intern_sample(struct store *store, enum record_source source,
+		    const struct sample_record *record, enum profile_mode mode)
+{
+	const struct sample_facts *facts = &record->facts;
+	struct window_sample sample = {.count = 1,
+				       .samples = 1,
+				       .trace = facts->trace,
+				       .state = facts->state,
+				       .is_truncated = facts->is_truncated,
+				       .is_outside_vm = facts->is_outside_vm,
+				       .is_wait = source == SOURCE_WAITS};
+	if (mode == MODE_STACK)
+		sample.stack = store_intern_stack(store, record->frames,
+						  record->frame_count);
+	else if (mode == MODE_LEAF && facts->leaf < record->frame_count)
+		sample.stack = store_intern_stack(
+			store, &record->frames[facts->leaf], 1);
+	sample.is_dropped =
+		(sample.stack == 0 && mode != MODE_COUNTERS) ||
+		!store_intern_labels(store, &record->labels, &sample.labels);
+	return sample;
+}
+
+static bool
+takes_source(const struct window *window, enum record_source source)
+{
+	if (!window->report.running ||
+	    (source == SOURCE_HEAP) != (window_kind(window) == KIND_HEAP))
+		return false;
+	return source != SOURCE_WAITS ||
+	       window->report.clock == PROFILE_CLOCK_WALL;
+}
+
 static void
-store_add_sample(struct store *store, const struct sample_record *record)
+store_add_sample(struct store *store, enum record_source source,
+		 const struct sample_record *record)
 {
 	/*
 	 * The last of the room is for definitions. Each is sent once, so losing
@@ -137,26 +213,29 @@ store_add_sample(struct store *store, const struct sample_record *record)
 	 */
 	size_t reserve = store->budget.limit / 8;
 	store->budget.limit -= reserve;
-	uint32_t stacks[MODE_COUNT] = {0};
+	struct window_sample by_mode[MODE_COUNT] = {0};
 	for (struct window *window = store->windows; window != NULL;
 	     window = window->next) {
-		if (!window->report.running ||
+		if (!takes_source(window, source) ||
 		    (window->deadline_ns != 0 &&
 		     record->time_ns > window->deadline_ns))
 			continue;
-		uint32_t count = window_intervals(window, record->weight_ns);
+		uint32_t count =
+			source == SOURCE_HEAP
+				? 1
+				: window_intervals(window, record->weight);
 		if (count == 0)
 			continue;
-		enum profile_mode mode = window->report.mode;
-		if (stacks[mode] == 0 && mode == MODE_STACK)
-			stacks[mode] = store_intern_stack(store, record->frames,
-							  record->frame_count);
-		else if (stacks[mode] == 0 && mode == MODE_LEAF &&
-			 record->facts.leaf < record->frame_count)
-			stacks[mode] = store_intern_stack(
-				store, &record->frames[record->facts.leaf], 1);
-		window_add(window, &store->budget, record, stacks[mode], count,
-			   stacks[mode] == 0 && mode != MODE_COUNTERS);
+		struct window_sample *sample = &by_mode[window->report.mode];
+		if (sample->samples == 0)
+			*sample = store_intern_sample(store, source, record,
+						      window->report.mode);
+		sample->count = count;
+		if (source == SOURCE_HEAP)
+			heap_add(window, store->blocks, *sample, record);
+		else
+			window_add(window, &store->budget, *sample,
+				   record->time_ns);
 	}
 	store->budget.limit += reserve;
 }
@@ -170,12 +249,14 @@ store_add_dropped(struct store *store, struct channel *channel)
 		uint64_t samples =
 			atomic_exchange(&channel->dropped[state].samples, 0);
 		int64_t weight = (int64_t)atomic_exchange(
-			&channel->dropped[state].weight_ns, 0);
+			&channel->dropped[state].weight, 0);
 		for (struct window *window = store->windows; window != NULL;
 		     window = window->next) {
-			if (window->report.running)
-				window_add_dropped(window, state, samples,
-						   weight);
+			if (takes_source(window, channel->source))
+				(channel->source == SOURCE_HEAP
+					 ? heap_add_dropped
+					 : window_add_dropped)(window, state,
+							       samples, weight);
 		}
 	}
 }
@@ -183,17 +264,24 @@ store_add_dropped(struct store *store, struct channel *channel)
 void
 store_collect(struct store *store, struct channel *channel)
 {
+	/* No further than now, so that a fast writer cannot keep the lock held.
+	 */
+	uint64_t end = channel->ring.head;
 	for (const struct record_header *record;
+	     channel->ring.tail < end &&
 	     (record = ring_peek(&channel->ring)) != NULL;
 	     ring_release(&channel->ring, record)) {
 		if (record->type == RECORD_SAMPLE)
-			store_add_sample(store,
+			store_add_sample(store, channel->source,
 					 (const struct sample_record *)record);
 		else if (record->type == RECORD_NAME)
 			store_note_name(store,
 					(const struct name_record *)record);
 		else
-			store_define(store, (const struct definition *)record);
+			store_define(store, channel->source,
+				     (const struct definition *)record);
 	}
 	store_add_dropped(store, channel);
+	if (channel->source == SOURCE_HEAP && store->blocks != NULL)
+		heap_reap(store_latest_window(store, KIND_HEAP), store->blocks);
 }

@@ -12,6 +12,7 @@
 
 #include "native/symbols.h"
 #include "profile/window.h"
+#include "sampler/blocks.h"
 
 enum { MANUAL_KEPT_MAX = 16, SCRAPES_KEPT_MAX = 4 };
 
@@ -21,7 +22,8 @@ struct store_definition {
 	/** A struct function_origin or object_identity, cut after its NUL. */
 	void *body;
 	uint32_t body_size;
-	uint32_t epoch;
+	/** When each source last sent it. */
+	uint32_t epochs[SOURCE_COUNT];
 	/** The rest is for functions. An empty name is not known yet. */
 	bool needs_name, is_name_final;
 	char name[FUNCTION_NAME_MAX];
@@ -34,21 +36,33 @@ struct store_frame {
 	struct symbol *symbol;
 };
 
+/** A set of labels: one of them, and the set of the rest, which has a lower id.
+ */
+struct store_label {
+	uint32_t rest, pair;
+};
+
 struct store {
 	pthread_mutex_t lock, naming_lock;
 	struct budget budget;
 	/** `stacks` holds struct profile_stack. */
-	struct table definitions, frames, stacks;
-	uint32_t epoch;
+	struct table definitions, frames, stacks, labels;
+	uint32_t epochs[SOURCE_COUNT];
+	/** Those of the running window on the heap; else NULL. */
+	struct blocks *blocks;
 	/** Oldest first. */
 	struct window *windows;
 	uint32_t latest_id;
+	/** The latest id of a group of processes, or NULL. */
+	_Atomic uint32_t *shared_id;
 	/** The frames up to this one have been named. */
 	uint32_t named_frame_count;
 	bool has_unnamed_functions;
 	/** A window or an epoch has gone since the last sweep. */
 	bool has_garbage;
 	size_t swept_size;
+	/** Below this, the history is not what fills the store. */
+	size_t history_floor;
 	/** Under `naming_lock` alone. */
 	struct symbolizer *symbolizer;
 };
@@ -59,7 +73,8 @@ store_create(struct store *store, size_t memory_cap);
 void
 store_destroy(struct store *store);
 
-/** Takes over a window from calloc(), and gives it the next id. */
+/** Takes over a window from calloc(). Without a free id, it gets the next one.
+ */
 void
 store_add_window(struct store *store, struct window *window);
 

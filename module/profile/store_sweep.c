@@ -5,7 +5,7 @@
 
 /** For each table, by id: whether a row is in use, and then its new id. */
 struct marks {
-	uint32_t *stacks, *frames, *definitions;
+	uint32_t *stacks, *frames, *definitions, *labels;
 };
 
 static void
@@ -13,8 +13,15 @@ mark(const struct store *store, const struct marks *marks)
 {
 	for (const struct window *window = store->windows; window != NULL;
 	     window = window->next) {
-		for (uint32_t i = 0; i < window->sample_count; i++)
-			marks->stacks[window->samples[i].stack] = 1;
+		for (uint32_t i = 0; i < window_row_count(window); i++) {
+			const struct window_sample *row = window_row(window, i);
+			marks->stacks[row->stack] = marks->labels[row->labels] =
+				1;
+		}
+	}
+	for (uint32_t id = store->labels.count; id > 0; id--) {
+		const struct store_label *label = table_row(&store->labels, id);
+		marks->labels[label->rest] |= marks->labels[id];
 	}
 	/* Callers have lower ids, so one pass downwards reaches them all. */
 	for (uint32_t id = store->stacks.count; id > 0; id--) {
@@ -24,13 +31,25 @@ mark(const struct store *store, const struct marks *marks)
 			marks->stacks[stack->caller] =
 				marks->frames[stack->frame] = 1;
 	}
-	marks->stacks[0] = 0;
+	marks->stacks[0] = marks->labels[0] = 0;
 	for (uint32_t id = 1; id <= store->frames.count; id++) {
 		const struct store_frame *frame = table_row(&store->frames, id);
 		if (marks->frames[id] != 0 && frame_has_definition(&frame->raw))
 			marks->definitions[table_find(&store->definitions,
 						      &frame->raw.key)] = 1;
 	}
+}
+
+static bool
+is_of_this_epoch(const struct store *store,
+		 const struct store_definition *definition)
+{
+	for (int source = 0; source < SOURCE_COUNT; source++) {
+		if (definition->epochs[source] == store->epochs[source] &&
+		    store->epochs[source] != 0)
+			return true;
+	}
+	return false;
 }
 
 /** Frees what unmarked rows own. NULL marks nothing. */
@@ -48,7 +67,7 @@ release(struct store *store, const struct marks *marks)
 		struct store_definition *definition =
 			table_row(&store->definitions, id);
 		/* The recorder counts on the keys of this epoch being known. */
-		if (marks != NULL && definition->epoch == store->epoch)
+		if (marks != NULL && is_of_this_epoch(store, definition))
 			marks->definitions[id] = 1;
 		if (marks == NULL || marks->definitions[id] == 0)
 			budget_free(&store->budget, definition->body,
@@ -69,10 +88,19 @@ renumber(struct store *store, const struct marks *marks)
 	}
 	for (struct window *window = store->windows; window != NULL;
 	     window = window->next) {
-		for (uint32_t i = 0; i < window->sample_count; i++)
-			window->samples[i].stack =
-				marks->stacks[window->samples[i].stack];
+		for (uint32_t i = 0; i < window_row_count(window); i++) {
+			struct window_sample *row = window_row(window, i);
+			row->stack = marks->stacks[row->stack];
+			row->labels = marks->labels[row->labels];
+		}
+		table_reindex(&window->sites);
 	}
+	table_compact(&store->labels, marks->labels);
+	for (uint32_t id = 1; id <= store->labels.count; id++) {
+		struct store_label *label = table_row(&store->labels, id);
+		label->rest = marks->labels[label->rest];
+	}
+	table_reindex(&store->labels);
 	table_reindex(&store->definitions);
 	table_reindex(&store->frames);
 	table_reindex(&store->stacks);
@@ -85,9 +113,10 @@ store_sweep(struct store *store)
 	struct marks marks = {
 		calloc(store->stacks.count + 1, sizeof(uint32_t)),
 		calloc(store->frames.count + 1, sizeof(uint32_t)),
-		calloc(store->definitions.count + 1, sizeof(uint32_t))};
+		calloc(store->definitions.count + 1, sizeof(uint32_t)),
+		calloc(store->labels.count + 1, sizeof(uint32_t))};
 	if (marks.stacks != NULL && marks.frames != NULL &&
-	    marks.definitions != NULL) {
+	    marks.definitions != NULL && marks.labels != NULL) {
 		mark(store, &marks);
 		release(store, &marks);
 		renumber(store, &marks);
@@ -97,59 +126,7 @@ store_sweep(struct store *store)
 	free(marks.stacks);
 	free(marks.frames);
 	free(marks.definitions);
-}
-
-static bool
-is_disposable(struct store *store, const struct window *window)
-{
-	return !window->report.running && window->reader_count == 0 &&
-	       (window_kind(window) == KIND_SCRAPE ||
-		window != store_latest_window(store, window_kind(window)));
-}
-
-/** Throws out the oldest windows of one kind, until `kept` are left. */
-static void
-keep_at_most(struct store *store, enum profile_kind kind, int kept)
-{
-	int count = 0;
-	for (const struct window *window = store->windows; window != NULL;
-	     window = window->next)
-		count += window_kind(window) == kind;
-	for (struct window *window = store->windows, *next;
-	     window != NULL && count > kept; window = next) {
-		next = window->next;
-		if (window_kind(window) == kind &&
-		    is_disposable(store, window)) {
-			store_remove_window(store, window);
-			count--;
-		}
-	}
-}
-
-void
-store_tidy(struct store *store)
-{
-	keep_at_most(store, KIND_MANUAL, MANUAL_KEPT_MAX);
-	keep_at_most(store, KIND_SCRAPE, SCRAPES_KEPT_MAX);
-	keep_at_most(store, KIND_HISTORY, 1);
-	keep_at_most(store, KIND_HEAP, 1);
-	const struct budget *budget = &store->budget;
-	/* A sweep takes time in proportion to the store, so let garbage gather.
-	 */
-	if (store->has_garbage &&
-	    budget->used > 2 * store->swept_size + budget->limit / 16)
-		store_sweep(store);
-	while (budget->used > budget->limit / 3 * 2) {
-		struct window *oldest = store->windows;
-		while (oldest != NULL && !is_disposable(store, oldest))
-			oldest = oldest->next;
-		if (oldest != NULL)
-			store_remove_window(store, oldest);
-		if (store->has_garbage)
-			store_sweep(store);
-		if (oldest == NULL)
-			break;
-	}
+	free(marks.labels);
 }
 
 void
@@ -161,5 +138,6 @@ store_destroy(struct store *store)
 	table_clear(&store->definitions);
 	table_clear(&store->frames);
 	table_clear(&store->stacks);
+	table_clear(&store->labels);
 	symbolizer_delete(store->symbolizer);
 }

@@ -47,10 +47,12 @@ tally_samples(const struct profile *profile, unsigned distinctions,
 }
 
 void
-profile_thin(struct profile *profile, uint32_t limit)
+profile_thin(struct profile *profile, uint32_t limit, bool keeps_times)
 {
 	struct table tallies = tally_samples(
-		profile, TALLY_STATES | TALLY_LABELS, &profile->failed);
+		profile,
+		TALLY_STATES | TALLY_LABELS | (keeps_times ? TALLY_TIMES : 0),
+		&profile->failed);
 	uint64_t total = profile_total(profile), stride = total / limit + 1,
 		 carried = 0;
 	if (tallies.count > limit && profile->report.measure == MEASURE_TIME) {
@@ -67,6 +69,7 @@ profile_thin(struct profile *profile, uint32_t limit)
 					profile,
 					(struct profile_sample){
 						.stack = tally->key.stack,
+						.time_ms = tally->key.time_ms,
 						.count = count,
 						.labels = tally->key.labels,
 						.trace = tally->key.trace,

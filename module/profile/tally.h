@@ -37,4 +37,4 @@ tally_samples(const struct profile *profile, unsigned distinctions,
  * distinct samples. The total stays, and shares stay in expectation.
  */
 void
-profile_thin(struct profile *profile, uint32_t limit);
+profile_thin(struct profile *profile, uint32_t limit, bool keeps_times);

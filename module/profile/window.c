@@ -2,6 +2,7 @@
 #include "profile/window.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,6 +13,9 @@ enum {
 	 */
 	TIME_STEP_MS = 8,
 	TIME_STEPS = 4096,
+	/* The history has no age, and keeps time to so many intervals. */
+	HISTORY_STEP_INTERVALS = 10,
+	HISTORY_STEP_MAX_MS = 1000,
 };
 
 /** Less CPU time than this says nothing. */
@@ -40,6 +44,11 @@ window_update(struct window *window)
 	if (!report->running)
 		return;
 	report->duration_ns = clock_ns(CLOCK_MONOTONIC) - window->opened_ns;
+	/* So that a window of a long history follows a clock that has been set.
+	 */
+	if (window_kind(window) == KIND_HISTORY)
+		report->started_ns =
+			clock_ns(CLOCK_REALTIME) - report->duration_ns;
 	report->cpu_ns =
 		MAX(clock_ns(window->thread_clock) - window->thread_cpu_ns,
 		    report->cpu_ns);
@@ -53,17 +62,20 @@ window_report(struct window *window, struct report *report)
 {
 	window_update(window);
 	*report = window->report;
-	if (report->other_threads_cpu_ns > MAX(report->cpu_ns, 2 * NOTABLE_NS))
+	bool is_time = report->measure == MEASURE_TIME;
+	if (is_time &&
+	    report->other_threads_cpu_ns > MAX(report->cpu_ns, 2 * NOTABLE_NS))
 		report_warn(report,
 			    "other threads used more CPU than the VM's thread, "
 			    "and their time is not in the profile");
 	if (report->dropped > 0)
-		report_warn(
-			report,
-			"some samples found no room and show "
-			"as " FRAME_NAME_DROPPED
-			"; use a longer interval or raise LJPROF_MEMORY_MB");
-	if (report->samples == 0 && report->engine != ENGINE_SYSPROF &&
+		report_warn(report,
+			    "some samples found no room and show "
+			    "as " FRAME_NAME_DROPPED
+			    "; raise '%s' or LJPROF_MEMORY_MB",
+			    is_time ? "interval" : "every");
+	if (is_time && report->samples == 0 &&
+	    report->engine != ENGINE_SYSPROF &&
 	    report->cpu_ns > NOTABLE_NS + 2 * report->interval_ns)
 		report_warn(report, report->engine == ENGINE_ASYNC
 					    ? "the VM's thread ran but took no "
@@ -89,29 +101,42 @@ window_time_ms(const struct window *window, int64_t time_ns)
 	uint32_t age = MIN(MAX(time_ns - window->opened_ns, 0) / NS_PER_MS,
 			   UINT32_MAX);
 	uint32_t step = TIME_STEP_MS;
-	while (age / step > 2 * TIME_STEPS)
+	if (window_kind(window) == KIND_HISTORY)
+		step = MIN(HISTORY_STEP_INTERVALS * window->report.interval_ns /
+				   NS_PER_MS,
+			   HISTORY_STEP_MAX_MS);
+	while (window_kind(window) != KIND_HISTORY &&
+	       age / step > 2 * TIME_STEPS)
 		step *= 2;
 	return age - age % step;
 }
 
 static bool
-window_keep(struct window *window, struct budget *budget,
-	    struct profile_sample sample)
+can_merge(const struct window_sample *kept, struct window_sample sample)
 {
-	uint64_t hash = hash_mix(sample.stack,
-				 (uint64_t)sample.trace << 8 | sample.state);
+	bool has_room = kept->count <= INT32_MAX &&
+			kept->samples + sample.samples <= UINT8_MAX;
+	sample.count = kept->count;
+	sample.samples = kept->samples;
+	return has_room && memcmp(kept, &sample, sizeof(sample)) == 0;
+}
+
+bool
+window_keep(struct window *window, struct budget *budget,
+	    struct window_sample sample)
+{
+	uint64_t hash =
+		hash_mix(sample.stack, (uint64_t)sample.labels << 32 |
+					       (uint64_t)sample.trace << 8 |
+					       sample.state);
 	uint32_t *recent = &window->recent[hash % WINDOW_RECENT_SIZE];
-	if (*recent > window->sealed_count) {
-		struct profile_sample *like = &window->samples[*recent - 1];
-		if (like->stack == sample.stack &&
-		    like->time_ms == sample.time_ms &&
-		    like->state == sample.state &&
-		    like->trace == sample.trace && like->count <= INT32_MAX) {
-			like->count += sample.count;
-			return true;
-		}
+	if (*recent > window->sealed_count &&
+	    can_merge(&window->samples[*recent - 1], sample)) {
+		window->samples[*recent - 1].count += sample.count;
+		window->samples[*recent - 1].samples += sample.samples;
+		return true;
 	}
-	struct profile_sample *samples = budget_make_room(
+	struct window_sample *samples = budget_make_room(
 		budget, window->samples, sizeof(sample), window->sample_count,
 		&window->sample_capacity);
 	if (samples == NULL)
@@ -122,36 +147,29 @@ window_keep(struct window *window, struct budget *budget,
 	return true;
 }
 
-static void
-window_count(struct window *window, enum vm_state state, uint64_t samples,
-	     uint64_t count, bool is_dropped)
+void
+window_sample_count(const struct window_sample *sample, struct report *report)
 {
-	struct report *report = &window->report;
+	uint64_t samples = sample->samples;
 	report->samples += samples;
-	report->vmstate[state] += samples;
-	report->overruns += count - samples;
-	if (is_dropped) {
-		report->dropped += samples;
-		window->lost[state] += count;
-	}
+	report->vmstate[sample->state] += samples;
+	report->overruns += sample->count - samples;
+	report->dropped += sample->is_dropped ? samples : 0;
+	report->truncated +=
+		sample->is_truncated && !sample->is_dropped ? samples : 0;
+	report->outside_vm += sample->is_outside_vm ? samples : 0;
 }
 
 void
 window_add(struct window *window, struct budget *budget,
-	   const struct sample_record *record, uint32_t stack, uint32_t count,
-	   bool is_dropped)
+	   struct window_sample sample, int64_t time_ns)
 {
-	const struct sample_facts *facts = &record->facts;
-	struct profile_sample sample = {
-		.stack = stack,
-		.time_ms = window_time_ms(window, record->time_ns),
-		.count = count,
-		.trace = facts->trace,
-		.state = facts->state};
-	is_dropped = is_dropped || !window_keep(window, budget, sample);
-	window_count(window, facts->state, 1, count, is_dropped);
-	window->report.truncated += facts->is_truncated && !is_dropped;
-	window->report.outside_vm += facts->is_outside_vm;
+	sample.time_ms = window_time_ms(window, time_ns);
+	sample.is_dropped =
+		sample.is_dropped || !window_keep(window, budget, sample);
+	window_sample_count(&sample, &window->report);
+	if (sample.is_dropped)
+		window->lost[sample.state] += sample.count;
 }
 
 void
@@ -161,7 +179,13 @@ window_add_dropped(struct window *window, enum vm_state state, uint64_t samples,
 	uint64_t count = weight_ns == WEIGHT_ONCE
 				 ? samples
 				 : window_intervals(window, weight_ns);
-	window_count(window, state, MIN(samples, count), count, true);
+	samples = MIN(samples, count);
+	struct report *report = &window->report;
+	report->samples += samples;
+	report->vmstate[state] += samples;
+	report->overruns += count - samples;
+	report->dropped += samples;
+	window->lost[state] += count;
 }
 
 void
@@ -170,5 +194,6 @@ window_delete(struct window *window, struct budget *budget)
 	budget_free(budget, window->samples,
 		    window->sample_capacity * sizeof(*window->samples));
 	budget_free(budget, window->file.data, window->file.capacity);
+	table_clear(&window->sites);
 	free(window);
 }

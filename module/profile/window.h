@@ -9,6 +9,31 @@
 
 enum { WINDOW_RECENT_SIZE = 1024 };
 
+/** Like samples that are close in time. Its stack and labels are the store's.
+ */
+struct window_sample {
+	/** 0 in mode D, and when dropped. */
+	uint32_t stack;
+	uint32_t labels;
+	uint32_t time_ms;
+	/** The intervals, and the samples that stood for them. */
+	uint32_t count;
+	uint16_t trace;
+	uint8_t samples;
+	uint8_t state : 4;
+	bool is_truncated : 1, is_outside_vm : 1, is_dropped : 1, is_wait : 1;
+};
+
+/** The allocations of one stack, in a window on the heap. */
+struct heap_site {
+	/** With no time and no counts. */
+	struct window_sample key;
+	double allocated_objects, allocated_bytes, live_objects, live_bytes;
+	/** How many of its sampled blocks have ended, and how many old ones
+	 * have not. */
+	uint32_t died_young, died_old, old;
+};
+
 struct window {
 	struct window *next;
 	struct report report;
@@ -19,8 +44,7 @@ struct window {
 	int64_t thread_cpu_ns, process_cpu_ns;
 	/** What is left of the weights after the last whole interval. */
 	int64_t remainder_ns;
-	/** Their stacks are the store's; in mode D they are 0. */
-	struct profile_sample *samples;
+	struct window_sample *samples;
 	uint32_t sample_count, sample_capacity;
 	/** Samples before this one have been read, and never change. */
 	uint32_t sealed_count;
@@ -28,6 +52,11 @@ struct window {
 	uint32_t recent[WINDOW_RECENT_SIZE];
 	/** The counts that found no room. */
 	uint64_t lost[VM_STATE_COUNT];
+	/** Of the history: how much of it is kept. */
+	int64_t keep_ns;
+	/** Of the heap, in place of `samples` and `lost`. */
+	struct table sites;
+	struct heap_site lost_site;
 	/** An opened file, or that of an engine which keeps its own samples. */
 	struct buffer file;
 	/** A window that is being read is not thrown out. */
@@ -38,6 +67,21 @@ static inline enum profile_kind
 window_kind(const struct window *window)
 {
 	return kind_of_origin(window->report.origin);
+}
+
+/* Its samples or its sites, whichever it has. */
+
+static inline uint32_t
+window_row_count(const struct window *window)
+{
+	return window->sample_count + window->sites.count;
+}
+
+static inline struct window_sample *
+window_row(const struct window *window, uint32_t index)
+{
+	return window->sites.count > 0 ? table_row(&window->sites, index + 1)
+				       : &window->samples[index];
 }
 
 /** Notes the time and the process in a report that has its settings. */
@@ -56,11 +100,19 @@ window_report(struct window *window, struct report *report);
 uint32_t
 window_intervals(struct window *window, int64_t weight_ns);
 
-/** Counts one sample, and keeps it unless `is_dropped` or there is no room. */
+/** Counts a sample, and keeps it unless it is dropped or there is no room. */
 void
 window_add(struct window *window, struct budget *budget,
-	   const struct sample_record *record, uint32_t stack, uint32_t count,
-	   bool is_dropped);
+	   struct window_sample sample, int64_t time_ns);
+
+/** Keeps it without counting. False for no room. */
+bool
+window_keep(struct window *window, struct budget *budget,
+	    struct window_sample sample);
+
+/** Adds it to a report's counters. */
+void
+window_sample_count(const struct window_sample *sample, struct report *report);
 
 /** Counts samples that never reached the store. */
 void

@@ -2,16 +2,12 @@
 #include "sampler/dump.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/signal_chain.h"
 #include "sampler/api_frames.h"
 #include "sampler/errand.h"
-
-enum { PROC_FILE_MAX = 1024 };
+#include "sampler/thread_status.h"
 
 static void
 copy_frame(const struct vm *vm, const struct stack_frame *from,
@@ -89,32 +85,20 @@ dump_caller(struct dump *dump, lua_State *L)
 	dump_copy(dump, first);
 }
 
-/** The kernel tells the stack pointer and the pc of a thread that waits. */
-static bool
-read_blocked_registers(pid_t thread, struct registers *registers)
-{
-	char path[64];
-	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", thread);
-	struct buffer text = {0};
-	struct error ignored;
-	file_read(path, PROC_FILE_MAX, &text, &ignored);
-	*registers = (struct registers){0};
-	for (const char *field = buffer_text(&text);
-	     (field = strstr(field, " 0x")) != NULL; field++) {
-		registers->value[CFI_RSP] = registers->value[CFI_RIP];
-		registers->value[CFI_RIP] = strtoull(field, NULL, 16);
-	}
-	buffer_destroy(&text);
-	return registers->value[CFI_RSP] != 0;
-}
-
 /** Without a signal, which would cut the thread's system call short. */
 static bool
 dump_blocked(struct dump *dump, const struct target *target)
 {
 	int64_t cpu_ns = clock_ns(target->cpu_clock);
 	struct registers registers;
-	if (!read_blocked_registers(target->thread_id, &registers))
+	struct thread_status status;
+	struct error ignored;
+	long call;
+	bool is_blocked =
+		thread_status_open(&status, target->thread_id, &ignored) == 0 &&
+		thread_status_blocked(&status, &registers, &call);
+	thread_status_close(&status);
+	if (!is_blocked)
 		return false;
 	walker_run(&dump->walker, PEEK_BY_SYSCALL, registers);
 	dump_copy(dump, 0);

@@ -8,7 +8,7 @@
 #include "base/thread.h"
 #include "sampler/cpu_clock.h"
 #include "sampler/engine.h"
-#include "sampler/walker.h"
+#include "sampler/sample_labels.h"
 #include "vm/probe.h"
 
 /** After a long walk, the application runs this many times as long. */
@@ -42,8 +42,10 @@ take_sample(const siginfo_t *info, const ucontext_t *context)
 	registers_from_context(&registers, &context->uc_mcontext);
 	walker_run(walker, signal_chain_peek_mode(context), registers);
 	if (engine.sampling.wants_frames)
-		recorder_add_stack(recorder, &walker->vm, &walker->stack);
+		recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);
+	sample_labels_gather(&recorder->labels, walker);
 	recorder_send(recorder, walker->stack.facts, now, weight);
+	recorder_clear(recorder);
 	/* Ticks must not come faster than they are handled. */
 	if (walker->stack.facts.is_truncated ||
 	    walker->vm.mode == PEEK_BY_SYSCALL ||

@@ -86,6 +86,7 @@ on_tick(void *data, lua_State *L, int samples, int state)
 			record_frames(L, engine.sampling.recorder, &facts);
 		recorder_send(engine.sampling.recorder, facts,
 			      clock_ns(CLOCK_MONOTONIC), weight);
+		recorder_clear(engine.sampling.recorder);
 	}
 	pthread_mutex_unlock(&engine.lock);
 }

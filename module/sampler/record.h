@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "labels/dictionary.h"
+#include "labels/fibers.h"
 #include "sampler/ring.h"
 #include "sampler/stack.h"
 
@@ -12,6 +14,26 @@ enum record_type {
 	RECORD_FUNCTION,
 	RECORD_NAME,
 	RECORD_OBJECT
+};
+
+/** Each has a recorder of its own, since one may interrupt another. */
+enum record_source { SOURCE_CPU, SOURCE_WAITS, SOURCE_HEAP, SOURCE_COUNT };
+
+enum { SAMPLE_LABELS_MAX = 19 };
+
+struct sample_labels {
+	uint16_t count;
+	/** Each of another key. One with no value hides an outer one. */
+	label_pair pairs[SAMPLE_LABELS_MAX];
+	char fiber[FIBER_NAME_MAX];
+};
+
+/** What a sample of the heap adds. */
+struct allocation {
+	/** Its place among the tracked blocks, or 0. */
+	uint32_t block;
+	/** How many allocations like it the sample stands for. */
+	float objects;
 };
 
 /** The weight of a sample that was asked for by a signal, not by a clock. */
@@ -30,7 +52,10 @@ struct sample_record {
 	struct record_header header;
 	/** On CLOCK_MONOTONIC. */
 	int64_t time_ns;
-	int64_t weight_ns;
+	/** Nanoseconds, or bytes from the heap. */
+	int64_t weight;
+	struct allocation allocation;
+	struct sample_labels labels;
 	struct sample_facts facts;
 	uint32_t frame_count;
 	/** Innermost first. */
@@ -65,8 +90,9 @@ struct object_record {
 
 /** The ring, and the count of what did not fit in it. */
 struct channel {
+	enum record_source source;
 	struct {
-		_Atomic uint64_t samples, weight_ns;
+		_Atomic uint64_t samples, weight;
 	} dropped[VM_STATE_COUNT];
 	struct ring ring;
 };

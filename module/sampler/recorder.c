@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/pages.h"
 #include "base/util.h"
 
 enum {
@@ -22,11 +23,21 @@ recorder_next_epoch(struct recorder *recorder)
 	recorder->epoch++;
 }
 
+struct recorder *
+recorder_new(enum record_source source)
+{
+	struct recorder *recorder = pages_map(sizeof(*recorder));
+	if (recorder != NULL)
+		recorder->channel.source = source;
+	return recorder;
+}
+
 void
-recorder_restart(struct recorder *recorder)
+recorder_restart(struct recorder *recorder, uint64_t salt)
 {
 	recorder_next_epoch(recorder);
-	recorder->salt = recorder->epoch;
+	recorder_clear(recorder);
+	recorder->salt = salt;
 }
 
 /** The key's entry, or the free one that it would take. */
@@ -153,10 +164,10 @@ recorder_add_marker(struct recorder *recorder, enum frame_kind kind,
 
 void
 recorder_add_stack(struct recorder *recorder, const struct vm *vm,
-		   const struct stack *stack)
+		   const struct stack *stack, uint32_t skipped)
 {
 	struct chunk_memo memo = {0};
-	for (uint32_t i = 0; i < stack->count; i++) {
+	for (uint32_t i = skipped; i < stack->count; i++) {
 		const struct stack_frame *frame = &stack->frames[i];
 		if (frame->kind == FRAME_LUA)
 			add_lua(recorder, vm, frame->lua, &memo);
@@ -192,9 +203,9 @@ recorder_add_function(struct recorder *recorder,
 						  .position = line});
 }
 
-void
+bool
 recorder_send(struct recorder *recorder, struct sample_facts facts,
-	      int64_t time_ns, int64_t weight_ns)
+	      int64_t time_ns, int64_t weight)
 {
 	struct channel *channel = &recorder->channel;
 	size_t size = recorder->frame_count * sizeof(recorder->frames[0]);
@@ -205,16 +216,26 @@ recorder_send(struct recorder *recorder, struct sample_facts facts,
 				       sizeof(*record) + size);
 	if (record != NULL) {
 		record->time_ns = time_ns;
-		record->weight_ns = weight_ns;
+		record->weight = weight;
+		record->allocation = recorder->allocation;
+		record->labels = recorder->labels;
 		record->facts = facts;
 		record->frame_count = recorder->frame_count;
 		memcpy(record->frames, recorder->frames, size);
 		ring_commit(&channel->ring, &record->header);
 	} else {
-		channel->dropped[facts.state].weight_ns += weight_ns;
+		channel->dropped[facts.state].weight += weight;
 		channel->dropped[facts.state].samples++;
 	}
+	return record != NULL;
+}
+
+void
+recorder_clear(struct recorder *recorder)
+{
 	recorder->frame_count = 0;
+	recorder->labels.count = 0;
+	recorder->labels.fiber[0] = '\0';
 	recorder->is_incomplete = false;
 	if (recorder->definition_count >= DEFINITIONS_PER_EPOCH)
 		recorder_next_epoch(recorder);

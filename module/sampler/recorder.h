@@ -12,27 +12,33 @@ struct known_key {
 	uint32_t latest_caller;
 };
 
-/** Large, so take it from pages_map(). */
 struct recorder {
 	struct channel channel;
-	/** Keeps the functions of one run apart from a reloaded file's. */
+	/** Goes into the key of each function. */
 	uint64_t salt;
 	uint32_t epoch, definition_count;
 	struct known_key known[RECORDER_KEYS];
 	/** The sample that is being put together. */
 	uint32_t frame_count;
 	bool is_incomplete;
+	struct allocation allocation;
+	struct sample_labels labels;
 	struct record_frame frames[STACK_DEPTH_MAX + 1];
 };
 
-/** Call before each run of an engine, while nothing records. */
-void
-recorder_restart(struct recorder *recorder);
+/** NULL for no memory. It is never freed. */
+struct recorder *
+recorder_new(enum record_source source);
 
-/** Adds the frames of a walk to the sample. */
+/** Call before each run, while nothing records. Those of one profile share a
+ * salt. */
+void
+recorder_restart(struct recorder *recorder, uint64_t salt);
+
+/** Adds the frames of a walk to the sample, but for the innermost `skipped`. */
 void
 recorder_add_stack(struct recorder *recorder, const struct vm *vm,
-		   const struct stack *stack);
+		   const struct stack *stack, uint32_t skipped);
 
 /** Adds a Lua frame that the VM's own API has described. `name` may be NULL. */
 void
@@ -45,7 +51,11 @@ void
 recorder_add_marker(struct recorder *recorder, enum frame_kind kind,
 		    enum vm_state state);
 
-/** Sends the sample, or counts it as dropped. */
-void
+/** Sends the sample, or counts it as dropped and returns false. */
+bool
 recorder_send(struct recorder *recorder, struct sample_facts facts,
-	      int64_t time_ns, int64_t weight_ns);
+	      int64_t time_ns, int64_t weight);
+
+/** Starts the next sample. Until then, the same one can be sent again. */
+void
+recorder_clear(struct recorder *recorder);

@@ -16,6 +16,10 @@ enum frame_kind {
 	FRAME_STATE,
 	/** Frames are missing here. */
 	FRAME_TRUNCATED,
+	/* On the wall clock: the thread waits, or its event loop has no work.
+	 */
+	FRAME_BLOCKED,
+	FRAME_IDLE,
 };
 
 struct stack_frame {

@@ -15,17 +15,24 @@ target_note_thread(struct target *target)
 	pthread_getcpuclockid(target->thread, &target->cpu_clock);
 }
 
-int
-target_init(struct target *target, lua_State *state, struct error *error)
+void
+target_describe(struct target *target, lua_State *state)
 {
+	struct error ignored;
 	*target = (struct target){.state = state};
 	target_note_thread(target);
 	vm_probe();
-	const struct vm_layout *layout = vm_probed_layout(error);
+	const struct vm_layout *layout = vm_probed_layout(&ignored);
 	if (layout != NULL) {
 		target->vm.layout = *layout;
 		target->vm.global =
 			VM_REF(&target->vm, (uintptr_t)state, thread.global);
 	}
+}
+
+int
+target_init(struct target *target, lua_State *state, struct error *error)
+{
+	target_describe(target, state);
 	return signal_stack_ensure(error);
 }

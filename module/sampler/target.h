@@ -19,7 +19,11 @@ struct target {
 	clockid_t cpu_clock;
 };
 
-/** Describes the calling thread, and gives it a stack for our handlers. */
+/** Describes the VM and the calling thread. */
+void
+target_describe(struct target *target, lua_State *state);
+
+/** Also gives the thread a stack for our handlers. */
 int
 target_init(struct target *target, lua_State *state, struct error *error);
 

@@ -126,6 +126,8 @@ frames_of_thread(struct walker *walker, uintptr_t c_frame,
 		return NULL;
 	struct thread_frames *frames = &walker->threads[walker->thread_count++];
 	*frames = (struct thread_frames){thread, first, walker->lua.count};
+	if (walker->met_count < WALKER_THREADS_MAX)
+		walker->met[walker->met_count++] = *frames;
 	return frames;
 }
 
@@ -310,7 +312,7 @@ walker_run(struct walker *walker, enum peek_mode mode,
 	walker->vm.mode = mode;
 	walker->lua = (struct frame_list){walker->lua_frames, 0,
 					  WALKER_LUA_FRAMES_MAX};
-	walker->thread_count = 0;
+	walker->thread_count = walker->met_count = 0;
 	walker->state_by_place = VM_STATE_COUNT;
 	walker->has_met_lua = false;
 	unwinder_begin(&walker->unwinder, mode);

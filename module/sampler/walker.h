@@ -26,6 +26,9 @@ struct walker {
 	struct frame_list lua;
 	struct thread_frames threads[WALKER_THREADS_MAX];
 	uint32_t thread_count;
+	/** Each coroutine on the stack with all its frames, innermost first. */
+	struct thread_frames met[WALKER_THREADS_MAX];
+	uint32_t met_count;
 	/** The state that the place of the code tells, or VM_STATE_COUNT. */
 	enum vm_state state_by_place;
 	bool has_met_lua;

@@ -154,13 +154,14 @@ walk(const struct vm *vm, uintptr_t thread, struct position at,
 		}
 		if (at.base >= base)
 			return false;
-		if (!returns_to_c)
+		if (!returns_to_c || c_frame == 0)
 			continue;
 		if (!ownership_assign(vm, &ownership, list, base, link))
 			return false;
 		at.pc = ownership_saved_pc(vm, &ownership);
 	}
-	return at.base == bottom && ownership.unowned == list->count &&
+	return at.base == bottom &&
+	       (ownership.unowned == list->count || c_frame == 0) &&
 	       ownership_is_complete(vm, &ownership);
 }
 
@@ -182,4 +183,17 @@ frames_walk(const struct vm *vm, uintptr_t thread, uintptr_t base, uintptr_t pc,
 	}
 	return base ==
 	       VM_REF(vm, thread, thread.stack) + vm->layout.shape.frame_header;
+}
+
+bool
+frames_walk_suspended(const struct vm *vm, uintptr_t thread,
+		      struct frame_list *list)
+{
+	uint32_t count = list->count;
+	struct position top = {.base = VM_GET(64, vm, thread, thread.base)};
+	if (frame_is_in_stack(vm, thread, top.base) &&
+	    walk(vm, thread, top, 0, list))
+		return true;
+	list->count = count;
+	return false;
 }

@@ -96,3 +96,8 @@ frame_read(const struct vm *vm, uintptr_t base, struct lua_frame *frame);
 bool
 frames_walk(const struct vm *vm, uintptr_t thread, uintptr_t base, uintptr_t pc,
 	    struct frame_list *list);
+
+/** The same for a coroutine that has yielded, and so has no C frame. */
+bool
+frames_walk_suspended(const struct vm *vm, uintptr_t thread,
+		      struct frame_list *list);

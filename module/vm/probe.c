@@ -1,6 +1,7 @@
 /* Finds the layout of the host's VM. Runs once, at the first require. */
 #include "vm/probe.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <lauxlib.h>
 #include <lualib.h>
@@ -32,11 +33,13 @@ probe_shape(lua_State *L, struct vm *vm)
 	for (int i = 0; i < 2; i++) {
 		vm->layout.shape = *shapes[i];
 		vm->global = VM_REF(vm, (uintptr_t)L, thread.global);
-		if (peek_bytes(PEEK_BY_SYSCALL, found, vm->global,
-			       sizeof(found)) &&
-		    memmem(found, sizeof(found), allocator,
-			   sizeof(allocator)) != NULL)
+		peek_bytes(PEEK_BY_SYSCALL, found, vm->global, sizeof(found));
+		const char *place = memmem(found, sizeof(found), allocator,
+					   sizeof(allocator));
+		if (place != NULL) {
+			vm->layout.allocator = place - (const char *)found;
 			return NULL;
+		}
 	}
 	bool may_peek = peek64(PEEK_BY_SYSCALL, (uintptr_t)allocator) != 0;
 	return may_peek ? "it is not a known LuaJIT"
@@ -66,6 +69,43 @@ probe_objects(lua_State *L, struct vm *vm)
 	vm->layout.string_bytes = header;
 	return vm->layout.string_length != 0 ? NULL
 					     : "strings have an unknown layout";
+}
+
+/** Only labels and the heap need these, so a miss is no failure. */
+static const char *
+probe_extras(lua_State *L, struct vm *vm)
+{
+	enum {
+		GLOBAL_BYTES = 256,
+		THREAD_BYTES = 128,
+		WHITES = 3,
+		FIXED = 0x20
+	};
+	uint8_t before[GLOBAL_BYTES], after[GLOBAL_BYTES];
+	bool is_not_white[GLOBAL_BYTES] = {0};
+	for (int trial = 0; trial < 4; trial++) {
+		peek_bytes(vm->mode, before, vm->global, sizeof(before));
+		lua_gc(L, LUA_GCCOLLECT, 0);
+		peek_bytes(vm->mode, after, vm->global, sizeof(after));
+		for (int at = 0; trial > 0 && at < GLOBAL_BYTES; at++)
+			is_not_white[at] |=
+				(before[at] ^ after[at]) != WHITES ||
+				(after[at] & ~WHITES) != FIXED;
+	}
+	const bool *white = memchr(is_not_white, false, sizeof(is_not_white));
+	vm->layout.gc_white = white != NULL ? white - is_not_white : 0;
+
+	void (*set_host_data)(lua_State *, void *) =
+		(void (*)(lua_State *, void *))dlsym(RTLD_DEFAULT,
+						     "lua_setexdata2");
+	if (set_host_data == NULL)
+		return NULL;
+	set_host_data(L, vm);
+	for (int at = 0; at < THREAD_BYTES; at += sizeof(void *)) {
+		if (peek64(vm->mode, (uintptr_t)L + at) == (uintptr_t)vm)
+			vm->layout.thread_host_data = at;
+	}
+	return NULL;
 }
 
 static const char known_program[] = "local check = ...\n"
@@ -120,8 +160,8 @@ static int
 probe_all(lua_State *L)
 {
 	static const char *(*const steps[])(lua_State *, struct vm *) = {
-		probe_shape, probe_objects, probe_code, probe_state,
-		probe_known_stack};
+		probe_shape, probe_objects,     probe_code,
+		probe_state, probe_known_stack, probe_extras};
 	luaL_openlibs(L);
 	for (size_t i = 0; i < lengthof(steps); i++) {
 		/* Not raised: an error is fatal to a VM with no unwind rules.

@@ -198,8 +198,8 @@ walk_and_record(struct registers registers)
 	REQUIRE(stack->count > 0 && stack->count <= lengthof(stack->frames));
 	REQUIRE(stack->facts.state < VM_STATE_COUNT);
 	REQUIRE(stack->facts.leaf < stack->count);
-	recorder_restart(&recorder);
-	recorder_add_stack(&recorder, &walker.vm, stack);
+	recorder_restart(&recorder, 0);
+	recorder_add_stack(&recorder, &walker.vm, stack, 0);
 	recorder_send(&recorder, stack->facts, 0, WEIGHT_ONCE);
 	for (const struct record_header *record;
 	     (record = ring_peek(&recorder.channel.ring)) != NULL;)

@@ -54,8 +54,8 @@ model_new(uint64_t seed, size_t cap, uint32_t function_count)
 	model->seed = seed;
 	model->function_count = function_count;
 	store_create(&model->store, cap);
-	model->recorder = pages_map(sizeof(*model->recorder));
-	recorder_restart(model->recorder);
+	model->recorder = recorder_new(SOURCE_CPU);
+	recorder_restart(model->recorder, 0);
 	return model;
 }
 
@@ -175,6 +175,7 @@ model_sample(struct model *model, int64_t weight_ns)
 	hashes[MODE_COUNTERS] = hash_frame(0, shown, 0);
 	recorder_send(model->recorder, facts, clock_ns(CLOCK_MONOTONIC),
 		      weight_ns);
+	recorder_clear(model->recorder);
 	for (uint32_t i = 0; i < model->view_count; i++) {
 		struct view *view = &model->views[i];
 		if (view->running)

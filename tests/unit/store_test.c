@@ -40,7 +40,7 @@ take_random_step(struct model *model)
 	} else if (step == 7) {
 		model_clean(model, draw(seed, 2) ? store_tidy : store_sweep);
 	} else if (step == 8) {
-		recorder_restart(model->recorder);
+		recorder_restart(model->recorder, model->recorder->epoch);
 	}
 	for (uint32_t left = draw(seed, 30); left > 0; left--)
 		model_sample(model, draw(seed, 8) * NS_PER_MS / 3);

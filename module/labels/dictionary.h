@@ -1,0 +1,44 @@
+/*
+ * Numbers the keys and values of labels, for the life of the process. Any
+ * thread, but not a signal handler.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum { LABEL_KEYS_MAX = 32, LABEL_VALUE_BITS = 10, LABEL_TEXT_MAX = 128 };
+
+/** A key's number above a value's. A value of 0 is none. */
+typedef uint16_t label_pair;
+
+/** Values beyond the limit of their key share this number and this text. */
+enum { LABEL_OVERFLOW = (1 << LABEL_VALUE_BITS) - 1 };
+#define LABEL_OVERFLOW_TEXT "[other]"
+
+#define LABEL_KEY_FIBER "fiber"
+
+static inline unsigned
+label_key_of(label_pair pair)
+{
+	return pair >> LABEL_VALUE_BITS;
+}
+
+static inline unsigned
+label_value_of(label_pair pair)
+{
+	return pair & LABEL_OVERFLOW;
+}
+
+/** Both texts are cut to LABEL_TEXT_MAX bytes. Returns the pair, or -1. */
+int
+label_intern(const char *key, const char *value, struct error *error);
+
+/* The texts of a pair that has a value. They are never freed. */
+
+const char *
+label_key_text(label_pair pair);
+
+const char *
+label_value_text(label_pair pair);

@@ -1,0 +1,70 @@
+/* What lua/ljprof/labels.lua needs. The VM's thread. */
+#include <errno.h>
+
+#include "base/signal_chain.h"
+#include "labels/board.h"
+#include "labels/fibers.h"
+#include "lua/call.h"
+#include "sampler/target.h"
+
+/** For the FFI, which has this declaration too. */
+struct label_calls {
+	struct label_board *board;
+	int (*set)(struct label_board *board, int pair);
+	int (*push)(struct label_board *board, int pair, bool opens_scope);
+	void (*pop)(struct label_board *board);
+};
+
+/** label_calls(nil, marker): a struct label_calls, or nothing where the VM
+ * cannot be read. */
+static int
+run_label_calls(struct call *call)
+{
+	struct target target;
+	if (target_init(&target, call->vm, &call->error) != 0)
+		return -1;
+	if (target.vm.global == 0)
+		return 0;
+	signal_chain_refresh();
+	struct label_board *board =
+		board_open(&target.vm, (uintptr_t)lua_topointer(call->L, 2));
+	if (board == NULL)
+		return error_out_of_memory(&call->error);
+	struct label_calls *calls = lua_newuserdata(call->L, sizeof(*calls));
+	*calls = (struct label_calls){board, board_set, board_push, board_pop};
+	return 1;
+}
+
+/** label_pair(nil, key, value): their number, and whether the key has run out
+ * of values. */
+static int
+run_label_pair(struct call *call)
+{
+	const char *key = lua_tostring(call->L, 2),
+		   *value = lua_tostring(call->L, 3);
+	if (key == NULL || value == NULL)
+		return error_set(&call->error, EINVAL,
+				 "a label is two strings");
+	int pair = label_intern(key, value, &call->error);
+	if (pair < 0)
+		return -1;
+	lua_pushinteger(call->L, pair);
+	lua_pushboolean(call->L, label_value_of(pair) == LABEL_OVERFLOW);
+	return 2;
+}
+
+/** find_fibers(nil, the calling fiber's name) */
+static int
+run_find_fibers(struct call *call)
+{
+	if (lua_isstring(call->L, 2))
+		fibers_probe(lua_tostring(call->L, 2));
+	return 0;
+}
+
+const struct binding label_bindings[] = {
+	{"label_calls", .run = run_label_calls},
+	{"label_pair", .run = run_label_pair},
+	{"find_fibers", .run = run_find_fibers},
+	{0},
+};

@@ -1,0 +1,74 @@
+/*
+ * The sampled blocks of the Lua heap. The VM's thread adds and ends them, and
+ * the collector reads and frees their places, so no free can be dropped:
+ *
+ *   FREE --VM--> LIVE --VM--> DIED_YOUNG or DIED_OLD --collector--> FREE
+ *
+ * A block is old once it has survived a whole cycle of the garbage collector.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { BLOCKS_MAX = 1 << 18, BLOCK_CHAINS = 1 << 15 };
+
+enum block_state { BLOCK_FREE, BLOCK_LIVE, BLOCK_DIED_YOUNG, BLOCK_DIED_OLD };
+
+struct block {
+	/* The VM's thread owns these. */
+	const void *address;
+	uint32_t next;
+	/** `flips` when it was allocated. */
+	_Atomic uint32_t birth;
+	_Atomic uint8_t state;
+	/* The collector owns these. The site is 0 until it has the sample. */
+	uint32_t site;
+	float objects, bytes;
+};
+
+/** Large, so take it from pages_map(). Place 0 is not used. */
+struct blocks {
+	/** By address, the first live block, or 0. */
+	uint32_t chains[BLOCK_CHAINS];
+	/** How often the collector's white has changed, which ends its marking.
+	 */
+	_Atomic uint32_t flips;
+	_Atomic uint8_t white;
+	/** The VM's own white, and its phase in the next byte. */
+	const volatile uint8_t *vm_white;
+	/** The highest place ever used, and where to look for a free one. */
+	_Atomic uint32_t last;
+	uint32_t cursor;
+	struct block places[BLOCKS_MAX];
+};
+
+/** Neighbours share a chain, so that a sweep stays within few cache lines. */
+static inline uint32_t *
+blocks_chain(struct blocks *blocks, const void *address)
+{
+	return &blocks->chains[((uintptr_t)address >> 7) % BLOCK_CHAINS];
+}
+
+/* On the VM's thread. */
+
+void
+blocks_note_flip(struct blocks *blocks);
+
+/** A place for a block that is about to be allocated, or 0. */
+uint32_t
+blocks_find_place(struct blocks *blocks);
+
+/** With a NULL address, the allocation has failed. */
+void
+blocks_begin(struct blocks *blocks, uint32_t place, const void *address);
+
+/** Does nothing for a block that was not sampled. */
+void
+blocks_end(struct blocks *blocks, const void *address);
+
+/** Blocks born before this are old. Any thread, while the VM is there. */
+uint32_t
+blocks_cycles_done(const struct blocks *blocks);

@@ -32,7 +32,10 @@ local function serve_customers()
 end
 
 -- This call is all that the profiler needs.
-local server = assert(ljprof.serve({port = demo.PORT}))
+local server = assert(ljprof.serve({port = demo.PORT, source = true}))
+-- These two are optional: the last hour, and who allocates memory.
+assert(ljprof.history.start())
+assert(ljprof.heap.start())
 demo.announce(server.url)
 
 -- LuaJIT turns Ctrl-C into an error.

@@ -13,7 +13,10 @@ local CUSTOMERS = 8
 local PAUSE_SECONDS_MAX = 0.1
 
 -- This call is all that the profiler needs.
-local server = assert(ljprof.serve({port = demo.PORT}))
+local server = assert(ljprof.serve({port = demo.PORT, source = true}))
+-- These two are optional: the last hour, and who allocates memory.
+assert(ljprof.history.start())
+assert(ljprof.heap.start())
 
 local folder = assert(fio.tempdir())
 box.ctl.on_shutdown(function() fio.rmtree(folder) end)

@@ -13,7 +13,7 @@ readonly TEST_BUILD_NEEDS=(
 	"${BUILD_NEEDS[@]}" g++ binutils:objcopy libcmocka-dev:cmocka.pc luajit
 	nodejs:node npm ca-certificates:/etc/ssl/certs/ca-certificates.crt
 )
-readonly TEST_NEEDS=("${TEST_BUILD_NEEDS[@]}" curl openssl golang-go:go chromium wrk linux-perf:perf luarocks git)
+readonly TEST_NEEDS=("${TEST_BUILD_NEEDS[@]}" curl openssl golang-go:go chromium wrk linux-perf:perf luarocks git libcurl4:dpkg)
 readonly LINT_NEEDS=("${TEST_BUILD_NEEDS[@]}" clang-format clang-tidy lua-check:luacheck shellcheck)
 # What the unpacked Tarantool loads.
 readonly TARANTOOL_NEEDS=(

@@ -98,18 +98,28 @@ export const getReport = () => getJson('report');
 /** @returns {Promise<Report[]>} */
 export const getList = () => getJson('list');
 
-/** @type {(id: number) => Promise<Profile>} */
-export const getProfile = (id) => getJson('download', {id, format: 'data'});
+/** The history and the heap go by their names, since each worker of a group has an id for them. */
+export const isNamed = (/** @type {Report} */ {origin}) => origin === 'history' || origin === 'heap';
+
+/**
+ * @param {Report} report
+ * @param {string} format
+ */
+export function profileUrl(report, format) {
+  const id = new URLSearchParams(report.downloads?.pprof.split('?')[1]).get('id') ?? report.id;
+  return isNamed(report) ? routeUrl(report.origin, {format}) : routeUrl('download', {format, id});
+}
+
+/** @type {(report: Report) => Promise<Profile>} */
+export const getProfile = async (report) => JSON.parse(decode((await request(profileUrl(report, 'data'))).body));
 
 /** @type {(file: File) => Promise<Profile>} */
 export const open = (file) => getJson('open', {}, {method: 'POST', body: file});
 
 export const getStack = () => getText('stack');
 
-/** @param {{mode: string, interval: string}} options */
-export const start = (options) => getJson('start', options, {method: 'POST'});
-
-export const stop = () => getJson('stop', {}, {method: 'POST'});
+/** @type {(route: string, options?: Options) => Promise<Report>} */
+export const act = (route, options) => getJson(route, options, {method: 'POST'});
 
 /**
  * For what a plain link cannot do: send the token.

@@ -1,14 +1,16 @@
 // What the user asks of the server: start, stop, the current stack, opening a file, and the token.
 
 import * as api from './api.js';
-import {FILE_MIB_MAX, latestReport, openFile} from './library.js';
+import {FILE_MIB_MAX, findEntry, latestReport, openFile} from './library.js';
 import {attempt, find, showText} from './text.js';
-import {setView} from './view.js';
+import {setView, view} from './view.js';
 
 /** @type {HTMLButtonElement} */
 const toggle = find('#toggle');
 /** @type {HTMLSelectElement} */
 const mode = find('[name=mode]');
+/** @type {HTMLSelectElement} */
+const clock = find('[name=clock]');
 /** @type {HTMLInputElement} */
 const interval = find('[name=interval]');
 /** @type {HTMLInputElement} */
@@ -18,14 +20,21 @@ const token = find('#token input');
 /** @type {HTMLDialogElement} */
 const stackDialog = find('#stack');
 
+const ALWAYS_ON = ['history', 'heap'];
+
+/** @param {string} name */
+const isOn = (name) => Boolean(findEntry(name)?.report.running);
+
 /** @param {import('./profile.js').Report} report the latest */
 export function showControls({running, ...report}) {
   toggle.textContent = running ? 'Stop' : 'Start';
   toggle.classList.toggle('stop', running);
   toggle.disabled = false;
-  mode.disabled = interval.disabled = running;
+  mode.disabled = clock.disabled = interval.disabled = running;
+  for (const name of ALWAYS_ON) find(`#${name}`).setAttribute('aria-pressed', `${isOn(name)}`);
   if (running) {
     mode.value = report.mode;
+    clock.value = report.clock;
     interval.value = `${report.interval}`;
   }
 }
@@ -39,8 +48,19 @@ export function askForToken(isNeeded) {
 }
 
 async function start() {
-  await api.start({mode: mode.value, interval: interval.value.trim()});
+  await api.act('start', {mode: mode.value, clock: clock.value, interval: interval.value.trim()});
   setView({id: '', range: '', zoom: ''});
+}
+
+/**
+ * One that is running is shown first, so that a stray click stops nothing.
+ *
+ * @param {string} name
+ */
+async function switchAlwaysOn(name) {
+  if (!isOn(name)) await api.act(`${name}/start`, name === 'history' ? {clock: clock.value} : {});
+  else if (findEntry(view.id)?.key === name && confirm(`Stop sampling the ${name}?`)) await api.act(`${name}/stop`);
+  if (view.id !== name) setView({id: name, range: '', zoom: ''});
 }
 
 async function showStack() {
@@ -63,9 +83,15 @@ function open(file) {
 export function connectControls(refresh) {
   find('#control').addEventListener('submit', async (event) => {
     event.preventDefault();
-    await (latestReport()?.running ? attempt('stop', api.stop) : attempt('start', start));
+    await (latestReport()?.running ? attempt('stop', () => api.act('stop')) : attempt('start', start));
     refresh();
   });
+  for (const name of ALWAYS_ON) {
+    find(`#${name}`).addEventListener('click', async () => {
+      await attempt(`switch the ${name}`, () => switchAlwaysOn(name));
+      refresh();
+    });
+  }
   find('#token').addEventListener('submit', (event) => {
     event.preventDefault();
     api.setToken(token.value.trim());

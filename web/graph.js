@@ -73,17 +73,19 @@ function handleKey(event) {
 /**
  * @param {boolean} isComparing
  * @param {boolean} isSearching
+ * @param {boolean} isWall
  */
-function createLegend(isComparing, isSearching) {
+function createLegend(isComparing, isSearching, isWall) {
   if (isSearching) return [createKey('match', 'Matches'), createKey('same', 'Does not match')];
-  if (!isComparing) return Object.entries(KINDS).map(([kind, label]) => createKey(kind, label));
+  const kinds = Object.entries(KINDS).filter(([kind]) => isWall || kind !== 'blocked');
+  if (!isComparing) return kinds.map(([kind, label]) => createKey(kind, label));
   const shades = ['less3', 'less2', 'less1', 'same', 'more1', 'more2', 'more3'].map(createSwatch);
   return [create('li', 'scale', '− Smaller', create('span', '', ...shades), '+ Larger share than in the baseline')];
 }
 
-/** @type {(isComparing: boolean, isSearching: boolean, screen: string) => void} */
-const showLegend = remember((isComparing, isSearching) =>
-  find('#legend').replaceChildren(...createLegend(isComparing, isSearching)));
+/** @type {(...choices: Parameters<typeof createLegend>) => void} */
+const showLegend = remember(
+  (...choices) => find('#legend').replaceChildren(...createLegend(...choices)), () => [screenKey()]);
 
 /**
  * @param {CallNode} root
@@ -95,7 +97,7 @@ export function showGraph(root, matches) {
   find('#focus').textContent = focus === root
     ? 'Click a frame to zoom in.'
     : `${formatShare(focus.total, root.total)} of the ${view.range ? 'range' : 'profile'} is in ${focus.name}`;
-  showLegend(root.stacks.hasBaseline, Boolean(matches), screenKey());
+  showLegend(root.stacks.hasBaseline, Boolean(matches), root.stacks.profile.report.clock === 'wall');
   flame.show({root, focus, rootBelow: view.shape === 'flame', matches});
   moveCursor(cursor && root.follow(cursor.address));
 }

@@ -4,7 +4,15 @@ import * as api from './api.js';
 
 /** @typedef {import('./profile.js').Report} Report */
 /** @typedef {import('./profile.js').Profile} Profile */
-/** @typedef {{key: string, label: string, report: Report, profile?: Profile}} Entry `key` is for the URL */
+
+/**
+ * @typedef {object} Entry
+ * @property {string} key for the URL
+ * @property {string} label
+ * @property {Report} report
+ * @property {Profile} [profile]
+ * @property {string} [state] of the report, when that profile was fetched
+ */
 
 /** The limit of the route `profile/open`. */
 export const FILE_MIB_MAX = 32;
@@ -24,12 +32,18 @@ const files = [];
 let latest = null;
 let restUntil = 0;
 
+/** @type {Record<string, string>} */
+const TITLES = {history: 'History', heap: 'Lua heap', scrape: 'Scrape'};
+
 /**
  * @param {Report} report
  * @returns {Entry}
  */
-const entryOf = (report) =>
-  ({key: `${report.id}`, label: `${report.origin === 'scrape' ? 'Scrape' : 'Profile'} ${report.id}`, report});
+function entryOf(report) {
+  const title = TITLES[report.origin] ?? 'Profile';
+  if (api.isNamed(report)) return {key: report.origin, label: title, report};
+  return {key: `${report.id}`, label: report.name ?? (report.id > 0 ? `${title} ${report.id}` : title), report};
+}
 
 if (embedded) {
   /** @type {Profile} */
@@ -38,34 +52,50 @@ if (embedded) {
   kept = [{...entryOf(latest), profile}];
 }
 
-/** Of the latest profile that is not a scrape; null until the server has answered. */
+/** Of the latest manual profile; null until the server has answered. */
 export const latestReport = () => latest;
 
 /** Newest first. */
 export const listEntries = () => [...kept, ...files].reverse();
 
-/** @param {string} key none means the latest */
-export const findEntry = (key) => listEntries().find((entry) => entry.key === (key || `${latest?.id}`));
+/**
+ * @param {Entry[]} entries
+ * @param {Report | null} report the latest
+ * @param {string} key none means the latest profile, or else the history or the heap
+ */
+function choose(entries, report, key) {
+  const keys = key ? [key] : [`${report?.id}`, 'history', 'heap'];
+  return keys.map((wanted) => entries.find((entry) => entry.key === wanted)).find(Boolean);
+}
+
+/** @param {string} key */
+export const findEntry = (key) => choose(listEntries(), latest, key);
 
 /** @param {Report} report */
 export const hasStacks = (report) => report.mode !== 'D' && report.samples > 0;
 
-/** @param {Report} report which run of which process it is */
-const identity = (report) => [report.pid, report.started, report.id].join();
+/** @param {Report} report which run of which process it is; the history's start moves */
+const identity = (report) => [report.pid, report.origin === 'history' || report.started, report.id].join();
 
 /**
- * @param {Report} report
- * @returns {Promise<Profile>} the one at hand, if that is recent enough
+ * Gives the entry the profile at hand, if that is recent enough.
+ *
+ * @param {Entry} entry
  */
-async function fetchProfile(report) {
-  const known = kept.find((entry) => identity(entry.report) === identity(report))?.profile;
+async function fetchProfile(entry) {
+  const {report} = entry;
+  const known = kept.find((other) => other.profile && identity(other.report) === identity(report));
   const began = performance.now();
-  const isSame = known?.report.samples === report.samples && known.report.running === report.running;
-  if (known && (isSame || (report.running && began < restUntil))) return known;
-  const profile = await api.getProfile(report.id);
+  const state = [report.samples, report.running].join();
+  // Live memory changes without new samples.
+  const isSame = known?.state === state && !(report.view && report.running);
+  if (known && (isSame || (report.running && began < restUntil))) {
+    Object.assign(entry, {profile: known.profile, state: known.state});
+    return;
+  }
+  Object.assign(entry, {profile: await api.getProfile(report), state});
   // The first answer is slow only because the host reads its symbols.
   if (known) restUntil = began + (performance.now() - began) * REST_PER_WORK;
-  return profile;
 }
 
 /**
@@ -76,12 +106,11 @@ async function fetchProfile(report) {
  */
 export async function synchronise(wanted) {
   const [report, reports] = await Promise.all([api.getReport(), api.getList()]);
-  const keys = wanted.map((key) => key || `${report.id}`);
   // The two answers may be a moment apart, and the latest profile must be in the list.
-  const others = reports.filter(({id}) => id !== report.id);
+  const others = reports.filter((other) => other.id !== report.id || api.isNamed(other));
   const entries = [...others, ...report.id === 0 ? [] : [report]].sort((a, b) => a.id - b.id).map(entryOf);
-  for (const entry of entries) {
-    if (keys.includes(entry.key) && hasStacks(entry.report)) entry.profile = await fetchProfile(entry.report);
+  for (const entry of new Set(wanted.map((key) => choose(entries, report, key)))) {
+    if (entry && hasStacks(entry.report)) await fetchProfile(entry);
   }
   latest = report;
   kept = entries;

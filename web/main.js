@@ -7,7 +7,7 @@ import {askForToken, connectControls, showControls} from './control.js';
 import {FILE_MIB_MAX, findEntry, hasStacks, isSavedPage, latestReport, synchronise} from './library.js';
 import {onScreenChange} from './paint.js';
 import {showProcess, showSummary} from './summary.js';
-import {find, messageOf, showText} from './text.js';
+import {find, formatBytes, messageOf, showText} from './text.js';
 import {onViewChange, view} from './view.js';
 
 /** @typedef {import('./library.js').Entry} Entry */
@@ -37,6 +37,7 @@ function explainNoGraph(entry) {
   }
   if (hasStacks(report)) return profile ? null : ['Loading', 'The profile is on its way.'];
   if (report.origin === 'file') return ['No samples', 'The file holds none.'];
+  if (report.every) return ['No samples', `A sample takes ${formatBytes(report.every)} of Lua allocations.`];
   const reason = `A sample takes ${report.interval} ms of CPU time in the Lua thread`;
   return report.running
     ? ['Waiting for the first sample', `${reason}, so an idle server gives none.`]
@@ -51,6 +52,8 @@ function render() {
   if (!latest) return;
   const entry = findEntry(view.id);
   const base = view.base === '' ? undefined : findEntry(view.base);
+  // Such a server is `ljprof view`, which has nothing worth profiling.
+  find('#control').classList.toggle('files-only', latest.origin === 'file');
   showControls(latest);
   showProcess(latest, latest.running && !isSavedPage);
   showChoices();

@@ -6,7 +6,7 @@ import {create} from './text.js';
 /** @typedef {[x: number, y: number, width: number, height: number]} Rectangle */
 
 /** @type {Record<string, number[] | undefined>} the dashes of the line along a box's lower edge */
-const DASHES = {compiled: [], builtin: [2, 2], native: [1, 5], gc: [8, 3], jit: [6, 2, 2, 2]};
+const DASHES = {compiled: [], builtin: [2, 2], native: [1, 5], gc: [8, 3], jit: [6, 2, 2, 2], blocked: [3, 9]};
 const LINED_WIDTH_MIN = 6;
 const SWATCH_WIDTH = 20;
 const SWATCH_HEIGHT = 12;

@@ -3,12 +3,17 @@
 /**
  * @typedef {object} Report
  * @property {number} id 0 before the first profile
- * @property {'lua' | 'http' | 'scrape' | 'file'} origin
+ * @property {'lua' | 'c' | 'http' | 'scrape' | 'file' | 'history' | 'heap'} origin
+ * @property {string} [name] of a file
  * @property {number} pid
  * @property {string} hostname
  * @property {boolean} running
  * @property {'C' | 'L' | 'D'} mode
- * @property {number} interval milliseconds
+ * @property {'cpu' | 'wall'} clock
+ * @property {number} interval milliseconds; of memory, `every` is there instead
+ * @property {number} [every] bytes
+ * @property {'live' | 'allocated'} [view] of memory
+ * @property {unknown[]} [workers]
  * @property {string} started
  * @property {number} duration seconds
  * @property {number} cpu_seconds
@@ -28,7 +33,10 @@
  * @property {Record<'name' | 'file' | 'first_line' | 'kind', number[]>} functions
  * @property {Record<'function' | 'line', number[]>} frames
  * @property {Record<'caller' | 'frame', number[]>} stacks
- * @property {Record<'stack' | 'time_ms' | 'count' | 'trace' | 'state', number[]>} samples
+ * @property {Record<'stack' | 'time_ms' | 'count' | 'trace' | 'state' | 'labels', number[]>} samples
+ * @property {Record<'rest' | 'key' | 'value', number[]>} labels a set is one label and the set of the rest
+ * @property {Record<'allocated_bytes' | 'live_bytes', number[]>} [memory] by sample
+ * @property {number} started_ms since the Unix epoch
  * @property {number[]} [line_texts] by frame, the string that is its line of source
  * @property {boolean} has_changed_source
  */
@@ -41,6 +49,7 @@ export const KINDS = {
   native: 'C',
   gc: 'GC',
   jit: 'JIT compiler',
+  blocked: 'Blocked',
   other: 'Other',
 };
 
@@ -55,6 +64,7 @@ const MARKER_KINDS = new Map([
   ['[GC]', 'gc'],
   ['[JIT compiler]', 'jit'],
   ['[trace exit]', 'jit'],
+  ['[blocked]', 'blocked'],
 ]);
 
 /**
@@ -96,3 +106,45 @@ export const STATE_GROUPS = [
  * @param {Report} report
  */
 export const knowsTime = (report) => report.origin !== 'file' || (report.duration > 0 && report.interval > 0);
+
+/**
+ * The start of the history moves, so its ranges are in Unix time.
+ *
+ * @param {Profile} profile
+ */
+export const timeOrigin = ({report, started_ms: started}) => (report.origin === 'history' ? started : 0);
+
+/**
+ * @param {Profile} profile
+ * @param {string} measure of memory; none means the profile's own
+ * @returns {number[]} by sample
+ */
+export function weightsOf({samples, memory}, measure) {
+  return (measure === 'live' || measure === 'allocated' ? memory?.[`${measure}_bytes`] : null) ?? samples.count;
+}
+
+/**
+ * @param {Profile} profile
+ * @param {string} key
+ * @returns {string[]} by set of labels; empty where it lacks the key
+ */
+export function labelValues({labels, strings}, key) {
+  const values = [''];
+  for (let set = 1; set < labels.key.length; set++) {
+    values.push(strings[labels.key[set]] === key ? strings[labels.value[set]] : values[labels.rest[set]]);
+  }
+  return values;
+}
+
+/**
+ * @param {Profile} profile
+ * @param {string[]} wanted each `key:value`
+ * @returns {boolean[]} by set of labels
+ */
+export function matchLabels(profile, wanted) {
+  const tests = wanted.map((label) => {
+    const key = label.split(':')[0];
+    return labelValues(profile, key).map((value) => `${key}:${value}` === label);
+  });
+  return profile.labels.key.map((_, set) => tests.every((test) => test[set]));
+}

@@ -1,16 +1,26 @@
 // The stacks that the page analyses: a range of a profile and of its baseline, less the hidden frames.
 
-import {functionKind, functionName, knowsTime} from './profile.js';
-import {formatSamples, formatShare, formatTime} from './text.js';
+import {STATES, functionKind, functionName, knowsTime, matchLabels, timeOrigin, weightsOf} from './profile.js';
+import {formatBytes, formatSamples, formatShare, formatTime} from './text.js';
 
 /** @typedef {import('./profile.js').Profile} Profile */
 /** @typedef {import('./profile.js').Kind} Kind */
 /** @typedef {{profile: Profile, range: import('./view.js').Span | null}} Part */
-/** @typedef {{hideNative: boolean, showStartUp: boolean}} Filter */
+
+/**
+ * @typedef {object} Filter
+ * @property {boolean} hideNative
+ * @property {boolean} showStartUp
+ * @property {string[]} labels each `key:value`
+ * @property {boolean} isGrouped each outermost frame stands for a value of a label
+ * @property {string} measure of memory
+ */
+
+const TRACE = STATES.indexOf('TRACE');
 
 /**
  * Stack 0 is the root, and a caller has a lower id than its callees. The two profiles share
- * functions by name, but no stack. Weights count sampling intervals.
+ * functions by name, but no stack. Weights count sampling intervals, or bytes.
  */
 export class Stacks {
   /** By function. */
@@ -28,8 +38,11 @@ export class Stacks {
    * @param {Filter} filter
    */
   constructor(part, baseline, filter) {
-    // Each profile may add a stack of its own making, in place of its padding row.
-    const size = 1 + part.profile.stacks.caller.length + (baseline?.profile.stacks.caller.length ?? 0);
+    // Each outermost stack, and the root, may get a callee of our making.
+    const size = [part, baseline].reduce((sum, each) => {
+      const callers = each?.profile.stacks.caller ?? [];
+      return sum + callers.length + callers.filter((caller) => caller === 0).length;
+    }, 1);
     this.profile = part.profile;
     this.hasBaseline = baseline !== null;
     this.caller = new Uint32Array(size);
@@ -61,6 +74,7 @@ export class Stacks {
   /** @param {number} weight */
   formatWeight(weight) {
     const {report} = this.profile;
+    if (report.view) return formatBytes(weight);
     return knowsTime(report) ? formatTime(weight * report.interval) : formatSamples(weight);
   }
 
@@ -116,37 +130,59 @@ export class Stacks {
    * @param {Float64Array} self
    * @param {Float64Array | null} selfCompiled
    */
-  #add({profile, range}, {hideNative, showStartUp}, self, selfCompiled) {
-    const {strings, functions, frames, stacks, samples} = profile;
+  #add({profile, range}, filter, self, selfCompiled) {
+    const {shown, isCompiled} = this.#addStacks(profile, filter);
+    const {samples, memory} = profile;
+    const [from, to] = (range ?? [0, Infinity]).map((time) => time - timeOrigin(profile));
+    const weights = weightsOf(profile, filter.measure);
+    const isWanted = matchLabels(profile, filter.labels);
+    for (let sample = 1; sample < samples.stack.length; sample++) {
+      const time = samples.time_ms[sample];
+      if (time < from || time >= to || !isWanted[samples.labels[sample]]) continue;
+      const stack = samples.stack[sample];
+      self[shown[stack]] += weights[sample];
+      // A stack that allocates has no frame for the state.
+      if (selfCompiled && (memory ? samples.state[sample] === TRACE : isCompiled[stack])) {
+        selfCompiled[shown[stack]] += weights[sample];
+      }
+    }
+  }
+
+  /**
+   * @param {Profile} profile
+   * @param {Filter} filter
+   * @returns by the profile's stack, the one that shows it and whether it is in compiled code
+   */
+  #addStacks(profile, {hideNative, showStartUp, isGrouped}) {
+    const {strings, functions, frames, stacks} = profile;
     const ids = functions.name.map((_, id) => id &&
       this.#intern(functionName(profile, id), functionKind(profile, id), strings[functions.file[id]]));
-    const dropsStartUp = !showStartUp && profile.report.mode === 'C' && this.kinds.includes('lua');
-    const nativeRoot = hideNative || dropsStartUp ? this.#push(0, this.#intern('[no Lua caller]', 'other', ''), 0) : 0;
+    const movesLua = hideNative || (!showStartUp && profile.report.mode === 'C' && this.kinds.includes('lua'));
+    /** @param {number} root */
+    const nativeRoot = (root) => (movesLua ? this.#push(root, this.#intern('[no Lua caller]', 'other', ''), 0) : root);
     const size = stacks.caller.length;
-    const shown = new Uint32Array(size).fill(nativeRoot);
-    const hasLua = new Uint8Array(size);
-    const isCompiled = new Uint8Array(size);
+    const [shown, roots] = [new Uint32Array(size), new Uint32Array(size)];
+    const [hasLua, isCompiled] = [new Uint8Array(size), new Uint8Array(size)];
+    shown[0] = nativeRoot(0);
     for (let stack = 1; stack < size; stack++) {
       const caller = stacks.caller[stack];
       const frame = stacks.frame[stack];
       const callee = ids[frames.function[frame]];
       const kind = this.kinds[callee];
-      hasLua[stack] = hasLua[caller] | Number(kind !== 'native');
+      if (isGrouped && caller === 0) {
+        shown[stack] = nativeRoot(roots[stack] = this.#push(0, callee, frame));
+        continue;
+      }
+      roots[stack] = roots[caller];
+      hasLua[stack] = hasLua[caller] | Number(kind !== 'native' && kind !== 'blocked');
       isCompiled[stack] = kind === 'native' ? isCompiled[caller] : Number(kind === 'compiled');
-      const leavesStartUp = hasLua[stack] > hasLua[caller] && nativeRoot !== 0;
-      const parent = leavesStartUp ? 0 : shown[caller];
+      const parent = movesLua && hasLua[stack] > hasLua[caller] ? roots[stack] : shown[caller];
       // Compiled code is the function's own time, not a callee's.
       const isFolded = (kind === 'compiled' && this.kinds[this.function[parent]] === 'lua') ||
         (kind === 'native' && hideNative);
       shown[stack] = isFolded ? parent : this.#push(parent, callee, frame);
     }
-    const [from, to] = range ?? [0, Infinity];
-    for (let sample = 1; sample < samples.stack.length; sample++) {
-      if (samples.time_ms[sample] < from || samples.time_ms[sample] >= to) continue;
-      const stack = samples.stack[sample];
-      self[shown[stack]] += samples.count[sample];
-      if (selfCompiled && isCompiled[stack]) selfCompiled[shown[stack]] += samples.count[sample];
-    }
+    return {shown, isCompiled};
   }
 
   /** @param {Float64Array} self */

@@ -20,8 +20,23 @@ export function formatChange(change) {
 /** @param {number} count */
 export const formatSamples = (count) => `${formatCount(count)} ${count === 1 ? 'sample' : 'samples'}`;
 
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
+  return `${(bytes / 1024 ** power).toFixed(power && 1)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
+}
+
+/** No profile is this old, so such a time is a date. */
+const DATE_MIN = 1e12;
+
+/** @param {number} ms */
+export function formatMoment(ms) {
+  if (ms < DATE_MIN) return `${ms / 1000} s`;
+  return new Date(ms).toLocaleTimeString('en-GB') + `${ms % 1000 / 1000}`.slice(1);
+}
+
 /** @param {import('./view.js').Span} range */
-export const formatRange = ([from, to]) => `${from / 1000}–${to / 1000} s`;
+export const formatRange = ([from, to]) => `${formatMoment(from).replace(' s', '')}–${formatMoment(to)}`;
 
 /** @param {number} ms */
 export function formatTime(ms) {
@@ -75,6 +90,21 @@ export function refill(parent, children) {
   parent.replaceChildren(...children);
   if (!focused) return;
   Array.from(parent.querySelectorAll('button')).find(({value}) => value === focused)?.focus({preventScroll: true});
+}
+
+/**
+ * @param {HTMLSelectElement} select
+ * @param {string[][]} options each a value and a label
+ * @param {string} value
+ */
+export function fillSelect(select, options, value) {
+  // New options would close the list while the user is choosing.
+  const signature = JSON.stringify(options);
+  if (select.dataset.options !== signature) {
+    select.dataset.options = signature;
+    select.replaceChildren(...options.map(([key, label]) => new Option(label, key)));
+  }
+  if (select.value !== value) select.value = value;
 }
 
 /**

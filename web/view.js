@@ -4,12 +4,19 @@
 const DEFAULTS = {
   /** A kept profile or an opened file; by default the latest profile. */
   id: '',
-  /** `from-to`, in milliseconds since the profile began. */
+  /** `from-to`, in milliseconds since the profile began, or for the history since 1970. */
   range: '',
   base: '',
   baseRange: '',
   /** The names from the root to the zoomed frame, one a line. */
   zoom: '',
+  /** The labels that samples must have, `key:value` a line. */
+  labels: '',
+  /** The key whose values are listed, and whether they are the graph's first row. */
+  key: '',
+  group: '',
+  /** Of memory: `live` or `allocated`. */
+  measure: '',
   search: '',
   selected: '',
   sort: '',
@@ -45,6 +52,8 @@ export function setView(change, {replace = false} = {}) {
 
 /** @param {() => void} listener */
 export const onViewChange = (listener) => changes.addEventListener('change', listener);
+
+export const wantedLabels = () => view.labels.split('\n').filter(Boolean);
 
 /** @typedef {[from: number, to: number]} Span milliseconds, without the end */
 

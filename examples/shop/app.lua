@@ -1,5 +1,6 @@
 -- The shop: turns the text of an HTTP request into the text of a response.
 
+local ljprof = require('ljprof')
 local find_products = require('shop.search')
 
 local app = {}
@@ -73,15 +74,22 @@ local ROUTES = {
 }
 
 ---@param storage shop.Storage
----@param text string
+---@param request shop.Request
 ---@return string response
-function app.handle(storage, text)
-    local request = parse_request(text)
+local function respond(storage, request)
     local handler = ROUTES[request.route]
     local products = handler and handler(storage, request) or {}
     local body = render_products(products)
     local status = #products > 0 and '200 OK' or '404 Not Found'
     return ('HTTP/1.1 %s\r\nContent-Length: %d\r\n\r\n'):format(status, #body) .. body
+end
+
+---@param storage shop.Storage
+---@param text string
+---@return string response
+function app.handle(storage, text)
+    local request = parse_request(text)
+    return ljprof.with_labels({route = request.route}, respond, storage, request)
 end
 
 return app

@@ -41,6 +41,8 @@ Open URL/ and press Start, or try:
   curl URL/profile/stop
   curl -o shop.pb.gz URL/profile/download
   curl 'URL/profile/download?format=folded'
+  curl 'URL/profile/history?from=-10&label=route:GET+/search&format=folded'
+  curl 'URL/profile/heap?view=allocated&format=folded'
 
 Ctrl-C ends it.
 ]]

@@ -2,70 +2,72 @@
 -- explains how samples find the labels.
 local core = require('ljprof.core')
 
+-- The board refers to what this module holds, so a reloaded ljprof goes on with the first copy.
+local registry = debug.getregistry()
+if registry[core.labels_key] then
+    return registry[core.labels_key]
+end
+
 local EINVAL = 22
 -- As in module/labels/.
-local TEXT_MAX, BARE_MAX = 128, 6
+local TEXT_MAX, BARE_MAX, SCOPED_MAX = 128, 6, 16
 local RESERVED = {vmstate = true, trace = true, elapsed = true, worker = true}
--- In the registry, since frames of an earlier copy of this module may still be running.
-local MARKER = 'ljprof.labels.marker'
 
 local labels = {}
+registry[core.labels_key] = labels
 
 ---@class ljprof.LabelKey
----@field pairs table<any, integer> by value
+---@field pairs table<any, integer> by value; this also keeps the strings alive
 ---@field none integer
 ---@field overflow? integer once the key has run out of values
 
 ---@type table<string, ljprof.LabelKey>
 local keys = {}
 
--- The C functions and their first argument. Where the VM cannot be read, labels do nothing.
----@type any, any, any, any
-local board, set, push, pop
-local is_connected = false
+-- The FFI cannot pass a table, so push() finds it here.
+---@type {given: any}
+local holder = {given = false}
 
----@generic T
----@param ... T
----@return T ...
+-- The C functions and their first argument. Where the VM cannot be read, labels do nothing.
+---@type any, any, any, any, any
+local calls, board, set, push, pop
+
+---@param ... any
+---@return any ...
 local function pass(...)
     return ...
 end
 
 ---The marker: a scope's labels hold while this frame is on the stack.
----@param depth integer how many pairs the scope has
----@param fn function
----@param ... any
----@return any ...
-local function labelled(depth, fn, ...)
+---@param count integer of its labels
+---@param ... any the function and its arguments
+---@return any ... as from pcall()
+local function labelled(count, ...)
     -- The test leaves a snapshot here, by which a sample in compiled code sees this frame.
-    if depth == 0 then
-        return fn(...)
+    if count == 0 then
+        return pcall(...)
     end
-    return pass(fn(...))
+    return pass(pcall(...))
 end
 
-local marker = debug.getregistry()[MARKER] or labelled
-debug.getregistry()[MARKER] = marker
-
 local function connect()
-    local calls = core.label_calls(nil, marker)
     local has_ffi, ffi = pcall(require, 'ffi')
-    is_connected = true
-    if calls and has_ffi then
-        calls = ffi.cast([[struct {
+    calls = has_ffi and core.label_calls(nil, labelled, holder)
+    if calls then
+        local fields = ffi.cast([[struct {
             void *board;
             int (*set)(void *, int);
-            int (*push)(void *, int, bool);
+            int (*push)(void *);
             void (*pop)(void *);
         } *]], calls)
-        board, set, push, pop = calls.board, calls.set, calls.push, calls.pop
+        board, set, push, pop = fields.board, fields.set, fields.push, fields.pop
     end
 end
 
 ---@param key any
 ---@return ljprof.LabelKey?, string?, integer?
 local function add_key(key)
-    if type(key) ~= 'string' or #key > TEXT_MAX or not key:find('^[^%c:]+$') then
+    if type(key) ~= 'string' or #key > TEXT_MAX or not key:find('^[^%z%c:]+$') then
         local shown = type(key) == 'string' and ('%q'):format(key:sub(1, 60)) or 'a ' .. type(key)
         return nil, ("a label's key is %s, but must be a string of 1 to %d bytes, with no ':' or control character")
             :format(shown, TEXT_MAX), EINVAL
@@ -76,17 +78,18 @@ local function add_key(key)
     if not none then
         return nil, message, errno
     end
-    if not is_connected then
+    if not next(keys) then
         connect()
     end
-    keys[key] = {pairs = {}, none = none}
+    keys[key] = {pairs = {[''] = none}, none = none}
+    core.label_cache(nil, key, '', none, calls)
     return keys[key], nil, nil
 end
 
 ---@param key any
 ---@param value any
----@return integer?, string?, integer?
-local function add_pair(key, value)
+---@return integer? pair, any known_as or a message, integer?
+local function intern(key, value)
     local known, message, errno = keys[key], nil, nil
     if not known then
         known, message, errno = add_key(key)
@@ -94,37 +97,25 @@ local function add_pair(key, value)
     local kind = type(value)
     if not known then
         return nil, message, errno
-    elseif (kind == 'nil' or value == '') then
-        return known.none, nil, nil
+    elseif kind == 'nil' then
+        return known.none, '', nil
     elseif kind ~= 'string' and kind ~= 'number' and kind ~= 'boolean' then
         return nil, ("label '%s' is a %s, but must be a string, a number or a boolean"):format(key, kind), EINVAL
     end
     local text = tostring(value):sub(1, TEXT_MAX)
-    local pair = known.pairs[text] or known.overflow
-    if pair then
-        return pair, nil, nil
+    local known_as = (kind == 'string' or value ~= value) and text or value
+    local pair = known.pairs[known_as] or known.overflow
+    if not pair then
+        local is_overflow
+        pair, is_overflow = core.label_pair(nil, key, (text:gsub('%z', ' ')))
+        if is_overflow then
+            known.overflow = pair
+        else
+            known.pairs[known_as] = pair
+        end
     end
-    local is_overflow
-    pair, is_overflow = core.label_pair(nil, key, (text:gsub('%z', ' ')))
-    if is_overflow then
-        known.overflow = pair
-    else
-        known.pairs[text] = pair
-        known.pairs[(kind == 'string' or value ~= value) and text or value] = pair
-    end
-    return pair, nil, nil
-end
-
----@param key any
----@param value any
----@return integer?, string?, integer?
-local function pair_of(key, value)
-    local known = keys[key]
-    local pair = known and (type(value) == 'nil' and known.none or known.pairs[value])
-    if pair then
-        return pair, nil, nil
-    end
-    return add_pair(key, value)
+    core.label_cache(nil, key, known_as, pair, calls)
+    return pair, known_as, nil
 end
 
 ---Labels the calling coroutine until it is called again with no value.
@@ -132,7 +123,11 @@ end
 ---@param value? string|number|boolean
 ---@return true?, string?, integer?
 function labels.label(key, value)
-    local pair, message, errno = pair_of(key, value)
+    local known, message, errno = keys[key], nil, nil
+    local pair = known and (type(value) == 'nil' and known.none or known.pairs[value] or known.overflow)
+    if not pair then
+        pair, message, errno = intern(key, value)
+    end
     if not pair then
         return nil, message, errno
     elseif set and set(board, pair) == 0 then
@@ -141,36 +136,32 @@ function labels.label(key, value)
     return true, nil, nil
 end
 
--- Under another name and without a `for`, which older VMs refuse to compile.
-local following = next
-
----Opens a scope with the pairs from `key` on.
+---For labels that the board does not know as they are.
 ---@param given table
----@param depth integer how many are in it so far
----@param key any
----@param value any
----@return integer?, string?, integer?
-local function open(given, depth, key, value)
-    if type(key) == 'nil' then
-        return depth, nil, nil
-    end
-    local pair, message, errno = pair_of(key, value)
-    if not pair then
-        if depth > 0 then
-            pop(board)
+---@return integer? count, string?, integer?
+local function push_slowly(given)
+    local copy, count = {}, 0
+    for key, value in next, given do
+        local pair, known_as, errno = intern(key, value)
+        if not pair then
+            return nil, known_as, errno
         end
-        return nil, message, errno
+        copy[key], count = known_as, count + 1
     end
-    return open(given, depth + (push and push(board, pair, depth == 0) or 0), following(given, key))
+    if count > SCOPED_MAX then
+        return nil, ('%d labels are too many; the limit is %d'):format(count, SCOPED_MAX), EINVAL
+    end
+    holder.given = copy
+    return push and math.max(push(board), 0) or 0, nil, nil
 end
 
----@param depth integer
+---@param count integer
 ---@param is_done boolean
 ---@param ... any
 ---@return any ...
-local function close(depth, is_done, ...)
+local function close(count, is_done, ...)
     -- This test leaves a snapshot too, without the marker's frame.
-    if depth > 0 then
+    if count > 0 then
         pop(board)
     end
     if not is_done then
@@ -187,16 +178,18 @@ end
 function labels.with_labels(given, fn, ...)
     if type(given) ~= 'table' then
         return nil, 'the labels must be a table, not a ' .. type(given), EINVAL
-    elseif type(fn) ~= 'function' and not (getmetatable(fn) or {}).__call then
+    elseif type(fn) ~= 'function' and not getmetatable(fn) then
         return nil, 'with_labels needs a function to call, not a ' .. type(fn), EINVAL
     end
-    local depth, message, errno = open(given, 0, following(given))
-    if not depth then
-        return nil, message, errno
-    elseif depth == 0 then
-        return fn(...)
+    holder.given = given
+    local count, message, errno = push and rawget(given, 1) == nil and push(board) or -1, nil, nil
+    if count < 0 then
+        count, message, errno = push_slowly(given)
     end
-    return close(depth, pcall(marker, depth, fn, ...))
+    if not count then
+        return nil, message, errno
+    end
+    return close(count, labelled(count, fn, ...))
 end
 
 return labels

@@ -1,6 +1,8 @@
 /* Keeps the labels of each coroutine. See board.h for where it runs. */
 #include "labels/board.h"
 
+#include <string.h>
+
 #include "base/pages.h"
 #include "base/signal_chain.h"
 #include "base/util.h"
@@ -50,7 +52,8 @@ board_take(void)
 }
 
 struct label_board *
-board_open(const struct vm *vm, uintptr_t marker_function)
+board_open(const struct vm *vm, uintptr_t marker_function,
+	   uintptr_t holder_table)
 {
 	struct label_board *board = board_of(vm->global);
 	if (board == NULL && (board = board_take()) == NULL)
@@ -58,6 +61,7 @@ board_open(const struct vm *vm, uintptr_t marker_function)
 	board->vm = *vm;
 	board->vm.mode = PEEK_BY_LOAD;
 	board->marker = proto_of_function(&board->vm, marker_function);
+	board->given = table_first_value(&board->vm, holder_table);
 	board->owner = vm->global;
 	return board;
 }
@@ -69,6 +73,8 @@ board_close(uintptr_t global)
 	if (board == NULL)
 		return;
 	madvise(board->coroutines, sizeof(board->coroutines), MADV_DONTNEED);
+	if (board->cache.count > 0)
+		memset(&board->cache, 0, sizeof(board->cache));
 	board->owner = 0;
 }
 
@@ -178,16 +184,24 @@ board_set(struct label_board *board, int pair)
 }
 
 int
-board_push(struct label_board *board, int pair, bool opens_scope)
+board_push(struct label_board *board)
 {
+	const struct vm *vm = &board->vm;
 	struct coroutine_labels *labels = labels_here(board);
 	if (labels == NULL)
 		return 0;
-	labels->scoped[labels->top % SCOPED_LABELS_MAX] =
-		pair | (opens_scope ? LABEL_OPENS_SCOPE : 0);
-	atomic_signal_fence(memory_order_seq_cst);
-	labels->top++;
-	return 1;
+	label_pair pairs[SCOPED_LABELS_MAX];
+	uintptr_t table =
+		vm_value_object(vm, peek64(vm->mode, board->given), VM_TABLE);
+	int count = pair_cache_read(&board->cache, vm, table, pairs,
+				    SCOPED_LABELS_MAX);
+	for (int i = 0; i < count; i++) {
+		labels->scoped[labels->top % SCOPED_LABELS_MAX] =
+			pairs[i] | (i == 0 ? LABEL_OPENS_SCOPE : 0);
+		atomic_signal_fence(memory_order_seq_cst);
+		labels->top++;
+	}
+	return count;
 }
 
 void

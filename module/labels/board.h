@@ -13,8 +13,7 @@
 
 #include <stdatomic.h>
 
-#include "labels/dictionary.h"
-#include "vm/layout.h"
+#include "labels/pair_cache.h"
 
 enum { SCOPED_LABELS_MAX = 16, BARE_LABELS_MAX = 6, BOARD_SIZE = 1 << 15 };
 
@@ -36,18 +35,23 @@ struct coroutine_labels {
 
 struct label_board {
 	_Alignas(64) struct coroutine_labels coroutines[BOARD_SIZE];
+	struct pair_cache cache;
 	struct vm vm;
 	/** The VM's `global`, once the board is ready; 0 while it is free. */
 	_Atomic uintptr_t owner;
 	/** The marker's prototype. */
 	uintptr_t marker;
+	/** The Lua value in which with_labels() leaves its table. */
+	uintptr_t given;
 	uint32_t clock;
 	struct label_board *next;
 };
 
-/** The VM's board, made if need be. NULL for no memory. The VM's thread. */
+/** The VM's board, made if need be, or NULL for no memory. The table has one
+ * field, for `given`. The VM's thread. */
 struct label_board *
-board_open(const struct vm *vm, uintptr_t marker_function);
+board_open(const struct vm *vm, uintptr_t marker_function,
+	   uintptr_t holder_table);
 
 void
 board_close(uintptr_t global);
@@ -67,11 +71,11 @@ int
 board_set(struct label_board *board, int pair);
 
 /**
- * Adds a pair to the scope, or opens a new one with it. Returns 0 if the
- * coroutine is not known, and then nothing has changed.
+ * Opens a scope with the labels of `given`, and returns how many it has. With
+ * 0 there is no scope; -1 says that the cache lacks one of them.
  */
 int
-board_push(struct label_board *board, int pair, bool opens_scope);
+board_push(struct label_board *board);
 
 /** Ends the latest scope. */
 void

@@ -19,9 +19,8 @@ on_vm_close(lua_State *L)
 	return 0;
 }
 
-/** By address, since a second copy of this library needs entries of its own. */
-static void
-push_key(lua_State *L, const char *name)
+void
+anchor_push_key(lua_State *L, const char *name)
 {
 	lua_pushfstring(L, "ljprof.%s.%p", name, (const void *)&library_mark);
 }
@@ -30,18 +29,18 @@ lua_State *
 anchor_push(lua_State *L)
 {
 	profiler_init();
-	push_key(L, "vm");
+	anchor_push_key(L, "vm");
 	lua_rawget(L, LUA_REGISTRYINDEX);
 	if (lua_isthread(L, -1))
 		return lua_tothread(L, -1);
 	lua_pop(L, 1);
 	lua_newthread(L);
 	int vm = lua_gettop(L);
-	push_key(L, "vm");
+	anchor_push_key(L, "vm");
 	lua_pushvalue(L, vm);
 	lua_rawset(L, LUA_REGISTRYINDEX);
 	/* The registry goes last, so this finalizer runs in lua_close(). */
-	push_key(L, "guard");
+	anchor_push_key(L, "guard");
 	lua_newuserdata(L, 1);
 	lua_newtable(L);
 	lua_pushvalue(L, vm);

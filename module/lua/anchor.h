@@ -12,6 +12,11 @@
 lua_State *
 anchor_push(lua_State *L);
 
+/** Pushes a key for the registry, which a second copy of this library does not
+ * share. */
+void
+anchor_push_key(lua_State *L, const char *name);
+
 /** Makes the anchor's VM the one that is profiled. */
 int
 anchor_attach(lua_State *vm, struct error *error);

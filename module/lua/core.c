@@ -44,6 +44,8 @@ luaopen_ljprof_core(lua_State *L)
 {
 	anchor_push(L);
 	lua_newtable(L);
+	anchor_push_key(L, "labels");
+	lua_setfield(L, -2, "labels_key");
 	lua_pushstring(L, LJPROF_VERSION);
 	lua_setfield(L, -2, "version");
 	for (int list = 0; list < (int)lengthof(bindings); list++) {

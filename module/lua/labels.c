@@ -11,12 +11,12 @@
 struct label_calls {
 	struct label_board *board;
 	int (*set)(struct label_board *board, int pair);
-	int (*push)(struct label_board *board, int pair, bool opens_scope);
+	int (*push)(struct label_board *board);
 	void (*pop)(struct label_board *board);
 };
 
-/** label_calls(nil, marker): a struct label_calls, or nothing where the VM
- * cannot be read. */
+/** label_calls(nil, marker, holder): a struct label_calls, or nothing where the
+ * VM cannot be read. */
 static int
 run_label_calls(struct call *call)
 {
@@ -27,7 +27,8 @@ run_label_calls(struct call *call)
 		return 0;
 	signal_chain_refresh();
 	struct label_board *board =
-		board_open(&target.vm, (uintptr_t)lua_topointer(call->L, 2));
+		board_open(&target.vm, (uintptr_t)lua_topointer(call->L, 2),
+			   (uintptr_t)lua_topointer(call->L, 3));
 	if (board == NULL)
 		return error_out_of_memory(&call->error);
 	struct label_calls *calls = lua_newuserdata(call->L, sizeof(*calls));
@@ -53,6 +54,22 @@ run_label_pair(struct call *call)
 	return 2;
 }
 
+/** label_cache(nil, key, value, pair, calls) */
+static int
+run_label_cache(struct call *call)
+{
+	const struct label_calls *calls = lua_touserdata(call->L, 5);
+	if (calls == NULL)
+		return 0;
+	const struct vm *vm = &calls->board->vm;
+	uintptr_t key =
+		VM_GET(64, vm, (uintptr_t)call->L, thread.base) + VM_SLOT;
+	if (calls->board->owner == vm->global)
+		pair_cache_add(&calls->board->cache, vm, key, key + VM_SLOT,
+			       lua_tointeger(call->L, 4));
+	return 0;
+}
+
 /** find_fibers(nil, the calling fiber's name) */
 static int
 run_find_fibers(struct call *call)
@@ -65,6 +82,7 @@ run_find_fibers(struct call *call)
 const struct binding label_bindings[] = {
 	{"label_calls", .run = run_label_calls},
 	{"label_pair", .run = run_label_pair},
+	{"label_cache", .run = run_label_cache},
 	{"find_fibers", .run = run_find_fibers},
 	{0},
 };

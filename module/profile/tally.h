@@ -32,9 +32,6 @@ struct table
 tally_samples(const struct profile *profile, unsigned distinctions,
 	      bool *failed);
 
-/**
- * Resamples a profile of time, if need be, so that it has at most `limit`
- * distinct samples. The total stays, and shares stay in expectation.
- */
+/** Leaves at most `limit` distinct samples, with the same total and a warning. */
 void
 profile_thin(struct profile *profile, uint32_t limit, bool keeps_times);

@@ -7,9 +7,6 @@ enum {
 	INHERITANCE_MAX = 6,
 	COLLISIONS_MAX = 32,
 	METATABLE_NODES_MAX = 256,
-	NODE_SIZE = 24,
-	NODE_KEY = 8,
-	NODE_NEXT = 16,
 };
 
 /** "__index" with its NUL, as a little-endian word. */

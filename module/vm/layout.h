@@ -20,6 +20,9 @@ enum vm_type {
 
 enum { VM_SLOT = 8, VM_INSTRUCTION = 4 };
 
+/* A table's node is its value, its key and a link. */
+enum { NODE_SIZE = 24, NODE_KEY = 8, NODE_NEXT = 16 };
+
 /** A function's id; higher ones are built-ins. */
 enum { VM_ID_LUA = 0, VM_ID_C = 1, VM_ID_COUNT = 256 };
 

@@ -37,6 +37,7 @@ export const sees = (page, selector, hasText) => page.locator(selector, {hasText
 export async function record(page) {
   await page.getByLabel('Interval in milliseconds').fill('4');
   await press(page, 'Start');
+  await sees(page, '#toggle', 'Stop');
   await sees(page, '#status', 'Recording');
   await sees(page, '#counters', /([2-9]\d\d|,\d\d\d) samples/);
   await sees(page, '#graph');

@@ -1,5 +1,5 @@
-// Starts Tarantool and the embedding program. Like startNginx(), each gives `profilers`, a client for each
-// process that serves ljprof, and `load(seconds)`, which resolves to the counts {requests, failed}.
+// Starts Tarantool and the embedding program. Like startNginx(), each gives `profiler`, a client for
+// ljprof's port, and `load(seconds)`, which resolves to the counts {requests, failed}.
 import {execFile} from 'node:child_process';
 import {join} from 'node:path';
 import {fileURLToPath} from 'node:url';
@@ -16,7 +16,7 @@ async function startOn(t, program, script) {
   process.env.LJPROF_HOST = program;
   const host = await startHost(t, `dofile([[${pathOf(script)}]]) print('ready')`);
   await host.line();
-  return {...host, profilers: [host]};
+  return {...host, profiler: host};
 }
 
 function parseCounts(line) {

@@ -8,7 +8,7 @@ import {tmpdir} from 'node:os';
 import {join} from 'node:path';
 import {promisify} from 'node:util';
 
-import {report, until} from '../http/client.mjs';
+import {get, until} from '../http/client.mjs';
 
 const ROOT = join(process.env.LJPROF_HOSTS_DIR, 'nginx');
 const PAUSE_MS = 100;
@@ -21,25 +21,28 @@ async function freePorts(count) {
   return ports;
 }
 
-function adapt(text, [port, ...workerPorts], initByLua) {
+function adapt(text, [port, profilerPort], folder, {workerCount, initByLua, locations}) {
   // By default these lie under /var, where only an installed nginx has folders.
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((kind) => `${kind}_temp_path temp;`);
   const init = initByLua ? `init_by_lua_block { ${initByLua} }` : '';
   return (process.getuid() === 0 ? 'user root;' : '') + text
     .replaceAll('/usr/lib/nginx', `${ROOT}$&`)
-    .replace('6060 + ngx.worker.id()', `({${workerPorts}})[ngx.worker.id() + 1]`)
+    .replace('worker_processes 4', `worker_processes ${workerCount}`)
+    .replace("6060, group = '/tmp/", `${profilerPort}, group = '${folder}/`)
     .replace(':8080', `:${port}`)
-    .replace('http {', `$& ${temporary.join(' ')} ${init}`);
+    .replace('http {', `$& ${temporary.join(' ')} ${init}`)
+    .replace('location ', (first) => `${locations} ${first}`);
 }
 
-/** `initByLua` is Lua for the master process. */
-export async function startNginx(t, initByLua = '') {
+/** `initByLua` is Lua for the master process, and `locations` more of the configuration. */
+export async function startNginx(t, {workerCount = 2, initByLua = '', locations = ''} = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'ljprof-'));
   cpSync(new URL('../../examples', import.meta.url), folder, {recursive: true});
   const prefix = join(folder, 'nginx');
-  const ports = await freePorts(3);
+  const ports = await freePorts(2);
   const configuration = join(prefix, 'nginx.conf');
-  writeFileSync(configuration, adapt(readFileSync(configuration, 'utf8'), ports, initByLua));
+  const example = readFileSync(configuration, 'utf8');
+  writeFileSync(configuration, adapt(example, ports, folder, {workerCount, initByLua, locations}));
   writeFileSync(join(prefix, 'pause.lua'), `function delay() return ${PAUSE_MS} end`);
 
   const child = spawn(join(ROOT, 'usr/sbin/nginx'), ['-p', prefix, '-c', configuration, '-e', 'stderr'], {env: {
@@ -56,18 +59,17 @@ export async function startNginx(t, initByLua = '') {
     rmSync(folder, {recursive: true, force: true});
   });
 
-  const profilers = ports.slice(1).map((port) => ({url: `http://127.0.0.1:${port}`, port}));
-  /** Waits until each port is served by a worker that is not among `former`. */
-  const workers = (former = []) => Promise.all(profilers.map((profiler) => until(async () => {
-    assert.equal(child.exitCode, null, log);
-    const {pid} = await report(profiler).catch(() => ({}));
-    return !former.includes(pid) && pid;
-  })));
+  const [site, profiler] = ports.map((port) => ({url: `http://127.0.0.1:${port}`, port, folder}));
+  const listWorkers = async () => (await get(profiler, '/profile/workers')).json.map(({pid}) => pid);
+  /** Waits until all the workers that are not among `former` have joined. No call may fail. */
+  const workers = (former = []) => until(async () => {
+    const fresh = (await listWorkers()).filter((pid) => !former.includes(pid));
+    return fresh.length === workerCount && fresh;
+  });
 
-  async function load(seconds, ...flags) {
-    const {stdout} = await promisify(execFile)('wrk', [
-      '-t1', '-c8', `-d${seconds}s`, '--timeout', '30s', '-s', 'pause.lua', ...flags,
-      `http://127.0.0.1:${ports[0]}/search?q=ketle`], {cwd: prefix, signal: t.signal});
+  async function load(seconds, {path = '/search?q=ketle', flags = ['-c8', '-s', 'pause.lua']} = {}) {
+    const {stdout} = await promisify(execFile)(
+      'wrk', ['-t1', `-d${seconds}s`, '--timeout', '30s', ...flags, site.url + path], {cwd: prefix, signal: t.signal});
     const failures = stdout.match(/(?<=Socket errors:|3xx responses:).*/g)?.join().match(/\d+/g) ?? [];
     return {
       requests: Number(stdout.match(/(\d+) requests in/)[1]),
@@ -75,6 +77,10 @@ export async function startNginx(t, initByLua = '') {
     };
   }
 
+  await until(() => {
+    assert.equal(child.exitCode, null, log);
+    return listWorkers().catch(() => false);
+  });
   await workers();
-  return {child, exited, profilers, workers, load, errors: () => log};
+  return {child, exited, site, profiler, workers, listWorkers, load, errors: () => log};
 }

@@ -76,8 +76,9 @@ test('the server works above 2,000 open files, and after the host ran out of the
 test('an idle server sleeps, with all signals blocked', options, async (t) => {
   const host = await startHost(t);
   const {socket} = await openConnection(t, host);
-  await until(() => serverThreads(host).length === 3);
-  for (const status of serverThreads(host)) assert.match(status, /SigBlk:\tf{7}e7ffbfeff/);
+  // glibc keeps two signals of its own unblocked, once a thread has started.
+  await until(() => serverThreads(host).filter((status) => /SigBlk:\tf{7}e7ffbfeff/.test(status)).length === 3);
+  assert.equal(serverThreads(host).length, 3);
   socket.destroy();
   const switches = () => serverThreads(host).map((status) => status.match(/^voluntary_ctxt.*/m)[0]).join();
   await until(async () => {

@@ -1,22 +1,10 @@
 // /debug/pprof/profile, and what `go tool pprof` makes of our files.
 import assert from 'node:assert/strict';
-import {execFile} from 'node:child_process';
-import {writeFileSync} from 'node:fs';
-import {join} from 'node:path';
 import {test} from 'node:test';
-import {promisify} from 'node:util';
 
 import {ask, get, openScrape, report, runningScrapes, until, untilSampled} from './client.mjs';
 import {BUSY, startHost} from './host.mjs';
-
-const pprof = (host, ...args) => promisify(execFile)(
-  'go', ['tool', 'pprof', ...args], {env: {...process.env, PPROF_TMPDIR: host.folder}});
-
-async function save(host, path) {
-  const file = join(host.folder, 'saved.pb.gz');
-  writeFileSync(file, (await get(host, path)).bytes);
-  return file;
-}
+import {pprof, save} from './pprof.mjs';
 
 test('go tool pprof reads a download without a warning', async (t) => {
   const host = await startHost(t, BUSY);
@@ -36,6 +24,18 @@ test('go tool pprof scrapes, and shows our errors', async (t) => {
   const {stdout} = await pprof(host, '-timeout', '30', '-top', `${url}?seconds=1`);
   assert.match(stdout, /Duration: [^]*spin \(app\.lua:2\)/);
   await assert.rejects(pprof(host, '-top', `${url}?seconds=1&mode=Q`), ({stderr}) => /'mode' is 'Q'/.test(stderr));
+});
+
+test('-list shows the lines, and -tagfocus picks a state of the VM', async (t) => {
+  const host = await startHost(t, `jit.off()
+    local function spin()
+      for _ = 1, 1e5 do local _ = {} end
+    end
+    while true do spin() end`);
+  const url = `${host.url}/debug/pprof/profile?seconds=1&interval=1`;
+  assert.match((await pprof(host, '-list', 'spin', url)).stdout, /\dm?s +3: +for _ = 1, 1e5/);
+  const {stdout} = await pprof(host, '-top', '-cum', '-relative_percentages', '-tagfocus', 'vmstate=GC', url);
+  assert.match(stdout, /100% +\[GC\]/);
 });
 
 test('an idle host gives a valid empty profile', async (t) => {

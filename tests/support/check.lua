@@ -12,7 +12,10 @@ local passed, failed = 0, 0
 
 function check.test(name, body)
     local ok, problem = xpcall(body, debug.traceback)
-    require('ljprof').stop()
+    local ljprof = require('ljprof')
+    ljprof.stop()
+    ljprof.history.stop()
+    ljprof.heap.stop()
     jit.on()
     if ok then
         passed = passed + 1
@@ -87,10 +90,19 @@ end
 
 local timespec = ffi.new('long[2]')
 
+local function seconds_on(clock)
+    ffi.C.check_clock(clock, timespec)
+    return tonumber(timespec[0]) + tonumber(timespec[1]) * 1e-9
+end
+
 function check.cpu_seconds()
     local thread_clock = 3
-    ffi.C.check_clock(thread_clock, timespec)
-    return tonumber(timespec[0]) + tonumber(timespec[1]) * 1e-9
+    return seconds_on(thread_clock)
+end
+
+function check.now()
+    local real_time = 0
+    return seconds_on(real_time)
 end
 
 -- Calls `work`, or computes, until this much CPU time has passed.

@@ -18,10 +18,13 @@ ffi.cdef([[
 
 local stacks = {c = ffi.load(os.getenv('LJPROF_BUILD') .. '/lib/steer.so')}
 
--- The latest profile as {[stack] = count}, and its total.
-function stacks.folded()
-    local counts, total = {}, 0
-    for stack, count in assert(ljprof.dump({format = 'folded'})):gmatch('([^\n]+) (%d+)\n') do
+-- A profile as {[stack] = count}, and its total. `source` is ljprof.history or ljprof.heap, if not the latest one.
+function stacks.folded(options, source)
+    local counts, total, query = {}, 0, {format = 'folded'}
+    for name, value in pairs(options or {}) do
+        query[name] = value
+    end
+    for stack, count in assert((source or ljprof).dump(query)):gmatch('([^\n]+) (%d+)\n') do
         counts[stack] = tonumber(count)
         total = total + tonumber(count)
     end
@@ -29,8 +32,8 @@ function stacks.folded()
 end
 
 -- The count of the stacks that hold `part`, and their share in percent.
-function stacks.under(part)
-    local counts, total = stacks.folded()
+function stacks.under(part, options, source)
+    local counts, total = stacks.folded(options, source)
     local found = 0
     for stack, count in pairs(counts) do
         found = found + (stack:find(part, 1, true) and count or 0)

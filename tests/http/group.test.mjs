@@ -1,0 +1,124 @@
+// Several processes behind one port. tests/hosts/nginx.test.mjs has the same under real load.
+import assert from 'node:assert/strict';
+import {chmodSync, chownSync, mkdirSync, readdirSync, readFileSync, statSync} from 'node:fs';
+import {join} from 'node:path';
+import {test} from 'node:test';
+
+import {ask, assertRefused, foldedCount, get, report, runningScrapes, until} from './client.mjs';
+import {BUSY, OBEDIENT, runHost, scratchFolder, startHost} from './host.mjs';
+
+const pids = (hosts) => hosts.map(({child}) => child.pid).sort((a, b) => a - b);
+const listed = async (host) => (await get(host, '/profile/workers')).json.map(({pid}) => pid);
+
+function newGroup(t, options = 'port = 0') {
+  const folder = join(scratchFolder(t), 'group');
+  return {folder, join: (script = OBEDIENT) => startHost(t, script, `{${options}, group = '${folder}'}`)};
+}
+
+test('members share the port, and their profiles merge', async (t) => {
+  const group = newGroup(t);
+  const hosts = await Promise.all([BUSY, BUSY.replaceAll('spin', 'other'), OBEDIENT].map(group.join));
+  const [first, second, idle] = hosts;
+  assert.equal(new Set(hosts.map(({url}) => url)).size, 1);
+  assert.deepEqual(await listed(first), pids(hosts));
+  assert.equal(statSync(group.folder).mode & 0o777, 0o700);
+  assertRefused(await ask(first, '/profile/download'), 404, /no profile yet/);
+  assertRefused(await ask(first, '/profile/start?mode=Q'), 400, /'mode' is 'Q'/);
+  assertRefused(await ask(first, '/profile/report?worker=1'), 404, /no worker 1;/);
+  assertRefused(await ask(first, '/group/running'), 404, /no route/);
+
+  await get(first, '/profile/start?interval=2');
+  assertRefused(await ask(first, '/profile/start'), 409, /already/);
+  await until(async () => (await report(first)).workers.filter(({samples}) => samples > 20).length === 2);
+  const {json: merged} = await get(first, '/profile/stop');
+  assert.deepEqual(merged.warnings, []);
+  const folded = async (query = '') => (await get(first, `${merged.downloads.folded}${query}`)).text;
+  assert.equal(foldedCount(await folded()), merged.samples + merged.overruns);
+  assert.match(await folded(), /spin [^]*other |other [^]*spin /);
+  assert.equal(await folded(`&label=worker:${second.child.pid}`), await folded(`&worker=${second.child.pid}`));
+  assert.doesNotMatch(await folded(`&worker=${second.child.pid}`), /spin /);
+  assert.deepEqual((await get(first, '/profile/list')).json.map(({id, samples}) => [id, samples]),
+    [[merged.id, merged.samples]]);
+
+  assert.match((await get(first, '/profile/stack')).text, new RegExp(`^worker ${idle.child.pid}\n#0 `, 'm'));
+  assert.equal((await get(first, '/profile/stack?format=json')).json.workers.length, 3);
+  assert.match((await get(first, `/profile/stack?worker=${second.child.pid}`)).text, /^#0 [^]*outer /);
+  assert.ok((await get(first, `/profile/symbols?worker=${idle.child.pid}`)).text.includes('core.so'));
+  assert.match((await get(first, '/debug/pprof/profile?seconds=0.5&format=folded')).text, /other /);
+});
+
+test('the history and the heap merge, and a late member takes part', async (t) => {
+  const group = newGroup(t);
+  const allocate = (name) => `local function ${name}() rawset(_G, 'kept', {}) end while true do ${name}() end`;
+  const first = await group.join(`jit.off() ${allocate('early')}`);
+  const {json: manual} = await get(first, '/profile/start?interval=3&seconds=600');
+  await Promise.all(['history', 'heap'].map((kind) => get(first, `/profile/${kind}/start`)));
+  const late = await group.join(`jit.off() ${allocate('late')}`);
+  for (const path of ['history?from=-60&', 'heap?view=allocated&', 'download?']) {
+    await until(async () => new Set((await get(first, `/profile/${path}format=folded`)).text.match(/early|late/g)).size === 2);
+  }
+  const {id, interval} = (await get(first, `/profile/report?worker=${late.child.pid}`)).json;
+  assert.deepEqual([id, interval], [manual.id, 3]);
+  assert.deepEqual((await get(first, '/profile/list')).json.map(({origin}) => origin).sort(), ['heap', 'history', 'http']);
+});
+
+test('profiles that members start from Lua are one', async (t) => {
+  const group = newGroup(t);
+  const hosts = [await group.join(`assert(ljprof.start()) ${BUSY}`), await group.join(`assert(ljprof.start()) ${BUSY}`)];
+  await until(async () => (await report(hosts[0])).workers.filter(({samples}) => samples > 0).length === 2);
+  const {json: merged} = await get(hosts[0], '/profile/stop');
+  assert.equal(foldedCount((await get(hosts[0], merged.downloads.folded)).text), merged.samples + merged.overruns);
+});
+
+test('a member that is stopped, killed or exiting costs only its own part', async (t) => {
+  const group = newGroup(t);
+  const founder = await group.join();
+  const [stopped, leaving, last] = await Promise.all([OBEDIENT, OBEDIENT, BUSY].map(group.join));
+  await get(last, '/profile/start');
+  stopped.child.kill('SIGSTOP');
+  await until(() => readdirSync(`/proc/${stopped.child.pid}/task`)
+    .every((task) => /\) T /.test(readFileSync(`/proc/${stopped.child.pid}/task/${task}/stat`, 'utf8'))));
+  assert.deepEqual((await report(last)).warnings, [`worker ${stopped.child.pid}: no answer in time, so left out`]);
+
+  for (const host of [founder, stopped]) host.child.kill('SIGKILL');
+  await Promise.all([founder.exited, stopped.exited]);
+  assert.match((await report(last)).warnings[0], new RegExp(`^workers ${pids([founder, stopped]).join(', ')}: ended`));
+  assert.deepEqual(readdirSync(group.folder).sort(), [...pids([leaving, last]).map((pid) => `${pid}.sock`), 'ids'].sort());
+
+  // Whichever of the two has taken the request, it is answered.
+  const scrape = get(last, '/debug/pprof/profile?seconds=3&format=folded');
+  await until(async () => (await runningScrapes(last))[0]?.samples > 5);
+  leaving.child.stdin.end();
+  assert.match((await scrape).text, /spin /);
+  assert.deepEqual(await leaving.exited, [0, null]);
+  assert.deepEqual(await listed(last), pids([last]));
+  await get(last, '/profile/stop');
+});
+
+test('a token and a Unix socket hold for the whole group', async (t) => {
+  const socket = join(scratchFolder(t), 'public.sock');
+  const group = newGroup(t, `socket = '${socket}', token = 'secret'`);
+  const [founder, other] = [await group.join(), await group.join()];
+  founder.child.stdin.end();
+  await founder.exited;
+  const client = {url: 'http://localhost'};
+  assert.equal((await ask(client, '/profile/workers', {socketPath: socket})).status, 401);
+  const {json} = await get(client, '/profile/workers', {socketPath: socket, headers: {Authorization: 'Bearer secret'}});
+  assert.deepEqual(json.map(({pid}) => pid), pids([other]));
+});
+
+test("a folder that is not the user's alone is refused, and so is another group's port", async (t) => {
+  const refusal = (options) => runHost(t, `print((select(2, ljprof.serve({${options}}))))`).line();
+  const folder = join(scratchFolder(t), 'group');
+  mkdirSync(folder);
+  for (const mode of [0o777, 0o770]) {
+    chmodSync(folder, mode);
+    assert.match(await refusal(`port = 0, group = '${folder}'`), /others can write to .* mode is 07/);
+  }
+  chmodSync(folder, 0o755);
+  if (process.getuid() === 0) chownSync(folder, 65534, 65534);
+  assert.match(await refusal(`port = 0, group = '${process.getuid() === 0 ? folder : '/'}'`), /belongs to user/);
+  assert.deepEqual(readdirSync(folder), []);
+  const {port} = await newGroup(t).join();
+  assert.match(await refusal(`port = ${port}, group = '${newGroup(t).folder}'`), /Address already in use/);
+});

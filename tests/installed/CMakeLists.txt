@@ -1,0 +1,30 @@
+# The command, the C API, the rock, the role and perf, from an installed copy with no help from the checkout.
+set(prefix ${PROJECT_BINARY_DIR}/prefix)
+add_test(NAME installed.setup COMMAND sh -c "rm -rf \"$1\" && \"$2\" --install \"$3\" --prefix \"$1\""
+         sh ${prefix} ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR})
+set_tests_properties(installed.setup PROPERTIES FIXTURES_SETUP prefix)
+
+function(installed_test name host)
+  ljprof_test(installed.${name}.${host} ${host_${host}} LJPROF_PREFIX=${prefix}
+              "LUA_PATH=${prefix}/share/lua/5.1/?.lua$<SEMICOLON>$<SEMICOLON>"
+              "LUA_CPATH=${prefix}/lib/lua/5.1/?.so$<SEMICOLON>$<SEMICOLON>"
+              ${NODE} --test ${CMAKE_CURRENT_SOURCE_DIR}/${name}.test.mjs)
+  set_tests_properties(installed.${name}.${host} PROPERTIES FIXTURES_REQUIRED prefix)
+endfunction()
+
+foreach(name IN ITEMS c_api collectors convert readme rock)
+  installed_test(${name} luajit)
+endforeach()
+foreach(host IN LISTS host_names)
+  installed_test(command ${host})
+  installed_test(perf ${host})
+  execute_process(COMMAND ${host_${host}} -v OUTPUT_VARIABLE version ERROR_QUIET)
+  if(version MATCHES "^Tarantool [3-9]")
+    installed_test(tarantool3 ${host})
+  endif()
+endforeach()
+
+# So that the linters know how these are built.
+add_library(api_users OBJECT api_user.c ${PROJECT_SOURCE_DIR}/examples/embed.c)
+target_include_directories(api_users PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(api_users SYSTEM PRIVATE ${LUA_INCLUDE_DIR})

@@ -1,0 +1,106 @@
+// ljprof convert and view, against the tools that write and read these files.
+import assert from 'node:assert/strict';
+import {existsSync, readFileSync, readdirSync, writeFileSync} from 'node:fs';
+import {join} from 'node:path';
+import {test} from 'node:test';
+import {pathToFileURL} from 'node:url';
+
+import {openPage, rowsOf, sees} from '../browser/page.mjs';
+import {foldedCount, until} from '../http/client.mjs';
+import {scratchFolder} from '../http/host.mjs';
+import {pprof} from '../http/pprof.mjs';
+import {CHECKOUT, assertFails, command, launch, succeeded} from './command.mjs';
+
+const FOLDED = 'main;on request (my app.lua:3);[GC] 7\nmain;on request (my app.lua:3) 3\n';
+
+function folderWith(t, files) {
+  const folder = scratchFolder(t);
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
+  return {folder, convert: (...args) => command(folder, ['convert', ...args])};
+}
+
+test('each format that is read comes back the same, and inputs add up', async (t) => {
+  const {convert} = folderWith(t, {'in.txt': Buffer.from(`\ufeff${FOLDED.replaceAll('\n', '\r\n\r\n')}`, 'utf16le')});
+  const sorted = (text) => text.split('\n').sort();
+  for (const name of ['a.pb.gz', 'a.bin', 'a.folded']) {
+    await succeeded(convert('in.txt', name));
+    assert.deepEqual(sorted(await succeeded(convert(name, '-'))), sorted(FOLDED));
+  }
+  assert.deepEqual(sorted(await succeeded(convert('a.pb.gz', 'a.bin', 'a.folded', '-'))),
+    sorted(FOLDED.replace(' 7', ' 21').replace(') 3', ') 9')));
+});
+
+test('a failure names the file and the line, and leaves the output as it was', async (t) => {
+  const {folder, convert} = folderWith(t, {'good.txt': FOLDED, 'bad.txt': 'a 1\nb one\n', 'out.svg': 'precious'});
+  await assertFails(convert('good.txt', 'bad.txt', 'out.svg'), 1, /bad.txt: .*line 2 ends with 'one'/);
+  await assertFails(convert('absent.txt', 'out.svg'), 1, /absent.txt: No such file/);
+  await assertFails(convert('good.txt', 'out.png'), 2, /must end in one of/);
+  assert.equal(readFileSync(join(folder, 'out.svg'), 'utf8'), 'precious');
+  assert.deepEqual(readdirSync(folder).sort(), ['bad.txt', 'good.txt', 'out.svg']);
+});
+
+const GO_PROGRAM = `package main
+import ("context"; "os"; "runtime"; "runtime/pprof"; "time")
+var kept [][]byte
+func burn(context.Context) { for end := time.Now().Add(time.Second / 2); time.Now().Before(end); {} }
+func main() {
+  cpu, _ := os.Create("cpu.pprof")
+  pprof.StartCPUProfile(cpu)
+  pprof.Do(context.Background(), pprof.Labels("route", "go"), burn)
+  pprof.StopCPUProfile()
+  for i := 0; i < 20; i++ { kept = append(kept, make([]byte, 4 << 20)) }
+  runtime.GC()
+  heap, _ := os.Create("heap.pprof")
+  pprof.WriteHeapProfile(heap)
+}`;
+
+test("Go's own files keep their totals and their labels", async (t) => {
+  const {folder, convert} = folderWith(t, {'main.go': GO_PROGRAM});
+  await succeeded(launch(folder, 'go', ['run', 'main.go'], {CGO_ENABLED: '0', GOFLAGS: '-mod=mod', GOPROXY: 'off'}));
+  const table = async (file) => (await pprof({folder}, '-top', '-nodefraction=0', file)).stdout
+    .replace(/^[^]*Showing/, '').replaceAll(/ \((partial-)?inline\)/g, '');
+  for (const name of ['cpu.pprof', 'heap.pprof']) {
+    await succeeded(convert(name, 'ours.pb.gz'));
+    assert.equal(await table('ours.pb.gz'), await table(name));
+  }
+  assert.match(await succeeded(convert('--label', 'route:go', 'cpu.pprof', '-')), /;main\.burn/);
+  await assertFails(convert('cpu.pprof', 'heap.pprof', '-'), 1, /memory cannot be merged with one of CPU time/);
+});
+
+const RECORDED = join(CHECKOUT, '../shared/sysprof');
+
+test("files of Tarantool's profiler have the counts that its parser gives", {skip: !existsSync(RECORDED)}, async (t) => {
+  const {convert} = folderWith(t, {});
+  const names = readdirSync(RECORDED).filter((name) => name.endsWith('.bin'));
+  assert.ok(names.length > 0);
+  for (const name of names) {
+    const original = readFileSync(join(RECORDED, name.replace('.bin', '.folded')), 'utf8').replaceAll('\t', ' ');
+    assert.equal(foldedCount(await succeeded(convert(join(RECORDED, name), '-'))), foldedCount(original), name);
+  }
+});
+
+test('speedscope opens its file', async (t) => {
+  const {folder, convert} = folderWith(t, {'in.txt': FOLDED});
+  await succeeded(convert('in.txt', 'out.speedscope.json'));
+  const {page} = await openPage(t, pathToFileURL(join(CHECKOUT, 'node_modules/speedscope/dist/release/index.html')).href);
+  await page.locator('input[type=file]').setInputFiles(join(folder, 'out.speedscope.json'));
+  await page.waitForFunction(() => globalThis.document.title.startsWith('cpu'));
+  await page.getByText('Sandwich').click();
+  assert.match(await page.locator('tr', {hasText: 'on request (my app.lua:3)'}).innerText(), /100\.00ms \(100%\)\s+30\.00ms/);
+});
+
+test('view serves a file against its baseline', async (t) => {
+  const {folder} = folderWith(t, {'before.txt': FOLDED, 'after.txt': FOLDED.replace(' 7', ' 1')});
+  await assertFails(command(folder, ['view', 'absent.txt']), 1, /absent.txt/);
+  const view = command(folder, ['view', 'after.txt', 'before.txt']);
+  t.after(() => view.child.kill('SIGKILL'));
+  const {page, problems} = await openPage(t, (await until(() => view.output.stdout)).trim());
+  await sees(page, '#functions', 'Δ self');
+  assert.equal((await rowsOf(page, '#functions'))[0], 'on request (my app.lua:3) | 75.0% | 100.0% | +45.0 | 0.0');
+  assert.deepEqual(await page.locator('#profile option').allInnerTexts(), ['after.txt', 'before.txt']);
+  assert.ok(await page.locator('#toggle').isHidden());
+  assert.deepEqual(problems, []);
+  await page.close();
+  view.child.kill('SIGINT');
+  assert.equal((await view.ended).signal, 'SIGINT');
+});

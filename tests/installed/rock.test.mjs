@@ -1,0 +1,49 @@
+// The three ways to install the rock, each into an empty tree.
+import assert from 'node:assert/strict';
+import {cpSync, existsSync, readFileSync, rmSync, writeFileSync} from 'node:fs';
+import {join} from 'node:path';
+import {test} from 'node:test';
+
+import {get, untilSampled} from '../http/client.mjs';
+import {BUSY, scratchFolder, startHost} from '../http/host.mjs';
+import {CHECKOUT, launch, succeeded} from './command.mjs';
+
+const ROCKSPEC = 'ljprof-scm-1.rockspec';
+const SOURCES = ['CMakeLists.txt', 'LICENSE', ROCKSPEC, 'bin', 'cmake', 'docs', 'include', 'lua', 'module', 'web'];
+const TARANTOOL = join(process.env.LJPROF_HOSTS_DIR, 'tarantool/usr/bin/tarantool');
+const HOSTS = [process.env.LJPROF_HOST, ...existsSync(process.env.LJPROF_HOSTS_DIR) ? [TARANTOOL] : []];
+
+async function assertWorks(t, tree) {
+  process.env.LUA_PATH = `${tree}/share/lua/5.1/?.lua`;
+  process.env.LUA_CPATH = `${tree}/lib/lua/5.1/?.so`;
+  for (const program of HOSTS) {
+    process.env.LJPROF_HOST = program;
+    const host = await startHost(t, BUSY);
+    await get(host, '/profile/start');
+    await untilSampled(host);
+    assert.match((await get(host, '/')).text, /<title>ljprof/);
+    assert.match(await succeeded(launch(host.folder, `${tree}/bin/ljprof`, ['top', `${host.url}/profile/download`])), /spin /);
+    host.child.kill('SIGKILL');
+  }
+}
+
+test('luarocks make, a packed rock, and a git URL', {timeout: 280000}, async (t) => {
+  const folder = scratchFolder(t);
+  const source = join(folder, 'ljprof');
+  for (const name of SOURCES) cpSync(join(CHECKOUT, name), join(source, name), {recursive: true});
+  const git = (...args) => succeeded(launch(source, 'git', ['-c', 'user.name=test', '-c', 'user.email=test@localhost', ...args]));
+  await git('init');
+  await git('add', '.');
+  await git('commit', '-m', 'The sources');
+  // No server of rocks is asked.
+  const luarocks = (where, tree, ...args) => succeeded(launch(
+    where, 'luarocks', ['--lua-version=5.1', `--tree=${join(folder, tree)}`, `--only-server=${folder}`, ...args], {MAKEFLAGS: '-j2'}));
+
+  await luarocks(source, 'made', 'make');
+  await luarocks(folder, 'made', 'pack', 'ljprof');
+  await luarocks(folder, 'packed', 'install', 'ljprof-scm-1.linux-x86_64.rock');
+  writeFileSync(join(folder, ROCKSPEC), readFileSync(join(source, ROCKSPEC), 'utf8').replace(/git\+file:[^']*/, `git+file://${source}`));
+  await luarocks(folder, 'cloned', 'install', ROCKSPEC);
+  rmSync(source, {recursive: true});
+  for (const tree of ['made', 'packed', 'cloned']) await assertWorks(t, join(folder, tree));
+});

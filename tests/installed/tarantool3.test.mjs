@@ -1,0 +1,67 @@
+// What only Tarantool 3 has: roles, and the parser of sysprof files.
+import assert from 'node:assert/strict';
+import {once} from 'node:events';
+import {readFileSync, writeFileSync} from 'node:fs';
+import {createServer} from 'node:net';
+import {join} from 'node:path';
+import {test} from 'node:test';
+
+import {foldedCount, get, until, untilSampled} from '../http/client.mjs';
+import {BUSY, scratchFolder, startHost} from '../http/host.mjs';
+import {CHECKOUT, launch, succeeded} from './command.mjs';
+
+const {LUA_PATH, LUA_CPATH, LJPROF_HOST} = process.env;
+
+test('the role, with the sample configuration and its reloads', async (t) => {
+  const folder = scratchFolder(t);
+  const probe = createServer().listen(0, '127.0.0.1');
+  await once(probe, 'listening');
+  const {port} = probe.address();
+  await once(probe.close(), 'close');
+  const sample = readFileSync(join(CHECKOUT, 'examples/tarantool3/config.yaml'), 'utf8').replace('6060', port);
+  const configure = (text) => writeFileSync(join(folder, 'config.yaml'), `${text}app: {file: ${folder}/app.lua}\n`);
+  configure(sample);
+  // Reloads for each line of input, and tells which server is running.
+  writeFileSync(join(folder, 'app.lua'), `if rawget(_G, 'is_loaded') then return end
+    rawset(_G, 'is_loaded', true)
+    require('fiber').new(function()
+      while require('socket').iowait(0, 'R') and io.read() do
+        local config = require('config')
+        local _, failure = pcall(config.reload, config)
+        print(failure or (require('ljprof').server() or {}).serial)
+        io.stdout:flush()
+      end
+    end)`);
+  const instance = launch(folder, LJPROF_HOST, ['--name', 'shop-1', '--config', 'config.yaml'], {LUA_PATH, LUA_CPATH});
+  t.after(() => instance.child.kill('SIGKILL'));
+  const server = {url: `http://127.0.0.1:${port}`};
+  const running = async () => (await get(server, '/profile/list')).json.filter((each) => each.running).map(({origin}) => origin);
+  async function reload(text) {
+    configure(text);
+    instance.output.stdout = '';
+    instance.child.stdin.write('\n');
+    return (await until(() => instance.output.stdout)).trim();
+  }
+
+  assert.deepEqual(await until(() => running().catch(() => null)), ['history', 'heap']);
+  assert.equal(await reload(sample.replace('heap: true', 'heap: null')), '1');
+  assert.deepEqual(await running(), ['history']);
+  assert.match(await reload(sample.replace('3600', 'long')), /roles.ljprof: history: option 'keep' is 'long'/);
+  assert.deepEqual(await running(), ['history']);
+  assert.equal(await reload(sample.replace('heap: true', 'source: true')), '2');
+  assert.equal(await reload(sample.replace('[roles.ljprof]', '[]')), 'nil');
+  await assert.rejects(running(), {code: 'ECONNREFUSED'});
+});
+
+test('the original parser prints whole stacks from our file', async (t) => {
+  const host = await startHost(t, BUSY);
+  await get(host, '/profile/start');
+  await untilSampled(host, 20);
+  const {json: report} = await get(host, '/profile/stop');
+  writeFileSync(join(host.folder, 'out.bin'), (await get(host, report.downloads.sysprof)).bytes);
+  const parser = launch(host.folder, LJPROF_HOST, ['-e', 'require("sysprof")(arg)', '-', 'out.bin']);
+  parser.child.stdin.end();
+  const text = await succeeded(parser);
+  assert.match(text, /main chunk @app.lua:0;outer @app.lua:3;spin @app.lua:2;\[compiled\]/);
+  assert.equal(foldedCount(text.replaceAll('\t', ' ')), report.samples + report.overruns);
+});

@@ -1,0 +1,218 @@
+-- Labels: where they hold, where they end, and what they cost the compiler.
+local check = require('check')
+local ljprof = require('ljprof')
+local stacks = require('stacks')
+
+local EINVAL = 22
+local label, with_labels, steer = ljprof.label, ljprof.with_labels, stacks.c.steer
+
+local function count(wanted)
+    return (select(2, stacks.folded({label = wanted})))
+end
+
+-- The values of `key` in the samples that `body` steers, in the order of `values`; '' is none.
+local function counts(body, key, values)
+    stacks.steered(body)
+    local found = {}
+    for i, value in ipairs(values) do
+        found[i] = count(key .. ':' .. value)
+    end
+    return table.concat(found, ' ')
+end
+
+local function spin(n)
+    local x = 0
+    for i = 1, n do x = x + i % 7 end
+    return x
+end
+
+check.test('scopes nest, and an inner value wins', function()
+    check.equal(counts(function()
+        with_labels({route = 'outer', tenant = 7}, function()
+            steer()
+            with_labels({route = 'inner'}, function() steer() steer() end)
+            with_labels({route = ''}, steer)
+            steer() steer()
+        end)
+        steer()
+    end, 'route', {'outer', 'inner', ''}), '3 2 2')
+    check.equal(count('tenant:7'), 6)
+end)
+
+check.test('arguments, results and errors pass through', function()
+    check.equal(select('#', with_labels({a = true}, function(...) return ... end, 1, nil, nil)), 3)
+    check.equal(with_labels({}, math.max, 1, 5), 5)
+    local problem = {}
+    check.equal(counts(function()
+        with_labels({route = 'outer'}, function()
+            for _ = 1, 40 do
+                check.equal(select(2, pcall(with_labels, {route = 'failing'}, error, problem)), problem)
+            end
+            steer()
+        end)
+    end, 'route', {'outer', 'failing'}), '1 0')
+end)
+
+check.test('a bare label lasts until it is cleared, and the latest one wins', function()
+    check.equal(counts(function()
+        assert(label('route', 'bare'))
+        steer()
+        with_labels({route = 'scoped'}, function()
+            steer() steer()
+            label('route', 'late')
+            steer() steer() steer()
+        end)
+        assert(label('route'))
+        steer()
+    end, 'route', {'bare', 'scoped', 'late', ''}), '1 2 3 1')
+end)
+
+check.test('a label follows its coroutine, and covers those that it resumes', function()
+    local function request(route)
+        return coroutine.wrap(function()
+            with_labels({route = route}, function()
+                while true do
+                    coroutine.wrap(function() steer() end)()
+                    coroutine.yield()
+                end
+            end)
+        end)
+    end
+    check.equal(counts(function()
+        local a, b = request('a'), request('b')
+        a() b() steer() b()
+    end, 'route', {'a', 'b', ''}), '1 2 1')
+end)
+
+check.test("an abandoned coroutine's labels do not reach the next one at its address", function()
+    local addresses, reused = {}, 0
+    check.equal(counts(function()
+        for _ = 1, 100 do
+            local abandoned = coroutine.create(function() with_labels({secret = 'old'}, coroutine.yield) end)
+            coroutine.resume(abandoned)
+            addresses[tostring(abandoned)] = true
+        end
+        collectgarbage()
+        for _ = 1, 100 do
+            local fresh = coroutine.create(function()
+                steer()
+                with_labels({route = 'new'}, steer)
+            end)
+            reused = reused + (addresses[tostring(fresh)] and 1 or 0)
+            coroutine.resume(fresh)
+        end
+    end, 'secret', {'old', ''}), '0 200')
+    check.equal(count('route:new'), 100)
+    assert(reused > 0, 'no address was reused')
+end)
+
+check.test('a loop that labels is compiled whole', function()
+    local steered = 0
+    local function inner(i) stacks.c.steer_if(math.floor(i / 9951)) end
+    stacks.steered(function()
+        for i = 1, 10000 do
+            label('phase', 'hot')
+            with_labels({route = 'compiled'}, inner, i)
+            label('phase')
+        end
+        steered = ljprof.report().samples
+    end)
+    check.equal(steered, 50)
+    check.equal(ljprof.report().vmstate.TRACE, 50)
+    check.equal(count('route:compiled'), 50)
+    check.equal(count('phase:hot'), 50)
+end)
+
+check.test('values past the limit show as [other]', function()
+    check.equal(counts(function()
+        for id = 1, 1100 do
+            with_labels({user = 'u' .. id}, steer)
+        end
+        label('user', 'another')
+        steer()
+        label('user')
+        with_labels({user = 'u1'}, steer)
+    end, 'user', {'u1', 'u1022', '[other]'}), '2 1 79')
+end)
+
+check.test('a long value is cut', function()
+    check.equal(counts(function()
+        for _ = 1, 2 do with_labels({text = ('x'):rep(1000)}, steer) end
+    end, 'text', {('x'):rep(128)}), '2')
+end)
+
+check.test('bad labels are refused, and change nothing', function()
+    check.fails(EINVAL, 'must be a table, not a string', with_labels('route', print))
+    check.fails(EINVAL, 'needs a function', with_labels({route = 'a'}))
+    check.fails(EINVAL, 'key is a number', with_labels({'route'}, print))
+    check.fails(EINVAL, "'route' is a table", with_labels({tenant = 1, route = {}}, print))
+    check.fails(EINVAL, "no ':'", label('a:b', 'c'))
+    check.fails(EINVAL, 'key is a nil', label())
+    check.fails(EINVAL, 'sets itself', label('vmstate', 'GC'))
+    check.fails(EINVAL, 'key:value', ljprof.dump({label = 'route'}))
+    coroutine.wrap(function()
+        for i = 1, 6 do assert(label('bare' .. i, i)) end
+        check.fails(EINVAL, '6 at most', label('route', 'seventh'))
+        for i = 1, 6 do assert(label('bare' .. i)) end
+    end)()
+    check.equal(counts(function() steer() end, 'tenant', {'1', ''}), '0 1')
+end)
+
+if check.is_tarantool then
+    local fiber = require('fiber')
+
+    check.test("samples carry the fiber's name", function()
+        check.equal(counts(function()
+            fiber.create(function()
+                fiber.name('first')
+                steer()
+                fiber.name('second')
+                steer() steer()
+            end)
+        end, 'fiber', {'first', 'second'}), '1 2')
+    end)
+
+    check.test('an error that follows a switch of fibers ends the right scope', function()
+        local other = fiber.create(with_labels, {route = 'other'}, function()
+            while true do fiber.yield() fiber.testcancel() end
+        end)
+        check.equal(counts(function()
+            local sleeper = fiber.create(with_labels, {route = 'outer'}, function()
+                pcall(with_labels, {route = 'inner'}, fiber.sleep, 100)
+                steer()
+            end)
+            sleeper:cancel()
+            while sleeper:status() ~= 'dead' do fiber.yield() end
+        end, 'route', {'outer', 'inner', 'other'}), '1 0 0')
+        other:cancel()
+    end)
+
+    check.test('interleaved fibers with a cost of 1:3 read so by label', function()
+        local spent, done = {light = 0, heavy = 0}, fiber.channel(20)
+        local function request(route, size)
+            for _ = 1, 2 do
+                local began = check.cpu_seconds()
+                spin(size)
+                spent[route] = spent[route] + check.cpu_seconds() - began
+                fiber.yield()
+            end
+        end
+        assert(ljprof.start({interval = 0.2}))
+        for i = 1, 20 do
+            fiber.create(function()
+                local route = i % 2 == 0 and 'light' or 'heavy'
+                while ljprof.report().samples < 4000 do
+                    with_labels({route = route}, request, route, math.random(2e5) * (route == 'light' and 1 or 3))
+                end
+                done:put(true)
+            end)
+        end
+        for _ = 1, 20 do done:get() end
+        assert(ljprof.stop())
+        local share = 100 * count('route:light') / (count('route:light') + count('route:heavy'))
+        print(('light: %.1f%%'):format(share))
+        check.near(share, 100 * spent.light / (spent.light + spent.heavy), 3)
+    end)
+end
+
+check.done()

@@ -90,10 +90,9 @@ save_on_signal(void *unused)
 	/* luajit answers Ctrl-C with a hook, which a compiled loop never runs.
 	 */
 	thread_sleep(NS_PER_SECOND);
-	struct sigaction action;
-	sigaction(SIGINT, NULL, &action);
-	if (saver.held_signal == SIGINT && action.sa_handler == SIG_DFL &&
-	    profiler_is_attached(saver.vm) && lua_gethookmask(saver.vm) != 0)
+	if (saver.held_signal == SIGINT && profiler_is_attached(saver.vm) &&
+	    lua_gethookmask(saver.vm) ==
+		    (LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT))
 		pthread_kill(saver.vm_thread, SIGINT);
 	return unused;
 }

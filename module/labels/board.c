@@ -214,6 +214,7 @@ board_pop(struct label_board *board)
 	do {
 		label_pair *last =
 			&labels->scoped[--labels->top % SCOPED_LABELS_MAX];
+		atomic_signal_fence(memory_order_seq_cst);
 		pair = *last;
 		*last = 0;
 	} while (pair != 0 && (pair & LABEL_OPENS_SCOPE) == 0);

@@ -81,6 +81,7 @@ renumber(struct store *store, const struct marks *marks)
 	table_compact(&store->definitions, marks->definitions);
 	table_compact(&store->frames, marks->frames);
 	table_compact(&store->stacks, marks->stacks);
+	table_compact(&store->labels, marks->labels);
 	for (uint32_t id = 1; id <= store->stacks.count; id++) {
 		struct profile_stack *stack = table_row(&store->stacks, id);
 		*stack = (struct profile_stack){marks->stacks[stack->caller],
@@ -95,7 +96,6 @@ renumber(struct store *store, const struct marks *marks)
 		}
 		table_reindex(&window->sites);
 	}
-	table_compact(&store->labels, marks->labels);
 	for (uint32_t id = 1; id <= store->labels.count; id++) {
 		struct store_label *label = table_row(&store->labels, id);
 		label->rest = marks->labels[label->rest];

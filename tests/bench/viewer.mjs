@@ -1,4 +1,4 @@
-// Times the page on 100,000 distinct stacks. Run with the environment of the browser tests.
+// Times the page on 100,000 distinct stacks.
 /* global document, window, requestAnimationFrame, MouseEvent */
 import assert from 'node:assert/strict';
 import {writeFileSync} from 'node:fs';

@@ -21,7 +21,8 @@ local function move_money(from, to)
 end
 
 local function transfer()
-    box.atomic(move_money, math.random(ACCOUNTS), math.random(ACCOUNTS))
+    local from, to = math.random(ACCOUNTS), math.random(ACCOUNTS)
+    require('ljprof').with_labels({branch = from % 10}, box.atomic, move_money, from, to)
     transfers = transfers + 1
 end
 

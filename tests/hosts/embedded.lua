@@ -15,5 +15,5 @@ local function add_up(n)
 end
 
 rawset(_G, 'handle', function(n)
-    return select(2, pcall(add_up, n)).sum
+    return select(2, pcall(require('ljprof').with_labels, {task = 'sum'}, add_up, n)).sum
 end)

@@ -3,12 +3,14 @@ import assert from 'node:assert/strict';
 import {test} from 'node:test';
 import {setTimeout as sleep} from 'node:timers/promises';
 
+import {ask, get} from '../http/client.mjs';
 import {startBank, startEmbedder} from './applications.mjs';
 import {startNginx} from './nginx.mjs';
 import {memoryMb, profileOnce} from './profiling.mjs';
 
 const SECONDS = Number(process.argv[2]);
 const PROFILE_SECONDS = 1;
+const HISTORY_SECONDS = 30;
 const GROWTH_MAX = 0.05;
 const NOISE_MB = 1;
 
@@ -22,10 +24,17 @@ function medianOfEachThird(values) {
 async function keepProfiling(profiler, signal) {
   const reports = [];
   const memory = [];
+  const listPids = async () => (await get(profiler, '/profile/workers')).json.map(({pid}) => pid);
+  const pids = await listPids();
+  await ask(profiler, '/profile/history/stop');
+  await get(profiler, `/profile/history/start?clock=wall&keep=${HISTORY_SECONDS}`);
   for (const end = Date.now() + SECONDS * 1000; Date.now() < end; await sleep(20, null, {signal})) {
+    await get(profiler, '/profile/heap/start?every=16384');
     reports.push(await profileOnce(profiler, PROFILE_SECONDS));
-    assert.equal(reports.at(-1).pid, reports[0].pid, 'the process was replaced');
-    memory.push(memoryMb(reports[0].pid));
+    await Promise.all(['/debug/pprof/heap', '/profile/history?from=-5'].map((path) => get(profiler, path)));
+    await get(profiler, '/profile/heap/stop');
+    assert.deepEqual(await listPids(), pids, 'a process was replaced');
+    memory.push(pids.map(memoryMb));
   }
   const total = (field) => reports.reduce((sum, report) => sum + report[field], 0);
   const counts = ['samples', 'overruns', 'truncated', 'dropped'].map((field) => `${total(field)} ${field}`);
@@ -34,24 +43,20 @@ async function keepProfiling(profiler, signal) {
 
 async function soak(t, start) {
   const host = await start(t);
-  const [{requests, failed}, ...processes] = await Promise.all([
-    host.load(SECONDS), ...host.profilers.map((profiler) => keepProfiling(profiler, t.signal)),
+  const [{requests, failed}, {summary, samples, memory}] = await Promise.all([
+    host.load(SECONDS), keepProfiling(host.profiler, t.signal),
   ]).catch((error) => {
     t.diagnostic(`the host said: ${host.errors()}`);
     throw error;
   });
   t.diagnostic(`${requests} requests, ${failed} failed`);
-  for (const {summary, memory} of processes) {
-    t.diagnostic(`${summary}; MiB by third: ${medianOfEachThird(memory).map((mb) => mb.toFixed(1)).join(', ')}`);
-  }
-  assert.ok(requests > 0);
+  t.diagnostic(summary);
+  const thirds = memory[0].map((_, process) => medianOfEachThird(memory.map((each) => each[process])));
+  for (const each of thirds) t.diagnostic(`MiB by third: ${each.map((mb) => mb.toFixed(1)).join(', ')}`);
+  assert.ok(requests > 0 && samples > 0);
   assert.equal(failed, 0);
-  for (const {samples, memory} of processes) {
-    assert.ok(samples > 0);
-    // The first third is for the store and the heaps to fill.
-    const [, middle, last] = medianOfEachThird(memory);
-    assert.ok(last <= middle * (1 + GROWTH_MAX) + NOISE_MB, 'memory grows');
-  }
+  // The first third is for the store and the heaps to fill.
+  for (const [, middle, last] of thirds) assert.ok(last <= middle * (1 + GROWTH_MAX) + NOISE_MB, 'memory grows');
   host.child.kill('SIGTERM');
   const [status, signal] = await host.exited;
   assert.ok(status === 0 || signal === 'SIGTERM', `the host ended with ${signal ?? status}`);

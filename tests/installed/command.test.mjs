@@ -48,6 +48,7 @@ test("run keeps the script's arguments, output and status, and saves however it 
   const endless = isTarantool ? `require('fiber').sleep(600)` : 'while true do end';
   for (const signal of ['SIGINT', 'SIGTERM']) {
     const running = run(`print('ready') io.stdout:flush() ${endless}`);
+    t.after(() => running.child.kill('SIGKILL'));
     await until(() => running.output.stdout);
     running.child.kill(signal);
     const ended = await running.ended;

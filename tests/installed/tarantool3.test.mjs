@@ -21,26 +21,26 @@ test('the role, with the sample configuration and its reloads', async (t) => {
   const sample = readFileSync(join(CHECKOUT, 'examples/tarantool3/config.yaml'), 'utf8').replace('6060', port);
   const configure = (text) => writeFileSync(join(folder, 'config.yaml'), `${text}app: {file: ${folder}/app.lua}\n`);
   configure(sample);
-  // Reloads for each line of input, and tells which server is running.
-  writeFileSync(join(folder, 'app.lua'), `if rawget(_G, 'is_loaded') then return end
-    rawset(_G, 'is_loaded', true)
-    require('fiber').new(function()
-      while require('socket').iowait(0, 'R') and io.read() do
-        local config = require('config')
+  // Reloads when a file appears, and tells which server is running.
+  writeFileSync(join(folder, 'app.lua'), `local config, fiber = require('config'), require('fiber')
+    rawset(_G, 'reloader', rawget(_G, 'reloader') or fiber.new(function()
+      while true do
+        repeat fiber.sleep(0.02) until os.remove('${folder}/reload')
         local _, failure = pcall(config.reload, config)
-        print(failure or (require('ljprof').server() or {}).serial)
-        io.stdout:flush()
+        io.write(tostring(failure or (require('ljprof').server() or {}).serial))
+        io.flush()
       end
-    end)`);
+    end))`);
   const instance = launch(folder, LJPROF_HOST, ['--name', 'shop-1', '--config', 'config.yaml'], {LUA_PATH, LUA_CPATH});
+  instance.child.stdin.end();
   t.after(() => instance.child.kill('SIGKILL'));
   const server = {url: `http://127.0.0.1:${port}`};
   const running = async () => (await get(server, '/profile/list')).json.filter((each) => each.running).map(({origin}) => origin);
   async function reload(text) {
     configure(text);
     instance.output.stdout = '';
-    instance.child.stdin.write('\n');
-    return (await until(() => instance.output.stdout)).trim();
+    writeFileSync(join(folder, 'reload'), '');
+    return (await until(() => instance.output.stdout).catch(() => assert.fail(instance.output.stderr))).trim();
   }
 
   assert.deepEqual(await until(() => running().catch(() => null)), ['history', 'heap']);

@@ -70,13 +70,14 @@ check.test('old samples go, and a window that has aged out says what is kept', f
     check.near(report.cpu_seconds, (report.samples + report.overruns) * 0.002, 0.05)
 end)
 
-check.test('under the memory cap the oldest samples go, with their stacks', function()
+check.test('under the memory cap the oldest samples go, with their stacks, and labels stay right', function()
     check.write('body.luac', string.dump(function()
         local profiler, child_stacks = require('ljprof'), require('stacks')
         assert(profiler.history.start({interval = 3600000}))
         jit.off()
         for i = 1, 12000 do
-            loadstring('local steer = ... steer() return', '@chunk' .. i .. '.lua')(child_stacks.c.steer)
+            local chunk = loadstring('local steer = ... steer() return', '@chunk' .. i .. '.lua')
+            profiler.with_labels({part = math.floor(i / 100)}, chunk, child_stacks.c.steer)
             if i % 400 == 0 then
                 -- Lets time pass, and the store be tidied.
                 require('host').libc.poll(nil, 0, 150)
@@ -84,9 +85,11 @@ check.test('under the memory cap the oldest samples go, with their stacks', func
         end
         local text = profiler.history.dump({format = 'folded'})
         print(text:find('chunk1.lua', 1, true) ~= nil, text:find('chunk12000.lua', 1, true) ~= nil)
+        text = profiler.history.dump({format = 'folded', label = 'part:115'})
+        print(select(2, text:gsub('\n', '')), (select(2, text:gsub('chunk115%d%d.lua', ''))))
     end))
     local output = check.run("dofile('body.luac') os.exit(0)", 'LJPROF_MEMORY_MB=4 ' .. check.host)
-    check.equal(output, 'false\ttrue\n')
+    check.equal(output, 'false\ttrue\n100\t100\n')
 end)
 
 check.done()

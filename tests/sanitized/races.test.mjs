@@ -17,7 +17,7 @@ ffi.cdef('int pthread_sigmask(int, const long *, long *);')
 ffi.C.pthread_sigmask(SIG_BLOCK, ffi.new('long[16]', {2 ^ (SIGSEGV - 1), 0}), nil)
 local function work() local x = 0 for i = 1, 1e4 do x = x + i % 7 end return x end
 repeat
-  work()
+  ljprof.with_labels({route = 'work'}, work)
   ljprof.report()
 until os.remove('quit')
 server:close()
@@ -37,11 +37,16 @@ test('clients start, stop, scrape and download beside each other and the VM', as
       assert.ok(status === 200 || status === 409, text);
     }
   };
+  async function switchTwice(start, name) {
+    for (const path of [start, 'stack', name, `${name}/stop`]) await get(host, `/profile/${path}`);
+  }
   await Promise.all([
     startAndStop,
     startAndStop,
     () => get(host, '/debug/pprof/profile?seconds=0.05'),
     (i) => get(host, `/profile/download?format=${['pprof', 'sysprof', 'folded'][i % 3]}`),
+    () => switchTwice('history/start?clock=wall&interval=1', 'history'),
+    () => switchTwice('heap/start?every=1024', 'heap'),
     () => get(host, '/profile/list'),
     () => get(host, '/profile/stack'),
   ].map(repeat));

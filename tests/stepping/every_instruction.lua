@@ -9,7 +9,8 @@ local stacks = require('stacks')
 local stepped = require('stepped')
 
 local STEPS = tonumber(os.getenv('LJPROF_STEPS')) or 1
-local PROGRAMS = {'calls', 'metamethods', 'errors', 'coroutines', 'memory', 'compiled', 'inlined', 'foreign'}
+local PROGRAMS = {'calls', 'metamethods', 'errors', 'coroutines', 'memory', 'compiled', 'inlined', 'foreign',
+    'watched'}
 PROGRAMS[#PROGRAMS + 1] = check.is_tarantool and 'fibers' or nil
 
 local folder = debug.getinfo(1, 'S').source:match('^@(.*)/') .. '/programs/'
@@ -71,6 +72,7 @@ local function step_through(program)
     end
     check.equal(table.concat(wrong, '\n'), '')
     for call, was_seen in pairs(seen) do assert(was_seen, 'never seen: ' .. call) end
+    if program.verify then program.verify(stacks.folded) end
     return sent, report.truncated
 end
 

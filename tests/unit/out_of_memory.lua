@@ -25,6 +25,13 @@ local function work()
     return 'x'
 end
 
+for _, source in ipairs({ljprof.history, ljprof.heap}) do
+    insist(source.start, source == ljprof.heap and {every = 1024} or {interval = 3600000, clock = 'wall'})
+    string.gsub(('x'):rep(1e5), '^.', work)
+    insist(source.dump, {format = 'data'})
+    insist(source.stop)
+end
+
 -- No tick comes in an hour, so the samples are those that are asked for.
 insist(ljprof.start, {interval = 3600000, path = 'stream.bin'})
 for _ = 1, SAMPLES do

@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# ./dev bench. Each part is a program in tests/bench/ that prints its figures.
+
+readonly BENCH_PARTS=(handler cost slowdown pauses capacity always_on accuracy export latency viewer)
+
+bench_on_each_host() {
+	local host hosts
+	IFS=: read -ra hosts <<<"$(command -v luajit):$HOSTS/tarantool/usr/bin/tarantool:${LJPROF_HOSTS-}"
+	for host in "${hosts[@]}"; do
+		echo "## $("$host" -v | head -n 1 | cut -d ' ' -f 1-2)"
+		LJPROF_HOST=$host LD_PRELOAD=${2-} "$host" "$BENCH/$1.lua"
+	done
+}
+
+bench_part() {
+	echo "# $1"
+	case $1 in
+	handler) bench_on_each_host handler "$BUILD/lib/handler_timer.so" ;;
+	export) "$BUILD/bin/bench_export" ;;
+	latency) LJPROF_HOST=$HOSTS/tarantool/usr/bin/tarantool node --test-reporter=spec "$BENCH/latency.mjs" ;;
+	viewer) LJPROF_HOST=$(command -v luajit) node --test-reporter=spec "$BENCH/viewer.mjs" ;;
+	*) bench_on_each_host "$1" ;;
+	esac
+}
+
+command_bench() {
+	local part BENCH=$PWD/tests/bench
+	(($# > 0)) || set -- "${BENCH_PARTS[@]}"
+	for part in "$@"; do
+		[[ " ${BENCH_PARTS[*]} " == *" $part "* ]] || misuse "no part '$part'; there are: ${BENCH_PARTS[*]}"
+	done
+	is_debian_12 || die "only Debian 12 supplies the hosts of the benchmark"
+	require "${SOAK_NEEDS[@]}" curl chromium "${TARANTOOL_NEEDS[@]}" "${NGINX_NEEDS[@]}"
+	unpack_tarantool
+	unpack_nginx
+	install_node_modules
+	configure_with_tests >/dev/null
+	cmake --build "$BUILD" -j "$JOBS" --target benchmarks >/dev/null
+	export LJPROF_HOSTS_DIR=$HOSTS LJPROF_BUILD=$BUILD LUA_CPATH="$BUILD/lib/?.so;;" \
+		LUA_PATH="$PWD/lua/?.lua;$PWD/tests/support/?.lua;$BENCH/?.lua;;"
+	mkdir -p "$BUILD/bench"
+	cd "$BUILD/bench" || return
+	for part in "$@"; do
+		bench_part "$part"
+	done
+}

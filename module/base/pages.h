@@ -18,6 +18,14 @@ pages_map(size_t size)
 	return pages;
 }
 
+/** Leaves the content alone. Before Linux 5.14 it does nothing. */
+static inline void
+pages_populate(void *pages, size_t size)
+{
+	enum { POPULATE_WRITE = 23 };
+	madvise(pages, size, POPULATE_WRITE);
+}
+
 static inline void
 pages_unmap(void *pages, size_t size)
 {

@@ -106,6 +106,14 @@ peek_bytes(enum peek_mode mode, void *to, uintptr_t address, size_t size)
 	return false;
 }
 
+uint64_t
+peek_number(enum peek_mode mode, uintptr_t address, size_t size)
+{
+	uint64_t number = 0;
+	peek_bytes(mode, &number, address, size);
+	return number;
+}
+
 size_t
 peek_string(enum peek_mode mode, char *to, uintptr_t address, size_t size)
 {

@@ -15,7 +15,7 @@ enum peek_mode {
 	/** Plain loads. Only while faults reach peek_recover(). */
 	PEEK_BY_LOAD,
 	/** Asks the kernel for a kilobyte at a time, and keeps it. One thread
-	   only. */
+	   at a time. */
 	PEEK_BY_COPY,
 };
 
@@ -51,16 +51,17 @@ peek_recover(ucontext_t *context);
 #define PEEK_LOAD(instruction, address, value) ((value) = 0)
 #endif
 
+/** Out of line, so that the loads stay small. */
+__attribute__((cold)) uint64_t
+peek_number(enum peek_mode mode, uintptr_t address, size_t size);
+
 #define PEEK_DEFINE(name, type, instruction)                                   \
 	static inline type name(enum peek_mode mode, uintptr_t address)        \
 	{                                                                      \
-		if (__builtin_expect(mode != PEEK_BY_LOAD, 0)) {               \
-			type copy;                                             \
-			peek_bytes(mode, &copy, address, sizeof(copy));        \
-			return copy;                                           \
-		}                                                              \
+		if (mode != PEEK_BY_LOAD)                                      \
+			return peek_number(mode, address, sizeof(type));       \
 		uint64_t value = 0;                                            \
-		if (peek_is_plausible(address))                                \
+		if (__builtin_expect(peek_is_plausible(address), 1))           \
 			PEEK_LOAD(instruction, address, value);                \
 		return value;                                                  \
 	}

@@ -5,16 +5,26 @@
 
 #include "base/util.h"
 
+static inline uint32_t *
+slot_for_size(const struct table *table, const void *key, size_t key_size)
+{
+	uint32_t mask = table->slot_count - 1;
+	uint32_t at = hash_bytes(0, key, key_size) & mask;
+	while (table->slots[at] != 0 &&
+	       memcmp(table_row(table, table->slots[at]), key, key_size) != 0)
+		at = (at + 1) & mask;
+	return &table->slots[at];
+}
+
+/** With a constant size, the compiler unrolls the hash and the comparison. */
 static uint32_t *
 table_slot(const struct table *table, const void *key)
 {
-	uint32_t mask = table->slot_count - 1;
-	uint32_t at = hash_bytes(0, key, table->key_size) & mask;
-	while (table->slots[at] != 0 &&
-	       memcmp(table_row(table, table->slots[at]), key,
-		      table->key_size) != 0)
-		at = (at + 1) & mask;
-	return &table->slots[at];
+	if (table->key_size == 8)
+		return slot_for_size(table, key, 8);
+	if (table->key_size == 16)
+		return slot_for_size(table, key, 16);
+	return slot_for_size(table, key, table->key_size);
 }
 
 static bool

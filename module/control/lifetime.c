@@ -12,7 +12,11 @@
 #include "profile/naming.h"
 
 #define PASS_MIN_NS (10 * NS_PER_MS)
-#define PASS_MAX_NS (100 * NS_PER_MS)
+#define PASS_USUAL_NS (100 * NS_PER_MS)
+#define PASS_MAX_NS (500 * NS_PER_MS)
+
+/** A ring holds more than twice as many of the deepest stacks. */
+enum { SAMPLES_PER_PASS = 50 };
 
 /** The running window that is due first, as one of its readers, or NULL. */
 static struct window *
@@ -30,6 +34,18 @@ first_due(void)
 	return first;
 }
 
+/** A wake-up costs as much as several samples, so at a low rate there are few.
+ */
+static int64_t
+longest_pass_delay(void)
+{
+	if (session.samples_heap || session.engine == ENGINE_COUNT)
+		return PASS_USUAL_NS;
+	return MAX(MIN(SAMPLES_PER_PASS * session.sampling.interval_ns,
+		       PASS_MAX_NS),
+		   PASS_USUAL_NS);
+}
+
 /** Passes come as seldom as leaves most of each ring free. */
 static int64_t
 next_pass_delay(void)
@@ -45,7 +61,8 @@ next_pass_delay(void)
 	previous_written = written;
 	delay = is_busy || !session_is_sampling()
 			? PASS_MIN_NS
-			: MIN(delay + PASS_MIN_NS, PASS_MAX_NS);
+			: MIN(delay + MAX(delay / 2, PASS_MIN_NS),
+			      longest_pass_delay());
 	return delay;
 }
 
@@ -78,7 +95,13 @@ namer_step(void)
 	struct store *store = &session.store;
 	pthread_mutex_lock(&session.lock);
 	bool is_sampling = session_is_sampling();
+	int64_t delay = session.stream.window != NULL ? PASS_USUAL_NS
+						      : longest_pass_delay();
+	struct recorder *recorder = session.recorders[SOURCE_CPU];
 	pthread_mutex_unlock(&session.lock);
+	recorder_populate(recorder);
+	session_collect_and_lock();
+	pthread_mutex_unlock(&store->lock);
 	pthread_mutex_lock(&store->naming_lock);
 	store_name_pending(store);
 	if (!is_sampling && store->symbolizer != NULL) {
@@ -90,7 +113,7 @@ namer_step(void)
 	pthread_mutex_unlock(&store->lock);
 	pthread_mutex_unlock(&store->naming_lock);
 	stream_flush(&session.stream, store);
-	return is_sampling ? PASS_MAX_NS : WORKER_DONE;
+	return is_sampling ? delay : WORKER_DONE;
 }
 
 /** What the parent had is abandoned: its threads may have been changing it. */

@@ -280,6 +280,11 @@ session_close(struct window *window, struct error *error)
 	if (window->report.running)
 		return -1;
 	sampling_settle(session.engine);
+	/* They may be asleep for long, and should end soon. */
+	struct error ignored;
+	if (!session_is_sampling() &&
+	    worker_wake(&session.collector, &ignored) == 0)
+		worker_wake(&session.namer, &ignored);
 	return close_file(window, error) != 0 ? -1 : status;
 }
 

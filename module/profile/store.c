@@ -129,14 +129,26 @@ static uint32_t
 store_intern_stack(struct store *store, const struct record_frame *frames,
 		   uint32_t count)
 {
-	uint32_t id = 0;
-	while (count-- > 0) {
-		struct profile_stack stack = {
-			id, store_intern_frame(store, &frames[count])};
+	struct latest_path *latest = &store->latest_path;
+	uint32_t depth = 0;
+	while (depth < MIN(count, latest->depth) &&
+	       memcmp(&latest->frames[depth], &frames[count - 1 - depth],
+		      sizeof(*frames)) == 0)
+		depth++;
+	uint32_t id = depth > 0 ? latest->stacks[depth - 1] : 0;
+	for (; depth < count; depth++) {
+		const struct record_frame *frame = &frames[count - 1 - depth];
+		struct profile_stack stack = {id,
+					      store_intern_frame(store, frame)};
 		id = stack.frame != 0 ? table_intern(&store->stacks, &stack)
 				      : 0;
 		if (id == 0)
 			break;
+		if (depth < LATEST_PATH_MAX) {
+			latest->frames[depth] = *frame;
+			latest->stacks[depth] = id;
+			latest->depth = depth + 1;
+		}
 	}
 	return id;
 }

@@ -42,11 +42,22 @@ struct store_label {
 	uint32_t rest, pair;
 };
 
+enum { LATEST_PATH_MAX = 256 };
+
+/** The stack last interned, outermost first. The next one mostly begins alike.
+ */
+struct latest_path {
+	uint32_t depth;
+	struct record_frame frames[LATEST_PATH_MAX];
+	uint32_t stacks[LATEST_PATH_MAX];
+};
+
 struct store {
 	pthread_mutex_t lock, naming_lock;
 	struct budget budget;
 	/** `stacks` holds struct profile_stack. */
 	struct table definitions, frames, stacks, labels;
+	struct latest_path latest_path;
 	uint32_t epochs[SOURCE_COUNT];
 	/** Those of the running window on the heap; else NULL. */
 	struct blocks *blocks;

@@ -104,7 +104,7 @@ renumber(struct store *store, const struct marks *marks)
 	table_reindex(&store->definitions);
 	table_reindex(&store->frames);
 	table_reindex(&store->stacks);
-	store->named_frame_count = 0;
+	store->named_frame_count = store->latest_path.depth = 0;
 }
 
 void

@@ -54,7 +54,7 @@ next_gap(void)
 	double uniform =
 		(double)((hash_mix(hash_mix(0, heap.random), 0) >> 11) + 1) *
 		0x1p-53;
-	return (int64_t)(-log(uniform) * heap.every) + 1;
+	return (int64_t)(-log(uniform) * heap.every);
 }
 
 static void
@@ -101,8 +101,8 @@ take_sample(size_t size)
 }
 
 __attribute__((noinline)) static void *
-allocate_slowly(struct wrapper *wrapper, void *data, void *block,
-		size_t old_size, size_t size)
+allocate_slowly(void *data, void *block, size_t old_size, size_t size,
+		struct wrapper *wrapper)
 {
 	int saved_errno = errno;
 	uint32_t place = 0;
@@ -116,7 +116,7 @@ allocate_slowly(struct wrapper *wrapper, void *data, void *block,
 		blocks_note_flip(blocks);
 		if (block != NULL)
 			blocks_end(blocks, block);
-		if (wrapper->bytes_left <= 0 && size > 0) {
+		if (wrapper->bytes_left < 0 && size > 0) {
 			place = take_sample(size);
 			wrapper->bytes_left = next_gap();
 		}
@@ -138,10 +138,10 @@ allocate(struct wrapper *wrapper, void *data, void *block, size_t old_size,
 					    memory_order_relaxed) -
 		       (int64_t)size;
 	atomic_store_explicit(&wrapper->bytes_left, left, memory_order_relaxed);
-	if (__builtin_expect(left <= 0 || (block != NULL &&
-					   *blocks_chain(blocks, block) != 0),
+	if (__builtin_expect(left < 0 || (block != NULL &&
+					  *blocks_chain(blocks, block) != 0),
 			     0))
-		return allocate_slowly(wrapper, data, block, old_size, size);
+		return allocate_slowly(data, block, old_size, size, wrapper);
 	return wrapper->original(data, block, old_size, size);
 }
 

@@ -1,16 +1,9 @@
 /* The clocks that drive sampling. Any thread; ticks run in the handler. */
 #include "sampler/cpu_clock.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/perf_event.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "base/clock.h"
-#include "base/descriptors.h"
 #include "base/util.h"
+#include "sampler/task_clock.h"
 
 /* The low bits of a CPU clock's id choose what it counts. */
 enum { CLOCK_KIND_MASK = 3, CLOCK_USER_AND_SYSTEM = 0, CLOCK_USER = 1 };
@@ -39,39 +32,11 @@ void
 cpu_clock_init(struct cpu_clock *clock, const struct target *target,
 	       int64_t interval_ns)
 {
-	*clock = (struct cpu_clock){.id = target->cpu_clock,
-				    .interval_ns = interval_ns,
-				    .charged_ns = clock_ns(target->cpu_clock),
-				    .system_ns = system_time(target->cpu_clock),
-				    .task_clock = -1};
-}
-
-static int
-task_clock_open(pid_t thread, int64_t interval_ns)
-{
-	struct perf_event_attr attributes = {
-		.size = sizeof(attributes),
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_TASK_CLOCK,
-		.sample_period = interval_ns,
-		.wakeup_events = 1,
-		.disabled = 1,
-		/* A signal raised in the kernel would break sleeps and exec. */
-		.exclude_kernel = 1,
-		.exclude_hv = 1,
-	};
-	fork_hold();
-	int fd = descriptor_track((int)syscall(SYS_perf_event_open, &attributes,
-					       thread, -1, -1,
-					       PERF_FLAG_FD_CLOEXEC));
-	fork_release();
-	struct f_owner_ex owner = {F_OWNER_TID, thread};
-	if (fd < 0 || (fcntl(fd, F_SETOWN_EX, &owner) == 0 &&
-		       fcntl(fd, F_SETSIG, SIGPROF) == 0 &&
-		       fcntl(fd, F_SETFL, O_ASYNC) == 0))
-		return fd;
-	descriptor_close(fd);
-	return -1;
+	*clock =
+		(struct cpu_clock){.id = target->cpu_clock,
+				   .interval_ns = interval_ns,
+				   .charged_ns = clock_ns(target->cpu_clock),
+				   .system_ns = system_time(target->cpu_clock)};
 }
 
 int
@@ -84,15 +49,11 @@ cpu_clock_arm(struct cpu_clock *clock, const struct target *target,
 	if (timer_create(clock->id, &event, &clock->timer) != 0)
 		return error_from_errno(error, "cannot create a CPU timer");
 	clock->has_timer = true;
-	if (clock->interval_ns < kernel_tick_ns()) {
-		clock->task_clock =
-			task_clock_open(target->thread_id, clock->interval_ns);
-		clock->task_clock_errno = clock->task_clock < 0 ? errno : 0;
-	}
+	if (clock->interval_ns < kernel_tick_ns())
+		clock->task_clock_errno =
+			task_clock_start(target->thread_id, clock->interval_ns);
 	clock->charged_ns = clock_ns(clock->id);
 	struct timespec interval = timespec_from_ns(clock->interval_ns);
-	if (clock->task_clock >= 0)
-		ioctl(clock->task_clock, PERF_EVENT_IOC_ENABLE, 0);
 	if (timer_settime(clock->timer, 0,
 			  &(struct itimerspec){interval, interval}, NULL) == 0)
 		return 0;
@@ -107,11 +68,7 @@ cpu_clock_disarm(struct cpu_clock *clock)
 	if (clock->has_timer)
 		timer_delete(clock->timer);
 	clock->has_timer = false;
-	/* A child that has not yet reached its exec keeps the event alive. */
-	if (clock->task_clock >= 0)
-		ioctl(clock->task_clock, PERF_EVENT_IOC_DISABLE, 0);
-	descriptor_close(clock->task_clock);
-	clock->task_clock = -1;
+	task_clock_stop();
 }
 
 static int64_t
@@ -154,7 +111,7 @@ kernel_claim(struct cpu_clock *clock, int64_t system_ns)
 int64_t
 cpu_clock_tick(struct cpu_clock *clock, const siginfo_t *info)
 {
-	if (clock->task_clock < 0)
+	if (!task_clock_is_ticking())
 		return cpu_clock_charge(clock);
 	if (info->si_code != SI_TIMER)
 		return clock->surplus-- > 0 ? 0 : charge(clock, 1);

@@ -23,9 +23,8 @@ struct cpu_clock {
 	int64_t surplus;
 	timer_t timer;
 	bool has_timer;
-	/** -1 without one; then `task_clock_errno` says why, if one was wanted.
-	 */
-	int task_clock, task_clock_errno;
+	/** Why there is no task clock, if one was wanted. */
+	int task_clock_errno;
 };
 
 /** The shortest interval of a POSIX or interval timer. */

@@ -33,6 +33,15 @@ recorder_new(enum record_source source)
 }
 
 void
+recorder_populate(struct recorder *recorder)
+{
+	if (recorder == NULL || recorder->is_populated)
+		return;
+	recorder->is_populated = true;
+	pages_populate(recorder, sizeof(*recorder));
+}
+
+void
 recorder_restart(struct recorder *recorder, uint64_t salt)
 {
 	recorder_next_epoch(recorder);

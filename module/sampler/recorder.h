@@ -14,6 +14,7 @@ struct known_key {
 
 struct recorder {
 	struct channel channel;
+	bool is_populated;
 	/** Goes into the key of each function. */
 	uint64_t salt;
 	uint32_t epoch, definition_count;
@@ -29,6 +30,11 @@ struct recorder {
 /** NULL for no memory. It is never freed. */
 struct recorder *
 recorder_new(enum record_source source);
+
+/** Spares the handler its page faults, each dearer than a sample. One other
+ * thread; NULL is ignored. */
+void
+recorder_populate(struct recorder *recorder);
 
 /** Call before each run, while nothing records. Those of one profile share a
  * salt. */

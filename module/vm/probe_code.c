@@ -24,12 +24,13 @@ find_interpreter(struct vm *vm)
 {
 	static struct object object;
 	uintptr_t pc = interpreter_address;
-	while (object_next(&object, vm->mode)) {
+	peek_forget_copies();
+	while (object_next(&object, PEEK_BY_COPY)) {
 		if (pc < object.code_start || pc >= object.code_end)
 			continue;
 		struct cfi_rule rule;
 		struct cfi_function code;
-		cfi_find(vm->mode, object.frame_index, pc, &rule, &code);
+		cfi_find(PEEK_BY_COPY, object.frame_index, pc, &rule, &code);
 		vm->layout.code_start = code.start;
 		vm->layout.code_end = code.end;
 		vm->layout.c_frame_size = rule.offset;

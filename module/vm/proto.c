@@ -56,6 +56,8 @@ chunk_hash(const struct vm *vm, uintptr_t chunk)
 	uint64_t hash = length;
 	size_t at = 0;
 	/* Strings are padded with zeroes to a multiple of four. */
+	for (; at + 8 <= MIN(length, CHUNK_NAME_MAX); at += 8)
+		hash = hash_mix(hash, peek64(vm->mode, bytes + at));
 	for (; at < MIN(length, CHUNK_NAME_MAX); at += 4)
 		hash = hash_mix(hash, peek32(vm->mode, bytes + at));
 	if (length > CHUNK_NAME_MAX) {

@@ -28,20 +28,27 @@ for name, loop in pairs({
     measure.say('%s: %s ns', name, measure.spread(times, '%.0f'))
 end
 
+-- After a start or a stop, ljprof's threads are busy for a moment.
+local function settled_seconds()
+    allocating.run(n)
+    return seconds_of(allocating.run, n)
+end
+
 -- Each round is a ratio to the mean of the rounds on either side.
 local function slowdown(start, stop)
     local percents = {}
     for round = 1, ROUNDS do
-        local before = seconds_of(allocating.run, n)
+        local before = settled_seconds()
         start()
-        local seconds = seconds_of(allocating.run, n)
+        local seconds = settled_seconds()
         stop()
-        percents[round] = 100 * (2 * seconds / (before + seconds_of(allocating.run, n)) - 1)
+        percents[round] = 100 * (2 * seconds / (before + settled_seconds()) - 1)
     end
     return measure.spread(percents, '%+.1f')
 end
 
 measure.say('heap sampling, on a loop that only allocates: %s %%', slowdown(ljprof.heap.start, ljprof.heap.stop))
+measure.say('a wrapper of the allocator that does nothing: %s %%', slowdown(require('allocator').wrap, require('allocator').unwrap))
 measure.say('after all four have been on and are off: %s %%', slowdown(function()
     assert(ljprof.heap.start() and ljprof.history.start({clock = 'wall'}) and ljprof.with_labels(ROUTE, ljprof.heap.stop))
     assert(ljprof.history.stop())

@@ -23,7 +23,8 @@ enum ljprof_status {
 	LJPROF_OK = 0,
 	/** A bad argument. */
 	LJPROF_ERRUSE = 1,
-	/** Running already, not running, or in conflict with another profiler.
+	/**
+	 * Running already, not running, or in conflict with another profiler.
 	 */
 	LJPROF_ERRRUN = 2,
 	LJPROF_ERRMEM = 3,
@@ -109,8 +110,10 @@ ljprof_export(const char *format, ljprof_writer writer, void *context);
 int
 ljprof_stack(struct lua_State *L, ljprof_writer writer, void *context);
 
-/** Serves HTTP until ljprof_close_server() or lua_close(). Each pointer but `L`
- * may be NULL. */
+/**
+ * Serves HTTP until ljprof_close_server() or lua_close(). Each pointer but `L`
+ * may be NULL.
+ */
 int
 ljprof_serve(struct lua_State *L, const struct ljprof_serve_options *options,
 	     int *port);

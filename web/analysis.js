@@ -63,6 +63,7 @@ function showHottest(stacks) {
     zoom: view.order === 'callees' ? name : heaviestPath(stacks, hottest.id).join('\n'),
   });
   find('#hottest span').textContent = stacks.profile.memory ? 'Most bytes:' : 'Hottest Lua function:';
+  find('#hottest .muted').hidden = Boolean(stacks.profile.memory);
   find('#hottest strong').textContent = formatShare(hottest.weight, stacks.total[0]);
   return hottest.id;
 }

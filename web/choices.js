@@ -11,7 +11,8 @@ const baselines = find('#baseline');
 /** @type {HTMLInputElement} */
 const searchBox = find('#search');
 const SWITCHES = /** @type {const} */ (['order', 'shape', 'hideNative', 'startUp', 'group', 'measure']);
-const switches = SWITCHES.map((key) => ({key, input: /** @type {HTMLInputElement} */ (find(`#${key}`))}));
+const switches = SWITCHES.map((key) =>
+  ({key, input: /** @type {HTMLInputElement} */ (find(`#${key}`))}));
 
 /** @param {import('./library.js').Entry} entry */
 function describe({label, report}) {

@@ -70,8 +70,13 @@ export class CallNode {
   /** The weight to colour as compiled: time outside Lua callees, split as the self time is. */
   get compiledPart() {
     if (this.calleesFirst || this.selfCompiled === 0) return this.selfCompiled;
-    const own = this.children.reduce((rest, {kind, total}) => (kind === 'lua' ? rest - total : rest), this.total);
-    return own * this.selfCompiled / this.self;
+    return (this.total - this.#inLuaCallees) * this.selfCompiled / this.self;
+  }
+
+  /** @returns {number} also in those that a built-in such as `pcall` calls */
+  get #inLuaCallees() {
+    return this.children.reduce((sum, child) =>
+      sum + (child.kind === 'lua' ? child.total : child.kind === 'builtin' ? child.#inLuaCallees : 0), 0);
   }
 
   /** From the root down to this node. */

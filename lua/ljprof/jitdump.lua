@@ -16,7 +16,7 @@ end
 
 ---@return fun() unhook
 local function hook()
-    local attach = jit.attach
+    local attach = rawget(jit, 'attach')
     local is_hooked, other, slot = true, nil, 0
 
     ---@param event string
@@ -64,7 +64,7 @@ local function hook()
         if event_handlers()[slot] == on_trace then
             event_handlers()[slot] = other
         end
-        if jit.attach == wrapper then
+        if rawget(jit, 'attach') == wrapper then
             rawset(jit, 'attach', attach)
         end
     end

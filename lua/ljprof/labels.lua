@@ -21,7 +21,7 @@ registry[core.labels_key] = labels
 ---@field none integer
 ---@field overflow? integer once the key has run out of values
 
----@type table<string, ljprof.LabelKey>
+---@type table<string, ljprof.LabelKey?>
 local keys = {}
 
 -- The FFI cannot pass a table, so push() finds it here.
@@ -54,6 +54,7 @@ local function connect()
     local has_ffi, ffi = pcall(require, 'ffi')
     calls = has_ffi and core.label_calls(nil, labelled, holder)
     if calls then
+        ---@type any
         local fields = ffi.cast([[struct {
             void *board;
             int (*set)(void *, int);
@@ -88,7 +89,9 @@ end
 
 ---@param key any
 ---@param value any
----@return integer? pair, any known_as or a message, integer?
+---@return integer? pair
+---@return any known_as the value that stands for it, or else a message
+---@return integer? errno
 local function intern(key, value)
     local known, message, errno = keys[key], nil, nil
     if not known then
@@ -124,6 +127,7 @@ end
 ---@return true?, string?, integer?
 function labels.label(key, value)
     local known, message, errno = keys[key], nil, nil
+    ---@type integer?
     local pair = known and (type(value) == 'nil' and known.none or known.pairs[value] or known.overflow)
     if not pair then
         pair, message, errno = intern(key, value)
@@ -174,7 +178,7 @@ end
 ---@param given table<string, string|number|boolean>
 ---@param fn function
 ---@param ... any
----@return any ...
+---@return any, any, any ...
 function labels.with_labels(given, fn, ...)
     if type(given) ~= 'table' then
         return nil, 'the labels must be a table, not a ' .. type(given), EINVAL
@@ -182,6 +186,7 @@ function labels.with_labels(given, fn, ...)
         return nil, 'with_labels needs a function to call, not a ' .. type(fn), EINVAL
     end
     holder.given = given
+    ---@type integer?, string?, integer?
     local count, message, errno = push and rawget(given, 1) == nil and push(board) or -1, nil, nil
     if count < 0 then
         count, message, errno = push_slowly(given)

@@ -14,8 +14,10 @@ enum peek_mode {
 	PEEK_BY_SYSCALL,
 	/** Plain loads. Only while faults reach peek_recover(). */
 	PEEK_BY_LOAD,
-	/** Asks the kernel for a kilobyte at a time, and keeps it. One thread
-	   at a time. */
+	/**
+	 * Asks the kernel for a kilobyte at a time, and keeps it. One thread at
+	 * a time.
+	 */
 	PEEK_BY_COPY,
 };
 

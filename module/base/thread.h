@@ -23,7 +23,8 @@ int
 thread_start(const char *name, void *(*run)(void *), void *argument,
 	     struct error *error);
 
-/** Runs what needs more stack than a fiber has, and waits. False if it cannot.
+/**
+ * Runs what needs more stack than a fiber has, and waits. False if it cannot.
  */
 bool
 thread_call(void *(*run)(void *), void *argument);

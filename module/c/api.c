@@ -64,8 +64,10 @@ static int
 deliver(int result, struct buffer *bytes, ljprof_writer writer, void *context,
 	struct error *error)
 {
-	if (writer == NULL)
-		result = error_set(error, EINVAL, "'writer' is NULL");
+	if (writer == NULL) {
+		error_set(error, EINVAL, "'writer' is NULL");
+		result = -1;
+	}
 	for (size_t done = 0; result == 0 && done < bytes->size;) {
 		size_t taken =
 			writer(bytes->data + done, bytes->size - done, context);

@@ -13,7 +13,8 @@
 void
 profiler_init(void);
 
-/** Takes this VM. Fails with EBUSY if another one is sampled, or `is_served`.
+/**
+ * Takes this VM. Fails with EBUSY if another one is sampled, or `is_served`.
  */
 int
 profiler_attach(lua_State *vm, bool is_served, struct error *error);

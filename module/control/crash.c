@@ -92,7 +92,8 @@ print_with_names(void)
 		(int)syscall(SYS_memfd_create, "ljprof-stack", MFD_CLOEXEC);
 	if (channel < 0)
 		return false;
-	/* Not fork(): its handlers take locks, and the host would get SIGCHLD.
+	/*
+	 * Not fork(): its handlers take locks, and the host would get SIGCHLD.
 	 */
 	pid_t child =
 		clone(name_in_child, workspace->child_stack + THREAD_STACK_SIZE,

@@ -1,5 +1,7 @@
-/* Prints the stack when the host crashes, or gets a signal of the user's
- * choice. */
+/*
+ * Prints the stack when the host crashes, or gets a signal of the user's
+ * choice.
+ */
 #pragma once
 
 #include "control/options.h"

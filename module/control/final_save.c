@@ -87,7 +87,8 @@ save_on_signal(void *unused)
 		continue;
 	save(false);
 	pthread_kill(saver.vm_thread, saver.held_signal);
-	/* luajit answers Ctrl-C with a hook, which a compiled loop never runs.
+	/*
+	 * luajit answers Ctrl-C with a hook, which a compiled loop never runs.
 	 */
 	thread_sleep(NS_PER_SECOND);
 	if (saver.held_signal == SIGINT && profiler_is_attached(saver.vm) &&

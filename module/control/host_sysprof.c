@@ -68,7 +68,8 @@ static void
 start_in_vm(lua_State *L, void *argument)
 {
 	struct call *call = argument;
-	/* The host puts back the handler that it found, so that must be ours.
+	/*
+	 * The host puts back the handler that it found, so that must be ours.
 	 */
 	if (sigprof_claim(&call->error) != 0)
 		return;

@@ -34,7 +34,8 @@ first_due(void)
 	return first;
 }
 
-/** A wake-up costs as much as several samples, so at a low rate there are few.
+/**
+ * A wake-up costs as much as several samples, so at a low rate there are few.
  */
 static int64_t
 longest_pass_delay(void)
@@ -138,7 +139,8 @@ session_reset(void)
 	worker_init(&session.namer, "ljprof-names", namer_step);
 }
 
-/** exit() may have been called by a handler that interrupted one of our calls.
+/**
+ * exit() may have been called by a handler that interrupted one of our calls.
  */
 static bool
 lock_soon(pthread_mutex_t *lock)

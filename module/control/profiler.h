@@ -54,7 +54,8 @@ profiler_keep_file(const char *name, struct buffer *file, struct report *report,
 int
 profiler_stack(bool as_json, struct buffer *out, struct error *error);
 
-/** Draws ids from a counter that other processes share, or with NULL no longer.
+/**
+ * Draws ids from a counter that other processes share, or with NULL no longer.
  */
 void
 profiler_share_ids(_Atomic uint32_t *latest);

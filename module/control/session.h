@@ -21,7 +21,8 @@ struct session {
 	/** INT64_MAX while no window is on the wall clock. */
 	int64_t wait_interval_ns;
 	bool samples_heap;
-	/** Each is NULL until first needed. Written under the store's lock too.
+	/**
+	 * Each is NULL until first needed. Written under the store's lock too.
 	 */
 	struct recorder *recorders[SOURCE_COUNT];
 	/** Keeps the functions of one run apart from a reloaded file's. */
@@ -58,7 +59,8 @@ session_is_sampling(void)
 	return session.engine != ENGINE_COUNT || session.samples_heap;
 }
 
-/** Opens a window, and sampling for it. NULL on failure, with nothing changed.
+/**
+ * Opens a window, and sampling for it. NULL on failure, with nothing changed.
  */
 struct window *
 session_open(const struct start_options *options, struct error *error);
@@ -67,7 +69,8 @@ session_open(const struct start_options *options, struct error *error);
 int
 session_close(struct window *window, struct error *error);
 
-/** Ends them all; with a cause, which their reports name, all but the heap's.
+/**
+ * Ends them all; with a cause, which their reports name, all but the heap's.
  */
 void
 session_close_all(const struct error *cause);

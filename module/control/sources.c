@@ -106,7 +106,8 @@ adjust_waits(const struct sampling *wanted, struct error *error)
 	if (wanted->interval_ns == INT64_MAX)
 		return 0;
 	recorder_restart(wanted->recorder, session.sampling.recorder->salt);
-	if (waits_start(wanted, error) == 0)
+	if (waits_start(wanted, &session.sampling.recorder->channel, error) ==
+	    0)
 		return 0;
 	session.wait_interval_ns = INT64_MAX;
 	return -1;

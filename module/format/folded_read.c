@@ -155,7 +155,8 @@ read_lines(struct text rest, struct profile *profile, struct table *known,
 				(int)MIN(line.end - frames.end, SHOWN_MAX),
 				frames.end);
 		uint32_t stack = read_stack(profile, known, frames);
-		/* Tarantool's parser prints samples with no frames like this.
+		/*
+		 * Tarantool's parser prints samples with no frames like this.
 		 */
 		if (stack == 0)
 			stack = profile_add_marker(profile, 0,

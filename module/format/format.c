@@ -49,8 +49,10 @@ list_append(struct buffer *list, const char *item)
 const struct format *
 format_by_name(const char *name, struct error *error)
 {
+	if (name == NULL)
+		return formats;
 	for (const struct format *at = formats; at->name != NULL; at++) {
-		if (name == NULL || strcmp(name, at->name) == 0)
+		if (strcmp(name, at->name) == 0)
 			return at;
 	}
 	if (strcmp(name, format_viewer_data.name) == 0)

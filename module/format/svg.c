@@ -9,8 +9,10 @@
 #include "base/util.h"
 #include "format/folding.h"
 
-/* In pixels. Places are worked out in tenths, and never printed as floats,
- * which would follow the host's locale. */
+/*
+ * In pixels. Places are worked out in tenths, and never printed as floats,
+ * which would follow the host's locale.
+ */
 enum {
 	WIDTH = 1200,
 	MARGIN = 10,

@@ -20,8 +20,10 @@
 
 enum { BACKLOG = 128 };
 
-/** Through the descriptor: it is the folder that was checked, and the path is
- * short. */
+/**
+ * Through the descriptor: it is the folder that was checked, and the path is
+ * short.
+ */
 static struct sockaddr_un
 address_of(const struct group *group, pid_t pid, const char *name)
 {
@@ -67,7 +69,8 @@ group_open(struct group *group, const char *path, struct error *error)
 	group->ids_fd = descriptor_open(address_of(group, 0, "ids").sun_path,
 					O_RDWR | O_CREAT | O_NOFOLLOW,
 					S_IRUSR | S_IWUSR);
-	/* Blocks are set aside now, since a full disk would later be a SIGBUS.
+	/*
+	 * Blocks are set aside now, since a full disk would later be a SIGBUS.
 	 */
 	if (group->ids_fd >= 0 &&
 	    (errno = posix_fallocate(group->ids_fd, 0, sizeof(uint32_t))) ==
@@ -118,8 +121,10 @@ group_unlock(const struct group *group)
 int
 group_listen(const struct group *group, struct error *error)
 {
-	/* It gets its name once it listens, or it could be taken for a dead
-	 * one. */
+	/*
+	 * It gets its name once it listens, or it could be taken for a dead
+	 * one.
+	 */
 	struct sockaddr_un draft = address_of(group, 0, "joining");
 	unlink(draft.sun_path);
 	int fd = descriptor_socket(AF_UNIX);

@@ -20,7 +20,8 @@ struct group {
 	_Atomic uint32_t *latest_id;
 };
 
-/** Makes the folder if need be, and checks it. Close the group in either case.
+/**
+ * Makes the folder if need be, and checks it. Close the group in either case.
  */
 int
 group_open(struct group *group, const char *path, struct error *error);
@@ -48,8 +49,10 @@ int
 group_members(const struct group *group, pid_t pids[GROUP_MEMBERS_MAX],
 	      struct error *error);
 
-/** Does not wait. Fails with ESRCH for a member that has gone, and removes its
- * file. */
+/**
+ * Does not wait. Fails with ESRCH for a member that has gone, and removes its
+ * file.
+ */
 int
 group_connect(const struct group *group, pid_t pid);
 

@@ -1,5 +1,7 @@
-/* A client for the members' sockets, which speak HTTP/1.0 after a greeting. Any
- * thread. */
+/*
+ * A client for the members' sockets, which speak HTTP/1.0 after a greeting. Any
+ * thread.
+ */
 #include "group/inquiry.h"
 
 #include <errno.h>
@@ -114,8 +116,10 @@ send_requests(struct inquiry *inquiry, const struct group *group,
 				   "no worker is left in the group's folder");
 }
 
-/** Gives up on those that are late. Returns the milliseconds to wait, or -1 if
- * none is left. */
+/**
+ * Gives up on those that are late. Returns the milliseconds to wait, or -1 if
+ * none is left.
+ */
 static int
 watch(struct inquiry *inquiry, struct pollfd *events, int64_t elapsed_ns)
 {

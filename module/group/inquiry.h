@@ -31,8 +31,10 @@ struct inquiry {
 	int64_t greeting_ns, patience_ns;
 	/** When this one hangs up the inquiry fails, unless it is -1. */
 	int client_fd;
-	/** When this one is readable members are asked to end early, unless it
-	 * is -1. */
+	/**
+	 * When this one is readable members are asked to end early, unless it
+	 * is -1.
+	 */
 	int closing_fd;
 	/** The result, without the members that have gone. */
 	struct member_answer *answers;

@@ -1,5 +1,7 @@
-/* Between requests and answers on one side, and profiles on the other. A
- * connection's thread. */
+/*
+ * Between requests and answers on one side, and profiles on the other. A
+ * connection's thread.
+ */
 #include "http/answers.h"
 
 #include <stdio.h>
@@ -97,8 +99,10 @@ reply_profile(const struct request *request, struct reply *reply,
 	      const struct query *query, struct profile *profile,
 	      struct error *error)
 {
-	/* Only the page shows source, and a file's names are not this
-	 * process's. */
+	/*
+	 * Only the page shows source, and a file's names are not this
+	 * process's.
+	 */
 	if (request->settings->shows_source &&
 	    format_is_for_page(query->format) &&
 	    profile->report.origin != ORIGIN_FILE)

@@ -1,5 +1,7 @@
-/* The answers that a process gives for itself and for its group alike. A
- * connection's thread. */
+/*
+ * The answers that a process gives for itself and for its group alike. A
+ * connection's thread.
+ */
 #pragma once
 
 #include "control/query.h"
@@ -21,7 +23,8 @@ int
 request_wants_json(const struct request *request, bool *is_json,
 		   struct error *error);
 
-/** The report as HTTP shows it, with a URL for each format. NULL for no memory.
+/**
+ * The report as HTTP shows it, with a URL for each format. NULL for no memory.
  */
 json_t *
 report_with_downloads(const struct report *report);

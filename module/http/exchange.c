@@ -14,7 +14,8 @@
 #include "http/connections.h"
 #include "http/gather.h"
 
-/** The time that a client gets for each byte of a file or an answer: 100 kB/s.
+/**
+ * The time that a client gets for each byte of a file or an answer: 100 kB/s.
  */
 enum { PATIENCE_NS_PER_BYTE = 10000 };
 

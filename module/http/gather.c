@@ -12,7 +12,8 @@
 #include "http/answers.h"
 #include "http/survey.h"
 
-/** Bounds the memory that a merge takes in the worker that happens to make it.
+/**
+ * Bounds the memory that a merge takes in the worker that happens to make it.
  */
 enum { GROUP_SAMPLES_MAX = 1000000 };
 
@@ -137,8 +138,10 @@ merge_members(struct survey *survey, const struct report *overall,
 	return 0;
 }
 
-/** Members send all that they have for the same moments; the rest of the query
- * is applied here. */
+/**
+ * Members send all that they have for the same moments; the rest of the query
+ * is applied here.
+ */
 static json_t *
 options_to_export(const struct request *request, json_t *options,
 		  const struct query *query)

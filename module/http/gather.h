@@ -1,5 +1,7 @@
-/* The routes as a group answers them: all members at once, merged. A
- * connection's thread. */
+/*
+ * The routes as a group answers them: all members at once, merged. A
+ * connection's thread.
+ */
 #pragma once
 
 #include "http/routes.h"

@@ -1,5 +1,7 @@
-/* Joins what a group's members list: profiles, themselves and their stacks. A
- * connection's thread. */
+/*
+ * Joins what a group's members list: profiles, themselves and their stacks. A
+ * connection's thread.
+ */
 #include <stdlib.h>
 
 #include "base/json_text.h"

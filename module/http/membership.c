@@ -10,7 +10,8 @@
 #include "group/inquiry.h"
 #include "http/shared_starts.h"
 
-/* The caller is the application, so a member that is stuck is soon passed over.
+/*
+ * The caller is the application, so a member that is stuck is soon passed over.
  */
 #define MEMBER_PATIENCE_NS (200 * NS_PER_MS)
 #define JOIN_PATIENCE_NS (5 * NS_PER_SECOND)

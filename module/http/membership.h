@@ -1,5 +1,7 @@
-/* A server's place in a group: the shared port, and its own private socket. Any
- * thread. */
+/*
+ * A server's place in a group: the shared port, and its own private socket. Any
+ * thread.
+ */
 #pragma once
 
 #include "group/folder.h"

@@ -9,11 +9,14 @@ route_answer(struct request *request, struct reply *reply, struct error *error);
 
 struct route {
 	const char *path;
-	/** Ends with NULL. When there is no list, the answer checks the names.
+	/**
+	 * Ends with NULL. When there is no list, the answer checks the names.
 	 */
 	const char *const *options;
-	/** For this process, and for a group. Without the second, any member
-	 * answers. */
+	/**
+	 * For this process, and for a group. Without the second, any member
+	 * answers.
+	 */
 	route_answer *answer, *gather;
 	/** Of the profile that it starts or means. */
 	enum profile_origin origin;

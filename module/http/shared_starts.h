@@ -8,7 +8,8 @@
 
 #define SHARED_STARTS_PATH "/group/running"
 
-/** `group_start` has `id`, `started_ns`, and the pids of the first `members`.
+/**
+ * `group_start` has `id`, `started_ns`, and the pids of the first `members`.
  */
 void
 shared_start_note(enum profile_origin origin, const json_t *options,
@@ -18,8 +19,9 @@ shared_start_note(enum profile_origin origin, const json_t *options,
 json_t *
 shared_start_members(uint32_t id);
 
-/** What another process needs to start those that still run. NULL for no
- * memory. */
+/**
+ * What another process needs to start those that still run. NULL for no memory.
+ */
 json_t *
 shared_starts_running(void);
 

@@ -153,8 +153,10 @@ read_reports(struct survey *survey)
 	return newest;
 }
 
-/** Workers that each start a profile from Lua get an id each, but run at the
- * same time. */
+/**
+ * Workers that each start a profile from Lua get an id each, but run at the
+ * same time.
+ */
 static bool
 is_part_of(const struct report *part, const struct report *newest)
 {

@@ -1,5 +1,7 @@
-/* Passes a request on to a group's members, and sorts their answers. A
- * connection's thread. */
+/*
+ * Passes a request on to a group's members, and sorts their answers. A
+ * connection's thread.
+ */
 #pragma once
 
 #include "group/inquiry.h"
@@ -7,8 +9,10 @@
 
 struct survey {
 	struct inquiry inquiry;
-	/** By answer, the report that came with it; id 0 where it does not
-	 * count. */
+	/**
+	 * By answer, the report that came with it; id 0 where it does not
+	 * count.
+	 */
 	struct report *reports;
 	/** Only its warnings: who did not answer, and who refused. */
 	struct report notes;

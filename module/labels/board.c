@@ -11,8 +11,10 @@
 
 enum {
 	PROBES_MAX = 8,
-	/* From an FFI call's frame to the interpreter's; less than a fiber's
-	   stack. */
+	/*
+	 * From an FFI call's frame to the interpreter's; less than a fiber's
+	 * stack.
+	 */
 	CALL_REACH = 8 << 10,
 };
 
@@ -108,7 +110,8 @@ is_empty(const struct coroutine_labels *labels)
 	return any == 0;
 }
 
-/** Takes an empty place, or else that of the coroutine unchanged for longest.
+/**
+ * Takes an empty place, or else that of the coroutine unchanged for longest.
  */
 static struct coroutine_labels *
 board_add(struct label_board *board, uintptr_t thread)
@@ -136,8 +139,10 @@ running_thread(const struct vm *vm)
 	uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
 	uintptr_t c_frame = c_frame_near(vm, sp, CALL_REACH);
 	if (c_frame == 0) {
-		/* A scan follows wrong pointers, so it must not count on
-		 * recovery. */
+		/*
+		 * A scan follows wrong pointers, so it must not count on
+		 * recovery.
+		 */
 		struct vm careful = *vm;
 		careful.mode = signal_chain_peek_mode_here();
 		c_frame = c_frame_scan(&careful, sp);

@@ -47,8 +47,10 @@ struct label_board {
 	struct label_board *next;
 };
 
-/** The VM's board, made if need be, or NULL for no memory. The table has one
- * field, for `given`. The VM's thread. */
+/**
+ * The VM's board, made if need be, or NULL for no memory. The table has one
+ * field, for `given`. The VM's thread.
+ */
 struct label_board *
 board_open(const struct vm *vm, uintptr_t marker_function,
 	   uintptr_t holder_table);

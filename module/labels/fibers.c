@@ -37,8 +37,10 @@ find_thread_data(struct dl_phdr_info *program, size_t size, void *found)
 	return 1;
 }
 
-/** A thread-local variable points at the thread's cord, which begins with its
- * fiber. */
+/**
+ * A thread-local variable points at the thread's cord, which begins with its
+ * fiber.
+ */
 static uintptr_t
 find_cord(uintptr_t fiber)
 {

@@ -20,14 +20,18 @@ struct pair_cache {
 	} places[PAIR_CACHE_SIZE];
 };
 
-/** Takes the addresses of two Lua values. An overflow stands for every other
- * value of its key. */
+/**
+ * Takes the addresses of two Lua values. An overflow stands for every other
+ * value of its key.
+ */
 void
 pair_cache_add(struct pair_cache *cache, const struct vm *vm, uintptr_t key,
 	       uintptr_t value, label_pair pair);
 
-/** Returns how many labels the table has, or -1 if one is not known or there
- * are too many. */
+/**
+ * Returns how many labels the table has, or -1 if one is not known or there are
+ * too many.
+ */
 int
 pair_cache_read(const struct pair_cache *cache, const struct vm *vm,
 		uintptr_t table, label_pair *pairs, int capacity);

@@ -12,8 +12,10 @@
 lua_State *
 anchor_push(lua_State *L);
 
-/** Pushes a key for the registry, which a second copy of this library does not
- * share. */
+/**
+ * Pushes a key for the registry, which a second copy of this library does not
+ * share.
+ */
 void
 anchor_push_key(lua_State *L, const char *name);
 

@@ -15,8 +15,10 @@ struct label_calls {
 	void (*pop)(struct label_board *board);
 };
 
-/** label_calls(nil, marker, holder): a struct label_calls, or nothing where the
- * VM cannot be read. */
+/**
+ * label_calls(nil, marker, holder): a struct label_calls, or nothing where the
+ * VM cannot be read.
+ */
 static int
 run_label_calls(struct call *call)
 {
@@ -36,8 +38,10 @@ run_label_calls(struct call *call)
 	return 1;
 }
 
-/** label_pair(nil, key, value): their number, and whether the key has run out
- * of values. */
+/**
+ * label_pair(nil, key, value): their number, and whether the key has run out of
+ * values.
+ */
 static int
 run_label_pair(struct call *call)
 {

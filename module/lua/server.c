@@ -47,7 +47,8 @@ run_close(struct call *call)
 	return call_return_true(call, 0);
 }
 
-/** For a fiber of an event loop: runs errands, and says what to wait on next.
+/**
+ * For a fiber of an event loop: runs errands, and says what to wait on next.
  */
 static int
 run_errands(struct call *call)

@@ -55,7 +55,8 @@ struct cfi_rule {
 	uint8_t base;
 	uint8_t addend;
 	int32_t offset;
-	/** Frame addresses rest on rbp or rbx; the VM keeps its place in them.
+	/**
+	 * Frame addresses rest on rbp or rbx; the VM keeps its place in them.
 	 */
 	struct cfi_saved rip, rbp, rbx;
 };

@@ -204,7 +204,8 @@ static bool
 debug_info_prepare(struct debug_info *info, const struct object_files *files)
 {
 	if (info->is_listed) {
-		/* libdw cannot clean up after failing to add a second thread.
+		/*
+		 * libdw cannot clean up after failing to add a second thread.
 		 */
 		if (info->thread != gettid())
 			debug_info_restart(info);

@@ -21,7 +21,8 @@ struct debug_unit {
 	/** Of the unit's DIE. */
 	uint32_t offset;
 	bool is_indexed;
-	/** libdw's words for the first thing that it could not read, or NULL.
+	/**
+	 * libdw's words for the first thing that it could not read, or NULL.
 	 */
 	const char *damage;
 	/** Values are offsets of DIEs. */

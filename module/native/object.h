@@ -43,7 +43,8 @@ struct object_cache {
 	uint32_t round;
 	uint32_t count, next_victim;
 	struct object *latest;
-	/** Apart from the entries, so that a search stays in few cache lines.
+	/**
+	 * Apart from the entries, so that a search stays in few cache lines.
 	 */
 	struct {
 		uintptr_t start, end;

@@ -20,7 +20,8 @@ struct search {
 	const uint8_t *id;
 	size_t id_size;
 	uint32_t crc;
-	/** The name that a link gives, and the folder of the file that links.
+	/**
+	 * The name that a link gives, and the folder of the file that links.
 	 */
 	const char *name;
 	char folder[PATH_MAX];

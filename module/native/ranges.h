@@ -1,4 +1,5 @@
-/* Ranges of a file's addresses, which may overlap. The owner does the locking.
+/*
+ * Ranges of a file's addresses, which may overlap. The owner does the locking.
  */
 #pragma once
 

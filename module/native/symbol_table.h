@@ -12,7 +12,8 @@ struct symbol_table {
 	struct ranges functions, labels;
 	/** An entry is a byte of flags and a name. */
 	struct buffer entries;
-	/** The names of the source files that were linked, each with its NUL.
+	/**
+	 * The names of the source files that were linked, each with its NUL.
 	 */
 	struct buffer sources;
 	/** The fullest table that was read, or NULL for none. */

@@ -1,4 +1,5 @@
-/* Keeps objects' files and indexes, and names addresses. Any ordinary thread.
+/*
+ * Keeps objects' files and indexes, and names addresses. Any ordinary thread.
  */
 #include "native/symbols.h"
 

@@ -39,8 +39,10 @@ static struct {
 	struct error failure;
 } state;
 
-/** Goes on with the file of an earlier start, unless `is_fresh`. Never follows
- * a link. */
+/**
+ * Goes on with the file of an earlier start, unless `is_fresh`. Never follows a
+ * link.
+ */
 static int
 open_file(struct perf_file *file, bool is_fresh, struct error *error)
 {
@@ -145,7 +147,8 @@ jitdump_add_trace(lua_State *vm, uint32_t number)
 void
 jitdump_forget_traces(lua_State *vm)
 {
-	/* The map has no times, so it can tell of one use of an address only.
+	/*
+	 * The map has no times, so it can tell of one use of an address only.
 	 */
 	if (state.owner == vm && state.map.fd >= 0 &&
 	    ftruncate(state.map.fd, 0) != 0)

@@ -131,8 +131,10 @@ put_lines(struct buffer *out, const struct vm *vm, uintptr_t trace)
 	for (size_t i = found.size / sizeof(*places); i-- > 0;)
 		info.line_count += put_line(out, vm, places[i]);
 	if (info.line_count > 0) {
-		/* perf ends its table at the last entry, so one has to mark the
-		 * end. */
+		/*
+		 * perf ends its table at the last entry, so one has to mark the
+		 * end.
+		 */
 		info.line_count += put_line(
 			out, vm,
 			(struct place){info.address + VM_GET(32, vm, trace,

@@ -1,5 +1,7 @@
-/* Adds up sampled blocks by the stacks that allocated them. Under the store's
- * lock. */
+/*
+ * Adds up sampled blocks by the stacks that allocated them. Under the store's
+ * lock.
+ */
 #include "profile/heap_sites.h"
 
 #include <math.h>

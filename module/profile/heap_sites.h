@@ -9,8 +9,10 @@ void
 heap_add(struct window *window, struct blocks *blocks, struct window_sample key,
 	 const struct sample_record *record);
 
-/** Counts samples that never reached the store, and whose blocks are not
- * tracked. */
+/**
+ * Counts samples that never reached the store, and whose blocks are not
+ * tracked.
+ */
 void
 heap_add_dropped(struct window *window, enum vm_state state, uint64_t samples,
 		 int64_t bytes);

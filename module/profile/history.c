@@ -1,5 +1,7 @@
-/* Selects from the history, and forgets its oldest samples. Under the store's
- * lock. */
+/*
+ * Selects from the history, and forgets its oldest samples. Under the store's
+ * lock.
+ */
 #include "profile/history.h"
 
 #include <errno.h>
@@ -20,8 +22,10 @@ recount(const struct window *window, struct window_range range,
 	int64_t from_ns = range.from_ms * NS_PER_MS;
 	int64_t duration_ns = MAX(
 		MIN(range.to_ms * NS_PER_MS, report->duration_ns) - from_ns, 0);
-	/* Other threads are not sampled, so their time can only be spread
-	 * evenly. */
+	/*
+	 * Other threads are not sampled, so their time can only be spread
+	 * evenly.
+	 */
 	report->other_threads_cpu_ns =
 		(int64_t)((double)report->other_threads_cpu_ns *
 			  (double)duration_ns /
@@ -40,7 +44,8 @@ recount(const struct window *window, struct window_range range,
 					  ? 0
 					  : sample->count * report->interval_ns;
 	}
-	/* What found no room has no time of its own, and counts as the latest.
+	/*
+	 * What found no room has no time of its own, and counts as the latest.
 	 */
 	for (int state = 0; range.to_ms == UINT32_MAX && state < VM_STATE_COUNT;
 	     state++) {

@@ -13,8 +13,9 @@
 struct source_cache {
 	char chunk[CHUNK_NAME_MAX];
 	struct buffer text;
-	/** It has not changed since the process began, so it is what was
-	 * loaded. */
+	/**
+	 * It has not changed since the process began, so it is what was loaded.
+	 */
 	bool is_trusted;
 };
 

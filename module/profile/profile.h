@@ -29,7 +29,8 @@ enum function_kind {
 };
 
 struct profile_function {
-	/** As shown: `handler (app.lua:42)`, `string.gsub`, `memset`, `[GC]`.
+	/**
+	 * As shown: `handler (app.lua:42)`, `string.gsub`, `memset`, `[GC]`.
 	 */
 	uint32_t name;
 	uint32_t file;

@@ -56,8 +56,10 @@ report_merge(struct report *report, const struct report *other)
 		report->duration_ns += other->duration_ns;
 	} else {
 		report->started_ns = MIN(report->started_ns, other->started_ns);
-		/* Profiles that were taken apart have a gap, which does not
-		 * count. */
+		/*
+		 * Profiles that were taken apart have a gap, which does not
+		 * count.
+		 */
 		report->duration_ns =
 			MIN(end - report->started_ns,
 			    report->duration_ns + other->duration_ns);

@@ -88,7 +88,8 @@ struct report {
 	enum profile_clock clock;
 	enum profile_engine engine;
 	enum profile_measure measure;
-	/** For a measure of memory, the mean number of bytes between samples.
+	/**
+	 * For a measure of memory, the mean number of bytes between samples.
 	 */
 	int64_t interval_ns;
 	/** Since the Unix epoch. */
@@ -120,7 +121,8 @@ report_to_json(const struct report *report);
 json_t *
 report_warnings_to_json(const struct report *report);
 
-/** The reverse of report_to_json(), but for fractions of a second in `started`.
+/**
+ * The reverse of report_to_json(), but for fractions of a second in `started`.
  */
 void
 report_from_json(const json_t *json, struct report *report);

@@ -19,7 +19,8 @@ enum { STEPS_PER_HOLD = 4096 };
 struct translation {
 	struct store *store;
 	struct profile *profile;
-	/** By the store's ids, the profile's. A native frame gives its first.
+	/**
+	 * By the store's ids, the profile's. A native frame gives its first.
 	 */
 	uint32_t *stacks, *functions, *labels;
 	/** The rows that are wanted. */

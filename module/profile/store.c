@@ -153,7 +153,8 @@ store_intern_stack(struct store *store, const struct record_frame *frames,
 	return id;
 }
 
-/** False for no room. A pair with no value only hides others, and is left out.
+/**
+ * False for no room. A pair with no value only hides others, and is left out.
  */
 static bool
 store_push_label(struct store *store, uint32_t *set, int pair)
@@ -169,7 +170,8 @@ store_intern_labels(struct store *store, const struct sample_labels *labels,
 		    uint32_t *set)
 {
 	struct error ignored;
-	/* The fiber comes first, so that a label of the same key replaces it.
+	/*
+	 * The fiber comes first, so that a label of the same key replaces it.
 	 */
 	bool has_room = labels->fiber[0] == '\0' ||
 			store_push_label(store, set,
@@ -232,10 +234,14 @@ store_add_sample(struct store *store, enum record_source source,
 		    (window->deadline_ns != 0 &&
 		     record->time_ns > window->deadline_ns))
 			continue;
+		int64_t delay_ns = window->report.clock == PROFILE_CLOCK_WALL
+					   ? record->delay_ns
+					   : 0;
 		uint32_t count =
 			source == SOURCE_HEAP
 				? 1
-				: window_intervals(window, record->weight);
+				: window_intervals(window,
+						   record->weight + delay_ns);
 		if (count == 0)
 			continue;
 		struct window_sample *sample = &by_mode[window->report.mode];
@@ -276,7 +282,8 @@ store_add_dropped(struct store *store, struct channel *channel)
 void
 store_collect(struct store *store, struct channel *channel)
 {
-	/* No further than now, so that a fast writer cannot keep the lock held.
+	/*
+	 * No further than now, so that a fast writer cannot keep the lock held.
 	 */
 	uint64_t end = channel->ring.head;
 	for (const struct record_header *record;

@@ -36,7 +36,8 @@ struct store_frame {
 	struct symbol *symbol;
 };
 
-/** A set of labels: one of them, and the set of the rest, which has a lower id.
+/**
+ * A set of labels: one of them, and the set of the rest, which has a lower id.
  */
 struct store_label {
 	uint32_t rest, pair;
@@ -44,7 +45,8 @@ struct store_label {
 
 enum { LATEST_PATH_MAX = 256 };
 
-/** The stack last interned, outermost first. The next one mostly begins alike.
+/**
+ * The stack last interned, outermost first. The next one mostly begins alike.
  */
 struct latest_path {
 	uint32_t depth;
@@ -84,7 +86,8 @@ store_create(struct store *store, size_t memory_cap);
 void
 store_destroy(struct store *store);
 
-/** Takes over a window from calloc(). Without a free id, it gets the next one.
+/**
+ * Takes over a window from calloc(). Without a free id, it gets the next one.
  */
 void
 store_add_window(struct store *store, struct window *window);

@@ -51,7 +51,8 @@ remove_finished(struct store *store)
 	}
 }
 
-/** Stops once that frees little, or a large profile beside it would empty it.
+/**
+ * Stops once that frees little, or a large profile beside it would empty it.
  */
 static void
 shrink_history(struct store *store, struct window *history)
@@ -78,7 +79,8 @@ store_tidy(struct store *store)
 	struct window *history = store_latest_window(store, KIND_HISTORY);
 	if (history != NULL)
 		store->has_garbage |= history_age(history, budget);
-	/* A sweep takes time in proportion to the store, so let garbage gather.
+	/*
+	 * A sweep takes time in proportion to the store, so let garbage gather.
 	 */
 	if (store->has_garbage &&
 	    budget->used > 2 * store->swept_size + budget->limit / 16)

@@ -50,10 +50,18 @@ tally_samples(const struct profile *profile, unsigned distinctions,
 static struct profile_sample
 sample_of(struct tally_key key, uint64_t count)
 {
-	return (struct profile_sample){.stack = key.stack, .time_ms = key.time_ms, .count = count, .labels = key.labels, .trace = key.trace, .state = key.state};
+	return (struct profile_sample){.stack = key.stack,
+				       .time_ms = key.time_ms,
+				       .count = count,
+				       .labels = key.labels,
+				       .trace = key.trace,
+				       .state = key.state};
 }
 
-/** As if the interval had been longer: a count is handed on until it fills a stride. */
+/**
+ * As if the interval had been longer: a count is handed on until it fills a
+ * stride.
+ */
 static void
 thin_time(struct profile *profile, const struct table *tallies, uint32_t limit)
 {
@@ -62,12 +70,19 @@ thin_time(struct profile *profile, const struct table *tallies, uint32_t limit)
 	for (uint32_t id = 1; id <= tallies->count; id++) {
 		const struct tally *tally = table_row(tallies, id);
 		carried += tally->count;
-		uint64_t count = id == tallies->count ? carried : carried - carried % stride;
+		uint64_t count = id == tallies->count
+					 ? carried
+					 : carried - carried % stride;
 		carried -= count;
 		if (count > 0)
-			profile_add_sample(profile, sample_of(tally->key, count));
+			profile_add_sample(profile,
+					   sample_of(tally->key, count));
 	}
-	report_warn(&profile->report, "there were too many distinct samples, so only one in %" PRIu64 " was kept", stride);
+	report_warn(
+		&profile->report,
+		"there were too many distinct samples, so only one in %" PRIu64
+		" was kept",
+		stride);
 }
 
 static uint64_t
@@ -79,25 +94,38 @@ bytes_of(const struct memory_tally *tally)
 static int
 compare_by_bytes(const void *left, const void *right)
 {
-	return (bytes_of(left) < bytes_of(right)) - (bytes_of(left) > bytes_of(right));
+	return (bytes_of(left) < bytes_of(right)) -
+	       (bytes_of(left) > bytes_of(right));
 }
 
-/** A client subtracts one profile from the next, so no bytes may move between stacks. */
+/**
+ * A client subtracts one profile from the next, so no bytes may move between
+ * stacks.
+ */
 static void
 thin_memory(struct profile *profile, struct table *tallies, uint32_t limit)
 {
-	qsort(tallies->rows, tallies->count, tallies->row_size, compare_by_bytes);
+	qsort(tallies->rows, tallies->count, tallies->row_size,
+	      compare_by_bytes);
 	struct profile_memory rest = {0};
 	profile->sample_count = 0;
 	for (uint32_t id = 1; id <= tallies->count; id++) {
 		const struct memory_tally *tally = table_row(tallies, id);
 		if (id < limit)
-			profile_add_memory(profile, sample_of(tally->tally.key, 0), tally->memory);
+			profile_add_memory(profile,
+					   sample_of(tally->tally.key, 0),
+					   tally->memory);
 		else
 			profile_memory_add(&rest, &tally->memory);
 	}
-	profile_add_memory(profile, (struct profile_sample){.stack = profile_add_marker(profile, 0, FRAME_NAME_DROPPED)}, rest);
-	report_warn(&profile->report, "there were too many distinct samples, so the smallest show as " FRAME_NAME_DROPPED);
+	profile_add_memory(profile,
+			   (struct profile_sample){
+				   .stack = profile_add_marker(
+					   profile, 0, FRAME_NAME_DROPPED)},
+			   rest);
+	report_warn(&profile->report,
+		    "there were too many distinct samples, so the smallest "
+		    "show as " FRAME_NAME_DROPPED);
 }
 
 void
@@ -105,10 +133,13 @@ profile_thin(struct profile *profile, uint32_t limit, bool keeps_times)
 {
 	if (profile->sample_count <= limit)
 		return;
-	struct table tallies = tally_samples(profile, TALLY_STATES | TALLY_LABELS | (keeps_times ? TALLY_TIMES : 0), &profile->failed);
+	struct table tallies = tally_samples(
+		profile,
+		TALLY_STATES | TALLY_LABELS | (keeps_times ? TALLY_TIMES : 0),
+		&profile->failed);
 	if (tallies.count > limit && profile->report.measure == MEASURE_TIME)
 		thin_time(profile, &tallies, limit);
-else if (tallies.count > limit)
-thin_memory(profile, &tallies, limit);
+	else if (tallies.count > limit)
+		thin_memory(profile, &tallies, limit);
 	table_clear(&tallies);
 }

@@ -1,4 +1,5 @@
-/* Adds up equal samples, for formats that hold less than a profile. Any thread.
+/*
+ * Adds up equal samples, for formats that hold less than a profile. Any thread.
  */
 #pragma once
 
@@ -32,6 +33,8 @@ struct table
 tally_samples(const struct profile *profile, unsigned distinctions,
 	      bool *failed);
 
-/** Leaves at most `limit` distinct samples, with the same total and a warning. */
+/**
+ * Leaves at most `limit` distinct samples, with the same total and a warning.
+ */
 void
 profile_thin(struct profile *profile, uint32_t limit, bool keeps_times);

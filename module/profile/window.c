@@ -9,7 +9,8 @@
 #include "base/util.h"
 
 enum {
-	/* Time is kept this finely, and at least to 1/4096 of a profile's age.
+	/*
+	 * Time is kept this finely, and at least to 1/4096 of a profile's age.
 	 */
 	TIME_STEP_MS = 8,
 	TIME_STEPS = 4096,
@@ -44,7 +45,8 @@ window_update(struct window *window)
 	if (!report->running)
 		return;
 	report->duration_ns = clock_ns(CLOCK_MONOTONIC) - window->opened_ns;
-	/* So that a window of a long history follows a clock that has been set.
+	/*
+	 * So that a window of a long history follows a clock that has been set.
 	 */
 	if (window_kind(window) == KIND_HISTORY)
 		report->started_ns =

@@ -9,7 +9,8 @@
 
 enum { WINDOW_RECENT_SIZE = 1024 };
 
-/** Like samples that are close in time. Its stack and labels are the store's.
+/**
+ * Like samples that are close in time. Its stack and labels are the store's.
  */
 struct window_sample {
 	/** 0 in mode D, and when dropped. */
@@ -29,8 +30,10 @@ struct heap_site {
 	/** With no time and no counts. */
 	struct window_sample key;
 	double allocated_objects, allocated_bytes, live_objects, live_bytes;
-	/** How many of its sampled blocks have ended, and how many old ones
-	 * have not. */
+	/**
+	 * How many of its sampled blocks have ended, and how many old ones have
+	 * not.
+	 */
 	uint32_t died_young, died_old, old;
 };
 

@@ -1,5 +1,7 @@
-/* The allocator that samples. It runs wherever the VM allocates, but in no
- * handler. */
+/*
+ * The allocator that samples. It runs wherever the VM allocates, but in no
+ * handler.
+ */
 #include "sampler/allocations.h"
 
 #include <errno.h>
@@ -33,8 +35,9 @@ static struct blocks *blocks;
 static struct walker *walker;
 
 static struct {
-	/** The VM's thread owns the rest while this is set, or while it is
-	 * busy. */
+	/**
+	 * The VM's thread owns the rest while this is set, or while it is busy.
+	 */
 	struct wrapper *_Atomic active;
 	_Atomic int busy;
 	/** The blocks are those of this start. */
@@ -45,7 +48,8 @@ static struct {
 	uint64_t random;
 } heap;
 
-/** The gaps of a Poisson process, so that each byte is as likely as any other.
+/**
+ * The gaps of a Poisson process, so that each byte is as likely as any other.
  */
 static int64_t
 next_gap(void)
@@ -79,8 +83,10 @@ allocator_depth(const struct stack *stack)
 	return depth;
 }
 
-/** Returns the place for the block, or 0. It comes first: the block may be the
- * stack. */
+/**
+ * Returns the place for the block, or 0. It comes first: the block may be the
+ * stack.
+ */
 static uint32_t
 take_sample(size_t size)
 {

@@ -6,8 +6,9 @@
 #include "vm/proto.h"
 
 struct api_frame {
-	/** A C function is described as a built-in, by the name it is called
-	 * by. */
+	/**
+	 * A C function is described as a built-in, by the name it is called by.
+	 */
 	struct function_origin origin;
 	/** NULL if it has none. It is wrong after a tail call. */
 	const char *name;

@@ -33,7 +33,8 @@ struct block {
 struct blocks {
 	/** By address, the first live block, or 0. */
 	uint32_t chains[BLOCK_CHAINS];
-	/** How often the collector's white has changed, which ends its marking.
+	/**
+	 * How often the collector's white has changed, which ends its marking.
 	 */
 	_Atomic uint32_t flips;
 	_Atomic uint8_t white;

@@ -13,21 +13,24 @@ struct sampling {
 };
 
 struct engine {
-	/** Sets `shortfall` to why the interval cannot be kept, or leaves it.
+	/**
+	 * Sets `shortfall` to why the interval cannot be kept, or leaves it.
 	 */
 	int (*start)(const struct sampling *sampling, struct error *shortfall,
 		     struct error *error);
 	/** After this nothing more is recorded. */
 	void (*stop)(void);
-	/** Fails if sampling cannot go on. Called on each pass of the
-	 * collector. */
+	/**
+	 * Fails if sampling cannot go on. Called on each pass of the collector.
+	 */
 	int (*check)(struct error *error);
 };
 
 /** Ours: a signal handler reads the VM's memory. */
 extern const struct engine engine_async;
 
-/** LuaJIT's own, which looks at the stack from a hook some time after a tick.
+/**
+ * LuaJIT's own, which looks at the stack from a hook some time after a tick.
  */
 extern const struct engine engine_jit_profile;
 

@@ -75,7 +75,8 @@ static void
 on_tick(void *data, lua_State *L, int samples, int state)
 {
 	(void)data;
-	/* The VM's count is of the whole process, and of kernel ticks at best.
+	/*
+	 * The VM's count is of the whole process, and of kernel ticks at best.
 	 */
 	(void)samples;
 	pthread_mutex_lock(&engine.lock);

@@ -54,6 +54,11 @@ struct sample_record {
 	int64_t time_ns;
 	/** Nanoseconds, or bytes from the heap. */
 	int64_t weight;
+	/**
+	 * What the wall clock adds: the thread's wait for a CPU since the last
+	 * sample.
+	 */
+	int64_t delay_ns;
 	struct allocation allocation;
 	struct sample_labels labels;
 	struct sample_facts facts;
@@ -65,7 +70,8 @@ struct sample_record {
 struct definition {
 	struct record_header header;
 	uint64_t key;
-	/** Keys of earlier epochs are defined anew before they are used again.
+	/**
+	 * Keys of earlier epochs are defined anew before they are used again.
 	 */
 	uint32_t epoch;
 };
@@ -91,6 +97,8 @@ struct object_record {
 /** The ring, and the count of what did not fit in it. */
 struct channel {
 	enum record_source source;
+	/** Waits for the next sample of a clock. */
+	_Atomic int64_t delay_ns;
 	struct {
 		_Atomic uint64_t samples, weight;
 	} dropped[VM_STATE_COUNT];

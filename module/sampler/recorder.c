@@ -226,6 +226,10 @@ recorder_send(struct recorder *recorder, struct sample_facts facts,
 	if (record != NULL) {
 		record->time_ns = time_ns;
 		record->weight = weight;
+		record->delay_ns =
+			weight != WEIGHT_ONCE && channel->delay_ns != 0
+				? atomic_exchange(&channel->delay_ns, 0)
+				: 0;
 		record->allocation = recorder->allocation;
 		record->labels = recorder->labels;
 		record->facts = facts;

@@ -14,14 +14,13 @@ struct known_key {
 
 struct recorder {
 	struct channel channel;
-	bool is_populated;
 	/** Goes into the key of each function. */
 	uint64_t salt;
 	uint32_t epoch, definition_count;
 	struct known_key known[RECORDER_KEYS];
 	/** The sample that is being put together. */
 	uint32_t frame_count;
-	bool is_incomplete;
+	bool is_incomplete, is_populated;
 	struct allocation allocation;
 	struct sample_labels labels;
 	struct record_frame frames[STACK_DEPTH_MAX + 1];
@@ -31,13 +30,17 @@ struct recorder {
 struct recorder *
 recorder_new(enum record_source source);
 
-/** Spares the handler its page faults, each dearer than a sample. One other
- * thread; NULL is ignored. */
+/**
+ * Spares the handler its page faults, each dearer than a sample. One other
+ * thread; NULL is ignored.
+ */
 void
 recorder_populate(struct recorder *recorder);
 
-/** Call before each run, while nothing records. Those of one profile share a
- * salt. */
+/**
+ * Call before each run, while nothing records. Those of one profile share a
+ * salt.
+ */
 void
 recorder_restart(struct recorder *recorder, uint64_t salt);
 

@@ -3,8 +3,10 @@
 
 #include "labels/board.h"
 
-/* nginx's record of a coroutine begins with: data, the coroutine, its parent's
- * record. */
+/*
+ * nginx's record of a coroutine begins with: data, the coroutine, its parent's
+ * record.
+ */
 enum { NGINX_THREAD = 8, NGINX_PARENT = 16 };
 
 /** The first value of a key stands. */
@@ -20,7 +22,8 @@ add_pair(struct sample_labels *labels, label_pair pair)
 		labels->pairs[labels->count++] = pair;
 }
 
-/** Those that were set with at most `depth` of the present scoped labels above.
+/**
+ * Those that were set with at most `depth` of the present scoped labels above.
  */
 static void
 add_bare(struct sample_labels *labels, const struct coroutine_labels *own,
@@ -65,7 +68,8 @@ nginx_record(const struct vm *vm, uintptr_t thread)
 	return peek64(vm->mode, record + NGINX_THREAD) == thread ? record : 0;
 }
 
-/** nginx suspends a coroutine that resumes another, so it is not on the stack.
+/**
+ * nginx suspends a coroutine that resumes another, so it is not on the stack.
  */
 static void
 add_nginx_parents(struct sample_labels *labels, const struct label_board *board,

@@ -16,7 +16,8 @@ enum frame_kind {
 	FRAME_STATE,
 	/** Frames are missing here. */
 	FRAME_TRUNCATED,
-	/* On the wall clock: the thread waits, or its event loop has no work.
+	/*
+	 * On the wall clock: the thread waits, or its event loop has no work.
 	 */
 	FRAME_BLOCKED,
 	FRAME_IDLE,

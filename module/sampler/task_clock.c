@@ -1,5 +1,7 @@
-/* Opens the task clock on a thread of its own, so that the caller's pause is
- * short. */
+/*
+ * Opens the task clock on a thread of its own, so that the caller's pause is
+ * short.
+ */
 #include "sampler/task_clock.h"
 
 #include <errno.h>
@@ -20,8 +22,10 @@ static struct worker opener;
 static struct {
 	pthread_mutex_t lock;
 	pthread_cond_t settled;
-	/** Changes with each start and stop, which outdates an opening under
-	 * way. */
+	/**
+	 * Changes with each start and stop, which outdates an opening under
+	 * way.
+	 */
 	uint32_t turn;
 	bool is_wanted;
 	pid_t thread;
@@ -89,8 +93,10 @@ opener_step(void)
 int
 task_clock_start(pid_t thread, int64_t interval_ns)
 {
-	/* The kernel checks our rights first, then this bad descriptor, and
-	 * both at once. */
+	/*
+	 * The kernel checks our rights first, then this bad descriptor, and
+	 * both at once.
+	 */
 	open_event(thread, interval_ns, INT32_MAX);
 	if (errno != EBADF)
 		return errno;

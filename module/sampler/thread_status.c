@@ -45,8 +45,10 @@ bool
 thread_status_blocked(const struct thread_status *status,
 		      struct registers *registers, long *call)
 {
-	/* The call's number and arguments, the stack pointer and the pc; or
-	 * "running". */
+	/*
+	 * The call's number and arguments, the stack pointer and the pc; or
+	 * "running".
+	 */
 	char line[LINE_SIZE];
 	*call = strtol(read_line(status->call_fd, line), NULL, 10);
 	*registers = (struct registers){0};

@@ -27,7 +27,8 @@ bool
 thread_status_blocked(const struct thread_status *status,
 		      struct registers *registers, long *call);
 
-/** How long it has been ready and waited for a CPU, or 0 if that is not known.
+/**
+ * How long it has been ready and waited for a CPU, or 0 if that is not known.
  */
 int64_t
 thread_status_delay_ns(const struct thread_status *status);

@@ -17,8 +17,10 @@
 /** A look takes tens of microseconds, and a wake-up more. */
 #define PERIOD_MIN_NS NS_PER_MS
 
-/** Time that no look explains, such as what a hypervisor takes, expires after
- * so many. */
+/**
+ * Time that no look explains, such as what a hypervisor takes, expires after so
+ * many.
+ */
 enum { PERIODS_OWED_MAX = 20 };
 
 static struct worker watcher;
@@ -27,20 +29,27 @@ static pthread_mutex_t lock;
 static struct {
 	bool is_active;
 	struct sampling sampling;
+	struct channel *running;
 	struct walker *walker;
 	struct thread_status status;
-	/** The account: wall time less CPU time less delay, up to which it is
-	 * settled. */
+	/**
+	 * The account: wall time less CPU time less delay, up to which it is
+	 * settled.
+	 */
 	int64_t charged_ns, delay_ns;
-	/** The CPU clock when the recorder's sample was taken; unchanged, it
-	 * still holds. */
+	/**
+	 * The CPU clock when the recorder's sample was taken; unchanged, it
+	 * still holds.
+	 */
 	int64_t seen_cpu_ns;
 	struct sample_facts facts;
 	uint64_t random;
 } waits;
 
-/** Others may wait for one descriptor in poll(), but only a loop has an epoll
- * set. */
+/**
+ * Others may wait for one descriptor in poll(), but only a loop has an epoll
+ * set.
+ */
 static bool
 is_idle(long call, bool has_lua)
 {
@@ -104,11 +113,17 @@ settle(int64_t period_ns)
 	int64_t now = clock_ns(CLOCK_MONOTONIC),
 		cpu_ns = clock_ns(waits.sampling.target->cpu_clock);
 	bool has_moved = cpu_ns != waits.seen_cpu_ns;
-	if (has_moved)
-		waits.delay_ns = thread_status_delay_ns(&waits.status);
+	if (has_moved) {
+		int64_t delay_ns = MAX(thread_status_delay_ns(&waits.status),
+				       waits.delay_ns);
+		waits.running->delay_ns += delay_ns - waits.delay_ns;
+		waits.delay_ns = delay_ns;
+	}
 	int64_t owed_ns = now - cpu_ns - waits.delay_ns - waits.charged_ns;
-	/* To the nearest interval, so that a short wait is not always last in
-	 * line. */
+	/*
+	 * To the nearest interval, so that a short wait is not always last in
+	 * line.
+	 */
 	int64_t weight =
 		(owed_ns + interval_ns / 2) / interval_ns * interval_ns;
 	if (weight > 0 && (!has_moved || look())) {
@@ -131,8 +146,10 @@ waits_step(void)
 		delay = WORKER_DONE;
 	if (waits.is_active) {
 		settle(period_ns);
-		/* At random, so as not to keep step with the application's
-		 * timers. */
+		/*
+		 * At random, so as not to keep step with the application's
+		 * timers.
+		 */
 		waits.random = hash_mix(waits.random, 1);
 		delay = period_ns / 2 + (int64_t)(waits.random % period_ns);
 	}
@@ -141,7 +158,8 @@ waits_step(void)
 }
 
 int
-waits_start(const struct sampling *sampling, struct error *error)
+waits_start(const struct sampling *sampling, struct channel *running,
+	    struct error *error)
 {
 	pthread_mutex_lock(&lock);
 	if (waits.walker == NULL)
@@ -160,11 +178,14 @@ waits_start(const struct sampling *sampling, struct error *error)
 	waits.is_active = status == 0;
 	if (waits.is_active) {
 		waits.sampling = *sampling;
+		waits.running = running;
+		running->delay_ns = 0;
+		waits.delay_ns = thread_status_delay_ns(&waits.status);
 		waits.walker->vm = sampling->target->vm;
 		waits.seen_cpu_ns = -1;
 		waits.charged_ns = clock_ns(CLOCK_MONOTONIC) -
 				   clock_ns(sampling->target->cpu_clock) -
-				   thread_status_delay_ns(&waits.status);
+				   waits.delay_ns;
 	} else {
 		thread_status_close(&waits.status);
 	}

@@ -7,9 +7,10 @@
 
 #include "sampler/engine.h"
 
-/** The VM must be one that we can read. */
+/** The time in which it waits for a CPU goes to the samples of `running`. */
 int
-waits_start(const struct sampling *sampling, struct error *error);
+waits_start(const struct sampling *sampling, struct channel *running,
+	    struct error *error);
 
 /** After this nothing more is recorded. Harmless if not started. */
 void

@@ -72,8 +72,10 @@ push_lua(struct walker *walker, const struct lua_frame *frame)
 								: FRAME_BUILTIN,
 						.lua = frame});
 	} else if (!follows_native) {
-		/* A C function is shown once: by its native frame, if it has
-		 * one. */
+		/*
+		 * A C function is shown once: by its native frame, if it has
+		 * one.
+		 */
 		uintptr_t entry = VM_GET(64, &walker->vm, frame->function,
 					 function.c_entry);
 		const struct object *object = object_find(
@@ -290,7 +292,8 @@ skip_to_vm(struct walker *walker, struct registers *registers)
 	stack_push_gap(&walker->stack);
 	if (walker->vm.global == 0)
 		return false;
-	/* A wrong rule may have overshot, so search from the VM's last frame.
+	/*
+	 * A wrong rule may have overshot, so search from the VM's last frame.
 	 */
 	uintptr_t c_frame = c_frame_scan(&walker->vm, walker->passed_sp);
 	if (c_frame == 0 &&

@@ -95,7 +95,8 @@ upvalue_value(const struct vm *vm, uintptr_t function, unsigned index)
 	return peek64(vm->mode, VM_REF(vm, upvalue, upvalue_value));
 }
 
-/** Moves `pc` back to the one instruction that sets the slot, if there is one.
+/**
+ * Moves `pc` back to the one instruction that sets the slot, if there is one.
  */
 static bool
 find_setter(const struct vm *vm, uintptr_t proto, unsigned slot, uintptr_t *pc,
@@ -107,7 +108,8 @@ find_setter(const struct vm *vm, uintptr_t proto, unsigned slot, uintptr_t *pc,
 		*setter = vm_instruction_before(vm, *pc);
 		if (setter->a != slot || !instruction_sets_a(*setter))
 			continue;
-		/* In `(f or g)()`, a test that copies f jumps over the setter.
+		/*
+		 * In `(f or g)()`, a test that copies f jumps over the setter.
 		 */
 		struct instruction test =
 			vm_instruction_before(vm, *pc - 2UL * VM_INSTRUCTION);

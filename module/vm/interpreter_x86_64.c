@@ -63,7 +63,8 @@ uintptr_t
 interpreter_callback_return_slot(const struct vm *vm, uintptr_t rip,
 				 uintptr_t sp)
 {
-	/* mov al, n; jmp on; on: push rbp; mov ah, n; mov rbp, g; jmp [entry]
+	/*
+	 * mov al, n; jmp on; on: push rbp; mov ah, n; mov rbp, g; jmp [entry]
 	 */
 	bool has_pushed = true;
 	for (int i = 0; i < CALLBACK_STUB_INSTRUCTIONS; i++) {
@@ -98,7 +99,8 @@ interpreter_runs_builtin(const struct vm *vm, uintptr_t function)
 		       OP_C_HEADER_COUNT;
 }
 
-/** One try at the innermost frame. Each way below says if it appended a walk.
+/**
+ * One try at the innermost frame. Each way below says if it appended a walk.
  */
 struct guess {
 	const struct vm *vm;
@@ -219,7 +221,8 @@ interpreter_walk(const struct vm *vm, uintptr_t thread,
 	     guess_builtin(&guess, registers->rdx) ||
 	     guess_crossing_by_distance(&guess, registers->rdx)))
 		return true;
-	/* Around a call into C, the base is in rbp or saved in the coroutine.
+	/*
+	 * Around a call into C, the base is in rbp or saved in the coroutine.
 	 */
 	if (guess_running(&guess, registers->rbp) ||
 	    guess_builtin(&guess, registers->rbp))

@@ -58,13 +58,17 @@ extern const struct vm_shape vm_shape_gc64, vm_shape_gc32;
 
 struct vm_layout {
 	struct vm_shape shape;
-	/** In the global state. The last two are 0 where nothing is compiled.
+	/**
+	 * In the global state. The last two are 0 where nothing is compiled.
 	 */
 	uint16_t vmstate, current_thread, jit_base, traces;
-	/** Likewise: the allocator, and the collector's white, which its phase
-	 * follows. */
+	/**
+	 * Likewise: the allocator, and the collector's white, which its phase
+	 * follows.
+	 */
 	uint16_t allocator, gc_white;
-	/** In a coroutine of OpenResty's LuaJIT, nginx's record of it; else 0.
+	/**
+	 * In a coroutine of OpenResty's LuaJIT, nginx's record of it; else 0.
 	 */
 	uint8_t thread_host_data;
 	/** From the global state to the dispatch table, where r14 points. */

@@ -23,7 +23,8 @@ static struct error failure = {ENOTSUP, "the module is not loaded"};
 static const char *
 probe_shape(lua_State *L, struct vm *vm)
 {
-	/* The global state has the allocator and its argument near its start.
+	/*
+	 * The global state has the allocator and its argument near its start.
 	 */
 	void *argument;
 	uintptr_t allocator[2] = {(uintptr_t)lua_getallocf(L, &argument)},
@@ -164,7 +165,8 @@ probe_all(lua_State *L)
 		probe_state, probe_known_stack, probe_extras};
 	luaL_openlibs(L);
 	for (size_t i = 0; i < lengthof(steps); i++) {
-		/* Not raised: an error is fatal to a VM with no unwind rules.
+		/*
+		 * Not raised: an error is fatal to a VM with no unwind rules.
 		 */
 		const char *reason = steps[i](L, &probed);
 		if (reason != NULL) {

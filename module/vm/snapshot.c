@@ -4,7 +4,8 @@
 #include "vm/trace.h"
 
 enum {
-	/* In a snapshot; the second pair is for VMs that keep no code offset.
+	/*
+	 * In a snapshot; the second pair is for VMs that keep no code offset.
 	 */
 	SNAPSHOT_IR = 4,
 	SNAPSHOT_CODE = 6,

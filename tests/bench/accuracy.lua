@@ -49,7 +49,8 @@ local has_sysprof = rawget(_G, 'misc') and rawget(_G, 'misc').sysprof
 for number, case in ipairs(CASES) do
     local parts = {}
     for i, engine in ipairs({'async', 'jit.profile', has_sysprof and 'sysprof' or nil}) do
-        local pipe = assert(io.popen(('ulimit -c 0; %s %s %s %d 2>/dev/null'):format(check.host, arg[0], engine, number)))
+        local command = ('ulimit -c 0; %s %s %s %d 2>/dev/null'):format(check.host, arg[0], engine, number)
+        local pipe = assert(io.popen(command))
         parts[i] = engine .. ' ' .. (tonumber(pipe:read('*a')) or 'crashed')
         pipe:close()
     end

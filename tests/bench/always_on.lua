@@ -1,4 +1,5 @@
 -- What the history, labels and the heap cost, on and off.
+local allocator = require('allocator')
 local check = require('check')
 local measure = require('measure')
 
@@ -48,10 +49,10 @@ local function slowdown(start, stop)
 end
 
 measure.say('heap sampling, on a loop that only allocates: %s %%', slowdown(ljprof.heap.start, ljprof.heap.stop))
-measure.say('a wrapper of the allocator that does nothing: %s %%', slowdown(require('allocator').wrap, require('allocator').unwrap))
+measure.say('a wrapper of the allocator that does nothing: %s %%', slowdown(allocator.wrap, allocator.unwrap))
 measure.say('after all four have been on and are off: %s %%', slowdown(function()
-    assert(ljprof.heap.start() and ljprof.history.start({clock = 'wall'}) and ljprof.with_labels(ROUTE, ljprof.heap.stop))
-    assert(ljprof.history.stop())
+    assert(ljprof.heap.start() and ljprof.history.start({clock = 'wall'}))
+    assert(ljprof.with_labels(ROUTE, ljprof.heap.stop) and ljprof.history.stop())
 end, nothing))
 
 -- A hundred times as fast: the history's steps of time shrink with its interval, so it holds the same.
@@ -66,6 +67,6 @@ assert(ljprof.history.stop())
 measure.sleep(0.5)
 local report = ljprof.history.report()
 assert(report.dropped == 0 and report.duration > 30)
-measure.say("an hour of the example's history at 100 Hz, %d samples: %.1f MiB more private memory, %.1f once debug files are closed",
+measure.say('an hour of history, %d samples: %.1f MiB more private memory, %.1f without the debug files',
     report.samples, running, measure.private_mib() - memory)
 os.exit(0)

@@ -12,7 +12,8 @@ for _, program in ipairs(measure.PROGRAMS) do
 end
 assert(ljprof.stop())
 local report = ljprof.report()
-measure.say('%d samples in %.0f s of CPU, %d dropped, %d overruns', report.samples, report.cpu_seconds, report.dropped, report.overruns)
+measure.say('%d samples in %.0f s of CPU, %d dropped, %d overruns',
+    report.samples, report.cpu_seconds, report.dropped, report.overruns)
 
 local function wander(depth)
     if depth == 0 then

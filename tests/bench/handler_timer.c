@@ -1,5 +1,7 @@
-/* Preloaded, it times whichever SIGPROF handler is installed, unknown to its
- * owner. */
+/*
+ * Preloaded, it times whichever SIGPROF handler is installed, unknown to its
+ * owner.
+ */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stddef.h>

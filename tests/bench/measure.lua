@@ -52,7 +52,7 @@ local function interpreted(n)
 end
 jit.off(interpreted)
 
-local kept = {}
+local kept = {} -- luacheck: ignore 241 (it keeps the compiler from removing the allocation)
 
 local function allocating(n)
     for i = 1, n * 5 do kept[1] = {i} end

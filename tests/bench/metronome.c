@@ -23,8 +23,10 @@ count_signal(int signo, siginfo_t *info, void *context)
 	metronome_signals++;
 }
 
-/** With `is_empty` the handler only counts; otherwise there is none, for a
- * profiler to claim. */
+/**
+ * With `is_empty` the handler only counts; otherwise there is none, for a
+ * profiler to claim.
+ */
 void
 metronome_set_handler(int is_empty)
 {

@@ -25,16 +25,20 @@ local function trace_count()
     return count
 end
 
--- The longest time for which this thread neither ran nor waited for a CPU, or ran without progress.
+local function delay_seconds()
+    return check.read('/proc/thread-self/schedstat'):match(' (%d+)') * 1e-9
+end
+
+-- The longest that a short step of work took, less any wait for a CPU.
 local function longest_gap_during(command)
     os.remove('done')
     os.execute(('(%s; touch done) &'):format(command))
     local longest = 0
     repeat
-        local delay, began = check.read('/proc/thread-self/schedstat'):match(' (%d+)'), check.now()
+        local delay, began = delay_seconds(), check.now()
         measure.PROGRAMS[3].run(200)
         local seconds = check.now() - began
-        longest = math.max(longest, seconds - (check.read('/proc/thread-self/schedstat'):match(' (%d+)') - delay) * 1e-9)
+        longest = math.max(longest, seconds - (delay_seconds() - delay))
     until os.remove('done')
     return 1000 * longest
 end
@@ -52,7 +56,8 @@ local function one_run()
     figures.wakeups = switches_of_other_threads() - switches
     figures.start = pause(ljprof.start, {interval = 1})
     check.burn(0.2)
-    figures.download = longest_gap_during(("curl -s --noproxy '*' -o /dev/null %s/profile/download"):format(ljprof.server().url))
+    figures.download = longest_gap_during(
+        ("curl -s --noproxy '*' -o /dev/null %s/profile/download"):format(ljprof.server().url))
     figures.stop = pause(ljprof.stop)
     figures.traces_lost = math.max(traces - trace_count(), 0)
     for name, value in pairs(figures) do print(name, value) end
@@ -72,8 +77,10 @@ for _ = 1, RUNS do
     pipe:close()
 end
 for _, name in ipairs({'require', 'serve', 'start', 'download', 'stop'}) do
-    measure.say('%-8s median %.2f ms, longest %.2f ms', name, measure.quantile(figures[name], 0.5), measure.quantile(figures[name], 1))
+    measure.say('%-8s median %.2f ms, longest %.2f ms',
+        name, measure.quantile(figures[name], 0.5), measure.quantile(figures[name], 1))
 end
 measure.say('traces discarded: %d; serving and idle: %d wake-ups, %.1f MiB more private memory',
-    measure.quantile(figures.traces_lost, 1), measure.quantile(figures.wakeups, 1), measure.quantile(figures.idle_mib, 1))
+    measure.quantile(figures.traces_lost, 1), measure.quantile(figures.wakeups, 1),
+    measure.quantile(figures.idle_mib, 1))
 os.exit(0)

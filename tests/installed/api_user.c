@@ -10,7 +10,8 @@
 static void
 show(const char *call, int status)
 {
-	printf("%s: %d %s\n", call, status, status != LJPROF_OK ? ljprof_error() : "");
+	printf("%s: %d %s\n", call, status,
+	       status != LJPROF_OK ? ljprof_error() : "");
 }
 
 static size_t
@@ -58,17 +59,22 @@ main(void)
 	SHOW(ljprof_start(L, &later.options));
 	SHOW(ljprof_start(L, NULL));
 	lua_register(L, "sample_here", sample_here);
-	if (luaL_dostring(L, "sample_here() print(require('ljprof').report().origin)") != 0)
+	if (luaL_dostring(
+		    L,
+		    "sample_here() print(require('ljprof').report().origin)") !=
+	    0)
 		puts(lua_tostring(L, -1));
 	SHOW(ljprof_stop(L));
 	SHOW(ljprof_report(&counters));
-	printf("%d of %d in a C function\n", (int)counters.vmst_cfunc, (int)counters.samples);
+	printf("%d of %d in a C function\n", (int)counters.vmst_cfunc,
+	       (int)counters.samples);
 	SHOW(ljprof_export("folded", write_one_byte, stdout));
 	SHOW(ljprof_export("png", write_one_byte, stdout));
 	SHOW(ljprof_export("svg", fail_to_write, NULL));
 
 	int port = 0;
-	struct ljprof_serve_options serving = {.port = LJPROF_ANY_PORT, .token = "secret"};
+	struct ljprof_serve_options serving = {.port = LJPROF_ANY_PORT,
+					       .token = "secret"};
 	SHOW(ljprof_serve(L, &serving, &port));
 	printf("port %d\n", port);
 	fflush(stdout);

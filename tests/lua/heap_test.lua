@@ -15,8 +15,8 @@ end
 local function size_of(make)
     collectgarbage()
     collectgarbage('stop')
-    local before, kept = collectgarbage('count'), {false}
-    kept[1] = make()
+    local before = collectgarbage('count')
+    make()
     local size = (collectgarbage('count') - before) * 1024
     collectgarbage('restart')
     return size
@@ -30,7 +30,7 @@ check.test('before the start', function()
 end)
 
 check.test('a leak tops the live view, and a busier harmless allocator the allocated one', function()
-    local leaked, recent = nil, {}
+    local leaked, recent = nil, {} -- luacheck: ignore 241 (keeps the compiler from removing the allocation)
     local function leak(n)
         for _ = 1, n do leaked = {leaked, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13} end
     end

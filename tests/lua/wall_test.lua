@@ -7,9 +7,9 @@ local stacks = require('stacks')
 
 local EINVAL = 22
 
--- Unlike the wall clock, this leaves out the time in which a busy machine gave us no CPU.
-local function unhindered_seconds()
-    return check.now() - check.read('/proc/thread-self/schedstat'):match(' (%d+)') * 1e-9
+-- The time in which a busy machine gave this thread no CPU is not blocked time.
+local function unblocked_seconds()
+    return check.cpu_seconds() + check.read('/proc/thread-self/schedstat'):match(' (%d+)') * 1e-9
 end
 
 check.test('70% blocked and 30% computing read so, and no sleep is cut short', function()
@@ -17,13 +17,13 @@ check.test('70% blocked and 30% computing read so, and no sleep is cut short', f
     local function compute() check.burn(0.003) end
     assert(ljprof.history.start())
     assert(ljprof.start({clock = 'wall', interval = 1}))
-    local began, cpu = unhindered_seconds(), check.cpu_seconds()
+    local began, unblocked = check.now(), unblocked_seconds()
     for _ = 1, 200 do
         ljprof.with_labels({route = 'slow'}, wait)
         compute()
     end
-    local elapsed = unhindered_seconds() - began
-    local truth = 100 * (1 - (check.cpu_seconds() - cpu) / elapsed)
+    local elapsed = check.now() - began
+    local truth = 100 * (1 - (unblocked_seconds() - unblocked) / elapsed)
     assert(ljprof.stop())
     local blocked, share = stacks.under('[blocked]')
     print(('blocked: %.1f%% of a true %.1f%%'):format(share, truth))

@@ -17,7 +17,8 @@ enum order {
 	ORDER_AT_CODE,
 	/** The 32-bit word at rsi has the value rdx. */
 	ORDER_AT_VALUE,
-	/** The interpreter enters the function at rsi, and has not yet left it.
+	/**
+	 * The interpreter enters the function at rsi, and has not yet left it.
 	 */
 	ORDER_IN_FUNCTION,
 };

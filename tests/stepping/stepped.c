@@ -21,7 +21,8 @@ stepped_nothing(lua_State *L)
 	return 0;
 }
 
-/** run(function, order, operands...) gives the count of signals and a result.
+/**
+ * run(function, order, operands...) gives the count of signals and a result.
  */
 static int
 stepped_run(lua_State *L)

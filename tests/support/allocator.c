@@ -1,4 +1,5 @@
-/* A Lua module that looks at the VM's allocator, and wraps it as memprof does.
+/*
+ * A Lua module that looks at the VM's allocator, and wraps it as memprof does.
  */
 #include <lauxlib.h>
 #include <lualib.h>
@@ -44,8 +45,10 @@ note_allocator(lua_State *L)
 	return 0;
 }
 
-/** Runs source in a new VM, which must wrap its allocator and yet close with
- * its own. */
+/**
+ * Runs source in a new VM, which must wrap its allocator and yet close with its
+ * own.
+ */
 static int
 closes_with_own(lua_State *L)
 {

@@ -14,13 +14,13 @@ local console = require('ljprof.cli.console')
 ---@type table<string, {short?: string, value: string, help: string, is_number?: boolean}>
 local OPTIONS = {
     output = {short = 'o', value = 'FILE', help = 'where to save; the default is profile.pb.gz'},
-    format = {short = 'f', value = 'NAME', help = 'pprof, sysprof, folded, speedscope, html or svg, if not by extension'},
+    format = {short = 'f', value = 'NAME', help = 'pprof, sysprof, folded, speedscope, html or svg'},
     duration = {short = 'd', value = 'SECONDS', is_number = true, help = 'how long to record; the default is 10'},
     interval = {short = 'i', value = 'MS', is_number = true, help = 'time between samples; the default is 10'},
     clock = {value = 'cpu|wall', help = 'wall also counts the time spent blocked'},
     heap = {value = 'live|allocated', help = "bytes of the Lua heap, not time"},
     every = {value = 'BYTES', is_number = true, help = 'with --heap, bytes between samples; the default is 524288'},
-    from = {value = 'TIME', is_number = true, help = "read the server's history: Unix seconds, or -60 for a minute ago"},
+    from = {value = 'TIME', is_number = true, help = "from the server's history: Unix seconds, or -60 for 60 s ago"},
     to = {value = 'TIME', is_number = true, help = 'the end of that window; the default is now'},
     label = {value = 'KEY:VALUE', help = 'keep only the samples with this label'},
     worker = {value = 'PID', is_number = true, help = "ask only this worker of a server's group"},
@@ -68,7 +68,8 @@ end
 local function read_value(key, text)
     local option = OPTIONS[key]
     local value = option.is_number and tonumber(text or '') or text
-    local is_choice = not option.value:find('|') or ('|' .. option.value .. '|'):find('|' .. (text or '') .. '|', 1, true)
+    local is_choice = not option.value:find('|')
+        or ('|' .. option.value .. '|'):find('|' .. (text or '') .. '|', 1, true)
     if not text or text == '' then
         console.misuse(('option --%s needs a value: %s'):format(key, option.value))
     elseif option.is_number and (type(value) ~= 'number' or value - value ~= 0) then

@@ -26,9 +26,9 @@ local function overview()
     return table.concat(lines, '\n') .. "\n\n'ljprof COMMAND --help' lists a command's options.\n"
 end
 
-local name = arg[1]
+local name, words = arg[1], {unpack(arg, 2)}
 if name == 'help' and arg[2] then
-    name, arg[2] = arg[2], '--help'
+    name, words = arg[2], {'--help'}
 end
 if name == '--help' or name == '-h' or name == 'help' then
     console.finish(overview())
@@ -39,7 +39,7 @@ for _, known in ipairs(COMMANDS) do
     if name == known then
         local command = load_command(name)
         -- A tail call, so that no frame of ours is in the profile of a script.
-        return command.perform(arguments.parse(name, command, {unpack(arg, 2)}))
+        return command.perform(arguments.parse(name, command, words))
     end
 end
 console.misuse((name and ("there is no command '%s'"):format(name) or 'a command is missing') .. '\n' .. overview())

@@ -45,7 +45,8 @@ return {
     takes_script = true,
     perform = function(options, operands)
         local script = operands[1]
-        local output = {path = absolute(options.output or 'profile.pb.gz'), format = options.format, view = options.heap}
+        local path = absolute(options.output or 'profile.pb.gz')
+        local output = {path = path, format = options.format, view = options.heap}
         console.check(core.check_query(output))
         console.check_writable(output.path)
         local chunk = console.check(loadfile(script ~= '-' and script or nil))

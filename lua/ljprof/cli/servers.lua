@@ -107,7 +107,9 @@ function servers.fetch(addresses, options)
         kept[i] = locate(address, route)
     end
     local settings = {
-        seconds = math.max(seconds or 0, 0) + PATIENCE_SECONDS, cacert = options.cacert, token = token ~= '' and token or nil,
+        seconds = math.max(seconds or 0, 0) + PATIENCE_SECONDS,
+        cacert = options.cacert,
+        token = token ~= '' and token or nil,
     }
     curl.fetch(kept, settings, progress(seconds, #addresses))
     io.stderr:write(console.is_terminal and '\r\27[K' or '')

@@ -90,7 +90,8 @@ return {
         local paths, names = operands, nil
         if servers.is_address(operands[1]) then
             paths, names = servers.fetch(operands, options)
-        elseif options.duration or options.interval or options.clock or options.from or options.to or options.worker then
+        elseif options.duration or options.interval or options.clock
+            or options.from or options.to or options.worker then
             console.misuse(('%s is a file, and only --label and --heap choose a part of one'):format(operands[1]))
         end
         local folded, report = console.check(core.convert(query, paths, names))

@@ -4,9 +4,9 @@
 readonly BENCH_PARTS=(handler cost slowdown pauses capacity always_on accuracy export latency viewer)
 
 bench_on_each_host() {
-	local host hosts
-	IFS=: read -ra hosts <<<"$(command -v luajit):$HOSTS/tarantool/usr/bin/tarantool:${LJPROF_HOSTS-}"
-	for host in "${hosts[@]}"; do
+	local host interpreters
+	IFS=: read -ra interpreters <<<"$(command -v luajit):$HOSTS/tarantool/usr/bin/tarantool:${LJPROF_HOSTS-}"
+	for host in "${interpreters[@]}"; do
 		echo "## $("$host" -v | head -n 1 | cut -d ' ' -f 1-2)"
 		LJPROF_HOST=$host LD_PRELOAD=${2-} "$host" "$BENCH/$1.lua"
 	done

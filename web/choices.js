@@ -16,7 +16,8 @@ const switches = SWITCHES.map((key) =>
 
 /** @param {import('./library.js').Entry} entry */
 function describe({label, report}) {
-  return ['file', 'history', 'heap'].includes(report.origin) ? label : `${label} · ${new Date(report.started).toLocaleTimeString()}`;
+  if (['file', 'history', 'heap'].includes(report.origin)) return label;
+  return `${label} · ${new Date(report.started).toLocaleTimeString()}`;
 }
 
 export function showChoices() {

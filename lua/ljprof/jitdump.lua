@@ -47,7 +47,8 @@ local function hook()
     ---@param ... any
     local function wrapper(...)
         if not is_hooked then
-            return attach(...)
+            attach(...)
+            return
         end
         event_handlers()[slot] = other
         local is_done, failure = pcall(attach, ...)

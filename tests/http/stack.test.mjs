@@ -46,6 +46,6 @@ test('a VM that is blocked in a system call, which goes on undisturbed', async (
 test("an idle Tarantool's event loop has native frames only", {skip: !isTarantool}, async (t) => {
   const host = await startHost(t, `require('fiber').sleep(600)`);
   const text = await stackWith(host, 'ev_run');
-  assert.match(text, / in main /);
+  assert.match(text, / in main\b/);
   assert.doesNotMatch(text, /\[lua\]|truncated/);
 });

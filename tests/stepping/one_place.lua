@@ -25,7 +25,7 @@ local function find_state_word()
     end)
     ffi.copy(copy[1], words, size)
     for i = 0, 255 do
-        if copy[0][i] > 0 and copy[0][i] < 9 and copy[1][i] < 0 and copy[1][i] > -9 then
+        if copy[0][i] > 0 and copy[0][i] < 99 and copy[1][i] < 0 and copy[1][i] > -9 then
             return tonumber(global) + 4 * i, copy[1][i]
         end
     end

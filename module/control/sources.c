@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/signal_chain.h"
 #include "base/util.h"
 #include "profile/heap_sites.h"
 #include "sampler/allocations.h"
@@ -139,6 +140,9 @@ sources_adjust(enum profile_engine engine, const struct window *added,
 int
 sources_check(struct error *error)
 {
+	/* Without the dispatcher, each sampled allocation would be slow. */
+	if (session.samples_heap)
+		signal_chain_refresh();
 	const struct engine *engine = engines[session.engine];
 	return engine != NULL ? engine->check(error) : 0;
 }

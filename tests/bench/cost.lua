@@ -23,7 +23,7 @@ local CONTENDERS = {
         name = 'jit.profile',
         start = function()
             local profile, counts = require('jit.profile'), {}
-            profile.start('i' .. NEVER_MS, function(thread, samples)
+            profile.start('li' .. NEVER_MS, function(thread, samples)
                 local stack = profile.dumpstack(thread, 'pl;', 1024)
                 counts[stack] = (counts[stack] or 0) + samples
             end)

@@ -67,6 +67,18 @@ test("Go's own files keep their totals and their labels", async (t) => {
   await assertFails(convert('cpu.pprof', 'heap.pprof', '-'), 1, /memory cannot be merged with one of CPU time/);
 });
 
+test('files that earlier versions saved open whole', async (t) => {
+  const {convert} = folderWith(t, {});
+  const saved = (name) => join(CHECKOUT, 'tests/fixtures/saved', name);
+  const sorted = (text) => text.split('\n').sort();
+  const names = readdirSync(saved('')).filter((name) => !name.endsWith('.folded'));
+  assert.ok(names.length > 0);
+  for (const name of names) {
+    const expected = readFileSync(saved(name.replace(/\.(pb\.gz|bin)$/, '.folded')), 'utf8');
+    assert.deepEqual(sorted(await succeeded(convert(saved(name), '-'))), sorted(expected), name);
+  }
+});
+
 const RECORDED = join(CHECKOUT, '../shared/sysprof');
 
 test("files of Tarantool's profiler have the counts that its parser gives", {skip: !existsSync(RECORDED)}, async (t) => {

@@ -1,6 +1,6 @@
 # What some of the unit tests need beyond the module.
 pkg_check_modules(LIBLUAJIT REQUIRED IMPORTED_TARGET luajit)
-foreach(name IN ITEMS lua_names read store out_of_memory)
+foreach(name IN ITEMS lua_names merge read store out_of_memory)
   target_link_libraries(${name}_test PRIVATE PkgConfig::LIBLUAJIT)
 endforeach()
 

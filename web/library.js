@@ -20,6 +20,9 @@ export const FILE_MIB_MAX = 32;
 /** A large profile costs the host CPU to send, so the wait for its next state grows with that cost. */
 const REST_PER_WORK = 10;
 
+/** A long history hardly changes in a second. */
+const HISTORY_REST_MS_PER_SECOND = 5;
+
 const embedded = document.querySelector('#embedded')?.textContent;
 
 export const isSavedPage = Boolean(embedded);
@@ -95,7 +98,8 @@ async function fetchProfile(entry) {
   }
   Object.assign(entry, {profile: await api.getProfile(report), state});
   // The first answer is slow only because the host reads its symbols.
-  if (known) restUntil = began + (performance.now() - began) * REST_PER_WORK;
+  const rest = known ? (performance.now() - began) * REST_PER_WORK : 0;
+  restUntil = began + Math.max(rest, report.origin === 'history' ? report.duration * HISTORY_REST_MS_PER_SECOND : 0);
 }
 
 /**

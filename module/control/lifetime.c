@@ -40,7 +40,10 @@ first_due(void)
 static int64_t
 longest_pass_delay(void)
 {
-	if (session.samples_heap || session.engine == ENGINE_COUNT)
+	/* Allocations, and the signals that others send, keep to no interval.
+	 */
+	if (session.samples_heap || session.engine == ENGINE_COUNT ||
+	    session.sampling.interval_ns > NS_PER_SECOND)
 		return PASS_USUAL_NS;
 	return MAX(MIN(SAMPLES_PER_PASS * session.sampling.interval_ns,
 		       PASS_MAX_NS),
@@ -51,7 +54,7 @@ longest_pass_delay(void)
 static int64_t
 next_pass_delay(void)
 {
-	static int64_t delay;
+	int64_t delay = session.pass_delay_ns;
 	static uint64_t previous_written;
 	uint64_t written = 0;
 	for (int source = 0; source < SOURCE_COUNT; source++) {
@@ -64,7 +67,7 @@ next_pass_delay(void)
 			? PASS_MIN_NS
 			: MIN(delay + MAX(delay / 2, PASS_MIN_NS),
 			      longest_pass_delay());
-	return delay;
+	return session.pass_delay_ns = delay;
 }
 
 static int64_t

@@ -199,6 +199,7 @@ session_open(const struct start_options *options, struct error *error)
 		return NULL;
 	}
 	session.interruptions[window_kind(window)].code = 0;
+	session.pass_delay_ns = 0;
 	/* What was sampled before this moment is not the new window's. */
 	session_collect_and_lock();
 	window_open(window, session.target.cpu_clock, options->duration_ns);

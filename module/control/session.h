@@ -35,6 +35,8 @@ struct session {
 	char *deferred_path;
 	struct store store;
 	struct stream stream;
+	/** It grows while little comes, and starts anew with each window. */
+	int64_t pass_delay_ns;
 	struct worker collector, namer;
 };
 

@@ -197,8 +197,9 @@ static const struct route routes[] = {
 	 .origin = ORIGIN_HEAP},
 
 	{"/debug/pprof/profile", NULL, answer_scrape, gather_scrape, ORIGIN_SCRAPE, .acts = true},
-	{"/debug/pprof/heap", OPTIONS(QUERY_OPTIONS), answer_download, gather_download, ORIGIN_HEAP,
-	 .view = MEASURE_LIVE},
+	/* Go's `gc` needs no doing, since the live view leaves garbage out. */
+	{"/debug/pprof/heap", OPTIONS(QUERY_OPTIONS, "gc"), answer_download, gather_download,
+	 ORIGIN_HEAP, .view = MEASURE_LIVE},
 	{"/debug/pprof/allocs", OPTIONS(QUERY_OPTIONS), answer_download, gather_download, ORIGIN_HEAP,
 	 .view = MEASURE_ALLOCATED},
 

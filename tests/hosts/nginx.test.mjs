@@ -1,6 +1,6 @@
 // nginx with the Lua module, under wrk.
 import assert from 'node:assert/strict';
-import {readdirSync} from 'node:fs';
+import {readdirSync, writeFileSync} from 'node:fs';
 import {test} from 'node:test';
 
 import {openPage, press, screenshot, sees} from '../browser/page.mjs';
@@ -84,7 +84,10 @@ const PLANTED = `location /plant { content_by_lua_block {
     ngx.timer.every(0.002, function() planted_hot_spot() end)
     ngx.say(ngx.worker.pid())
   } }
-  location /long { content_by_lua_block { ngx.say(ngx.worker.pid()) ngx.flush() ngx.req.socket():receive() } }`;
+  location /long { content_by_lua_block {
+    ngx.say('open') ngx.flush()
+    repeat ngx.sleep(0.05) until os.remove(ngx.config.prefix() .. '../release')
+  } }`;
 
 test('16 workers behind one port', {timeout: 240000}, async (t) => {
   const nginx = await startNginx(t, {workerCount: 16, locations: PLANTED});
@@ -122,14 +125,14 @@ test('16 workers behind one port', {timeout: 240000}, async (t) => {
   assert.match((await report(profiler)).warnings.join(), new RegExp(`worker ${hot}: ended`));
   const living = await nginx.listWorkers();
 
-  const long = await openConnection(t, nginx.site, 'POST /long HTTP/1.1\r\nHost: test\r\nContent-Length: 5\r\n\r\n');
+  const long = await openConnection(t, nginx.site, 'GET /long HTTP/1.1\r\nHost: test\r\n\r\n');
   await new Promise((resolve) => long.socket.once('data', resolve));
   await underLoad(() => nginx.load(1, GENTLE), async () => {
     nginx.child.kill('SIGHUP');
     const fresh = await nginx.workers(living);
     await until(async () => (await nginx.listWorkers()).length === 17);
     await get(profiler, '/debug/pprof/profile?seconds=0.2');
-    long.socket.write('done\n');
+    writeFileSync(`${profiler.folder}/release`, '');
     await until(async () => (await nginx.listWorkers()).length === 16);
     assert.deepEqual((await get(profiler, '/profile/stop')).json.workers.map(({pid}) => pid), fresh);
     await get(profiler, '/profile/history?from=-5');

@@ -48,7 +48,7 @@ test("the heap has Go's sample types", async (t) => {
   await until(async () => (await get(host, '/profile/list')).json[0].samples > 20000);
   await get(host, '/profile/heap/stop');
   const top = async (route) => (await pprof(host, '-top', `${host.url}/debug/pprof/${route}`)).stdout;
-  assert.match(await top('heap'), /Type: inuse_space[^]*cum%\n.* keep /);
+  assert.match(await top('heap?gc=1'), /Type: inuse_space[^]*cum%\n.* keep /);
   assert.match(await top('allocs'), /Type: alloc_space[^]*cum%\n.* waste /);
   assert.match((await pprof(host, '-raw', `${host.url}/debug/pprof/heap`)).stdout,
     /PeriodType: space bytes\nPeriod: 16384[^]*alloc_objects\/count alloc_space\/bytes inuse_objects\/count inuse_space/);

@@ -85,25 +85,28 @@ check.test('a label follows its coroutine, and covers those that it resumes', fu
 end)
 
 check.test("an abandoned coroutine's labels do not reach the next one at its address", function()
-    local addresses, reused = {}, 0
-    check.equal(counts(function()
-        for _ = 1, 100 do
-            local abandoned = coroutine.create(function() with_labels({secret = 'old'}, coroutine.yield) end)
-            coroutine.resume(abandoned)
-            addresses[tostring(abandoned)] = true
+    local function abandoned() with_labels({secret = 'old'}, coroutine.yield) end
+    local function fresh()
+        steer()
+        with_labels({route = 'new'}, steer)
+    end
+    local addresses, reused, rounds = {}, 0, 0
+    stacks.steered(function()
+        while reused < 10 do
+            rounds = rounds + 1
+            assert(rounds < 5000, 'no address is reused')
+            for _, body in ipairs({abandoned, fresh}) do
+                collectgarbage()
+                local thread = coroutine.create(body)
+                local address = tonumber(('%p'):format(thread))
+                reused = reused + (body == fresh and addresses[address] == abandoned and 1 or 0)
+                addresses[address] = body
+                coroutine.resume(thread)
+            end
         end
-        collectgarbage()
-        for _ = 1, 100 do
-            local fresh = coroutine.create(function()
-                steer()
-                with_labels({route = 'new'}, steer)
-            end)
-            reused = reused + (addresses[tostring(fresh)] and 1 or 0)
-            coroutine.resume(fresh)
-        end
-    end, 'secret', {'old', ''}), '0 200')
-    check.equal(count('route:new'), 100)
-    assert(reused > 0, 'no address was reused')
+    end)
+    check.equal(count('secret:'), 2 * rounds)
+    check.equal(count('route:new'), rounds)
 end)
 
 check.test('a loop that labels is compiled whole', function()

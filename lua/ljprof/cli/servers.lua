@@ -2,7 +2,7 @@
 local console = require('ljprof.cli.console')
 local curl = require('ljprof.cli.curl')
 
-local SECONDS_DEFAULT, PATIENCE_SECONDS, MESSAGE_MAX = 10, 60, 1000
+local SECONDS_DEFAULT, SERVER_SECONDS_DEFAULT, PATIENCE_SECONDS, MESSAGE_MAX = 10, 30, 60, 1000
 
 local servers = {}
 
@@ -16,7 +16,7 @@ function servers.is_address(word)
 end
 
 ---@param options table<string, any>
----@return string route, number? seconds how long it records
+---@return string
 local function choose_route(options)
     local is_past = options.from or options.to
     if (is_past or options.heap) and (options.duration or options.interval or options.clock) then
@@ -37,7 +37,7 @@ local function choose_route(options)
     for name, value in pairs(query) do
         route = route .. '&' .. name .. '=' .. value
     end
-    return route, query.seconds
+    return route
 end
 
 ---An address that names a route of its own is taken as it is.
@@ -55,11 +55,18 @@ local function locate(address, route)
     return {url = has_route and address or address:gsub('#.*', ''):gsub('/+$', '') .. route}
 end
 
----@param seconds number?
+---@param url string
+---@return number seconds for which the server records before it answers
+local function length_of(url)
+    local is_scrape = url:find('/debug/pprof/profile', 1, true)
+    return is_scrape and (tonumber(url:match('[?&]seconds=([^&]*)') or SERVER_SECONDS_DEFAULT) or 0) or 0
+end
+
+---@param seconds number
 ---@param count integer of servers
 ---@return fun()
 local function progress(seconds, count)
-    if not seconds then
+    if seconds == 0 then
         return function() end
     end
     local text = ('recording %s for %s s'):format(count == 1 and '1 server' or count .. ' servers', seconds)
@@ -95,7 +102,7 @@ local kept = {}
 ---@param options table<string, any>
 ---@return string[] paths, string[] names, boolean is_complete
 function servers.fetch(addresses, options)
-    local route, seconds = choose_route(options)
+    local route, seconds = choose_route(options), 0
     local token = os.getenv('LJPROF_TOKEN')
     if token and token:find('%c') then
         console.misuse('LJPROF_TOKEN has a control character')
@@ -105,9 +112,10 @@ function servers.fetch(addresses, options)
             console.misuse(("'%s' is no address; give http://..., https://..., HOST:PORT or unix:PATH"):format(address))
         end
         kept[i] = locate(address, route)
+        seconds = math.max(seconds, length_of(kept[i].url))
     end
     local settings = {
-        seconds = math.max(seconds or 0, 0) + PATIENCE_SECONDS,
+        seconds = seconds + PATIENCE_SECONDS,
         cacert = options.cacert,
         token = token ~= '' and token or nil,
     }

@@ -1,13 +1,30 @@
-/* Gives back what naming has left in the heap. Any thread of ours. */
+/* What malloc() leaves unsaid or undone. Any ordinary thread. */
 #include "base/heap.h"
 
+#include <errno.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/pages.h"
+
 /* Blocks below the least mmap threshold come out of the arena's free space. */
 enum { BLOCK_SIZE = 120 << 10, BLOCK_COUNT = 256 };
+
+/** More than any one block that libelf or libdw is let ask for. */
+enum { PLENTY = 128 << 20 };
+
+bool
+heap_has_run_out(void)
+{
+	if (errno != ENOMEM)
+		return false;
+	void *pages = pages_map(PLENTY);
+	pages_unmap(pages, PLENTY);
+	errno = pages == NULL ? ENOMEM : 0;
+	return pages == NULL;
+}
 
 void
 heap_release_free_pages(void)

@@ -1,5 +1,15 @@
-/* Gives back what naming has left in the heap. Any thread of ours. */
+/* What malloc() leaves unsaid or undone. Any ordinary thread. */
 #pragma once
+
+#include <stdbool.h>
+
+/**
+ * Whether an allocation has failed since errno was cleared, for libraries that
+ * hide it. errno alone misleads: glibc leaves ENOMEM there when its heap cannot
+ * grow in place and it finds the memory elsewhere.
+ */
+bool
+heap_has_run_out(void);
 
 /**
  * glibc keeps the freed megabytes of debug information in each arena that a

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "base/pages.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -34,7 +35,7 @@ on_out_of_memory(void)
 static void
 require_memory(void)
 {
-	void *pages = errno != ENOMEM ? pages_map(HEADROOM) : NULL;
+	void *pages = heap_has_run_out() ? NULL : pages_map(HEADROOM);
 	if (pages == NULL)
 		on_out_of_memory();
 	pages_unmap(pages, HEADROOM);
@@ -182,7 +183,7 @@ debug_info_list_units(struct debug_info *info)
 		bool is_found =
 			dwarf_offdie(info->own.dwarf, offset + header_size,
 				     &die) != NULL;
-		if (errno == ENOMEM)
+		if (heap_has_run_out())
 			return false;
 		int tag = is_found ? dwarf_tag(&die) : DW_TAG_invalid;
 		if (tag == DW_TAG_compile_unit || tag == DW_TAG_skeleton_unit) {
@@ -231,7 +232,7 @@ debug_info_run(struct debug_info *info, const struct object_files *files,
 	if (setjmp(here) == 0) {
 		if (debug_info_prepare(info, files) &&
 		    (info->own.dwarf == NULL || task(info, context)) &&
-		    errno != ENOMEM) {
+		    !heap_has_run_out()) {
 			escape = NULL;
 			return true;
 		}

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "base/text.h"
 #include "native/mapped_path.h"
 
@@ -65,7 +66,7 @@ search_open(struct search *search, const char *path)
 					    search->id_size)
 		    : elf_file_has_crc(search->found, search->crc))
 		return 0;
-	code = errno == ENOMEM ? ENOMEM : ESTALE;
+	code = heap_has_run_out() ? ENOMEM : ESTALE;
 	elf_file_close(search->found);
 	return code;
 }
@@ -189,7 +190,7 @@ binary_try(struct elf_file *file, const struct object_identity *object,
 	errno = 0;
 	if (code != 0 || elf_file_matches(file, object))
 		return code;
-	code = errno == ENOMEM ? ENOMEM : ESTALE;
+	code = heap_has_run_out() ? ENOMEM : ESTALE;
 	elf_file_close(file);
 	return code;
 }
@@ -221,7 +222,7 @@ read_dwarf_file(struct object_files *files, int *shortage)
 	errno = 0;
 	Elf *elf = elf_file_read(object_files_dwarf(files));
 	files->has_dwarf = elf_has_dwarf(elf);
-	if (errno == ENOMEM)
+	if (heap_has_run_out())
 		*shortage = ENOMEM;
 	return elf;
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/heap.h"
 #include "native/plt.h"
 
 /** Among aliases, the lowest flags win. */
@@ -104,7 +105,7 @@ symbol_table_load(struct symbol_table *table, const struct object_files *files)
 		  symbol_table_read(table, &files->binary, binary, ".symtab") &&
 		  symbol_table_read(table, &files->debug, debug, ".symtab") &&
 		  plt_visit(binary, symbol_table_add_stub, table) &&
-		  errno != ENOMEM;
+		  !heap_has_run_out();
 	elf_end(binary);
 	elf_end(debug);
 	ranges_sort(&table->functions);

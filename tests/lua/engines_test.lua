@@ -35,14 +35,22 @@ check.test('a VM that cannot be read falls back, and says why', function()
     local program = check.read(check.host)
     local at = assert(program:find('\80\229\116\100', 1, true))
     check.write('unreadable', program:sub(1, at - 1) .. '\0\0\0\0' .. program:sub(at + 4))
-    local output, status = check.run([[
-        jit.off() local ljprof = require('ljprof')
+    local source = [[
+        jit.off() print('begun') io.stdout:flush() local ljprof = require('ljprof')
         assert(ljprof.start({interval = 1}))
         require('check').burn(0.1)
         assert(ljprof.stop())
         print(ljprof.report().engine, ljprof.report().warnings[1])
         print(ljprof.dump({format = 'folded'}), ljprof.stack(), ljprof.start({engine = 'async'}))
-        os.exit(0)]], 'chmod +x unreadable; ./unreadable')
+        os.exit(0)]]
+    local output, status
+    -- Now and then the compiler gives up while Tarantool starts, ahead of any script.
+    for _ = 1, 10 do
+        output, status = check.run(source, 'chmod +x unreadable; ./unreadable')
+        if output:find('^begun') then
+            break
+        end
+    end
     check.contains(output, 'jit.profile\tfell back to engine jit.profile: cannot read this VM: its interpreter has no')
     check.contains(output, 'check.burn (')
     check.contains(output, '#0 [lua] in main chunk child.lua:6')

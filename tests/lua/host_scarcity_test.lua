@@ -68,6 +68,14 @@ for when, is_early in pairs({before = true, after = false}) do
     end)
 end
 
+check.test('a heap that cannot grow in place is no lack of memory', function()
+    check.contains(host.run(function(child)
+        assert(require('ljprof').on_crash())
+        assert(child.acts.acts_block_heap_growth() == 1)
+        require('stacks').c.steer_crash()
+    end), ' in steer_crash steer.c:')
+end)
+
 check.test('a full disk fails start and dump', function()
     check.fails(ENOSPC, '/dev/full', ljprof.start({path = '/dev/full'}))
     assert(ljprof.start(host.TOP_RATE))

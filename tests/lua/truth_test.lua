@@ -69,13 +69,18 @@ for _, interval in ipairs({0.2, 5}) do
     end)
 end
 
-for rate, seconds in pairs({[1] = 2.05, [99] = 0.5, [1000] = 1, [10000] = 1}) do
+for rate, seconds in pairs({[1] = 1.5, [99] = 1, [1000] = 1, [10000] = 1}) do
     check.test('a known CPU time at ' .. rate .. ' Hz', function()
         assert(ljprof.start({interval = 1000 / rate}))
+        local started = check.cpu_seconds()
         check.burn(seconds)
+        -- A thread that shares its CPU can miss many kernel ticks in a row. The next one makes up for them.
+        local seen = ljprof.report().samples
+        repeat check.burn(0.002) until ljprof.report().samples > seen or check.cpu_seconds() > started + 5
+        local spent = check.cpu_seconds() - started
         assert(ljprof.stop())
         local report = ljprof.report()
-        check.near(select(2, stacks.folded()) / rate, seconds, 0.05 * seconds)
+        check.near(select(2, stacks.folded()) / rate, spent, 0.05 * spent)
         -- The rate is real, or else the report says that it is not.
         assert(report.overruns < 0.5 * report.samples or table.concat(report.warnings):find('overruns'))
     end)

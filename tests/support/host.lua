@@ -16,6 +16,7 @@ ffi.cdef([[
     void acts_fill_small_fiber(void);
     int acts_forbid_executable_memory(void);
     int acts_touch_memory(size_t size);
+    int acts_block_heap_growth(void);
 
     /* Under names of our own, since Tarantool declares some of them in its way. */
     int host_getpid(void) asm("getpid");

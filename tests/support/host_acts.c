@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -202,6 +203,18 @@ acts_touch_memory(size_t size)
 	for (size_t at = 0; at < size; at += PAGE)
 		bytes[at] = 1;
 	return 1;
+}
+
+/** As when malloc's heap has grown up to the low memory that LuaJIT takes. */
+int
+acts_block_heap_growth(void)
+{
+	char *end = (char *)sbrk(0) + PAGE - 1;
+	end -= (uintptr_t)end % PAGE;
+	return mmap(end, PAGE, PROT_NONE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1,
+		    0) == end ||
+	       errno == EEXIST;
 }
 
 static lua_State *fiber_vm;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "control/query.h"
 #include "control/start_options.h"
 #include "fuzz.h"
 #include "http/access.h"
@@ -51,6 +52,12 @@ check_options(struct request *request)
 		REQUIRE(start.path == NULL && start.mode < MODE_COUNT &&
 			start.interval_ns >= NS_PER_MS / 10 &&
 			start.duration_ns >= 0);
+	struct query query = {0};
+	if (query_parse(request_options(request), KIND_HISTORY, &query,
+			&error) == 0)
+		REQUIRE(query.from_ns >= 0 && query.to_ns >= 0 &&
+			(query.label == NULL ||
+			 strchr(query.label, ':') != NULL));
 	/* The options of serve() take the same form. */
 	struct settings settings;
 	if (settings_parse(request_options(request), &settings, &error) == 0)
@@ -69,7 +76,8 @@ on_request(void *body, struct MHD_Connection *connection, const char *url,
 	(void)url, (void)method, (void)version;
 	(void)upload, (void)upload_size, (void)state;
 	const struct input *rest = body;
-	struct request request = {.connection = connection};
+	struct request request = {.settings = &without_token,
+				  .connection = connection};
 	if (rest->left > 0)
 		buffer_append(&request.body, rest->next, rest->left);
 	check_access(&request);

@@ -106,6 +106,18 @@ look(void)
 	return true;
 }
 
+/**
+ * A thread that has been woken stands still until it gets a CPU, and the kernel
+ * reports that delay only afterwards.
+ */
+static bool
+is_still_blocked(void)
+{
+	struct registers registers;
+	long call;
+	return thread_status_blocked(&waits.status, &registers, &call);
+}
+
 static void
 settle(int64_t period_ns)
 {
@@ -126,7 +138,7 @@ settle(int64_t period_ns)
 	 */
 	int64_t weight =
 		(owed_ns + interval_ns / 2) / interval_ns * interval_ns;
-	if (weight > 0 && (!has_moved || look())) {
+	if (weight > 0 && (has_moved ? look() : is_still_blocked())) {
 		if (!recorder_send(waits.sampling.recorder, waits.facts, now,
 				   weight))
 			waits.seen_cpu_ns = -1;

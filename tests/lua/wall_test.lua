@@ -49,6 +49,29 @@ check.test('a pipe and a poll of Lua code are blocked time, in mode L too', func
     assert(select(2, stacks.folded()) >= 10)
 end)
 
+check.test('waiting for a CPU after a sleep counts once, and not as blocked', function()
+    host.survives(function(child, child_check)
+        local profiler, child_stacks = require('ljprof'), require('stacks')
+        local function delay() return child_check.read('/proc/thread-self/schedstat'):match(' (%d+)') * 1e-9 end
+        local cpu = child_check.read('/proc/self/status'):match('Cpus_allowed_list:%s*(%d+)')
+        assert(profiler.start({clock = 'wall', interval = 1}))
+        local began, delay_before = child_check.now(), delay()
+        local rival = io.popen(("timeout 1 taskset -c %d sh -c 'while :; do :; done'; chrt -o -p 0 $PPID 2>&1")
+            :format(cpu))
+        -- Only the VM's thread gives way to the rival, so ljprof's sees it wait.
+        child.shell(('taskset -pc %d $PPID; chrt -i -p 0 $PPID'):format(cpu))
+        repeat child.libc.poll(nil, 0, 3) child_check.burn(0.0002) until child_check.now() > began + 1
+        rival:read('*a')
+        rival:close()
+        -- A delay is charged with the next sample of CPU time.
+        child_check.burn(0.03)
+        local elapsed, delayed = child_check.now() - began, delay() - delay_before
+        assert(profiler.stop())
+        child_check.near(child_stacks.under('[blocked]') * 0.001, elapsed - delayed, 0.15 * elapsed)
+        child_check.near(select(2, child_stacks.folded()) * 0.001, elapsed, 0.15 * elapsed)
+    end)
+end)
+
 if check.is_tarantool then
     check.test('a sleeping fiber leaves the event loop idle', function()
         -- Brings the loop's own time up to date.

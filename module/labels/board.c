@@ -110,22 +110,48 @@ is_empty(const struct coroutine_labels *labels)
 	return any == 0;
 }
 
+/** For reading where a pointer may be wrong: recovery may be off just now. */
+static struct vm
+careful_view(const struct vm *vm)
+{
+	struct vm careful = *vm;
+	careful.mode = signal_chain_peek_mode_here();
+	return careful;
+}
+
 /**
- * Takes an empty place, or else that of the coroutine unchanged for longest.
+ * Of the places that a coroutine may have, one whose own has been collected,
+ * or else that of the coroutine unchanged for longest.
  */
+static struct coroutine_labels *
+place_to_give_up(struct label_board *board, uintptr_t thread)
+{
+	struct vm vm = careful_view(&board->vm);
+	struct coroutine_labels *oldest = NULL;
+	for (int probe = 0; probe < PROBES_MAX; probe++) {
+		struct coroutine_labels *labels =
+			&board->coroutines[place_of(thread, probe)];
+		if (!vm_is(&vm, labels->thread, VM_THREAD) ||
+		    VM_REF(&vm, labels->thread, thread.global) != vm.global)
+			return labels;
+		if (oldest == NULL ||
+		    board->clock - labels->stamp > board->clock - oldest->stamp)
+			oldest = labels;
+	}
+	return oldest;
+}
+
 static struct coroutine_labels *
 board_add(struct label_board *board, uintptr_t thread)
 {
 	struct coroutine_labels *taken = NULL;
-	for (int probe = 0; probe < PROBES_MAX; probe++) {
+	for (int probe = 0; probe < PROBES_MAX && taken == NULL; probe++) {
 		struct coroutine_labels *labels =
 			&board->coroutines[place_of(thread, probe)];
-		if (taken == NULL || is_empty(labels) ||
-		    board->clock - labels->stamp > board->clock - taken->stamp)
-			taken = labels;
-		if (is_empty(labels))
-			break;
+		taken = is_empty(labels) ? labels : NULL;
 	}
+	if (taken == NULL)
+		taken = place_to_give_up(board, thread);
 	*taken = (struct coroutine_labels){.thread = taken->thread};
 	atomic_signal_fence(memory_order_seq_cst);
 	taken->thread = thread;
@@ -139,12 +165,7 @@ running_thread(const struct vm *vm)
 	uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
 	uintptr_t c_frame = c_frame_near(vm, sp, CALL_REACH);
 	if (c_frame == 0) {
-		/*
-		 * A scan follows wrong pointers, so it must not count on
-		 * recovery.
-		 */
-		struct vm careful = *vm;
-		careful.mode = signal_chain_peek_mode_here();
+		struct vm careful = careful_view(vm);
 		c_frame = c_frame_scan(&careful, sp);
 	}
 	return c_frame != 0 ? VM_REF(vm, c_frame, c_frame.thread) : 0;

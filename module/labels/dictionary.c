@@ -19,12 +19,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct key {
 	const char *text;
 	struct table values;
-} keys[LABEL_KEYS_MAX] = {{.text = LABEL_KEY_FIBER}};
+} keys[LABEL_KEYS_MAX] = {[LABEL_FIBER_NUMBER] = {.text = LABEL_KEY_FIBER}};
 
 static int
 intern_key(const char *text, struct error *error)
 {
-	for (int key = 0; key < LABEL_KEYS_MAX; key++) {
+	for (int key = LABEL_FIBER_NUMBER; key < LABEL_KEYS_MAX; key++) {
 		if (keys[key].text == NULL)
 			keys[key].text = strndup(text, LABEL_TEXT_MAX);
 		if (keys[key].text == NULL)
@@ -35,7 +35,7 @@ intern_key(const char *text, struct error *error)
 	return error_set(
 		error, EINVAL,
 		"label '%.60s' is one key too many; a process may use %d", text,
-		LABEL_KEYS_MAX - 1);
+		LABEL_KEYS_MAX - 1 - LABEL_FIBER_NUMBER);
 }
 
 /** A lack of memory is an overflow too. */

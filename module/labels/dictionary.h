@@ -17,7 +17,9 @@ typedef uint16_t label_pair;
 enum { LABEL_OVERFLOW = (1 << LABEL_VALUE_BITS) - 1 };
 #define LABEL_OVERFLOW_TEXT "[other]"
 
+/** The first key. None has the number 0, so that no pair is 0. */
 #define LABEL_KEY_FIBER "fiber"
+enum { LABEL_FIBER_NUMBER = 1 };
 
 static inline unsigned
 label_key_of(label_pair pair)

@@ -170,10 +170,11 @@ store_intern_labels(struct store *store, const struct sample_labels *labels,
 		    uint32_t *set)
 {
 	struct error ignored;
-	/*
-	 * The fiber comes first, so that a label of the same key replaces it.
-	 */
-	bool has_room = labels->fiber[0] == '\0' ||
+	bool shows_fiber = labels->fiber[0] != '\0';
+	for (uint32_t i = 0; i < labels->count; i++)
+		shows_fiber &=
+			label_key_of(labels->pairs[i]) != LABEL_FIBER_NUMBER;
+	bool has_room = !shows_fiber ||
 			store_push_label(store, set,
 					 label_intern(LABEL_KEY_FIBER,
 						      labels->fiber, &ignored));

@@ -109,6 +109,33 @@ check.test("an abandoned coroutine's labels do not reach the next one at its add
     check.equal(count('route:new'), rounds)
 end)
 
+check.test('many abandoned coroutines do not cost a lasting one its label', function()
+    local lasting, ballast = {}, {} -- luacheck: ignore 241 (makes the addresses of coroutines drift)
+    for i = 1, 50 do
+        lasting[i] = coroutine.wrap(with_labels)
+        lasting[i]({route = 'lasting'}, function() coroutine.yield() steer() end)
+    end
+    for i = 1, 200000 do
+        coroutine.wrap(with_labels)({route = 'abandoned'}, coroutine.yield)
+        ballast[i] = {i, i, i, i, i, i, i, i}
+        if i % 4000 == 0 then collectgarbage() end
+    end
+    check.equal(counts(function()
+        for _, resume in ipairs(lasting) do resume() end
+    end, 'route', {'lasting'}), '50')
+end)
+
+check.test("an empty 'fiber' is a label like any other", function()
+    check.equal(counts(function()
+        with_labels({route = 'outer'}, function()
+            -- With one of these, 'fiber' does not come first in its table.
+            for i = 1, 6 do with_labels({['bare' .. i] = 1, fiber = ''}, steer) end
+            steer()
+        end)
+    end, 'route', {'outer'}), '7')
+    check.equal(count('fiber:'), check.is_tarantool and 6 or 7)
+end)
+
 check.test('a loop that labels is compiled whole', function()
     local steered = 0
     local function inner(i) stacks.c.steer_if(math.floor(i / 9951)) end

@@ -67,8 +67,7 @@ heap_reap(struct window *window, struct blocks *blocks)
 			site->died_young /= 2;
 			site->died_old /= 2;
 		}
-		block->site = 0;
-		block->state = BLOCK_FREE;
+		blocks_free_place(blocks, place);
 	}
 }
 

@@ -1,12 +1,7 @@
 /* Tracks sampled blocks. See blocks.h for where each function runs. */
 #include "sampler/blocks.h"
 
-enum {
-	SEARCH_MAX = 16,
-	SEARCH_WHEN_FULL_MAX = 1024,
-	GC_SWEEPING_STRINGS = 3,
-	GC_SWEEPING = 4
-};
+enum { GC_SWEEPING_STRINGS = 3, GC_SWEEPING = 4 };
 
 void
 blocks_note_flip(struct blocks *blocks)
@@ -20,20 +15,18 @@ blocks_note_flip(struct blocks *blocks)
 uint32_t
 blocks_find_place(struct blocks *blocks)
 {
-	uint32_t last = blocks->last;
-	int limit = last + 1 < BLOCKS_MAX ? SEARCH_MAX : SEARCH_WHEN_FULL_MAX;
-	for (int i = 0; last > 0 && i < limit; i++) {
-		blocks->cursor = blocks->cursor % last + 1;
-		if (blocks->places[blocks->cursor].state == BLOCK_FREE)
-			return blocks->cursor;
-	}
-	return last + 1 < BLOCKS_MAX ? ++blocks->last : 0;
+	if (blocks->spare == 0)
+		blocks->spare = atomic_exchange(&blocks->freed, 0);
+	if (blocks->spare == 0 && blocks->last + 1 < BLOCKS_MAX)
+		blocks->spare = ++blocks->last;
+	return blocks->spare;
 }
 
 void
 blocks_begin(struct blocks *blocks, uint32_t place, const void *address)
 {
 	struct block *block = &blocks->places[place];
+	blocks->spare = block->next;
 	block->birth = blocks->flips;
 	block->state = address != NULL ? BLOCK_LIVE : BLOCK_DIED_YOUNG;
 	if (address == NULL)
@@ -57,6 +50,18 @@ blocks_end(struct blocks *blocks, const void *address)
 				       : BLOCK_DIED_YOUNG;
 		return;
 	}
+}
+
+void
+blocks_free_place(struct blocks *blocks, uint32_t place)
+{
+	struct block *block = &blocks->places[place];
+	block->site = 0;
+	block->state = BLOCK_FREE;
+	block->next = blocks->freed;
+	while (!atomic_compare_exchange_weak(&blocks->freed, &block->next,
+					     place))
+		continue;
 }
 
 uint32_t

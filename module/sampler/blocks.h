@@ -18,8 +18,9 @@ enum { BLOCKS_MAX = 1 << 18, BLOCK_CHAINS = 1 << 15 };
 enum block_state { BLOCK_FREE, BLOCK_LIVE, BLOCK_DIED_YOUNG, BLOCK_DIED_OLD };
 
 struct block {
-	/* The VM's thread owns these. */
+	/* The VM's thread owns these while the block lives. */
 	const void *address;
+	/** In its chain, or among the free places. */
 	uint32_t next;
 	/** `flips` when it was allocated. */
 	_Atomic uint32_t birth;
@@ -40,9 +41,12 @@ struct blocks {
 	_Atomic uint8_t white;
 	/** The VM's own white, and its phase in the next byte. */
 	const volatile uint8_t *vm_white;
-	/** The highest place ever used, and where to look for a free one. */
+	/** The highest place ever used. */
 	_Atomic uint32_t last;
-	uint32_t cursor;
+	/** Lists of free places: the collector's, and what the VM has taken of
+	 * it. */
+	_Atomic uint32_t freed;
+	uint32_t spare;
 	struct block places[BLOCKS_MAX];
 };
 
@@ -58,7 +62,7 @@ blocks_chain(struct blocks *blocks, const void *address)
 void
 blocks_note_flip(struct blocks *blocks);
 
-/** A place for a block that is about to be allocated, or 0. */
+/** A place for the next block, or 0. It stays free until blocks_begin(). */
 uint32_t
 blocks_find_place(struct blocks *blocks);
 
@@ -69,6 +73,10 @@ blocks_begin(struct blocks *blocks, uint32_t place, const void *address);
 /** Does nothing for a block that was not sampled. */
 void
 blocks_end(struct blocks *blocks, const void *address);
+
+/** Of a block that has died. The collector. */
+void
+blocks_free_place(struct blocks *blocks, uint32_t place);
 
 /** Blocks born before this are old. Any thread, while the VM is there. */
 uint32_t

@@ -30,11 +30,18 @@ status_of(int result, const struct error *error)
 	}
 }
 
+struct anchor_search {
+	lua_State *vm;
+	struct error *error;
+};
+
 static int
 find_anchor_protected(lua_State *L)
 {
-	lua_State **vm = lua_touserdata(L, 1);
-	*vm = anchor_push(L);
+	struct anchor_search *search = lua_touserdata(L, 1);
+	lua_State *vm = anchor_push(L);
+	if (anchor_check_open(L, search->error) == 0)
+		search->vm = vm;
 	return 0;
 }
 
@@ -42,14 +49,14 @@ find_anchor_protected(lua_State *L)
 static lua_State *
 find_anchor(lua_State *L, struct error *error)
 {
-	lua_State *vm = NULL;
+	struct anchor_search search = {.error = error};
 	if (L == NULL) {
 		error_set(error, EINVAL, "'L' is NULL");
-	} else if (lua_cpcall(L, find_anchor_protected, &vm) != 0) {
+	} else if (lua_cpcall(L, find_anchor_protected, &search) != 0) {
 		lua_pop(L, 1);
 		error_out_of_memory(error);
 	}
-	return vm;
+	return search.vm;
 }
 
 static int

@@ -1,6 +1,8 @@
 /* Ties the profiler to the life of a VM. The VM's thread. */
 #include "lua/anchor.h"
 
+#include <errno.h>
+
 #include "control/attachment.h"
 #include "http/server.h"
 #include "perf/jitdump.h"
@@ -16,6 +18,9 @@ on_vm_close(lua_State *L)
 	profiler_detach(vm);
 	struct error ignored;
 	jitdump_stop(vm, &ignored);
+	anchor_push_key(L, "guard");
+	lua_pushnil(L);
+	lua_rawset(L, LUA_REGISTRYINDEX);
 	return 0;
 }
 
@@ -49,6 +54,16 @@ anchor_push(lua_State *L)
 	lua_setmetatable(L, -2);
 	lua_rawset(L, LUA_REGISTRYINDEX);
 	return lua_tothread(L, vm);
+}
+
+int
+anchor_check_open(lua_State *L, struct error *error)
+{
+	anchor_push_key(L, "guard");
+	lua_rawget(L, LUA_REGISTRYINDEX);
+	bool is_open = !lua_isnil(L, -1);
+	lua_pop(L, 1);
+	return is_open ? 0 : error_set(error, ENODEV, "the VM is being closed");
 }
 
 int

@@ -19,6 +19,13 @@ anchor_push(lua_State *L);
 void
 anchor_push_key(lua_State *L, const char *name);
 
+/**
+ * Fails in a finalizer that lua_close() runs after ours: nothing would undo a
+ * tie that it made.
+ */
+int
+anchor_check_open(lua_State *L, struct error *error);
+
 /** Makes the anchor's VM the one that is profiled. */
 int
 anchor_attach(lua_State *vm, struct error *error);

@@ -44,8 +44,16 @@ call_return_server(struct call *call, const struct server_info *server)
 }
 
 int
+call_check_open(struct call *call)
+{
+	return anchor_check_open(call->L, &call->error);
+}
+
+int
 call_attach(struct call *call)
 {
+	if (call_check_open(call) != 0)
+		return -1;
 	return anchor_attach(call->vm, &call->error);
 }
 

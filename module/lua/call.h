@@ -31,6 +31,10 @@ struct binding {
 extern const struct binding profile_bindings[], server_bindings[],
 	file_bindings[], jitdump_bindings[], label_bindings[];
 
+/** Comes before anything that keeps a pointer to the VM. */
+int
+call_check_open(struct call *call);
+
 /** Makes the calling VM the one that is profiled. */
 int
 call_attach(struct call *call);

@@ -9,7 +9,8 @@ run_jitdump_start(struct call *call)
 	static const char *const known[] = {"dir", "map", NULL};
 	const char *folder = ".";
 	bool with_map = false;
-	if (options_check_known(call->options, known, &call->error) != 0 ||
+	if (call_check_open(call) != 0 ||
+	    options_check_known(call->options, known, &call->error) != 0 ||
 	    option_string(call->options, "dir", &folder, &call->error) != 0 ||
 	    option_boolean(call->options, "map", &with_map, &call->error) != 0)
 		return -1;

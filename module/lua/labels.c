@@ -23,7 +23,8 @@ static int
 run_label_calls(struct call *call)
 {
 	struct target target;
-	if (target_init(&target, call->vm, &call->error) != 0)
+	if (call_check_open(call) != 0 ||
+	    target_init(&target, call->vm, &call->error) != 0)
 		return -1;
 	if (target.vm.global == 0)
 		return 0;

@@ -94,6 +94,8 @@ run_stack(struct call *call)
 static int
 run_on_crash(struct call *call)
 {
+	if (call_check_open(call) != 0)
+		return -1;
 	return call_return_true(
 		call, profiler_on_crash(call->vm, call->options, &call->error));
 }

@@ -28,6 +28,16 @@ profiler_start(const struct start_options *options, struct report *report,
 	return window != NULL ? 0 : -1;
 }
 
+void
+profiler_release_scrape(uint32_t id)
+{
+	struct error ignored;
+	pthread_mutex_lock(&session.store.lock);
+	store_find_window(&session.store, id)->reader_count--;
+	pthread_mutex_unlock(&session.store.lock);
+	worker_wake(&session.namer, &ignored);
+}
+
 /** Keeps the window in the store until session_release(). */
 static struct window *
 acquire(const struct query *query, struct report *report, struct error *error)
@@ -43,6 +53,10 @@ acquire(const struct query *query, struct report *report, struct error *error)
 	} else if (query->id != PROFILE_LATEST) {
 		error_set(error, ENOENT, "no profile with id %u is kept",
 			  query->id);
+	} else if (session.store.has_lost_latest[query->kind]) {
+		error_set(error, ENOENT,
+			  "the latest profile has made room for a running one; "
+			  "raise LJPROF_MEMORY_MB to keep more");
 	} else if (query->kind == KIND_MANUAL) {
 		error_set(error, ENOENT,
 			  "there is no profile yet; start one first");

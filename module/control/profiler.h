@@ -17,6 +17,10 @@ int
 profiler_start(const struct start_options *options, struct report *report,
 	       struct error *error);
 
+/** A scrape is kept from its start until this call, however many follow. */
+void
+profiler_release_scrape(uint32_t id);
+
 /* These two go by the query's kind and id alone. */
 
 int

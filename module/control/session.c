@@ -22,9 +22,9 @@ session_collect_and_lock(void)
 {
 	struct store *store = &session.store;
 	pthread_mutex_lock(&store->lock);
-	const struct window *heap = store_latest_window(store, KIND_HEAP);
+	struct window *heap = store_latest_window(store, KIND_HEAP);
 	store->blocks = heap != NULL && heap->report.running
-				? allocations_blocks()
+				? sources_watch_heap(heap)
 				: NULL;
 	for (int source = 0; source < SOURCE_COUNT; source++) {
 		if (session.recorders[source] != NULL &&
@@ -194,6 +194,7 @@ session_open(const struct start_options *options, struct error *error)
 					 .clock = options->clock,
 					 .interval_ns = options->interval_ns};
 	window->keep_ns = options->keep_ns;
+	window->reader_count = options->origin == ORIGIN_SCRAPE;
 	if (open_sources(options, window, error) != 0) {
 		free(window);
 		return NULL;

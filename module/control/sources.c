@@ -160,6 +160,17 @@ sources_start_heap(const struct window *window, struct error *error)
 				 window->report.interval_ns, error);
 }
 
+struct blocks *
+sources_watch_heap(struct window *window)
+{
+	if (allocations_are_displaced())
+		report_warn(&window->report,
+			    "the host has replaced the VM's allocator, so "
+			    "allocations and frees may be missing; start the "
+			    "heap profile anew");
+	return allocations_blocks();
+}
+
 void
 sources_freeze_heap(struct window *window)
 {

@@ -30,6 +30,10 @@ sources_check(struct error *error);
 int
 sources_start_heap(const struct window *window, struct error *error);
 
+/** The running window's blocks, or NULL. Under the store's lock alone. */
+struct blocks *
+sources_watch_heap(struct window *window);
+
 /** Fixes the window's live memory as it is now. Also under the store's lock. */
 void
 sources_freeze_heap(struct window *window);

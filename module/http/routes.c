@@ -139,6 +139,25 @@ answer_symbols(struct request *request, struct reply *reply,
 }
 
 static int
+finish_scrape(const struct request *request, struct reply *reply,
+	      const struct query *query, int64_t duration_ns,
+	      struct error *error)
+{
+	bool is_cut = connection_wait_for_hangup(socket_of(request->connection),
+						 request->settings->closing_fd,
+						 duration_ns);
+	/* By now the window has usually closed by itself. */
+	struct report report;
+	if (profiler_stop(query, &report, error) != 0 && error->code != ESRCH)
+		return -1;
+	/* A worker that is about to exit still gives what it has. */
+	if (is_cut && !request->settings->is_for_members)
+		return error_set(error, ECONNABORTED,
+				 "the connection closed during the profile");
+	return reply_file(request, reply, query, error);
+}
+
+static int
 answer_scrape(struct request *request, struct reply *reply, struct error *error)
 {
 	struct query query;
@@ -149,17 +168,10 @@ answer_scrape(struct request *request, struct reply *reply, struct error *error)
 	    profiler_start(&start, &report, error) != 0)
 		return -1;
 	query.id = report.id;
-	bool is_cut = connection_wait_for_hangup(socket_of(request->connection),
-						 request->settings->closing_fd,
-						 start.duration_ns);
-	/* By now the window has usually closed by itself. */
-	if (profiler_stop(&query, &report, error) != 0 && error->code != ESRCH)
-		return -1;
-	/* A worker that is about to exit still gives what it has. */
-	if (is_cut && !request->settings->is_for_members)
-		return error_set(error, ECONNABORTED,
-				 "the connection closed during the profile");
-	return reply_file(request, reply, &query, error);
+	int status =
+		finish_scrape(request, reply, &query, start.duration_ns, error);
+	profiler_release_scrape(report.id);
+	return status;
 }
 
 static int

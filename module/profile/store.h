@@ -66,6 +66,8 @@ struct store {
 	/** Oldest first. */
 	struct window *windows;
 	uint32_t latest_id;
+	/** The latest profile of that kind has had to make room. */
+	bool has_lost_latest[KIND_COUNT];
 	/** The latest id of a group of processes, or NULL. */
 	_Atomic uint32_t *shared_id;
 	/** The frames up to this one have been named. */

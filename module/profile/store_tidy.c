@@ -1,6 +1,10 @@
 /* Decides what the store gives up. Any thread, under both of its locks. */
+#include "base/clock.h"
 #include "profile/history.h"
 #include "profile/store.h"
+
+/** Time to download a profile, however large it is. */
+#define GRACE_NS (60 * NS_PER_SECOND)
 
 static bool
 is_disposable(struct store *store, const struct window *window)
@@ -51,6 +55,40 @@ remove_finished(struct store *store)
 	}
 }
 
+/** Whether a finished profile, not the running ones, is what fills the store.
+ */
+static bool
+is_in_the_way(const struct store *store, const struct window *finished)
+{
+	bool is_sampling = false;
+	uint64_t running_rows = 0;
+	for (const struct window *window = store->windows; window != NULL;
+	     window = window->next) {
+		is_sampling |= window->report.running;
+		running_rows +=
+			window->report.running ? window_row_count(window) : 0;
+	}
+	return is_sampling && !finished->report.running &&
+	       finished->reader_count == 0 &&
+	       window_row_count(finished) > running_rows &&
+	       clock_ns(CLOCK_MONOTONIC) >
+		       finished->opened_ns + finished->report.duration_ns +
+			       GRACE_NS;
+}
+
+static void
+remove_latest(struct store *store)
+{
+	for (int kind = 0; kind < KIND_COUNT && is_crowded(store); kind++) {
+		struct window *latest = store_latest_window(store, kind);
+		if (latest != NULL && is_in_the_way(store, latest)) {
+			store_remove_window(store, latest);
+			store_sweep(store);
+			store->has_lost_latest[kind] = true;
+		}
+	}
+}
+
 /**
  * Stops once that frees little, or a large profile beside it would empty it.
  */
@@ -86,6 +124,7 @@ store_tidy(struct store *store)
 	    budget->used > 2 * store->swept_size + budget->limit / 16)
 		store_sweep(store);
 	remove_finished(store);
+	remove_latest(store);
 	if (history != NULL)
 		shrink_history(store, history);
 }

@@ -115,10 +115,11 @@ allocate_slowly(void *data, void *block, size_t old_size, size_t size,
 	heap.busy++;
 	if (heap.active != wrapper) {
 		wrapper->bytes_left = INT64_MAX;
-	} else if (!heap.has_begun) {
-		begin();
-		wrapper->bytes_left = next_gap();
 	} else {
+		if (!heap.has_begun) {
+			begin();
+			wrapper->bytes_left = next_gap() - (int64_t)size;
+		}
 		blocks_note_flip(blocks);
 		if (block != NULL)
 			blocks_end(blocks, block);
@@ -230,6 +231,14 @@ allocations_blocks(void)
 		return blocks;
 	wrapper->bytes_left = 0;
 	return NULL;
+}
+
+bool
+allocations_are_displaced(void)
+{
+	const struct wrapper *wrapper = heap.active;
+	return wrapper != NULL &&
+	       *heap.slot != wrapper_functions[wrapper - wrappers];
 }
 
 static void

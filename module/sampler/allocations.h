@@ -20,6 +20,10 @@ allocations_start(const struct target *target, struct recorder *recorder,
 struct blocks *
 allocations_blocks(void);
 
+/** Whether another allocator has taken our place. It may still call ours. */
+bool
+allocations_are_displaced(void);
+
 /** Puts the allocator back, unless another has been put in front since. */
 void
 allocations_stop(void);

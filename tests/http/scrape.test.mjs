@@ -65,6 +65,14 @@ test('overlapping scrapes and a manual profile each get their own window', async
   assert.ok(latest.cpu_seconds >= long.cpu_seconds);
 });
 
+test('more scrapes than are kept all get their answer', async (t) => {
+  const host = await startHost(t, BUSY);
+  for (let round = 0; round < 5; round++) {
+    await Promise.all(Array.from({length: 16}, () => get(host, '/debug/pprof/profile?seconds=0.2&interval=1')));
+  }
+  await until(async () => (await get(host, '/profile/list')).json.length === 4);
+});
+
 test('the window closes when the client leaves', async (t) => {
   const host = await startHost(t, BUSY);
   for (const leave of ['destroy', 'resetAndDestroy']) {

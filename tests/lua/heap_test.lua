@@ -122,11 +122,41 @@ check.test('the allocator is put back, also under and over another wrapper', fun
     check.equal(allocator.current(), original)
 end)
 
+check.test('an allocator that takes our place is warned of, and the first allocation counts', function()
+    local allocator = require('allocator')
+    local large = ffi.typeof('char[1000000]')
+    local function first() return (large()) end
+    allocator.wrap()
+    assert(heap.start({every = 1024}))
+    local _ = first()
+    check.equal(#heap.report().warnings, 0)
+    allocator.unwrap()
+    check.contains(heap.report().warnings[1], "replaced the VM's allocator")
+    assert(bytes('first', 'allocated') >= 1e6)
+end)
+
 check.test('closing a VM that is sampled puts its allocator back in time', function()
     host.survives(function()
         local source = "assert(require('ljprof.core').heap_start({every = 1024})) for i = 1, 1e4 do kept = {} end"
         assert(require('allocator').closes_with_own(source))
     end)
+end)
+
+check.test('a finalizer that runs after ours cannot tie ljprof to the closing VM', function()
+    local output = host.run(function()
+        assert(require('allocator').closes_with_own([[
+            last = newproxy(true)
+            local core = require('ljprof.core')
+            getmetatable(last).__gc = function()
+                for _, name in ipairs({'start', 'heap_start', 'on_crash', 'jitdump_start'}) do
+                    print((select(2, core[name]())))
+                end
+            end
+            assert(core.heap_start())
+        ]]))
+        assert(require('ljprof').start())
+    end)
+    check.equal(output, ('the VM is being closed\n'):rep(4))
 end)
 
 check.done()

@@ -153,6 +153,33 @@ old_profiles_make_room_for_new_ones(void **state)
 }
 
 static void
+a_latest_profile_that_fills_the_store_goes_after_a_while(void **state)
+{
+	(void)state;
+	struct model *model = model_new(7, TIGHT, 20);
+	struct view *full =
+		model_open(model, ORIGIN_LUA, MODE_STACK, NS_PER_MS);
+	send(model, 5000);
+	model_close(model, full);
+	struct view *early =
+		model_open(model, ORIGIN_SCRAPE, MODE_STACK, NS_PER_MS);
+	model_clean(model, store_tidy);
+	send(model, 300);
+	assert_int_not_equal(model_check(model, early).dropped, 0);
+	model_close(model, early);
+	model_window(model, full)->opened_ns -= 61 * NS_PER_SECOND;
+	model_clean(model, store_tidy);
+	assert_non_null(model_window(model, full));
+	struct view *late =
+		model_open(model, ORIGIN_SCRAPE, MODE_STACK, NS_PER_MS);
+	model_clean(model, store_tidy);
+	assert_null(model_window(model, full));
+	send(model, 300);
+	assert_int_equal(model_check(model, late).dropped, 0);
+	model_delete(model);
+}
+
+static void
 only_so_many_profiles_are_kept(void **state)
 {
 	(void)state;
@@ -259,6 +286,8 @@ main(void)
 		cmocka_unit_test(a_full_ring_loses_stacks_but_no_time),
 		cmocka_unit_test(ever_new_functions_level_off_at_the_cap),
 		cmocka_unit_test(old_profiles_make_room_for_new_ones),
+		cmocka_unit_test(
+			a_latest_profile_that_fills_the_store_goes_after_a_while),
 		cmocka_unit_test(only_so_many_profiles_are_kept),
 		cmocka_unit_test(
 			functions_first_seen_in_a_full_store_show_once_there_is_room),

@@ -23,7 +23,7 @@ enum { WRAPPER_COUNT = 4 };
 
 struct wrapper {
 	/** Set once. */
-	lua_Alloc original;
+	_Atomic(lua_Alloc) original;
 	/** The VM's thread counts it down; others set it to 0 to be heard. */
 	_Atomic int64_t bytes_left;
 };
@@ -31,7 +31,7 @@ struct wrapper {
 static struct wrapper wrappers[WRAPPER_COUNT];
 
 /** Never unmapped: a wrapper may be running at any time. */
-static struct blocks *blocks;
+static struct blocks *_Atomic blocks;
 static struct walker *walker;
 
 static struct {

@@ -129,7 +129,7 @@ allocate_slowly(void *data, void *block, size_t old_size, size_t size,
 		}
 	}
 	errno = saved_errno;
-	block = wrapper->original(data, block, old_size, size);
+	block = atomic_load(&wrapper->original)(data, block, old_size, size);
 	if (place != 0)
 		blocks_begin(blocks, place, block);
 	heap.busy--;
@@ -149,7 +149,7 @@ allocate(struct wrapper *wrapper, void *data, void *block, size_t old_size,
 					  *blocks_chain(blocks, block) != 0),
 			     0))
 		return allocate_slowly(data, block, old_size, size, wrapper);
-	return wrapper->original(data, block, old_size, size);
+	return atomic_load(&wrapper->original)(data, block, old_size, size);
 }
 
 #define WRAPPER(index)                                                         \

@@ -38,7 +38,7 @@ test_sanitized() {
 	# signal stacks are left to the host and to ljprof, as they are without a sanitizer.
 	local options="log_path='$folder/report':handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0"
 	ASAN_OPTIONS=$options:allocator_may_return_null=1 UBSAN_OPTIONS=$options:print_stacktrace=1 \
-		TSAN_OPTIONS=$options \
+		TSAN_OPTIONS=$options:suppressions="'$PWD/tests/sanitized/thread.supp'" \
 		ctest --test-dir "$folder" --output-on-failure --no-tests=error -j "$JOBS" "${@:3}" || status=1
 	mapfile -t reports < <(grep -lsE 'SUMMARY: |runtime error: ' "$folder"/report.*)
 	((${#reports[@]} == 0)) || cat "${reports[@]}" >&2

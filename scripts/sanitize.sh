@@ -37,6 +37,8 @@ test_sanitized() {
 	# Reports go to files, since a test may not notice that its host has died. Crashes and
 	# signal stacks are left to the host and to ljprof, as they are without a sanitizer.
 	local options="log_path='$folder/report':handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0"
+	# GCC 12's sanitizers misread the size of a loaded library's thread-local block at one address in 256.
+	options+=:intercept_tls_get_addr=0
 	ASAN_OPTIONS=$options:allocator_may_return_null=1 UBSAN_OPTIONS=$options:print_stacktrace=1 \
 		TSAN_OPTIONS=$options:suppressions="'$PWD/tests/sanitized/thread.supp'" \
 		ctest --test-dir "$folder" --output-on-failure --no-tests=error -j "$JOBS" "${@:3}" || status=1

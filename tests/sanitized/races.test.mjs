@@ -11,14 +11,17 @@ const ROUNDS = 8;
 
 // ThreadSanitizer holds a signal back until the thread calls into libc, so this loop keeps doing so.
 // It then runs the handler where no fault can be caught; with SIGSEGV blocked, ours risks none.
+// After two signals at once it can leave all of them blocked, so each round sets the mask anew.
 const APPLICATION = `
-local ffi, SIG_BLOCK, SIGSEGV = require('ffi'), 0, 11
+local ffi, SIG_SETMASK, SIGSEGV = require('ffi'), 2, 11
 ffi.cdef('int pthread_sigmask(int, const long *, long *);')
-ffi.C.pthread_sigmask(SIG_BLOCK, ffi.new('long[16]', {2 ^ (SIGSEGV - 1), 0}), nil)
+local mask = ffi.new('long[16]', {2 ^ (SIGSEGV - 1), 0})
+ffi.C.pthread_sigmask(SIG_SETMASK, mask, nil)
 local function work() local x = 0 for i = 1, 1e4 do x = x + i % 7 end return x end
 repeat
   ljprof.with_labels({route = 'work'}, work)
   ljprof.report()
+  ffi.C.pthread_sigmask(SIG_SETMASK, mask, nil)
 until os.remove('quit')
 server:close()
 os.exit(0)`;

@@ -7,8 +7,9 @@
 
 #include "base/util.h"
 #include "format/sysprof_layout.h"
+#include "profile/lua_names.h"
 
-enum { LOAD_ALIGNMENT = 4096, ALIASES_MAX = 4, SOURCE_SHOWN_MAX = 40 };
+enum { LOAD_ALIGNMENT = 4096, ALIASES_MAX = 4 };
 
 struct symbol {
 	uint64_t id;
@@ -135,17 +136,18 @@ describe_own_prototype(struct sysprof_symbols *symbols,
 	return kind;
 }
 
-/** Shows a chunk name as Lua's own messages do, but never cuts a path. */
 static void
-append_chunk(struct buffer *file, const char *chunk, size_t size)
+append_chunk(struct buffer *file, const char *name, size_t size)
 {
-	if (size > 0 && (*chunk == '@' || *chunk == '=')) {
-		text_append_clean(file, chunk + 1, size - 1);
+	/* A file may hold a longer path than a label does. */
+	if (size > 0 && (*name == '@' || *name == '=')) {
+		text_append_clean(file, name + 1, size - 1);
 		return;
 	}
-	buffer_puts(file, "[string \"");
-	text_append_clean(file, chunk, MIN(size, SOURCE_SHOWN_MAX));
-	buffer_puts(file, size > SOURCE_SHOWN_MAX ? "...\"]" : "\"]");
+	char chunk[CHUNK_NAME_MAX] = {0}, label[LUA_FILE_MAX];
+	memcpy(chunk, name, MIN(size, sizeof(chunk) - 1));
+	lua_chunk_label(label, chunk);
+	text_append_clean(file, label, strlen(label));
 }
 
 uint32_t

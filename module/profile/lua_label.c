@@ -1,38 +1,6 @@
-/* How Lua functions and chunks are shown. Signal-safe. */
-#include <string.h>
-
+/* How Lua functions are shown. Signal-safe. */
 #include "profile/lua_names.h"
 #include "vm/builtins.h"
-
-enum { SOURCE_SHOWN_MAX = 48 };
-
-static char *
-append(char *to, const char *text, size_t size)
-{
-	memcpy(to, text, size);
-	to[size] = '\0';
-	return to + size;
-}
-
-/** Follows Lua's own messages, but never shortens a path. */
-static void
-label_chunk(char *file, const char *chunk)
-{
-	if (*chunk == '@' || *chunk == '=') {
-		append(file, chunk + 1, strlen(chunk + 1));
-		return;
-	}
-	while (*chunk == '\n' || *chunk == ' ' || *chunk == '\t' ||
-	       *chunk == '\r')
-		chunk++;
-	size_t size = 0;
-	while (size < SOURCE_SHOWN_MAX && (unsigned char)chunk[size] >= ' ')
-		size++;
-	const char *opening = "[string \"",
-		   *closing = chunk[size] != '\0' ? "...\"]" : "\"]";
-	append(append(append(file, opening, strlen(opening)), chunk, size),
-	       closing, strlen(closing));
-}
 
 void
 lua_label_init(struct lua_label *label, const struct function_origin *origin,
@@ -51,7 +19,7 @@ lua_label_init(struct lua_label *label, const struct function_origin *origin,
 	label->kind = FUNCTION_LUA;
 	label->name = is_main ? "main chunk" : known;
 	label->first_line = origin->first_line;
-	label_chunk(label->file, origin->chunk);
+	lua_chunk_label(label->file, origin->chunk);
 }
 
 const char *

@@ -47,6 +47,10 @@ void
 lua_label_init(struct lua_label *label, const struct function_origin *origin,
 	       const char *name);
 
+/** Follows Lua's own messages, but never shortens a path. Signal-safe. */
+void
+lua_chunk_label(char file[LUA_FILE_MAX], const char *chunk);
+
 /** For a built-in's id. Signal-safe. */
 const char *
 lua_builtin_label(unsigned id);

@@ -8,9 +8,9 @@ import {createInterface} from 'node:readline';
 
 export const isTarantool = basename(process.env.LJPROF_HOST).includes('tarantool');
 
-/** Lua that burns CPU in `spin`, called by `outer`, for ever. */
+/** Lua that burns CPU in `spin` itself, called by `outer`, for ever. With `%`, a helper of the VM would. */
 export const BUSY = `
-local function spin() local x = 0 for i = 1, 1e6 do x = x + i % 7 end return x end
+local function spin() local x = 0 for i = 1, 1e6 do x = x + i / 7 end return x end
 local function outer() while true do spin() end end
 outer()`;
 

@@ -16,13 +16,19 @@ const PATHS = {process_cpu: 'profile', memory: 'allocs', block: 'block', gorouti
 const [SIZE_MAX, RECORDS_MAX] = [4 << 20, 16000];
 
 // Its stacks hardly ever repeat.
-const APPLICATION = `assert(ljprof.heap.start({every = 65536})) jit.off()
+const APPLICATION = `assert(ljprof.heap.start({every = 65536})) jit.off() print('ready')
 local function walk(depth)
   if depth == 0 then for _ = 1, 100 do local _ = {} end
   elseif math.random(2) == 1 then walk(depth - 1)
   else walk(depth - 1) end
 end
 while true do walk(20) end`;
+
+async function startApplication(t) {
+  const host = await startHost(t, APPLICATION);
+  await host.line();
+  return host;
+}
 
 const configuration = (name) => readFileSync(join(CHECKOUT, 'examples/collectors', name), 'utf8');
 
@@ -52,7 +58,7 @@ async function scrape(host, isEnabled, query) {
 }
 
 test('Alloy, and the limits of Pyroscope', async (t) => {
-  const host = await startHost(t, APPLICATION);
+  const host = await startApplication(t);
   const text = configuration('config.alloy');
   const [, name, value] = /params = {"(\w+)" = \["(\d+)"\]}/.exec(text);
   await scrape(host, (profile) => !new RegExp(`profile\\.${profile} {\\s+enabled = false`).test(text), `${name}=${value}`);
@@ -73,5 +79,5 @@ test('Alloy, and the limits of Pyroscope', async (t) => {
 
 test('Parca', async (t) => {
   const profiles = parse(configuration('parca.yaml')).scrape_configs[0].profiling_config.pprof_config;
-  await scrape(await startHost(t, APPLICATION), (name) => profiles[name]?.enabled !== false, '');
+  await scrape(await startApplication(t), (name) => profiles[name]?.enabled !== false, '');
 });

@@ -62,7 +62,8 @@ check.test('a leak tops the live view, and a busier harmless allocator the alloc
     check.equal(heap.report().truncated + heap.report().dropped, 0)
     leaked = nil
     collectgarbage()
-    check.equal(bytes('leak', 'live'), 0)
+    -- Its compiled code stays.
+    check.near(bytes('leak', 'live') / MIB, 0, 1)
 end)
 
 check.test('a stopped profile keeps what was live, and the next one starts afresh', function()

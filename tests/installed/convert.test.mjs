@@ -80,8 +80,9 @@ test('files that earlier versions saved open whole', async (t) => {
 });
 
 const RECORDED = join(CHECKOUT, '../shared/sysprof');
+const skip = !existsSync(RECORDED) && 'there are no recorded files';
 
-test("files of Tarantool's profiler have the counts that its parser gives", {skip: !existsSync(RECORDED)}, async (t) => {
+test("files of Tarantool's profiler have the counts that its parser gives", {skip}, async (t) => {
   const {convert} = folderWith(t, {});
   const names = readdirSync(RECORDED).filter((name) => name.endsWith('.bin'));
   assert.ok(names.length > 0);

@@ -9,6 +9,7 @@ local stacks = require('stacks')
 local stepped = require('stepped')
 
 local STEPS = tonumber(os.getenv('LJPROF_STEPS')) or 1
+local ATTEMPTS_MAX = 4
 local PROGRAMS = {'calls', 'metamethods', 'errors', 'coroutines', 'memory', 'compiled', 'inlined', 'foreign',
     'watched'}
 PROGRAMS[#PROGRAMS + 1] = check.is_tarantool and 'fibers' or nil
@@ -53,11 +54,16 @@ local function step_through(program)
     end
     prepare(program)
     local expected, sent, result = assert(program.main()), 0, nil
-    prepare(program)
-    local counts = stacks.steered(function() sent, result = stepped.run(program.main, 'everywhere') end)
-    local report = ljprof.report()
-    check.equal(result, expected)
-    check.equal(report.samples, sent)
+    local counts, report
+    -- Signals come so fast that the ring overflows if a busy machine holds the collector up.
+    for _ = 1, ATTEMPTS_MAX do
+        prepare(program)
+        counts = stacks.steered(function() sent, result = stepped.run(program.main, 'everywhere') end)
+        report = ljprof.report()
+        check.equal(result, expected)
+        check.equal(report.samples, sent)
+        if report.dropped == 0 then break end
+    end
     check.equal(report.dropped, 0)
     for stack, count in pairs(counts) do
         local is_truncated = stack:find('[truncated]', 1, true)

@@ -131,8 +131,7 @@ place_to_give_up(struct label_board *board, uintptr_t thread)
 	for (int probe = 0; probe < PROBES_MAX; probe++) {
 		struct coroutine_labels *labels =
 			&board->coroutines[place_of(thread, probe)];
-		if (!vm_is(&vm, labels->thread, VM_THREAD) ||
-		    VM_REF(&vm, labels->thread, thread.global) != vm.global)
+		if (!vm_has_thread(&vm, labels->thread))
 			return labels;
 		if (oldest == NULL ||
 		    board->clock - labels->stamp > board->clock - oldest->stamp)
@@ -142,16 +141,21 @@ place_to_give_up(struct label_board *board, uintptr_t thread)
 }
 
 static struct coroutine_labels *
-board_add(struct label_board *board, uintptr_t thread)
+place_to_take(struct label_board *board, uintptr_t thread)
 {
-	struct coroutine_labels *taken = NULL;
-	for (int probe = 0; probe < PROBES_MAX && taken == NULL; probe++) {
+	for (int probe = 0; probe < PROBES_MAX; probe++) {
 		struct coroutine_labels *labels =
 			&board->coroutines[place_of(thread, probe)];
-		taken = is_empty(labels) ? labels : NULL;
+		if (is_empty(labels))
+			return labels;
 	}
-	if (taken == NULL)
-		taken = place_to_give_up(board, thread);
+	return place_to_give_up(board, thread);
+}
+
+static struct coroutine_labels *
+board_add(struct label_board *board, uintptr_t thread)
+{
+	struct coroutine_labels *taken = place_to_take(board, thread);
 	*taken = (struct coroutine_labels){.thread = taken->thread};
 	atomic_signal_fence(memory_order_seq_cst);
 	taken->thread = thread;

@@ -7,9 +7,15 @@
 #define GRACE_NS (60 * NS_PER_SECOND)
 
 static bool
+is_unused(const struct window *window)
+{
+	return !window->report.running && window->reader_count == 0;
+}
+
+static bool
 is_disposable(struct store *store, const struct window *window)
 {
-	return !window->report.running && window->reader_count == 0 &&
+	return is_unused(window) &&
 	       (window_kind(window) == KIND_SCRAPE ||
 		window != store_latest_window(store, window_kind(window)));
 }
@@ -55,8 +61,7 @@ remove_finished(struct store *store)
 	}
 }
 
-/** Whether a finished profile, not the running ones, is what fills the store.
- */
+/** Whether a finished profile fills the store, and not the running ones. */
 static bool
 is_in_the_way(const struct store *store, const struct window *finished)
 {
@@ -68,8 +73,7 @@ is_in_the_way(const struct store *store, const struct window *finished)
 		running_rows +=
 			window->report.running ? window_row_count(window) : 0;
 	}
-	return is_sampling && !finished->report.running &&
-	       finished->reader_count == 0 &&
+	return is_sampling && is_unused(finished) &&
 	       window_row_count(finished) > running_rows &&
 	       clock_ns(CLOCK_MONOTONIC) >
 		       finished->opened_ns + finished->report.duration_ns +

@@ -22,7 +22,8 @@
 enum { WRAPPER_COUNT = 4 };
 
 struct wrapper {
-	/** Set once. */
+	/** Set once. Call it through atomic_load(), which GCC would leave out.
+	 */
 	_Atomic(lua_Alloc) original;
 	/** The VM's thread counts it down; others set it to 0 to be heard. */
 	_Atomic int64_t bytes_left;

@@ -43,8 +43,7 @@ struct blocks {
 	const volatile uint8_t *vm_white;
 	/** The highest place ever used. */
 	_Atomic uint32_t last;
-	/** Lists of free places: the collector's, and what the VM has taken of
-	 * it. */
+	/** Lists of free places: the collector's, and the VM's thread's. */
 	_Atomic uint32_t freed;
 	uint32_t spare;
 	struct block places[BLOCKS_MAX];

@@ -7,8 +7,7 @@ enum { ALIGNMENT = 16, PAGE = 4096, STACK_SIZE_MAX = 64 << 20 };
 static uintptr_t
 chain_search(const struct vm *vm, uintptr_t thread, uintptr_t address)
 {
-	if (!vm_is(vm, thread, VM_THREAD) ||
-	    VM_REF(vm, thread, thread.global) != vm->global)
+	if (!vm_has_thread(vm, thread))
 		return 0;
 	uintptr_t c_frame = c_frame_innermost(vm, thread);
 	for (int i = 0; c_frame != 0 && i < C_FRAME_CHAIN_MAX; i++) {

@@ -112,6 +112,14 @@ vm_is(const struct vm *vm, uintptr_t object, enum vm_type type)
 	return object % 8 == 0 && VM_GET(8, vm, object, type) == type;
 }
 
+/** Whether the address holds a coroutine of this VM. */
+static inline bool
+vm_has_thread(const struct vm *vm, uintptr_t thread)
+{
+	return vm_is(vm, thread, VM_THREAD) &&
+	       VM_REF(vm, thread, thread.global) == vm->global;
+}
+
 /** The object in a Lua value, or 0 if it holds another type. */
 static inline uintptr_t
 vm_value_object(const struct vm *vm, uint64_t value, enum vm_type type)

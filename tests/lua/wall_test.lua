@@ -9,7 +9,7 @@ local EINVAL = 22
 
 -- The time in which a busy machine gave this thread no CPU is not blocked time.
 local function unblocked_seconds()
-    return check.cpu_seconds() + check.read('/proc/thread-self/schedstat'):match(' (%d+)') * 1e-9
+    return check.cpu_seconds() + check.delay_seconds()
 end
 
 check.test('70% blocked and 30% computing read so, and no sleep is cut short', function()
@@ -52,10 +52,9 @@ end)
 check.test('waiting for a CPU after a sleep counts once, and not as blocked', function()
     host.survives(function(child, child_check)
         local profiler, child_stacks = require('ljprof'), require('stacks')
-        local function delay() return child_check.read('/proc/thread-self/schedstat'):match(' (%d+)') * 1e-9 end
         local cpu = child_check.read('/proc/self/status'):match('Cpus_allowed_list:%s*(%d+)')
         assert(profiler.start({clock = 'wall', interval = 1}))
-        local began, delay_before = child_check.now(), delay()
+        local began, delay_before = child_check.now(), child_check.delay_seconds()
         local rival = io.popen(("timeout 1 taskset -c %d sh -c 'while :; do :; done'; chrt -o -p 0 $PPID 2>&1")
             :format(cpu))
         -- Only the VM's thread gives way to the rival, so ljprof's sees it wait.
@@ -65,7 +64,7 @@ check.test('waiting for a CPU after a sleep counts once, and not as blocked', fu
         rival:close()
         -- A delay is charged with the next sample of CPU time.
         child_check.burn(0.03)
-        local elapsed, delayed = child_check.now() - began, delay() - delay_before
+        local elapsed, delayed = child_check.now() - began, child_check.delay_seconds() - delay_before
         assert(profiler.stop())
         child_check.near(child_stacks.under('[blocked]') * 0.001, elapsed - delayed, 0.15 * elapsed)
         child_check.near(select(2, child_stacks.folded()) * 0.001, elapsed, 0.15 * elapsed)

@@ -100,6 +100,11 @@ function check.cpu_seconds()
     return seconds_on(thread_clock)
 end
 
+-- How long this thread has been ready and waited for a CPU.
+function check.delay_seconds()
+    return check.read('/proc/thread-self/schedstat'):match(' (%d+)') * 1e-9
+end
+
 function check.now()
     local real_time = 0
     return seconds_on(real_time)

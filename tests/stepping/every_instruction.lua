@@ -44,31 +44,18 @@ local function prepare(program)
     if program.prepare then program.prepare() end
 end
 
--- Returns the counts of the instructions and of the truncated stacks.
-local function step_through(program)
+-- Fails on a call that the program cannot make. Returns, by call, whether it was seen or need not be.
+local function check_stacks(program, counts)
     local seen, wrong = {['harness main'] = false}, {}
     for is_optional, calls in pairs({[false] = program.calls, [true] = program.possible}) do
         for caller, callees in pairs(calls) do
             for callee in callees:gmatch('%S+') do seen[caller .. ' ' .. callee] = is_optional end
         end
     end
-    prepare(program)
-    local expected, sent, result = assert(program.main()), 0, nil
-    local counts, report
-    -- Signals come so fast that the ring overflows if a busy machine holds the collector up.
-    for _ = 1, ATTEMPTS_MAX do
-        prepare(program)
-        counts = stacks.steered(function() sent, result = stepped.run(program.main, 'everywhere') end)
-        report = ljprof.report()
-        check.equal(result, expected)
-        check.equal(report.samples, sent)
-        if report.dropped == 0 then break end
-    end
-    check.equal(report.dropped, 0)
     for stack, count in pairs(counts) do
-        local is_truncated = stack:find('[truncated]', 1, true)
-        assert(is_truncated or stack:find('^[^;]*;__libc_start_main;') or stack:find('^coro_init'), stack)
-        for _, call in ipairs(is_truncated and {} or calls_in(stack)) do
+        local is_lost = stack:find('[truncated]', 1, true) or stack:find('^%[dropped%]')
+        assert(is_lost or stack:find('^[^;]*;__libc_start_main;') or stack:find('^coro_init'), stack)
+        for _, call in ipairs(is_lost and {} or calls_in(stack)) do
             if seen[call] == nil then
                 wrong[#wrong + 1] = ('%s, %d times in %s'):format(call, count, stack:gsub(' %b()', ''))
             else
@@ -77,6 +64,25 @@ local function step_through(program)
         end
     end
     check.equal(table.concat(wrong, '\n'), '')
+    return seen
+end
+
+-- Returns the counts of the instructions and of the truncated stacks.
+local function step_through(program)
+    prepare(program)
+    local expected, sent, result = assert(program.main()), 0, nil
+    local seen, report
+    -- Signals come so fast that the ring overflows if a busy machine holds the collector up.
+    for _ = 1, ATTEMPTS_MAX do
+        prepare(program)
+        local counts = stacks.steered(function() sent, result = stepped.run(program.main, 'everywhere') end)
+        report = ljprof.report()
+        check.equal(result, expected)
+        check.equal(report.samples, sent)
+        seen = check_stacks(program, counts)
+        if report.dropped == 0 then break end
+    end
+    check.equal(report.dropped, 0)
     for call, was_seen in pairs(seen) do assert(was_seen, 'never seen: ' .. call) end
     if program.verify then program.verify(stacks.folded) end
     return sent, report.truncated

@@ -27,3 +27,12 @@ clock_ns(clockid_t clock)
 	clock_gettime(clock, &now);
 	return timespec_to_ns(now);
 }
+
+/** The shortest interval of a POSIX or interval timer. */
+static inline int64_t
+kernel_tick_ns(void)
+{
+	struct timespec tick = {0};
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	return timespec_to_ns(tick);
+}

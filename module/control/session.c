@@ -10,7 +10,6 @@
 #include "control/host_sysprof.h"
 #include "control/sources.h"
 #include "sampler/allocations.h"
-#include "sampler/cpu_clock.h"
 #include "vm/probe.h"
 
 enum { SCRAPES_RUNNING_MAX = 16 };

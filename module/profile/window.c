@@ -59,6 +59,31 @@ window_update(struct window *window)
 	report->other_threads_cpu_ns = MAX(process_ns - report->cpu_ns, 0);
 }
 
+/** Whether a fifth of the samples that any kernel can give did not come. */
+static bool
+lacks_samples(const struct report *report)
+{
+	int64_t gap_ns = MAX(report->interval_ns, kernel_tick_ns());
+	int64_t due = (report->cpu_ns - NOTABLE_NS) / gap_ns - 2;
+	return due >= 0 && (int64_t)report->samples <= due - due / 5;
+}
+
+static void
+warn_of_missing_samples(struct report *report)
+{
+	if (report->samples == 0)
+		report_warn(report, report->engine == ENGINE_ASYNC
+					    ? "the VM's thread ran but took no "
+					      "sample: is SIGPROF blocked?"
+					    : "the VM's thread ran, but "
+					      "jit.profile took no sample");
+	else if (report->engine == ENGINE_ASYNC)
+		report_warn(report,
+			    "samples came late, so time may be misplaced or "
+			    "missing: is the CPU shared with other work, or "
+			    "SIGPROF blocked at times?");
+}
+
 void
 window_report(struct window *window, struct report *report)
 {
@@ -76,14 +101,9 @@ window_report(struct window *window, struct report *report)
 			    "as " FRAME_NAME_DROPPED
 			    "; raise '%s' or LJPROF_MEMORY_MB",
 			    is_time ? "interval" : "every");
-	if (is_time && report->samples == 0 &&
-	    report->engine != ENGINE_SYSPROF &&
-	    report->cpu_ns > NOTABLE_NS + 2 * report->interval_ns)
-		report_warn(report, report->engine == ENGINE_ASYNC
-					    ? "the VM's thread ran but took no "
-					      "sample: is SIGPROF blocked?"
-					    : "the VM's thread ran, but "
-					      "jit.profile took no sample");
+	if (is_time && report->engine != ENGINE_SYSPROF &&
+	    report->origin != ORIGIN_FILE && lacks_samples(report))
+		warn_of_missing_samples(report);
 }
 
 uint32_t

@@ -11,14 +11,6 @@ enum { CLOCK_KIND_MASK = 3, CLOCK_USER_AND_SYSTEM = 0, CLOCK_USER = 1 };
 /** So much time waits for a tick in the kernel; more goes to any tick. */
 #define UNCLAIMED_MAX_NS (40 * NS_PER_MS)
 
-int64_t
-kernel_tick_ns(void)
-{
-	struct timespec tick = {0};
-	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-	return timespec_to_ns(tick);
-}
-
 /** Grows exactly when the kernel's tick interrupts the kernel. */
 static int64_t
 system_time(clockid_t id)

@@ -27,10 +27,6 @@ struct cpu_clock {
 	int task_clock_errno;
 };
 
-/** The shortest interval of a POSIX or interval timer. */
-int64_t
-kernel_tick_ns(void);
-
 /** Opens the account, with no timer. */
 void
 cpu_clock_init(struct cpu_clock *clock, const struct target *target,

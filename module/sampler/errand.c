@@ -7,10 +7,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/signal_chain.h"
 #include "base/thread.h"
-#include "sampler/cpu_clock.h"
 
 enum phase { IDLE, ASKED, RUNNING };
 

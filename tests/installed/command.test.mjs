@@ -10,7 +10,8 @@ import {BUSY, isTarantool, scratchFolder, startHost} from '../http/host.mjs';
 import {pprof} from '../http/pprof.mjs';
 import {assertFails, command, succeeded} from './command.mjs';
 
-const WORK = `local function work() local t = os.clock() while os.clock() < t + 0.1 do end end work()\n`;
+// Reads the CPU clock seldom, as check.burn() does.
+const WORK = 'local function work() local t = os.clock() repeat for _ = 1, 5e7 do end until os.clock() > t + 0.1 end work()\n';
 
 test('help, and misuse', async (t) => {
   const folder = scratchFolder(t);

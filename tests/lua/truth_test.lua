@@ -1,8 +1,11 @@
 -- Shares and totals, held against the thread's own CPU clock.
 local check = require('check')
 local ffi = require('ffi')
+local host = require('host')
 local ljprof = require('ljprof')
 local stacks = require('stacks')
+
+local SIGPROF = 27
 
 ffi.cdef('int truth_open(const char *, int) asm("open"); long truth_read(int, void *, size_t) asm("read");')
 
@@ -16,16 +19,18 @@ end
 local function alternate(options, seconds, first, second)
     local spent = 0
     local function round()
-        local started = check.cpu_seconds()
+        local started = check.running_seconds()
         first()
-        spent = spent + check.cpu_seconds() - started
+        spent = spent + check.running_seconds() - started
         second()
     end
     jit.off(round)
     assert(ljprof.start(options))
+    local began = check.running_seconds()
     check.burn(seconds, round)
+    local total = check.running_seconds() - began
     assert(ljprof.stop())
-    return 100 * spent / ljprof.report().cpu_seconds
+    return 100 * spent / total
 end
 
 -- Five standard deviations of a share, in points, for the samples at hand.
@@ -72,7 +77,7 @@ end
 for rate, seconds in pairs({[1] = 1.5, [99] = 1, [1000] = 1, [10000] = 1}) do
     check.test('a known CPU time at ' .. rate .. ' Hz', function()
         assert(ljprof.start({interval = 1000 / rate}))
-        local started = check.cpu_seconds()
+        local started, delay_before = check.cpu_seconds(), check.delay_seconds()
         check.burn(seconds)
         -- A thread that shares its CPU can miss many kernel ticks in a row. The next one makes up for them.
         local seen = ljprof.report().samples
@@ -82,9 +87,30 @@ for rate, seconds in pairs({[1] = 1.5, [99] = 1, [1000] = 1, [10000] = 1}) do
         local report = ljprof.report()
         check.near(select(2, stacks.folded()) / rate, spent, 0.05 * spent)
         -- The rate is real, or else the report says that it is not.
-        assert(report.overruns < 0.5 * report.samples or table.concat(report.warnings):find('overruns'))
+        local warnings = table.concat(report.warnings)
+        if report.overruns >= 0.5 * report.samples then
+            local shared_its_cpu = check.delay_seconds() - delay_before > 0.1 * spent
+            assert(warnings:find('overruns') or (shared_its_cpu and warnings:find('came late')),
+                ('%d samples, %d overruns; %s'):format(report.samples, report.overruns, warnings))
+        elseif report.overruns < 0.1 * report.samples then
+            check.lacks(warnings, 'came late')
+        end
     end)
 end
+
+check.test('the report says when samples do not come, or come late', function()
+    assert(ljprof.start({interval = 10}))
+    host.acts.acts_block(SIGPROF, 1)
+    check.burn(0.5)
+    local while_blocked = ljprof.report()
+    host.acts.acts_block(SIGPROF, 0)
+    host.gain_samples()
+    assert(ljprof.stop())
+    check.contains(table.concat(while_blocked.warnings), 'took no sample')
+    local report = ljprof.report()
+    check.contains(table.concat(report.warnings), 'samples came late')
+    assert(report.overruns >= 48)
+end)
 
 check.test("other threads' CPU is in the report, not in the profile", function()
     assert(ljprof.start({interval = 1}))

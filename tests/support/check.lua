@@ -88,6 +88,7 @@ function check.run(source, command)
     return output, tonumber(status)
 end
 
+local MONOTONIC = 1
 local timespec = ffi.new('long[2]')
 
 local function seconds_on(clock)
@@ -105,20 +106,35 @@ function check.delay_seconds()
     return check.read('/proc/thread-self/schedstat'):match(' (%d+)') * 1e-9
 end
 
+-- Time but for the waits for a CPU. Unlike cpu_seconds(), it can be read often: see burn().
+function check.running_seconds()
+    local delay, now
+    repeat
+        delay, now = check.delay_seconds(), seconds_on(MONOTONIC)
+    until delay == check.delay_seconds()
+    return now - delay
+end
+
 function check.now()
     local real_time = 0
     return seconds_on(real_time)
 end
 
 -- Calls `work`, or computes, until this much CPU time has passed.
+-- The CPU clock is read seldom: each reading lets the kernel switch threads between its ticks, so that on a
+-- shared CPU the ticks, and the samples with them, can keep missing this thread.
 function check.burn(seconds, work)
-    local deadline, sum = check.cpu_seconds() + seconds, 0
-    while check.cpu_seconds() < deadline do
-        if work then
-            work()
-        else
-            for i = 1, 2e4 do sum = (sum + i) % 1013 end
-        end
+    local deadline, left, sum = check.cpu_seconds() + seconds, seconds, 0
+    while left > 0 do
+        local earliest_end = seconds_on(MONOTONIC) + left
+        repeat
+            if work then
+                work()
+            else
+                for i = 1, 2e4 do sum = (sum + i) % 1013 end
+            end
+        until seconds_on(MONOTONIC) >= earliest_end
+        left = deadline - check.cpu_seconds()
     end
     return sum
 end

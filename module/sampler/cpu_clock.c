@@ -10,6 +10,8 @@ enum { CLOCK_KIND_MASK = 3, CLOCK_USER_AND_SYSTEM = 0, CLOCK_USER = 1 };
 
 /** So much time waits for a tick in the kernel; more goes to any tick. */
 #define UNCLAIMED_MAX_NS (40 * NS_PER_MS)
+/** A signal's way through the kernel and the handler is shorter than this. */
+#define DELIVERY_MAX_NS (NS_PER_MS / 20)
 
 /** Grows exactly when the kernel's tick interrupts the kernel. */
 static int64_t
@@ -83,37 +85,51 @@ cpu_clock_charge(struct cpu_clock *clock)
 	return charge(clock, intervals_owed(clock));
 }
 
+/** Whether the host has not run since the task clock's signal. */
+static bool
+is_in_own_delivery(const struct cpu_clock *clock, struct tick tick)
+{
+	return tick.pc == clock->latest_task_tick.pc &&
+	       tick.time_ns - clock->latest_task_tick.time_ns < DELIVERY_MAX_NS;
+}
+
 /**
  * A rare tick in the kernel is worth its own length, not all that was ever
  * missed. Frequent ones may take more, which evens out their chance.
  */
 static int64_t
-kernel_claim(struct cpu_clock *clock, int64_t system_ns)
+kernel_claim(struct cpu_clock *clock, int64_t system_ns, struct tick tick)
 {
 	int64_t grown = system_ns - clock->system_ns;
 	if (grown <= 0)
 		return 0;
+	clock->system_ns = system_ns;
+	/* The task clock has counted that time, which is not the host's. */
+	if (is_in_own_delivery(clock, tick))
+		return 0;
 	bool is_frequent =
 		clock->charged_ns - clock->in_kernel_at_ns < UNCLAIMED_MAX_NS;
-	clock->system_ns = system_ns;
 	clock->in_kernel_at_ns = clock->charged_ns;
 	return is_frequent ? 2 * grown : grown;
 }
 
 int64_t
-cpu_clock_tick(struct cpu_clock *clock, const siginfo_t *info)
+cpu_clock_tick(struct cpu_clock *clock, const siginfo_t *info, struct tick tick)
 {
 	if (!task_clock_is_ticking())
 		return cpu_clock_charge(clock);
-	if (info->si_code != SI_TIMER)
+	if (info->si_code != SI_TIMER) {
+		clock->latest_task_tick = tick;
 		return clock->surplus-- > 0 ? 0 : charge(clock, 1);
+	}
 	/*
 	 * What the task clock missed was spent in the kernel. A tick that
 	 * landed there is delivered on the way out, in the code that went in.
 	 */
 	int64_t system_ns = system_time(clock->id),
 		owed = intervals_owed(clock);
-	int64_t claimed = kernel_claim(clock, system_ns) / clock->interval_ns;
+	int64_t claimed =
+		kernel_claim(clock, system_ns, tick) / clock->interval_ns;
 	/* The task clock also counts time that a hypervisor has taken. */
 	clock->surplus = -owed;
 	return charge(clock, MAX(MIN(owed, claimed),

@@ -12,6 +12,12 @@
 
 #include "sampler/target.h"
 
+/** Where and when a signal of the clock has arrived. */
+struct tick {
+	uintptr_t pc;
+	int64_t time_ns;
+};
+
 struct cpu_clock {
 	clockid_t id;
 	int64_t interval_ns;
@@ -21,6 +27,7 @@ struct cpu_clock {
 	int64_t system_ns, in_kernel_at_ns;
 	/** Ticks of the task clock to pass over, since it has run ahead. */
 	int64_t surplus;
+	struct tick latest_task_tick;
 	timer_t timer;
 	bool has_timer;
 	/** Why there is no task clock, if one was wanted. */
@@ -53,4 +60,5 @@ cpu_clock_is_tick(const siginfo_t *info)
 
 /** The weight of a tick; 0 if it takes no sample. Signal-safe. */
 int64_t
-cpu_clock_tick(struct cpu_clock *clock, const siginfo_t *info);
+cpu_clock_tick(struct cpu_clock *clock, const siginfo_t *info,
+	       struct tick tick);

@@ -28,8 +28,11 @@ static void
 take_sample(const siginfo_t *info, const ucontext_t *context)
 {
 	int64_t weight = WEIGHT_ONCE, now = clock_ns(CLOCK_MONOTONIC);
+	struct registers registers;
+	registers_from_context(&registers, &context->uc_mcontext);
 	if (cpu_clock_is_tick(info)) {
-		weight = cpu_clock_tick(&engine.clock, info);
+		struct tick tick = {registers_pc(&registers), now};
+		weight = cpu_clock_tick(&engine.clock, info, tick);
 		engine.postponed_ns += weight;
 		if (weight == 0 || now < engine.rest_until_ns)
 			return;
@@ -38,8 +41,6 @@ take_sample(const siginfo_t *info, const ucontext_t *context)
 	}
 	struct walker *walker = engine.walker;
 	struct recorder *recorder = engine.sampling.recorder;
-	struct registers registers;
-	registers_from_context(&registers, &context->uc_mcontext);
 	walker_run(walker, signal_chain_peek_mode(context), registers);
 	if (engine.sampling.wants_frames)
 		recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);

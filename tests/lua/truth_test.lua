@@ -69,7 +69,7 @@ for _, interval in ipairs({0.2, 5}) do
         local size = 256 * 1024
         local random, buffer = ffi.C.truth_open('/dev/urandom', 0), ffi.new('char[?]', size)
         local function reading() ffi.C.truth_read(random, buffer, size) end
-        local truth = alternate({interval = interval}, 1.5, reading, function() checksum(math.random(2e5)) end)
+        local truth = alternate({interval = interval}, 3, reading, function() checksum(math.random(2e5)) end)
         check.near(select(2, stacks.under(';reading (')), truth, math.max(5, noise(truth)))
     end)
 end

@@ -39,8 +39,8 @@ local function noise(share)
 end
 
 check.test('two callers of one compiled loop, 1:6', function()
-    local function small() checksum(1e5) end
-    local function large() checksum(6e5) end
+    local function small() checksum(3e5) end
+    local function large() checksum(18e5) end
     local truth = alternate({interval = 0.2}, 1, small, large)
     check.near(select(2, stacks.under(';small (')), truth, noise(truth))
     check.near(select(2, stacks.under(';large (')), 100 - truth, noise(truth) + 1)

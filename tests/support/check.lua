@@ -101,9 +101,16 @@ function check.cpu_seconds()
     return seconds_on(thread_clock)
 end
 
+ffi.cdef('int check_open(const char *, int) asm("open"); long check_pread(int, void *, size_t, long) asm("pread");')
+local schedstat, schedstat_text = nil, ffi.new('char[128]')
+
 -- How long this thread has been ready and waited for a CPU.
+-- The file stays open, since opening it each time would show in the profiles of short phases.
 function check.delay_seconds()
-    return check.read('/proc/thread-self/schedstat'):match(' (%d+)') * 1e-9
+    schedstat = schedstat or ffi.C.check_open('/proc/thread-self/schedstat', 0)
+    local length = ffi.C.check_pread(schedstat, schedstat_text, ffi.sizeof(schedstat_text), 0)
+    assert(length > 0, 'cannot read schedstat')
+    return ffi.string(schedstat_text, length):match(' (%d+)') * 1e-9
 end
 
 -- Time but for the waits for a CPU. Unlike cpu_seconds(), it can be read often: see burn().

@@ -52,6 +52,8 @@ foreach(source IN LISTS unit_tests)
   target_link_libraries(${name} PRIVATE ljprof PkgConfig::CMOCKA)
   ljprof_test(unit.${name} "" $<TARGET_FILE:${name}>)
 endforeach()
+# Four minutes under ASan on a slow machine.
+set_tests_properties(unit.out_of_memory_test PROPERTIES TIMEOUT 900)
 
 file(GLOB lua_tests CONFIGURE_DEPENDS lua/*_test.lua)
 file(GLOB node_tests CONFIGURE_DEPENDS http/*.test.mjs)

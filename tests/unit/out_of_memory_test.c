@@ -203,9 +203,12 @@ static void
 any_allocation_may_fail(void **state)
 {
 	(void)state;
+	const char *every = getenv("LJPROF_FAIL_EVERY");
+	long step = every != NULL ? strtol(every, NULL, 10) : 1;
+	assert_true(step > 0);
 	long failing = 0, faults = 0;
 	for (int status = 0; WEXITSTATUS(status) != EXIT_NOTHING_FAILED;) {
-		failing++;
+		failing += step;
 		fflush(NULL);
 		pid_t child = fork();
 		if (child == 0)
@@ -217,9 +220,9 @@ any_allocation_may_fail(void **state)
 			assert_true(++faults < 20);
 		}
 	}
-	print_message("%ld allocations failed in turn\n", failing - 1);
+	print_message("%ld allocations failed in turn\n", failing / step - 1);
 	assert_int_equal(faults, 0);
-	assert_true(failing > 100);
+	assert_true(failing / step > 100);
 }
 
 int

@@ -25,7 +25,7 @@ find_path(LUA_INCLUDE_DIR lauxlib.h REQUIRED
           PATH_SUFFIXES luajit-2.1 luajit-2.0 tarantool lua5.1)
 
 # An archive, so that a unit test links only the parts that it uses.
-file(GLOB sources CONFIGURE_DEPENDS module/*/*.c)
+file(GLOB sources CONFIGURE_DEPENDS module/*/*.c module/arch/x86_64/*.c)
 list(FILTER sources EXCLUDE REGEX "/module/(lua|c)/")
 add_library(ljprof STATIC ${sources})
 target_include_directories(ljprof PUBLIC module)

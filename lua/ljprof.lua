@@ -151,7 +151,7 @@ function ljprof.serve(options)
         return nil, message, errno
     end
     if is_tarantool then
-        require('ljprof.errand_fiber').start()
+        require('ljprof.vm_call_fiber').start()
     end
     return ljprof.server()
 end

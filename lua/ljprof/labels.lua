@@ -1,8 +1,8 @@
--- Tags samples with labels. All that runs for a known label can be compiled; module/labels/board.h
+-- Tags samples with labels. All that runs for a known label can be compiled; module/labels/coroutine_labels.h
 -- explains how samples find the labels.
 local core = require('ljprof.core')
 
--- The board refers to what this module holds, so a reloaded ljprof goes on with the first copy.
+-- The label table refers to what this module holds, so a reloaded ljprof goes on with the first copy.
 local registry = debug.getregistry()
 if registry[core.labels_key] then
     return registry[core.labels_key]
@@ -30,7 +30,7 @@ local holder = {given = false}
 
 -- The C functions and their first argument. Where the VM cannot be read, labels do nothing.
 ---@type any, any, any, any, any
-local calls, board, set, push, pop
+local calls, label_table, set, push, pop
 
 ---@param ... any
 ---@return any ...
@@ -56,12 +56,12 @@ local function connect()
     if calls then
         ---@type any
         local fields = ffi.cast([[struct {
-            void *board;
+            void *label_table;
             int (*set)(void *, int);
             int (*push)(void *);
             void (*pop)(void *);
         } *]], calls)
-        board, set, push, pop = fields.board, fields.set, fields.push, fields.pop
+        label_table, set, push, pop = fields.label_table, fields.set, fields.push, fields.pop
     end
 end
 
@@ -134,13 +134,13 @@ function labels.label(key, value)
     end
     if not pair then
         return nil, message, errno
-    elseif set and set(board, pair) == 0 then
+    elseif set and set(label_table, pair) == 0 then
         return nil, ("label '%s' is one too many; a coroutine has %d at most"):format(key, BARE_MAX), EINVAL
     end
     return true, nil, nil
 end
 
----For labels that the board does not know as they are.
+---For labels that the label table does not know as they are.
 ---@param given table
 ---@return integer? count, string?, integer?
 local function push_slowly(given)
@@ -156,7 +156,7 @@ local function push_slowly(given)
         return nil, ('%d labels are too many; the limit is %d'):format(count, SCOPED_MAX), EINVAL
     end
     holder.given = copy
-    return push and math.max(push(board), 0) or 0, nil, nil
+    return push and math.max(push(label_table), 0) or 0, nil, nil
 end
 
 ---@param count integer
@@ -166,7 +166,7 @@ end
 local function close(count, is_done, ...)
     -- This test leaves a snapshot too, without the marker's frame.
     if count > 0 then
-        pop(board)
+        pop(label_table)
     end
     if not is_done then
         error((...), 0)
@@ -187,7 +187,7 @@ function labels.with_labels(given, fn, ...)
     end
     holder.given = given
     ---@type integer?, string?, integer?
-    local count, message, errno = push and rawget(given, 1) == nil and push(board) or -1, nil, nil
+    local count, message, errno = push and rawget(given, 1) == nil and push(label_table) or -1, nil, nil
     if count < 0 then
         count, message, errno = push_slowly(given)
     end

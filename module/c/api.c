@@ -4,8 +4,8 @@
 #include "c/structs.h"
 #include "control/attachment.h"
 #include "control/profiler.h"
-#include "http/server.h"
-#include "lua/anchor.h"
+#include "lua/vm_handle.h"
+#include "server/server.h"
 
 static _Thread_local struct error latest_failure;
 
@@ -30,29 +30,29 @@ status_of(int result, const struct error *error)
 	}
 }
 
-struct anchor_search {
+struct vm_handle_search {
 	lua_State *vm;
 	struct error *error;
 };
 
 static int
-find_anchor_protected(lua_State *L)
+find_handle_protected(lua_State *L)
 {
-	struct anchor_search *search = lua_touserdata(L, 1);
-	lua_State *vm = anchor_push(L);
-	if (anchor_check_open(L, search->error) == 0)
+	struct vm_handle_search *search = lua_touserdata(L, 1);
+	lua_State *vm = vm_handle_push(L);
+	if (vm_handle_check_open(L, search->error) == 0)
 		search->vm = vm;
 	return 0;
 }
 
 /** NULL on failure. */
 static lua_State *
-find_anchor(lua_State *L, struct error *error)
+find_handle(lua_State *L, struct error *error)
 {
-	struct anchor_search search = {.error = error};
+	struct vm_handle_search search = {.error = error};
 	if (L == NULL) {
 		error_set(error, EINVAL, "'L' is NULL");
-	} else if (lua_cpcall(L, find_anchor_protected, &search) != 0) {
+	} else if (lua_cpcall(L, find_handle_protected, &search) != 0) {
 		lua_pop(L, 1);
 		error_out_of_memory(error);
 	}
@@ -62,8 +62,8 @@ find_anchor(lua_State *L, struct error *error)
 static int
 attach(lua_State *L, struct error *error)
 {
-	lua_State *vm = find_anchor(L, error);
-	return vm != NULL ? anchor_attach(vm, error) : -1;
+	lua_State *vm = find_handle(L, error);
+	return vm != NULL ? vm_handle_attach(vm, error) : -1;
 }
 
 /** Also frees the bytes. */
@@ -149,7 +149,7 @@ ljprof_stack(lua_State *L, ljprof_writer writer, void *context)
 {
 	struct error error;
 	struct buffer text = {0};
-	int result = find_anchor(L, &error) != NULL
+	int result = find_handle(L, &error) != NULL
 			     ? profiler_own_stack(L, &text, &error)
 			     : -1;
 	return deliver(result, &text, writer, context, &error);

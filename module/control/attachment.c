@@ -3,15 +3,15 @@
 
 #include <errno.h>
 
-#include "base/heap.h"
-#include "base/pages.h"
-#include "control/crash.h"
+#include "backtrace/crash.h"
+#include "backtrace/write.h"
 #include "control/profiler.h"
 #include "control/session.h"
-#include "format/dump_write.h"
-#include "labels/board.h"
-#include "sampler/errand.h"
-#include "vm/probe.h"
+#include "labels/coroutine_labels.h"
+#include "os/pages.h"
+#include "probe/probe.h"
+#include "sampler/vm_call.h"
+#include "symbols/malloc_failure.h"
 
 void
 profiler_init(void)
@@ -30,7 +30,7 @@ profiler_attach(lua_State *vm, bool is_served, struct error *error)
 	/* Whoever holds the lock may be waiting for this very thread. */
 	if (target_is_this_thread(&session.target) &&
 	    session.target.state == vm)
-		errand_serve(vm);
+		vm_call_serve(vm);
 	int status = 0;
 	pthread_mutex_lock(&session.lock);
 	bool is_sampled = session_is_sampling();
@@ -59,18 +59,18 @@ profiler_detach(lua_State *vm)
 	crash_report_forget(vm);
 	struct target closing;
 	target_describe(&closing, vm);
-	board_close(closing.vm.global);
+	label_table_close(closing.vm.global);
 	pthread_mutex_lock(&session.lock);
 	if (session.target.state == vm) {
 		session_close_all(NULL);
-		errand_defer(NULL);
+		vm_call_defer(NULL);
 		session.target.state = NULL;
 	}
 	pthread_mutex_unlock(&session.lock);
 }
 
-struct dump_job {
-	const struct dump *dump;
+struct backtrace_job {
+	const struct backtrace *backtrace;
 	bool as_json;
 	struct buffer *out;
 };
@@ -78,21 +78,21 @@ struct dump_job {
 static void *
 run_dump_job(void *argument)
 {
-	const struct dump_job *job = argument;
-	dump_write(job->dump, job->as_json, job->out);
+	const struct backtrace_job *job = argument;
+	backtrace_write(job->backtrace, job->as_json, job->out);
 	heap_release_free_pages();
 	return NULL;
 }
 
-/** Also frees the dump. */
+/** Also frees the backtrace. */
 static int
-write_dump(struct dump *dump, int status, bool as_json, struct buffer *out,
-	   struct error *error)
+write_dump(struct backtrace *backtrace, int status, bool as_json,
+	   struct buffer *out, struct error *error)
 {
-	struct dump_job job = {dump, as_json, out};
+	struct backtrace_job job = {backtrace, as_json, out};
 	if (status == 0 && !thread_call(run_dump_job, &job))
 		out->failed = true;
-	pages_unmap(dump, sizeof(*dump));
+	pages_unmap(backtrace, sizeof(*backtrace));
 	return out->failed ? error_out_of_memory(error) : status;
 }
 
@@ -102,28 +102,28 @@ profiler_own_stack(lua_State *L, struct buffer *out, struct error *error)
 	struct target target;
 	if (target_init(&target, L, error) != 0)
 		return -1;
-	struct dump *dump = pages_map(sizeof(*dump));
-	if (dump == NULL)
+	struct backtrace *backtrace = pages_map(sizeof(*backtrace));
+	if (backtrace == NULL)
 		return error_out_of_memory(error);
-	dump->walker.vm = target.vm;
-	dump_caller(dump, L);
-	return write_dump(dump, 0, false, out, error);
+	backtrace->walker.vm = target.vm;
+	backtrace_caller(backtrace, L);
+	return write_dump(backtrace, 0, false, out, error);
 }
 
 int
 profiler_stack(bool as_json, struct buffer *out, struct error *error)
 {
-	struct dump *dump = pages_map(sizeof(*dump));
-	if (dump == NULL)
+	struct backtrace *backtrace = pages_map(sizeof(*backtrace));
+	if (backtrace == NULL)
 		return error_out_of_memory(error);
 	pthread_mutex_lock(&session.lock);
-	dump->walker.vm = session.target.vm;
+	backtrace->walker.vm = session.target.vm;
 	int status =
 		session.target.state != NULL
-			? dump_target(dump, &session.target, error)
+			? backtrace_target(backtrace, &session.target, error)
 			: error_set(error, ENODEV, "the VM has been closed");
 	pthread_mutex_unlock(&session.lock);
-	return write_dump(dump, status, as_json, out, error);
+	return write_dump(backtrace, status, as_json, out, error);
 }
 
 int

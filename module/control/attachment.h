@@ -7,7 +7,7 @@
 #include <lua.h>
 
 #include "base/buffer.h"
-#include "control/options.h"
+#include "base/options.h"
 
 /** Comes before every other call to the profiler. Repeating it is harmless. */
 void

@@ -6,10 +6,10 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/heap.h"
 #include "base/util.h"
 #include "control/session.h"
-#include "profile/naming.h"
+#include "store/symbolize.h"
+#include "symbols/malloc_failure.h"
 
 #define PASS_MIN_NS (10 * NS_PER_MS)
 #define PASS_USUAL_NS (100 * NS_PER_MS)
@@ -89,7 +89,7 @@ collector_step(void)
 	}
 	bool is_sampling = session_is_sampling();
 	pthread_mutex_unlock(&session.lock);
-	return is_sampling ? delay : WORKER_DONE;
+	return is_sampling ? delay : BACKGROUND_DONE;
 }
 
 /** Apart from the collector, because reading debug files can take long. */
@@ -107,17 +107,17 @@ namer_step(void)
 	session_collect_and_lock();
 	pthread_mutex_unlock(&store->lock);
 	pthread_mutex_lock(&store->naming_lock);
-	store_name_pending(store);
+	store_symbolize(store);
 	if (!is_sampling && store->symbolizer != NULL) {
 		store_close_files(store);
 		heap_release_free_pages();
 	}
 	pthread_mutex_lock(&store->lock);
-	store_tidy(store);
+	store_evict(store);
 	pthread_mutex_unlock(&store->lock);
 	pthread_mutex_unlock(&store->naming_lock);
 	stream_flush(&session.stream, store);
-	return is_sampling ? delay : WORKER_DONE;
+	return is_sampling ? delay : BACKGROUND_DONE;
 }
 
 /** What the parent had is abandoned: its threads may have been changing it. */
@@ -138,8 +138,8 @@ session_reset(void)
 	pthread_mutex_init(&session.lock, NULL);
 	store_create(&session.store, 0);
 	stream_init(&session.stream);
-	worker_init(&session.collector, "ljprof-collect", collector_step);
-	worker_init(&session.namer, "ljprof-names", namer_step);
+	background_init(&session.collector, "ljprof-collect", collector_step);
+	background_init(&session.namer, "ljprof-names", namer_step);
 }
 
 /**

@@ -9,9 +9,9 @@
 
 #include "base/clock.h"
 #include "base/json_text.h"
-#include "control/host_sysprof.h"
 #include "control/session.h"
 #include "format/read.h"
+#include "sampler/engine_sysprof.h"
 
 int
 profiler_start(const struct start_options *options, struct report *report,
@@ -35,7 +35,7 @@ profiler_release_scrape(uint32_t id)
 	pthread_mutex_lock(&session.store.lock);
 	store_find_window(&session.store, id)->reader_count--;
 	pthread_mutex_unlock(&session.store.lock);
-	worker_wake(&session.namer, &ignored);
+	background_wake(&session.namer, &ignored);
 }
 
 /** Keeps the window in the store until session_release(). */
@@ -154,11 +154,11 @@ snapshot(struct window *window, const struct query *query,
 				      COMMAND_READ_SIZE_MAX, profile, error);
 		profile->report = report;
 	} else if (report.origin == ORIGIN_HISTORY) {
-		status = store_snapshot_span(&session.store, window,
-					     query->from_ns, query->to_ns,
-					     profile, error);
+		status = store_export_span(&session.store, window,
+					   query->from_ns, query->to_ns,
+					   profile, error);
 	} else if (report.engine != ENGINE_SYSPROF) {
-		store_snapshot(&session.store, window, &start, profile);
+		store_export(&session.store, window, &start, profile);
 	} else if (!report.running) {
 		status = host_sysprof_read(&window->file, profile, error);
 	}
@@ -166,8 +166,8 @@ snapshot(struct window *window, const struct query *query,
 }
 
 int
-profiler_snapshot(const struct query *query, struct profile *profile,
-		  struct error *error)
+profiler_read(const struct query *query, struct profile *profile,
+	      struct error *error)
 {
 	struct window *window = acquire(query, &profile->report, error);
 	int status =

@@ -41,8 +41,8 @@ profiler_list(json_t *(*to_json)(const struct report *report));
  * it in either case.
  */
 int
-profiler_snapshot(const struct query *query, struct profile *profile,
-		  struct error *error);
+profiler_read(const struct query *query, struct profile *profile,
+	      struct error *error);
 
 /** Appends the profile as a file, and tells which profile it was. */
 int

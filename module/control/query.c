@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "profile/tally.h"
+#include "profile/aggregate.h"
 
 /** In the year 2255, where nanoseconds still fit. */
 #define TIME_MAX 9e9

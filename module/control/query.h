@@ -1,7 +1,7 @@
 /* Which profile is wanted, which part of it, and in what format. Any thread. */
 #pragma once
 
-#include "control/options.h"
+#include "base/options.h"
 #include "format/format.h"
 #include "profile/merge.h"
 

@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "control/host_sysprof.h"
 #include "control/sources.h"
+#include "os/file.h"
+#include "probe/probe.h"
 #include "sampler/allocations.h"
-#include "vm/probe.h"
+#include "sampler/engine_sysprof.h"
 
 enum { SCRAPES_RUNNING_MAX = 16 };
 
@@ -179,8 +179,8 @@ session_open(const struct start_options *options, struct error *error)
 {
 	/* The workers look at the session only once its lock is free again. */
 	if (check_may_open(options, error) != 0 ||
-	    worker_wake(&session.collector, error) != 0 ||
-	    worker_wake(&session.namer, error) != 0)
+	    background_wake(&session.collector, error) != 0 ||
+	    background_wake(&session.namer, error) != 0)
 		return NULL;
 	struct window *window = calloc(1, sizeof(*window));
 	if (window == NULL) {
@@ -284,8 +284,8 @@ session_close(struct window *window, struct error *error)
 	/* They may be asleep for long, and should end soon. */
 	struct error ignored;
 	if (!session_is_sampling() &&
-	    worker_wake(&session.collector, &ignored) == 0)
-		worker_wake(&session.namer, &ignored);
+	    background_wake(&session.collector, &ignored) == 0)
+		background_wake(&session.namer, &ignored);
 	return close_file(window, error) != 0 ? -1 : status;
 }
 

@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "base/worker.h"
 #include "control/start_options.h"
 #include "control/stream.h"
+#include "os/background.h"
 #include "sampler/engine.h"
 
 struct session {
@@ -37,7 +37,7 @@ struct session {
 	struct stream stream;
 	/** It grows while little comes, and starts anew with each window. */
 	int64_t pass_delay_ns;
-	struct worker collector, namer;
+	struct background collector, namer;
 };
 
 extern struct session session;

@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/signal_chain.h"
 #include "base/util.h"
-#include "profile/heap_sites.h"
 #include "sampler/allocations.h"
 #include "sampler/waits.h"
+#include "signal/chain.h"
+#include "store/heap_sites.h"
 
 enum { MEMORY_MB_DEFAULT = 32, MEMORY_MB_MAX = 4096 };
 

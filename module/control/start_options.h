@@ -1,7 +1,7 @@
 /* What a profile is started with. Any thread. */
 #pragma once
 
-#include "control/options.h"
+#include "base/options.h"
 
 enum { INTERVAL_MS_DEFAULT = 10, SECONDS_MAX = 7 * 24 * 3600 };
 

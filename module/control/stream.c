@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/descriptors.h"
-#include "base/file.h"
+#include "os/descriptors.h"
+#include "os/file.h"
 
 #define FLUSH_PERIOD_NS (NS_PER_SECOND / 2)
 
@@ -88,7 +88,7 @@ stream_add_samples(struct stream *stream, struct store *store)
 	struct profile part;
 	struct buffer bytes = {0};
 	profile_create(&part);
-	store_snapshot(store, stream->window, &stream->mark, &part);
+	store_export(store, stream->window, &stream->mark, &part);
 	bytes.failed = part.failed;
 	if (!part.failed)
 		sysprof_stream_add(stream->writer, &part, &bytes);

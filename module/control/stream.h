@@ -6,7 +6,7 @@
 #pragma once
 
 #include "format/sysprof.h"
-#include "profile/snapshot.h"
+#include "store/export.h"
 
 struct stream {
 	pthread_mutex_t lock;

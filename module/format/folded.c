@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-#include "format/folding.h"
+#include "format/name_tree.h"
 
 void
-folded_append_name(struct buffer *out, const char *name)
+name_tree_append_name(struct buffer *out, const char *name)
 {
 	for (const char *split; (split = strchr(name, ';')) != NULL;
 	     name = split + 1) {
@@ -18,32 +18,32 @@ folded_append_name(struct buffer *out, const char *name)
 
 /** Fills the line from its end, because a path links to its caller. */
 static void
-write_line(const struct folding *folding, uint32_t leaf, struct buffer *out)
+write_line(const struct name_tree *tree, uint32_t leaf, struct buffer *out)
 {
-	char *line = buffer_extend(out, path_at(folding, leaf)->size);
+	char *line = buffer_extend(out, path_at(tree, leaf)->size);
 	if (line == NULL)
 		return;
 	for (uint32_t id = leaf; id != 0;) {
-		const struct path *path = path_at(folding, id);
+		const struct path *path = path_at(tree, id);
 		char *separator = line + path->size - 1;
 		*separator = id == leaf ? ' ' : ';';
 		memcpy(separator - path->name_size,
-		       profile_string(&folding->names, path->key.name),
+		       profile_string(&tree->names, path->key.name),
 		       path->name_size);
 		id = path->key.caller;
 	}
-	buffer_put_decimal(out, path_at(folding, leaf)->count);
+	buffer_put_decimal(out, path_at(tree, leaf)->count);
 	buffer_putc(out, '\n');
 }
 
 void
 folded_write(const struct profile *profile, struct buffer *out)
 {
-	struct folding folding;
-	out->failed |= !folding_create(&folding, profile);
-	for (uint32_t id = 1; id <= folding.paths.count && !out->failed; id++) {
-		if (path_at(&folding, id)->count > 0)
-			write_line(&folding, id, out);
+	struct name_tree tree;
+	out->failed |= !name_tree_create(&tree, profile);
+	for (uint32_t id = 1; id <= tree.paths.count && !out->failed; id++) {
+		if (path_at(&tree, id)->count > 0)
+			write_line(&tree, id, out);
 	}
-	folding_destroy(&folding);
+	name_tree_destroy(&tree);
 }

@@ -14,7 +14,7 @@ folded_read(const void *bytes, size_t size, struct profile *profile,
 
 /** Appends a name with each `;`, which would split it, turned into `,`. */
 void
-folded_append_name(struct buffer *out, const char *name);
+name_tree_append_name(struct buffer *out, const char *name);
 
 /** By its byte order mark, or by the zero bytes of its first characters. */
 bool

@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 #include "format/folded.h"
-#include "profile/recovery.h"
+#include "profile/infer.h"
 
 enum { SHOWN_MAX = 40 };
 
@@ -113,7 +113,7 @@ read_stack(struct profile *profile, struct table *known, struct text frames)
 			break;
 		struct known_name *row = table_row(known, id);
 		if (row->function == 0)
-			row->function = recover_function(profile, name, 0, 0);
+			row->function = infer_function(profile, name, 0, 0);
 		stack = profile_add_call(profile, stack, row->function, 0);
 	}
 	return stack;
@@ -161,10 +161,10 @@ read_lines(struct text rest, struct profile *profile, struct table *known,
 		if (stack == 0)
 			stack = profile_add_marker(profile, 0,
 						   FRAME_NAME_TRUNCATED);
-		recover_sample(profile, (struct profile_sample){
-						.stack = stack,
-						.count = count,
-						.state = VM_STATE_COUNT});
+		infer_sample(profile,
+			     (struct profile_sample){.stack = stack,
+						     .count = count,
+						     .state = VM_STATE_COUNT});
 	}
 	return 0;
 }

@@ -6,7 +6,7 @@
 
 #include "format/gzip.h"
 #include "format/pprof_layout.h"
-#include "profile/tally.h"
+#include "profile/aggregate.h"
 
 enum { ONLY_MAPPING = 1 };
 
@@ -105,7 +105,7 @@ put_label(struct pprof *pprof, uint32_t key, uint32_t text)
 }
 
 static void
-put_labels(struct pprof *pprof, struct tally_key key)
+put_labels(struct pprof *pprof, struct aggregate_key key)
 {
 	put_label(pprof, word(pprof, LABEL_STATE),
 		  word(pprof, vm_state_name(key.state)));
@@ -130,16 +130,16 @@ put_labels(struct pprof *pprof, struct tally_key key)
 }
 
 static void
-put_values(struct pprof *pprof, const struct tally *tally)
+put_values(struct pprof *pprof, const struct aggregate *aggregate)
 {
 	const struct report *report = &pprof->profile->report;
 	if (report->measure == MEASURE_TIME) {
-		buffer_put_varint(&pprof->inner, tally->count);
+		buffer_put_varint(&pprof->inner, aggregate->count);
 		buffer_put_varint(&pprof->inner,
-				  tally->count * report->interval_ns);
+				  aggregate->count * report->interval_ns);
 	} else {
 		const struct profile_memory *memory =
-			&((const struct memory_tally *)tally)->memory;
+			&((const struct memory_aggregate *)aggregate)->memory;
 		buffer_put_varint(&pprof->inner, memory->allocated_objects);
 		buffer_put_varint(&pprof->inner, memory->allocated_bytes);
 		buffer_put_varint(&pprof->inner, memory->live_objects);
@@ -149,17 +149,17 @@ put_values(struct pprof *pprof, const struct tally *tally)
 }
 
 static void
-put_sample(struct pprof *pprof, const struct tally *tally)
+put_sample(struct pprof *pprof, const struct aggregate *aggregate)
 {
 	const struct profile *profile = pprof->profile;
-	for (uint32_t id = tally->key.stack; id != 0;) {
+	for (uint32_t id = aggregate->key.stack; id != 0;) {
 		const struct profile_stack *stack = profile_stack(profile, id);
 		buffer_put_varint(&pprof->inner, stack->frame);
 		id = stack->caller;
 	}
 	put_message(&pprof->outer, SAMPLE_LOCATIONS, &pprof->inner);
-	put_values(pprof, tally);
-	put_labels(pprof, tally->key);
+	put_values(pprof, aggregate);
+	put_labels(pprof, aggregate->key);
 	put_message(&pprof->file, PROFILE_SAMPLE, &pprof->outer);
 }
 
@@ -218,11 +218,11 @@ write_file(const struct profile *profile, unsigned distinctions,
 	struct pprof pprof = {.profile = profile};
 	profile_create(&pprof.words);
 	put_settings(&pprof);
-	struct table tallies =
-		tally_samples(profile, distinctions, &pprof.file.failed);
-	for (uint32_t id = 1; id <= tallies.count; id++)
-		put_sample(&pprof, table_row(&tallies, id));
-	table_clear(&tallies);
+	struct table aggregates =
+		aggregate_samples(profile, distinctions, &pprof.file.failed);
+	for (uint32_t id = 1; id <= aggregates.count; id++)
+		put_sample(&pprof, table_row(&aggregates, id));
+	table_clear(&aggregates);
 	put_mapping(&pprof);
 	for (uint32_t id = 1; id <= profile->frames.count; id++)
 		put_location(&pprof, id);
@@ -240,11 +240,14 @@ write_file(const struct profile *profile, unsigned distinctions,
 void
 pprof_write(const struct profile *profile, struct buffer *out)
 {
-	write_file(profile, TALLY_STATES | TALLY_LABELS, out);
+	write_file(profile, AGGREGATE_BY_STATES | AGGREGATE_BY_LABELS, out);
 }
 
 void
 pprof_write_timed(const struct profile *profile, struct buffer *out)
 {
-	write_file(profile, TALLY_STATES | TALLY_LABELS | TALLY_TIMES, out);
+	write_file(profile,
+		   AGGREGATE_BY_STATES | AGGREGATE_BY_LABELS |
+			   AGGREGATE_BY_TIMES,
+		   out);
 }

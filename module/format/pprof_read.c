@@ -8,7 +8,7 @@
 #include "base/util.h"
 #include "format/pprof.h"
 #include "format/protobuf.h"
-#include "profile/recovery.h"
+#include "profile/infer.h"
 
 /* A short file can name a long location many times; these bound the work. */
 enum {
@@ -140,7 +140,7 @@ read_function(struct reader *reader, struct cursor message)
 	uint32_t function =
 		name == 0
 			? unnamed_function(reader, 0)
-			: recover_function(
+			: infer_function(
 				  reader->profile, name,
 				  string_field(reader, message, FUNCTION_FILE),
 				  protobuf_integer(message,
@@ -303,11 +303,11 @@ read_sample(struct reader *reader, struct cursor message)
 	sample.stack = build_stack(reader);
 	sample.count = (value + reader->unit / 2) / reader->unit;
 	if (reader->fault == NULL && is_memory)
-		recover_memory(reader->profile, sample,
-			       (struct profile_memory){first[0], first[1],
-						       first[2], first[3]});
+		infer_memory(reader->profile, sample,
+			     (struct profile_memory){first[0], first[1],
+						     first[2], first[3]});
 	else if (reader->fault == NULL)
-		recover_sample(reader->profile, sample);
+		infer_sample(reader->profile, sample);
 }
 
 /** False unless the file has Go's four types for memory. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "profile/tally.h"
+#include "profile/aggregate.h"
 
 static void
 put_frames(const struct profile *profile, struct buffer *out)
@@ -52,7 +52,7 @@ speedscope_write(const struct profile *profile, struct buffer *out)
 	const struct report *report = &profile->report;
 	bool is_time = report->measure == MEASURE_TIME;
 	uint64_t unit = is_time ? report->interval_ns : 1;
-	struct table tallies = tally_samples(profile, 0, &out->failed);
+	struct table aggregates = aggregate_samples(profile, 0, &out->failed);
 	uint32_t *path = calloc(profile->stacks.count + 1, sizeof(*path));
 	out->failed |= path == NULL;
 	buffer_puts(out, "{\"$schema\":\"https://www.speedscope.app/"
@@ -67,18 +67,18 @@ speedscope_write(const struct profile *profile, struct buffer *out)
 			      : measure_names[report->measure],
 		      is_time ? "nanoseconds" : "bytes",
 		      profile_total(profile) * unit);
-	for (uint32_t id = 1; id <= tallies.count && path != NULL; id++) {
-		const struct tally *tally = table_row(&tallies, id);
+	for (uint32_t id = 1; id <= aggregates.count && path != NULL; id++) {
+		const struct aggregate *aggregate = table_row(&aggregates, id);
 		buffer_puts(out, id > 1 ? "," : "");
-		put_stack(profile, tally->key.stack, path, out);
+		put_stack(profile, aggregate->key.stack, path, out);
 	}
 	buffer_puts(out, "],\"weights\":[");
-	for (uint32_t id = 1; id <= tallies.count; id++) {
-		const struct tally *tally = table_row(&tallies, id);
+	for (uint32_t id = 1; id <= aggregates.count; id++) {
+		const struct aggregate *aggregate = table_row(&aggregates, id);
 		buffer_puts(out, id > 1 ? "," : "");
-		buffer_put_decimal(out, tally->count * unit);
+		buffer_put_decimal(out, aggregate->count * unit);
 	}
 	buffer_puts(out, "]}]}\n");
 	free(path);
-	table_clear(&tallies);
+	table_clear(&aggregates);
 }

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "format/folding.h"
+#include "format/name_tree.h"
 
 /*
  * In pixels. Places are worked out in tenths, and never printed as floats,
@@ -51,7 +51,7 @@ struct box {
 };
 
 struct drawing {
-	struct folding folding;
+	struct name_tree tree;
 	struct box *boxes;
 	uint32_t depth;
 	/** What the counts are of. */
@@ -60,21 +60,21 @@ struct drawing {
 };
 
 static const char *
-path_name(const struct folding *folding, uint32_t id)
+path_name(const struct name_tree *tree, uint32_t id)
 {
-	return profile_string(&folding->names, path_at(folding, id)->key.name);
+	return profile_string(&tree->names, path_at(tree, id)->key.name);
 }
 
 /** Callers come before their callees, and those in order of their names. */
 static int
-compare_paths(const void *left, const void *right, void *folding)
+compare_paths(const void *left, const void *right, void *tree)
 {
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-	uint32_t a_caller = path_at(folding, a)->key.caller,
-		 b_caller = path_at(folding, b)->key.caller;
+	uint32_t a_caller = path_at(tree, a)->key.caller,
+		 b_caller = path_at(tree, b)->key.caller;
 	if (a_caller != b_caller)
 		return a_caller < b_caller ? -1 : 1;
-	return strcmp(path_name(folding, a), path_name(folding, b));
+	return strcmp(path_name(tree, a), path_name(tree, b));
 }
 
 /** The part of `whole` that a count is of the profile. */
@@ -96,19 +96,19 @@ box_width(const struct drawing *drawing, uint32_t id)
 static void
 lay_out(struct drawing *drawing, uint32_t *order)
 {
-	uint32_t count = drawing->folding.paths.count;
+	uint32_t count = drawing->tree.paths.count;
 	for (uint32_t id = count; id > 0; id--) {
-		const struct path *path = path_at(&drawing->folding, id);
+		const struct path *path = path_at(&drawing->tree, id);
 		drawing->boxes[id].total += path->count;
 		drawing->boxes[path->key.caller].total +=
 			drawing->boxes[id].total;
 		order[id - 1] = id;
 	}
-	qsort_r(order, count, sizeof(*order), compare_paths, &drawing->folding);
+	qsort_r(order, count, sizeof(*order), compare_paths, &drawing->tree);
 	for (uint32_t i = 0; i < count; i++) {
 		struct box *box = &drawing->boxes[order[i]];
 		struct box *caller =
-			&drawing->boxes[path_at(&drawing->folding, order[i])
+			&drawing->boxes[path_at(&drawing->tree, order[i])
 						->key.caller];
 		box->start = box->next_start = caller->next_start;
 		box->depth = caller->depth + 1;
@@ -135,10 +135,10 @@ put_text(struct buffer *out, const char *text, size_t letters)
 }
 
 static const char *
-path_fill(const struct folding *folding, uint32_t id)
+path_fill(const struct name_tree *tree, uint32_t id)
 {
-	const char *name = path_name(folding, id);
-	int colour = (int)path_at(folding, id)->kind;
+	const char *name = path_name(tree, id);
+	int colour = (int)path_at(tree, id)->kind;
 	for (int state = VM_GC; state < VM_STATE_COUNT; state++) {
 		if (strcmp(name, vm_state_frame(state)) != 0)
 			continue;
@@ -160,7 +160,7 @@ draw_box(const struct drawing *drawing, uint32_t id)
 	unsigned x = MARGIN * TENTHS +
 		     scaled(drawing, box->start, (WIDTH - 2 * MARGIN) * TENTHS);
 	unsigned y = HEADER + (drawing->depth - box->depth) * ROW;
-	const char *name = path_name(&drawing->folding, id);
+	const char *name = path_name(&drawing->tree, id);
 	buffer_puts(out, "<g><title>");
 	put_text(out, name, SIZE_MAX);
 	buffer_printf(out,
@@ -170,7 +170,7 @@ draw_box(const struct drawing *drawing, uint32_t id)
 		      "stroke-width=\".5\"/>",
 		      box->total, drawing->unit, share / TENTHS, share % TENTHS,
 		      x / TENTHS, x % TENTHS, y, width / TENTHS, width % TENTHS,
-		      ROW, path_fill(&drawing->folding, id));
+		      ROW, path_fill(&drawing->tree, id));
 	unsigned letters = width / TENTHS / LETTER;
 	if (letters > 4) {
 		buffer_printf(out, "<text x=\"%u\" y=\"%u\">", x / TENTHS + 4,
@@ -221,8 +221,8 @@ svg_write(const struct profile *profile, struct buffer *out)
 		.out = out,
 		.unit = profile->report.measure == MEASURE_TIME ? "samples"
 								: "bytes"};
-	bool is_folded = folding_create(&drawing.folding, profile);
-	uint32_t count = drawing.folding.paths.count;
+	bool is_folded = name_tree_create(&drawing.tree, profile);
+	uint32_t count = drawing.tree.paths.count;
 	uint32_t *order = calloc(count + 1, sizeof(*order));
 	drawing.boxes = calloc(count + 1, sizeof(*drawing.boxes));
 	if (is_folded && order != NULL && drawing.boxes != NULL) {
@@ -236,5 +236,5 @@ svg_write(const struct profile *profile, struct buffer *out)
 	}
 	free(order);
 	free(drawing.boxes);
-	folding_destroy(&drawing.folding);
+	name_tree_destroy(&drawing.tree);
 }

@@ -8,7 +8,7 @@
 
 #include "format/sysprof_layout.h"
 #include "format/sysprof_symbols.h"
-#include "profile/recovery.h"
+#include "profile/infer.h"
 
 /** In a host stack, in place of a function. */
 #define ANCHOR UINT32_MAX

@@ -10,7 +10,7 @@
 
 #include "format/folded.h"
 #include "format/sysprof_layout.h"
-#include "profile/tally.h"
+#include "profile/aggregate.h"
 
 enum {
 	/** In place of a function's kind, in the id of a host symbol. */
@@ -63,11 +63,11 @@ static void
 append_lua_name(struct buffer *out, const char *name, const char *file)
 {
 	size_t start = out->size;
-	folded_append_name(out, name);
+	name_tree_append_name(out, name);
 	size_t file_end = strrchr(name, ':') - name;
 	buffer_truncate(out, start + file_end - strlen(file) - strlen(" ("));
 	buffer_puts(out, SYSPROF_FILE_MARK);
-	folded_append_name(out, file);
+	name_tree_append_name(out, file);
 }
 
 static void
@@ -82,7 +82,7 @@ compose_name(struct encoder *encoder, const struct profile_function *function,
 		append_lua_name(&encoder->name, name,
 				profile_string(encoder->part, function->file));
 	else
-		folded_append_name(&encoder->name, name);
+		name_tree_append_name(&encoder->name, name);
 }
 
 /** Returns the id of a symbol, which is written if it is new. */
@@ -147,7 +147,7 @@ is_native(const struct symbol *symbol)
 }
 
 static void
-put_record(struct encoder *encoder, struct tally_key key)
+put_record(struct encoder *encoder, struct aggregate_key key)
 {
 	size_t depth = 0;
 	for (uint32_t id = key.stack; id != 0;) {
@@ -192,17 +192,18 @@ begin_events(struct sysprof_stream *stream, struct buffer *out)
 	stream->in_events = true;
 }
 
-/** `ends` has room for an offset for each tally, after a zero. */
+/** `ends` has room for an offset for each aggregate, after a zero. */
 static void
-put_tallies(struct encoder *encoder, const struct table *tallies, size_t *ends)
+put_aggregates(struct encoder *encoder, const struct table *aggregates,
+	       size_t *ends)
 {
 	struct buffer *out = encoder->out;
 	for (uint32_t id = 1; id <= encoder->part->functions.count; id++)
 		encoder->symbols[id].function =
 			profile_function(encoder->part, id);
-	for (uint32_t id = 1; id <= tallies->count; id++) {
-		const struct tally *tally = table_row(tallies, id);
-		put_record(encoder, tally->key);
+	for (uint32_t id = 1; id <= aggregates->count; id++) {
+		const struct aggregate *aggregate = table_row(aggregates, id);
+		put_record(encoder, aggregate->key);
 		ends[id] = encoder->records.size;
 	}
 	out->failed |= encoder->records.failed;
@@ -212,9 +213,9 @@ put_tallies(struct encoder *encoder, const struct table *tallies, size_t *ends)
 				? 1
 				: encoder->part->report.interval_ns;
 	uint64_t owed = unit / 2;
-	for (uint32_t id = 1; id <= tallies->count; id++) {
-		const struct tally *tally = table_row(tallies, id);
-		for (owed += tally->count; owed >= unit && !out->failed;
+	for (uint32_t id = 1; id <= aggregates->count; id++) {
+		const struct aggregate *aggregate = table_row(aggregates, id);
+		for (owed += aggregate->count; owed >= unit && !out->failed;
 		     owed -= unit)
 			buffer_append(out, encoder->records.data + ends[id - 1],
 				      ends[id] - ends[id - 1]);
@@ -247,8 +248,9 @@ void
 sysprof_stream_add(struct sysprof_stream *stream, const struct profile *part,
 		   struct buffer *out)
 {
-	struct table tallies = tally_samples(part, TALLY_STATES, &out->failed);
-	size_t *ends = calloc(tallies.count + 1, sizeof(*ends));
+	struct table aggregates =
+		aggregate_samples(part, AGGREGATE_BY_STATES, &out->failed);
+	size_t *ends = calloc(aggregates.count + 1, sizeof(*ends));
 	struct encoder encoder = {
 		.stream = stream,
 		.part = part,
@@ -262,7 +264,7 @@ sysprof_stream_add(struct sysprof_stream *stream, const struct profile *part,
 	    part->failed)
 		out->failed = true;
 	else
-		put_tallies(&encoder, &tallies, ends);
+		put_aggregates(&encoder, &aggregates, ends);
 	if (stream->names.string_bytes.size > REMEMBERED_BYTES_MAX)
 		forget_names(stream);
 	buffer_destroy(&encoder.records);
@@ -270,7 +272,7 @@ sysprof_stream_add(struct sysprof_stream *stream, const struct profile *part,
 	free(encoder.frames);
 	free(encoder.symbols);
 	free(ends);
-	table_clear(&tallies);
+	table_clear(&aggregates);
 }
 
 void

@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/descriptors.h"
 #include "base/util.h"
+#include "os/descriptors.h"
 
-#define BRIEF_PATIENCE_NS NS_PER_SECOND
+#define BRIEF_TIMEOUT_NS NS_PER_SECOND
 
 /*
  * libmicrohttpd closes the descriptor, at times without telling us, and the
@@ -58,11 +58,11 @@ slot_take(int fd)
 	struct stat file;
 	if (i == lengthof(slots) || fstat(fd, &file) != 0)
 		return false;
-	slots[i] = (struct slot){fd, file.st_dev, file.st_ino,
-				 clock_ns(CLOCK_MONOTONIC) +
-					 (i < CONNECTIONS_MAX
-						  ? REQUEST_PATIENCE_NS
-						  : BRIEF_PATIENCE_NS)};
+	slots[i] =
+		(struct slot){fd, file.st_dev, file.st_ino,
+			      clock_ns(CLOCK_MONOTONIC) +
+				      (i < CONNECTIONS_MAX ? REQUEST_TIMEOUT_NS
+							   : BRIEF_TIMEOUT_NS)};
 	return true;
 }
 
@@ -101,7 +101,7 @@ set_deadline(int fd, int64_t deadline)
 }
 
 void
-connection_set_patience(int fd, int64_t ns)
+connection_set_timeout(int fd, int64_t ns)
 {
 	set_deadline(fd, clock_ns(CLOCK_MONOTONIC) + ns);
 }
@@ -118,9 +118,9 @@ connections_hurry(void)
 	int64_t now = clock_ns(CLOCK_MONOTONIC);
 	fork_hold();
 	for (struct slot *at = slots; at < slots + lengthof(slots); at++) {
-		if (at->deadline <= now + REQUEST_PATIENCE_NS)
+		if (at->deadline <= now + REQUEST_TIMEOUT_NS)
 			at->deadline =
-				MIN(at->deadline, now + BRIEF_PATIENCE_NS);
+				MIN(at->deadline, now + BRIEF_TIMEOUT_NS);
 	}
 	fork_release();
 }
@@ -167,7 +167,7 @@ connection_wait_for_hangup(int fd, int closing_fd, int64_t ns)
 void
 connection_drain(int fd)
 {
-	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + BRIEF_PATIENCE_NS;
+	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + BRIEF_TIMEOUT_NS;
 	char discarded[16 << 10];
 	while (wait_for(fd, POLLIN, -1, deadline) &&
 	       recv(fd, discarded, sizeof(discarded), 0) > 0)

@@ -17,9 +17,9 @@ enum {
 };
 
 /** For a whole request to arrive, also on a connection that is kept alive. */
-#define REQUEST_PATIENCE_NS (10 * NS_PER_SECOND)
-/** A connection with this much patience is never cut. */
-#define ENDLESS_PATIENCE_NS (INT64_MAX / 2)
+#define REQUEST_TIMEOUT_NS (10 * NS_PER_SECOND)
+/** A connection with this much timeout is never cut. */
+#define ENDLESS_TIMEOUT_NS (INT64_MAX / 2)
 
 /**
  * Returns a descriptor for libmicrohttpd to own, which a forked child will
@@ -33,7 +33,7 @@ connection_is_surplus(int fd);
 
 /** Moves the deadline to so long from now. */
 void
-connection_set_patience(int fd, int64_t ns);
+connection_set_timeout(int fd, int64_t ns);
 
 /** Call it before the descriptor is closed. */
 void

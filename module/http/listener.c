@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/descriptors.h"
+#include "os/descriptors.h"
 
 enum { BACKLOG = 128 };
 

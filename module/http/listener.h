@@ -3,12 +3,12 @@
 
 #include <sys/stat.h>
 
-#include "http/server.h"
 #include "http/settings.h"
+#include "server/server.h"
 
 struct listener {
 	int fd;
-	/** Of a Unix socket; absolute, as the host may change its folder. */
+	/** Of a Unix socket; absolute, as the host may change its directory. */
 	char *path;
 	struct stat file;
 };

@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 #include <sys/un.h>
 
-#include "control/options.h"
+#include "base/options.h"
 
 union address {
 	struct sockaddr any;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "labels/dictionary.h"
+#include "store/label_strings.h"
 #include "vm/layout.h"
 
 enum { PAIR_CACHE_SIZE = 1 << 16 };

@@ -1,9 +1,9 @@
 /* What the bindings share. The VM's thread. */
 #include "lua/call.h"
 
-#include "base/file.h"
-#include "lua/anchor.h"
 #include "lua/values.h"
+#include "lua/vm_handle.h"
+#include "os/file.h"
 
 int
 call_return_true(struct call *call, int status)
@@ -46,7 +46,7 @@ call_return_server(struct call *call, const struct server_info *server)
 int
 call_check_open(struct call *call)
 {
-	return anchor_check_open(call->L, &call->error);
+	return vm_handle_check_open(call->L, &call->error);
 }
 
 int
@@ -54,7 +54,7 @@ call_attach(struct call *call)
 {
 	if (call_check_open(call) != 0)
 		return -1;
-	return anchor_attach(call->vm, &call->error);
+	return vm_handle_attach(call->vm, &call->error);
 }
 
 int

@@ -4,8 +4,8 @@
 #include <lua.h>
 
 #include "base/buffer.h"
-#include "control/options.h"
-#include "http/server.h"
+#include "base/options.h"
+#include "server/server.h"
 
 struct call {
 	lua_State *L;

@@ -3,9 +3,9 @@
 #include <lauxlib.h>
 
 #include "base/util.h"
-#include "lua/anchor.h"
 #include "lua/call.h"
 #include "lua/values.h"
+#include "lua/vm_handle.h"
 
 static const struct binding *const bindings[] = {
 	profile_bindings, server_bindings, file_bindings, jitdump_bindings,
@@ -42,9 +42,9 @@ luaopen_ljprof_core(lua_State *L);
 int
 luaopen_ljprof_core(lua_State *L)
 {
-	anchor_push(L);
+	vm_handle_push(L);
 	lua_newtable(L);
-	anchor_push_key(L, "labels");
+	vm_handle_push_key(L, "labels");
 	lua_setfield(L, -2, "labels_key");
 	lua_pushstring(L, LJPROF_VERSION);
 	lua_setfield(L, -2, "version");

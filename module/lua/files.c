@@ -1,12 +1,12 @@
 /* Saved profiles, for the command line. The VM's thread. */
 #include <errno.h>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "control/final_save.h"
 #include "control/profiler.h"
 #include "format/read.h"
 #include "lua/call.h"
+#include "lua/save_on_exit.h"
+#include "os/file.h"
 
 /** The string at a place in a list, or NULL. It lives as long as the list. */
 static const char *
@@ -117,7 +117,7 @@ run_save_at_end(struct call *call)
 	    option_string(call->options, "path", &path, &call->error) != 0)
 		return -1;
 	return call_return_true(
-		call, final_save_arm(call->vm, &query, path, &call->error));
+		call, save_on_exit_arm(call->vm, &query, path, &call->error));
 }
 
 const struct binding file_bindings[] = {

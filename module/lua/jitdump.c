@@ -1,5 +1,5 @@
 /* The files for Linux perf, for Lua. The VM's thread. */
-#include "perf/jitdump.h"
+#include "jitdump/jitdump.h"
 
 #include "lua/call.h"
 
@@ -7,15 +7,16 @@ static int
 run_jitdump_start(struct call *call)
 {
 	static const char *const known[] = {"dir", "map", NULL};
-	const char *folder = ".";
+	const char *directory = ".";
 	bool with_map = false;
 	if (call_check_open(call) != 0 ||
 	    options_check_known(call->options, known, &call->error) != 0 ||
-	    option_string(call->options, "dir", &folder, &call->error) != 0 ||
+	    option_string(call->options, "dir", &directory, &call->error) !=
+		    0 ||
 	    option_boolean(call->options, "map", &with_map, &call->error) != 0)
 		return -1;
-	return call_return_true(
-		call, jitdump_start(call->vm, folder, with_map, &call->error));
+	return call_return_true(call, jitdump_start(call->vm, directory,
+						    with_map, &call->error));
 }
 
 /** jitdump_trace(nil, number), or with no number after a flush. */

@@ -1,18 +1,18 @@
 /* What lua/ljprof/labels.lua needs. The VM's thread. */
 #include <errno.h>
 
-#include "base/signal_chain.h"
-#include "labels/board.h"
-#include "labels/fibers.h"
+#include "hosts/tarantool.h"
+#include "labels/coroutine_labels.h"
 #include "lua/call.h"
 #include "sampler/target.h"
+#include "signal/chain.h"
 
 /** For the FFI, which has this declaration too. */
 struct label_calls {
-	struct label_board *board;
-	int (*set)(struct label_board *board, int pair);
-	int (*push)(struct label_board *board);
-	void (*pop)(struct label_board *board);
+	struct label_table *table;
+	int (*set)(struct label_table *table, int pair);
+	int (*push)(struct label_table *table);
+	void (*pop)(struct label_table *table);
 };
 
 /**
@@ -29,13 +29,14 @@ run_label_calls(struct call *call)
 	if (target.vm.global == 0)
 		return 0;
 	signal_chain_refresh();
-	struct label_board *board =
-		board_open(&target.vm, (uintptr_t)lua_topointer(call->L, 2),
-			   (uintptr_t)lua_topointer(call->L, 3));
-	if (board == NULL)
+	struct label_table *table = label_table_open(
+		&target.vm, (uintptr_t)lua_topointer(call->L, 2),
+		(uintptr_t)lua_topointer(call->L, 3));
+	if (table == NULL)
 		return error_out_of_memory(&call->error);
 	struct label_calls *calls = lua_newuserdata(call->L, sizeof(*calls));
-	*calls = (struct label_calls){board, board_set, board_push, board_pop};
+	*calls = (struct label_calls){table, label_table_set, label_table_push,
+				      label_table_pop};
 	return 1;
 }
 
@@ -66,11 +67,11 @@ run_label_cache(struct call *call)
 	const struct label_calls *calls = lua_touserdata(call->L, 5);
 	if (calls == NULL)
 		return 0;
-	const struct vm *vm = &calls->board->vm;
+	const struct vm *vm = &calls->table->vm;
 	uintptr_t key =
-		VM_GET(64, vm, (uintptr_t)call->L, thread.base) + VM_SLOT;
-	if (calls->board->owner == vm->global)
-		pair_cache_add(&calls->board->cache, vm, key, key + VM_SLOT,
+		VM_GET(64, vm, (uintptr_t)call->L, coroutine.base) + VM_SLOT;
+	if (calls->table->owner == vm->global)
+		pair_cache_add(&calls->table->cache, vm, key, key + VM_SLOT,
 			       lua_tointeger(call->L, 4));
 	return 0;
 }

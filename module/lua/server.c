@@ -3,7 +3,7 @@
 
 #include "http/settings.h"
 #include "lua/call.h"
-#include "sampler/errand.h"
+#include "sampler/vm_call.h"
 
 static int
 run_serve(struct call *call)
@@ -51,10 +51,10 @@ run_close(struct call *call)
  * For a fiber of an event loop: runs errands, and says what to wait on next.
  */
 static int
-run_errands(struct call *call)
+run_vm_calls(struct call *call)
 {
-	errand_serve(call->vm);
-	lua_pushinteger(call->L, errand_descriptor());
+	vm_call_serve(call->vm);
+	lua_pushinteger(call->L, vm_call_descriptor());
 	return 1;
 }
 
@@ -63,6 +63,6 @@ const struct binding server_bindings[] = {
 	{"check_serve", .run = run_check_serve},
 	{"server", .run = run_server},
 	{"close", .run = run_close},
-	{"errands", .run = run_errands},
+	{"vm_calls", .run = run_vm_calls},
 	{0},
 };

@@ -1,7 +1,7 @@
 /* How a chunk is shown. Signal-safe, and needs no VM. */
 #include <string.h>
 
-#include "profile/lua_names.h"
+#include "symbols/lua_names.h"
 
 enum { SOURCE_SHOWN_MAX = 48 };
 

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "profile/recovery.h"
+#include "profile/infer.h"
 
 /** By the ids of a part, those in the merged profile. */
 struct id_map {
@@ -178,8 +178,8 @@ profile_filter(struct profile *profile, struct label_text label)
 		if (strcmp(value != NULL ? value : "", label.value) != 0)
 			continue;
 		if (report->measure == MEASURE_TIME)
-			recover_sample(profile, sample);
+			infer_sample(profile, sample);
 		else
-			recover_memory(profile, sample, profile->memory[i]);
+			infer_memory(profile, sample, profile->memory[i]);
 	}
 }

@@ -8,12 +8,12 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "base/pages.h"
-#include "base/signal_chain.h"
-#include "base/thread.h"
 #include "base/util.h"
-#include "sampler/sample_labels.h"
-#include "vm/probe.h"
+#include "capture/sample_labels.h"
+#include "os/pages.h"
+#include "os/thread.h"
+#include "probe/probe.h"
+#include "signal/chain.h"
 
 /*
  * Whoever wraps the allocator after us goes on calling our function. Wrapping
@@ -97,7 +97,7 @@ take_sample(size_t size)
 	walker_run(walker, signal_chain_peek_mode_here(), registers);
 	recorder_add_stack(recorder, &walker->vm, &walker->stack,
 			   allocator_depth(&walker->stack));
-	sample_labels_gather(&recorder->labels, walker);
+	sample_labels_read(&recorder->labels, walker);
 	double objects = -1 / expm1(-(double)size / heap.every);
 	uint32_t place = blocks_find_place(blocks);
 	recorder->allocation = (struct allocation){place, (float)objects};

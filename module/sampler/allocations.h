@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "sampler/blocks.h"
-#include "sampler/recorder.h"
+#include "capture/recorder.h"
+#include "sampler/live_blocks.h"
 #include "sampler/target.h"
 
 /** Takes a sample after `every` bytes on average. */

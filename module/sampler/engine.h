@@ -1,7 +1,7 @@
 /* A way to take samples. Any thread may call one; the caller serializes. */
 #pragma once
 
-#include "sampler/recorder.h"
+#include "capture/recorder.h"
 #include "sampler/target.h"
 
 struct sampling {

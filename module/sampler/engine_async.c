@@ -3,13 +3,13 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/pages.h"
-#include "base/signal_chain.h"
-#include "base/thread.h"
+#include "capture/sample_labels.h"
+#include "os/pages.h"
+#include "os/thread.h"
+#include "probe/probe.h"
 #include "sampler/cpu_clock.h"
 #include "sampler/engine.h"
-#include "sampler/sample_labels.h"
-#include "vm/probe.h"
+#include "signal/chain.h"
 
 /** After a long walk, the application runs this many times as long. */
 enum { REST_FACTOR = 4 };
@@ -44,7 +44,7 @@ take_sample(const siginfo_t *info, const ucontext_t *context)
 	walker_run(walker, signal_chain_peek_mode(context), registers);
 	if (engine.sampling.wants_frames)
 		recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);
-	sample_labels_gather(&recorder->labels, walker);
+	sample_labels_read(&recorder->labels, walker);
 	recorder_send(recorder, walker->stack.facts, now, weight);
 	recorder_clear(recorder);
 	/* Ticks must not come faster than they are handled. */

@@ -8,7 +8,7 @@
 #include "sampler/api_frames.h"
 #include "sampler/cpu_clock.h"
 #include "sampler/engine.h"
-#include "sampler/errand.h"
+#include "sampler/vm_call.h"
 
 typedef void
 profile_callback(void *data, lua_State *L, int samples, int state);
@@ -127,7 +127,7 @@ jit_profile_start(const struct sampling *sampling, struct error *shortfall,
 				 "this host has no jit.profile");
 	engine.sampling = *sampling;
 	error_out_of_memory(error);
-	if (errand_in_lua(sampling->target, start_in_vm, error, error) != 0 ||
+	if (vm_call_in_lua(sampling->target, start_in_vm, error, error) != 0 ||
 	    error->code != 0)
 		return -1;
 	cpu_clock_init(&engine.clock, sampling->target, sampling->interval_ns);
@@ -142,7 +142,7 @@ static void
 jit_profile_stop(void)
 {
 	set_active(false);
-	errand_in_lua_eventually(engine.sampling.target, stop_in_vm);
+	vm_call_eventually(engine.sampling.target, stop_in_vm);
 }
 
 static int
@@ -166,7 +166,7 @@ jit_profile_after_fork(void)
 	pthread_mutex_init(&engine.lock, NULL);
 	/* The timer is not inherited, but the VM's hold on SIGPROF is. */
 	if (engine.is_active)
-		errand_defer(stop_in_vm);
+		vm_call_defer(stop_in_vm);
 	engine.is_active = false;
 }
 

@@ -4,8 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/signal_stack.h"
-#include "vm/probe.h"
+#include "probe/probe.h"
+#include "signal/alternate_stack.h"
 
 void
 target_note_thread(struct target *target)
@@ -26,7 +26,7 @@ target_describe(struct target *target, lua_State *state)
 	if (layout != NULL) {
 		target->vm.layout = *layout;
 		target->vm.global =
-			VM_REF(&target->vm, (uintptr_t)state, thread.global);
+			VM_REF(&target->vm, (uintptr_t)state, coroutine.global);
 	}
 }
 

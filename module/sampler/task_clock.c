@@ -12,12 +12,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/descriptors.h"
-#include "base/worker.h"
+#include "os/background.h"
+#include "os/descriptors.h"
 
-#define OPENING_PATIENCE_NS (2 * NS_PER_MS)
+#define OPENING_TIMEOUT_NS (2 * NS_PER_MS)
 
-static struct worker opener;
+static struct background opener;
 
 static struct {
 	pthread_mutex_t lock;
@@ -71,7 +71,7 @@ opener_step(void)
 	int64_t interval_ns = task.interval_ns;
 	pthread_mutex_unlock(&task.lock);
 	if (thread == 0)
-		return WORKER_DONE;
+		return BACKGROUND_DONE;
 	int fd = open_event(thread, interval_ns, -1),
 	    failure = fd < 0 ? errno : 0;
 	pthread_mutex_lock(&task.lock);
@@ -87,7 +87,7 @@ opener_step(void)
 	pthread_mutex_unlock(&task.lock);
 	if (!is_current)
 		descriptor_close(fd);
-	return WORKER_DONE;
+	return BACKGROUND_DONE;
 }
 
 int
@@ -105,9 +105,9 @@ task_clock_start(pid_t thread, int64_t interval_ns)
 	task.turn++;
 	task.thread = thread;
 	task.interval_ns = interval_ns;
-	task.is_wanted = worker_wake(&opener, &error) == 0;
+	task.is_wanted = background_wake(&opener, &error) == 0;
 	task.failure = task.is_wanted ? 0 : error.code;
-	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + OPENING_PATIENCE_NS;
+	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + OPENING_TIMEOUT_NS;
 	while (task.is_wanted && clock_ns(CLOCK_MONOTONIC) < deadline)
 		thread_wait_until(&task.settled, &task.lock, deadline);
 	int failure = task.failure;
@@ -144,7 +144,7 @@ task_clock_reset(void)
 	thread_condition_init(&task.settled);
 	task.is_wanted = false;
 	task.fd = -1;
-	worker_init(&opener, "ljprof-clock", opener_step);
+	background_init(&opener, "ljprof-clock", opener_step);
 }
 
 __attribute__((constructor)) static void

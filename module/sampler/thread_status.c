@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/descriptors.h"
+#include "os/descriptors.h"
 
 enum { LINE_SIZE = 256 };
 
@@ -54,10 +54,10 @@ thread_status_blocked(const struct thread_status *status,
 	*registers = (struct registers){0};
 	for (const char *field = line; (field = strstr(field, " 0x")) != NULL;
 	     field++) {
-		registers->value[CFI_RSP] = registers->value[CFI_RIP];
-		registers->value[CFI_RIP] = strtoull(field, NULL, 16);
+		registers->value[REGISTER_SP] = registers->value[REGISTER_PC];
+		registers->value[REGISTER_PC] = strtoull(field, NULL, 16);
 	}
-	return registers->value[CFI_RSP] != 0;
+	return registers->value[REGISTER_SP] != 0;
 }
 
 int64_t

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "native/unwind.h"
+#include "unwind/unwinder.h"
 
 /** A descriptor is -1 where the kernel has no such file. */
 struct thread_status {

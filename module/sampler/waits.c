@@ -8,10 +8,10 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "base/pages.h"
 #include "base/util.h"
-#include "base/worker.h"
-#include "sampler/sample_labels.h"
+#include "capture/sample_labels.h"
+#include "os/background.h"
+#include "os/pages.h"
 #include "sampler/thread_status.h"
 
 /** A look takes tens of microseconds, and a wake-up more. */
@@ -23,7 +23,7 @@
  */
 enum { PERIODS_OWED_MAX = 20 };
 
-static struct worker watcher;
+static struct background watcher;
 static pthread_mutex_t lock;
 
 static struct {
@@ -79,7 +79,7 @@ record_wait(struct recorder *recorder, struct walker *walker, long call)
 	waits.facts.leaf++;
 	recorder_add_marker(recorder, FRAME_BLOCKED, VM_INTERP);
 	recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);
-	sample_labels_gather(&recorder->labels, walker);
+	sample_labels_read(&recorder->labels, walker);
 }
 
 /** Puts the thread's place into the recorder, if it is blocked throughout. */
@@ -155,7 +155,7 @@ waits_step(void)
 {
 	pthread_mutex_lock(&lock);
 	int64_t period_ns = MAX(waits.sampling.interval_ns, PERIOD_MIN_NS),
-		delay = WORKER_DONE;
+		delay = BACKGROUND_DONE;
 	if (waits.is_active) {
 		settle(period_ns);
 		/*
@@ -184,7 +184,7 @@ waits_start(const struct sampling *sampling, struct channel *running,
 			  "the wall clock does not work here: %s",
 			  cause.message);
 	} else {
-		status = waits.walker != NULL ? worker_wake(&watcher, error)
+		status = waits.walker != NULL ? background_wake(&watcher, error)
 					      : error_out_of_memory(error);
 	}
 	waits.is_active = status == 0;
@@ -214,7 +214,7 @@ waits_stop(void)
 		waits.is_active = false;
 		thread_status_close(&waits.status);
 		/* It may be asleep for a long interval. */
-		worker_wake(&watcher, &ignored);
+		background_wake(&watcher, &ignored);
 	}
 	pthread_mutex_unlock(&lock);
 }
@@ -224,7 +224,7 @@ waits_reset(void)
 {
 	waits.is_active = false;
 	pthread_mutex_init(&lock, NULL);
-	worker_init(&watcher, "ljprof-waits", waits_step);
+	background_init(&watcher, "ljprof-waits", waits_step);
 }
 
 __attribute__((constructor)) static void

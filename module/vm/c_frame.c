@@ -5,11 +5,11 @@ enum { ALIGNMENT = 16, PAGE = 4096, STACK_SIZE_MAX = 64 << 20 };
 
 /** The first C frame of the coroutine at or above `address`, or 0. */
 static uintptr_t
-chain_search(const struct vm *vm, uintptr_t thread, uintptr_t address)
+chain_search(const struct vm *vm, uintptr_t coroutine, uintptr_t address)
 {
-	if (!vm_has_thread(vm, thread))
+	if (!vm_has_coroutine(vm, coroutine))
 		return 0;
-	uintptr_t c_frame = c_frame_innermost(vm, thread);
+	uintptr_t c_frame = c_frame_innermost(vm, coroutine);
 	for (int i = 0; c_frame != 0 && i < C_FRAME_CHAIN_MAX; i++) {
 		if (c_frame >= address)
 			return c_frame;
@@ -19,22 +19,22 @@ chain_search(const struct vm *vm, uintptr_t thread, uintptr_t address)
 }
 
 static uintptr_t
-current_thread(const struct vm *vm)
+current_coroutine(const struct vm *vm)
 {
-	return vm_reference(vm, vm->global + vm->layout.current_thread);
+	return vm_reference(vm, vm->global + vm->layout.current_coroutine);
 }
 
 uintptr_t
-c_frame_thread(const struct vm *vm, uintptr_t address)
+c_frame_coroutine(const struct vm *vm, uintptr_t address)
 {
-	uintptr_t thread = VM_REF(vm, address, c_frame.thread);
-	return chain_search(vm, thread, address) == address ? thread : 0;
+	uintptr_t coroutine = VM_REF(vm, address, c_frame.coroutine);
+	return chain_search(vm, coroutine, address) == address ? coroutine : 0;
 }
 
 uintptr_t
 c_frame_near(const struct vm *vm, uintptr_t sp, size_t reach)
 {
-	uintptr_t c_frame = chain_search(vm, current_thread(vm), sp);
+	uintptr_t c_frame = chain_search(vm, current_coroutine(vm), sp);
 	return c_frame != 0 && c_frame - sp < reach ? c_frame : 0;
 }
 
@@ -62,7 +62,8 @@ c_frame_scan(const struct vm *vm, uintptr_t sp)
 		if ((at == first || at % PAGE == 0) &&
 		    !peek_bytes(vm->mode, &byte, at, 1))
 			break;
-		if (looks_like_c_frame(vm, at) && c_frame_thread(vm, at) != 0)
+		if (looks_like_c_frame(vm, at) &&
+		    c_frame_coroutine(vm, at) != 0)
 			return at;
 	}
 	return 0;

@@ -14,9 +14,9 @@ enum {
 };
 
 static inline uintptr_t
-c_frame_innermost(const struct vm *vm, uintptr_t thread)
+c_frame_innermost(const struct vm *vm, uintptr_t coroutine)
 {
-	return VM_GET(64, vm, thread, thread.c_frame) &
+	return VM_GET(64, vm, coroutine, coroutine.c_frame) &
 	       ~(uintptr_t)C_FRAME_FLAGS;
 }
 
@@ -29,7 +29,7 @@ c_frame_previous(const struct vm *vm, uintptr_t c_frame)
 
 /** The coroutine of our VM whose chain has a C frame at `address`, or 0. */
 uintptr_t
-c_frame_thread(const struct vm *vm, uintptr_t address);
+c_frame_coroutine(const struct vm *vm, uintptr_t address);
 
 /** The current coroutine's C frame less than `reach` above `sp`, or 0. */
 uintptr_t

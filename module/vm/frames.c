@@ -6,12 +6,13 @@
 enum { CONTINUATION_FFI_CALLBACK = 1, STACK_SPARE = 16 * VM_SLOT };
 
 bool
-frame_is_in_stack(const struct vm *vm, uintptr_t thread, uintptr_t base)
+frame_is_in_stack(const struct vm *vm, uintptr_t coroutine, uintptr_t base)
 {
 	return base % VM_SLOT == 0 &&
-	       base >= VM_REF(vm, thread, thread.stack) +
+	       base >= VM_REF(vm, coroutine, coroutine.stack) +
 			       vm->layout.shape.frame_header &&
-	       base <= VM_REF(vm, thread, thread.stack_limit) + STACK_SPARE;
+	       base <= VM_REF(vm, coroutine, coroutine.stack_limit) +
+			       STACK_SPARE;
 }
 
 bool
@@ -104,11 +105,11 @@ ownership_saved_pc(const struct vm *vm, const struct ownership *ownership)
 }
 
 static bool
-walk_append(const struct vm *vm, uintptr_t thread, struct position at,
+walk_append(const struct vm *vm, uintptr_t coroutine, struct position at,
 	    uintptr_t link, struct frame_list *list)
 {
 	/* The VM fills a gap with a frame that holds the coroutine itself. */
-	if (frame_object(vm, at.base) == thread)
+	if (frame_object(vm, at.base) == coroutine)
 		return true;
 	struct lua_frame *frame = &list->items[list->count];
 	if (list->count == list->capacity || !frame_read(vm, at.base, frame))
@@ -123,12 +124,12 @@ walk_append(const struct vm *vm, uintptr_t thread, struct position at,
 }
 
 static bool
-walk(const struct vm *vm, uintptr_t thread, struct position at,
+walk(const struct vm *vm, uintptr_t coroutine, struct position at,
      uintptr_t c_frame, struct frame_list *list)
 {
 	const struct vm_shape *shape = &vm->layout.shape;
-	struct ownership ownership = {VM_REF(vm, thread, thread.stack), c_frame,
-				      list->count};
+	struct ownership ownership = {VM_REF(vm, coroutine, coroutine.stack),
+				      c_frame, list->count};
 	uintptr_t bottom = ownership.stack + shape->frame_header;
 	while (at.base > bottom) {
 		uintptr_t base = at.base, link = frame_link(vm, base);
@@ -139,7 +140,7 @@ walk(const struct vm *vm, uintptr_t thread, struct position at,
 				return false;
 			link = frame_link(vm, base);
 		}
-		if (!walk_append(vm, thread, at, link, list))
+		if (!walk_append(vm, coroutine, at, link, list))
 			return false;
 		bool returns_to_c = link % VM_INSTRUCTION == LINK_C;
 		at = (struct position){.base = base - link_distance(link)};
@@ -166,33 +167,34 @@ walk(const struct vm *vm, uintptr_t thread, struct position at,
 }
 
 bool
-frames_walk(const struct vm *vm, uintptr_t thread, uintptr_t base, uintptr_t pc,
-	    struct frame_list *list)
+frames_walk(const struct vm *vm, uintptr_t coroutine, uintptr_t base,
+	    uintptr_t pc, struct frame_list *list)
 {
-	if (!frame_is_in_stack(vm, thread, base))
+	if (!frame_is_in_stack(vm, coroutine, base))
 		return false;
 	uint32_t count = list->count;
-	uintptr_t c_frame = c_frame_innermost(vm, thread);
+	uintptr_t c_frame = c_frame_innermost(vm, coroutine);
 	/* While the VM is entered or left, its C frame has no Lua frame. */
 	for (int attempt = 0; attempt < 2 && c_frame != 0; attempt++) {
-		if (walk(vm, thread, (struct position){base, pc, false},
+		if (walk(vm, coroutine, (struct position){base, pc, false},
 			 c_frame, list))
 			return true;
 		list->count = count;
 		c_frame = c_frame_previous(vm, c_frame);
 	}
-	return base ==
-	       VM_REF(vm, thread, thread.stack) + vm->layout.shape.frame_header;
+	return base == VM_REF(vm, coroutine, coroutine.stack) +
+			       vm->layout.shape.frame_header;
 }
 
 bool
-frames_walk_suspended(const struct vm *vm, uintptr_t thread,
+frames_walk_suspended(const struct vm *vm, uintptr_t coroutine,
 		      struct frame_list *list)
 {
 	uint32_t count = list->count;
-	struct position top = {.base = VM_GET(64, vm, thread, thread.base)};
-	if (frame_is_in_stack(vm, thread, top.base) &&
-	    walk(vm, thread, top, 0, list))
+	struct position top = {
+		.base = VM_GET(64, vm, coroutine, coroutine.base)};
+	if (frame_is_in_stack(vm, coroutine, top.base) &&
+	    walk(vm, coroutine, top, 0, list))
 		return true;
 	list->count = count;
 	return false;

@@ -77,7 +77,7 @@ frame_caller_base(const struct vm *vm, uintptr_t base, uintptr_t pc)
 
 /** Whether `base` could be that of a frame of this coroutine. */
 bool
-frame_is_in_stack(const struct vm *vm, uintptr_t thread, uintptr_t base);
+frame_is_in_stack(const struct vm *vm, uintptr_t coroutine, uintptr_t base);
 
 /** Describes a call of `function`. Returns false if it is no function. */
 bool
@@ -94,10 +94,10 @@ frame_read(const struct vm *vm, uintptr_t base, struct lua_frame *frame);
  * of C frames, it appends nothing and returns false.
  */
 bool
-frames_walk(const struct vm *vm, uintptr_t thread, uintptr_t base, uintptr_t pc,
-	    struct frame_list *list);
+frames_walk(const struct vm *vm, uintptr_t coroutine, uintptr_t base,
+	    uintptr_t pc, struct frame_list *list);
 
 /** The same for a coroutine that has yielded, and so has no C frame. */
 bool
-frames_walk_suspended(const struct vm *vm, uintptr_t thread,
+frames_walk_suspended(const struct vm *vm, uintptr_t coroutine,
 		      struct frame_list *list);

@@ -15,7 +15,7 @@ struct interpreter_registers {
 
 /** Like frames_walk(), for the coroutine that the interpreter is running. */
 bool
-interpreter_walk(const struct vm *vm, uintptr_t thread,
+interpreter_walk(const struct vm *vm, uintptr_t coroutine,
 		 const struct interpreter_registers *registers,
 		 struct frame_list *list);
 

@@ -5,12 +5,12 @@
  */
 #pragma once
 
-#include "base/peek.h"
+#include "signal/peek.h"
 
 /** The type byte of a collected object. */
 enum vm_type {
 	VM_STRING = 4,
-	VM_THREAD = 6,
+	VM_COROUTINE = 6,
 	VM_PROTO = 7,
 	VM_FUNCTION = 8,
 	VM_TRACE_OBJECT = 9,
@@ -33,7 +33,7 @@ struct vm_shape {
 	uint8_t type;
 	struct {
 		uint8_t global, base, stack_limit, stack, c_frame;
-	} thread;
+	} coroutine;
 	struct {
 		uint8_t id, upvalue_count, environment, code, upvalues, c_entry;
 	} function;
@@ -49,7 +49,7 @@ struct vm_shape {
 			code_size, code, root, next_side;
 	} trace;
 	struct {
-		uint8_t results, thread, pc;
+		uint8_t results, coroutine, pc;
 	} c_frame;
 	uint8_t upvalue_value, string_bucket;
 };
@@ -61,7 +61,7 @@ struct vm_layout {
 	/**
 	 * In the global state. The last two are 0 where nothing is compiled.
 	 */
-	uint16_t vmstate, current_thread, jit_base, traces;
+	uint16_t vmstate, current_coroutine, jit_base, traces;
 	/**
 	 * Likewise: the allocator, and the collector's white, which its phase
 	 * follows.
@@ -70,7 +70,7 @@ struct vm_layout {
 	/**
 	 * In a coroutine of OpenResty's LuaJIT, nginx's record of it; else 0.
 	 */
-	uint8_t thread_host_data;
+	uint8_t coroutine_host_data;
 	/** From the global state to the dispatch table, where r14 points. */
 	uint16_t dispatch;
 	uint8_t string_length, string_bytes;
@@ -114,10 +114,10 @@ vm_is(const struct vm *vm, uintptr_t object, enum vm_type type)
 
 /** Whether the address holds a coroutine of this VM. */
 static inline bool
-vm_has_thread(const struct vm *vm, uintptr_t thread)
+vm_has_coroutine(const struct vm *vm, uintptr_t coroutine)
 {
-	return vm_is(vm, thread, VM_THREAD) &&
-	       VM_REF(vm, thread, thread.global) == vm->global;
+	return vm_is(vm, coroutine, VM_COROUTINE) &&
+	       VM_REF(vm, coroutine, coroutine.global) == vm->global;
 }
 
 /** The object in a Lua value, or 0 if it holds another type. */

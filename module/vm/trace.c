@@ -122,7 +122,7 @@ is_outdated(const struct vm *vm, const struct snapshot *snapshot,
 }
 
 bool
-trace_walk(const struct vm *vm, uintptr_t thread, uint32_t number,
+trace_walk(const struct vm *vm, uintptr_t coroutine, uint32_t number,
 	   uintptr_t address, struct frame_list *list)
 {
 	uint32_t start = list->count;
@@ -136,7 +136,7 @@ trace_walk(const struct vm *vm, uintptr_t thread, uint32_t number,
 		first = (struct lua_frame){0};
 	}
 	uint32_t inlined = list->count - start;
-	if (!frames_walk(vm, thread, trace_base(vm), first.pc, list) ||
+	if (!frames_walk(vm, coroutine, trace_base(vm), first.pc, list) ||
 	    list->count == start + inlined) {
 		list->count = start;
 		return false;
@@ -149,7 +149,8 @@ trace_walk(const struct vm *vm, uintptr_t thread, uint32_t number,
 		if (!snapshot_replaces_function(vm, &snapshot)) {
 			/* The trace has moved its base: go by memory alone. */
 			list->count = start;
-			return frames_walk(vm, thread, trace_base(vm), 0, list);
+			return frames_walk(vm, coroutine, trace_base(vm), 0,
+					   list);
 		}
 		first.c_frame = rest->c_frame;
 		*rest = first;

@@ -45,5 +45,5 @@ trace_base(const struct vm *vm)
  * number of 0 it gives only the frames that are in memory.
  */
 bool
-trace_walk(const struct vm *vm, uintptr_t thread, uint32_t number,
+trace_walk(const struct vm *vm, uintptr_t coroutine, uint32_t number,
 	   uintptr_t address, struct frame_list *list);

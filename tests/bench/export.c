@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "capture/recorder.h"
 #include "format/format.h"
-#include "profile/snapshot.h"
-#include "sampler/recorder.h"
+#include "store/export.h"
 
 enum {
 	DEPTH = 20,
@@ -69,8 +69,7 @@ time_export(struct store *store, struct window *window,
 		struct error error;
 		int64_t began = clock_ns(CLOCK_MONOTONIC);
 		profile_create(&profile);
-		store_snapshot(store, window, &(struct window_mark){0},
-			       &profile);
+		store_export(store, window, &(struct window_mark){0}, &profile);
 		int status = format_write(format, &profile, &file, &error);
 		least = MIN(least, clock_ns(CLOCK_MONOTONIC) - began);
 		profile_destroy(&profile);

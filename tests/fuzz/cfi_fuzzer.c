@@ -6,7 +6,7 @@
 #include <dwarf.h>
 
 #include "fuzz.h"
-#include "native/unwind.h"
+#include "unwind/unwinder.h"
 
 enum { INDEX_SIZE = 20, CODE_OFFSET = 1 << 20, CODE_SIZE = 1 << 16 };
 
@@ -41,7 +41,8 @@ image_build(struct image *image, struct input *input, bool has_usual_header)
 	enum { POINTER = DW_EH_PE_pcrel | DW_EH_PE_sdata4 };
 	const uint8_t index[] = {1, POINTER, DW_EH_PE_udata4,
 				 DW_EH_PE_datarel | DW_EH_PE_sdata4};
-	const uint8_t usual[] = {1, 'z', 'R', 0, 1, 0x78, CFI_RIP, 1, POINTER};
+	const uint8_t usual[] = {1,    'z',         'R', 0,      1,
+				 0x78, REGISTER_PC, 1,   POINTER};
 	put(image, index, sizeof(index));
 	put_word(image, 0);
 	put_word(image, 1);
@@ -90,9 +91,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct registers before = {0};
 	for (size_t i = 0; i < lengthof(stack); i++)
 		stack[i] = (uintptr_t)&stack[lengthof(stack) - 1 - i];
-	for (int i = 0; i < CFI_RIP; i++)
+	for (int i = 0; i < REGISTER_PC; i++)
 		before.value[i] = (uintptr_t)&stack[64 + i];
-	before.value[CFI_RIP] = pc;
+	before.value[REGISTER_PC] = pc;
 	struct registers after = before;
 	if (unwind_step(PEEK_BY_LOAD, &rule, &after) == UNWIND_FAILED)
 		REQUIRE(memcmp(after.value, before.value,

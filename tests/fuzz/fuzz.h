@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/signal_chain.h"
 #include "base/util.h"
+#include "signal/chain.h"
 
 /** An assertion that no build type removes. */
 #define REQUIRE(condition)                                                     \

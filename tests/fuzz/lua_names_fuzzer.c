@@ -3,7 +3,7 @@
  * settings, a line with the caller's name for the function, and the source.
  */
 #include "fuzz.h"
-#include "profile/lua_names.h"
+#include "symbols/lua_names.h"
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -9,13 +9,13 @@
 #include <semaphore.h>
 #include <unistd.h>
 
-#include "base/thread.h"
+#include "capture/recorder.h"
+#include "capture/walker.h"
 #include "fuzz.h"
-#include "sampler/recorder.h"
+#include "os/thread.h"
+#include "probe/probe.h"
 #include "sampler/target.h"
-#include "sampler/walker.h"
 #include "vm/c_frame.h"
-#include "vm/probe.h"
 
 enum { REGIONS_MAX = 256, PATCHES_MAX = 64, OBJECT_SIZE = 48 };
 
@@ -84,10 +84,10 @@ static void
 add_frame_regions(struct scene *scene, const struct lua_frame *frame)
 {
 	const struct vm *vm = &walker.vm;
-	uintptr_t thread = c_frame_thread(vm, frame->c_frame);
+	uintptr_t thread = c_frame_coroutine(vm, frame->c_frame);
 	add_region(scene, frame->function, OBJECT_SIZE);
 	add_region(scene, frame->c_frame, vm->layout.c_frame_size);
-	add_region(scene, thread, vm->layout.shape.thread.c_frame + VM_SLOT);
+	add_region(scene, thread, vm->layout.shape.coroutine.c_frame + VM_SLOT);
 	if (frame->base != 0)
 		add_region(scene, frame->base - 2 * VM_SLOT, 4 * VM_SLOT);
 	if (frame->pc != 0)
@@ -129,7 +129,8 @@ scene_start(struct scene *scene, bool is_compiled)
 	for (uint32_t i = 0; i < walker.lua.count; i++)
 		add_frame_regions(scene, &walker.lua_frames[i]);
 	add_region(scene, vm->global + vm->layout.vmstate, VM_SLOT);
-	add_region(scene, vm->global + vm->layout.current_thread, 2 * VM_SLOT);
+	add_region(scene, vm->global + vm->layout.current_coroutine,
+		   2 * VM_SLOT);
 	if (is_compiled)
 		add_trace_regions(
 			scene, trace_by_number(vm, walker.stack.facts.trace));
@@ -177,13 +178,14 @@ input_registers(struct input *input, const struct scene *scene)
 	if (choice % 3 == lengthof(code) || code[choice % 3].size == 0)
 		return registers;
 	registers.is_caller = choice / 3 % 2;
-	registers.value[CFI_RIP] =
+	registers.value[REGISTER_PC] =
 		code[choice % 3].start +
 		input_number(input, 2) % code[choice % 3].size;
 	const struct vm *vm = &scene->target.vm;
-	registers.value[CFI_RSP] =
-		c_frame_near(vm, registers.value[CFI_RSP], SIZE_MAX);
-	const enum cfi_register used[] = {CFI_RSP, CFI_RDX, CFI_RBP, CFI_RBX};
+	registers.value[REGISTER_SP] =
+		c_frame_near(vm, registers.value[REGISTER_SP], SIZE_MAX);
+	const enum cfi_register used[] = {REGISTER_SP, REGISTER_VM_BASE,
+					  REGISTER_FP, REGISTER_VM_PC};
 	for (size_t i = 0; i < lengthof(used); i++)
 		registers.value[used[i]] =
 			input_word(input, scene, registers.value[used[i]]);

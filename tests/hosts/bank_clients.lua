@@ -2,13 +2,13 @@
 local fiber = require('fiber')
 local net_box = require('net.box')
 
-local CLIENTS, PAUSE_SECONDS, PATIENCE_SECONDS = 8, 0.05, 30
+local CLIENTS, PAUSE_SECONDS, TIMEOUT_SECONDS = 8, 0.05, 30
 
 local deadline = fiber.clock() + tonumber(arg[1])
 local failed = 0
 
 local function call(connection, name)
-    return connection:call(name, {}, {timeout = PATIENCE_SECONDS})
+    return connection:call(name, {}, {timeout = TIMEOUT_SECONDS})
 end
 
 local function visit(connection)

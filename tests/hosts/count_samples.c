@@ -1,8 +1,8 @@
 /* Prints how many samples a sysprof file has, and whether it is complete. */
 #include <stdio.h>
 
-#include "base/file.h"
 #include "format/sysprof.h"
+#include "os/file.h"
 
 int
 main(int argc, char **argv)

@@ -6,12 +6,12 @@ import https from 'node:https';
 import {connect} from 'node:net';
 import {setTimeout as sleep} from 'node:timers/promises';
 
-const PATIENCE_MS = 30000;
+const TIMEOUT_MS = 30000;
 
 /** Takes the options of http.request() and a `body`. Each request has a connection of its own. */
 export async function ask(host, path, {body, ...options} = {}) {
   const client = host.url.startsWith('https:') ? https : http;
-  const request = client.request(host.url, {path, agent: false, signal: AbortSignal.timeout(PATIENCE_MS), ...options});
+  const request = client.request(host.url, {path, agent: false, signal: AbortSignal.timeout(TIMEOUT_MS), ...options});
   request.end(body);
   const [response] = await once(request, 'response');
   const bytes = Buffer.concat(await response.toArray());
@@ -34,7 +34,7 @@ export function assertRefused(answer, status, cause) {
 
 /** Repeats `probe` until it gives something true, and returns that. */
 export async function until(probe) {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(20)) {
+  for (const deadline = Date.now() + TIMEOUT_MS; Date.now() < deadline; await sleep(20)) {
     const result = await probe();
     if (result) return result;
   }

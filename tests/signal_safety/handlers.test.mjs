@@ -23,8 +23,7 @@ const SAFE_IN_A_CRASH = [
 ];
 
 const MODULE = new URL('../../module/', import.meta.url);
-const SOURCE = readdirSync(MODULE, {withFileTypes: true}).filter((entry) => entry.isDirectory())
-  .flatMap(({name}) => readdirSync(new URL(name, MODULE)).map((file) => `${name}/${file}`))
+const SOURCE = readdirSync(MODULE, {recursive: true})
   .filter((file) => file.endsWith('.c')).map((file) => readFileSync(new URL(file, MODULE), 'utf8')).join('\n');
 
 // Entry points come from the source, so that a new one is checked without being listed.
@@ -34,12 +33,12 @@ const HANDLERS = [
   ...namesIn(/^DISPATCHER\((\d+)\)/gm).map((index) => `dispatch_${index}`),
 ];
 const OBSERVERS = namesIn(/(?<!^)signal_chain_join\([^,]+,\s*(\w+)/gm);
-const ERRANDS = namesIn(/(?<!^)errand_in_signal\([^,]+,\s*(\w+)/gm);
+const CALLBACKS = namesIn(/(?<!^)vm_call_(?:in_signal|on_tick)\([^,]+,\s*(\w+)/gm);
 
 /** The functions that may call through a pointer, and where that leads. */
 const INDIRECT = new Map([
   ['dispatch', OBSERVERS.filter((name) => name !== CRASH_OBSERVER)],
-  ['on_errand_signal', ERRANDS],
+  ['on_call_signal', CALLBACKS],
   // To the host's own handler.
   ['forward', []],
 ]);
@@ -77,7 +76,7 @@ const core = readCallGraph(CORE);
 test('handlers, observers and errands call only safe functions', () => {
   const {faults, reached} = check(core, HANDLERS, [...SAFE, '_exit']);
   assert.deepEqual(faults, []);
-  for (const name of ['on_sigprof', 'cfi_find', 'ring_reserve', 'peek_recover', 'set_hook', 'dump_in_signal']) {
+  for (const name of ['on_sigprof', 'cfi_find', 'ring_reserve', 'peek_recover', 'set_hook', 'backtrace_in_signal']) {
     assert.ok(reached.includes(name), `${name} was not checked`);
   }
 });

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/thread.h"
+#include "os/thread.h"
 #include "sampler/cpu_clock.h"
 #include "sampler/task_clock.h"
 

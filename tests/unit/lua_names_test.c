@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/thread.h"
-#include "profile/lua_names.h"
+#include "os/file.h"
+#include "os/thread.h"
+#include "symbols/lua_names.h"
 
 #define UNKNOWN "(cannot tell)"
 

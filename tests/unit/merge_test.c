@@ -4,8 +4,8 @@
 #include "format/folded.h"
 #include "format/pprof.h"
 #include "format/read.h"
+#include "profile/aggregate.h"
 #include "profile/merge.h"
-#include "profile/tally.h"
 #include "seeded.h"
 
 static void

@@ -14,7 +14,7 @@
 
 #include <cmocka.h>
 
-#include "native/object.h"
+#include "unwind/object.h"
 
 #define CC "cc -shared -fPIC -O2 -Wl,--build-id "
 #define PLAIN " \"$FIXTURES/plain.c\" "

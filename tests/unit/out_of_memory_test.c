@@ -21,7 +21,7 @@
 #include "format/format.h"
 #include "format/sysprof.h"
 
-enum { LIVE_MAX = 4096, EXIT_NOTHING_FAILED = 77, PATIENCE_SECONDS = 60 };
+enum { LIVE_MAX = 4096, EXIT_NOTHING_FAILED = 77, TIMEOUT_SECONDS = 60 };
 
 int
 luaopen_ljprof_core(lua_State *L);
@@ -163,10 +163,10 @@ run_script(lua_State *L)
 }
 
 static void
-finish(struct worker *worker)
+finish(struct background *worker)
 {
 	struct error ignored;
-	worker_wake(worker, &ignored);
+	background_wake(worker, &ignored);
 	for (bool is_alive = true; is_alive; thread_sleep(NS_PER_MS / 10)) {
 		pthread_mutex_lock(&worker->lock);
 		is_alive = worker->is_alive;
@@ -178,7 +178,7 @@ static int
 run_in_child(long failing)
 {
 	signal(SIGSEGV, SIG_DFL);
-	alarm(PATIENCE_SECONDS);
+	alarm(TIMEOUT_SECONDS);
 	json_set_alloc_funcs(__wrap_malloc, __wrap_free);
 	countdown = failing;
 	lua_State *L = luaL_newstate();

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "sampler/ring.h"
+#include "capture/ring.h"
 
 enum { HEADER = sizeof(struct record_header), RECORD_COUNT = 30000 };
 

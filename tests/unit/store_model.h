@@ -12,9 +12,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/pages.h"
-#include "profile/snapshot.h"
-#include "sampler/recorder.h"
+#include "capture/recorder.h"
+#include "os/pages.h"
+#include "store/export.h"
 
 enum { VIEWS_MAX = 64, MODEL_DEPTH_MAX = 12 };
 
@@ -78,7 +78,7 @@ model_collect(struct model *model)
 	pthread_mutex_unlock(&model->store.lock);
 }
 
-/** Runs store_tidy() or store_sweep(). */
+/** Runs store_evict() or store_sweep(). */
 static inline void
 model_clean(struct model *model, void (*clean)(struct store *store))
 {
@@ -218,8 +218,8 @@ model_check(struct model *model, struct view *view)
 	struct profile profile;
 	profile_create(&profile);
 	model_collect(model);
-	store_snapshot(&model->store, model_window(model, view), &view->mark,
-		       &profile);
+	store_export(&model->store, model_window(model, view), &view->mark,
+		     &profile);
 	assert_false(profile.failed);
 	for (uint32_t i = 0; i < profile.sample_count; i++)
 		view_see(view, &profile, &profile.samples[i]);

@@ -38,7 +38,7 @@ take_random_step(struct model *model)
 	} else if (step == 6 && model_window(model, view) != NULL) {
 		check_exactly(model, view);
 	} else if (step == 7) {
-		model_clean(model, draw(seed, 2) ? store_tidy : store_sweep);
+		model_clean(model, draw(seed, 2) ? store_evict : store_sweep);
 	} else if (step == 8) {
 		recorder_restart(model->recorder, model->recorder->epoch);
 	}
@@ -117,7 +117,7 @@ ever_new_functions_level_off_at_the_cap(void **state)
 		model_open(model, ORIGIN_LUA, MODE_STACK, NS_PER_MS);
 	for (int i = 0; i < 3000; i++, model->first_function += 10) {
 		send(model, 3);
-		model_clean(model, store_tidy);
+		model_clean(model, store_evict);
 		assert_true(model->store.budget.used <= TIGHT);
 	}
 	assert_true(model->recorder->epoch > 2);
@@ -142,7 +142,7 @@ old_profiles_make_room_for_new_ones(void **state)
 			model_open(model, ORIGIN_LUA, MODE_STACK, NS_PER_MS);
 		send(model, 200);
 		model_close(model, view);
-		model_clean(model, store_tidy);
+		model_clean(model, store_evict);
 		assert_int_equal(model_check(model, view).dropped, 0);
 	}
 	assert_null(model_window(model, held + 1));
@@ -163,16 +163,16 @@ a_latest_profile_that_fills_the_store_goes_after_a_while(void **state)
 	model_close(model, full);
 	struct view *early =
 		model_open(model, ORIGIN_SCRAPE, MODE_STACK, NS_PER_MS);
-	model_clean(model, store_tidy);
+	model_clean(model, store_evict);
 	send(model, 300);
 	assert_int_not_equal(model_check(model, early).dropped, 0);
 	model_close(model, early);
 	model_window(model, full)->opened_ns -= 61 * NS_PER_SECOND;
-	model_clean(model, store_tidy);
+	model_clean(model, store_evict);
 	assert_non_null(model_window(model, full));
 	struct view *late =
 		model_open(model, ORIGIN_SCRAPE, MODE_STACK, NS_PER_MS);
-	model_clean(model, store_tidy);
+	model_clean(model, store_evict);
 	assert_null(model_window(model, full));
 	send(model, 300);
 	assert_int_equal(model_check(model, late).dropped, 0);
@@ -189,7 +189,7 @@ only_so_many_profiles_are_kept(void **state)
 			    model_open(model,
 				       i % 2 ? ORIGIN_SCRAPE : ORIGIN_HTTP,
 				       MODE_COUNTERS, NS_PER_MS));
-	model_clean(model, store_tidy);
+	model_clean(model, store_evict);
 	for (int i = 0; i < VIEWS_MAX; i++) {
 		int newer = (VIEWS_MAX - 1 - i) / 2;
 		assert_int_equal(
@@ -215,7 +215,7 @@ functions_first_seen_in_a_full_store_show_once_there_is_room(void **state)
 	struct view *next =
 		model_open(model, ORIGIN_SCRAPE, MODE_LEAF, NS_PER_MS);
 	model_close(model, full);
-	model_clean(model, store_tidy);
+	model_clean(model, store_evict);
 	send(model, 1000);
 	assert_int_equal(model_check(model, next).dropped, 0);
 	model_delete(model);
@@ -234,8 +234,7 @@ read_and_sweep(void *argument)
 		model_collect(model);
 		struct profile part;
 		profile_create(&part);
-		store_snapshot(&model->store, model->store.windows, &mark,
-			       &part);
+		store_export(&model->store, model->store.windows, &mark, &part);
 		for (uint32_t i = 0; i < part.sample_count; i++)
 			*total += part.samples[i].count;
 		profile_destroy(&part);

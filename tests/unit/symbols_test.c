@@ -7,7 +7,7 @@
 #include "../fixtures/native/probe.h"
 #include "base/buffer.h"
 #include "base/text.h"
-#include "native/symbols.h"
+#include "symbols/symbols.h"
 
 #define OUTER "outer plain.c:22/20; middle plain.c:16/14; inner plain.c:9/7"
 #define PRIVATE "private_helper plain.c:28/26"

@@ -10,11 +10,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/util.h"
 #include "format/folded.h"
 #include "format/sysprof.h"
-#include "profile/tally.h"
+#include "os/file.h"
+#include "profile/aggregate.h"
 
 #define SYMBOLS "ljs\3\0\0\0"
 #define EVENTS "\x80ljp\2\0\0\0"
@@ -158,15 +158,16 @@ static struct buffer
 describe(const struct profile *profile)
 {
 	struct buffer text = {0};
-	struct table tallies =
-		tally_samples(profile, TALLY_STATES, &text.failed);
-	char **lines = calloc(tallies.count + 1, sizeof(*lines));
-	for (uint32_t i = 0; i < tallies.count; i++) {
-		const struct tally *tally = table_row(&tallies, i + 1);
+	struct table aggregates =
+		aggregate_samples(profile, AGGREGATE_BY_STATES, &text.failed);
+	char **lines = calloc(aggregates.count + 1, sizeof(*lines));
+	for (uint32_t i = 0; i < aggregates.count; i++) {
+		const struct aggregate *aggregate =
+			table_row(&aggregates, i + 1);
 		struct buffer line = {0};
-		buffer_printf(&line, "%u %u %u", (unsigned)tally->count,
-			      tally->key.state, tally->key.trace);
-		for (uint32_t id = tally->key.stack; id != 0;) {
+		buffer_printf(&line, "%u %u %u", (unsigned)aggregate->count,
+			      aggregate->key.state, aggregate->key.trace);
+		for (uint32_t id = aggregate->key.stack; id != 0;) {
 			const struct profile_stack *stack =
 				profile_stack(profile, id);
 			const struct profile_function *function =
@@ -180,13 +181,13 @@ describe(const struct profile *profile)
 		}
 		lines[i] = line.data;
 	}
-	qsort(lines, tallies.count, sizeof(*lines), compare_lines);
-	for (uint32_t i = 0; i < tallies.count; i++) {
+	qsort(lines, aggregates.count, sizeof(*lines), compare_lines);
+	for (uint32_t i = 0; i < aggregates.count; i++) {
 		buffer_printf(&text, "%s\n", lines[i]);
 		free(lines[i]);
 	}
 	free(lines);
-	table_clear(&tallies);
+	table_clear(&aggregates);
 	return text;
 }
 

@@ -2,7 +2,7 @@
 local console = require('ljprof.cli.console')
 local curl = require('ljprof.cli.curl')
 
-local SECONDS_DEFAULT, SERVER_SECONDS_DEFAULT, PATIENCE_SECONDS, MESSAGE_MAX = 10, 30, 60, 1000
+local SECONDS_DEFAULT, SERVER_SECONDS_DEFAULT, TIMEOUT_SECONDS, MESSAGE_MAX = 10, 30, 60, 1000
 
 local servers = {}
 
@@ -115,7 +115,7 @@ function servers.fetch(addresses, options)
         seconds = math.max(seconds, length_of(kept[i].url))
     end
     local settings = {
-        seconds = seconds + PATIENCE_SECONDS,
+        seconds = seconds + TIMEOUT_SECONDS,
         cacert = options.cacert,
         token = token ~= '' and token or nil,
     }

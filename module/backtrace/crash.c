@@ -1,0 +1,248 @@
+/*
+ * Prints the stack from a signal handler, where the heap may be corrupt and its
+ * lock held. Naming needs both, so a copy of the process does it, and may hang
+ * or die: the handler then prints what it knows by itself.
+ */
+#include "backtrace/crash.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "backtrace/line.h"
+#include "backtrace/write.h"
+#include "base/clock.h"
+#include "base/util.h"
+#include "os/descriptors.h"
+#include "os/file.h"
+#include "os/pages.h"
+#include "os/thread.h"
+#include "signal/chain.h"
+
+enum { NAMING_TIMEOUT_MS = 2000, CRASH_SIGNAL_COUNT = 5 };
+
+/** The signals of a crash come first. */
+static const struct {
+	int number;
+	const char *name;
+} signals[] = {
+	{SIGSEGV, "SIGSEGV"}, {SIGBUS, "SIGBUS"},   {SIGILL, "SIGILL"},
+	{SIGFPE, "SIGFPE"},   {SIGABRT, "SIGABRT"}, {SIGHUP, "SIGHUP"},
+	{SIGINT, "SIGINT"},   {SIGQUIT, "SIGQUIT"}, {SIGTERM, "SIGTERM"},
+	{SIGUSR1, "SIGUSR1"}, {SIGUSR2, "SIGUSR2"}, {SIGALRM, "SIGALRM"},
+	{SIGTRAP, "SIGTRAP"}, {SIGSYS, "SIGSYS"},   {SIGXCPU, "SIGXCPU"},
+	{SIGPIPE, "SIGPIPE"},
+};
+
+struct workspace {
+	const lua_State *vm;
+	struct backtrace backtrace;
+	_Alignas(16) char child_stack[THREAD_STACK_SIZE];
+};
+
+static struct workspace *workspace;
+static _Atomic pid_t reporting_thread;
+static bool has_reported_crash;
+
+static void
+give_up(int signo)
+{
+	(void)signo;
+	_exit(1);
+}
+
+/** Runs in the copy. It writes everything at once, when all has gone well. */
+static int
+name_in_child(void *channel)
+{
+	struct sigaction action = {.sa_handler = give_up};
+	for (int i = 0; i < CRASH_SIGNAL_COUNT; i++)
+		sigaction(signals[i].number, &action, NULL);
+	int out = *(const int *)channel;
+	/* malloc() must not complain to the user about this copy. */
+	close(STDERR_FILENO);
+	descriptors_after_fork();
+	struct buffer text = {0};
+	backtrace_write(&workspace->backtrace, false, &text);
+	_exit(text.failed || file_write_all(out, text.data, text.size) != 0);
+}
+
+static bool
+child_succeeds(pid_t child)
+{
+	int status = 1;
+	for (int waited = 0; waitpid(child, &status, WNOHANG | __WALL) == 0;
+	     waited++) {
+		if (waited == NAMING_TIMEOUT_MS)
+			kill(child, SIGKILL);
+		thread_sleep(NS_PER_MS);
+	}
+	return status == 0;
+}
+
+static bool
+print_with_names(void)
+{
+	int channel =
+		(int)syscall(SYS_memfd_create, "ljprof-stack", MFD_CLOEXEC);
+	if (channel < 0)
+		return false;
+	/*
+	 * Not fork(): its handlers take locks, and the host would get SIGCHLD.
+	 */
+	pid_t child =
+		clone(name_in_child, workspace->child_stack + THREAD_STACK_SIZE,
+		      0, &channel);
+	bool is_named = child > 0 && child_succeeds(child);
+	char text[BACKTRACE_LINE_MAX];
+	for (ssize_t size, at = 0;
+	     is_named && (size = pread(channel, text, sizeof(text), at)) > 0;
+	     at += size)
+		file_write_all(STDERR_FILENO, text, size);
+	close(channel);
+	return is_named;
+}
+
+static void
+print_as_known(const struct backtrace *backtrace)
+{
+	for (uint32_t i = 0; i < backtrace->count; i++) {
+		struct backtrace_line line;
+		char text[BACKTRACE_LINE_MAX];
+		backtrace_line_init(&line, backtrace, &backtrace->frames[i],
+				    backtrace->frames[i].caller_name);
+		file_write_all(STDERR_FILENO, text,
+			       backtrace_line_format(&line, i, text));
+	}
+}
+
+static void
+print_text(const char *text)
+{
+	file_write_all(STDERR_FILENO, text, strlen(text));
+}
+
+/** Waits for another thread's report. False if ours is what has failed. */
+static bool
+begin_report(void)
+{
+	pid_t self = (pid_t)syscall(SYS_gettid);
+	for (int waited = 0; waited < 2 * NAMING_TIMEOUT_MS; waited++) {
+		pid_t other = 0;
+		if (atomic_compare_exchange_strong(&reporting_thread, &other,
+						   self))
+			return true;
+		if (other == self)
+			break;
+		thread_sleep(NS_PER_MS);
+	}
+	return false;
+}
+
+static bool
+on_crash_signal(int signo, siginfo_t *info, ucontext_t *context)
+{
+	(void)info;
+	size_t index = 0;
+	while (signals[index].number != signo)
+		index++;
+	/* A host's handler often ends in abort(), which is no second crash. */
+	if ((signo == SIGABRT && has_reported_crash) || !begin_report())
+		return false;
+	has_reported_crash |= index < CRASH_SIGNAL_COUNT;
+	backtrace_interrupted(&workspace->backtrace, context);
+	print_text("ljprof: stack at ");
+	print_text(signals[index].name);
+	print_text(":\n");
+	if (!print_with_names())
+		print_as_known(&workspace->backtrace);
+	reporting_thread = 0;
+	return false;
+}
+
+/** By number, or by name with or without `SIG`; 0 for any other. */
+static int
+signal_from_json(const json_t *value)
+{
+	const char *name = json_string_value(value);
+	for (size_t i = 0; i < lengthof(signals); i++) {
+		if (name == NULL
+			    ? json_number_value(value) == signals[i].number
+			    : strcasecmp(name, signals[i].name) == 0 ||
+				      strcasecmp(name, signals[i].name +
+							       strlen("SIG")) ==
+					      0)
+			return signals[i].number;
+	}
+	return 0;
+}
+
+static int
+parse_signals(struct options options, sigset_t *chosen, struct error *error)
+{
+	static const char *const known[] = {"signals", NULL};
+	if (options_check_known(options, known, error) != 0)
+		return -1;
+	sigemptyset(chosen);
+	const json_t *list = json_object_get(options.values, "signals");
+	for (int i = 0; list == NULL && i < CRASH_SIGNAL_COUNT; i++)
+		sigaddset(chosen, signals[i].number);
+	if (list != NULL && json_array_size(list) == 0)
+		return option_refuse(options, "signals",
+				     "a list such as {'SIGINT'}", error);
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		const json_t *item = json_array_get(list, i);
+		if (signal_from_json(item) != 0) {
+			sigaddset(chosen, signal_from_json(item));
+			continue;
+		}
+		struct buffer names = {0};
+		for (size_t n = 0; n < lengthof(signals); n++)
+			buffer_printf(&names, " %s", signals[n].name);
+		error_set(
+			error, EINVAL,
+			"item %zu of option 'signals' (%.40s) must be one of%s",
+			i + 1,
+			json_is_string(item) ? json_string_value(item)
+					     : "not a name",
+			buffer_text(&names));
+		buffer_destroy(&names);
+		return -1;
+	}
+	return 0;
+}
+
+int
+crash_report_enable(struct options options, const struct target *target,
+		    struct error *error)
+{
+	sigset_t chosen;
+	if (parse_signals(options, &chosen, error) != 0)
+		return -1;
+	if (workspace == NULL)
+		workspace = pages_map(sizeof(*workspace));
+	if (workspace == NULL)
+		return error_out_of_memory(error);
+	workspace->backtrace.walker.vm = target->vm;
+	workspace->vm = target->state;
+	signal_chain_refresh();
+	for (size_t i = 0; i < lengthof(signals); i++) {
+		if (sigismember(&chosen, signals[i].number) &&
+		    signal_chain_join(signals[i].number, on_crash_signal,
+				      error) != 0)
+			return -1;
+	}
+	return 0;
+}
+
+void
+crash_report_forget(const lua_State *vm)
+{
+	if (workspace != NULL && workspace->vm == vm)
+		workspace->backtrace.walker.vm.global = 0;
+}

@@ -1,0 +1,106 @@
+/*
+ * What an engine tells the store. A sample refers to functions and objects by
+ * key, and each key is defined by a record before its first use in an epoch.
+ */
+#pragma once
+
+#include "capture/ring.h"
+#include "capture/stack.h"
+#include "hosts/tarantool.h"
+#include "store/label_strings.h"
+
+enum record_type {
+	RECORD_SAMPLE = 1,
+	RECORD_FUNCTION,
+	RECORD_NAME,
+	RECORD_OBJECT
+};
+
+/** Each has a recorder of its own, since one may interrupt another. */
+enum record_source { SOURCE_CPU, SOURCE_WAITS, SOURCE_HEAP, SOURCE_COUNT };
+
+enum { SAMPLE_LABELS_MAX = 19 };
+
+struct sample_labels {
+	uint16_t count;
+	/** Each of another key. One with no value hides an outer one. */
+	label_pair pairs[SAMPLE_LABELS_MAX];
+	char fiber[FIBER_NAME_MAX];
+};
+
+/** What a sample of the heap adds. */
+struct allocation {
+	/** Its place among the tracked blocks, or 0. */
+	uint32_t block;
+	/** How many allocations like it the sample stands for. */
+	float objects;
+};
+
+/** The weight of a sample that was asked for by a signal, not by a clock. */
+enum { WEIGHT_ONCE = 0 };
+
+struct record_frame {
+	/** A function's or an object's key, a built-in's id, or a state. */
+	uint64_t key;
+	/** A line, or an address in the object. */
+	uint32_t position;
+	uint32_t function_start : 29;
+	uint32_t kind : 3;
+};
+
+struct sample_record {
+	struct record_header header;
+	/** On CLOCK_MONOTONIC. */
+	int64_t time_ns;
+	/** Nanoseconds, or bytes from the heap. */
+	int64_t weight;
+	/**
+	 * What the wall clock adds: the thread's wait for a CPU since the last
+	 * sample.
+	 */
+	int64_t delay_ns;
+	struct allocation allocation;
+	struct sample_labels labels;
+	struct sample_facts facts;
+	uint32_t frame_count;
+	/** Innermost first. */
+	struct record_frame frames[];
+};
+
+struct definition {
+	struct record_header header;
+	uint64_t key;
+	/**
+	 * Keys of earlier epochs are defined anew before they are used again.
+	 */
+	uint32_t epoch;
+};
+
+/* These three end with the NUL of their last field. */
+
+struct function_record {
+	struct definition definition;
+	struct function_origin origin;
+};
+
+/** A name by which a caller knows a function. */
+struct name_record {
+	struct definition definition;
+	char name[FUNCTION_NAME_MAX];
+};
+
+struct object_record {
+	struct definition definition;
+	struct object_identity identity;
+};
+
+/** The ring, and the count of what did not fit in it. */
+struct channel {
+	enum record_source source;
+	/** Waits for the next sample of a clock. */
+	_Atomic int64_t delay_ns;
+	struct {
+		_Atomic uint64_t samples, weight;
+	} dropped[VM_STATE_COUNT];
+	struct ring ring;
+};

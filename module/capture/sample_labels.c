@@ -1,0 +1,115 @@
+/* Reads the table for the coroutines on a stack. Signal-safe. */
+#include "capture/sample_labels.h"
+
+#include "labels/coroutine_labels.h"
+
+/*
+ * nginx's record of a coroutine begins with: data, the coroutine, its parent's
+ * record.
+ */
+enum { NGINX_COROUTINE = 8, NGINX_PARENT = 16 };
+
+/** The first value of a key stands. */
+static void
+add_pair(struct sample_labels *labels, label_pair pair)
+{
+	pair &= ~LABEL_OPENS_SCOPE;
+	for (uint32_t i = 0; i < labels->count; i++) {
+		if (label_key_of(labels->pairs[i]) == label_key_of(pair))
+			return;
+	}
+	if (labels->count < SAMPLE_LABELS_MAX)
+		labels->pairs[labels->count++] = pair;
+}
+
+/**
+ * Those that were set with at most `depth` of the present scoped labels above.
+ */
+static void
+add_bare(struct sample_labels *labels, const struct coroutine_labels *own,
+	 int depth)
+{
+	for (int i = 0; i < BARE_LABELS_MAX; i++) {
+		if (own->bare[i] != 0 &&
+		    (uint8_t)(own->top - own->bare_top[i]) <= depth)
+			add_pair(labels, own->bare[i]);
+	}
+}
+
+static void
+add_coroutine(struct sample_labels *labels, const struct label_table *table,
+	      uintptr_t coroutine, const struct lua_frame *frames,
+	      uint32_t frame_count)
+{
+	const struct coroutine_labels *own = label_table_find(table, coroutine);
+	if (own == NULL)
+		return;
+	uint32_t scopes = 0;
+	for (uint32_t i = 0; i < frame_count; i++)
+		scopes += frames[i].proto == table->marker;
+	for (int depth = 0; scopes > 0 && depth < SCOPED_LABELS_MAX; depth++) {
+		label_pair pair = own->scoped[(uint8_t)(own->top - 1 - depth) %
+					      SCOPED_LABELS_MAX];
+		if (pair == 0)
+			break;
+		add_bare(labels, own, depth);
+		add_pair(labels, pair);
+		scopes -= (pair & LABEL_OPENS_SCOPE) != 0;
+	}
+	add_bare(labels, own, UINT8_MAX);
+}
+
+/** 0 unless nginx runs the coroutine, and its record is still its own. */
+static uintptr_t
+nginx_record(const struct vm *vm, uintptr_t coroutine)
+{
+	uintptr_t record =
+		peek64(vm->mode, coroutine + vm->layout.coroutine_host_data);
+	return peek64(vm->mode, record + NGINX_COROUTINE) == coroutine ? record
+								       : 0;
+}
+
+/**
+ * nginx suspends a coroutine that resumes another, so it is not on the stack.
+ */
+static void
+add_nginx_parents(struct sample_labels *labels, const struct label_table *table,
+		  struct walker *walker, uintptr_t coroutine)
+{
+	const struct vm *vm = &walker->vm;
+	uintptr_t record = nginx_record(vm, coroutine);
+	for (int i = 0; record != 0 && i < WALKER_COROUTINES_MAX; i++) {
+		record = peek64(vm->mode, record + NGINX_PARENT);
+		coroutine = peek64(vm->mode, record + NGINX_COROUTINE);
+		if (!vm_is(vm, coroutine, VM_COROUTINE) ||
+		    nginx_record(vm, coroutine) != record)
+			return;
+		uint32_t first = walker->lua.count;
+		if (label_table_find(table, coroutine) != NULL &&
+		    frames_walk_suspended(vm, coroutine, &walker->lua))
+			add_coroutine(labels, table, coroutine,
+				      &walker->lua_frames[first],
+				      walker->lua.count - first);
+	}
+}
+
+void
+sample_labels_read(struct sample_labels *labels, struct walker *walker)
+{
+	labels->count = 0;
+	fiber_read_name(walker->vm.mode, labels->fiber);
+	const struct label_table *table =
+		walker->met_count > 0 ? label_table_of(walker->vm.global)
+				      : NULL;
+	if (table == NULL)
+		return;
+	for (uint32_t i = 0; i < walker->met_count; i++) {
+		const struct coroutine_frames *met = &walker->met[i];
+		add_coroutine(labels, table, met->coroutine,
+			      &walker->lua_frames[met->next],
+			      met->end - met->next);
+	}
+	if (walker->vm.layout.coroutine_host_data != 0)
+		add_nginx_parents(labels, table, walker,
+				  walker->met[walker->met_count - 1].coroutine);
+}

@@ -1,0 +1,79 @@
+/* One whole stack: native and Lua frames in call order. Signal-safe. */
+#pragma once
+
+#include "unwind/object.h"
+#include "vm/frames.h"
+#include "vm/state.h"
+
+/** A deeper stack keeps half of this at each end. */
+enum { STACK_DEPTH_MAX = 1024 };
+
+enum frame_kind {
+	FRAME_LUA,
+	FRAME_BUILTIN,
+	FRAME_NATIVE,
+	/** The sample's state, where it has a frame of its own. */
+	FRAME_STATE,
+	/** Frames are missing here. */
+	FRAME_TRUNCATED,
+	/*
+	 * On the wall clock: the thread waits, or its event loop has no work.
+	 */
+	FRAME_BLOCKED,
+	FRAME_IDLE,
+};
+
+struct stack_frame {
+	enum frame_kind kind;
+	/** Of a native frame, relative to the object's bias. */
+	uint32_t address, function_start;
+	union {
+		const struct object *object;
+		const struct lua_frame *lua;
+	};
+};
+
+/** What is known about a sample besides its frames. */
+struct sample_facts {
+	uint8_t state;
+	bool is_outside_vm, is_truncated;
+	uint16_t trace;
+	/** The frame to keep when only one is wanted. */
+	uint16_t leaf;
+};
+
+struct stack {
+	struct sample_facts facts;
+	/** Innermost first, once finished. */
+	uint32_t count;
+	struct stack_frame frames[STACK_DEPTH_MAX + 1];
+	/** How many frames were pushed, and the last of them. */
+	uint32_t pushed;
+	enum frame_kind latest;
+	struct stack_frame outermost[STACK_DEPTH_MAX / 2];
+};
+
+void
+stack_begin(struct stack *stack);
+
+/** Adds the caller of the frame before. */
+static inline void
+stack_push(struct stack *stack, struct stack_frame frame)
+{
+	enum { HALF = STACK_DEPTH_MAX / 2 };
+	uint32_t index = stack->pushed++;
+	*(index < HALF ? &stack->frames[index]
+		       : &stack->outermost[index % HALF]) = frame;
+	stack->latest = frame.kind;
+}
+
+void
+stack_push_gap(struct stack *stack);
+
+void
+stack_finish(struct stack *stack);
+
+/** The name by which its caller knows a Lua frame, if the caller is there. */
+bool
+stack_frame_name(const struct vm *vm, const struct lua_frame *frame,
+		 char name[FUNCTION_NAME_MAX]);

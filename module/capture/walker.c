@@ -1,0 +1,340 @@
+/* Interleaves native and Lua frames. Signal-safe. */
+#include "capture/walker.h"
+
+#include <stdlib.h>
+
+#include "vm/c_frame.h"
+#include "vm/interpreter.h"
+
+enum {
+	WORD = sizeof(uintptr_t),
+	STEPS_MAX = 1 << 16,
+	/* A trace's spills and the registers that its exit saves. */
+	TRACE_FRAME_MAX = 4096,
+};
+
+static void
+push_native(struct walker *walker, const struct object *object, uintptr_t pc,
+	    uint32_t function_start)
+{
+	stack_push(&walker->stack,
+		   (struct stack_frame){.kind = FRAME_NATIVE,
+					.address = pc - object->bias,
+					.function_start = function_start,
+					.object = object});
+}
+
+/** The collector and the compiler announce themselves; nothing else does. */
+static enum vm_state
+announced_state(const struct vm *vm)
+{
+	uint32_t after_gc = ~(uint32_t)vm_raw_state(vm) - vm->layout.state_gc;
+	return after_gc <= VM_ASM - VM_GC ? VM_GC + after_gc : VM_STATE_COUNT;
+}
+
+static enum vm_state
+state_under(const struct walker *walker, const struct lua_frame *innermost)
+{
+	enum vm_state announced = announced_state(&walker->vm);
+	if (announced != VM_STATE_COUNT)
+		return announced;
+	if (walker->state_by_place != VM_STATE_COUNT)
+		return walker->state_by_place;
+	if (innermost->proto != 0)
+		return VM_LFUNC;
+	return interpreter_runs_builtin(&walker->vm, innermost->function)
+		       ? VM_FFUNC
+		       : VM_CFUNC;
+}
+
+static void
+meet_lua(struct walker *walker, const struct lua_frame *innermost)
+{
+	struct stack *stack = &walker->stack;
+	walker->has_met_lua = true;
+	stack->facts.state = state_under(walker, innermost);
+	if (vm_state_frame(stack->facts.state) != NULL)
+		stack_push(stack, (struct stack_frame){.kind = FRAME_STATE});
+	if (innermost->id != VM_ID_C && stack->pushed < STACK_DEPTH_MAX / 2)
+		stack->facts.leaf = stack->pushed;
+}
+
+static void
+push_lua(struct walker *walker, const struct lua_frame *frame)
+{
+	bool follows_native = walker->stack.latest == FRAME_NATIVE;
+	if (!walker->has_met_lua)
+		meet_lua(walker, frame);
+	if (frame->id != VM_ID_C) {
+		stack_push(&walker->stack,
+			   (struct stack_frame){.kind = frame->proto != 0
+								? FRAME_LUA
+								: FRAME_BUILTIN,
+						.lua = frame});
+	} else if (!follows_native) {
+		/*
+		 * A C function is shown once: by its native frame, if it has
+		 * one.
+		 */
+		uintptr_t entry = VM_GET(64, &walker->vm, frame->function,
+					 function.c_entry);
+		const struct object *object = object_find(
+			&walker->unwinder.objects, walker->vm.mode, entry);
+		if (object != NULL)
+			push_native(walker, object, entry,
+				    entry - object->bias);
+	}
+}
+
+static bool
+walk_coroutine(struct walker *walker, uintptr_t coroutine, uintptr_t c_frame,
+	       const struct registers *registers)
+{
+	const struct vm *vm = &walker->vm;
+	if (c_frame != c_frame_innermost(vm, coroutine))
+		return frames_walk(vm, coroutine,
+				   VM_GET(64, vm, coroutine, coroutine.base), 0,
+				   &walker->lua);
+	uintptr_t pc = registers_pc(registers);
+	bool is_interpreting =
+		vm_code_contains(vm, pc) && !interpreter_is_trace_glue(vm, pc);
+	if (!is_interpreting &&
+	    frame_is_in_stack(vm, coroutine, trace_base(vm))) {
+		/* Past missing frames, the place is not known. */
+		if (walker->state_by_place == VM_STATE_COUNT)
+			walker->state_by_place = pc == 0 ? VM_TRACE : VM_EXIT;
+		return trace_walk(vm, coroutine, walker->stack.facts.trace, pc,
+				  &walker->lua);
+	}
+	const uintptr_t *value = registers->value;
+	struct interpreter_registers interpreter = {
+		pc, value[REGISTER_VM_BASE], value[REGISTER_FP],
+		value[REGISTER_VM_PC], registers->is_caller};
+	return interpreter_walk(vm, coroutine, &interpreter, &walker->lua);
+}
+
+/** Walks a coroutine's stack when the first of its C frames comes up. */
+static struct coroutine_frames *
+frames_of_coroutine(struct walker *walker, uintptr_t c_frame,
+		    const struct registers *registers)
+{
+	uintptr_t coroutine = VM_REF(&walker->vm, c_frame, c_frame.coroutine);
+	for (uint32_t i = 0; i < walker->coroutine_count; i++) {
+		if (walker->coroutines[i].coroutine == coroutine)
+			return &walker->coroutines[i];
+	}
+	uint32_t first = walker->lua.count;
+	if (walker->coroutine_count == WALKER_COROUTINES_MAX ||
+	    !walk_coroutine(walker, coroutine, c_frame, registers))
+		return NULL;
+	struct coroutine_frames *frames =
+		&walker->coroutines[walker->coroutine_count++];
+	*frames =
+		(struct coroutine_frames){coroutine, first, walker->lua.count};
+	if (walker->met_count < WALKER_COROUTINES_MAX)
+		walker->met[walker->met_count++] = *frames;
+	return frames;
+}
+
+static void
+push_owned_frames(struct walker *walker, uintptr_t c_frame,
+		  const struct registers *registers)
+{
+	struct coroutine_frames *frames =
+		frames_of_coroutine(walker, c_frame, registers);
+	if (frames == NULL) {
+		stack_push_gap(&walker->stack);
+		return;
+	}
+	/* Skip those of C frames that are on another stack, or were missed. */
+	uint32_t next = frames->next;
+	while (next < frames->end &&
+	       walker->lua_frames[next].c_frame != c_frame)
+		next++;
+	for (;
+	     next < frames->end && walker->lua_frames[next].c_frame == c_frame;
+	     next++) {
+		push_lua(walker, &walker->lua_frames[next]);
+		frames->next = next + 1;
+	}
+	if (c_frame_previous(&walker->vm, c_frame) == 0)
+		*frames = walker->coroutines[--walker->coroutine_count];
+}
+
+/** Passes a frame of the interpreter, which may not be in its chain yet. */
+static void
+pass_c_frame(struct walker *walker, uintptr_t c_frame, bool is_linked,
+	     struct registers *registers)
+{
+	const struct vm *vm = &walker->vm;
+	if (is_linked)
+		push_owned_frames(walker, c_frame, registers);
+	if (walker->stack.pushed == 0)
+		walker->state_by_place = VM_INTERP;
+	walker->stack.facts.is_outside_vm = false;
+	/* The frame ends with rbx, rbp and the return address. */
+	uintptr_t end = c_frame + vm->layout.c_frame_size;
+	registers->value[REGISTER_VM_PC] = peek64(vm->mode, end - 3UL * WORD);
+	registers->value[REGISTER_FP] = peek64(vm->mode, end - 2UL * WORD);
+	registers_return(registers, vm->mode, end - WORD);
+	walker->passed_sp = end;
+}
+
+static enum unwind_result
+step_interpreter(struct walker *walker, struct registers *registers)
+{
+	const struct vm *vm = &walker->vm;
+	uintptr_t pc = registers_pc(registers),
+		  sp = registers->value[REGISTER_SP];
+	bool is_glue = interpreter_is_trace_glue(vm, pc);
+	uintptr_t slot =
+		registers->is_caller ? 0 : interpreter_return_slot(vm, pc, sp);
+	if (slot != 0) {
+		if (!is_glue && !vm_code_contains(vm, peek64(vm->mode, slot)))
+			walker->state_by_place = VM_INTERP;
+		/* While they are on the stack, rbp and rbx may be in use. */
+		if (slot - sp >= WORD)
+			registers->value[REGISTER_FP] =
+				peek64(vm->mode, slot - WORD);
+		if (slot - sp >= 2UL * WORD)
+			registers->value[REGISTER_VM_PC] =
+				peek64(vm->mode, slot - 2UL * WORD);
+		walker->stack.facts.is_outside_vm = false;
+		uintptr_t base = registers->value[REGISTER_VM_BASE];
+		registers_return(registers, vm->mode, slot);
+		/* A leaf routine keeps rdx, so its caller does not save it. */
+		if (is_glue &&
+		    vm_code_contains(vm, registers->value[REGISTER_PC]) &&
+		    !peek_is_plausible(registers->value[REGISTER_FP]))
+			registers->value[REGISTER_FP] = base;
+		return UNWIND_STEPPED;
+	}
+	uintptr_t c_frame = c_frame_near(
+		vm, sp, is_glue ? TRACE_FRAME_MAX : vm->layout.c_frame_size);
+	if (c_frame == 0 && is_glue)
+		return UNWIND_FAILED;
+	bool is_linked = c_frame != 0 || c_frame_coroutine(vm, sp) != 0;
+	pass_c_frame(walker, c_frame != 0 ? c_frame : sp, is_linked, registers);
+	return UNWIND_STEPPED;
+}
+
+/** Also for the stubs through which a trace is left, with a number of 0. */
+static enum unwind_result
+step_trace(struct walker *walker, uint32_t number, struct registers *registers)
+{
+	uintptr_t c_frame = c_frame_near(
+		&walker->vm, registers->value[REGISTER_SP], TRACE_FRAME_MAX);
+	if (c_frame == 0)
+		return UNWIND_FAILED;
+	walker->stack.facts.trace = number;
+	walker->state_by_place = number != 0 ? VM_TRACE : VM_EXIT;
+	pass_c_frame(walker, c_frame, true, registers);
+	return UNWIND_STEPPED;
+}
+
+static enum unwind_result
+step_native(struct walker *walker, const struct object *object,
+	    struct registers *registers)
+{
+	uintptr_t pc = registers_pc(registers), *value = registers->value;
+	const struct code_site *site =
+		unwinder_site(&walker->unwinder, object, pc);
+	push_native(walker, object, pc, site->function_start);
+	enum unwind_result result =
+		unwind_step(walker->vm.mode, &site->rule, registers);
+	/* rbp is unknown in a blocked thread, and replaced by a throw. */
+	if (result == UNWIND_FAILED && site->rule.kind == CFI_OFFSET &&
+	    site->rule.base == REGISTER_FP) {
+		value[REGISTER_FP] = unwinder_find_frame_pointer(
+			&walker->unwinder, object->bias + site->function_start,
+			value[REGISTER_SP]);
+		result = unwind_step(walker->vm.mode, &site->rule, registers);
+	}
+	/* Tarantool's fibers begin as if abort() had called them. */
+	return value[REGISTER_PC] == (uintptr_t)abort && registers->is_caller
+		       ? UNWIND_AT_ROOT
+		       : result;
+}
+
+static enum unwind_result
+step(struct walker *walker, struct registers *registers)
+{
+	const struct vm *vm = &walker->vm;
+	uintptr_t pc = registers_pc(registers);
+	bool has_vm = vm->global != 0;
+	if (has_vm && vm_code_contains(vm, pc))
+		return step_interpreter(walker, registers);
+	bool may_be_trace =
+		has_vm && !walker->has_met_lua && trace_base(vm) != 0;
+	if (may_be_trace && trace_contains(vm, vm_raw_state(vm), pc))
+		return step_trace(walker, vm_raw_state(vm), registers);
+	const struct object *object =
+		object_find(&walker->unwinder.objects, vm->mode, pc);
+	if (object != NULL)
+		return step_native(walker, object, registers);
+	if (may_be_trace)
+		return step_trace(walker,
+				  trace_find(vm, &walker->trace_memo, pc),
+				  registers);
+	uintptr_t slot =
+		registers->is_caller
+			? 0
+			: interpreter_callback_return_slot(
+				  vm, pc, registers->value[REGISTER_SP]);
+	if (slot == 0)
+		return UNWIND_FAILED;
+	if (slot != registers->value[REGISTER_SP])
+		registers->value[REGISTER_FP] = peek64(vm->mode, slot - WORD);
+	walker->state_by_place = VM_INTERP;
+	registers_return(registers, vm->mode, slot);
+	return UNWIND_STEPPED;
+}
+
+/** Missing or wrong unwind rules cost only the frames up to the VM's next. */
+static bool
+skip_to_vm(struct walker *walker, struct registers *registers)
+{
+	stack_push_gap(&walker->stack);
+	if (walker->vm.global == 0)
+		return false;
+	/*
+	 * A wrong rule may have overshot, so search from the VM's last frame.
+	 */
+	uintptr_t c_frame = c_frame_scan(&walker->vm, walker->passed_sp);
+	if (c_frame == 0 && registers->value[REGISTER_SP] >
+				    walker->passed_sp + C_FRAME_SCAN_BYTES)
+		c_frame = c_frame_scan(&walker->vm,
+				       registers->value[REGISTER_SP]);
+	if (c_frame == 0)
+		return false;
+	*registers = (struct registers){.is_caller = true};
+	registers->value[REGISTER_PC] = 1;
+	pass_c_frame(walker, c_frame, true, registers);
+	return true;
+}
+
+void
+walker_run(struct walker *walker, enum peek_mode mode,
+	   struct registers registers)
+{
+	struct stack *stack = &walker->stack;
+	walker->vm.mode = mode;
+	walker->lua = (struct frame_list){walker->lua_frames, 0,
+					  WALKER_LUA_FRAMES_MAX};
+	walker->coroutine_count = walker->met_count = 0;
+	walker->state_by_place = VM_STATE_COUNT;
+	walker->has_met_lua = false;
+	unwinder_begin(&walker->unwinder, mode);
+	stack_begin(stack);
+	stack->facts.is_outside_vm = true;
+	walker->passed_sp = registers.value[REGISTER_SP];
+	enum unwind_result result = UNWIND_STEPPED;
+	for (int i = 0; result == UNWIND_STEPPED && i < STEPS_MAX; i++) {
+		result = step(walker, &registers);
+		if (result == UNWIND_FAILED && skip_to_vm(walker, &registers))
+			result = UNWIND_STEPPED;
+	}
+	if (result != UNWIND_AT_ROOT)
+		stack_push_gap(stack);
+	stack_finish(stack);
+}

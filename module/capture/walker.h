@@ -1,0 +1,43 @@
+/*
+ * Walks the native stack and, at each frame of the VM on it, the Lua frames
+ * that this frame runs. Signal-safe.
+ */
+#pragma once
+
+#include "capture/stack.h"
+#include "unwind/unwinder.h"
+#include "vm/trace.h"
+
+enum { WALKER_LUA_FRAMES_MAX = 1 << 16, WALKER_COROUTINES_MAX = 16 };
+
+/** A coroutine's frames that still wait for their C frame. */
+struct coroutine_frames {
+	uintptr_t coroutine;
+	uint32_t next, end;
+};
+
+/** Large, so take it from pages_map(). One walk at a time. */
+struct walker {
+	/** Set by the owner. With a `global` of 0 there are no Lua frames. */
+	struct vm vm;
+	struct stack stack;
+	struct unwinder unwinder;
+	struct trace_memo trace_memo;
+	struct frame_list lua;
+	struct coroutine_frames coroutines[WALKER_COROUTINES_MAX];
+	uint32_t coroutine_count;
+	/** Each coroutine on the stack with all its frames, innermost first. */
+	struct coroutine_frames met[WALKER_COROUTINES_MAX];
+	uint32_t met_count;
+	/** The state that the place of the code tells, or VM_STATE_COUNT. */
+	enum vm_state state_by_place;
+	bool has_met_lua;
+	/** No frame of the VM below this address is still to come. */
+	uintptr_t passed_sp;
+	struct lua_frame lua_frames[WALKER_LUA_FRAMES_MAX];
+};
+
+/** Fills walker->stack, which refers to the walker until the next walk. */
+void
+walker_run(struct walker *walker, enum peek_mode mode,
+	   struct registers registers);

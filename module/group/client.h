@@ -1,0 +1,58 @@
+/* Puts one HTTP request to several members at once. Any thread. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+#include "group/directory.h"
+
+struct member_answer {
+	pid_t pid;
+	/** 0 if there was none in time. */
+	int status;
+	/** These two point into `received`. */
+	const char *headers, *body;
+	size_t body_size;
+	/** The public port's socket, if it was wanted; else -1. */
+	int listener;
+	int fd;
+	bool has_handshake;
+	struct buffer received;
+};
+
+struct group_client {
+	const char *path;
+	/** The body. May be NULL. */
+	const json_t *options;
+	/** One member, or 0 for all. */
+	pid_t only;
+	bool wants_listener;
+	/** How long a member has to show that it lives, and then to answer. */
+	int64_t handshake_ns, timeout_ns;
+	/** When this one hangs up the client fails, unless it is -1. */
+	int client_fd;
+	/**
+	 * When this one is readable members are asked to end early, unless it
+	 * is -1.
+	 */
+	int closing_fd;
+	/** The result, without the members that have gone. */
+	struct member_answer *answers;
+	int count;
+};
+
+/** Fails only if nobody could be asked. Destroy it in either case. */
+int
+group_client_run(struct group_client *client, const struct group *group,
+		 struct error *error);
+
+void
+group_client_destroy(struct group_client *client);
+
+/** A header whose value is JSON, or NULL. */
+json_t *
+member_header(const struct member_answer *answer, const char *name);
+
+/** NULL unless the body is JSON. */
+json_t *
+member_json(const struct member_answer *answer);

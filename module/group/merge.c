@@ -1,0 +1,217 @@
+/* Merges the reports and the profiles of a group. A connection's thread. */
+#include "group/merge.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/json_text.h"
+#include "base/util.h"
+#include "format/read.h"
+#include "group/fanout.h"
+#include "http/profile_reply.h"
+
+/**
+ * Bounds the memory that a merge takes in the worker that happens to make it.
+ */
+enum { GROUP_SAMPLES_MAX = 1000000 };
+
+/** The request's options, with what makes the members' profiles one. */
+static json_t *
+options_to_start(const struct request *request)
+{
+	const struct group *group = request->settings->group;
+	pid_t pids[GROUP_MEMBERS_MAX];
+	struct error ignored;
+	json_t *members = json_array();
+	for (int i = 0, count = request->worker == 0
+					? group_members(group, pids, &ignored)
+					: 0;
+	     i < count; i++) {
+		/* A worker that was killed has left its socket behind. */
+		if (kill(pids[i], 0) == 0)
+			members =
+				json_with_item(members, json_integer(pids[i]));
+	}
+	json_t *start = json_with(json_object(), "id",
+				  json_integer(++*group->latest_id));
+	start = json_with(start, "started_ns",
+			  json_integer(clock_ns(CLOCK_REALTIME)));
+	start = json_with(start, "members", members);
+	return json_with(json_copy(request->values), "group", start);
+}
+
+/** Where the members' ids differ, only "the latest" names them all. */
+static json_t *
+merged_to_json(const struct fanout *fanout, struct report *merged)
+{
+	json_t *workers = json_array();
+	uint32_t id = merged->id;
+	for (int i = 0; i < fanout->client.count; i++) {
+		const struct report *part = &fanout->reports[i];
+		if (!member_succeeded(&fanout->client.answers[i]) ||
+		    (part->id == 0 && id != 0))
+			continue;
+		json_t *worker = json_with(json_object(), "pid",
+					   json_integer(part->pid));
+		workers = json_with_item(workers,
+					 json_with(worker, "samples",
+						   json_count(part->samples)));
+		if (part->id != id)
+			merged->id = PROFILE_LATEST;
+	}
+	return json_with(json_with(report_with_downloads(merged), "id",
+				   json_integer(id)),
+			 "workers", workers);
+}
+
+static int
+merge_reports(struct request *request, struct reply *reply, json_t *options,
+	      struct error *error)
+{
+	struct fanout fanout;
+	struct report merged;
+	bool failed =
+		fanout_run(&fanout, request, reply, options, 0, error) != 0 ||
+		fanout_merge_reports(&fanout, request, &merged, error) != 0 ||
+		reply_json(reply, merged_to_json(&fanout, &merged), error) != 0;
+	fanout_destroy(&fanout);
+	return failed ? -1 : 0;
+}
+
+int
+group_answer_start(struct request *request, struct reply *reply,
+		   struct error *error)
+{
+	struct start_options start;
+	if (request_start_options(request, &start, error) != 0)
+		return -1;
+	return merge_reports(request, reply, options_to_start(request), error);
+}
+
+int
+group_answer_report(struct request *request, struct reply *reply,
+		    struct error *error)
+{
+	return merge_reports(request, reply, json_incref(request->values),
+			     error);
+}
+
+/** The file has the exact start, and the report all the counters. */
+static int
+merge_member(struct profile *merged, const struct member_answer *answer,
+	     struct report report, struct error *error)
+{
+	char pid[sizeof("2147483647")];
+	snprintf(pid, sizeof(pid), "%d", answer->pid);
+	struct profile part;
+	profile_create(&part);
+	int status = profile_read(answer->body, answer->body_size,
+				  COMMAND_READ_SIZE_MAX, &part, error);
+	report.started_ns = part.report.started_ns;
+	part.report = report;
+	if (status == 0)
+		status = profile_merge(merged, &part,
+				       (struct label_text){"worker", pid},
+				       error);
+	profile_destroy(&part);
+	return status;
+}
+
+static int
+merge_members(struct fanout *fanout, const struct report *overall,
+	      struct profile *merged, struct error *error)
+{
+	for (int i = 0; i < fanout->client.count; i++) {
+		if (fanout->reports[i].id == 0)
+			continue;
+		struct member_answer *answer = &fanout->client.answers[i];
+		if (merge_member(merged, answer, fanout->reports[i], error) !=
+		    0)
+			return -1;
+		buffer_destroy(&answer->received);
+	}
+	merged->report.id = overall->id;
+	merged->report.pid = overall->pid;
+	merged->report.warning_count = overall->warning_count;
+	memcpy(merged->report.warnings, overall->warnings,
+	       sizeof(overall->warnings));
+	return 0;
+}
+
+/**
+ * Members send all that they have for the same moments; the rest of the query
+ * is applied here.
+ */
+static json_t *
+options_to_export(const struct request *request, json_t *options,
+		  const struct query *query)
+{
+	pid_t pids[GROUP_MEMBERS_MAX];
+	struct error ignored;
+	int count = request->worker == 0
+			    ? group_members(request->settings->group, pids,
+					    &ignored)
+			    : 1;
+	const struct format *format = format_holds_times(query->format)
+					      ? &format_timed_pprof
+					      : formats;
+	json_object_del(options, "label");
+	options = json_with(options, "format", json_string(format->name));
+	options = json_with(options, "max_samples",
+			    json_integer(GROUP_SAMPLES_MAX / MAX(count, 1)));
+	if (query->from_ns != 0)
+		options = json_with(
+			options, "from",
+			json_real((double)query->from_ns / NS_PER_SECOND));
+	if (query->to_ns != 0)
+		options = json_with(
+			options, "to",
+			json_real((double)query->to_ns / NS_PER_SECOND));
+	return options;
+}
+
+static int
+merge_profiles(struct request *request, struct reply *reply, json_t *options,
+	       int64_t duration_ns, struct error *error)
+{
+	struct query query;
+	if (request_query(request, &query, error) != 0) {
+		json_decref(options);
+		return -1;
+	}
+	struct fanout fanout;
+	struct report overall;
+	struct profile merged;
+	profile_create(&merged);
+	bool failed =
+		fanout_run(&fanout, request, reply,
+			   options_to_export(request, options, &query),
+			   duration_ns, error) != 0 ||
+		fanout_merge_reports(&fanout, request, &overall, error) != 0 ||
+		merge_members(&fanout, &overall, &merged, error) != 0 ||
+		reply_profile(request, reply, &query, &merged, error) != 0;
+	fanout_destroy(&fanout);
+	profile_destroy(&merged);
+	return failed ? -1 : 0;
+}
+
+int
+group_answer_download(struct request *request, struct reply *reply,
+		      struct error *error)
+{
+	return merge_profiles(request, reply, json_copy(request->values), 0,
+			      error);
+}
+
+int
+group_answer_scrape(struct request *request, struct reply *reply,
+		    struct error *error)
+{
+	struct start_options start;
+	if (request_start_options(request, &start, error) != 0)
+		return -1;
+	return merge_profiles(request, reply, options_to_start(request),
+			      start.duration_ns, error);
+}

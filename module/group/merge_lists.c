@@ -1,0 +1,191 @@
+/*
+ * Joins what a group's members list: profiles, themselves and their stacks. A
+ * connection's thread.
+ */
+#include <stdlib.h>
+
+#include "base/json_text.h"
+#include "group/fanout.h"
+#include "group/merge.h"
+#include "http/profile_reply.h"
+
+typedef int
+fanout_joiner(const struct fanout *fanout, struct reply *reply,
+	      struct error *error);
+
+static int
+join_answers(struct request *request, struct reply *reply, fanout_joiner *join,
+	     struct error *error)
+{
+	struct fanout fanout;
+	int status = fanout_run(&fanout, request, reply,
+				json_incref(request->values), 0, error);
+	if (status == 0)
+		status = join(&fanout, reply, error);
+	fanout_destroy(&fanout);
+	return status;
+}
+
+/** Each member has one history and one heap profile, whatever their ids. */
+static bool
+is_same_profile(const struct report *a, const struct report *b)
+{
+	bool is_single =
+		a->origin == ORIGIN_HISTORY || a->origin == ORIGIN_HEAP;
+	return a->origin == b->origin && (is_single || a->id == b->id);
+}
+
+static void
+merge_into_list(struct buffer *list, const json_t *json)
+{
+	struct report report, *known = (struct report *)list->data;
+	report_from_json(json, &report);
+	for (size_t i = 0; i < list->size / sizeof(report); i++) {
+		if (is_same_profile(&known[i], &report)) {
+			report_merge(&known[i], &report);
+			return;
+		}
+	}
+	buffer_append(list, &report, sizeof(report));
+}
+
+static int
+compare_ids(const void *left, const void *right)
+{
+	const struct report *a = left, *b = right;
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+static int
+join_lists(const struct fanout *fanout, struct reply *reply,
+	   struct error *error)
+{
+	struct buffer list = {0};
+	for (int i = 0; i < fanout->client.count; i++) {
+		json_t *reports = member_json(&fanout->client.answers[i]);
+		for (size_t at = 0; at < json_array_size(reports); at++)
+			merge_into_list(&list, json_array_get(reports, at));
+		json_decref(reports);
+	}
+	struct report *reports = (struct report *)list.data;
+	size_t count = list.size / sizeof(*reports);
+	json_t *json = list.failed ? NULL : json_array();
+	if (count > 0)
+		qsort(reports, count, sizeof(*reports), compare_ids);
+	for (size_t i = 0; i < count; i++) {
+		for (int at = 0; at < fanout->notes.warning_count; at++)
+			report_warn(&reports[i], "%s",
+				    fanout->notes.warnings[at]);
+		json = json_with_item(json, report_with_downloads(&reports[i]));
+	}
+	buffer_destroy(&list);
+	return reply_json(reply, json, error);
+}
+
+int
+group_answer_list(struct request *request, struct reply *reply,
+		  struct error *error)
+{
+	return join_answers(request, reply, join_lists, error);
+}
+
+/** The member's own object, or its `error`, with its `pid`. */
+static json_t *
+describe_member(const struct member_answer *answer)
+{
+	struct error failure;
+	member_failure(answer, &failure);
+	json_t *body = member_succeeded(answer)
+			       ? member_json(answer)
+			       : json_with(json_object(), "error",
+					   json_clean_text(failure.message));
+	json_t *object = json_incref(
+		json_is_array(body) ? json_array_get(body, 0) : body);
+	json_decref(body);
+	return json_with(object, "pid", json_integer(answer->pid));
+}
+
+static json_t *
+describe_members(const struct fanout *fanout)
+{
+	json_t *members = json_array();
+	for (int i = 0; i < fanout->client.count; i++)
+		members = json_with_item(
+			members, describe_member(&fanout->client.answers[i]));
+	return members;
+}
+
+static int
+join_workers(const struct fanout *fanout, struct reply *reply,
+	     struct error *error)
+{
+	return reply_json(reply, describe_members(fanout), error);
+}
+
+int
+group_answer_workers(struct request *request, struct reply *reply,
+		     struct error *error)
+{
+	return join_answers(request, reply, join_workers, error);
+}
+
+static int
+join_json_stacks(const struct fanout *fanout, struct reply *reply,
+		 struct error *error)
+{
+	json_t *stacks =
+		json_with(json_object(), "workers", describe_members(fanout));
+	return reply_json(reply,
+			  json_with(stacks, "warnings",
+				    report_warnings_to_json(&fanout->notes)),
+			  error);
+}
+
+static int
+join_text_stacks(const struct fanout *fanout, struct reply *reply,
+		 struct error *error)
+{
+	for (int i = 0; i < fanout->client.count; i++) {
+		const struct member_answer *answer = &fanout->client.answers[i];
+		buffer_printf(&reply->body, "%sworker %d", i > 0 ? "\n" : "",
+			      answer->pid);
+		if (member_succeeded(answer)) {
+			buffer_printf(&reply->body, "\n%s", answer->body);
+		} else {
+			member_failure(answer, error);
+			buffer_printf(&reply->body, ": %s\n", error->message);
+		}
+	}
+	return 0;
+}
+
+static int
+copy_answer(const struct fanout *fanout, struct reply *reply,
+	    struct error *error)
+{
+	(void)error;
+	const struct member_answer *answer = fanout->client.answers;
+	buffer_append(&reply->body, answer->body, answer->body_size);
+	return 0;
+}
+
+int
+group_answer_stack(struct request *request, struct reply *reply,
+		   struct error *error)
+{
+	bool is_json;
+	if (request_wants_json(request, &is_json, error) != 0)
+		return -1;
+	reply->content_type = is_json ? CONTENT_TYPE_JSON : CONTENT_TYPE_TEXT;
+	fanout_joiner *join = is_json ? join_json_stacks : join_text_stacks;
+	return join_answers(request, reply,
+			    request->worker != 0 ? copy_answer : join, error);
+}
+
+int
+group_answer_one(struct request *request, struct reply *reply,
+		 struct error *error)
+{
+	reply->content_type = CONTENT_TYPE_JSON;
+	return join_answers(request, reply, copy_answer, error);
+}

@@ -1,0 +1,124 @@
+/* The latest start of each kind that came from the group. Any thread. */
+#include "group/running.h"
+
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/json_text.h"
+#include "base/util.h"
+#include "control/profiler.h"
+
+static const enum profile_origin origins[KIND_COUNT] = {
+	ORIGIN_HTTP, ORIGIN_SCRAPE, ORIGIN_HISTORY, ORIGIN_HEAP};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/** By kind: the group's start with its `options`, or NULL. */
+static json_t *starts[KIND_COUNT];
+
+static uint32_t
+id_of(const json_t *start)
+{
+	return json_integer_value(json_object_get(start, "id"));
+}
+
+void
+group_running_note(enum profile_origin origin, const json_t *options,
+		   const json_t *group_start)
+{
+	json_t *start = json_with(json_deep_copy(group_start), "options",
+				  json_deep_copy(options));
+	pthread_mutex_lock(&lock);
+	json_decref(starts[kind_of_origin(origin)]);
+	starts[kind_of_origin(origin)] = start;
+	pthread_mutex_unlock(&lock);
+}
+
+static json_t *
+copy_start(enum profile_kind kind)
+{
+	pthread_mutex_lock(&lock);
+	json_t *start = json_deep_copy(starts[kind]);
+	pthread_mutex_unlock(&lock);
+	return start;
+}
+
+json_t *
+group_running_members(uint32_t id)
+{
+	json_t *members = NULL;
+	for (int kind = 0; kind < KIND_COUNT && members == NULL; kind++) {
+		json_t *start = copy_start(kind);
+		members =
+			id_of(start) == id
+				? json_incref(json_object_get(start, "members"))
+				: NULL;
+		json_decref(start);
+	}
+	return members;
+}
+
+json_t *
+group_running_list(void)
+{
+	json_t *running = json_object();
+	for (int kind = 0; kind < KIND_COUNT; kind++) {
+		struct report report;
+		struct error ignored;
+		json_t *start = copy_start(kind);
+		if (start != NULL &&
+		    profiler_report(&(struct query){.id = id_of(start)},
+				    &report, &ignored) == 0 &&
+		    report.running)
+			running = json_with(running, kind_names[kind],
+					    json_incref(start));
+		json_decref(start);
+	}
+	return running;
+}
+
+static void
+adopt(enum profile_origin origin, const json_t *start)
+{
+	struct options options = {json_object_get(start, "options"), true};
+	struct start_options parsed;
+	struct report report;
+	struct error ignored;
+	if (start_options_parse(options, origin, &parsed, &ignored) != 0)
+		return;
+	parsed.id = id_of(start);
+	if (parsed.duration_ns != 0)
+		parsed.duration_ns =
+			MAX(parsed.duration_ns -
+				    (clock_ns(CLOCK_REALTIME) -
+				     json_integer_value(json_object_get(
+					     start, "started_ns"))),
+			    1);
+	if (profiler_start(&parsed, &report, &ignored) == 0)
+		group_running_note(origin, options.values, start);
+}
+
+void
+group_running_adopt(const json_t *running)
+{
+	for (int kind = 0; kind < KIND_COUNT; kind++) {
+		const json_t *start =
+			json_object_get(running, kind_names[kind]);
+		if (start != NULL && kind != KIND_SCRAPE)
+			adopt(origins[kind], start);
+	}
+}
+
+static void
+group_running_after_fork(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	for (int kind = 0; kind < KIND_COUNT; kind++)
+		starts[kind] = NULL;
+}
+
+__attribute__((constructor)) static void
+group_running_on_load(void)
+{
+	pthread_atfork(NULL, NULL, group_running_after_fork);
+}

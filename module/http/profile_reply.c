@@ -1,0 +1,114 @@
+/*
+ * Between requests and answers on one side, and profiles on the other. A
+ * connection's thread.
+ */
+#include "http/profile_reply.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/json_text.h"
+#include "base/util.h"
+#include "symbols/source_lines.h"
+
+enum { SCRAPE_SECONDS_DEFAULT = 30, SCRAPE_SECONDS_MAX = 3600 };
+
+int
+request_query(const struct request *request, struct query *query,
+	      struct error *error)
+{
+	const struct route *route = request->route;
+	if (query_parse(request_options(request), kind_of_origin(route->origin),
+			query, error) != 0)
+		return -1;
+	if (query->view == MEASURE_TIME)
+		query->view = route->view;
+	return 0;
+}
+
+int
+request_start_options(const struct request *request,
+		      struct start_options *start, struct error *error)
+{
+	struct options options = request_options(request);
+	bool is_scrape = request->route->origin == ORIGIN_SCRAPE;
+	double seconds = SCRAPE_SECONDS_DEFAULT;
+	if ((is_scrape &&
+	     option_number(options, "seconds", 0.001, SCRAPE_SECONDS_MAX,
+			   &seconds, error) != 0) ||
+	    start_options_parse(options, request->route->origin, start,
+				error) != 0)
+		return -1;
+	if (is_scrape)
+		start->duration_ns = __builtin_llround(seconds * NS_PER_SECOND);
+	start->id =
+		json_integer_value(json_object_get(request->group_start, "id"));
+	return 0;
+}
+
+int
+request_wants_json(const struct request *request, bool *is_json,
+		   struct error *error)
+{
+	static const char *const text_or_json[] = {"text", "json"};
+	int choice = 0;
+	int status =
+		option_choice(request_options(request), "format", text_or_json,
+			      lengthof(text_or_json), &choice, error);
+	*is_json = choice == 1;
+	return status;
+}
+
+static json_t *
+download_url(const struct report *report, const char *format)
+{
+	enum profile_kind kind = kind_of_origin(report->origin);
+	if (kind == KIND_HISTORY || kind == KIND_HEAP)
+		return json_sprintf("/profile/%s?format=%s", kind_names[kind],
+				    format);
+	return json_sprintf("/profile/download?format=%s&id=%u", format,
+			    report->id);
+}
+
+json_t *
+report_with_downloads(const struct report *report)
+{
+	json_t *urls = json_object();
+	for (const struct format *at = formats; at->name != NULL; at++)
+		urls = json_with(urls, at->name,
+				 download_url(report, at->name));
+	return json_with(report_to_json(report), "downloads", urls);
+}
+
+void
+reply_describe_file(struct reply *reply, const struct query *query,
+		    const struct report *report)
+{
+	const struct format *format = query->format;
+	reply->content_type = format->content_type;
+	if (format->extensions[0] != NULL)
+		snprintf(reply->file_name, sizeof(reply->file_name),
+			 "ljprof-%d-%u%s", report->pid, report->id,
+			 format->extensions[0]);
+	reply->report = report_to_json(report);
+	reply->body.failed |= reply->report == NULL;
+}
+
+int
+reply_profile(const struct request *request, struct reply *reply,
+	      const struct query *query, struct profile *profile,
+	      struct error *error)
+{
+	/*
+	 * Only the page shows source, and a file's names are not this
+	 * process's.
+	 */
+	if (request->settings->shows_source &&
+	    format_is_for_page(query->format) &&
+	    profile->report.origin != ORIGIN_FILE)
+		profile_add_source_lines(profile);
+	if (query_write(query, profile, &reply->body, error) != 0)
+		return -1;
+	reply_describe_file(reply, query, &profile->report);
+	return 0;
+}

@@ -1,0 +1,256 @@
+/* Keeps the labels of each coroutine. see coroutine_labels.h for where it runs.
+ */
+#include "labels/coroutine_labels.h"
+
+#include <string.h>
+
+#include "base/util.h"
+#include "os/pages.h"
+#include "signal/chain.h"
+#include "vm/c_frame.h"
+#include "vm/proto.h"
+
+enum {
+	PROBES_MAX = 8,
+	/*
+	 * From an FFI call's frame to the interpreter's; less than a fiber's
+	 * stack.
+	 */
+	CALL_REACH = 8 << 10,
+};
+
+/** Tables are reused and never freed, since a handler may be reading one. */
+static struct label_table *_Atomic tables;
+
+/** Stands in `owner` while a table is being made ready. */
+#define LABEL_TABLE_TAKEN ((uintptr_t)1)
+
+struct label_table *
+label_table_of(uintptr_t global)
+{
+	struct label_table *table = tables;
+	while (table != NULL && table->owner != global)
+		table = table->next;
+	return table;
+}
+
+static struct label_table *
+label_table_take(void)
+{
+	for (struct label_table *table = tables; table != NULL;
+	     table = table->next) {
+		uintptr_t none = 0;
+		if (atomic_compare_exchange_strong(&table->owner, &none,
+						   LABEL_TABLE_TAKEN))
+			return table;
+	}
+	struct label_table *table = pages_map(sizeof(*table));
+	if (table == NULL)
+		return NULL;
+	table->owner = LABEL_TABLE_TAKEN;
+	table->next = tables;
+	while (!atomic_compare_exchange_weak(&tables, &table->next, table))
+		continue;
+	return table;
+}
+
+struct label_table *
+label_table_open(const struct vm *vm, uintptr_t marker_function,
+		 uintptr_t holder_table)
+{
+	struct label_table *table = label_table_of(vm->global);
+	if (table == NULL && (table = label_table_take()) == NULL)
+		return NULL;
+	table->vm = *vm;
+	table->vm.mode = PEEK_BY_LOAD;
+	table->marker = proto_of_function(&table->vm, marker_function);
+	table->given = table_first_value(&table->vm, holder_table);
+	table->owner = vm->global;
+	return table;
+}
+
+void
+label_table_close(uintptr_t global)
+{
+	struct label_table *table = global != 0 ? label_table_of(global) : NULL;
+	if (table == NULL)
+		return;
+	madvise(table->coroutines, sizeof(table->coroutines), MADV_DONTNEED);
+	if (table->cache.count > 0)
+		memset(&table->cache, 0, sizeof(table->cache));
+	table->owner = 0;
+}
+
+static size_t
+place_of(uintptr_t coroutine, int probe)
+{
+	return (hash_mix(0, coroutine) + probe) % LABEL_TABLE_SIZE;
+}
+
+const struct coroutine_labels *
+label_table_find(const struct label_table *table, uintptr_t coroutine)
+{
+	for (int probe = 0; probe < PROBES_MAX; probe++) {
+		const struct coroutine_labels *labels =
+			&table->coroutines[place_of(coroutine, probe)];
+		if (labels->coroutine == coroutine)
+			return labels;
+		if (labels->coroutine == 0)
+			break;
+	}
+	return NULL;
+}
+
+static bool
+is_empty(const struct coroutine_labels *labels)
+{
+	label_pair any =
+		labels->scoped[(uint8_t)(labels->top - 1) % SCOPED_LABELS_MAX];
+	for (int i = 0; i < BARE_LABELS_MAX; i++)
+		any |= labels->bare[i];
+	return any == 0;
+}
+
+/** For reading where a pointer may be wrong: recovery may be off just now. */
+static struct vm
+careful_view(const struct vm *vm)
+{
+	struct vm careful = *vm;
+	careful.mode = signal_chain_peek_mode_here();
+	return careful;
+}
+
+/**
+ * Of the places that a coroutine may have, one whose own has been collected,
+ * or else that of the coroutine unchanged for longest.
+ */
+static struct coroutine_labels *
+place_to_give_up(struct label_table *table, uintptr_t coroutine)
+{
+	struct vm vm = careful_view(&table->vm);
+	struct coroutine_labels *oldest = NULL;
+	for (int probe = 0; probe < PROBES_MAX; probe++) {
+		struct coroutine_labels *labels =
+			&table->coroutines[place_of(coroutine, probe)];
+		if (!vm_has_coroutine(&vm, labels->coroutine))
+			return labels;
+		if (oldest == NULL ||
+		    table->clock - labels->stamp > table->clock - oldest->stamp)
+			oldest = labels;
+	}
+	return oldest;
+}
+
+static struct coroutine_labels *
+place_to_take(struct label_table *table, uintptr_t coroutine)
+{
+	for (int probe = 0; probe < PROBES_MAX; probe++) {
+		struct coroutine_labels *labels =
+			&table->coroutines[place_of(coroutine, probe)];
+		if (is_empty(labels))
+			return labels;
+	}
+	return place_to_give_up(table, coroutine);
+}
+
+static struct coroutine_labels *
+label_table_add(struct label_table *table, uintptr_t coroutine)
+{
+	struct coroutine_labels *taken = place_to_take(table, coroutine);
+	*taken = (struct coroutine_labels){.coroutine = taken->coroutine};
+	atomic_signal_fence(memory_order_seq_cst);
+	taken->coroutine = coroutine;
+	return taken;
+}
+
+/** The VM's own note is stale when an error follows a switch of fibers. */
+static uintptr_t
+running_coroutine(const struct vm *vm)
+{
+	uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+	uintptr_t c_frame = c_frame_near(vm, sp, CALL_REACH);
+	if (c_frame == 0) {
+		struct vm careful = careful_view(vm);
+		c_frame = c_frame_scan(&careful, sp);
+	}
+	return c_frame != 0 ? VM_REF(vm, c_frame, c_frame.coroutine) : 0;
+}
+
+static struct coroutine_labels *
+labels_here(struct label_table *table)
+{
+	/* A finalizer may still run after the table has been closed. */
+	uintptr_t coroutine = table->owner == table->vm.global
+				      ? running_coroutine(&table->vm)
+				      : 0;
+	if (coroutine == 0)
+		return NULL;
+	struct coroutine_labels *labels =
+		(struct coroutine_labels *)label_table_find(table, coroutine);
+	if (labels == NULL)
+		labels = label_table_add(table, coroutine);
+	labels->stamp = ++table->clock;
+	return labels;
+}
+
+int
+label_table_set(struct label_table *table, int pair)
+{
+	struct coroutine_labels *labels = labels_here(table);
+	int place = -1;
+	for (int i = BARE_LABELS_MAX - 1; labels != NULL && i >= 0; i--) {
+		if (labels->bare[i] == 0) {
+			place = i;
+		} else if (label_key_of(labels->bare[i]) ==
+			   label_key_of(pair)) {
+			place = i;
+			break;
+		}
+	}
+	if (place < 0)
+		return labels == NULL || label_value_of(pair) == 0;
+	labels->bare_top[place] = labels->top;
+	labels->bare[place] = label_value_of(pair) != 0 ? pair : 0;
+	return 1;
+}
+
+int
+label_table_push(struct label_table *table)
+{
+	const struct vm *vm = &table->vm;
+	struct coroutine_labels *labels = labels_here(table);
+	if (labels == NULL)
+		return 0;
+	label_pair pairs[SCOPED_LABELS_MAX];
+	uintptr_t given =
+		vm_value_object(vm, peek64(vm->mode, table->given), VM_TABLE);
+	int count = pair_cache_read(&table->cache, vm, given, pairs,
+				    SCOPED_LABELS_MAX);
+	for (int i = 0; i < count; i++) {
+		labels->scoped[labels->top % SCOPED_LABELS_MAX] =
+			pairs[i] | (i == 0 ? LABEL_OPENS_SCOPE : 0);
+		atomic_signal_fence(memory_order_seq_cst);
+		labels->top++;
+	}
+	return count;
+}
+
+void
+label_table_pop(struct label_table *table)
+{
+	struct coroutine_labels *labels = labels_here(table);
+	if (labels == NULL)
+		return;
+	label_pair pair;
+	do {
+		label_pair *last =
+			&labels->scoped[--labels->top % SCOPED_LABELS_MAX];
+		atomic_signal_fence(memory_order_seq_cst);
+		pair = *last;
+		*last = 0;
+	} while (pair != 0 && (pair & LABEL_OPENS_SCOPE) == 0);
+	for (int i = 0; i < BARE_LABELS_MAX; i++) {
+		if ((int8_t)(labels->bare_top[i] - labels->top) > 0)
+			labels->bare_top[i] = labels->top;
+	}
+}

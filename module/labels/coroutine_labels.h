@@ -1,0 +1,88 @@
+/*
+ * Which labels each coroutine of a VM has. Lua writes it through the FFI, which
+ * keeps a trace whole; samplers read it, also in a signal handler.
+ *
+ * Nothing reports that a coroutine was abandoned, and its address is soon
+ * reused. So with_labels() calls its function through a marker function, and a
+ * sample takes only as many of the latest scopes as it sees marker frames:
+ *
+ *   scoped:  | stale | stale | tenant | route user |    stack: marker, marker
+ *                              ^ opens  ^ opens     ^ top
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "labels/pair_cache.h"
+
+enum {
+	SCOPED_LABELS_MAX = 16,
+	BARE_LABELS_MAX = 6,
+	LABEL_TABLE_SIZE = 1 << 15
+};
+
+/** On the first pair of a scope. */
+enum { LABEL_OPENS_SCOPE = 1 << 15 };
+
+/** Fills a cache line. */
+struct coroutine_labels {
+	uintptr_t coroutine;
+	/** When it was last written, to tell which to give up. */
+	uint32_t stamp;
+	/** A ring, whose free places are 0. */
+	label_pair scoped[SCOPED_LABELS_MAX];
+	label_pair bare[BARE_LABELS_MAX];
+	/** `top` when each was set: it overrides the scopes below that. */
+	uint8_t bare_top[BARE_LABELS_MAX];
+	uint8_t top;
+};
+
+struct label_table {
+	_Alignas(64) struct coroutine_labels coroutines[LABEL_TABLE_SIZE];
+	struct pair_cache cache;
+	struct vm vm;
+	/** The VM's `global`, once the table is ready; 0 while it is free. */
+	_Atomic uintptr_t owner;
+	/** The marker's prototype. */
+	uintptr_t marker;
+	/** The Lua value in which with_labels() leaves its table. */
+	uintptr_t given;
+	uint32_t clock;
+	struct label_table *next;
+};
+
+/**
+ * The VM's table, made if need be, or NULL for no memory. The table has one
+ * field, for `given`. The VM's thread.
+ */
+struct label_table *
+label_table_open(const struct vm *vm, uintptr_t marker_function,
+		 uintptr_t holder_table);
+
+void
+label_table_close(uintptr_t global);
+
+/** NULL until the VM uses a label. Signal-safe. */
+struct label_table *
+label_table_of(uintptr_t global);
+
+/** NULL if it has none. Signal-safe. */
+const struct coroutine_labels *
+label_table_find(const struct label_table *table, uintptr_t coroutine);
+
+/* Called through the FFI, for the running coroutine. */
+
+/** Sets or clears a bare label. Returns 0 if there are too many. */
+int
+label_table_set(struct label_table *table, int pair);
+
+/**
+ * Opens a scope with the labels of `given`, and returns how many it has. With
+ * 0 there is no scope; -1 says that the cache lacks one of them.
+ */
+int
+label_table_push(struct label_table *table);
+
+/** Ends the latest scope. */
+void
+label_table_pop(struct label_table *table);

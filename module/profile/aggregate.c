@@ -1,0 +1,149 @@
+/* Adds up equal samples. Any thread. */
+#include "profile/aggregate.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static struct aggregate_key
+key_of(const struct profile_sample *sample, unsigned distinctions)
+{
+	struct aggregate_key key = {.stack = sample->stack};
+	if ((distinctions & AGGREGATE_BY_STATES) != 0) {
+		key.trace = sample->trace;
+		key.state = sample->state;
+	}
+	if ((distinctions & AGGREGATE_BY_LABELS) != 0)
+		key.labels = sample->labels;
+	if ((distinctions & AGGREGATE_BY_TIMES) != 0)
+		key.time_ms = sample->time_ms;
+	return key;
+}
+
+struct table
+aggregate_samples(const struct profile *profile, unsigned distinctions,
+		  bool *failed)
+{
+	bool is_memory = profile->report.measure != MEASURE_TIME;
+	struct table aggregates =
+		is_memory ? TABLE_OF(struct aggregate_key,
+				     struct memory_aggregate)
+			  : TABLE_OF(struct aggregate_key, struct aggregate);
+	for (uint32_t i = 0; i < profile->sample_count; i++) {
+		const struct profile_sample *sample = &profile->samples[i];
+		if (sample->count == 0 && !is_memory)
+			continue;
+		struct aggregate_key key = key_of(sample, distinctions);
+		uint32_t id = table_intern(&aggregates, &key);
+		if (id == 0) {
+			*failed = true;
+			break;
+		}
+		struct aggregate *aggregate = table_row(&aggregates, id);
+		aggregate->count += sample->count;
+		if (is_memory)
+			profile_memory_add(
+				&((struct memory_aggregate *)aggregate)->memory,
+				&profile->memory[i]);
+	}
+	return aggregates;
+}
+
+static struct profile_sample
+sample_of(struct aggregate_key key, uint64_t count)
+{
+	return (struct profile_sample){.stack = key.stack,
+				       .time_ms = key.time_ms,
+				       .count = count,
+				       .labels = key.labels,
+				       .trace = key.trace,
+				       .state = key.state};
+}
+
+/**
+ * As if the interval had been longer: a count is handed on until it fills a
+ * stride.
+ */
+static void
+thin_time(struct profile *profile, const struct table *aggregates,
+	  uint32_t limit)
+{
+	uint64_t stride = profile_total(profile) / limit + 1, carried = 0;
+	profile->sample_count = 0;
+	for (uint32_t id = 1; id <= aggregates->count; id++) {
+		const struct aggregate *aggregate = table_row(aggregates, id);
+		carried += aggregate->count;
+		uint64_t count = id == aggregates->count
+					 ? carried
+					 : carried - carried % stride;
+		carried -= count;
+		if (count > 0)
+			profile_add_sample(profile,
+					   sample_of(aggregate->key, count));
+	}
+	report_warn(
+		&profile->report,
+		"there were too many distinct samples, so only one in %" PRIu64
+		" was kept",
+		stride);
+}
+
+static uint64_t
+bytes_of(const struct memory_aggregate *aggregate)
+{
+	return aggregate->memory.allocated_bytes + aggregate->memory.live_bytes;
+}
+
+static int
+compare_by_bytes(const void *left, const void *right)
+{
+	return (bytes_of(left) < bytes_of(right)) -
+	       (bytes_of(left) > bytes_of(right));
+}
+
+/**
+ * A client subtracts one profile from the next, so no bytes may move between
+ * stacks.
+ */
+static void
+thin_memory(struct profile *profile, struct table *aggregates, uint32_t limit)
+{
+	qsort(aggregates->rows, aggregates->count, aggregates->row_size,
+	      compare_by_bytes);
+	struct profile_memory rest = {0};
+	profile->sample_count = 0;
+	for (uint32_t id = 1; id <= aggregates->count; id++) {
+		const struct memory_aggregate *aggregate =
+			table_row(aggregates, id);
+		if (id < limit)
+			profile_add_memory(
+				profile, sample_of(aggregate->aggregate.key, 0),
+				aggregate->memory);
+		else
+			profile_memory_add(&rest, &aggregate->memory);
+	}
+	profile_add_memory(profile,
+			   (struct profile_sample){
+				   .stack = profile_add_marker(
+					   profile, 0, FRAME_NAME_DROPPED)},
+			   rest);
+	report_warn(&profile->report,
+		    "there were too many distinct samples, so the smallest "
+		    "show as " FRAME_NAME_DROPPED);
+}
+
+void
+profile_thin(struct profile *profile, uint32_t limit, bool keeps_times)
+{
+	if (profile->sample_count <= limit)
+		return;
+	struct table aggregates = aggregate_samples(
+		profile,
+		AGGREGATE_BY_STATES | AGGREGATE_BY_LABELS |
+			(keeps_times ? AGGREGATE_BY_TIMES : 0),
+		&profile->failed);
+	if (aggregates.count > limit && profile->report.measure == MEASURE_TIME)
+		thin_time(profile, &aggregates, limit);
+	else if (aggregates.count > limit)
+		thin_memory(profile, &aggregates, limit);
+	table_clear(&aggregates);
+}

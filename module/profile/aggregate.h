@@ -1,0 +1,44 @@
+/*
+ * Adds up equal samples, for formats that hold less than a profile. Any thread.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+/** What keeps samples apart, besides their stacks. */
+enum {
+	AGGREGATE_BY_STATES = 1,
+	AGGREGATE_BY_LABELS = 2,
+	AGGREGATE_BY_TIMES = 4
+};
+
+struct aggregate_key {
+	uint32_t stack, labels, time_ms;
+	uint16_t trace;
+	uint16_t state;
+};
+
+struct aggregate {
+	struct aggregate_key key;
+	uint64_t count;
+};
+
+/** The row for a profile of memory. */
+struct memory_aggregate {
+	struct aggregate aggregate;
+	struct profile_memory memory;
+};
+
+/**
+ * A table of either kind of row in order of first sight, for the caller to
+ * clear. When memory runs out it is incomplete, and `failed` is set.
+ */
+struct table
+aggregate_samples(const struct profile *profile, unsigned distinctions,
+		  bool *failed);
+
+/**
+ * Leaves at most `limit` distinct samples, with the same total and a warning.
+ */
+void
+profile_thin(struct profile *profile, uint32_t limit, bool keeps_times);

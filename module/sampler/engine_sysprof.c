@@ -1,0 +1,184 @@
+/* Drives misc.sysprof. What takes a lua_State runs on the VM's thread. */
+#include "sampler/engine_sysprof.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "format/sysprof.h"
+#include "os/descriptors.h"
+#include "os/file.h"
+#include "sampler/engine.h"
+#include "sampler/vm_call.h"
+#include "vm/builtins.h"
+
+enum { FILE_SIZE_MAX = 256 << 20 };
+
+/** The host writes to a file in memory, which no failure leaves behind. */
+static int file_fd = -1;
+static char file_path[32];
+
+struct call {
+	const struct report *settings;
+	struct report *counters;
+	struct error error;
+};
+
+static bool
+push_field(lua_State *L, const char *name)
+{
+	if (!lua_istable(L, -1))
+		return false;
+	/* Raw, since Tarantool's strict mode raises for an unknown global. */
+	lua_pushstring(L, name);
+	lua_rawget(L, -2);
+	return true;
+}
+
+/** Calls it with the value on top of the stack, and leaves its first result. */
+static bool
+call_host(lua_State *L, const char *name, struct error *error)
+{
+	int argument = lua_gettop(L);
+	lua_pushvalue(L, LUA_GLOBALSINDEX);
+	/* Our own drop-in is written in Lua. */
+	if (!push_field(L, "misc") || !push_field(L, "sysprof") ||
+	    !push_field(L, name) || !lua_iscfunction(L, -1)) {
+		error_set(error, ENOTSUP,
+			  "engine 'sysprof' needs misc.sysprof, which only "
+			  "Tarantool 2.10 and later have");
+		return false;
+	}
+	lua_pushvalue(L, argument);
+	lua_call(L, 1, 2);
+	error->code = 0;
+	if (!lua_toboolean(L, -2))
+		error_set(error, EBUSY, "misc.sysprof.%s failed: %s", name,
+			  lua_isstring(L, -1) ? lua_tostring(L, -1)
+					      : "no reason given");
+	lua_pop(L, 1);
+	return error->code == 0;
+}
+
+static void
+start_in_vm(lua_State *L, void *argument)
+{
+	struct call *call = argument;
+	/*
+	 * The host puts back the handler that it found, so that must be ours.
+	 */
+	if (sigprof_claim(&call->error) != 0)
+		return;
+	lua_newtable(L);
+	lua_pushstring(L, mode_names[call->settings->mode]);
+	lua_setfield(L, -2, "mode");
+	lua_pushinteger(L, call->settings->interval_ns / NS_PER_MS);
+	lua_setfield(L, -2, "interval");
+	lua_pushstring(L, file_path);
+	lua_setfield(L, -2, "path");
+	call_host(L, "start", &call->error);
+}
+
+static void
+read_counters(lua_State *L, struct call *call)
+{
+	lua_pushnil(L);
+	if (!call_host(L, "report", &call->error) || !push_field(L, "vmstate"))
+		return;
+	call->counters->samples = 0;
+	for (int state = 0;
+	     state < VM_STATE_COUNT && push_field(L, vm_state_name(state));
+	     state++) {
+		call->counters->vmstate[state] = (uint64_t)lua_tonumber(L, -1);
+		call->counters->samples += call->counters->vmstate[state];
+		lua_pop(L, 1);
+	}
+}
+
+static void
+stop_in_vm(lua_State *L, void *argument)
+{
+	struct call *call = argument;
+	/* If the application has stopped it, the file is as complete. */
+	lua_pushnil(L);
+	call_host(L, "stop", &call->error);
+	read_counters(L, call);
+}
+
+static int
+run_in_vm(const struct target *target, lua_callback *run, struct call call,
+	  struct error *error)
+{
+	error_set(&call.error, EIO, "misc.sysprof raised an error");
+	if (vm_call_in_lua(target, run, &call, error) != 0)
+		return -1;
+	*error = call.error;
+	return error->code != 0 ? -1 : 0;
+}
+
+int
+host_sysprof_start(const struct target *target, const struct report *settings,
+		   struct error *error)
+{
+	if (settings->interval_ns % NS_PER_MS != 0)
+		return error_set(error, EINVAL,
+				 "option 'interval' is %g, but engine "
+				 "'sysprof' takes whole milliseconds",
+				 (double)settings->interval_ns / NS_PER_MS);
+	fork_hold();
+	file_fd = descriptor_track(
+		(int)syscall(SYS_memfd_create, "ljprof-sysprof", MFD_CLOEXEC));
+	fork_release();
+	if (file_fd < 0)
+		return error_from_errno(
+			error, "cannot create a file for misc.sysprof");
+	snprintf(file_path, sizeof(file_path), "/proc/self/fd/%d", file_fd);
+	if (run_in_vm(target, start_in_vm, (struct call){.settings = settings},
+		      error) == 0)
+		return 0;
+	descriptor_close(file_fd);
+	return -1;
+}
+
+int
+host_sysprof_stop(const struct target *target, struct report *report,
+		  struct buffer *file, struct error *error)
+{
+	int status = run_in_vm(target, stop_in_vm,
+			       (struct call){.counters = report}, error);
+	if (status != 0 && error->code == ETIMEDOUT)
+		return -1;
+	if (status == 0)
+		status = file_read(file_path, FILE_SIZE_MAX, file, error);
+	descriptor_close(file_fd);
+	return status;
+}
+
+int
+host_sysprof_read(const struct buffer *file, struct profile *profile,
+		  struct error *error)
+{
+	struct report report = profile->report;
+	int status = 0;
+	if (file->size > 0)
+		status = sysprof_read(file->data, file->size, builtin_name,
+				      profile, error);
+	for (int state = 0; file->size == 0 && state < VM_STATE_COUNT;
+	     state++) {
+		if (report.vmstate[state] > 0)
+			profile_add_sample(
+				profile,
+				(struct profile_sample){
+					.stack = profile_add_state(profile,
+								   state),
+					.count = MIN(report.vmstate[state],
+						     UINT32_MAX),
+					.state = state});
+	}
+	profile->report = report;
+	return status;
+}

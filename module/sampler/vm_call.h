@@ -1,0 +1,56 @@
+/*
+ * Has the VM's thread do something for another thread. An errand travels by
+ * SIGURG, which is ignored by default and so can harm no later program.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "base/clock.h"
+#include "sampler/target.h"
+
+#define VM_CALL_TIMEOUT_NS NS_PER_SECOND
+
+/** Runs in a signal handler, wherever the thread was. */
+typedef void
+signal_callback(const ucontext_t *context, void *argument);
+
+/** Runs where the Lua API may be used, under lua_cpcall(). */
+typedef void
+lua_callback(lua_State *L, void *argument);
+
+/* Both wait up to a second, and then fail with ETIMEDOUT; nothing has run. */
+
+int
+vm_call_in_signal(const struct target *target, signal_callback *run,
+		  void *argument, struct error *error);
+
+/** On the VM's own thread, this is a plain call. */
+int
+vm_call_in_lua(const struct target *target, lua_callback *run, void *argument,
+	       struct error *error);
+
+/**
+ * Unlike vm_call_in_signal(), never cuts a system call short: a CPU timer sends
+ * the signal. False if none of the kernel's next ticks finds the thread
+ * running.
+ */
+bool
+vm_call_on_tick(const struct target *target, signal_callback *run,
+		void *argument);
+
+/** Has `run` called when the VM next runs Lua code, however late. */
+void
+vm_call_eventually(const struct target *target, lua_callback *run);
+
+/** Has `run` called at the next vm_call_serve(). */
+void
+vm_call_defer(lua_callback *run);
+
+/** Runs what is waiting for the VM. The VM's thread only. */
+void
+vm_call_serve(lua_State *L);
+
+/** A descriptor that is readable while an errand waits, for an event loop. */
+int
+vm_call_descriptor(void);

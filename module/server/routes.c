@@ -1,0 +1,230 @@
+/* What each route does. A connection's thread, which never waits for Lua. */
+#include "server/routes.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/json_text.h"
+#include "base/util.h"
+#include "control/profiler.h"
+#include "format/read.h"
+#include "group/merge.h"
+#include "group/running.h"
+#include "http/connections.h"
+#include "http/profile_reply.h"
+#include "symbols/status.h"
+
+static int
+reply_file(const struct request *request, struct reply *reply,
+	   const struct query *query, struct error *error)
+{
+	struct profile profile;
+	profile_create(&profile);
+	int status;
+	if (format_is_for_page(query->format)) {
+		status = profiler_read(query, &profile, error) != 0
+				 ? -1
+				 : reply_profile(request, reply, query,
+						 &profile, error);
+	} else if ((status = profiler_export(query, &reply->body,
+					     &profile.report, error)) == 0) {
+		reply_describe_file(reply, query, &profile.report);
+	}
+	profile_destroy(&profile);
+	return status;
+}
+
+static int
+answer_start(struct request *request, struct reply *reply, struct error *error)
+{
+	struct start_options start;
+	struct report report;
+	if (request_start_options(request, &start, error) != 0 ||
+	    profiler_start(&start, &report, error) != 0)
+		return -1;
+	if (request->group_start != NULL)
+		group_running_note(start.origin, request->values,
+				   request->group_start);
+	return reply_json(reply, report_with_downloads(&report), error);
+}
+
+static int
+answer_stop(struct request *request, struct reply *reply, struct error *error)
+{
+	struct query query;
+	struct report report;
+	if (request_query(request, &query, error) != 0 ||
+	    profiler_stop(&query, &report, error) != 0)
+		return -1;
+	return reply_json(reply, report_with_downloads(&report), error);
+}
+
+static int
+answer_report(struct request *request, struct reply *reply, struct error *error)
+{
+	struct query query;
+	struct report report;
+	if (request_query(request, &query, error) != 0 ||
+	    profiler_report(&query, &report, error) != 0)
+		return -1;
+	return reply_json(reply, report_with_downloads(&report), error);
+}
+
+static int
+answer_list(struct request *request, struct reply *reply, struct error *error)
+{
+	(void)request;
+	return reply_json(reply, profiler_list(report_with_downloads), error);
+}
+
+static int
+answer_workers(struct request *request, struct reply *reply,
+	       struct error *error)
+{
+	(void)request;
+	struct report report;
+	if (profiler_report(&(struct query){0}, &report, error) != 0)
+		return -1;
+	return reply_json(reply,
+			  json_with_item(json_array(), report_to_json(&report)),
+			  error);
+}
+
+static int
+answer_download(struct request *request, struct reply *reply,
+		struct error *error)
+{
+	struct query query;
+	if (request_query(request, &query, error) != 0)
+		return -1;
+	return reply_file(request, reply, &query, error);
+}
+
+static int
+answer_open(struct request *request, struct reply *reply, struct error *error)
+{
+	if (request->body.failed)
+		return error_out_of_memory(error);
+	struct profile profile;
+	profile_create(&profile);
+	int status =
+		profile_read(buffer_text(&request->body), request->body.size,
+			     READ_SIZE_MAX, &profile, error);
+	buffer_destroy(&request->body);
+	if (status == 0)
+		status = reply_profile(
+			request, reply,
+			&(struct query){.format = &format_viewer_data},
+			&profile, error);
+	profile_destroy(&profile);
+	return status;
+}
+
+static int
+answer_stack(struct request *request, struct reply *reply, struct error *error)
+{
+	bool is_json;
+	if (request_wants_json(request, &is_json, error) != 0)
+		return -1;
+	reply->content_type = is_json ? CONTENT_TYPE_JSON : CONTENT_TYPE_TEXT;
+	return profiler_stack(is_json, &reply->body, error);
+}
+
+static int
+answer_symbols(struct request *request, struct reply *reply,
+	       struct error *error)
+{
+	(void)request;
+	return reply_json(reply, symbol_status_list(), error);
+}
+
+static int
+finish_scrape(const struct request *request, struct reply *reply,
+	      const struct query *query, int64_t duration_ns,
+	      struct error *error)
+{
+	bool is_cut = connection_wait_for_hangup(socket_of(request->connection),
+						 request->settings->closing_fd,
+						 duration_ns);
+	/* By now the window has usually closed by itself. */
+	struct report report;
+	if (profiler_stop(query, &report, error) != 0 && error->code != ESRCH)
+		return -1;
+	/* A worker that is about to exit still gives what it has. */
+	if (is_cut && !request->settings->is_for_members)
+		return error_set(error, ECONNABORTED,
+				 "the connection closed during the profile");
+	return reply_file(request, reply, query, error);
+}
+
+static int
+answer_scrape(struct request *request, struct reply *reply, struct error *error)
+{
+	struct query query;
+	struct start_options start;
+	struct report report;
+	if (request_start_options(request, &start, error) != 0 ||
+	    request_query(request, &query, error) != 0 ||
+	    profiler_start(&start, &report, error) != 0)
+		return -1;
+	query.id = report.id;
+	int status =
+		finish_scrape(request, reply, &query, start.duration_ns, error);
+	profiler_release_scrape(report.id);
+	return status;
+}
+
+static int
+answer_running(struct request *request, struct reply *reply,
+	       struct error *error)
+{
+	(void)request;
+	return reply_json(reply, group_running_list(), error);
+}
+
+#define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* clang-format off */
+static const struct route routes[] = {
+	{"/profile/start", NULL, answer_start, group_answer_start, ORIGIN_HTTP, .acts = true},
+	{"/profile/stop", OPTIONS("id"), answer_stop, group_answer_report, ORIGIN_HTTP, .acts = true},
+	{"/profile/report", OPTIONS("id"), answer_report, group_answer_report, .origin = ORIGIN_HTTP},
+	{"/profile/download", OPTIONS(QUERY_OPTIONS, "id", "view"), answer_download,
+	 group_answer_download, .origin = ORIGIN_HTTP},
+	{"/profile/list", OPTIONS(NULL), answer_list, .gather = group_answer_list},
+	{"/profile/workers", OPTIONS(NULL), answer_workers, .gather = group_answer_workers},
+	{"/profile/stack", OPTIONS("format"), answer_stack, group_answer_stack, .acts = true},
+	{"/profile/symbols", OPTIONS(NULL), .answer = answer_symbols},
+	{"/profile/open", NULL, answer_open, .acts = true, .takes_file = true},
+
+	{"/profile/history/start", NULL, answer_start, group_answer_start, ORIGIN_HISTORY, .acts = true},
+	{"/profile/history/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_HISTORY,
+	 .acts = true},
+	{"/profile/history", OPTIONS(QUERY_OPTIONS, "from", "to"), answer_download,
+	 group_answer_download, .origin = ORIGIN_HISTORY},
+
+	{"/profile/heap/start", NULL, answer_start, group_answer_start, ORIGIN_HEAP, .acts = true},
+	{"/profile/heap/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_HEAP, .acts = true},
+	{"/profile/heap", OPTIONS(QUERY_OPTIONS, "view"), answer_download, group_answer_download,
+	 .origin = ORIGIN_HEAP},
+
+	{"/debug/pprof/profile", NULL, answer_scrape, group_answer_scrape, ORIGIN_SCRAPE, .acts = true},
+	/* Go's `gc` needs no doing, since the live view leaves garbage out. */
+	{"/debug/pprof/heap", OPTIONS(QUERY_OPTIONS, "gc"), answer_download, group_answer_download,
+	 ORIGIN_HEAP, .view = MEASURE_LIVE},
+	{"/debug/pprof/allocs", OPTIONS(QUERY_OPTIONS), answer_download, group_answer_download, ORIGIN_HEAP,
+	 .view = MEASURE_ALLOCATED},
+
+	{GROUP_RUNNING_PATH, OPTIONS(NULL), answer_running, .is_for_members = true},
+};
+/* clang-format on */
+
+const struct route *
+route_find(const char *path)
+{
+	for (size_t i = 0; i < lengthof(routes); i++) {
+		if (strcmp(routes[i].path, path) == 0)
+			return &routes[i];
+	}
+	return NULL;
+}

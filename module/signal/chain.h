@@ -1,0 +1,34 @@
+/*
+ * Shares a signal with the host. One dispatcher serves the recovery of peeks,
+ * then our observer, then whichever handler the host had installed.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "signal/peek.h"
+
+/** Runs in the handler. Returns true if the signal was not the host's. */
+typedef bool
+signal_observer(int signo, siginfo_t *info, ucontext_t *context);
+
+/**
+ * Puts the dispatcher in front of the host's handler, unless it is there.
+ * A NULL observer leaves the present one. Any thread.
+ */
+int
+signal_chain_join(int signo, signal_observer *observer, struct error *error);
+
+/** Joins SIGSEGV, SIGBUS and what was joined before. Any thread. */
+void
+signal_chain_refresh(void);
+
+/**
+ * How a handler may read memory right now: by loads only if a fault would
+ * reach the dispatcher. Signal-safe.
+ */
+enum peek_mode
+signal_chain_peek_mode(const ucontext_t *context);
+
+/** The same outside a handler, on a thread that has its alternate stack. */
+enum peek_mode
+signal_chain_peek_mode_here(void);

@@ -1,0 +1,134 @@
+/* Reads memory through pointers that may be wrong. Signal-safe. */
+#include "signal/peek.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/util.h"
+
+enum { SMALLEST_PAGE = 4096, COPY_SIZE = 1024, COPY_COUNT = 256 };
+
+static uintptr_t copied_from[COPY_COUNT];
+static char copies[COPY_COUNT][COPY_SIZE];
+
+static bool
+copy_by_syscall(void *to, uintptr_t address, size_t size)
+{
+	struct iovec local = {to, size}, remote = {(void *)address, size};
+	/* Our thread, since the main one may have exited. */
+	return syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1UL,
+		       &remote, 1UL, 0UL) == (long)size;
+}
+
+void
+peek_forget_copies(void)
+{
+	memset(copied_from, 0, sizeof(copied_from));
+}
+
+static bool
+copy_from_copies(char *to, uintptr_t address, size_t size)
+{
+	for (size_t step; size > 0; to += step, address += step, size -= step) {
+		uintptr_t start = address - address % COPY_SIZE;
+		size_t index = hash_mix(0, start) % COPY_COUNT;
+		if (copied_from[index] != start)
+			copied_from[index] =
+				copy_by_syscall(copies[index], start, COPY_SIZE)
+					? start
+					: 0;
+		if (copied_from[index] != start)
+			return false;
+		step = MIN(size, start + COPY_SIZE - address);
+		memcpy(to, copies[index] + (address - start), step);
+	}
+	return true;
+}
+
+#if defined(__x86_64__)
+
+struct peek_site {
+	/** Each is relative to its own address. */
+	int32_t load, next;
+};
+
+extern const struct peek_site peek_sites_begin[] __asm__("__start_peek_sites");
+extern const struct peek_site peek_sites_end[] __asm__("__stop_peek_sites");
+
+static bool
+copy_by_load(void *to, uintptr_t address, size_t size)
+{
+	__asm__ volatile(PEEK_RECOVERABLE("rep movsb")
+			 : "+D"(to), "+S"(address), "+c"(size)
+			 :
+			 : "memory");
+	return size == 0;
+}
+
+bool
+peek_recover(ucontext_t *context)
+{
+	greg_t *pc = &context->uc_mcontext.gregs[REG_RIP];
+	for (const struct peek_site *site = peek_sites_begin;
+	     site < peek_sites_end; site++) {
+		if (*pc == (greg_t)&site->load + site->load) {
+			*pc = (greg_t)&site->next + site->next;
+			return true;
+		}
+	}
+	return false;
+}
+
+#else
+
+#define copy_by_load copy_by_syscall
+
+bool
+peek_recover(ucontext_t *context)
+{
+	(void)context;
+	return false;
+}
+
+#endif
+
+bool
+peek_bytes(enum peek_mode mode, void *to, uintptr_t address, size_t size)
+{
+	if (peek_is_plausible(address) &&
+	    (mode == PEEK_BY_LOAD   ? copy_by_load(to, address, size)
+	     : mode == PEEK_BY_COPY ? copy_from_copies(to, address, size)
+				    : copy_by_syscall(to, address, size)))
+		return true;
+	memset(to, 0, size);
+	return false;
+}
+
+uint64_t
+peek_number(enum peek_mode mode, uintptr_t address, size_t size)
+{
+	uint64_t number = 0;
+	peek_bytes(mode, &number, address, size);
+	return number;
+}
+
+size_t
+peek_string(enum peek_mode mode, char *to, uintptr_t address, size_t size)
+{
+	size_t length = 0;
+	while (length < size - 1) {
+		/* The string may end just before a page that is not mapped. */
+		size_t in_page =
+			SMALLEST_PAGE - (address + length) % SMALLEST_PAGE;
+		size_t step = MIN(MIN(in_page, 128), size - 1 - length);
+		peek_bytes(mode, to + length, address + length, step);
+		for (; step > 0; step--, length++) {
+			if (to[length] == '\0')
+				return length;
+		}
+	}
+	to[length] = '\0';
+	return length;
+}

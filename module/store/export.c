@@ -1,0 +1,307 @@
+/* Turns a window into a profile value. Any thread. */
+#include "store/export.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "os/thread.h"
+#include "store/heap_sites.h"
+#include "store/history.h"
+#include "store/symbolize.h"
+#include "symbols/lua_names.h"
+
+/** The store's lock is let go this often, so that `stop` never waits long. */
+enum { STEPS_PER_HOLD = 4096 };
+
+struct translation {
+	struct store *store;
+	struct profile *profile;
+	/**
+	 * By the store's ids, the profile's. A native frame gives its first.
+	 */
+	uint32_t *stacks, *functions, *labels;
+	/** The rows that are wanted. */
+	const struct window *window;
+	uint32_t first, end;
+	struct window_range range;
+	/** The tables as they were then. */
+	uint32_t stack_count, frame_count, label_count;
+	uint32_t steps;
+};
+
+static const char *
+marker_name(const struct record_frame *frame)
+{
+	switch (frame->kind) {
+	case FRAME_STATE:
+		return vm_state_frame(frame->key);
+	case FRAME_BLOCKED:
+		return FRAME_NAME_BLOCKED;
+	case FRAME_IDLE:
+		return FRAME_NAME_IDLE;
+	default:
+		return FRAME_NAME_TRUNCATED;
+	}
+}
+
+static uint32_t
+add_function(const struct translation *translation,
+	     const struct store_frame *frame)
+{
+	struct profile *profile = translation->profile;
+	const struct record_frame *raw = &frame->raw;
+	if (raw->kind == FRAME_BUILTIN)
+		return profile_add_function(profile, FUNCTION_BUILTIN,
+					    lua_builtin_label(raw->key), "", 0);
+	if (raw->kind != FRAME_LUA)
+		return profile_add_function(profile, FUNCTION_MARKER,
+					    marker_name(raw), "", 0);
+	const struct store_definition *function =
+		store_definition(translation->store, raw->key);
+	struct lua_label label;
+	lua_label_init(&label, function->body, function->name);
+	return profile_add_function(profile, label.kind, label.name, label.file,
+				    label.first_line);
+}
+
+static uint32_t
+add_native_calls(struct profile *profile, uint32_t caller,
+		 const struct symbol *symbol, uint32_t *first_function)
+{
+	profile->failed |= symbol == NULL;
+	for (uint32_t i = 0; symbol != NULL && i < symbol->frame_count; i++) {
+		const struct symbol_frame *frame = &symbol->frames[i];
+		uint32_t function = i == 0 ? *first_function : 0;
+		if (function == 0)
+			function = profile_add_function(
+				profile, FUNCTION_NATIVE, frame->name,
+				frame->file, frame->first_line);
+		if (i == 0)
+			*first_function = function;
+		caller = profile_add_call(profile, caller, function,
+					  frame->line);
+	}
+	return caller;
+}
+
+static void
+translation_step(struct translation *translation)
+{
+	if (++translation->steps % STEPS_PER_HOLD != 0)
+		return;
+	pthread_mutex_unlock(&translation->store->lock);
+	sched_yield();
+	pthread_mutex_lock(&translation->store->lock);
+}
+
+/** Its caller's stack is translated already. */
+static void
+translate_stack(struct translation *translation, uint32_t id)
+{
+	const struct profile_stack *stack =
+		table_row(&translation->store->stacks, id);
+	const struct store_frame *frame =
+		table_row(&translation->store->frames, stack->frame);
+	uint32_t caller = translation->stacks[stack->caller];
+	uint32_t *function = &translation->functions[stack->frame];
+	if (frame->raw.kind == FRAME_NATIVE) {
+		translation->stacks[id] = add_native_calls(
+			translation->profile, caller, frame->symbol, function);
+		return;
+	}
+	if (*function == 0)
+		*function = add_function(translation, frame);
+	translation->stacks[id] = profile_add_call(
+		translation->profile, caller, *function, frame->raw.position);
+}
+
+static bool
+is_wanted(const struct translation *translation,
+	  const struct window_sample *row)
+{
+	return row->time_ms >= translation->range.from_ms &&
+	       row->time_ms < translation->range.to_ms;
+}
+
+static void
+translate_stacks(struct translation *translation)
+{
+	uint32_t *stacks = translation->stacks;
+	for (uint32_t i = translation->first; i < translation->end;
+	     i++, translation_step(translation)) {
+		const struct window_sample *row =
+			window_row(translation->window, i);
+		for (uint32_t id = is_wanted(translation, row) ? row->stack : 0;
+		     id != 0 && stacks[id] == 0;) {
+			stacks[id] = 1;
+			id = ((const struct profile_stack *)table_row(
+				      &translation->store->stacks, id))
+				     ->caller;
+		}
+	}
+	for (uint32_t id = 1; id <= translation->stack_count;
+	     id++, translation_step(translation)) {
+		if (stacks[id] != 0)
+			translate_stack(translation, id);
+	}
+}
+
+/** A set has few labels, so the recursion is shallow. */
+static uint32_t
+translate_labels(struct translation *translation, uint32_t id)
+{
+	if (id != 0 && translation->labels[id] == 0) {
+		const struct store_label *label =
+			table_row(&translation->store->labels, id);
+		translation->labels[id] = profile_add_label(
+			translation->profile,
+			translate_labels(translation, label->rest),
+			label_key_text(label->pair),
+			label_value_text(label->pair));
+	}
+	return translation->labels[id];
+}
+
+static void
+translate_row(struct translation *translation, const struct window_sample *row)
+{
+	struct profile *profile = translation->profile;
+	struct profile_sample sample = {
+		.stack = translation->stacks[row->stack],
+		.time_ms = row->time_ms - translation->range.from_ms,
+		.count = row->count,
+		.labels = translate_labels(translation, row->labels),
+		.trace = row->trace,
+		.state = row->state};
+	if (row->stack == 0)
+		sample.stack = row->is_dropped
+				       ? profile_add_marker(profile, 0,
+							    FRAME_NAME_DROPPED)
+				       : profile_add_state(profile, row->state);
+	if (profile->report.measure == MEASURE_TIME)
+		profile_add_sample(profile, sample);
+	else
+		profile_add_memory(
+			profile, sample,
+			heap_site_memory((const struct heap_site *)row));
+}
+
+static void
+add_lost(struct profile *profile, enum vm_state state, uint64_t count)
+{
+	if (count > 0)
+		profile_add_sample(
+			profile,
+			(struct profile_sample){
+				.stack = profile_add_marker(profile, 0,
+							    FRAME_NAME_DROPPED),
+				.time_ms =
+					profile->report.duration_ns / NS_PER_MS,
+				.count = count,
+				.state = state});
+}
+
+static void *
+name_pending(void *store)
+{
+	store_symbolize(store);
+	return NULL;
+}
+
+/** Takes both locks, and fixes what the snapshot will hold. */
+static struct translation
+translation_begin(struct store *store, struct window *window,
+		  struct profile *profile)
+{
+	pthread_mutex_lock(&store->naming_lock);
+	pthread_mutex_lock(&store->lock);
+	window->sealed_count = window->sample_count;
+	window_report(window, &profile->report);
+	if (window_kind(window) == KIND_HEAP && window->report.running &&
+	    store->blocks != NULL)
+		heap_weigh_live(window, store->blocks);
+	return (struct translation){.store = store,
+				    .profile = profile,
+				    .window = window,
+				    .end = window_row_count(window),
+				    .range.to_ms = UINT32_MAX,
+				    .stack_count = store->stacks.count,
+				    .frame_count = store->frames.count,
+				    .label_count = store->labels.count};
+}
+
+/** Lets go of both locks. */
+static void
+translation_finish(struct translation *translation)
+{
+	struct store *store = translation->store;
+	struct profile *profile = translation->profile;
+	pthread_mutex_unlock(&store->lock);
+	profile->failed |= !thread_call(name_pending, store);
+	translation->stacks =
+		calloc(translation->stack_count + 1, sizeof(uint32_t));
+	translation->functions =
+		calloc(translation->frame_count + 1, sizeof(uint32_t));
+	translation->labels =
+		calloc(translation->label_count + 1, sizeof(uint32_t));
+	profile->failed |= translation->stacks == NULL ||
+			   translation->functions == NULL ||
+			   translation->labels == NULL;
+	pthread_mutex_lock(&store->lock);
+	if (!profile->failed)
+		translate_stacks(translation);
+	for (uint32_t i = translation->first;
+	     i < translation->end && !profile->failed;
+	     i++, translation_step(translation)) {
+		const struct window_sample *row =
+			window_row(translation->window, i);
+		if (is_wanted(translation, row))
+			translate_row(translation, row);
+	}
+	struct heap_site lost = translation->window->lost_site;
+	lost.key.is_dropped = true;
+	if (lost.allocated_bytes > 0 && !profile->failed)
+		translate_row(translation, &lost.key);
+	pthread_mutex_unlock(&store->lock);
+	pthread_mutex_unlock(&store->naming_lock);
+	free(translation->stacks);
+	free(translation->functions);
+	free(translation->labels);
+}
+
+void
+store_export(struct store *store, struct window *window,
+	     struct window_mark *mark, struct profile *profile)
+{
+	struct translation translation =
+		translation_begin(store, window, profile);
+	struct window_mark from = *mark;
+	translation.first = from.sample_count;
+	mark->sample_count = translation.end;
+	memcpy(mark->lost, window->lost, sizeof(mark->lost));
+	translation_finish(&translation);
+	for (int state = 0; state < VM_STATE_COUNT; state++)
+		add_lost(profile, state, mark->lost[state] - from.lost[state]);
+}
+
+int
+store_export_span(struct store *store, struct window *window, int64_t from_ns,
+		  int64_t to_ns, struct profile *profile, struct error *error)
+{
+	struct translation translation =
+		translation_begin(store, window, profile);
+	uint64_t lost[VM_STATE_COUNT] = {0};
+	int status = history_select(window, from_ns, to_ns, &translation.range,
+				    &profile->report, error);
+	if (status != 0)
+		translation.end = 0;
+	if (translation.range.to_ms == UINT32_MAX)
+		memcpy(lost, window->lost, sizeof(lost));
+	translation_finish(&translation);
+	for (int state = 0; state < VM_STATE_COUNT; state++)
+		add_lost(profile, state, lost[state]);
+	return status;
+}

@@ -1,0 +1,24 @@
+/* Turns a window into a profile value, while sampling goes on. Any thread. */
+#pragma once
+
+#include "store/store.h"
+
+/** How much of a window has been read. All zeroes is its start. */
+struct window_mark {
+	uint32_t sample_count;
+	uint64_t lost[VM_STATE_COUNT];
+};
+
+/**
+ * Fills a new profile with the window's samples from `mark` on, and moves the
+ * mark. The caller is one of the window's readers, and holds neither lock.
+ * Running out of memory marks the profile failed.
+ */
+void
+store_export(struct store *store, struct window *window,
+	     struct window_mark *mark, struct profile *profile);
+
+/** Likewise for a span of the history; see history_select(). */
+int
+store_export_span(struct store *store, struct window *window, int64_t from_ns,
+		  int64_t to_ns, struct profile *profile, struct error *error);

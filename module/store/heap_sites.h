@@ -1,0 +1,32 @@
+/* What is particular to a window on the heap. Under the store's lock. */
+#pragma once
+
+#include "sampler/live_blocks.h"
+#include "store/window.h"
+
+/** Counts a sampled allocation, and ties its block to its site. */
+void
+heap_add(struct window *window, struct blocks *blocks, struct window_sample key,
+	 const struct sample_record *record);
+
+/**
+ * Counts samples that never reached the store, and whose blocks are not
+ * tracked.
+ */
+void
+heap_add_dropped(struct window *window, enum vm_state state, uint64_t samples,
+		 int64_t bytes);
+
+/** Notes the blocks that have ended, and frees their places. */
+void
+heap_reap(struct window *window, struct blocks *blocks);
+
+/**
+ * Works out each site's live memory. Garbage that waits for the collector is
+ * not live, so a young block counts by its site's chance to grow old.
+ */
+void
+heap_weigh_live(struct window *window, const struct blocks *blocks);
+
+struct profile_memory
+heap_site_memory(const struct heap_site *site);

@@ -1,0 +1,181 @@
+/*
+ * Selects from the history, and forgets its oldest samples. Under the store's
+ * lock.
+ */
+#include "store/history.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+
+enum { SLACK_PARTS = 16, SHRINK_PARTS = 8, SPAN_TEXT_MAX = 96 };
+
+/** Makes a whole window's report that of a range. */
+static void
+recount(const struct window *window, struct window_range range,
+	struct report *report)
+{
+	int64_t from_ns = range.from_ms * NS_PER_MS;
+	int64_t duration_ns = MAX(
+		MIN(range.to_ms * NS_PER_MS, report->duration_ns) - from_ns, 0);
+	/*
+	 * Other threads are not sampled, so their time can only be spread
+	 * evenly.
+	 */
+	report->other_threads_cpu_ns =
+		(int64_t)((double)report->other_threads_cpu_ns *
+			  (double)duration_ns /
+			  (double)MAX(report->duration_ns, 1));
+	report->started_ns += from_ns;
+	report->duration_ns = duration_ns;
+	report->cpu_ns = 0;
+	report_clear_counters(report);
+	for (uint32_t i = 0; i < window->sample_count; i++) {
+		const struct window_sample *sample = &window->samples[i];
+		if (sample->time_ms < range.from_ms ||
+		    sample->time_ms >= range.to_ms)
+			continue;
+		window_sample_count(sample, report);
+		report->cpu_ns += sample->is_wait
+					  ? 0
+					  : sample->count * report->interval_ns;
+	}
+	/*
+	 * What found no room has no time of its own, and counts as the latest.
+	 */
+	for (int state = 0; range.to_ms == UINT32_MAX && state < VM_STATE_COUNT;
+	     state++) {
+		report->samples += window->lost[state];
+		report->vmstate[state] += window->lost[state];
+		report->dropped += window->lost[state];
+	}
+}
+
+static const char *
+describe_span(int64_t from_ns, int64_t to_ns, char text[SPAN_TEXT_MAX])
+{
+	int64_t from = (from_ns + NS_PER_SECOND - 1) / NS_PER_SECOND,
+		now = clock_ns(CLOCK_REALTIME);
+	snprintf(text, SPAN_TEXT_MAX,
+		 "from=%" PRId64 " to=%" PRId64 ", which is from %" PRId64
+		 " to %" PRId64 " s ago",
+		 from, MAX(to_ns / NS_PER_SECOND, from),
+		 (now - from_ns) / NS_PER_SECOND,
+		 (now - to_ns) / NS_PER_SECOND);
+	return text;
+}
+
+int
+history_select(const struct window *window, int64_t from_ns, int64_t to_ns,
+	       struct window_range *range, struct report *report,
+	       struct error *error)
+{
+	char text[SPAN_TEXT_MAX];
+	int64_t start_ns = report->started_ns,
+		end_ns = start_ns + report->duration_ns;
+	int64_t oldest_ns = MAX(start_ns, end_ns - window->keep_ns);
+	if ((to_ns != 0 && to_ns <= oldest_ns) || from_ns >= end_ns)
+		return error_set(
+			error, ENOENT, "that window %s; the history keeps %s",
+			from_ns >= end_ns
+				? "is later than the last sample"
+				: "has aged out, or is from before the start",
+			describe_span(oldest_ns, end_ns, text));
+	if (from_ns != 0 && from_ns < oldest_ns)
+		report_warn(report,
+			    "the window begins too early; the history keeps %s",
+			    describe_span(oldest_ns, end_ns, text));
+	range->from_ms = (MAX(from_ns, oldest_ns) - start_ns) / NS_PER_MS;
+	range->to_ms = to_ns != 0 && to_ns < end_ns
+			       ? (to_ns - start_ns) / NS_PER_MS
+			       : UINT32_MAX;
+	recount(window, *range, report);
+	return 0;
+}
+
+/** The window then begins at that time, so that times never outgrow 32 bits. */
+static void
+forget_before(struct window *window, struct budget *budget, uint32_t time_ms)
+{
+	struct report *report = &window->report, before = *report;
+	recount(window, (struct window_range){time_ms, UINT32_MAX}, report);
+	window->opened_ns += time_ms * NS_PER_MS;
+	window->thread_cpu_ns += before.cpu_ns - report->cpu_ns;
+	window->process_cpu_ns += before.cpu_ns - report->cpu_ns +
+				  before.other_threads_cpu_ns -
+				  report->other_threads_cpu_ns;
+	uint32_t kept = 0;
+	for (uint32_t i = 0; i < window->sample_count; i++) {
+		if (window->samples[i].time_ms < time_ms)
+			continue;
+		window->samples[kept] = window->samples[i];
+		window->samples[kept++].time_ms -= time_ms;
+	}
+	window->sample_count = window->sealed_count = kept;
+	memset(window->recent, 0, sizeof(window->recent));
+	uint32_t capacity =
+		MIN(kept + kept / SHRINK_PARTS + 1, window->sample_capacity);
+	struct window_sample *samples =
+		capacity == 0 ? NULL
+			      : budget_resize(budget, window->samples,
+					      window->sample_capacity *
+						      sizeof(*samples),
+					      capacity * sizeof(*samples));
+	if (samples != NULL) {
+		window->samples = samples;
+		window->sample_capacity = capacity;
+	}
+}
+
+/** Gives what was lost the present time, so that it ages like the rest. */
+static void
+keep_lost(struct window *window, struct budget *budget)
+{
+	for (int state = 0; state < VM_STATE_COUNT; state++) {
+		while (window->lost[state] > 0) {
+			uint8_t count = MIN(window->lost[state], UINT8_MAX);
+			struct window_sample sample = {
+				.time_ms =
+					window->report.duration_ns / NS_PER_MS,
+				.count = count,
+				.samples = count,
+				.state = state,
+				.is_dropped = true};
+			if (!window_keep(window, budget, sample))
+				return;
+			window->lost[state] -= count;
+		}
+	}
+}
+
+bool
+history_age(struct window *window, struct budget *budget)
+{
+	window_update(window);
+	keep_lost(window, budget);
+	int64_t surplus_ns = window->report.duration_ns - window->keep_ns;
+	if (surplus_ns < MAX(window->keep_ns / SLACK_PARTS, NS_PER_SECOND))
+		return false;
+	/* Whole seconds leave the steps of time where they are. */
+	forget_before(window, budget,
+		      MIN(surplus_ns / NS_PER_SECOND * 1000, UINT32_MAX));
+	return true;
+}
+
+bool
+history_shrink(struct window *window, struct budget *budget)
+{
+	if (window->sample_count < SHRINK_PARTS)
+		return false;
+	window_update(window);
+	uint32_t time_ms =
+		window->samples[window->sample_count / SHRINK_PARTS].time_ms +
+		1;
+	forget_before(window, budget,
+		      MIN(time_ms, window->report.duration_ns / NS_PER_MS));
+	return true;
+}

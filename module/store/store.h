@@ -1,0 +1,132 @@
+/*
+ * Keeps the profiles of the process under one memory cap. Stacks are interned
+ * as a tree of raw frames; names are added later, off the path of the samples.
+ *
+ * `lock` guards every field, is held only briefly, and is held by the caller
+ * of each function here. `naming_lock` comes before it and may be held for
+ * long; ids stay as they are while it is.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "sampler/live_blocks.h"
+#include "store/window.h"
+#include "symbols/symbols.h"
+
+enum { MANUAL_KEPT_MAX = 16, SCRAPES_KEPT_MAX = 4 };
+
+/** A Lua function or a loaded object, by the key of its record. */
+struct store_definition {
+	uint64_t key;
+	/** A struct function_origin or object_identity, cut after its NUL. */
+	void *body;
+	uint32_t body_size;
+	/** When each source last sent it. */
+	uint32_t epochs[SOURCE_COUNT];
+	/** The rest is for functions. An empty name is not known yet. */
+	bool needs_name, is_name_final;
+	char name[FUNCTION_NAME_MAX];
+	char caller_name[FUNCTION_NAME_MAX];
+};
+
+struct store_frame {
+	struct record_frame raw;
+	/** Of a native frame, once it is named. */
+	struct symbol *symbol;
+};
+
+/**
+ * A set of labels: one of them, and the set of the rest, which has a lower id.
+ */
+struct store_label {
+	uint32_t rest, pair;
+};
+
+enum { LATEST_PATH_MAX = 256 };
+
+/**
+ * The stack last interned, outermost first. The next one mostly begins alike.
+ */
+struct latest_path {
+	uint32_t depth;
+	struct record_frame frames[LATEST_PATH_MAX];
+	uint32_t stacks[LATEST_PATH_MAX];
+};
+
+struct store {
+	pthread_mutex_t lock, naming_lock;
+	struct budget budget;
+	/** `stacks` holds struct profile_stack. */
+	struct table definitions, frames, stacks, labels;
+	struct latest_path latest_path;
+	uint32_t epochs[SOURCE_COUNT];
+	/** Those of the running window on the heap; else NULL. */
+	struct blocks *blocks;
+	/** Oldest first. */
+	struct window *windows;
+	uint32_t latest_id;
+	/** The latest profile of that kind has had to make room. */
+	bool has_lost_latest[KIND_COUNT];
+	/** The latest id of a group of processes, or NULL. */
+	_Atomic uint32_t *shared_id;
+	/** The frames up to this one have been named. */
+	uint32_t named_frame_count;
+	bool has_unnamed_functions;
+	/** A window or an epoch has gone since the last sweep. */
+	bool has_garbage;
+	size_t swept_size;
+	/** Below this, the history is not what fills the store. */
+	size_t history_floor;
+	/** Under `naming_lock` alone. */
+	struct symbolizer *symbolizer;
+};
+
+void
+store_create(struct store *store, size_t memory_cap);
+
+void
+store_destroy(struct store *store);
+
+/**
+ * Takes over a window from calloc(). Without a free id, it gets the next one.
+ */
+void
+store_add_window(struct store *store, struct window *window);
+
+struct window *
+store_find_window(const struct store *store, uint32_t id);
+
+struct window *
+store_latest_window(const struct store *store, enum profile_kind kind);
+
+void
+store_remove_window(struct store *store, struct window *window);
+
+/** Moves all that the channel holds into the running windows. */
+void
+store_collect(struct store *store, struct channel *channel);
+
+static inline struct store_definition *
+store_definition(const struct store *store, uint64_t key)
+{
+	uint32_t id = table_find(&store->definitions, &key);
+	return id != 0 ? table_row(&store->definitions, id) : NULL;
+}
+
+static inline bool
+frame_has_definition(const struct record_frame *frame)
+{
+	return frame->kind == FRAME_LUA || frame->kind == FRAME_NATIVE;
+}
+
+/**
+ * Throws out old profiles, and then what only they used, as far as the limits
+ * ask for it. The caller holds both locks.
+ */
+void
+store_evict(struct store *store);
+
+/** Frees all that no window uses. The caller holds both locks. */
+void
+store_sweep(struct store *store);

@@ -1,0 +1,88 @@
+/* Names the store's functions and native frames. Any thread. */
+#include "store/symbolize.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "symbols/lua_names.h"
+
+/* Each of these two is called, and returns, with the store's lock held. */
+
+static void
+name_function(struct store *store, uint32_t id, struct source_cache *cache)
+{
+	struct store_definition *function = table_row(&store->definitions, id);
+	if (!function->needs_name)
+		return;
+	function->needs_name = false;
+	const struct function_origin *origin = function->body;
+	char caller_name[FUNCTION_NAME_MAX], name[FUNCTION_NAME_MAX];
+	memcpy(caller_name, function->caller_name, sizeof(caller_name));
+	pthread_mutex_unlock(&store->lock);
+	bool is_in_source =
+		lua_name_from_source(cache, origin, caller_name, name);
+	pthread_mutex_lock(&store->lock);
+	function = table_row(&store->definitions, id);
+	if (function->is_name_final)
+		return;
+	function->is_name_final = is_in_source;
+	if (is_in_source || function->name[0] == '\0')
+		memcpy(function->name, is_in_source ? name : caller_name,
+		       sizeof(name));
+}
+
+/** False for no memory. */
+static bool
+name_frame(struct store *store, uint32_t id)
+{
+	struct store_frame *frame = table_row(&store->frames, id);
+	struct record_frame raw = frame->raw;
+	if (raw.kind != FRAME_NATIVE || frame->symbol != NULL)
+		return true;
+	const struct store_definition *definition =
+		store_definition(store, raw.key);
+	struct object_identity object;
+	memcpy(&object, definition->body,
+	       MIN(definition->body_size, sizeof(object)));
+	pthread_mutex_unlock(&store->lock);
+	if (store->symbolizer == NULL)
+		store->symbolizer = symbolizer_new();
+	struct symbol *symbol =
+		store->symbolizer == NULL
+			? NULL
+			: symbolizer_resolve(store->symbolizer, &object,
+					     raw.position, raw.function_start);
+	pthread_mutex_lock(&store->lock);
+	frame = table_row(&store->frames, id);
+	frame->symbol = symbol;
+	/* Past the cap if need be: no more frames are taken in then. */
+	store->budget.used += symbol != NULL ? symbol->size : 0;
+	return symbol != NULL;
+}
+
+void
+store_symbolize(struct store *store)
+{
+	struct source_cache cache = {0};
+	pthread_mutex_lock(&store->lock);
+	uint32_t frame_count = store->frames.count;
+	uint32_t function_count =
+		store->has_unnamed_functions ? store->definitions.count : 0;
+	store->has_unnamed_functions = false;
+	for (uint32_t id = 1; id <= function_count; id++)
+		name_function(store, id, &cache);
+	/* After a failure, the next call tries that frame again. */
+	while (store->named_frame_count < frame_count &&
+	       name_frame(store, store->named_frame_count + 1))
+		store->named_frame_count++;
+	pthread_mutex_unlock(&store->lock);
+	source_cache_destroy(&cache);
+}
+
+void
+store_close_files(struct store *store)
+{
+	symbolizer_delete(store->symbolizer);
+	store->symbolizer = NULL;
+}

@@ -1,0 +1,221 @@
+/* Counts and keeps the samples of one profile. Under the store's lock. */
+#include "store/window.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+
+enum {
+	/*
+	 * Time is kept this finely, and at least to 1/4096 of a profile's age.
+	 */
+	TIME_STEP_MS = 8,
+	TIME_STEPS = 4096,
+	/* The history has no age, and keeps time to so many intervals. */
+	HISTORY_STEP_INTERVALS = 10,
+	HISTORY_STEP_MAX_MS = 1000,
+};
+
+/** Less CPU time than this says nothing. */
+#define NOTABLE_NS (100 * NS_PER_MS)
+
+void
+window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns)
+{
+	struct report *report = &window->report;
+	report->running = true;
+	report->pid = getpid();
+	gethostname(report->hostname, sizeof(report->hostname) - 1);
+	report->started_ns = clock_ns(CLOCK_REALTIME);
+	window->opened_ns = clock_ns(CLOCK_MONOTONIC);
+	window->deadline_ns =
+		duration_ns > 0 ? window->opened_ns + duration_ns : 0;
+	window->thread_clock = thread_clock;
+	window->thread_cpu_ns = clock_ns(thread_clock);
+	window->process_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+void
+window_update(struct window *window)
+{
+	struct report *report = &window->report;
+	if (!report->running)
+		return;
+	report->duration_ns = clock_ns(CLOCK_MONOTONIC) - window->opened_ns;
+	/*
+	 * So that a window of a long history follows a clock that has been set.
+	 */
+	if (window_kind(window) == KIND_HISTORY)
+		report->started_ns =
+			clock_ns(CLOCK_REALTIME) - report->duration_ns;
+	report->cpu_ns =
+		MAX(clock_ns(window->thread_clock) - window->thread_cpu_ns,
+		    report->cpu_ns);
+	int64_t process_ns =
+		clock_ns(CLOCK_PROCESS_CPUTIME_ID) - window->process_cpu_ns;
+	report->other_threads_cpu_ns = MAX(process_ns - report->cpu_ns, 0);
+}
+
+/** Whether a fifth of the samples that any kernel can give did not come. */
+static bool
+lacks_samples(const struct report *report)
+{
+	int64_t gap_ns = MAX(report->interval_ns, kernel_tick_ns());
+	int64_t due = (report->cpu_ns - NOTABLE_NS) / gap_ns - 2;
+	return due >= 0 && (int64_t)report->samples <= due - due / 5;
+}
+
+static void
+warn_of_missing_samples(struct report *report)
+{
+	if (report->samples == 0)
+		report_warn(report, report->engine == ENGINE_ASYNC
+					    ? "the VM's thread ran but took no "
+					      "sample: is SIGPROF blocked?"
+					    : "the VM's thread ran, but "
+					      "jit.profile took no sample");
+	else if (report->engine == ENGINE_ASYNC)
+		report_warn(report,
+			    "samples came late, so time may be misplaced or "
+			    "missing: is the CPU shared with other work, or "
+			    "SIGPROF blocked at times?");
+}
+
+void
+window_report(struct window *window, struct report *report)
+{
+	window_update(window);
+	*report = window->report;
+	bool is_time = report->measure == MEASURE_TIME;
+	if (is_time &&
+	    report->other_threads_cpu_ns > MAX(report->cpu_ns, 2 * NOTABLE_NS))
+		report_warn(report,
+			    "other threads used more CPU than the VM's thread, "
+			    "and their time is not in the profile");
+	if (report->dropped > 0)
+		report_warn(report,
+			    "some samples found no room and show "
+			    "as " FRAME_NAME_DROPPED
+			    "; raise '%s' or LJPROF_MEMORY_MB",
+			    is_time ? "interval" : "every");
+	if (is_time && report->engine != ENGINE_SYSPROF &&
+	    report->origin != ORIGIN_FILE && lacks_samples(report))
+		warn_of_missing_samples(report);
+}
+
+uint32_t
+window_intervals(struct window *window, int64_t weight_ns)
+{
+	if (weight_ns == WEIGHT_ONCE)
+		return 1;
+	window->remainder_ns += weight_ns;
+	int64_t count = window->remainder_ns / window->report.interval_ns;
+	window->remainder_ns %= window->report.interval_ns;
+	return MIN(count, INT32_MAX);
+}
+
+static uint32_t
+window_time_ms(const struct window *window, int64_t time_ns)
+{
+	uint32_t age = MIN(MAX(time_ns - window->opened_ns, 0) / NS_PER_MS,
+			   UINT32_MAX);
+	uint32_t step = TIME_STEP_MS;
+	if (window_kind(window) == KIND_HISTORY)
+		step = MIN(HISTORY_STEP_INTERVALS * window->report.interval_ns /
+				   NS_PER_MS,
+			   HISTORY_STEP_MAX_MS);
+	while (window_kind(window) != KIND_HISTORY &&
+	       age / step > 2 * TIME_STEPS)
+		step *= 2;
+	return age - age % step;
+}
+
+static bool
+can_merge(const struct window_sample *kept, struct window_sample sample)
+{
+	bool has_room = kept->count <= INT32_MAX &&
+			kept->samples + sample.samples <= UINT8_MAX;
+	sample.count = kept->count;
+	sample.samples = kept->samples;
+	return has_room && memcmp(kept, &sample, sizeof(sample)) == 0;
+}
+
+bool
+window_keep(struct window *window, struct budget *budget,
+	    struct window_sample sample)
+{
+	uint64_t hash =
+		hash_mix(sample.stack, (uint64_t)sample.labels << 32 |
+					       (uint64_t)sample.trace << 8 |
+					       sample.state);
+	uint32_t *recent = &window->recent[hash % WINDOW_RECENT_SIZE];
+	if (*recent > window->sealed_count &&
+	    can_merge(&window->samples[*recent - 1], sample)) {
+		window->samples[*recent - 1].count += sample.count;
+		window->samples[*recent - 1].samples += sample.samples;
+		return true;
+	}
+	struct window_sample *samples = budget_make_room(
+		budget, window->samples, sizeof(sample), window->sample_count,
+		&window->sample_capacity);
+	if (samples == NULL)
+		return false;
+	window->samples = samples;
+	samples[window->sample_count++] = sample;
+	*recent = window->sample_count;
+	return true;
+}
+
+void
+window_sample_count(const struct window_sample *sample, struct report *report)
+{
+	uint64_t samples = sample->samples;
+	report->samples += samples;
+	report->vmstate[sample->state] += samples;
+	report->overruns += sample->count - samples;
+	report->dropped += sample->is_dropped ? samples : 0;
+	report->truncated +=
+		sample->is_truncated && !sample->is_dropped ? samples : 0;
+	report->outside_vm += sample->is_outside_vm ? samples : 0;
+}
+
+void
+window_add(struct window *window, struct budget *budget,
+	   struct window_sample sample, int64_t time_ns)
+{
+	sample.time_ms = window_time_ms(window, time_ns);
+	sample.is_dropped =
+		sample.is_dropped || !window_keep(window, budget, sample);
+	window_sample_count(&sample, &window->report);
+	if (sample.is_dropped)
+		window->lost[sample.state] += sample.count;
+}
+
+void
+window_add_dropped(struct window *window, enum vm_state state, uint64_t samples,
+		   int64_t weight_ns)
+{
+	uint64_t count = weight_ns == WEIGHT_ONCE
+				 ? samples
+				 : window_intervals(window, weight_ns);
+	samples = MIN(samples, count);
+	struct report *report = &window->report;
+	report->samples += samples;
+	report->vmstate[state] += samples;
+	report->overruns += count - samples;
+	report->dropped += samples;
+	window->lost[state] += count;
+}
+
+void
+window_delete(struct window *window, struct budget *budget)
+{
+	budget_free(budget, window->samples,
+		    window->sample_capacity * sizeof(*window->samples));
+	budget_free(budget, window->file.data, window->file.capacity);
+	table_clear(&window->sites);
+	free(window);
+}

@@ -1,0 +1,126 @@
+/*
+ * One profile while it is gathered: a view of the stream of samples at its own
+ * interval. Overlapping windows share their stacks. Under the store's lock.
+ */
+#pragma once
+
+#include "capture/record.h"
+#include "profile/profile.h"
+
+enum { WINDOW_RECENT_SIZE = 1024 };
+
+/**
+ * Like samples that are close in time. Its stack and labels are the store's.
+ */
+struct window_sample {
+	/** 0 in mode D, and when dropped. */
+	uint32_t stack;
+	uint32_t labels;
+	uint32_t time_ms;
+	/** The intervals, and the samples that stood for them. */
+	uint32_t count;
+	uint16_t trace;
+	uint8_t samples;
+	uint8_t state : 4;
+	bool is_truncated : 1, is_outside_vm : 1, is_dropped : 1, is_wait : 1;
+};
+
+/** The allocations of one stack, in a window on the heap. */
+struct heap_site {
+	/** With no time and no counts. */
+	struct window_sample key;
+	double allocated_objects, allocated_bytes, live_objects, live_bytes;
+	/**
+	 * How many of its sampled blocks have ended, and how many old ones have
+	 * not.
+	 */
+	uint32_t died_young, died_old, old;
+};
+
+struct window {
+	struct window *next;
+	struct report report;
+	/** On CLOCK_MONOTONIC. A deadline of 0 is none. */
+	int64_t opened_ns, deadline_ns;
+	/** The CPU clocks at that moment. */
+	clockid_t thread_clock;
+	int64_t thread_cpu_ns, process_cpu_ns;
+	/** What is left of the weights after the last whole interval. */
+	int64_t remainder_ns;
+	struct window_sample *samples;
+	uint32_t sample_count, sample_capacity;
+	/** Samples before this one have been read, and never change. */
+	uint32_t sealed_count;
+	/** Where like samples were put last, to merge those close in time. */
+	uint32_t recent[WINDOW_RECENT_SIZE];
+	/** The counts that found no room. */
+	uint64_t lost[VM_STATE_COUNT];
+	/** Of the history: how much of it is kept. */
+	int64_t keep_ns;
+	/** Of the heap, in place of `samples` and `lost`. */
+	struct table sites;
+	struct heap_site lost_site;
+	/** An opened file, or that of an engine which keeps its own samples. */
+	struct buffer file;
+	/** A window that is being read is not thrown out. */
+	int reader_count;
+};
+
+static inline enum profile_kind
+window_kind(const struct window *window)
+{
+	return kind_of_origin(window->report.origin);
+}
+
+/* Its samples or its sites, whichever it has. */
+
+static inline uint32_t
+window_row_count(const struct window *window)
+{
+	return window->sample_count + window->sites.count;
+}
+
+static inline struct window_sample *
+window_row(const struct window *window, uint32_t index)
+{
+	return window->sites.count > 0 ? table_row(&window->sites, index + 1)
+				       : &window->samples[index];
+}
+
+/** Notes the time and the process in a report that has its settings. */
+void
+window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns);
+
+/** Brings the report's times up to date, while it runs. */
+void
+window_update(struct window *window);
+
+/** The report with the warnings that its figures call for. */
+void
+window_report(struct window *window, struct report *report);
+
+/** How many of this window's intervals a weight completes. */
+uint32_t
+window_intervals(struct window *window, int64_t weight_ns);
+
+/** Counts a sample, and keeps it unless it is dropped or there is no room. */
+void
+window_add(struct window *window, struct budget *budget,
+	   struct window_sample sample, int64_t time_ns);
+
+/** Keeps it without counting. False for no room. */
+bool
+window_keep(struct window *window, struct budget *budget,
+	    struct window_sample sample);
+
+/** Adds it to a report's counters. */
+void
+window_sample_count(const struct window_sample *sample, struct report *report);
+
+/** Counts samples that never reached the store. */
+void
+window_add_dropped(struct window *window, enum vm_state state, uint64_t samples,
+		   int64_t weight_ns);
+
+void
+window_delete(struct window *window, struct budget *budget);

@@ -1,0 +1,203 @@
+/* Finds the lines and inlined calls at an address. Under dwarf_info_run(). */
+#include "symbols/dwarf_frames.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "symbols/demangle.h"
+
+/** Zero if the DIE has no such attribute of its own. */
+static Dwarf_Word
+die_number(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number = 0;
+	dwarf_formudata(dwarf_attr(die, name, &attribute), &number);
+	return number;
+}
+
+/** The declaration is what stands inside the namespaces and classes. */
+static Dwarf_Die
+die_declaration(Dwarf_Die die)
+{
+	for (int i = 0; i < DIE_DEPTH_MAX; i++) {
+		Dwarf_Attribute link;
+		Dwarf_Die target;
+		if ((dwarf_attr(&die, DW_AT_abstract_origin, &link) == NULL &&
+		     dwarf_attr(&die, DW_AT_specification, &link) == NULL) ||
+		    dwarf_formref_die(&link, &target) == NULL)
+			break;
+		die = target;
+	}
+	return die;
+}
+
+/** Moves `scope` to its child that is, or holds, the DIE at `offset`. */
+static bool
+scope_descend(Dwarf_Die *scope, Dwarf_Off offset)
+{
+	Dwarf_Die next;
+	if (dwarf_child(scope, &next) != 0)
+		return false;
+	do
+		*scope = next;
+	while (dwarf_siblingof(scope, &next) == 0 &&
+	       dwarf_dieoffset(&next) <= offset);
+	return dwarf_dieoffset(scope) <= offset;
+}
+
+static void
+append_qualifiers(struct buffer *out, Dwarf_Die *function)
+{
+	Dwarf_Die declaration = die_declaration(*function), scope;
+	Dwarf_Off offset = dwarf_dieoffset(&declaration);
+	if (dwarf_diecu(&declaration, &scope, NULL, NULL) == NULL)
+		return;
+	int language = dwarf_srclang(&scope);
+	if (language == DW_LANG_C89 || language == DW_LANG_C99 ||
+	    language == DW_LANG_C11)
+		return;
+	for (int i = 0; i < DIE_DEPTH_MAX && scope_descend(&scope, offset) &&
+			dwarf_dieoffset(&scope) != offset;
+	     i++) {
+		const char *name = dwarf_diename(&scope);
+		int tag = dwarf_tag(&scope);
+		if (name == NULL)
+			name = tag == DW_TAG_namespace ? "(anonymous namespace)"
+						       : "{unnamed type}";
+		if (tag != DW_TAG_lexical_block)
+			buffer_printf(out, "%s::", name);
+	}
+}
+
+static uint32_t
+frames_add_name(struct dwarf_frames *frames, Dwarf_Die *function)
+{
+	const char *linked = die_text(function, DW_AT_linkage_name);
+	if (linked == NULL)
+		linked = die_text(function, DW_AT_MIPS_linkage_name);
+	const char *name = dwarf_diename(function);
+	uint32_t start = frames->text.size;
+	if (linked != NULL && text_starts_with(linked, "_Z")) {
+		demangle_append(&frames->text, linked);
+	} else if (name != NULL && name[0] != '\0') {
+		append_qualifiers(&frames->text, function);
+		buffer_puts(&frames->text, name);
+	} else {
+		return 0;
+	}
+	buffer_putc(&frames->text, '\0');
+	return start;
+}
+
+/** The file that defines the function, or an empty string. */
+static const char *
+function_file(const struct dwarf_unit *unit, Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+	if (dwarf_formudata(
+		    dwarf_attr_integrate(function, DW_AT_decl_file, &attribute),
+		    &number) != 0)
+		return "";
+	if (attribute.cu == function->cu)
+		return dwarf_unit_file(unit, number);
+	const char *file = dwarf_decl_file(function);
+	return file != NULL ? file : "";
+}
+
+/**
+ * Completes the last frame, which is at `line` of `file`. A function has one
+ * file in a profile, so a line of any other file is left out. `function` may
+ * be NULL.
+ */
+static void
+frames_place(struct dwarf_frames *frames, const struct dwarf_unit *unit,
+	     Dwarf_Die *function, const char *file, uint32_t line)
+{
+	struct dwarf_frame *frame = &frames->items[frames->count - 1];
+	const char *home =
+		function != NULL ? function_file(unit, function) : "";
+	int first_line = 0;
+	if (home[0] == '\0')
+		home = file;
+	else
+		dwarf_decl_line(function, &first_line);
+	frame->first_line = first_line;
+	/* Units spell the path of one file in different ways. */
+	if (strcmp(text_basename(home), text_basename(file)) == 0)
+		frame->line = line;
+	frame->file = frames->text.size;
+	buffer_append(&frames->text, home, strlen(home) + 1);
+}
+
+static bool
+find_inlined_call(Dwarf_Die *scope, uint32_t address, int depth,
+		  Dwarf_Die *call)
+{
+	Dwarf_Die die;
+	for (int status = dwarf_child(scope, &die); status == 0;
+	     status = dwarf_siblingof(&die, &die)) {
+		int tag = dwarf_tag(&die);
+		if (tag == DW_TAG_inlined_subroutine &&
+		    dwarf_haspc(&die, address) > 0) {
+			*call = die;
+			return true;
+		}
+		/* A block's own ranges may be missing, or omit its calls. */
+		if (tag == DW_TAG_lexical_block && depth < DIE_DEPTH_MAX &&
+		    find_inlined_call(&die, address, depth + 1, call))
+			return true;
+	}
+	return false;
+}
+
+/** Returns false if it stopped short, at the line of a call. */
+static bool
+frames_add_inlined(struct dwarf_frames *frames, const struct dwarf_unit *unit,
+		   Dwarf_Die *function)
+{
+	Dwarf_Die call;
+	while (find_inlined_call(function, frames->address, 0, &call)) {
+		frames_place(frames, unit, function,
+			     dwarf_unit_file(
+				     unit, die_number(&call, DW_AT_call_file)),
+			     die_number(&call, DW_AT_call_line));
+		uint32_t name = frames_add_name(frames, &call);
+		if (name == 0 || frames->count == DWARF_FRAMES_MAX)
+			return false;
+		frames->items[frames->count++] =
+			(struct dwarf_frame){.name = name};
+		*function = call;
+	}
+	return true;
+}
+
+bool
+dwarf_frames_find(struct dwarf_info *info, void *context)
+{
+	struct dwarf_frames *frames = context;
+	const struct range *range = ranges_find(&info->code, frames->address);
+	if (range == NULL)
+		return true;
+	struct dwarf_unit *unit = &info->units[range->value];
+	Dwarf_Die die, *function = NULL;
+	if (!dwarf_info_enter(info, unit, &die))
+		return false;
+	range = ranges_find(&unit->functions, frames->address);
+	if (range != NULL)
+		function = dwarf_offdie(info->own.dwarf, range->value, &die);
+	if (function != NULL) {
+		if (frames->items[0].name == 0)
+			frames->items[0].name =
+				frames_add_name(frames, function);
+		if (!frames_add_inlined(frames, unit, function))
+			return true;
+	}
+	const struct line_row *row = dwarf_unit_row(unit, frames->address);
+	frames_place(frames, unit, function,
+		     row != NULL ? dwarf_unit_file(unit, row->file) : "",
+		     row != NULL ? row->line : 0);
+	return true;
+}

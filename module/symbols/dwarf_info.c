@@ -1,0 +1,285 @@
+/* Keeps libdw within bounds, and from exiting. Any ordinary thread. */
+#include "symbols/dwarf_info.h"
+
+#include <dwarf.h>
+#include <errno.h>
+#include <setjmp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "os/pages.h"
+#include "symbols/malloc_failure.h"
+
+enum {
+	INDEX_SIZE_MAX = 16 << 20,
+	/** libdw keeps about ten times what our indexes of it take. */
+	RECENT_SIZE_MAX = 256 << 10,
+	HEADROOM = 16 << 20,
+};
+
+static _Thread_local jmp_buf *escape;
+
+__attribute__((noreturn)) static void
+on_out_of_memory(void)
+{
+	longjmp(*escape, 1);
+}
+
+/**
+ * libdw goes on after some failed allocations and crashes after others, so
+ * give up after any failure, and well before the next.
+ */
+static void
+require_memory(void)
+{
+	void *pages = malloc_has_failed() ? NULL : pages_map(HEADROOM);
+	if (pages == NULL)
+		on_out_of_memory();
+	pages_unmap(pages, HEADROOM);
+}
+
+static bool
+section_is_needed(const char *name)
+{
+	static const char *const needed[] = {
+		"debug_info",   "debug_abbrev",   "debug_addr",
+		"debug_line",   "debug_line_str", "debug_str",
+		"debug_ranges", "debug_rnglists", "debug_str_offsets"};
+	if (*name != '.')
+		return false;
+	name += text_starts_with(name, ".z") ? 2 : 1;
+	for (size_t i = 0; i < lengthof(needed); i++) {
+		if (strcmp(name, needed[i]) == 0)
+			return true;
+	}
+	return false;
+}
+
+/** Reads a section's size from its own header: libelf would load it all. */
+static uint64_t
+section_cost(const struct elf_file *file, const char *name,
+	     const GElf_Shdr *header)
+{
+	Elf64_Chdr packed = {0};
+	struct __attribute__((packed)) {
+		char magic[4];
+		uint64_t big_endian_size;
+	} old = {0};
+	off_t at = (off_t)header->sh_offset;
+	if ((header->sh_flags & SHF_COMPRESSED) != 0 &&
+	    pread(file->fd, &packed, sizeof(packed), at) > 0)
+		return packed.ch_size;
+	if (text_starts_with(name, ".z") &&
+	    pread(file->fd, &old, sizeof(old), at) > 0)
+		return be64toh(old.big_endian_size);
+	return file->may_map ? 0 : header->sh_size;
+}
+
+static size_t
+file_cost(const struct elf_file *file)
+{
+	Elf *elf = elf_file_read(file);
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	const char *name;
+	size_t cost = 0;
+	while ((name = elf_next_section(elf, &section, &header)) != NULL) {
+		uint64_t size = section_is_needed(name)
+					? section_cost(file, name, &header)
+					: 0;
+		cost += MIN(size, UINT32_MAX);
+	}
+	elf_end(elf);
+	return cost;
+}
+
+size_t
+dwarf_info_cost(const struct object_files *files)
+{
+	return file_cost(object_files_dwarf(files)) + file_cost(&files->shared);
+}
+
+/**
+ * libdw loads every section that it knows, and follows a link to a shared file
+ * without checking its build. So it is shown only the sections that we need.
+ */
+static void
+reader_open(struct dwarf_reader *reader, const struct elf_file *file)
+{
+	reader->elf = elf_file_read(file);
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	const char *name;
+	while ((name = elf_next_section(reader->elf, &section, &header)) !=
+	       NULL) {
+		if (section_is_needed(name)) {
+			/* libdw would hide a lack of memory for this. */
+			if ((header.sh_flags & SHF_COMPRESSED) != 0)
+				elf_compress(section, 0, 0);
+			elf_rawdata(section, NULL);
+		} else if (strstr(name, "debug") != NULL) {
+			header.sh_type = SHT_NOBITS;
+			gelf_update_shdr(section, &header);
+		}
+	}
+}
+
+static void
+reader_restart(struct dwarf_reader *reader)
+{
+	dwarf_end(reader->dwarf);
+	reader->dwarf = NULL;
+	require_memory();
+	if (reader->elf != NULL)
+		reader->dwarf =
+			dwarf_begin_elf(reader->elf, DWARF_C_READ, NULL);
+	if (reader->dwarf != NULL)
+		dwarf_new_oom_handler(reader->dwarf, on_out_of_memory);
+}
+
+/** Frees what libdw has parsed. The sections stay loaded. */
+static void
+dwarf_info_restart(struct dwarf_info *info)
+{
+	reader_restart(&info->shared);
+	reader_restart(&info->own);
+	if (info->own.dwarf == NULL)
+		damage_note(&info->damage);
+	else if (info->shared.dwarf != NULL)
+		dwarf_setalt(info->own.dwarf, info->shared.dwarf);
+	info->recent_size = 0;
+	info->thread = gettid();
+}
+
+static bool
+dwarf_info_add_unit(struct dwarf_info *info, Dwarf_Die *die)
+{
+	struct dwarf_unit *units =
+		budget_make_room(NULL, info->units, sizeof(*units),
+				 info->unit_count, &info->unit_capacity);
+	if (units == NULL)
+		return false;
+	info->units = units;
+	units[info->unit_count] =
+		(struct dwarf_unit){.offset = dwarf_dieoffset(die)};
+	return die_add_ranges(die, &info->code, info->unit_count++,
+			      &info->damage);
+}
+
+/** Asks each unit for its ranges, since .debug_aranges may lack any of them. */
+static bool
+dwarf_info_list_units(struct dwarf_info *info)
+{
+	Dwarf_Off offset = 0, next;
+	size_t header_size;
+	int status;
+	while ((status = dwarf_nextcu(info->own.dwarf, offset, &next,
+				      &header_size, NULL, NULL, NULL)) == 0 &&
+	       next <= UINT32_MAX) {
+		Dwarf_Die die;
+		bool is_found =
+			dwarf_offdie(info->own.dwarf, offset + header_size,
+				     &die) != NULL;
+		if (malloc_has_failed())
+			return false;
+		int tag = is_found ? dwarf_tag(&die) : DW_TAG_invalid;
+		if (tag == DW_TAG_compile_unit || tag == DW_TAG_skeleton_unit) {
+			if (!dwarf_info_add_unit(info, &die))
+				return false;
+		} else if (tag != DW_TAG_partial_unit &&
+			   tag != DW_TAG_type_unit) {
+			damage_note(&info->damage);
+		}
+		offset = next;
+	}
+	if (status < 0 || offset == 0)
+		damage_note(&info->damage);
+	ranges_sort(&info->code);
+	return true;
+}
+
+static bool
+dwarf_info_prepare(struct dwarf_info *info, const struct object_files *files)
+{
+	if (info->is_listed) {
+		/*
+		 * libdw cannot clean up after failing to add a second thread.
+		 */
+		if (info->thread != gettid())
+			dwarf_info_restart(info);
+		return true;
+	}
+	reader_open(&info->own, object_files_dwarf(files));
+	reader_open(&info->shared, &files->shared);
+	dwarf_info_restart(info);
+	if (info->own.dwarf != NULL && !dwarf_info_list_units(info))
+		return false;
+	dwarf_info_restart(info);
+	info->is_listed = true;
+	return true;
+}
+
+bool
+dwarf_info_run(struct dwarf_info *info, const struct object_files *files,
+	       dwarf_task *task, void *context)
+{
+	jmp_buf here;
+	escape = &here;
+	errno = 0;
+	if (setjmp(here) == 0) {
+		if (dwarf_info_prepare(info, files) &&
+		    (info->own.dwarf == NULL || task(info, context)) &&
+		    !malloc_has_failed()) {
+			escape = NULL;
+			return true;
+		}
+	}
+	escape = NULL;
+	dwarf_info_close(info);
+	return false;
+}
+
+static void
+dwarf_info_drop_indexes(struct dwarf_info *info)
+{
+	for (uint32_t i = 0; i < info->unit_count; i++)
+		dwarf_unit_clear(&info->units[i]);
+	info->index_size = 0;
+}
+
+bool
+dwarf_info_enter(struct dwarf_info *info, struct dwarf_unit *unit,
+		 Dwarf_Die *die)
+{
+	if (info->recent_size > RECENT_SIZE_MAX)
+		dwarf_info_restart(info);
+	/* It was read once, so only memory can be lacking. */
+	if (dwarf_offdie(info->own.dwarf, unit->offset, die) == NULL)
+		return false;
+	if (unit->is_indexed)
+		return true;
+	if (info->index_size > INDEX_SIZE_MAX)
+		dwarf_info_drop_indexes(info);
+	require_memory();
+	if (!dwarf_unit_index(unit, die))
+		return false;
+	info->index_size += dwarf_unit_size(unit);
+	info->recent_size += dwarf_unit_size(unit);
+	return true;
+}
+
+void
+dwarf_info_close(struct dwarf_info *info)
+{
+	dwarf_info_drop_indexes(info);
+	free(info->units);
+	ranges_destroy(&info->code);
+	dwarf_end(info->own.dwarf);
+	dwarf_end(info->shared.dwarf);
+	elf_end(info->own.elf);
+	elf_end(info->shared.elf);
+	*info = (struct dwarf_info){0};
+}

@@ -1,0 +1,259 @@
+/* Searches for an object's binary and debug files. Any ordinary thread. */
+#include "symbols/object_files.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "symbols/malloc_failure.h"
+#include "symbols/mapped_path.h"
+
+/** The search for one debug file. */
+struct search {
+	struct object_files *files;
+	struct elf_file *found;
+	/** The file must have this build id or, if there is none, this CRC. */
+	const uint8_t *id;
+	size_t id_size;
+	uint32_t crc;
+	/**
+	 * The name that a link gives, and the directory of the file that links.
+	 */
+	const char *name;
+	char directory[PATH_MAX];
+	/** The candidate. */
+	struct buffer path;
+	int shortage;
+};
+
+static bool
+is_shortage(int code)
+{
+	return code == ENOMEM || code == EMFILE || code == ENFILE;
+}
+
+void
+build_id_append_path(struct buffer *out, const uint8_t *id, size_t size)
+{
+	buffer_printf(out, "/.build-id/%02x/", id[0]);
+	for (size_t i = 1; i < size; i++)
+		buffer_printf(out, "%02x", id[i]);
+	buffer_puts(out, ".debug");
+}
+
+static bool
+elf_has_dwarf(Elf *elf)
+{
+	GElf_Shdr header;
+	return elf_find_section(elf, ".debug_info", &header) != NULL ||
+	       elf_find_section(elf, ".zdebug_info", &header) != NULL;
+}
+
+static int
+search_open(struct search *search, const char *path)
+{
+	int code = elf_file_open(search->found, path);
+	if (code != 0)
+		return code;
+	errno = 0;
+	if (search->id_size > 0
+		    ? elf_file_has_build_id(search->found, search->id,
+					    search->id_size)
+		    : elf_file_has_crc(search->found, search->crc))
+		return 0;
+	code = malloc_has_failed() ? ENOMEM : ESTALE;
+	elf_file_close(search->found);
+	return code;
+}
+
+/** Tries the candidate, unless the search is over, and clears it. */
+static void
+search_try(struct search *search)
+{
+	struct object_files *files = search->files;
+	const char *path = buffer_text(&search->path);
+	if (search->found->path == NULL && search->shortage == 0) {
+		int code = search->path.failed ? ENOMEM
+					       : search_open(search, path);
+		if (code == ESTALE && files->rejected_path == NULL &&
+		    (files->rejected_path = strdup(path)) == NULL)
+			code = ENOMEM;
+		if (is_shortage(code))
+			search->shortage = code;
+	}
+	buffer_truncate(&search->path, 0);
+}
+
+static void
+search_root(struct search *search, const char *root, int length)
+{
+	if (search->id_size > 0) {
+		buffer_append(&search->path, root, length);
+		build_id_append_path(&search->path, search->id,
+				     search->id_size);
+		search_try(search);
+	}
+	buffer_printf(&search->path, "%.*s%s/%s", length, root,
+		      search->directory, search->name);
+	search_try(search);
+	buffer_printf(&search->path, "%.*s/%s", length, root,
+		      text_basename(search->name));
+	search_try(search);
+}
+
+/** `origin` is the path of the file that links. Returns the shortage. */
+static int
+search_run(struct search *search, const char *origin)
+{
+	char *directory = search->directory;
+	if (realpath(origin, directory) == NULL)
+		snprintf(directory, sizeof(search->directory), "%s", origin);
+	char *slash = strrchr(directory, '/');
+	if (slash != NULL)
+		*slash = '\0';
+
+	const char *roots = secure_getenv("LJPROF_DEBUG_DIRS");
+	while (roots != NULL && *roots != '\0') {
+		int length = (int)strcspn(roots, ":");
+		if (length > 0)
+			search_root(search, roots, length);
+		roots += length + (roots[length] == ':');
+	}
+	search_root(search, SYSTEM_DEBUG_DIR, sizeof(SYSTEM_DEBUG_DIR) - 1);
+	/* A link may give the name of the very file that holds it. */
+	if (slash == NULL || strcmp(slash + 1, search->name) != 0) {
+		if (search->name[0] != '/')
+			buffer_printf(&search->path, "%s/", directory);
+		buffer_puts(&search->path, search->name);
+		search_try(search);
+	}
+	buffer_printf(&search->path, "%s/.debug/%s", directory, search->name);
+	search_try(search);
+	buffer_destroy(&search->path);
+	return search->shortage;
+}
+
+/** `binary` is NULL if that file is gone or of another build. */
+static int
+find_debug_file(struct object_files *files,
+		const struct object_identity *object, Elf *binary)
+{
+	struct search search = {.files = files,
+				.found = &files->debug,
+				.id = object->build_id,
+				.id_size = object->build_id_size};
+	if (binary != NULL)
+		search.name = dwelf_elf_gnu_debuglink(binary, &search.crc);
+	char usual_name[OBJECT_PATH_MAX + sizeof(".debug")];
+	if (search.name == NULL) {
+		if (search.id_size == 0)
+			return 0;
+		snprintf(usual_name, sizeof(usual_name), "%s.debug",
+			 text_basename(object->path));
+		search.name = usual_name;
+	}
+	bool has_own_path = binary != NULL && object->role == OBJECT_LIBRARY;
+	return search_run(&search,
+			  has_own_path ? files->binary.path : object->path);
+}
+
+static int
+find_shared_file(struct object_files *files, Elf *elf)
+{
+	GElf_Shdr header;
+	Elf_Data *link = elf_rawdata(
+		elf_find_section(elf, ".gnu_debugaltlink", &header), NULL);
+	if (link == NULL || link->d_buf == NULL)
+		return 0;
+	files->needs_shared = true;
+	size_t id_offset = strnlen(link->d_buf, link->d_size) + 1;
+	if (id_offset >= link->d_size)
+		return 0;
+	struct search search = {.files = files,
+				.found = &files->shared,
+				.id = (uint8_t *)link->d_buf + id_offset,
+				.id_size = link->d_size - id_offset,
+				.name = link->d_buf};
+	return search_run(&search, object_files_dwarf(files)->path);
+}
+
+static int
+binary_try(struct elf_file *file, const struct object_identity *object,
+	   const char *path)
+{
+	int code = elf_file_open(file, path);
+	errno = 0;
+	if (code != 0 || elf_file_matches(file, object))
+		return code;
+	code = malloc_has_failed() ? ENOMEM : ESTALE;
+	elf_file_close(file);
+	return code;
+}
+
+static int
+binary_open(struct elf_file *file, const struct object_identity *object)
+{
+	if (object->role == OBJECT_VDSO)
+		return elf_file_open_vdso(file, object->path);
+	if (object->role == OBJECT_PROGRAM &&
+	    binary_try(file, object, "/proc/self/exe") == 0) {
+		/* The kernel lets nobody write to a running program. */
+		file->may_map = true;
+		return 0;
+	}
+	int code = binary_try(file, object, object->path);
+	char path[PATH_MAX];
+	if (code != 0 && !is_shortage(code) &&
+	    object_mapped_path(object, path, sizeof(path)) &&
+	    binary_try(file, object, path) == 0)
+		return 0;
+	return code;
+}
+
+/** A reader for the file that should hold the DWARF; notes whether it does. */
+static Elf *
+read_dwarf_file(struct object_files *files, int *shortage)
+{
+	errno = 0;
+	Elf *elf = elf_file_read(object_files_dwarf(files));
+	files->has_dwarf = elf_has_dwarf(elf);
+	if (malloc_has_failed())
+		*shortage = ENOMEM;
+	return elf;
+}
+
+int
+object_files_open(struct object_files *files,
+		  const struct object_identity *object)
+{
+	*files = (struct object_files){0};
+	files->binary_error = binary_open(&files->binary, object);
+	if (is_shortage(files->binary_error))
+		return files->binary_error;
+	int shortage = 0;
+	Elf *elf = read_dwarf_file(files, &shortage);
+	if (!files->has_dwarf && shortage == 0) {
+		shortage = find_debug_file(files, object, elf);
+		elf_end(elf);
+		elf = read_dwarf_file(files, &shortage);
+	}
+	if (files->has_dwarf && shortage == 0)
+		shortage = find_shared_file(files, elf);
+	elf_end(elf);
+	return shortage;
+}
+
+void
+object_files_close(struct object_files *files)
+{
+	elf_file_close(&files->binary);
+	elf_file_close(&files->debug);
+	elf_file_close(&files->shared);
+	free(files->rejected_path);
+	*files = (struct object_files){0};
+}

@@ -1,0 +1,181 @@
+/* Reads ELF symbol tables and chooses among aliases. Any ordinary thread. */
+#include "symbols/symbol_table.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "symbols/malloc_failure.h"
+#include "symbols/plt.h"
+
+/** Among aliases, the lowest flags win. */
+enum { ENTRY_OLD_VERSION = 1, ENTRY_LOCAL = 2, ENTRY_STUB = 4 };
+
+enum { VERSION_HIDDEN = 0x8000, SECTION_SIZE_MAX = 64 << 20 };
+
+static bool
+symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t size,
+		 int flags, const char *name)
+{
+	uint32_t entry = table->entries.size;
+	buffer_putc(&table->entries, flags);
+	buffer_append(&table->entries, name, strlen(name) + 1);
+	return !table->entries.failed &&
+	       (size > 0 ? ranges_add(&table->functions, start, start + size,
+				      entry)
+			 : ranges_add(&table->labels, start, start + 1, entry));
+}
+
+static bool
+symbol_is_code(Elf *elf, const GElf_Sym *symbol)
+{
+	int type = GELF_ST_TYPE(symbol->st_info);
+	if (symbol->st_shndx == SHN_UNDEF)
+		return false;
+	if (type == STT_FUNC || type == STT_GNU_IFUNC)
+		return true;
+	/* Assembly often leaves out the type. */
+	GElf_Shdr home;
+	return type == STT_NOTYPE &&
+	       gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &home) != NULL &&
+	       (home.sh_flags & SHF_EXECINSTR) != 0;
+}
+
+static int
+symbol_flags(const GElf_Sym *symbol, const char *name, GElf_Versym version)
+{
+	const char *at = strchr(name, '@');
+	bool is_old = at != NULL ? at[1] != '@' : version & VERSION_HIDDEN;
+	return (GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? ENTRY_LOCAL : 0) |
+	       (is_old ? ENTRY_OLD_VERSION : 0);
+}
+
+static bool
+symbol_table_read(struct symbol_table *table, const struct elf_file *file,
+		  Elf *elf, const char *section_name)
+{
+	GElf_Shdr header, other;
+	Elf_Scn *section = elf_find_section(elf, section_name, &header);
+	if (section == NULL || header.sh_size > SECTION_SIZE_MAX ||
+	    gelf_getshdr(elf_getscn(elf, header.sh_link), &other) == NULL ||
+	    other.sh_size > SECTION_SIZE_MAX)
+		return true;
+	Elf_Data *symbols = elf_getdata(section, NULL), *versions = NULL;
+	if (symbols == NULL)
+		return true;
+	if (header.sh_type == SHT_DYNSYM)
+		versions = elf_getdata(
+			elf_find_section(elf, ".gnu.version", &other), NULL);
+	table->file = file;
+	table->section = section_name;
+	table->is_complete = header.sh_type == SHT_SYMTAB;
+	GElf_Sym symbol;
+	for (int i = 0; gelf_getsym(symbols, i, &symbol) != NULL; i++) {
+		const char *name =
+			elf_strptr(elf, header.sh_link, symbol.st_name);
+		if (name == NULL || name[0] == '\0')
+			continue;
+		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
+			buffer_append(&table->sources, name, strlen(name) + 1);
+		GElf_Versym version = 0;
+		gelf_getversym(versions, i, &version);
+		if (symbol_is_code(elf, &symbol) &&
+		    !symbol_table_add(table, symbol.st_value, symbol.st_size,
+				      symbol_flags(&symbol, name, version),
+				      name))
+			return false;
+	}
+	return !table->sources.failed;
+}
+
+static bool
+symbol_table_add_stub(void *table, uint64_t start, uint64_t size,
+		      const char *name)
+{
+	return symbol_table_add(table, start, size, ENTRY_STUB, name);
+}
+
+bool
+symbol_table_load(struct symbol_table *table, const struct object_files *files)
+{
+	*table = (struct symbol_table){0};
+	errno = 0;
+	Elf *binary = elf_file_read(&files->binary);
+	Elf *debug = elf_file_read(&files->debug);
+	bool ok = symbol_table_read(table, &files->binary, binary, ".dynsym") &&
+		  symbol_table_read(table, &files->binary, binary, ".symtab") &&
+		  symbol_table_read(table, &files->debug, debug, ".symtab") &&
+		  plt_visit(binary, symbol_table_add_stub, table) &&
+		  !malloc_has_failed();
+	elf_end(binary);
+	elf_end(debug);
+	ranges_sort(&table->functions);
+	ranges_sort(&table->labels);
+	return ok;
+}
+
+void
+symbol_table_destroy(struct symbol_table *table)
+{
+	ranges_destroy(&table->functions);
+	ranges_destroy(&table->labels);
+	buffer_destroy(&table->entries);
+	buffer_destroy(&table->sources);
+}
+
+/** Prefers `malloc` to `__libc_malloc`, and `open` to `open64`. */
+static bool
+entry_is_better(const char *a, const char *b)
+{
+	if (*a != *b)
+		return *a < *b;
+	size_t of_a = strspn(++a, "_"), of_b = strspn(++b, "_");
+	if (of_a == of_b) {
+		of_a = strcspn(a, "@");
+		of_b = strcspn(b, "@");
+	}
+	return of_a != of_b ? of_a < of_b : strcmp(a, b) < 0;
+}
+
+static const char *
+entry_find(const struct symbol_table *table, const struct ranges *ranges,
+	   uint32_t address)
+{
+	const struct range *found = ranges_find(ranges, address);
+	if (found == NULL)
+		return NULL;
+	const char *entries = buffer_text(&table->entries);
+	const char *best = entries + found->value;
+	for (const struct range *alias = found;
+	     alias != ranges->items && (--alias)->start == found->start &&
+	     alias->end == found->end;) {
+		const char *entry = entries + alias->value;
+		if (entry_is_better(entry, best))
+			best = entry;
+	}
+	return best;
+}
+
+const char *
+symbol_table_find(const struct symbol_table *table, uint32_t address,
+		  uint32_t function_start, bool *is_stub)
+{
+	const char *entry = entry_find(table, &table->functions, address);
+	if (entry == NULL)
+		entry = entry_find(table, &table->labels, function_start);
+	*is_stub = entry != NULL && (*entry & ENTRY_STUB) != 0;
+	return entry != NULL ? entry + 1 : NULL;
+}
+
+uint32_t
+symbol_table_next(const struct symbol_table *table, uint32_t *cursor)
+{
+	while (*cursor < table->functions.count) {
+		const struct range *range =
+			&table->functions.items[(*cursor)++];
+		bool is_alias = *cursor > 1 && range[-1].start == range->start;
+		if (!is_alias &&
+		    (table->entries.data[range->value] & ENTRY_STUB) == 0)
+			return range->start;
+	}
+	return 0;
+}

@@ -1,0 +1,196 @@
+/* Steps from a native frame to its caller's. Signal-safe. */
+#include "unwind/unwinder.h"
+
+#include <string.h>
+
+#include "base/util.h"
+
+enum {
+	WORD = 8,
+	/* No real frame is larger, so a wrong rule shows. */
+	FRAME_SIZE_MAX = 16 << 20,
+	PROLOGUE_SIZE_MAX = 64,
+	/* The callee-saved registers, pushed between fp and the locals. */
+	PUSHED_MAX = 6 * WORD,
+};
+
+void
+registers_from_context(struct registers *registers, const mcontext_t *context)
+{
+	*registers = (struct registers){0};
+#if defined(__x86_64__)
+	static const uint8_t order[REGISTER_COUNT] = {
+		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+		REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+		REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+	for (size_t i = 0; i < lengthof(order); i++)
+		registers->value[i] = context->gregs[order[i]];
+#else
+	(void)context;
+#endif
+}
+
+static void
+registers_set_caller(struct registers *registers, uintptr_t pc, uintptr_t sp,
+		     uintptr_t fp, uintptr_t vm_pc)
+{
+	if (!registers->is_caller)
+		*registers = (struct registers){.is_caller = true};
+	registers->value[REGISTER_PC] = pc;
+	registers->value[REGISTER_SP] = sp;
+	registers->value[REGISTER_FP] = fp;
+	registers->value[REGISTER_VM_PC] = vm_pc;
+}
+
+void
+registers_return(struct registers *registers, enum peek_mode mode,
+		 uintptr_t slot)
+{
+	registers_set_caller(registers, peek64(mode, slot), slot + WORD,
+			     registers->value[REGISTER_FP],
+			     registers->value[REGISTER_VM_PC]);
+}
+
+void
+unwinder_begin(struct unwinder *unwinder, enum peek_mode mode)
+{
+	unwinder->mode = mode;
+	object_cache_begin(&unwinder->objects);
+}
+
+const struct code_site *
+unwinder_site(struct unwinder *unwinder, const struct object *object,
+	      uintptr_t pc)
+{
+	struct code_site *site =
+		&unwinder->sites[hash_mix(0, pc) % UNWIND_CACHE_SIZE];
+	/* The same file may be loaded again at another address. */
+	uint64_t object_key = object->key ^ object->bias;
+	if (site->pc == pc && site->object_key == object_key)
+		return site;
+	struct cfi_function function;
+	cfi_find(unwinder->mode, object->frame_index, pc, &site->rule,
+		 &function);
+	site->pc = pc;
+	site->object_key = object_key;
+	site->function_start =
+		function.start != 0 ? function.start - object->bias : 0;
+	return site;
+}
+
+static uintptr_t
+saved_value(enum peek_mode mode, const struct registers *registers,
+	    uintptr_t frame_address, struct cfi_saved saved, uintptr_t current)
+{
+	switch (saved.place) {
+	case CFI_UNCHANGED:
+		return current;
+	case CFI_AT_FRAME_ADDRESS:
+		return peek64(mode, frame_address + saved.operand);
+	case CFI_AT_FP:
+		return peek64(mode,
+			      registers->value[REGISTER_FP] + saved.operand);
+	case CFI_IN_REGISTER:
+		return (uint16_t)saved.operand < REGISTER_COUNT
+			       ? registers->value[saved.operand]
+			       : 0;
+	default:
+		return 0;
+	}
+}
+
+static enum unwind_result
+unwind_signal_frame(enum peek_mode mode, struct registers *registers)
+{
+	mcontext_t context;
+	if (!peek_bytes(mode, &context,
+			registers->value[REGISTER_SP] +
+				offsetof(ucontext_t, uc_mcontext),
+			sizeof(context)))
+		return UNWIND_FAILED;
+	registers_from_context(registers, &context);
+	return UNWIND_STEPPED;
+}
+
+enum unwind_result
+unwind_step(enum peek_mode mode, const struct cfi_rule *rule,
+	    struct registers *registers)
+{
+	if (rule->kind == CFI_NO_RULE)
+		return UNWIND_FAILED;
+	if (rule->kind == CFI_OUTERMOST)
+		return UNWIND_AT_ROOT;
+	if (rule->kind == CFI_SIGNAL)
+		return unwind_signal_frame(mode, registers);
+	const uintptr_t *value = registers->value;
+	uintptr_t address = value[rule->base] + rule->offset;
+	if (rule->kind == CFI_INDIRECT)
+		address = peek64(mode, address) + rule->addend;
+	else if (rule->kind == CFI_PLT &&
+		 value[REGISTER_PC] % 16 >= rule->addend)
+		address += WORD;
+	/* Only an interrupted function can have popped its return address. */
+	if (address - value[REGISTER_SP] > FRAME_SIZE_MAX ||
+	    (address == value[REGISTER_SP] && registers->is_caller))
+		return UNWIND_FAILED;
+	uintptr_t pc = saved_value(mode, registers, address, rule->pc, 0);
+	if (!peek_is_plausible(pc))
+		return UNWIND_FAILED;
+	registers_set_caller(registers, pc, address,
+			     saved_value(mode, registers, address, rule->fp,
+					 value[REGISTER_FP]),
+			     saved_value(mode, registers, address, rule->vm_pc,
+					 value[REGISTER_VM_PC]));
+	return UNWIND_STEPPED;
+}
+
+uintptr_t
+unwind_call_target(enum peek_mode mode, uintptr_t address)
+{
+	if (peek8(mode, address - 5) != 0xe8)
+		return 0;
+	return address + (int32_t)peek32(mode, address - 4);
+}
+
+bool
+unwinder_is_return_address(struct unwinder *unwinder, uintptr_t address)
+{
+	enum peek_mode mode = unwinder->mode;
+	if (!peek_is_plausible(address) ||
+	    object_find(&unwinder->objects, mode, address - 1) == NULL)
+		return false;
+	/* An indirect call is ff /2, of 2 to 7 bytes. */
+	for (int size = 2; size <= 7; size++) {
+		if ((peek16(mode, address - size) & 0x38ff) == 0x10ff)
+			return true;
+	}
+	return unwind_call_target(mode, address) != 0;
+}
+
+/** The operand of `sub sp` in a function's prologue, or 0. */
+static uint32_t
+prologue_local_bytes(enum peek_mode mode, uintptr_t function)
+{
+	for (uintptr_t at = function; at < function + PROLOGUE_SIZE_MAX; at++) {
+		uint32_t opcode = peek32(mode, at) & 0xffffff;
+		if (opcode == 0xec8348)
+			return peek8(mode, at + 3);
+		if (opcode == 0xec8148)
+			return peek32(mode, at + 3);
+	}
+	return 0;
+}
+
+uintptr_t
+unwinder_find_frame_pointer(struct unwinder *unwinder, uintptr_t function,
+			    uintptr_t sp)
+{
+	/* Skip the locals: they may hold stale frames of earlier calls. */
+	uintptr_t first = sp + prologue_local_bytes(unwinder->mode, function);
+	for (uintptr_t slot = first; slot <= first + PUSHED_MAX; slot += WORD) {
+		if (unwinder_is_return_address(
+			    unwinder, peek64(unwinder->mode, slot + WORD)))
+			return slot;
+	}
+	return 0;
+}

@@ -17,6 +17,16 @@ total_count(const struct profile *profile)
 	return total;
 }
 
+/** A sysprof file has a record for each count, or for each mean sample. */
+static uint64_t
+record_count(const struct profile *profile)
+{
+	uint64_t unit = profile->report.measure == MEASURE_TIME
+				? 1
+				: profile->report.interval_ns;
+	return (total_count(profile) + unit / 2) / unit;
+}
+
 static void
 write_all_formats(const struct profile *profile)
 {
@@ -29,7 +39,7 @@ write_all_formats(const struct profile *profile)
 			profile_create(&back);
 			REQUIRE(sysprof_read(file.data, file.size, NULL, &back,
 					     &error) == 0);
-			REQUIRE(total_count(&back) == total_count(profile));
+			REQUIRE(total_count(&back) == record_count(profile));
 			profile_destroy(&back);
 		}
 		buffer_destroy(&file);
@@ -43,10 +53,12 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct error error = {0};
 	profile_create(&profile);
 	if (profile_read(data, size, READ_SIZE_MAX, &profile, &error) == 0) {
-		REQUIRE(total_count(&profile) ==
-			profile.report.samples + profile.report.overruns);
-		/* A sysprof file repeats a sample for each of its counts. */
-		if (total_count(&profile) < 10000)
+		/* In a profile of memory, the counts are bytes. */
+		if (profile.report.measure == MEASURE_TIME)
+			REQUIRE(total_count(&profile) ==
+				profile.report.samples +
+					profile.report.overruns);
+		if (record_count(&profile) < 10000)
 			write_all_formats(&profile);
 	} else {
 		REQUIRE(error.code != 0 && error.message[0] != '\0');

@@ -8,6 +8,8 @@ import {scratchFolder} from '../http/host.mjs';
 import {launch, succeeded} from './command.mjs';
 
 // `before` is compiled ahead of the start, and `after` takes its address after a flush.
+// Turning the compiler on resets its counters. Otherwise what the host ran at start-up could make other
+// code hot, which would then be trace 1.
 const SCRIPT = `local function before(n)
   local x = 0
   for i = 1, n do x = bit.bxor(x * 3, i) end
@@ -16,12 +18,12 @@ local function after(n)
   local x = 0
   for i = 1, n do x = bit.bxor(x * 5, i) end
 end
-jit.flush()
+jit.off() jit.flush() jit.on()
 before(1000)
 require('jit.v').on('verbose.txt')
 if ... then assert(require('ljprof').jitdump.start({map = true})) end
 before(4e7)
-jit.flush()
+jit.off() jit.flush() jit.on()
 after(4e7)
 require('jit.v').off()
 print(io.open('/proc/self/stat'):read('*n'), io.open('verbose.txt'):read('*a'))`;

@@ -10,11 +10,12 @@ local function early() for _ = 1, 1000 do end end
 local function late() for _ = 1, 1000 do end end
 
 check.test('the map has the traces that exist, and the dump all that ever did', function()
+    check.reset_compiler()
     early()
     assert(jitdump.start({map = true}))
     check.fails(EINVAL, 'running already', jitdump.start())
     check.contains(check.read(MAP), ' early (')
-    jit.flush()
+    check.reset_compiler()
     late()
     assert(jitdump.stop())
     check.lacks(check.read(MAP), ' early (')
@@ -31,7 +32,7 @@ check.test("another handler of trace events works, whichever comes or goes first
     local function count(event) stops = stops + (event == 'stop' and 1 or 0) end
     local function compiles_once()
         local size, before = #check.read(DUMP), stops
-        jit.flush()
+        check.reset_compiler()
         late()
         return ('%s %s'):format(#check.read(DUMP) > size, stops > before)
     end

@@ -11,22 +11,25 @@ local function address_of(object)
 end
 
 local function warm(body)
-    jit.flush()
+    check.reset_compiler()
     for _ = 1, 3 do body() end
 end
 
 -- The VM's state is the word that holds a trace's number on that trace, and is negative in C.
 local function find_state_word()
-    local thread = ffi.cast('uintptr_t', address_of(coroutine.create(print)))
+    local anchored = coroutine.create(print)
+    local thread = ffi.cast('uintptr_t', address_of(anchored))
     local global = ffi.abi('gc64') and ffi.cast('uint64_t *', thread)[2] or ffi.cast('uint32_t *', thread)[2]
-    local words, copy, size = ffi.cast('int32_t *', global), ffi.new('int32_t[2][256]'), 1024
+    local words, size = ffi.cast('int32_t *', global), 1024
+    local on_trace, in_c = ffi.new('int32_t[256]'), ffi.new('int32_t[256]')
+    -- The loop must not allocate: in some phases of the collector, a trace that does exits to the interpreter.
     warm(function()
-        for _ = 1, 200 do ffi.copy(copy[0], words, size) end
+        for _ = 1, 200 do ffi.copy(on_trace, words, size) end
     end)
-    ffi.copy(copy[1], words, size)
+    ffi.copy(in_c, words, size)
     for i = 0, 255 do
-        if copy[0][i] > 0 and copy[0][i] < 99 and copy[1][i] < 0 and copy[1][i] > -9 then
-            return tonumber(global) + 4 * i, copy[1][i]
+        if on_trace[i] > 0 and on_trace[i] < 99 and in_c[i] < 0 and in_c[i] > -9 then
+            return tonumber(global) + 4 * i, in_c[i]
         end
     end
     error('no state word')
@@ -106,7 +109,7 @@ end)
 
 for offset, state in ipairs({'RECORD', 'OPT', 'ASM'}) do
     check.test(state, function()
-        jit.flush()
+        check.reset_compiler()
         check.contains(sample(state, looping, 'at value', state_word, state_in_c - 2 - offset, 3),
             ';looping;[JIT compiler];')
     end)

@@ -62,6 +62,14 @@ function check.fails(errno, part, result, message, actual_errno)
     check.equal(actual_errno, errno)
 end
 
+-- Forgets all traces and how hot each loop and call is, so that what gets compiled next does not depend
+-- on what the host ran before. A flush alone keeps the counters; turning the compiler on resets them.
+function check.reset_compiler()
+    jit.off()
+    jit.flush()
+    jit.on()
+end
+
 function check.read(path)
     local file = io.open(path, 'rb')
     if not file then

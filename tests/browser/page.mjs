@@ -3,8 +3,10 @@ import {existsSync, readFileSync} from 'node:fs';
 import {basename, delimiter, join} from 'node:path';
 import {chromium} from 'playwright-core';
 
-/** By test. Each page has storage of its own. */
-const browsers = new WeakMap();
+const IDLE_MS = 300;
+
+/** Starting Chromium is slow, so tests that follow each other share one. Each page has storage of its own. */
+const shared = {browser: null, pages: 0, idleTimer: null};
 
 function launch() {
   const found = process.env.PATH.split(delimiter).map((folder) => join(folder, 'chromium')).find(existsSync);
@@ -12,13 +14,30 @@ function launch() {
   return chromium.launch({executablePath: found, args: ['--disable-gpu', '--disable-quic']});
 }
 
+function closeBrowser() {
+  shared.browser.then((browser) => browser.close());
+  shared.browser = null;
+}
+
+async function newPage(t, options) {
+  clearTimeout(shared.idleTimer);
+  shared.browser ??= launch();
+  shared.pages++;
+  const opening = shared.browser.then((browser) => browser.newPage(options));
+  t.after(async () => {
+    try {
+      await (await opening).context().close();
+    } finally {
+      // An open browser would keep the process alive after the last test.
+      if (--shared.pages === 0) shared.idleTimer = setTimeout(closeBrowser, IDLE_MS);
+    }
+  });
+  return opening;
+}
+
 /** `problems` gathers exceptions and console errors, which include breaches of the page's policy. */
 export async function openPage(t, url, options = {}) {
-  if (!browsers.has(t)) {
-    browsers.set(t, await launch());
-    t.after(() => browsers.get(t).close());
-  }
-  const page = await browsers.get(t).newPage({viewport: {width: 1280, height: 800}, ...options});
+  const page = await newPage(t, {viewport: {width: 1280, height: 800}, ...options});
   const problems = [];
   page.on('pageerror', (error) => problems.push(error.message));
   page.on('console', (message) => {

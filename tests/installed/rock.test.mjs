@@ -35,9 +35,19 @@ test('luarocks make, a packed rock, and a git URL', {timeout: 280000}, async (t)
   await git('init');
   await git('add', '.');
   await git('commit', '-m', 'The sources');
+  // Two of the ways compile the same sources, so they share a cache, which later runs use too.
+  const build = {
+    MAKEFLAGS: '-j2',
+    TMPDIR: folder,
+    CMAKE_C_COMPILER_LAUNCHER: 'ccache',
+    CCACHE_DIR: join(process.env.LJPROF_BUILD, 'ccache'),
+    CCACHE_MAXSIZE: '100M',
+    CCACHE_BASEDIR: folder,
+    CCACHE_NOHASHDIR: '1',
+  };
   // No server of rocks is asked.
   const luarocks = (where, tree, ...args) => succeeded(launch(
-    where, 'luarocks', ['--lua-version=5.1', `--tree=${join(folder, tree)}`, `--only-server=${folder}`, ...args], {MAKEFLAGS: '-j2'}));
+    where, 'luarocks', ['--lua-version=5.1', `--tree=${join(folder, tree)}`, `--only-server=${folder}`, ...args], build));
 
   await luarocks(source, 'made', 'make');
   await luarocks(folder, 'made', 'pack', 'ljprof');

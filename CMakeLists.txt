@@ -24,9 +24,18 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libmicrohttpd jansson libdw
 find_path(LUA_INCLUDE_DIR lauxlib.h REQUIRED
           PATH_SUFFIXES luajit-2.1 luajit-2.0 tarantool lua5.1)
 
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  set(architecture x86_64)
+elseif(IS_DIRECTORY ${PROJECT_SOURCE_DIR}/module/arch/generic)
+  set(architecture generic)
+else()
+  set(architecture x86_64)
+endif()
+file(GLOB sources CONFIGURE_DEPENDS module/*/*.c module/arch/${architecture}/*.c)
+file(GLOB bindings CONFIGURE_DEPENDS module/lua/*.c module/c/*.c module/process/*.c)
+list(REMOVE_ITEM sources ${bindings})
+
 # An archive, so that a unit test links only the parts that it uses.
-file(GLOB sources CONFIGURE_DEPENDS module/*/*.c module/arch/x86_64/*.c)
-list(FILTER sources EXCLUDE REGEX "/module/(lua|c)/")
 add_library(ljprof STATIC ${sources})
 target_include_directories(ljprof PUBLIC module)
 target_include_directories(ljprof SYSTEM PUBLIC ${LUA_INCLUDE_DIR})
@@ -34,7 +43,6 @@ target_compile_options(ljprof PRIVATE -fno-semantic-interposition)
 target_link_libraries(ljprof PUBLIC PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} m rt)
 include(cmake/embed_web.cmake)
 
-file(GLOB bindings CONFIGURE_DEPENDS module/lua/*.c module/c/*.c)
 add_library(core MODULE ${bindings})
 target_include_directories(core PRIVATE include)
 target_compile_definitions(core PRIVATE LJPROF_VERSION="${PROJECT_VERSION}")
@@ -45,7 +53,7 @@ set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljp
 target_link_options(core PRIVATE LINKER:-z,nodelete LINKER:-z,now
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/module/exports.map)
 
-# LuaRocks has folders of its own for these two.
+# LuaRocks has directories of its own for these two.
 set(LJPROF_LIB_DIR lib/lua/5.1 CACHE STRING "Where to install C modules")
 set(LJPROF_LUA_DIR share/lua/5.1 CACHE STRING "Where to install Lua modules")
 install(TARGETS core DESTINATION ${LJPROF_LIB_DIR}/ljprof)

@@ -1,8 +1,10 @@
 # shellcheck shell=bash
 # The linters of ./dev lint. Each is a function whose status is its verdict.
 
-readonly LINTERS=(clang-format werror clang-tidy luacheck lua-language-server eslint tsc shellcheck)
+readonly LINTERS=(clang-format werror clang-tidy analyzer luacheck lua-language-server eslint tsc shellcheck)
 readonly LUALS_PACKAGE=lua-language-server=3.17
+# The analyzer takes seconds for each file. ./dev check runs it on all of them.
+readonly ANALYZED_FILES_MAX=16
 
 # c_files FIND_TEST...
 c_files() {
@@ -17,10 +19,39 @@ lint_werror() {
 	configure_with_tests >/dev/null && cmake --build "$BUILD" -j "$JOBS" >/dev/null
 }
 
-lint_clang-tidy() {
-	configure_with_tests >/dev/null &&
-		c_files -name '*.c' | xargs -0 -n 1 -P "$JOBS" clang-tidy -p "$BUILD" --quiet 2>&1 |
+# run_clang_tidy CHECKS: on the files that come on the standard input. CHECKS amends .clang-tidy.
+run_clang_tidy() {
+	xargs -0 -r -n 1 -P "$JOBS" clang-tidy -p "$BUILD" --quiet --checks="$1" 2>&1 |
 		sed '/^[0-9]* warnings\? generated\.$/d'
+}
+
+run_analyzer() {
+	run_clang_tidy '-bugprone-*,-cert-*,-misc-*,-performance-*,-readability-*'
+}
+
+# The C files that changed last: uncommitted ones, then those of the newest commits. This needs no
+# base branch, so it means the same on a clean checkout. A header stands for the source of its name.
+recently_changed_sources() {
+	local file count=0
+	while ((count < ANALYZED_FILES_MAX)) && read -r file; do
+		[[ -f $file ]] || continue
+		printf '%s\0' "$file"
+		((++count))
+	done < <(
+		{
+			git diff --name-only HEAD -- '*.[ch]'
+			git ls-files --others --exclude-standard -- '*.[ch]'
+			git log -n 20 --format= --name-only -- '*.[ch]'
+		} | sed 's/\.h$/.c/' | awk '!seen[$0]++'
+	)
+}
+
+lint_clang-tidy() {
+	configure_with_tests >/dev/null && c_files -name '*.c' | run_clang_tidy '-clang-analyzer-*'
+}
+
+lint_analyzer() {
+	configure_with_tests >/dev/null && recently_changed_sources | run_analyzer
 }
 
 lint_luacheck() {
@@ -30,14 +61,7 @@ lint_luacheck() {
 lint_lua-language-server() {
 	local prefix=$BUILD/tools/lua-language-server
 	local PATH=$PATH:$prefix/bin
-	if ! has_command lua-language-server; then
-		if ! has_command micromamba; then
-			say "lua-language-server is not in Debian. Put it on PATH, or micromamba, which then" \
-				"fetches it from conda-forge: see https://mamba.readthedocs.io for installing that."
-			return 1
-		fi
-		micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$LUALS_PACKAGE" || return
-	fi
+	has_command lua-language-server || fetch_from_conda "$prefix" "$LUALS_PACKAGE" || return
 	lua-language-server --check . --checklevel=Warning \
 		--logpath="$BUILD/tools/luals-log" --metapath="$BUILD/tools/luals-meta"
 }

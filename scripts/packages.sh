@@ -13,8 +13,11 @@ readonly TEST_BUILD_NEEDS=(
 	"${BUILD_NEEDS[@]}" g++ binutils:objcopy libcmocka-dev:cmocka.pc luajit
 	nodejs:node npm ca-certificates:/etc/ssl/certs/ca-certificates.crt
 )
-readonly TEST_NEEDS=("${TEST_BUILD_NEEDS[@]}" curl openssl golang-go:go chromium wrk linux-perf:perf luarocks git libcurl4:dpkg)
-readonly LINT_NEEDS=("${TEST_BUILD_NEEDS[@]}" clang-format clang-tidy lua-check:luacheck shellcheck)
+readonly TEST_NEEDS=(
+	"${TEST_BUILD_NEEDS[@]}" curl openssl golang-go:go chromium wrk linux-perf:perf luarocks git ccache
+	libcurl4:dpkg
+)
+readonly LINT_NEEDS=("${TEST_BUILD_NEEDS[@]}" git clang-format clang-tidy lua-check:luacheck shellcheck)
 # What the unpacked Tarantool loads.
 readonly TARANTOOL_NEEDS=(
 	libcurl4:dpkg libgomp1:dpkg libicu72:dpkg libreadline8:dpkg libssl3:dpkg libstdc++6:dpkg
@@ -61,7 +64,7 @@ update_package_lists() {
 require() {
 	local need missing=()
 	for need in "$@"; do
-		is_met "$need" || missing+=("${need%%:*}")
+		[[ " ${missing[*]} " == *" ${need%%:*} "* ]] || is_met "$need" || missing+=("${need%%:*}")
 	done
 	((${#missing[@]} > 0)) || return 0
 	is_debian_12 || die "install these packages (Debian's names) and try again: ${missing[*]}"
@@ -104,6 +107,17 @@ unpack_tarantool() {
 unpack_nginx() {
 	unpack_host nginx nginx nginx-common libnginx-mod-http-lua libnginx-mod-http-ndk \
 		lua-resty-core lua-resty-lrucache libluajit2-5.1-2 libluajit2-5.1-common
+}
+
+# fetch_from_conda DIRECTORY PACKAGE: for what Debian lacks. The programs land in DIRECTORY/bin.
+fetch_from_conda() {
+	[[ ! -d $1/bin ]] || return 0
+	if ! has_command micromamba; then
+		say "$2 is not in Debian. To have it fetched from conda-forge, put micromamba on PATH:" \
+			"see https://mamba.readthedocs.io for installing that."
+		return 1
+	fi
+	micromamba create -q -y -p "$1" --override-channels -c conda-forge "$2"
 }
 
 install_node_modules() {

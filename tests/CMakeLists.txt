@@ -5,33 +5,52 @@ find_program(LUAJIT luajit REQUIRED)
 find_program(NODE node REQUIRED)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-set(host_names luajit)
-set(host_luajit ${LUAJIT})
+include(schedule.cmake)
+
+# ljprof_host(NAME PROGRAM): the tests that need a VM also run on PROGRAM, as `TEST.NAME`.
+macro(ljprof_host name program)
+  list(APPEND host_names ${name})
+  set(host_${name} ${program})
+endmacro()
+
+ljprof_host(luajit ${LUAJIT})
 # A packaged host that is missing fails its tests; only other systems go without.
 file(STRINGS /etc/os-release debian_12 REGEX "^VERSION_CODENAME=bookworm$")
 if(debian_12 OR IS_DIRECTORY "${LJPROF_HOSTS_DIR}")
-  list(APPEND host_names luajit2 tarantool)
-  set(host_luajit2 ${LJPROF_HOSTS_DIR}/luajit2/usr/bin/luajit)
-  set(host_tarantool ${LJPROF_HOSTS_DIR}/tarantool/usr/bin/tarantool)
+  ljprof_host(luajit2 ${LJPROF_HOSTS_DIR}/luajit2/usr/bin/luajit)
+  ljprof_host(tarantool ${LJPROF_HOSTS_DIR}/tarantool/usr/bin/tarantool)
 endif()
+
+# Tests run in directories of their own and read the host's program, so they need its absolute path.
 string(REPLACE ":" ";" further_hosts "$ENV{LJPROF_HOSTS}")
-foreach(path IN LISTS further_hosts)
+list(REMOVE_ITEM further_hosts "")
+foreach(given IN LISTS further_hosts)
+  unset(program)
+  if(given MATCHES "/")
+    cmake_path(ABSOLUTE_PATH given BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE program)
+  else()
+    get_filename_component(program ${given} PROGRAM)
+  endif()
+  if(NOT EXISTS "${program}" OR IS_DIRECTORY "${program}")
+    message(FATAL_ERROR "LJPROF_HOSTS: '${given}' is neither a program on PATH nor the path of one")
+  endif()
   list(LENGTH host_names number)
-  get_filename_component(name ${path} NAME)
-  list(APPEND host_names ${name}-${number})
-  set(host_${name}-${number} ${path})
+  cmake_path(GET program FILENAME name)
+  ljprof_host(${name}-${number} ${program})
+  list(APPEND requested_hosts ${name}-${number})
 endforeach()
 
-# ljprof_test(NAME HOST COMMAND...): runs in a scratch folder, with the built module on Lua's paths.
+# ljprof_test(NAME HOST COMMAND...): runs in a scratch directory, with the built module on Lua's paths.
 function(ljprof_test name host)
-  set(folder ${CMAKE_CURRENT_BINARY_DIR}/scratch/${name})
-  file(MAKE_DIRECTORY ${folder})
-  add_test(NAME ${name} WORKING_DIRECTORY ${folder} COMMAND ${CMAKE_COMMAND} -E env
+  set(directory ${CMAKE_CURRENT_BINARY_DIR}/scratch/${name})
+  file(MAKE_DIRECTORY ${directory})
+  add_test(NAME ${name} WORKING_DIRECTORY ${directory} COMMAND ${CMAKE_COMMAND} -E env
            LJPROF_HOST=${host} LJPROF_BUILD=${PROJECT_BINARY_DIR} LJPROF_HOSTS_DIR=${LJPROF_HOSTS_DIR}
            "LUA_PATH=${PROJECT_SOURCE_DIR}/lua/?.lua$<SEMICOLON>${PROJECT_SOURCE_DIR}/tests/support/?.lua$<SEMICOLON>$<SEMICOLON>"
            "LUA_CPATH=${PROJECT_BINARY_DIR}/lib/?.so$<SEMICOLON>$<SEMICOLON>"
            ${ARGN})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  schedule_test(${name})
 endfunction()
 
 # Libraries that the tests load through the FFI.
@@ -52,7 +71,8 @@ foreach(source IN LISTS unit_tests)
   target_link_libraries(${name} PRIVATE ljprof PkgConfig::CMOCKA)
   ljprof_test(unit.${name} "" $<TARGET_FILE:${name}>)
 endforeach()
-# Four minutes under ASan on a slow machine.
+# The whole test fails each allocation in turn, and takes minutes under ASan. A sample is quicker.
+ljprof_test(unit.out_of_memory_sample "" LJPROF_FAIL_EVERY=23 $<TARGET_FILE:out_of_memory_test>)
 set_tests_properties(unit.out_of_memory_test PROPERTIES TIMEOUT 900)
 
 file(GLOB lua_tests CONFIGURE_DEPENDS lua/*_test.lua)
@@ -64,8 +84,8 @@ foreach(host IN LISTS host_names)
   endforeach()
   foreach(script IN LISTS node_tests)
     get_filename_component(name ${script} NAME_WE)
-    cmake_path(GET script PARENT_PATH folder)
-    cmake_path(GET folder FILENAME kind)
+    cmake_path(GET script PARENT_PATH directory)
+    cmake_path(GET directory FILENAME kind)
     ljprof_test(${kind}.${name}.${host} ${host_${host}} ${NODE} --test ${script})
   endforeach()
 endforeach()
@@ -73,6 +93,6 @@ endforeach()
 # Suites with programs or hosts of their own.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite IN LISTS suites)
-  cmake_path(GET suite PARENT_PATH folder)
-  add_subdirectory(${folder})
+  cmake_path(GET suite PARENT_PATH directory)
+  add_subdirectory(${directory})
 endforeach()

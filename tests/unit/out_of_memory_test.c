@@ -222,7 +222,7 @@ any_allocation_may_fail(void **state)
 	}
 	print_message("%ld allocations failed in turn\n", failing / step - 1);
 	assert_int_equal(faults, 0);
-	assert_true(failing / step > 100);
+	assert_true(failing > 700);
 }
 
 int

@@ -26,10 +26,8 @@ find_path(LUA_INCLUDE_DIR lauxlib.h REQUIRED
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
   set(architecture x86_64)
-elseif(IS_DIRECTORY ${PROJECT_SOURCE_DIR}/module/arch/generic)
-  set(architecture generic)
 else()
-  set(architecture x86_64)
+  set(architecture generic)
 endif()
 file(GLOB sources CONFIGURE_DEPENDS module/*/*.c module/arch/${architecture}/*.c)
 file(GLOB bindings CONFIGURE_DEPENDS module/lua/*.c module/c/*.c module/process/*.c)

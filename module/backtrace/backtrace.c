@@ -2,6 +2,7 @@
  */
 #include "backtrace/backtrace.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -129,12 +130,14 @@ backtrace_target(struct backtrace *backtrace, const struct target *target,
 				      error);
 	signal_chain_refresh();
 	/* The thread may fall asleep at any moment, so both ways take turns. */
-	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + VM_CALL_TIMEOUT_NS;
-	while (clock_ns(CLOCK_MONOTONIC) < deadline) {
+	int64_t deadline = deadline_in(VM_CALL_TIMEOUT_NS);
+	do {
 		if (backtrace_blocked(backtrace, target) ||
-		    vm_call_on_tick(target, backtrace_in_signal, backtrace))
+		    vm_call_on_tick(target, backtrace_in_signal, backtrace,
+				    error) == 0)
 			return 0;
-	}
+	} while (error->code == ETIMEDOUT &&
+		 clock_ns(CLOCK_MONOTONIC) < deadline);
 	/* For a blocked thread whose registers /proc does not show. */
 	return vm_call_in_signal(target, backtrace_in_signal, backtrace, error);
 }

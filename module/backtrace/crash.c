@@ -1,7 +1,7 @@
 /*
  * Prints the stack from a signal handler, where the heap may be corrupt and its
- * lock held. Naming needs both, so a copy of the process does it, and may hang
- * or die: the handler then prints what it knows by itself.
+ * lock held. Symbolization needs both, so a copy of the process does it, and
+ * may hang or die: the handler then prints what it knows by itself.
  */
 #include "backtrace/crash.h"
 
@@ -20,11 +20,12 @@
 #include "base/util.h"
 #include "os/descriptors.h"
 #include "os/file.h"
+#include "os/futex.h"
 #include "os/pages.h"
 #include "os/thread.h"
 #include "signal/chain.h"
 
-enum { NAMING_TIMEOUT_MS = 2000, CRASH_SIGNAL_COUNT = 5 };
+enum { SYMBOLIZE_TIMEOUT_SECONDS = 2, CRASH_SIGNAL_COUNT = 5 };
 
 /** The signals of a crash come first. */
 static const struct {
@@ -46,7 +47,7 @@ struct workspace {
 };
 
 static struct workspace *workspace;
-static _Atomic pid_t reporting_thread;
+static _Atomic uint32_t reporting_thread;
 static bool has_reported_crash;
 
 static void
@@ -63,26 +64,18 @@ name_in_child(void *channel)
 	struct sigaction action = {.sa_handler = give_up};
 	for (int i = 0; i < CRASH_SIGNAL_COUNT; i++)
 		sigaction(signals[i].number, &action, NULL);
+	sigaction(SIGALRM, &action, NULL);
+	sigaddset(&action.sa_mask, SIGALRM);
+	pthread_sigmask(SIG_UNBLOCK, &action.sa_mask, NULL);
+	alarm(SYMBOLIZE_TIMEOUT_SECONDS);
 	int out = *(const int *)channel;
 	/* malloc() must not complain to the user about this copy. */
 	close(STDERR_FILENO);
+	fork_reset();
 	descriptors_after_fork();
 	struct buffer text = {0};
 	backtrace_write(&workspace->backtrace, false, &text);
 	_exit(text.failed || file_write_all(out, text.data, text.size) != 0);
-}
-
-static bool
-child_succeeds(pid_t child)
-{
-	int status = 1;
-	for (int waited = 0; waitpid(child, &status, WNOHANG | __WALL) == 0;
-	     waited++) {
-		if (waited == NAMING_TIMEOUT_MS)
-			kill(child, SIGKILL);
-		thread_sleep(NS_PER_MS);
-	}
-	return status == 0;
 }
 
 static bool
@@ -98,7 +91,11 @@ print_with_names(void)
 	pid_t child =
 		clone(name_in_child, workspace->child_stack + THREAD_STACK_SIZE,
 		      0, &channel);
-	bool is_named = child > 0 && child_succeeds(child);
+	int status = 1;
+	while (child > 0 && waitpid(child, &status, __WALL) < 0 &&
+	       errno == EINTR)
+		continue;
+	bool is_named = status == 0;
 	char text[BACKTRACE_LINE_MAX];
 	for (ssize_t size, at = 0;
 	     is_named && (size = pread(channel, text, sizeof(text), at)) > 0;
@@ -131,17 +128,17 @@ print_text(const char *text)
 static bool
 begin_report(void)
 {
-	pid_t self = (pid_t)syscall(SYS_gettid);
-	for (int waited = 0; waited < 2 * NAMING_TIMEOUT_MS; waited++) {
-		pid_t other = 0;
-		if (atomic_compare_exchange_strong(&reporting_thread, &other,
-						   self))
-			return true;
-		if (other == self)
-			break;
-		thread_sleep(NS_PER_MS);
+	uint32_t self = syscall(SYS_gettid);
+	int64_t deadline =
+		deadline_in(NS_PER_SECOND * 2 * SYMBOLIZE_TIMEOUT_SECONDS);
+	for (uint32_t other = 0;
+	     !atomic_compare_exchange_strong(&reporting_thread, &other, self);
+	     other = 0) {
+		if (other == self ||
+		    !futex_wait_while(&reporting_thread, other, deadline))
+			return false;
 	}
-	return false;
+	return true;
 }
 
 static bool
@@ -162,6 +159,7 @@ on_crash_signal(int signo, siginfo_t *info, ucontext_t *context)
 	if (!print_with_names())
 		print_as_known(&workspace->backtrace);
 	reporting_thread = 0;
+	futex_wake(&reporting_thread);
 	return false;
 }
 

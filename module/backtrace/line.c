@@ -2,6 +2,7 @@
 #include "backtrace/line.h"
 
 #include "base/text.h"
+#include "profile/profile.h"
 
 struct pen {
 	char *at;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backtrace/backtrace.h"
-#include "symbols/lua_names.h"
+#include "vm/lua_label.h"
 
 enum { BACKTRACE_LINE_MAX = 2048 };
 

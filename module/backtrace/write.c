@@ -7,6 +7,7 @@
 
 #include "backtrace/line.h"
 #include "base/text.h"
+#include "symbols/lua_names.h"
 #include "symbols/symbols.h"
 
 struct writer {

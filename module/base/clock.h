@@ -6,6 +6,8 @@
 
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_SECOND INT64_C(1000000000)
+/** Deadlines are on CLOCK_MONOTONIC. This one never comes. */
+#define DEADLINE_NEVER INT64_MAX
 
 static inline int64_t
 timespec_to_ns(struct timespec time)
@@ -26,6 +28,12 @@ clock_ns(clockid_t clock)
 	struct timespec now = {0};
 	clock_gettime(clock, &now);
 	return timespec_to_ns(now);
+}
+
+static inline int64_t
+deadline_in(int64_t ns)
+{
+	return clock_ns(CLOCK_MONOTONIC) + ns;
 }
 
 /** The shortest interval of a POSIX or interval timer. */

@@ -5,8 +5,11 @@
  */
 #pragma once
 
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "base/error.h"
-#include "profile/report.h"
 
 struct options {
 	/** NULL stands for no options. */

@@ -7,7 +7,7 @@
 #include "capture/ring.h"
 #include "capture/stack.h"
 #include "hosts/tarantool.h"
-#include "store/label_strings.h"
+#include "labels/pair.h"
 
 enum record_type {
 	RECORD_SAMPLE = 1,

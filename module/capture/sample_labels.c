@@ -1,13 +1,8 @@
-/* Reads the table for the coroutines on a stack. Signal-safe. */
+/* Reads the labels of the coroutines on a stack. Signal-safe. */
 #include "capture/sample_labels.h"
 
+#include "hosts/nginx.h"
 #include "labels/coroutine_labels.h"
-
-/*
- * nginx's record of a coroutine begins with: data, the coroutine, its parent's
- * record.
- */
-enum { NGINX_COROUTINE = 8, NGINX_PARENT = 16 };
 
 /** The first value of a key stands. */
 static void
@@ -59,31 +54,15 @@ add_coroutine(struct sample_labels *labels, const struct label_table *table,
 	add_bare(labels, own, UINT8_MAX);
 }
 
-/** 0 unless nginx runs the coroutine, and its record is still its own. */
-static uintptr_t
-nginx_record(const struct vm *vm, uintptr_t coroutine)
-{
-	uintptr_t record =
-		peek64(vm->mode, coroutine + vm->layout.coroutine_host_data);
-	return peek64(vm->mode, record + NGINX_COROUTINE) == coroutine ? record
-								       : 0;
-}
-
-/**
- * nginx suspends a coroutine that resumes another, so it is not on the stack.
- */
 static void
-add_nginx_parents(struct sample_labels *labels, const struct label_table *table,
-		  struct walker *walker, uintptr_t coroutine)
+add_suspended_parents(struct sample_labels *labels,
+		      const struct label_table *table, struct walker *walker,
+		      uintptr_t coroutine)
 {
 	const struct vm *vm = &walker->vm;
-	uintptr_t record = nginx_record(vm, coroutine);
-	for (int i = 0; record != 0 && i < WALKER_COROUTINES_MAX; i++) {
-		record = peek64(vm->mode, record + NGINX_PARENT);
-		coroutine = peek64(vm->mode, record + NGINX_COROUTINE);
-		if (!vm_is(vm, coroutine, VM_COROUTINE) ||
-		    nginx_record(vm, coroutine) != record)
-			return;
+	for (int i = 0; i < WALKER_COROUTINES_MAX &&
+			(coroutine = nginx_parent(vm, coroutine)) != 0;
+	     i++) {
 		uint32_t first = walker->lua.count;
 		if (label_table_find(table, coroutine) != NULL &&
 		    frames_walk_suspended(vm, coroutine, &walker->lua))
@@ -97,7 +76,7 @@ void
 sample_labels_read(struct sample_labels *labels, struct walker *walker)
 {
 	labels->count = 0;
-	fiber_read_name(walker->vm.mode, labels->fiber);
+	tarantool_fiber_name(walker->vm.mode, labels->fiber);
 	const struct label_table *table =
 		walker->met_count > 0 ? label_table_of(walker->vm.global)
 				      : NULL;
@@ -109,7 +88,6 @@ sample_labels_read(struct sample_labels *labels, struct walker *walker)
 			      &walker->lua_frames[met->next],
 			      met->end - met->next);
 	}
-	if (walker->vm.layout.coroutine_host_data != 0)
-		add_nginx_parents(labels, table, walker,
-				  walker->met[walker->met_count - 1].coroutine);
+	add_suspended_parents(labels, table, walker,
+			      walker->met[walker->met_count - 1].coroutine);
 }

@@ -1,13 +1,12 @@
 /* Interleaves native and Lua frames. Signal-safe. */
 #include "capture/walker.h"
 
-#include <stdlib.h>
-
+#include "hosts/tarantool.h"
 #include "vm/c_frame.h"
 #include "vm/interpreter.h"
 
 enum {
-	WORD = sizeof(uintptr_t),
+
 	STEPS_MAX = 1 << 16,
 	/* A trace's spills and the registers that its exit saves. */
 	TRACE_FRAME_MAX = 4096,
@@ -106,11 +105,7 @@ walk_coroutine(struct walker *walker, uintptr_t coroutine, uintptr_t c_frame,
 		return trace_walk(vm, coroutine, walker->stack.facts.trace, pc,
 				  &walker->lua);
 	}
-	const uintptr_t *value = registers->value;
-	struct interpreter_registers interpreter = {
-		pc, value[REGISTER_VM_BASE], value[REGISTER_FP],
-		value[REGISTER_VM_PC], registers->is_caller};
-	return interpreter_walk(vm, coroutine, &interpreter, &walker->lua);
+	return interpreter_walk(vm, coroutine, registers, &walker->lua);
 }
 
 /** Walks a coroutine's stack when the first of its C frames comes up. */
@@ -172,12 +167,8 @@ pass_c_frame(struct walker *walker, uintptr_t c_frame, bool is_linked,
 	if (walker->stack.pushed == 0)
 		walker->state_by_place = VM_INTERP;
 	walker->stack.facts.is_outside_vm = false;
-	/* The frame ends with rbx, rbp and the return address. */
-	uintptr_t end = c_frame + vm->layout.c_frame_size;
-	registers->value[REGISTER_VM_PC] = peek64(vm->mode, end - 3UL * WORD);
-	registers->value[REGISTER_FP] = peek64(vm->mode, end - 2UL * WORD);
-	registers_return(registers, vm->mode, end - WORD);
-	walker->passed_sp = end;
+	interpreter_leave_c_frame(vm, c_frame, registers);
+	walker->passed_sp = registers->value[REGISTER_SP];
 }
 
 static enum unwind_result
@@ -187,26 +178,11 @@ step_interpreter(struct walker *walker, struct registers *registers)
 	uintptr_t pc = registers_pc(registers),
 		  sp = registers->value[REGISTER_SP];
 	bool is_glue = interpreter_is_trace_glue(vm, pc);
-	uintptr_t slot =
-		registers->is_caller ? 0 : interpreter_return_slot(vm, pc, sp);
-	if (slot != 0) {
-		if (!is_glue && !vm_code_contains(vm, peek64(vm->mode, slot)))
+	if (interpreter_leave_routine(vm, registers)) {
+		if (!is_glue &&
+		    !vm_code_contains(vm, registers->value[REGISTER_PC]))
 			walker->state_by_place = VM_INTERP;
-		/* While they are on the stack, rbp and rbx may be in use. */
-		if (slot - sp >= WORD)
-			registers->value[REGISTER_FP] =
-				peek64(vm->mode, slot - WORD);
-		if (slot - sp >= 2UL * WORD)
-			registers->value[REGISTER_VM_PC] =
-				peek64(vm->mode, slot - 2UL * WORD);
 		walker->stack.facts.is_outside_vm = false;
-		uintptr_t base = registers->value[REGISTER_VM_BASE];
-		registers_return(registers, vm->mode, slot);
-		/* A leaf routine keeps rdx, so its caller does not save it. */
-		if (is_glue &&
-		    vm_code_contains(vm, registers->value[REGISTER_PC]) &&
-		    !peek_is_plausible(registers->value[REGISTER_FP]))
-			registers->value[REGISTER_FP] = base;
 		return UNWIND_STEPPED;
 	}
 	uintptr_t c_frame = c_frame_near(
@@ -242,7 +218,7 @@ step_native(struct walker *walker, const struct object *object,
 	push_native(walker, object, pc, site->function_start);
 	enum unwind_result result =
 		unwind_step(walker->vm.mode, &site->rule, registers);
-	/* rbp is unknown in a blocked thread, and replaced by a throw. */
+	/* It is unknown in a blocked thread, and replaced by a throw. */
 	if (result == UNWIND_FAILED && site->rule.kind == CFI_OFFSET &&
 	    site->rule.base == REGISTER_FP) {
 		value[REGISTER_FP] = unwinder_find_frame_pointer(
@@ -250,10 +226,7 @@ step_native(struct walker *walker, const struct object *object,
 			value[REGISTER_SP]);
 		result = unwind_step(walker->vm.mode, &site->rule, registers);
 	}
-	/* Tarantool's fibers begin as if abort() had called them. */
-	return value[REGISTER_PC] == (uintptr_t)abort && registers->is_caller
-		       ? UNWIND_AT_ROOT
-		       : result;
+	return tarantool_is_fiber_root(registers) ? UNWIND_AT_ROOT : result;
 }
 
 static enum unwind_result
@@ -276,17 +249,9 @@ step(struct walker *walker, struct registers *registers)
 		return step_trace(walker,
 				  trace_find(vm, &walker->trace_memo, pc),
 				  registers);
-	uintptr_t slot =
-		registers->is_caller
-			? 0
-			: interpreter_callback_return_slot(
-				  vm, pc, registers->value[REGISTER_SP]);
-	if (slot == 0)
+	if (!interpreter_leave_callback_stub(vm, registers))
 		return UNWIND_FAILED;
-	if (slot != registers->value[REGISTER_SP])
-		registers->value[REGISTER_FP] = peek64(vm->mode, slot - WORD);
 	walker->state_by_place = VM_INTERP;
-	registers_return(registers, vm->mode, slot);
 	return UNWIND_STEPPED;
 }
 

@@ -5,19 +5,19 @@
 
 #include "backtrace/crash.h"
 #include "backtrace/write.h"
+#include "control/collector.h"
 #include "control/profiler.h"
 #include "control/session.h"
 #include "labels/coroutine_labels.h"
 #include "os/pages.h"
 #include "probe/probe.h"
 #include "sampler/vm_call.h"
-#include "symbols/malloc_failure.h"
 
 void
 profiler_init(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, session_init);
+	pthread_once(&once, collector_init);
 	vm_probe();
 }
 
@@ -28,18 +28,19 @@ profiler_attach(lua_State *vm, bool is_served, struct error *error)
 	if (target_init(&target, vm, error) != 0)
 		return -1;
 	/* Whoever holds the lock may be waiting for this very thread. */
-	if (target_is_this_thread(&session.target) &&
-	    session.target.state == vm)
+	if (target_is_this_thread(&session.sampler.target) &&
+	    session.sampler.target.state == vm)
 		vm_call_serve(vm);
 	int status = 0;
 	pthread_mutex_lock(&session.lock);
-	bool is_sampled = session_is_sampling();
-	if (session.target.state != vm && (is_sampled || is_served))
+	bool is_sampled = sources_are_running(&session.sampler);
+	if (session.sampler.target.state != vm && (is_sampled || is_served))
 		status = error_set(
 			error, EBUSY,
 			"ljprof is in use by another Lua VM of this process");
 	else if (!is_sampled)
-		session.target = target;
+		session.sampler.target = target;
+	vm_call_attach(session.sampler.target.state);
 	pthread_mutex_unlock(&session.lock);
 	return status;
 }
@@ -48,7 +49,7 @@ bool
 profiler_is_attached(lua_State *vm)
 {
 	pthread_mutex_lock(&session.lock);
-	bool is_attached = session.target.state == vm;
+	bool is_attached = session.sampler.target.state == vm;
 	pthread_mutex_unlock(&session.lock);
 	return is_attached;
 }
@@ -61,12 +62,13 @@ profiler_detach(lua_State *vm)
 	target_describe(&closing, vm);
 	label_table_close(closing.vm.global);
 	pthread_mutex_lock(&session.lock);
-	if (session.target.state == vm) {
+	if (session.sampler.target.state == vm) {
 		session_close_all(NULL);
-		vm_call_defer(NULL);
-		session.target.state = NULL;
+		vm_call_attach(NULL);
+		session.sampler.target.state = NULL;
 	}
 	pthread_mutex_unlock(&session.lock);
+	stream_wait(&session.stream, DEADLINE_NEVER);
 }
 
 struct backtrace_job {
@@ -75,23 +77,21 @@ struct backtrace_job {
 	struct buffer *out;
 };
 
-static void *
-run_dump_job(void *argument)
+static void
+run_backtrace_job(void *argument)
 {
 	const struct backtrace_job *job = argument;
 	backtrace_write(job->backtrace, job->as_json, job->out);
-	heap_release_free_pages();
-	return NULL;
 }
 
 /** Also frees the backtrace. */
 static int
-write_dump(struct backtrace *backtrace, int status, bool as_json,
-	   struct buffer *out, struct error *error)
+write_backtrace(struct backtrace *backtrace, int status, bool as_json,
+		struct buffer *out, struct error *error)
 {
 	struct backtrace_job job = {backtrace, as_json, out};
-	if (status == 0 && !thread_call(run_dump_job, &job))
-		out->failed = true;
+	if (status == 0)
+		status = worker_call(run_backtrace_job, &job, error);
 	pages_unmap(backtrace, sizeof(*backtrace));
 	return out->failed ? error_out_of_memory(error) : status;
 }
@@ -107,7 +107,7 @@ profiler_own_stack(lua_State *L, struct buffer *out, struct error *error)
 		return error_out_of_memory(error);
 	backtrace->walker.vm = target.vm;
 	backtrace_caller(backtrace, L);
-	return write_dump(backtrace, 0, false, out, error);
+	return write_backtrace(backtrace, 0, false, out, error);
 }
 
 int
@@ -117,13 +117,14 @@ profiler_stack(bool as_json, struct buffer *out, struct error *error)
 	if (backtrace == NULL)
 		return error_out_of_memory(error);
 	pthread_mutex_lock(&session.lock);
-	backtrace->walker.vm = session.target.vm;
-	int status =
-		session.target.state != NULL
-			? backtrace_target(backtrace, &session.target, error)
-			: error_set(error, ENODEV, "the VM has been closed");
+	struct target target = session.sampler.target;
 	pthread_mutex_unlock(&session.lock);
-	return write_dump(backtrace, status, as_json, out, error);
+	backtrace->walker.vm = target.vm;
+	int status =
+		target.state != NULL
+			? backtrace_target(backtrace, &target, error)
+			: error_set(error, ENODEV, "the VM has been closed");
+	return write_backtrace(backtrace, status, as_json, out, error);
 }
 
 int

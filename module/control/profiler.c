@@ -11,12 +11,13 @@
 #include "base/json_text.h"
 #include "control/session.h"
 #include "format/read.h"
-#include "sampler/engine_sysprof.h"
 
 int
 profiler_start(const struct start_options *options, struct report *report,
 	       struct error *error)
 {
+	if (options->path != NULL)
+		stream_wait(&session.stream, DEADLINE_NEVER);
 	pthread_mutex_lock(&session.lock);
 	struct window *window = session_open(options, error);
 	if (window != NULL) {
@@ -35,7 +36,7 @@ profiler_release_scrape(uint32_t id)
 	pthread_mutex_lock(&session.store.lock);
 	store_find_window(&session.store, id)->reader_count--;
 	pthread_mutex_unlock(&session.store.lock);
-	background_wake(&session.namer, &ignored);
+	worker_submit(&session.upkeep, 0, &ignored);
 }
 
 /** Keeps the window in the store until session_release(). */
@@ -86,17 +87,23 @@ profiler_stop(const struct query *query, struct report *report,
 {
 	pthread_mutex_lock(&session.lock);
 	struct window *window = acquire(query, report, error);
-	int status = -1;
-	if (window != NULL && report->running) {
-		status = session_close(window, error);
+	bool was_running = window != NULL && report->running;
+	int status = was_running ? session_close(window, error) : -1;
+	if (!was_running && (window != NULL || query->id == PROFILE_LATEST))
+		not_running(query->kind, error);
+	pthread_mutex_unlock(&session.lock);
+	if (was_running) {
+		if (window_kind(window) == KIND_MANUAL)
+			stream_wait(&session.stream, DEADLINE_NEVER);
 		pthread_mutex_lock(&session.store.lock);
 		window_report(window, report);
+		if (window->file_failure.code != 0) {
+			*error = window->file_failure;
+			status = -1;
+		}
 		pthread_mutex_unlock(&session.store.lock);
-	} else if (window != NULL || query->id == PROFILE_LATEST) {
-		not_running(query->kind, error);
 	}
 	session_release(window);
-	pthread_mutex_unlock(&session.lock);
 	return status;
 }
 
@@ -142,8 +149,8 @@ profiler_list(json_t *(*to_json)(const struct report *report))
 
 /** The profile has the window's report already. */
 static int
-snapshot(struct window *window, const struct query *query,
-	 struct profile *profile, struct error *error)
+read_window(struct window *window, const struct query *query,
+	    struct profile *profile, struct error *error)
 {
 	struct report report = profile->report;
 	struct window_mark start = {0};
@@ -157,12 +164,15 @@ snapshot(struct window *window, const struct query *query,
 		status = store_export_span(&session.store, window,
 					   query->from_ns, query->to_ns,
 					   profile, error);
-	} else if (report.engine != ENGINE_SYSPROF) {
-		store_export(&session.store, window, &start, profile);
+	} else if (engines[report.engine]->read == NULL) {
+		status = store_export(&session.store, window, &start, profile,
+				      error);
 	} else if (!report.running) {
-		status = host_sysprof_read(&window->file, profile, error);
+		status = engines[report.engine]->read(&window->file, profile,
+						      error);
 	}
-	return profile->failed ? error_out_of_memory(error) : status;
+	return status == 0 && profile->failed ? error_out_of_memory(error)
+					      : status;
 }
 
 int
@@ -170,8 +180,8 @@ profiler_read(const struct query *query, struct profile *profile,
 	      struct error *error)
 {
 	struct window *window = acquire(query, &profile->report, error);
-	int status =
-		window != NULL ? snapshot(window, query, profile, error) : -1;
+	int status = window != NULL ? read_window(window, query, profile, error)
+				    : -1;
 	session_release(window);
 	return status;
 }
@@ -199,7 +209,7 @@ profiler_export(const struct query *query, struct buffer *out,
 		buffer_append(out, window->file.data, window->file.size);
 		status = out->failed ? error_out_of_memory(error) : 0;
 	} else {
-		status = snapshot(window, query, &profile, error) != 0
+		status = read_window(window, query, &profile, error) != 0
 				 ? -1
 				 : query_write(query, &profile, out, error);
 	}

@@ -6,30 +6,34 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "control/sources.h"
+#include "base/util.h"
 #include "os/file.h"
 #include "probe/probe.h"
-#include "sampler/allocations.h"
-#include "sampler/engine_sysprof.h"
+#include "store/heap_sites.h"
 
-enum { SCRAPES_RUNNING_MAX = 16 };
+enum { SCRAPES_RUNNING_MAX = 16, MEMORY_MB_DEFAULT = 32, MEMORY_MB_MAX = 4096 };
 
-struct session session;
+struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void
 session_collect_and_lock(void)
 {
 	struct store *store = &session.store;
+	struct sampler *sampler = &session.sampler;
 	pthread_mutex_lock(&store->lock);
 	struct window *heap = store_latest_window(store, KIND_HEAP);
-	store->blocks = heap != NULL && heap->report.running
-				? sources_watch_heap(heap)
-				: NULL;
+	bool has_heap = heap != NULL && heap->report.running;
+	store->blocks = has_heap ? allocations_blocks(&sampler->heap) : NULL;
+	if (has_heap && allocations_are_displaced(&sampler->heap))
+		report_warn(&heap->report,
+			    "the host has replaced the VM's allocator, so "
+			    "allocations and frees may be missing; start the "
+			    "heap profile anew");
 	for (int source = 0; source < SOURCE_COUNT; source++) {
-		if (session.recorders[source] != NULL &&
+		if (sampler->recorders[source] != NULL &&
 		    (source != SOURCE_HEAP || store->blocks != NULL))
 			store_collect(store,
-				      &session.recorders[source]->channel);
+				      &sampler->recorders[source]->channel);
 	}
 }
 
@@ -42,19 +46,104 @@ session_release(struct window *window)
 	pthread_mutex_unlock(&session.store.lock);
 }
 
+/** Has both threads look at the session soon. The collector ends the upkeep. */
+static int
+session_wake(struct error *error)
+{
+	if (background_wake(&session.collector, error) != 0)
+		return -1;
+	session.pass_delay_ns = 0;
+	session.upkeep_delay_ns = 100 * NS_PER_MS;
+	return worker_submit(&session.upkeep, 0, error);
+}
+
+void
+session_after_fork(void)
+{
+	bool was_sampling = sources_are_running(&session.sampler);
+	for (int kind = 0; kind < KIND_COUNT; kind++)
+		error_set(&session.interruptions[kind],
+			  was_sampling ? ECHILD : 0,
+			  "the profile stayed in the parent of a fork");
+	pthread_mutex_init(&session.lock, NULL);
+	sources_after_fork(&session.sampler);
+	store_create(&session.store, 0);
+	session.deferred_path = NULL;
+	session.stream = (struct stream){0};
+	session.collector.state = 0;
+	session.upkeep_delay_ns = 0;
+}
+
+static void
+include(struct sampling *wanted, enum record_source source,
+	const struct window *window)
+{
+	const struct report *report = &window->report;
+	if (!window_takes(window, source))
+		return;
+	if (wanted->interval == 0 || report->interval_ns < wanted->interval)
+		wanted->interval = report->interval_ns;
+	wanted->mode = MAX(wanted->mode, report->mode);
+	wanted->engine = report->engine;
+}
+
+/** Samples as finely and as richly as the running windows and `added` need. */
+static int
+adjust_sources(const struct window *added, struct error *error)
+{
+	struct sampler *sampler = &session.sampler;
+	struct sampling wanted[SOURCE_COUNT] = {0};
+	pthread_mutex_lock(&session.store.lock);
+	for (int source = 0; source < SOURCE_COUNT; source++) {
+		for (const struct window *window = session.store.windows;
+		     window != NULL; window = window->next)
+			include(&wanted[source], source, window);
+		/* What an earlier run has left in the ring is no window's. */
+		if (wanted[source].interval == 0 &&
+		    sampler->recorders[source] != NULL)
+			store_collect(&session.store,
+				      &sampler->recorders[source]->channel);
+		if (added != NULL)
+			include(&wanted[source], source, added);
+	}
+	pthread_mutex_unlock(&session.store.lock);
+	return sources_adjust(sampler, wanted, error);
+}
+
 /** Goes back to what the running windows need, or ends them. */
 static void
-sampling_settle(enum profile_engine engine)
+settle_sources(void)
 {
 	struct error cause;
-	if (sources_adjust(engine, NULL, &cause) != 0)
+	if (adjust_sources(NULL, &cause) != 0)
 		session_close_all(&cause);
+	/* Our threads may be asleep for long, and should end soon. */
+	session_wake(&cause);
+}
+
+static int
+set_memory_cap(struct error *error)
+{
+	const char *setting = getenv("LJPROF_MEMORY_MB");
+	char *end = NULL;
+	long megabytes =
+		setting != NULL ? strtol(setting, &end, 10) : MEMORY_MB_DEFAULT;
+	if (megabytes < 1 || megabytes > MEMORY_MB_MAX ||
+	    (end != NULL && *end != '\0'))
+		return error_set(error, EINVAL,
+				 "LJPROF_MEMORY_MB is '%.40s', but must be a "
+				 "whole number from 1 to %d",
+				 setting, MEMORY_MB_MAX);
+	pthread_mutex_lock(&session.store.lock);
+	session.store.budget.limit = (size_t)megabytes << 20;
+	pthread_mutex_unlock(&session.store.lock);
+	return 0;
 }
 
 static int
 check_may_open(const struct start_options *options, struct error *error)
 {
-	if (session.target.state == NULL)
+	if (session.sampler.target.state == NULL)
 		return error_set(error, ENODEV, "the VM has been closed");
 	enum profile_kind kind = kind_of_origin(options->origin);
 	int running = 0;
@@ -71,150 +160,122 @@ check_may_open(const struct start_options *options, struct error *error)
 		return error_set(error, EAGAIN,
 				 "%d scrapes are running, which is the limit",
 				 running);
-	if (kind == KIND_HEAP)
-		return 0;
-	if (session.engine == ENGINE_SYSPROF ||
-	    (session.engine != ENGINE_COUNT &&
-	     options->engine != ENGINE_COUNT &&
-	     options->engine != session.engine))
+	return 0;
+}
+
+static int
+choose_engine(enum profile_engine asked, struct report *report,
+	      struct error *error)
+{
+	enum profile_engine running = sources_engine(&session.sampler);
+	if (running != ENGINE_COUNT &&
+	    (engines[running]->finish != NULL ||
+	     (asked != ENGINE_COUNT && asked != running)))
 		return error_set(error, EBUSY,
 				 "engine '%s' is running, and cannot be shared "
 				 "with this profile",
-				 engine_names[session.engine]);
-	return 0;
-}
-
-static void
-choose_engine(enum profile_engine asked, struct report *report)
-{
-	struct error reason;
-	report->engine = asked != ENGINE_COUNT ? asked : session.engine;
-	if (asked == ENGINE_COUNT && vm_probed_layout(&reason) == NULL) {
+				 engine_names[running]);
+	report->engine = asked != ENGINE_COUNT ? asked : running;
+	if (asked == ENGINE_COUNT && vm_probed_layout(error) == NULL) {
 		report->engine = ENGINE_JIT_PROFILE;
 		report_warn(report, "fell back to engine jit.profile: %s",
-			    reason.message);
+			    error->message);
 	} else if (report->engine == ENGINE_COUNT) {
 		report->engine = ENGINE_ASYNC;
 	}
-	if (report->engine == ENGINE_JIT_PROFILE)
-		report_warn(report, "jit.profile discards compiled code, sees "
-				    "no C frames and no resumers of "
-				    "coroutines, and looks at the stack later "
-				    "than its tick");
-	if (report->engine == ENGINE_SYSPROF)
-		report_warn(report,
-			    "misc.sysprof charges other threads' time "
-			    "to Lua, has no Lua callers for "
-			    "compiled code, and gives counters and stacks only "
-			    "once stopped");
-}
-
-static int
-open_host_sysprof(const struct start_options *options,
-		  const struct window *window, struct error *error)
-{
-	char *path = options->path != NULL && options->mode != MODE_COUNTERS
-			     ? strdup(options->path)
-			     : NULL;
-	if (path == NULL && options->path != NULL &&
-	    options->mode != MODE_COUNTERS)
-		return error_out_of_memory(error);
-	if (host_sysprof_start(&session.target, &window->report, error) != 0) {
-		free(path);
-		return -1;
-	}
-	session.deferred_path = path;
-	session.engine = ENGINE_SYSPROF;
-	return 0;
-}
-
-static int
-open_sampling(const struct start_options *options, struct window *window,
-	      struct error *error)
-{
-	enum profile_engine engine = window->report.engine;
-	/* The file comes last, so that no other failure leaves it emptied. */
-	if (sources_adjust(engine, window, error) != 0 ||
-	    (options->path != NULL && options->mode != MODE_COUNTERS &&
-	     stream_open(&session.stream, options->path, window, error) != 0)) {
-		sampling_settle(engine);
-		return -1;
-	}
-	if (session.shortfall.code != 0 &&
-	    options->interval_ns < kernel_tick_ns())
-		report_warn(
-			&window->report,
-			"the kernel gives a sample only every %g ms here, "
-			"because %s; the intervals between count as overruns",
-			(double)kernel_tick_ns() / NS_PER_MS,
-			session.shortfall.message);
-	return 0;
-}
-
-static int
-open_sources(const struct start_options *options, struct window *window,
-	     struct error *error)
-{
-	if (sources_prepare(window, error) != 0)
-		return -1;
-	if (options->origin == ORIGIN_HEAP) {
-		window->report.measure = MEASURE_LIVE;
-		session.samples_heap = sources_start_heap(window, error) == 0;
-		return session.samples_heap ? 0 : -1;
-	}
-	choose_engine(options->engine, &window->report);
-	enum profile_engine engine = window->report.engine;
-	if (options->clock == PROFILE_CLOCK_WALL && engine != ENGINE_ASYNC)
+	if (engines[report->engine]->caveat != NULL)
+		report_warn(report, "%s", engines[report->engine]->caveat);
+	if (report->clock == PROFILE_CLOCK_WALL &&
+	    report->engine != ENGINE_ASYNC)
 		return error_set(error, EINVAL,
 				 "option 'clock' is 'wall', which needs engine "
 				 "'async', not '%s'",
-				 engine_names[engine]);
-	return engine == ENGINE_SYSPROF
-		       ? open_host_sysprof(options, window, error)
-		       : open_sampling(options, window, error);
+				 engine_names[report->engine]);
+	return 0;
+}
+
+/** The file comes last, so that no other failure leaves it emptied. */
+static int
+start_sampling(struct window *window, const char *path, struct error *error)
+{
+	struct report *report = &window->report;
+	bool defers = path != NULL && engines[report->engine]->finish != NULL;
+	char *deferred_path = defers ? strdup(path) : NULL;
+	if (defers && deferred_path == NULL)
+		return error_out_of_memory(error);
+	if (adjust_sources(window, error) != 0 ||
+	    (path != NULL && !defers &&
+	     stream_open(&session.stream, path, error) != 0)) {
+		free(deferred_path);
+		settle_sources();
+		return -1;
+	}
+	if (defers)
+		session.deferred_path = deferred_path;
+	const struct error *shortfall = &session.sampler.shortfall;
+	if (shortfall->code != 0 && window_takes(window, SOURCE_CPU) &&
+	    report->interval_ns < kernel_tick_ns())
+		report_warn(
+			report,
+			"the kernel gives a sample only every %g ms here, "
+			"because %s; the intervals between count as overruns",
+			(double)kernel_tick_ns() / NS_PER_MS,
+			shortfall->message);
+	return 0;
 }
 
 struct window *
 session_open(const struct start_options *options, struct error *error)
 {
-	/* The workers look at the session only once its lock is free again. */
+	bool is_heap = options->origin == ORIGIN_HEAP;
+	struct report report = {.id = options->id,
+				.origin = options->origin,
+				.running = true,
+				.mode = options->mode,
+				.clock = options->clock,
+				.measure =
+					is_heap ? MEASURE_LIVE : MEASURE_TIME,
+				.interval_ns = options->interval_ns};
+	/* The collector looks at the session only once its lock is free. */
 	if (check_may_open(options, error) != 0 ||
-	    background_wake(&session.collector, error) != 0 ||
-	    background_wake(&session.namer, error) != 0)
+	    (!is_heap && choose_engine(options->engine, &report, error) != 0) ||
+	    set_memory_cap(error) != 0 || session_wake(error) != 0)
 		return NULL;
 	struct window *window = calloc(1, sizeof(*window));
 	if (window == NULL) {
 		error_out_of_memory(error);
 		return NULL;
 	}
-	window->report = (struct report){.id = options->id,
-					 .origin = options->origin,
-					 .mode = options->mode,
-					 .clock = options->clock,
-					 .interval_ns = options->interval_ns};
+	window->report = report;
 	window->keep_ns = options->keep_ns;
-	window->reader_count = options->origin == ORIGIN_SCRAPE;
-	if (open_sources(options, window, error) != 0) {
+	const char *path =
+		options->mode != MODE_COUNTERS ? options->path : NULL;
+	if (start_sampling(window, path, error) != 0) {
 		free(window);
 		return NULL;
 	}
+	bool streams = path != NULL && session.deferred_path == NULL;
+	window->reader_count = options->origin == ORIGIN_SCRAPE || streams;
 	session.interruptions[window_kind(window)].code = 0;
-	session.pass_delay_ns = 0;
 	/* What was sampled before this moment is not the new window's. */
 	session_collect_and_lock();
-	window_open(window, session.target.cpu_clock, options->duration_ns);
+	window_open(window, session.sampler.target.cpu_clock,
+		    options->duration_ns);
 	store_add_window(&session.store, window);
 	pthread_mutex_unlock(&session.store.lock);
+	if (streams)
+		stream_start(&session.stream, &session.store, window);
 	return window;
 }
 
+/** Takes over what an engine has kept by itself. */
 static int
-close_host_sysprof(struct window *window, struct error *error)
+finish_engine(struct window *window, struct error *error)
 {
 	struct report counters = window->report;
 	struct buffer file = {0};
-	int status =
-		host_sysprof_stop(&session.target, &counters, &file, error);
+	int status = engines[counters.engine]->finish(&session.sampler,
+						      &counters, &file, error);
 	if (status != 0 && error->code == ETIMEDOUT)
 		return -1;
 	if (status == 0 && session.deferred_path != NULL)
@@ -229,71 +290,49 @@ close_host_sysprof(struct window *window, struct error *error)
 	return status;
 }
 
-/** Leaves the engine as it is. */
-static int
-close_window(struct window *window, const struct error *cause,
-	     struct error *error)
+/** Leaves the sources as they are. */
+static void
+close_window(struct window *window, const struct error *cause)
 {
-	int status = window->report.engine == ENGINE_SYSPROF
-			     ? close_host_sysprof(window, error)
-			     : 0;
-	if (status != 0 && error->code == ETIMEDOUT)
-		return -1;
+	struct store *store = &session.store;
+	enum profile_kind kind = window_kind(window);
 	session_collect_and_lock();
 	window_update(window);
 	window->report.running = false;
-	if (window_kind(window) == KIND_HEAP)
-		sources_freeze_heap(window);
+	if (kind == KIND_HEAP && store->blocks != NULL) {
+		heap_weigh_live(window, store->blocks);
+		store->blocks = NULL;
+	}
 	if (cause != NULL)
 		report_warn(&window->report, "sampling ended early: %s",
 			    cause->message);
-	pthread_mutex_unlock(&session.store.lock);
-	if (window_kind(window) == KIND_HEAP) {
-		allocations_stop();
-		session.samples_heap = false;
-	}
+	pthread_mutex_unlock(&store->lock);
 	if (cause != NULL)
-		session.interruptions[window_kind(window)] = *cause;
-	return status;
-}
-
-static int
-close_file(struct window *window, struct error *error)
-{
-	if (window_kind(window) != KIND_MANUAL ||
-	    stream_close(&session.stream, &session.store, window, error) == 0)
-		return 0;
-	pthread_mutex_lock(&session.store.lock);
-	report_warn(&window->report, "the file is incomplete: %s",
-		    error->message);
-	pthread_mutex_unlock(&session.store.lock);
-	return -1;
+		session.interruptions[kind] = *cause;
+	if (kind == KIND_MANUAL)
+		stream_end(&session.stream);
 }
 
 int
 session_close(struct window *window, struct error *error)
 {
-	if (window_kind(window) == KIND_HEAP)
-		return close_window(window, NULL, error);
-	if (session_check_engine(error) != 0)
+	if (window_kind(window) != KIND_HEAP &&
+	    session_check_sources(error) != 0)
 		return -1;
-	int status = close_window(window, NULL, error);
-	if (window->report.running)
+	int status = engines[window->report.engine]->finish != NULL
+			     ? finish_engine(window, error)
+			     : 0;
+	if (status != 0 && error->code == ETIMEDOUT)
 		return -1;
-	sampling_settle(session.engine);
-	/* They may be asleep for long, and should end soon. */
-	struct error ignored;
-	if (!session_is_sampling() &&
-	    background_wake(&session.collector, &ignored) == 0)
-		background_wake(&session.namer, &ignored);
-	return close_file(window, error) != 0 ? -1 : status;
+	close_window(window, NULL);
+	settle_sources();
+	return status;
 }
 
 void
 session_close_all(const struct error *cause)
 {
 	struct error ignored;
-	sources_stop();
 	for (;;) {
 		pthread_mutex_lock(&session.store.lock);
 		struct window *window = session.store.windows;
@@ -301,24 +340,20 @@ session_close_all(const struct error *cause)
 		       (!window->report.running ||
 			(cause != NULL && window_kind(window) == KIND_HEAP)))
 			window = window->next;
-		if (window != NULL)
-			window->reader_count++;
 		pthread_mutex_unlock(&session.store.lock);
 		if (window == NULL)
-			return;
-		close_window(window, cause, &ignored);
-		close_file(window, &ignored);
-		pthread_mutex_lock(&session.store.lock);
-		window->report.running = false;
-		window->reader_count--;
-		pthread_mutex_unlock(&session.store.lock);
+			break;
+		if (engines[window->report.engine]->finish != NULL)
+			finish_engine(window, &ignored);
+		close_window(window, cause);
 	}
+	adjust_sources(NULL, &ignored);
 }
 
 int
-session_check_engine(struct error *error)
+session_check_sources(struct error *error)
 {
-	if (sources_check(error) == 0)
+	if (sources_check(&session.sampler, error) == 0)
 		return 0;
 	session_close_all(error);
 	return -1;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "profile/report.h"
 
 enum { INTERVAL_MS_DEFAULT = 10, SECONDS_MAX = 7 * 24 * 3600 };
 

@@ -13,13 +13,6 @@
 
 #define FLUSH_PERIOD_NS (NS_PER_SECOND / 2)
 
-void
-stream_init(struct stream *stream)
-{
-	*stream = (struct stream){.fd = -1};
-	pthread_mutex_init(&stream->lock, NULL);
-}
-
 /** Also frees the bytes. */
 static void
 stream_write(struct stream *stream, struct buffer *bytes)
@@ -47,8 +40,7 @@ stream_finish(struct stream *stream, struct error *error)
 	if (descriptor_close(stream->fd) != 0 && stream->failure.code == 0)
 		error_from_errno(&stream->failure, "%s", stream->path);
 	free(stream->path);
-	stream->writer = NULL;
-	stream->window = NULL;
+
 	if (stream->failure.code == 0)
 		return 0;
 	*error = stream->failure;
@@ -56,14 +48,14 @@ stream_finish(struct stream *stream, struct error *error)
 }
 
 int
-stream_open(struct stream *stream, const char *path, struct window *window,
-	    struct error *error)
+stream_open(struct stream *stream, const char *path, struct error *error)
 {
-	pthread_mutex_lock(&stream->lock);
+	if (stream->phase != STREAM_IDLE)
+		return error_set(
+			error, EAGAIN,
+			"the last profile's file is still being written");
 	struct buffer start = {0};
-	stream->window = window;
 	stream->mark = (struct window_mark){0};
-	stream->due_ns = clock_ns(CLOCK_MONOTONIC) + FLUSH_PERIOD_NS;
 	stream->failure.code = 0;
 	stream->fd = -1;
 	stream->path = strdup(path);
@@ -74,21 +66,19 @@ stream_open(struct stream *stream, const char *path, struct window *window,
 			  path, O_WRONLY | O_CREAT | O_TRUNC, 0644)) < 0)
 		error_from_errno(&stream->failure, "%s", path);
 	stream_write(stream, &start);
-	int status =
-		stream->failure.code != 0 ? stream_finish(stream, error) : 0;
-	pthread_mutex_unlock(&stream->lock);
-	return status;
+	return stream->failure.code != 0 ? stream_finish(stream, error) : 0;
 }
 
 static void
-stream_add_samples(struct stream *stream, struct store *store)
+stream_add_samples(struct stream *stream)
 {
 	if (stream->failure.code != 0)
 		return;
 	struct profile part;
 	struct buffer bytes = {0};
 	profile_create(&part);
-	store_export(store, stream->window, &stream->mark, &part);
+	store_export(stream->store, stream->window, &stream->mark, &part,
+		     &stream->failure);
 	bytes.failed = part.failed;
 	if (!part.failed)
 		sysprof_stream_add(stream->writer, &part, &bytes);
@@ -96,28 +86,60 @@ stream_add_samples(struct stream *stream, struct store *store)
 	stream_write(stream, &bytes);
 }
 
-void
-stream_flush(struct stream *stream, struct store *store)
+/** The worker is there while a profile runs, so this cannot fail. */
+static void
+stream_schedule(struct stream *stream, int64_t delay_ns)
 {
-	pthread_mutex_lock(&stream->lock);
-	int64_t now = clock_ns(CLOCK_MONOTONIC);
-	if (stream->window != NULL && now >= stream->due_ns) {
-		stream->due_ns = now + FLUSH_PERIOD_NS;
-		stream_add_samples(stream, store);
-	}
-	pthread_mutex_unlock(&stream->lock);
+	struct error ignored;
+	worker_submit(&stream->job, delay_ns, &ignored);
 }
 
-int
-stream_close(struct stream *stream, struct store *store,
-	     const struct window *window, struct error *error)
+static void
+stream_step(void *argument)
 {
-	pthread_mutex_lock(&stream->lock);
-	int status = 0;
-	if (stream->window == window) {
-		stream_add_samples(stream, store);
-		status = stream_finish(stream, error);
-	}
-	pthread_mutex_unlock(&stream->lock);
-	return status;
+	struct stream *stream = argument;
+	enum stream_phase phase = stream->phase;
+	if (phase != STREAM_IDLE)
+		stream_add_samples(stream);
+	if (phase == STREAM_RUNNING)
+		stream_schedule(stream, FLUSH_PERIOD_NS);
+	if (phase != STREAM_ENDING)
+		return;
+	struct window *window = stream->window;
+	int status = stream_finish(stream, &window->file_failure);
+	pthread_mutex_lock(&stream->store->lock);
+	if (status != 0)
+		report_warn(&window->report, "the file is incomplete: %s",
+			    stream->failure.message);
+	window->reader_count--;
+	pthread_mutex_unlock(&stream->store->lock);
+	stream->phase = STREAM_IDLE;
+	worker_notify();
+}
+
+void
+stream_start(struct stream *stream, struct store *store, struct window *window)
+{
+	if (stream->job.run == NULL)
+		stream->job = (struct job){JOB_SYMBOLS, stream_step,
+					   .argument = stream};
+	stream->store = store;
+	stream->window = window;
+	stream->phase = STREAM_RUNNING;
+	stream_schedule(stream, FLUSH_PERIOD_NS);
+}
+
+void
+stream_end(struct stream *stream)
+{
+	uint32_t running = STREAM_RUNNING;
+	if (atomic_compare_exchange_strong(&stream->phase, &running,
+					   STREAM_ENDING))
+		stream_schedule(stream, 0);
+}
+
+void
+stream_wait(struct stream *stream, int64_t deadline)
+{
+	worker_wait_while(&stream->phase, STREAM_ENDING, deadline);
 }

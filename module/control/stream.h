@@ -1,39 +1,42 @@
 /*
  * Writes the manual profile to a sysprof file while it runs, so that a killed
- * process leaves all but its last second. Any thread, without the store's
- * locks.
+ * process leaves all but its last second. The worker writes; the rest is called
+ * under the session's lock, but for stream_wait().
  */
 #pragma once
 
 #include "format/sysprof.h"
+#include "os/worker.h"
 #include "store/export.h"
 
+enum stream_phase { STREAM_IDLE, STREAM_RUNNING, STREAM_ENDING };
+
+/** All zeroes is idle. Until it is idle again, the worker owns the fields. */
 struct stream {
-	pthread_mutex_t lock;
-	/** NULL while there is no file. */
-	struct sysprof_stream *writer;
+	_Atomic uint32_t phase;
+	struct job job;
+	struct store *store;
 	struct window *window;
 	struct window_mark mark;
+	struct sysprof_stream *writer;
 	int fd;
 	char *path;
-	int64_t due_ns;
 	/** The first failure; nothing is written after it. */
 	struct error failure;
 };
 
-void
-stream_init(struct stream *stream);
-
-/** The window must stay in the store until stream_close(). */
+/** Begins the file. Follow it with stream_start() unless it fails. */
 int
-stream_open(struct stream *stream, const char *path, struct window *window,
-	    struct error *error);
+stream_open(struct stream *stream, const char *path, struct error *error);
 
-/** Writes the new samples, if a file is open and it is time. */
+/** The window is in the store, with a reader for the stream. */
 void
-stream_flush(struct stream *stream, struct store *store);
+stream_start(struct stream *stream, struct store *store, struct window *window);
 
-/** Completes the file, if it is this window's. Fails if any write has. */
-int
-stream_close(struct stream *stream, struct store *store,
-	     const struct window *window, struct error *error);
+/** Has the file completed. A failure goes to the window. */
+void
+stream_end(struct stream *stream);
+
+/** Waits while a file is being completed. */
+void
+stream_wait(struct stream *stream, int64_t deadline);

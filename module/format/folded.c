@@ -5,17 +5,6 @@
 
 #include "format/name_tree.h"
 
-void
-name_tree_append_name(struct buffer *out, const char *name)
-{
-	for (const char *split; (split = strchr(name, ';')) != NULL;
-	     name = split + 1) {
-		buffer_append(out, name, split - name);
-		buffer_putc(out, ',');
-	}
-	buffer_puts(out, name);
-}
-
 /** Fills the line from its end, because a path links to its caller. */
 static void
 write_line(const struct name_tree *tree, uint32_t leaf, struct buffer *out)

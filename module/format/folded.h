@@ -12,10 +12,6 @@ int
 folded_read(const void *bytes, size_t size, struct profile *profile,
 	    struct error *error);
 
-/** Appends a name with each `;`, which would split it, turned into `,`. */
-void
-name_tree_append_name(struct buffer *out, const char *name);
-
 /** By its byte order mark, or by the zero bytes of its first characters. */
 bool
 folded_is_utf16(const unsigned char *bytes, size_t size);

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/folded.h"
-
 static bool
 fold_names(struct name_tree *tree, const struct profile *profile)
 {
@@ -74,4 +72,15 @@ name_tree_destroy(struct name_tree *tree)
 	table_clear(&tree->paths);
 	free(tree->name_of_function);
 	free(tree->path_of_stack);
+}
+
+void
+name_tree_append_name(struct buffer *out, const char *name)
+{
+	for (const char *split; (split = strchr(name, ';')) != NULL;
+	     name = split + 1) {
+		buffer_append(out, name, split - name);
+		buffer_putc(out, ',');
+	}
+	buffer_puts(out, name);
 }

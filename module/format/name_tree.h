@@ -36,3 +36,7 @@ path_at(const struct name_tree *tree, uint32_t id)
 {
 	return table_row(&tree->paths, id);
 }
+
+/** Appends a name with each `;`, which would split it, turned into `,`. */
+void
+name_tree_append_name(struct buffer *out, const char *name);

@@ -7,7 +7,7 @@
 
 #include "base/util.h"
 #include "format/sysprof_layout.h"
-#include "symbols/lua_names.h"
+#include "vm/lua_label.h"
 
 enum { LOAD_ALIGNMENT = 4096, ALIASES_MAX = 4 };
 

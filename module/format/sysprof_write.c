@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/folded.h"
+#include "format/name_tree.h"
 #include "format/sysprof_layout.h"
 #include "profile/aggregate.h"
 

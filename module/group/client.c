@@ -5,9 +5,9 @@
 #include "group/client.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
@@ -19,8 +19,11 @@
 enum { READ_STEP = 64 << 10 };
 
 static void
-hang_up(struct member_answer *answer)
+hang_up(const struct group_client *client, struct member_answer *answer)
 {
+	/* A child on its way to exec would keep it in the set. */
+	if (answer->fd >= 0)
+		epoll_ctl(client->fd, EPOLL_CTL_DEL, answer->fd, NULL);
 	descriptor_close(answer->fd);
 	answer->fd = -1;
 }
@@ -67,7 +70,7 @@ receive(const struct group_client *client, struct member_answer *answer)
 			answer->fd,
 			client->wants_listener ? &answer->listener : NULL);
 		if (!answer->has_handshake)
-			hang_up(answer);
+			hang_up(client, answer);
 		return;
 	}
 	size_t size = answer->received.size;
@@ -76,7 +79,7 @@ receive(const struct group_client *client, struct member_answer *answer)
 	buffer_truncate(&answer->received, size + MAX(got, 0));
 	if (got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR)))
 		return;
-	hang_up(answer);
+	hang_up(client, answer);
 	parse_answer(answer);
 }
 
@@ -99,10 +102,13 @@ send_requests(struct group_client *client, const struct group *group,
 			.fd = group_connect(group, pids[i])};
 		if (answer.fd < 0 && errno == ESRCH)
 			continue;
+		struct epoll_event event = {EPOLLIN, {.u32 = client->count}};
 		if (answer.fd >= 0 &&
-		    send(answer.fd, request->data, request->size,
-			 MSG_NOSIGNAL) != (ssize_t)request->size)
-			hang_up(&answer);
+		    (epoll_ctl(client->fd, EPOLL_CTL_ADD, answer.fd, &event) !=
+			     0 ||
+		     send(answer.fd, request->data, request->size,
+			  MSG_NOSIGNAL) != (ssize_t)request->size))
+			hang_up(client, &answer);
 		client->answers[client->count++] = answer;
 	}
 	if (client->count > 0)
@@ -117,64 +123,44 @@ send_requests(struct group_client *client, const struct group *group,
 				 "no worker is left in the group's directory");
 }
 
-/**
- * Gives up on those that are late. Returns the milliseconds to wait, or -1 if
- * none is left.
- */
-static int
-watch(struct group_client *client, struct pollfd *events, int64_t elapsed_ns)
+int64_t
+group_client_receive(struct group_client *client)
 {
-	int64_t wait_ns = INT64_MAX;
+	struct epoll_event events[16];
+	for (int i = epoll_wait(client->fd, events, lengthof(events), 0);
+	     i-- > 0;)
+		receive(client, &client->answers[events[i].data.u32]);
+	int64_t next = DEADLINE_NEVER;
 	for (int i = 0; i < client->count; i++) {
 		struct member_answer *answer = &client->answers[i];
-		int64_t left_ns =
-			(answer->has_handshake ? client->timeout_ns
-					       : client->handshake_ns) -
-			elapsed_ns;
-		if (left_ns <= 0)
-			hang_up(answer);
+		int64_t due = client->sent_at +
+			      (answer->has_handshake ? client->timeout_ns
+						     : client->handshake_ns);
+		if (due <= clock_ns(CLOCK_MONOTONIC))
+			hang_up(client, answer);
 		else if (answer->fd >= 0)
-			wait_ns = MIN(wait_ns, left_ns);
-		events[i] = (struct pollfd){.fd = answer->fd, .events = POLLIN};
+			next = MIN(next, due);
 	}
-	return wait_ns != INT64_MAX ? (int)(wait_ns / NS_PER_MS) + 1 : -1;
+	return next != DEADLINE_NEVER ? next : 0;
 }
 
-static int
-await_answers(struct group_client *client, struct error *error)
+void
+group_client_hurry(const struct group_client *client)
 {
-	struct pollfd events[GROUP_MEMBERS_MAX + 2],
-		*asker = &events[client->count], *closing = asker + 1;
-	*asker = (struct pollfd){.fd = client->client_fd, .events = POLLRDHUP};
-	*closing = (struct pollfd){.fd = client->closing_fd, .events = POLLIN};
-	int64_t began = clock_ns(CLOCK_MONOTONIC);
-	for (int timeout;
-	     (timeout = watch(client, events,
-			      clock_ns(CLOCK_MONOTONIC) - began)) >= 0;) {
-		if (poll(events, client->count + 2, timeout) < 0 &&
-		    errno != EINTR)
-			return error_from_errno(error,
-						"cannot wait for the workers");
-		if (asker->revents != 0)
-			return error_set(
-				error, ECONNABORTED,
-				"the connection closed during the profile");
-		for (int i = 0; i < client->count; i++) {
-			if (closing->revents != 0 && events[i].fd >= 0)
-				shutdown(events[i].fd, SHUT_WR);
-			if (events[i].revents != 0)
-				receive(client, &client->answers[i]);
-		}
-		if (closing->revents != 0)
-			closing->fd = -1;
+	for (int i = 0; i < client->count; i++) {
+		if (client->answers[i].fd >= 0)
+			shutdown(client->answers[i].fd, SHUT_WR);
 	}
-	return 0;
 }
 
 int
-group_client_run(struct group_client *client, const struct group *group,
-		 struct error *error)
+group_client_send(struct group_client *client, const struct group *group,
+		  struct error *error)
 {
+	client->sent_at = clock_ns(CLOCK_MONOTONIC);
+	client->fd = DESCRIPTOR_FROM(epoll_create1(EPOLL_CLOEXEC));
+	if (client->fd < 0)
+		return error_from_errno(error, "cannot wait for the workers");
 	char *body = client->options != NULL
 			     ? json_dumps(client->options, JSON_COMPACT)
 			     : strdup("");
@@ -187,20 +173,19 @@ group_client_run(struct group_client *client, const struct group *group,
 	free(body);
 	int status = send_requests(client, group, &request, error);
 	buffer_destroy(&request);
-	return status == 0 ? await_answers(client, error) : -1;
+	return status;
 }
 
 void
 group_client_destroy(struct group_client *client)
 {
 	for (int i = 0; i < client->count; i++) {
-		hang_up(&client->answers[i]);
+		hang_up(client, &client->answers[i]);
 		descriptor_close(client->answers[i].listener);
 		buffer_destroy(&client->answers[i].received);
 	}
 	free(client->answers);
-	client->answers = NULL;
-	client->count = 0;
+	descriptor_close(client->fd);
 }
 
 json_t *

@@ -29,13 +29,9 @@ struct group_client {
 	bool wants_listener;
 	/** How long a member has to show that it lives, and then to answer. */
 	int64_t handshake_ns, timeout_ns;
-	/** When this one hangs up the client fails, unless it is -1. */
-	int client_fd;
-	/**
-	 * When this one is readable members are asked to end early, unless it
-	 * is -1.
-	 */
-	int closing_fd;
+	/** Readable when group_client_receive() has work. */
+	int fd;
+	int64_t sent_at;
 	/** The result, without the members that have gone. */
 	struct member_answer *answers;
 	int count;
@@ -43,8 +39,16 @@ struct group_client {
 
 /** Fails only if nobody could be asked. Destroy it in either case. */
 int
-group_client_run(struct group_client *client, const struct group *group,
-		 struct error *error);
+group_client_send(struct group_client *client, const struct group *group,
+		  struct error *error);
+
+/** Takes what has come. Returns when to call again, or 0 once all is in. */
+int64_t
+group_client_receive(struct group_client *client);
+
+/** Asks the members to end early. */
+void
+group_client_hurry(const struct group_client *client);
 
 void
 group_client_destroy(struct group_client *client);

@@ -16,9 +16,9 @@
 
 #include "base/clock.h"
 #include "os/descriptors.h"
-#include "os/thread.h"
+#include "os/futex.h"
 
-enum { BACKLOG = 128 };
+enum { BACKLOG = 128, IDS_SIZE = 2 * sizeof(uint32_t) };
 
 /**
  * Through the descriptor: it is the directory that was checked, and the path is
@@ -73,12 +73,13 @@ group_open(struct group *group, const char *path, struct error *error)
 	 * Blocks are set aside now, since a full disk would later be a SIGBUS.
 	 */
 	if (group->ids_fd >= 0 &&
-	    (errno = posix_fallocate(group->ids_fd, 0, sizeof(uint32_t))) ==
-		    0) {
-		void *mapped =
-			mmap(NULL, sizeof(uint32_t), PROT_READ | PROT_WRITE,
-			     MAP_SHARED, group->ids_fd, 0);
-		group->latest_id = mapped != MAP_FAILED ? mapped : NULL;
+	    (errno = posix_fallocate(group->ids_fd, 0, IDS_SIZE)) == 0) {
+		void *mapped = mmap(NULL, IDS_SIZE, PROT_READ | PROT_WRITE,
+				    MAP_SHARED, group->ids_fd, 0);
+		if (mapped != MAP_FAILED) {
+			group->latest_id = mapped;
+			group->releases = group->latest_id + 1;
+		}
 	}
 	return group->latest_id != NULL
 		       ? 0
@@ -90,7 +91,7 @@ void
 group_close(struct group *group)
 {
 	if (group->latest_id != NULL)
-		munmap((void *)group->latest_id, sizeof(uint32_t));
+		munmap((void *)group->latest_id, IDS_SIZE);
 	descriptor_close(group->ids_fd);
 	descriptor_close(group->directory_fd);
 	*group = (struct group){.directory_fd = -1, .ids_fd = -1};
@@ -99,7 +100,9 @@ group_close(struct group *group)
 int
 group_lock(const struct group *group, int64_t deadline, struct error *error)
 {
-	while (flock(group->ids_fd, LOCK_EX | LOCK_NB) != 0) {
+	for (uint32_t seen = *group->releases;
+	     flock(group->ids_fd, LOCK_EX | LOCK_NB) != 0;
+	     seen = *group->releases) {
 		if (errno != EWOULDBLOCK)
 			return error_from_errno(
 				error, "cannot lock the group's directory");
@@ -107,7 +110,9 @@ group_lock(const struct group *group, int64_t deadline, struct error *error)
 			return error_set(error, ETIMEDOUT,
 					 "another process is stuck while "
 					 "joining the group");
-		thread_sleep(NS_PER_MS);
+		/* A holder that dies wakes nobody. */
+		futex_wait_while(group->releases, seen,
+				 deadline_in(100 * NS_PER_MS));
 	}
 	return 0;
 }
@@ -116,6 +121,8 @@ void
 group_unlock(const struct group *group)
 {
 	flock(group->ids_fd, LOCK_UN);
+	++*group->releases;
+	futex_wake(group->releases);
 }
 
 int

@@ -3,7 +3,7 @@
  * other. Any thread.
  *
  *   PID.sock   a member's socket, on which it answers HTTP for itself alone
- *   ids        the latest profile id, mapped by all; locked while one joins
+ *   ids        two counters, mapped by all; locked while one joins
  */
 #pragma once
 
@@ -17,7 +17,8 @@ enum { GROUP_MEMBERS_MAX = 256 };
 
 struct group {
 	int directory_fd, ids_fd;
-	_Atomic uint32_t *latest_id;
+	/** The latest profile id, and how often the lock has been released. */
+	_Atomic uint32_t *latest_id, *releases;
 };
 
 /**

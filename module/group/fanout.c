@@ -1,4 +1,4 @@
-/* Asks a group, and tells who took no part. A connection's thread. */
+/* Asks a group, and tells who took no part. The server's thread. */
 #include "group/fanout.h"
 
 #include <errno.h>
@@ -73,34 +73,24 @@ note_failures(struct fanout *fanout, int *success_count)
 	return first;
 }
 
-int
-fanout_run(struct fanout *fanout, const struct request *request,
-	   struct reply *reply, json_t *options, int64_t duration_ns,
-	   struct error *error)
+static int
+await_answers(struct request *request, struct reply *reply, struct error *error)
 {
-	bool waits = duration_ns > 0;
-	*fanout = (struct fanout){
-		.client = {.path = request->route->path,
-			   .options = options,
-			   .only = request->worker,
-			   .handshake_ns = HANDSHAKE_TIMEOUT_NS,
-			   .timeout_ns = duration_ns + ANSWER_TIMEOUT_NS,
-			   .client_fd =
-				   waits ? socket_of(request->connection) : -1,
-			   .closing_fd =
-				   waits ? request->settings->closing_fd : -1}};
-	int status = options != NULL
-			     ? group_client_run(&fanout->client,
-						request->settings->group, error)
-			     : error_out_of_memory(error);
-	json_decref(options);
-	if (status != 0)
-		return -1;
+	struct fanout *fanout = request->state;
+	if (request->has_lost_client)
+		return error_set(error, ECONNABORTED,
+				 "the connection closed during the profile");
+	if (request->is_server_closing && request->is_interruptible)
+		group_client_hurry(&fanout->client);
+	int64_t due = group_client_receive(&fanout->client);
+	if (due != 0)
+		return request_wait(request, fanout->client.fd, due,
+				    await_answers);
 	int success_count = 0;
 	const struct member_answer *refusing =
 		note_failures(fanout, &success_count);
 	if (success_count > 0)
-		return 0;
+		return fanout->then(request, reply, error);
 	if (refusing == NULL)
 		return error_set(error, ETIMEDOUT, "%s",
 				 fanout->notes.warnings[0]);
@@ -110,9 +100,44 @@ fanout_run(struct fanout *fanout, const struct request *request,
 }
 
 static void
+fanout_delete(void *state)
+{
+	struct fanout *fanout = state;
+	group_client_destroy(&fanout->client);
+	free(fanout->reports);
+	free(fanout);
+}
+
+int
+fanout_begin(struct request *request, json_t *options, int64_t duration_ns,
+	     request_step *then, struct error *error)
+{
+	struct fanout *fanout =
+		options != NULL ? malloc(sizeof(*fanout)) : NULL;
+	if (fanout == NULL) {
+		json_decref(options);
+		return error_out_of_memory(error);
+	}
+	*fanout =
+		(struct fanout){{.path = request->route->path,
+				 .options = options,
+				 .only = request->worker,
+				 .handshake_ns = HANDSHAKE_TIMEOUT_NS,
+				 .timeout_ns = duration_ns + ANSWER_TIMEOUT_NS},
+				.then = then};
+	request->state = fanout;
+	request->release = fanout_delete;
+	request->is_interruptible = duration_ns > 0;
+	int status = group_client_send(&fanout->client,
+				       request->settings->group, error);
+	json_decref(options);
+	return status == 0 ? request_wait(request, -1, 0, await_answers) : -1;
+}
+
+static void
 note_departures(struct fanout *fanout, uint32_t id)
 {
-	json_t *members = group_running_members(id);
+	const json_t *members = group_running_members(id);
 	struct pid_list gone = {0};
 	for (size_t i = 0; i < json_array_size(members); i++) {
 		pid_t pid =
@@ -124,7 +149,7 @@ note_departures(struct fanout *fanout, uint32_t id)
 		if (at == fanout->client.count)
 			pid_list_add(&gone, pid);
 	}
-	json_decref(members);
+
 	pid_list_tell(&gone, &fanout->notes,
 		      "ended since the start, and the samples went too");
 }
@@ -168,8 +193,9 @@ is_part_of(const struct report *part, const struct report *newest)
 
 int
 fanout_merge_reports(struct fanout *fanout, const struct request *request,
-		     struct report *merged, struct error *error)
+		     struct error *error)
 {
+	struct report *merged = &fanout->merged;
 	fanout->reports =
 		calloc(fanout->client.count, sizeof(*fanout->reports));
 	const struct report *found =
@@ -194,11 +220,4 @@ fanout_merge_reports(struct fanout *fanout, const struct request *request,
 			part->id = 0;
 	}
 	return 0;
-}
-
-void
-fanout_destroy(struct fanout *fanout)
-{
-	group_client_destroy(&fanout->client);
-	free(fanout->reports);
 }

@@ -1,11 +1,11 @@
 /*
- * Passes a request on to a group's members, and sorts their answers. A
- * connection's thread.
+ * Passes a request on to a group's members, and sorts their answers. The
+ * server's thread.
  */
 #pragma once
 
 #include "group/client.h"
-#include "server/routes.h"
+#include "http/request.h"
 
 struct fanout {
 	struct group_client client;
@@ -16,17 +16,20 @@ struct fanout {
 	struct report *reports;
 	/** Only its warnings: who did not answer, and who refused. */
 	struct report notes;
+	/** Set by fanout_merge_reports(). */
+	struct report merged;
+	request_step *then;
 };
 
 /**
- * Sends `options`, which it takes over, to the members that the request names.
- * `duration_ns` is how long the route itself waits. If none succeeds, the first
- * refusal is the error. Destroy the fanout in either case.
+ * Sends `options`, which it takes over, to the members that the request names,
+ * and goes on with `then`, for which the request's state is the fanout.
+ * `duration_ns` is how long the route itself waits. If no member succeeds, the
+ * first refusal is the error.
  */
 int
-fanout_run(struct fanout *fanout, const struct request *request,
-	   struct reply *reply, json_t *options, int64_t duration_ns,
-	   struct error *error);
+fanout_begin(struct request *request, json_t *options, int64_t duration_ns,
+	     request_step *then, struct error *error);
 
 /**
  * Reads the reports, and merges those of the one profile that is meant, with
@@ -34,15 +37,12 @@ fanout_run(struct fanout *fanout, const struct request *request,
  */
 int
 fanout_merge_reports(struct fanout *fanout, const struct request *request,
-		     struct report *merged, struct error *error);
-
-void
-fanout_destroy(struct fanout *fanout);
+		     struct error *error);
 
 static inline bool
 member_succeeded(const struct member_answer *answer)
 {
-	return answer->status == MHD_HTTP_OK;
+	return answer->status == HTTP_OK;
 }
 
 /** Why it did not, in words. */

@@ -32,11 +32,13 @@ ask_member(struct search *search, pid_t pid)
 				      .only = pid,
 				      .wants_listener = true,
 				      .handshake_ns = MEMBER_TIMEOUT_NS,
-				      .timeout_ns = 5 * MEMBER_TIMEOUT_NS,
-				      .client_fd = -1,
-				      .closing_fd = -1};
+				      .timeout_ns = 5 * MEMBER_TIMEOUT_NS};
 	struct error ignored;
-	if (group_client_run(&client, search->settings->group, &ignored) == 0) {
+	if (group_client_send(&client, search->settings->group, &ignored) ==
+	    0) {
+		struct pollfd ready = {client.fd, .events = POLLIN};
+		for (int64_t due; (due = group_client_receive(&client)) != 0;)
+			descriptors_poll(&ready, 1, due);
 		struct member_answer *answer = client.answers;
 		search->has_met_silence |= !answer->has_handshake;
 		if (search->running == NULL)
@@ -80,12 +82,7 @@ member_join(struct member *member, struct settings *settings,
 	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + JOIN_TIMEOUT_NS;
 	struct group *group = &member->group;
 	settings->group = group;
-	member->settings =
-		(struct settings){.address.any.sa_family = AF_UNIX,
-				  .is_for_members = true,
-				  .closing_fd = settings->closing_fd};
 	if (group_open(group, settings->group_path, error) != 0 ||
-	    daemon_start(&member->daemon, &member->settings, error) != 0 ||
 	    group_lock(group, deadline, error) != 0)
 		return -1;
 	struct search search = {
@@ -117,9 +114,8 @@ member_withdraw(const struct member *member)
 void
 member_leave(struct member *member)
 {
-	member_withdraw(member);
 	descriptor_close(member->fd);
-	daemon_stop(&member->daemon);
+
 	if (member->group.latest_id != NULL)
 		profiler_share_ids(NULL);
 	group_close(&member->group);

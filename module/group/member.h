@@ -5,23 +5,25 @@
 #pragma once
 
 #include "group/directory.h"
-#include "http/backend.h"
 #include "http/listener.h"
 
 struct member {
 	struct group group;
 	/** For the private socket, which needs neither a token nor TLS. */
 	struct settings settings;
-	struct daemon daemon;
+
 	int fd;
 };
 
 #define MEMBER_NONE                                                            \
-	((struct member){.group = {.directory_fd = -1, .ids_fd = -1}, .fd = -1})
+	((struct member){                                                      \
+		{.directory_fd = -1, .ids_fd = -1},                            \
+		{.address.any.sa_family = AF_UNIX, .is_for_members = true},    \
+		-1})
 
 /**
  * Opens the public port or gets it from a member, and takes part in what the
- * group is sampling. End the member in either case.
+ * group is sampling. Leave in either case.
  */
 int
 member_join(struct member *member, struct settings *settings,
@@ -36,6 +38,6 @@ member_admit(int fd, const struct listener *listener);
 void
 member_withdraw(const struct member *member);
 
-/** Harmless for MEMBER_NONE. */
+/** After it has withdrawn. Harmless for MEMBER_NONE. */
 void
 member_leave(struct member *member);

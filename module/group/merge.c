@@ -1,4 +1,4 @@
-/* Merges the reports and the profiles of a group. A connection's thread. */
+/* Merges the reports and the profiles of a group. The server's thread. */
 #include "group/merge.h"
 
 #include <signal.h>
@@ -67,35 +67,34 @@ merged_to_json(const struct fanout *fanout, struct report *merged)
 }
 
 static int
-merge_reports(struct request *request, struct reply *reply, json_t *options,
-	      struct error *error)
+merge_reports(struct request *request, struct reply *reply, struct error *error)
 {
-	struct fanout fanout;
-	struct report merged;
-	bool failed =
-		fanout_run(&fanout, request, reply, options, 0, error) != 0 ||
-		fanout_merge_reports(&fanout, request, &merged, error) != 0 ||
-		reply_json(reply, merged_to_json(&fanout, &merged), error) != 0;
-	fanout_destroy(&fanout);
-	return failed ? -1 : 0;
+	struct fanout *fanout = request->state;
+	if (fanout_merge_reports(fanout, request, error) != 0)
+		return -1;
+	return reply_json(reply, merged_to_json(fanout, &fanout->merged),
+			  error);
 }
 
 int
 group_answer_start(struct request *request, struct reply *reply,
 		   struct error *error)
 {
+	(void)reply;
 	struct start_options start;
 	if (request_start_options(request, &start, error) != 0)
 		return -1;
-	return merge_reports(request, reply, options_to_start(request), error);
+	return fanout_begin(request, options_to_start(request), 0,
+			    merge_reports, error);
 }
 
 int
 group_answer_report(struct request *request, struct reply *reply,
 		    struct error *error)
 {
-	return merge_reports(request, reply, json_incref(request->values),
-			     error);
+	(void)reply;
+	return fanout_begin(request, json_incref(request->values), 0,
+			    merge_reports, error);
 }
 
 /** The file has the exact start, and the report all the counters. */
@@ -120,9 +119,10 @@ merge_member(struct profile *merged, const struct member_answer *answer,
 }
 
 static int
-merge_members(struct fanout *fanout, const struct report *overall,
-	      struct profile *merged, struct error *error)
+merge_members(struct fanout *fanout, struct profile *merged,
+	      struct error *error)
 {
+	const struct report *overall = &fanout->merged;
 	for (int i = 0; i < fanout->client.count; i++) {
 		if (fanout->reports[i].id == 0)
 			continue;
@@ -172,37 +172,51 @@ options_to_export(const struct request *request, json_t *options,
 	return options;
 }
 
+/** On the worker. */
 static int
-merge_profiles(struct request *request, struct reply *reply, json_t *options,
-	       int64_t duration_ns, struct error *error)
+merge_profiles(struct request *request, struct reply *reply,
+	       struct error *error)
+{
+	struct query query;
+	struct profile merged;
+	profile_create(&merged);
+	bool failed =
+		request_query(request, &query, error) != 0 ||
+		merge_members(request->state, &merged, error) != 0 ||
+		reply_profile(request, reply, &query, &merged, error) != 0;
+	profile_destroy(&merged);
+	return failed ? -1 : 0;
+}
+
+static int
+queue_merge(struct request *request, struct reply *reply, struct error *error)
+{
+	(void)reply;
+	if (fanout_merge_reports(request->state, request, error) != 0)
+		return -1;
+	return request_queue(request, JOB_EXPORT, merge_profiles);
+}
+
+static int
+ask_for_profiles(struct request *request, json_t *options, int64_t duration_ns,
+		 struct error *error)
 {
 	struct query query;
 	if (request_query(request, &query, error) != 0) {
 		json_decref(options);
 		return -1;
 	}
-	struct fanout fanout;
-	struct report overall;
-	struct profile merged;
-	profile_create(&merged);
-	bool failed =
-		fanout_run(&fanout, request, reply,
-			   options_to_export(request, options, &query),
-			   duration_ns, error) != 0 ||
-		fanout_merge_reports(&fanout, request, &overall, error) != 0 ||
-		merge_members(&fanout, &overall, &merged, error) != 0 ||
-		reply_profile(request, reply, &query, &merged, error) != 0;
-	fanout_destroy(&fanout);
-	profile_destroy(&merged);
-	return failed ? -1 : 0;
+	return fanout_begin(request,
+			    options_to_export(request, options, &query),
+			    duration_ns, queue_merge, error);
 }
 
 int
 group_answer_download(struct request *request, struct reply *reply,
 		      struct error *error)
 {
-	return merge_profiles(request, reply, json_copy(request->values), 0,
-			      error);
+	(void)reply;
+	return ask_for_profiles(request, json_copy(request->values), 0, error);
 }
 
 int
@@ -212,6 +226,7 @@ group_answer_scrape(struct request *request, struct reply *reply,
 	struct start_options start;
 	if (request_start_options(request, &start, error) != 0)
 		return -1;
-	return merge_profiles(request, reply, options_to_start(request),
-			      start.duration_ns, error);
+	(void)reply;
+	return ask_for_profiles(request, options_to_start(request),
+				start.duration_ns, error);
 }

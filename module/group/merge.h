@@ -1,14 +1,14 @@
 /*
- * The routes as a group answers them: all members at once, merged. A
- * connection's thread.
+ * The routes as a group answers them: all members at once, merged. The
+ * server's thread.
  */
 #pragma once
 
-#include "server/routes.h"
+#include "http/request.h"
 
-route_answer group_answer_start, group_answer_report, group_answer_download,
+request_step group_answer_start, group_answer_report, group_answer_download,
 	group_answer_scrape, group_answer_list, group_answer_workers,
 	group_answer_stack;
 
 /** Passes on the JSON of the one worker that the request names. */
-route_answer group_answer_one;
+request_step group_answer_one;

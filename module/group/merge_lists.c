@@ -1,6 +1,6 @@
 /*
- * Joins what a group's members list: profiles, themselves and their stacks. A
- * connection's thread.
+ * Joins what a group's members list: profiles, themselves and their stacks. The
+ * server's thread.
  */
 #include <stdlib.h>
 
@@ -9,21 +9,11 @@
 #include "group/merge.h"
 #include "http/profile_reply.h"
 
-typedef int
-fanout_joiner(const struct fanout *fanout, struct reply *reply,
-	      struct error *error);
-
 static int
-join_answers(struct request *request, struct reply *reply, fanout_joiner *join,
-	     struct error *error)
+join_answers(struct request *request, request_step *join, struct error *error)
 {
-	struct fanout fanout;
-	int status = fanout_run(&fanout, request, reply,
-				json_incref(request->values), 0, error);
-	if (status == 0)
-		status = join(&fanout, reply, error);
-	fanout_destroy(&fanout);
-	return status;
+	return fanout_begin(request, json_incref(request->values), 0, join,
+			    error);
 }
 
 /** Each member has one history and one heap profile, whatever their ids. */
@@ -57,9 +47,9 @@ compare_ids(const void *left, const void *right)
 }
 
 static int
-join_lists(const struct fanout *fanout, struct reply *reply,
-	   struct error *error)
+join_lists(struct request *request, struct reply *reply, struct error *error)
 {
+	const struct fanout *fanout = request->state;
 	struct buffer list = {0};
 	for (int i = 0; i < fanout->client.count; i++) {
 		json_t *reports = member_json(&fanout->client.answers[i]);
@@ -86,7 +76,8 @@ int
 group_answer_list(struct request *request, struct reply *reply,
 		  struct error *error)
 {
-	return join_answers(request, reply, join_lists, error);
+	(void)reply;
+	return join_answers(request, join_lists, error);
 }
 
 /** The member's own object, or its `error`, with its `pid`. */
@@ -116,9 +107,9 @@ describe_members(const struct fanout *fanout)
 }
 
 static int
-join_workers(const struct fanout *fanout, struct reply *reply,
-	     struct error *error)
+join_workers(struct request *request, struct reply *reply, struct error *error)
 {
+	const struct fanout *fanout = request->state;
 	return reply_json(reply, describe_members(fanout), error);
 }
 
@@ -126,13 +117,15 @@ int
 group_answer_workers(struct request *request, struct reply *reply,
 		     struct error *error)
 {
-	return join_answers(request, reply, join_workers, error);
+	(void)reply;
+	return join_answers(request, join_workers, error);
 }
 
 static int
-join_json_stacks(const struct fanout *fanout, struct reply *reply,
+join_json_stacks(struct request *request, struct reply *reply,
 		 struct error *error)
 {
+	const struct fanout *fanout = request->state;
 	json_t *stacks =
 		json_with(json_object(), "workers", describe_members(fanout));
 	return reply_json(reply,
@@ -142,9 +135,10 @@ join_json_stacks(const struct fanout *fanout, struct reply *reply,
 }
 
 static int
-join_text_stacks(const struct fanout *fanout, struct reply *reply,
+join_text_stacks(struct request *request, struct reply *reply,
 		 struct error *error)
 {
+	const struct fanout *fanout = request->state;
 	for (int i = 0; i < fanout->client.count; i++) {
 		const struct member_answer *answer = &fanout->client.answers[i];
 		buffer_printf(&reply->body, "%sworker %d", i > 0 ? "\n" : "",
@@ -160,9 +154,9 @@ join_text_stacks(const struct fanout *fanout, struct reply *reply,
 }
 
 static int
-copy_answer(const struct fanout *fanout, struct reply *reply,
-	    struct error *error)
+copy_answer(struct request *request, struct reply *reply, struct error *error)
 {
+	const struct fanout *fanout = request->state;
 	(void)error;
 	const struct member_answer *answer = fanout->client.answers;
 	buffer_append(&reply->body, answer->body, answer->body_size);
@@ -177,9 +171,9 @@ group_answer_stack(struct request *request, struct reply *reply,
 	if (request_wants_json(request, &is_json, error) != 0)
 		return -1;
 	reply->content_type = is_json ? CONTENT_TYPE_JSON : CONTENT_TYPE_TEXT;
-	fanout_joiner *join = is_json ? join_json_stacks : join_text_stacks;
-	return join_answers(request, reply,
-			    request->worker != 0 ? copy_answer : join, error);
+	request_step *join = is_json ? join_json_stacks : join_text_stacks;
+	return join_answers(request, request->worker != 0 ? copy_answer : join,
+			    error);
 }
 
 int
@@ -187,5 +181,5 @@ group_answer_one(struct request *request, struct reply *reply,
 		 struct error *error)
 {
 	reply->content_type = CONTENT_TYPE_JSON;
-	return join_answers(request, reply, copy_answer, error);
+	return join_answers(request, copy_answer, error);
 }

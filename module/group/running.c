@@ -1,7 +1,5 @@
-/* The latest start of each kind that came from the group. Any thread. */
+/* The latest start of each kind that came from the group. */
 #include "group/running.h"
-
-#include <pthread.h>
 
 #include "base/clock.h"
 #include "base/json_text.h"
@@ -10,8 +8,6 @@
 
 static const enum profile_origin origins[KIND_COUNT] = {
 	ORIGIN_HTTP, ORIGIN_SCRAPE, ORIGIN_HISTORY, ORIGIN_HEAP};
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /** By kind: the group's start with its `options`, or NULL. */
 static json_t *starts[KIND_COUNT];
@@ -28,34 +24,18 @@ group_running_note(enum profile_origin origin, const json_t *options,
 {
 	json_t *start = json_with(json_deep_copy(group_start), "options",
 				  json_deep_copy(options));
-	pthread_mutex_lock(&lock);
 	json_decref(starts[kind_of_origin(origin)]);
 	starts[kind_of_origin(origin)] = start;
-	pthread_mutex_unlock(&lock);
 }
 
-static json_t *
-copy_start(enum profile_kind kind)
-{
-	pthread_mutex_lock(&lock);
-	json_t *start = json_deep_copy(starts[kind]);
-	pthread_mutex_unlock(&lock);
-	return start;
-}
-
-json_t *
+const json_t *
 group_running_members(uint32_t id)
 {
-	json_t *members = NULL;
-	for (int kind = 0; kind < KIND_COUNT && members == NULL; kind++) {
-		json_t *start = copy_start(kind);
-		members =
-			id_of(start) == id
-				? json_incref(json_object_get(start, "members"))
-				: NULL;
-		json_decref(start);
+	for (int kind = 0; kind < KIND_COUNT; kind++) {
+		if (id_of(starts[kind]) == id)
+			return json_object_get(starts[kind], "members");
 	}
-	return members;
+	return NULL;
 }
 
 json_t *
@@ -65,14 +45,13 @@ group_running_list(void)
 	for (int kind = 0; kind < KIND_COUNT; kind++) {
 		struct report report;
 		struct error ignored;
-		json_t *start = copy_start(kind);
+		json_t *start = starts[kind];
 		if (start != NULL &&
 		    profiler_report(&(struct query){.id = id_of(start)},
 				    &report, &ignored) == 0 &&
 		    report.running)
 			running = json_with(running, kind_names[kind],
 					    json_incref(start));
-		json_decref(start);
 	}
 	return running;
 }
@@ -109,16 +88,9 @@ group_running_adopt(const json_t *running)
 	}
 }
 
-static void
+void
 group_running_after_fork(void)
 {
-	pthread_mutex_init(&lock, NULL);
 	for (int kind = 0; kind < KIND_COUNT; kind++)
 		starts[kind] = NULL;
-}
-
-__attribute__((constructor)) static void
-group_running_on_load(void)
-{
-	pthread_atfork(NULL, NULL, group_running_after_fork);
 }

@@ -1,6 +1,7 @@
 /*
  * Remembers the profiles that were started for a whole group, so that a worker
- * which joins later takes part in them. Any thread.
+ * which joins later takes part in them. The server's thread, or the one
+ * that is starting it.
  */
 #pragma once
 
@@ -15,8 +16,8 @@ void
 group_running_note(enum profile_origin origin, const json_t *options,
 		   const json_t *group_start);
 
-/** The first members of that profile, or NULL. The caller owns the array. */
-json_t *
+/** The first members of that profile, or NULL. */
+const json_t *
 group_running_members(uint32_t id);
 
 /**
@@ -28,3 +29,6 @@ group_running_list(void);
 /** Starts them here, where none of their kind is running. */
 void
 group_running_adopt(const json_t *running);
+
+void
+group_running_after_fork(void);

@@ -90,7 +90,7 @@ find_name(uintptr_t fiber, const char *name)
 }
 
 void
-fibers_probe(const char *name)
+tarantool_probe(const char *name)
 {
 	void *(*fiber_self)(void) =
 		(void *(*)(void))dlsym(RTLD_DEFAULT, "fiber_self");
@@ -102,7 +102,7 @@ fibers_probe(const char *name)
 }
 
 void
-fiber_read_name(enum peek_mode mode, char name[FIBER_NAME_MAX])
+tarantool_fiber_name(enum peek_mode mode, char name[FIBER_NAME_MAX])
 {
 	name[0] = '\0';
 	uintptr_t running = fibers.running;

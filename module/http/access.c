@@ -1,4 +1,4 @@
-/* Checks the Host, the token and the Origin. A connection's thread. */
+/* Checks the Host, the token and the Origin. The server's thread. */
 #include "http/access.h"
 
 #include <errno.h>
@@ -53,7 +53,7 @@ int
 access_check_host(const struct settings *settings,
 		  const struct request *request, struct error *error)
 {
-	const char *host = request_header(request, "Host");
+	const char *host = peer_header(request->peer, "Host");
 	/* No browser reaches a Unix socket, and its clients make up a Host. */
 	bool is_private = settings->address.any.sa_family == AF_UNIX &&
 			  settings->allowed_hosts == NULL;
@@ -81,18 +81,15 @@ static bool
 has_token(const struct request *request, const char *token)
 {
 	static const char bearer[] = "Bearer ";
-	const char *given = request_header(request, "Authorization");
+	const char *given = peer_header(request->peer, "Authorization");
 	if (given != NULL && strncasecmp(given, bearer, strlen(bearer)) == 0) {
 		given += strlen(bearer);
 		return is_token(token, given + strspn(given, " "));
 	}
-	char *password = NULL;
-	char *user = MHD_basic_auth_get_username_password(request->connection,
-							  &password);
-	bool is_right =
-		user != NULL && password != NULL && is_token(token, password);
-	MHD_free(user);
-	MHD_free(password);
+	struct buffer password = {0};
+	peer_password(request->peer, &password);
+	bool is_right = is_token(token, buffer_text(&password));
+	buffer_destroy(&password);
 	return is_right;
 }
 
@@ -111,17 +108,17 @@ static bool
 is_cross_site(const struct settings *settings, const struct request *request)
 {
 	/* The browser's own verdict holds even where a proxy changes Host. */
-	const char *site = request_header(request, "Sec-Fetch-Site");
+	const char *site = peer_header(request->peer, "Sec-Fetch-Site");
 	if (site != NULL && strcmp(site, "none") != 0)
 		return strcmp(site, "same-origin") != 0;
-	const char *origin = request_header(request, "Origin");
+	const char *origin = peer_header(request->peer, "Origin");
 	if (origin == NULL)
 		return false;
 	const char *authority = strstr(origin, "://");
 	if (authority == NULL)
 		return true;
 	authority += strlen("://");
-	const char *host = request_header(request, "Host");
+	const char *host = peer_header(request->peer, "Host");
 	return (host == NULL || strcasecmp(authority, host) != 0) &&
 	       !is_listed(settings, authority);
 }
@@ -134,7 +131,7 @@ access_check_intent(const struct settings *settings,
 		return error_set(error, EACCES,
 				 "a cross-site request, by its Origin or "
 				 "Sec-Fetch-Site, may not use this route");
-	if (request_header(request, "Sec-Purpose") != NULL)
+	if (peer_header(request->peer, "Sec-Purpose") != NULL)
 		return error_set(error, EACCES,
 				 "a prefetch may not use this route");
 	return 0;

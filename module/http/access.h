@@ -1,5 +1,5 @@
 /*
- * Decides who may ask. A connection's thread. Each check returns 0, or -1 with
+ * Decides who may ask. The server's thread. Each check returns 0, or -1 with
  * the reason for the client.
  */
 #pragma once

@@ -1,135 +1,221 @@
-/* Starts and stops libmicrohttpd. Any thread. */
+/* All that knows libmicrohttpd. See backend.h for where it runs. */
 #include "http/backend.h"
 
 #include <errno.h>
+#include <microhttpd.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "http/connections.h"
-#include "http/request.h"
 #include "os/descriptors.h"
 #include "os/file.h"
-#include "os/thread.h"
-#include "server/dispatch.h"
 
-enum { PEM_SIZE_MAX = 1 << 20, START_ATTEMPTS_MAX = 8 };
+enum { PEM_SIZE_MAX = 1 << 20 };
 
-struct credentials {
-	struct buffer cert, key;
-};
+#define LIBRARY(peer) ((struct MHD_Connection *)(peer))
 
 static void
-on_connection(void *unused, struct MHD_Connection *connection, void **context,
-	      enum MHD_ConnectionNotificationCode event)
+on_connection(void *closure, struct MHD_Connection *peer, void **connection,
+	      enum MHD_ConnectionNotificationCode code)
 {
-	(void)unused;
-	(void)context;
-	if (event == MHD_CONNECTION_NOTIFY_CLOSED)
-		connection_release(socket_of(connection));
+	const struct backend_events *events = closure;
+	if (code == MHD_CONNECTION_NOTIFY_CLOSED)
+		events->closed(*connection);
+	else
+		*connection = events->opened(
+			(struct peer *)peer,
+			MHD_get_connection_info(
+				peer, MHD_CONNECTION_INFO_CONNECTION_FD)
+				->connect_fd);
 }
 
-static struct MHD_Daemon *
-start_library(struct settings *settings, const struct credentials *credentials)
+static enum MHD_Result
+on_request(void *closure, struct MHD_Connection *peer, const char *path,
+	   const char *method, const char *version, const char *upload,
+	   size_t *upload_size, void **connection)
 {
-	unsigned flags = MHD_USE_POLL_INTERNAL_THREAD |
-			 MHD_USE_THREAD_PER_CONNECTION |
-			 MHD_USE_NO_LISTEN_SOCKET | MHD_USE_ITC;
+	(void)version;
+	const struct backend_events *events = closure;
+	if (*connection == NULL) {
+		*connection = MHD_get_connection_info(
+				      peer, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+				      ->socket_context;
+		events->began(*connection, method, path);
+	} else if (*upload_size > 0) {
+		events->received(*connection, upload, *upload_size);
+		*upload_size = 0;
+	} else if (!events->awaits_reply(*connection)) {
+		return MHD_NO;
+	}
+	return MHD_YES;
+}
+
+static void
+on_completion(void *closure, struct MHD_Connection *peer, void **connection,
+	      enum MHD_RequestTerminationCode code)
+{
+	(void)peer;
+	const struct backend_events *events = closure;
+	if (*connection != NULL)
+		events->completed(*connection,
+				  code == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+	*connection = NULL;
+}
+
+/** With epoll and no thread, its one descriptor is one that it tells. */
+static void
+start_daemon(struct backend *backend, void *events, char *cert, char *key)
+{
 	struct MHD_OptionItem tls[] = {
-		{MHD_OPTION_HTTPS_MEM_CERT, 0, credentials->cert.data},
-		{MHD_OPTION_HTTPS_MEM_KEY, 0, credentials->key.data},
+		{cert != NULL ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0,
+		 cert},
+		{MHD_OPTION_HTTPS_MEM_KEY, 0, key},
 		{MHD_OPTION_HTTPS_PRIORITIES, 0,
 		 "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
 		{MHD_OPTION_END, 0, NULL},
 	};
-	if (settings->cert_path != NULL)
-		flags |= MHD_USE_TLS;
-	else
-		tls[0].option = MHD_OPTION_END;
-	sigset_t saved;
-	thread_block_signals(&saved);
-	struct MHD_Daemon *handle = MHD_start_daemon(
-		flags, 0, NULL, NULL, exchange_proceed, settings,
-		MHD_OPTION_NOTIFY_COMPLETED, exchange_finish, NULL,
-		MHD_OPTION_NOTIFY_CONNECTION, on_connection, NULL,
-		MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_SIZE,
-		MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
-	thread_restore_signals(&saved);
-	return handle;
-}
-
-/**
- * The library keeps its eventfd to itself, yet a forked child has to close it.
- * It gets the lowest free number, unless another thread is quicker, and it
- * shares its inode with any other eventfd.
- */
-static void
-start_and_find_wakeup(struct daemon *daemon, struct settings *settings,
-		      const struct credentials *credentials)
-{
-	*daemon = (struct daemon){.wakeup_fd = -1};
-	struct stat model, found;
-	int next = eventfd(0, EFD_CLOEXEC);
-	if (next < 0)
-		return;
-	bool has_model = fstat(next, &model) == 0;
-	close(next);
-	daemon->handle = start_library(settings, credentials);
-	if (daemon->handle != NULL && has_model && fstat(next, &found) == 0 &&
-	    found.st_dev == model.st_dev && found.st_ino == model.st_ino)
-		daemon->wakeup_fd = descriptor_track(next);
-}
-
-static int
-start_with(struct daemon *daemon, struct settings *settings,
-	   const struct credentials *credentials, struct error *error)
-{
 	fork_hold();
-	for (int attempt = 1;; attempt++) {
-		start_and_find_wakeup(daemon, settings, credentials);
-		if (daemon->handle == NULL || daemon->wakeup_fd >= 0 ||
-		    attempt == START_ATTEMPTS_MAX)
-			break;
-		daemon_stop(daemon);
-	}
+	backend->daemon = MHD_start_daemon(
+		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET |
+			MHD_ALLOW_SUSPEND_RESUME |
+			(cert != NULL ? MHD_USE_TLS : 0),
+		0, NULL, NULL, on_request, events, MHD_OPTION_NOTIFY_COMPLETED,
+		on_completion, events, MHD_OPTION_NOTIFY_CONNECTION,
+		on_connection, events, MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
+	if (backend->daemon != NULL)
+		backend->fd = descriptor_track(
+			MHD_get_daemon_info(backend->daemon,
+					    MHD_DAEMON_INFO_EPOLL_FD)
+				->epoll_fd);
 	fork_release();
-	if (daemon->handle != NULL)
-		return 0;
-	if (settings->cert_path == NULL)
-		return error_from_errno(error, "cannot start the HTTP server");
-	return error_set(
-		error, EINVAL,
-		"option 'tls': cannot serve with %s and %s, which must "
-		"be a certificate and its unencrypted key, in PEM",
-		settings->cert_path, settings->key_path);
 }
 
 int
-daemon_start(struct daemon *daemon, struct settings *settings,
-	     struct error *error)
+backend_start(struct backend *backend, const struct settings *settings,
+	      const struct backend_events *events, struct error *error)
 {
-	struct credentials credentials = {0};
-	int status = -1;
-	if (settings->cert_path == NULL ||
-	    (file_read(settings->cert_path, PEM_SIZE_MAX, &credentials.cert,
-		       error) == 0 &&
-	     file_read(settings->key_path, PEM_SIZE_MAX, &credentials.key,
-		       error) == 0))
-		status = start_with(daemon, settings, &credentials, error);
-	if (credentials.key.data != NULL)
-		explicit_bzero(credentials.key.data, credentials.key.size);
-	buffer_destroy(&credentials.cert);
-	buffer_destroy(&credentials.key);
-	return status;
+	if (settings->cert_path == NULL) {
+		start_daemon(backend, (void *)events, NULL, NULL);
+		return backend->daemon != NULL
+			       ? 0
+			       : error_from_errno(
+					 error, "cannot start the HTTP server");
+	}
+	struct buffer cert = {0}, key = {0};
+	if (file_read(settings->cert_path, PEM_SIZE_MAX, &cert, error) == 0 &&
+	    file_read(settings->key_path, PEM_SIZE_MAX, &key, error) == 0) {
+		start_daemon(backend, (void *)events, cert.data, key.data);
+		error_set(
+			error, EINVAL,
+			"option 'tls': cannot serve with %s and %s, which must "
+			"be a certificate and its unencrypted key, in PEM",
+			settings->cert_path, settings->key_path);
+	}
+	if (key.data != NULL)
+		explicit_bzero(key.data, key.size);
+	buffer_destroy(&cert);
+	buffer_destroy(&key);
+	return backend->daemon != NULL ? 0 : -1;
 }
 
 void
-daemon_stop(struct daemon *daemon)
+backend_stop(struct backend *backend)
 {
-	if (daemon->handle == NULL)
+	if (backend->daemon == NULL)
 		return;
-	descriptor_forget(daemon->wakeup_fd);
-	MHD_stop_daemon(daemon->handle);
-	daemon->handle = NULL;
+	MHD_stop_daemon(backend->daemon);
+	descriptor_forget(backend->fd);
+	backend->daemon = NULL;
+}
+
+bool
+backend_add(struct backend *backend, int fd, const union address *address,
+	    socklen_t size)
+{
+	return MHD_add_connection(backend->daemon, fd, &address->any, size) ==
+	       MHD_YES;
+}
+
+bool
+backend_run(struct backend *backend)
+{
+	/* It has no timeouts, so it names one only to be run again. */
+	MHD_UNSIGNED_LONG_LONG timeout;
+	return backend->daemon != NULL && MHD_run(backend->daemon) == MHD_YES &&
+	       MHD_get_timeout(backend->daemon, &timeout) == MHD_YES;
+}
+
+size_t
+backend_unescape(char *text)
+{
+	return MHD_http_unescape(text);
+}
+
+const char *
+peer_header(struct peer *peer, const char *name)
+{
+	return MHD_lookup_connection_value(LIBRARY(peer), MHD_HEADER_KIND,
+					   name);
+}
+
+void
+peer_password(struct peer *peer, struct buffer *password)
+{
+	char *given = NULL;
+	MHD_free(MHD_basic_auth_get_username_password(LIBRARY(peer), &given));
+	buffer_puts(password, given != NULL ? given : "");
+	MHD_free(given);
+}
+
+struct visit {
+	argument_visitor *visit;
+	void *context;
+};
+
+static enum MHD_Result
+visit_argument(void *closure, enum MHD_ValueKind kind, const char *name,
+	       size_t name_size, const char *value, size_t value_size)
+{
+	(void)kind;
+	const struct visit *visit = closure;
+	return visit->visit(visit->context, name, name_size, value, value_size)
+		       ? MHD_YES
+		       : MHD_NO;
+}
+
+void
+peer_visit_query(struct peer *peer, argument_visitor *visit, void *context)
+{
+	MHD_get_connection_values_n(LIBRARY(peer), MHD_GET_ARGUMENT_KIND,
+				    visit_argument,
+				    &(struct visit){visit, context});
+}
+
+void
+peer_suspend(struct peer *peer)
+{
+	MHD_suspend_connection(LIBRARY(peer));
+}
+
+void
+peer_resume(struct peer *peer)
+{
+	MHD_resume_connection(LIBRARY(peer));
+}
+
+bool
+peer_reply(struct peer *peer, unsigned status, const struct header *headers,
+	   const struct buffer *body)
+{
+	struct MHD_Response *response = MHD_create_response_from_buffer(
+		body->size, body->data, MHD_RESPMEM_PERSISTENT);
+	if (response == NULL)
+		return false;
+	bool is_sound = true;
+	for (const struct header *at = headers; at->name != NULL; at++)
+		is_sound &= at->value == NULL ||
+			    MHD_add_response_header(response, at->name,
+						    at->value) == MHD_YES;
+	is_sound = is_sound && MHD_queue_response(LIBRARY(peer), status,
+						  response) == MHD_YES;
+	MHD_destroy_response(response);
+	return is_sound;
 }

@@ -4,7 +4,17 @@
 #include <sys/stat.h>
 
 #include "http/settings.h"
-#include "server/server.h"
+
+enum { SERVER_URL_MAX = 256 };
+
+struct server_info {
+	/** Tells this server from earlier and later ones. Never 0. */
+	uint32_t serial;
+	/** 0 on a Unix socket. */
+	int port;
+	/** Like `http://127.0.0.1:6060`, or `unix:PATH`. */
+	char url[SERVER_URL_MAX];
+};
 
 struct listener {
 	int fd;

@@ -1,6 +1,6 @@
 /*
- * Between requests and answers on one side, and profiles on the other. A
- * connection's thread.
+ * Between requests and answers on one side, and profiles on the other. The
+ * server's thread.
  */
 #include "http/profile_reply.h"
 

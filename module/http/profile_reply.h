@@ -1,12 +1,12 @@
 /*
- * The answers that a process gives for itself and for its group alike. A
- * connection's thread.
+ * The answers that a process gives for itself and for its group alike. The
+ * server's thread.
  */
 #pragma once
 
 #include "control/query.h"
 #include "control/start_options.h"
-#include "server/routes.h"
+#include "http/request.h"
 
 /** The query of a route, with the route's own view unless one is given. */
 int

@@ -1,4 +1,4 @@
-/* Answers, with their statuses and headers. A connection's thread. */
+/* Answers, with their statuses and headers. The server's thread. */
 #include "http/reply.h"
 
 #include <errno.h>
@@ -8,7 +8,6 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
-#include "base/util.h"
 
 static const char content_policy[] =
 	"default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -40,22 +39,22 @@ status_for(int code)
 {
 	switch (code) {
 	case EINVAL:
-		return MHD_HTTP_BAD_REQUEST;
+		return HTTP_BAD_REQUEST;
 	case ENOENT:
-		return MHD_HTTP_NOT_FOUND;
+		return HTTP_NOT_FOUND;
 	case EALREADY:
 	case ESRCH:
 	case EBUSY:
-		return MHD_HTTP_CONFLICT;
+		return HTTP_CONFLICT;
 	default:
-		return MHD_HTTP_SERVICE_UNAVAILABLE;
+		return HTTP_SERVICE_UNAVAILABLE;
 	}
 }
 
 void
 reply_error(struct reply *reply, const struct error *error)
 {
-	if (reply->status == MHD_HTTP_OK)
+	if (reply->status == HTTP_OK)
 		reply->status = status_for(error->code);
 	buffer_destroy(&reply->body);
 	reply->file_name[0] = '\0';
@@ -74,31 +73,24 @@ reply_error(struct reply *reply, const struct error *error)
 		   &ignored);
 }
 
-static bool
-add_json_header(struct MHD_Response *response, const char *name,
-		const json_t *value)
+bool
+reply_send(const struct reply *reply, struct peer *peer)
 {
-	char *text = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII);
-	bool is_added =
-		text != NULL &&
-		MHD_add_response_header(response, name, text) == MHD_YES;
-	free(text);
-	return is_added;
-}
-
-static bool
-add_headers(struct MHD_Response *response, const struct reply *reply)
-{
+	const json_t *warnings = json_object_get(reply->report, "warnings");
+	const json_t *told = reply->is_for_member            ? reply->report
+			     : json_array_size(warnings) > 0 ? warnings
+							     : NULL;
+	char *told_text = json_dumps(told, JSON_COMPACT | JSON_ENSURE_ASCII);
 	char disposition[sizeof(reply->file_name) + 32];
 	snprintf(disposition, sizeof(disposition),
 		 "attachment; filename=\"%s\"", reply->file_name);
-	bool is_error = reply->status != MHD_HTTP_OK;
-	const char *const headers[][2] = {
+	bool is_error = reply->status != HTTP_OK;
+	const struct header headers[] = {
 		{"Content-Type", reply->content_type},
 		{"Content-Disposition",
 		 reply->file_name[0] != '\0' ? disposition : NULL},
 		{"Allow", reply->allowed_methods},
-		{"WWW-Authenticate", reply->status == MHD_HTTP_UNAUTHORIZED
+		{"WWW-Authenticate", reply->status == HTTP_UNAUTHORIZED
 					     ? "Basic realm=\"ljprof\""
 					     : NULL},
 		{"X-Go-Pprof", reply->is_for_go && is_error ? "1" : NULL},
@@ -109,33 +101,12 @@ add_headers(struct MHD_Response *response, const struct reply *reply)
 		{"Referrer-Policy", "same-origin"},
 		{"X-Content-Type-Options", "nosniff"},
 		{"X-Frame-Options", "DENY"},
+		{reply->is_for_member ? HEADER_REPORT : "Ljprof-Warnings",
+		 told_text},
+		{0},
 	};
-	for (size_t i = 0; i < lengthof(headers); i++) {
-		if (headers[i][1] != NULL &&
-		    MHD_add_response_header(response, headers[i][0],
-					    headers[i][1]) != MHD_YES)
-			return false;
-	}
-	if (reply->is_for_member && reply->report != NULL)
-		return add_json_header(response, HEADER_REPORT, reply->report);
-	const json_t *warnings = json_object_get(reply->report, "warnings");
-	return json_array_size(warnings) == 0 ||
-	       add_json_header(response, "Ljprof-Warnings", warnings);
-}
-
-enum MHD_Result
-reply_send(struct reply *reply, struct MHD_Connection *connection)
-{
-	struct MHD_Response *response = MHD_create_response_from_buffer(
-		reply->body.size, reply->body.data, MHD_RESPMEM_MUST_FREE);
-	if (response == NULL) {
-		buffer_destroy(&reply->body);
-		return MHD_NO;
-	}
-	enum MHD_Result result = MHD_NO;
-	if (add_headers(response, reply))
-		result =
-			MHD_queue_response(connection, reply->status, response);
-	MHD_destroy_response(response);
-	return result;
+	bool is_sent = (told == NULL || told_text != NULL) &&
+		       peer_reply(peer, reply->status, headers, &reply->body);
+	free(told_text);
+	return is_sent;
 }

@@ -1,16 +1,26 @@
-/* Builds and sends an answer. A connection's thread. */
+/* Builds and sends an answer. The server's thread. */
 #pragma once
 
 #include <jansson.h>
-#include <microhttpd.h>
 
-#include "base/buffer.h"
-#include "base/error.h"
+#include "http/backend.h"
 
 #define CONTENT_TYPE_JSON "application/json"
 #define CONTENT_TYPE_TEXT "text/plain; charset=utf-8"
 
 #define HEADER_REPORT "Ljprof-Report"
+
+enum {
+	HTTP_OK = 200,
+	HTTP_BAD_REQUEST = 400,
+	HTTP_UNAUTHORIZED = 401,
+	HTTP_FORBIDDEN = 403,
+	HTTP_NOT_FOUND = 404,
+	HTTP_METHOD_NOT_ALLOWED = 405,
+	HTTP_CONFLICT = 409,
+	HTTP_CONTENT_TOO_LARGE = 413,
+	HTTP_SERVICE_UNAVAILABLE = 503,
+};
 
 struct reply {
 	unsigned status;
@@ -38,6 +48,6 @@ reply_json(struct reply *reply, json_t *value, struct error *error);
 void
 reply_error(struct reply *reply, const struct error *error);
 
-/** Takes over the body. */
-enum MHD_Result
-reply_send(struct reply *reply, struct MHD_Connection *connection);
+/** Keep the reply until it has been delivered. */
+bool
+reply_send(const struct reply *reply, struct peer *peer);

@@ -1,4 +1,4 @@
-/* Turns a query, a form or JSON into options. A connection's thread. */
+/* Turns a query, a form or JSON into options. The server's thread. */
 #include "http/request.h"
 
 #include <errno.h>
@@ -11,13 +11,6 @@ struct reading {
 	struct error *error;
 	int status;
 };
-
-const char *
-request_header(const struct request *request, const char *name)
-{
-	return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND,
-					   name);
-}
 
 static int
 add_text_option(struct request *request, const char *name, const char *value,
@@ -34,11 +27,11 @@ add_text_option(struct request *request, const char *name, const char *value,
 }
 
 /** Cleaning makes the bytes fit for JSON, and a NUL visible to the checks. */
-static enum MHD_Result
-read_pair(void *context, enum MHD_ValueKind kind, const char *name,
-	  size_t name_size, const char *value, size_t value_size)
+static bool
+read_pair(void *context, const char *name, size_t name_size, const char *value,
+	  size_t value_size)
 {
-	(void)kind;
+
 	struct reading *reading = context;
 	struct buffer clean_name = {0}, clean_value = {0};
 	text_append_clean(&clean_name, name, name_size);
@@ -51,7 +44,7 @@ read_pair(void *context, enum MHD_ValueKind kind, const char *name,
 			buffer_text(&clean_value), reading->error);
 	buffer_destroy(&clean_name);
 	buffer_destroy(&clean_value);
-	return reading->status == 0 ? MHD_YES : MHD_NO;
+	return reading->status == 0;
 }
 
 /** Decodes in place, and returns the new size. */
@@ -62,7 +55,7 @@ decode_field(char *text)
 		return 0;
 	for (char *plus = text; (plus = strchr(plus, '+')) != NULL;)
 		*plus = ' ';
-	return MHD_http_unescape(text);
+	return backend_unescape(text);
 }
 
 static void
@@ -71,8 +64,8 @@ read_form(struct reading *reading, char *form)
 	while (form != NULL && reading->status == 0) {
 		char *value = strsep(&form, "&\r\n");
 		char *name = strsep(&value, "=");
-		read_pair(reading, MHD_POSTDATA_KIND, name, decode_field(name),
-			  value, decode_field(value));
+		read_pair(reading, name, decode_field(name), value,
+			  decode_field(value));
 	}
 }
 
@@ -123,7 +116,7 @@ take_routing(struct request *request, struct error *error)
 int
 request_read_options(struct request *request, struct error *error)
 {
-	const char *type = request_header(request, "Content-Type");
+	const char *type = peer_header(request->peer, "Content-Type");
 	const char *body = buffer_text(&request->body);
 	if (type == NULL)
 		type = "";
@@ -142,9 +135,7 @@ request_read_options(struct request *request, struct error *error)
 	else
 		read_form(&reading, request->body.data);
 	if (reading.status == 0)
-		MHD_get_connection_values_n(request->connection,
-					    MHD_GET_ARGUMENT_KIND, read_pair,
-					    &reading);
+		peer_visit_query(request->peer, read_pair, &reading);
 	return reading.status == 0 ? take_routing(request, error) : -1;
 }
 

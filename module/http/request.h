@@ -1,32 +1,95 @@
-/* What a client sent, as routes see it. A connection's thread. */
+/*
+ * What a client sent, and how far its answer has come. An answer is made in
+ * steps, so that the server's one thread never waits.
+ */
 #pragma once
 
-#include <microhttpd.h>
+#include "http/reply.h"
+#include "os/worker.h"
+#include "profile/report.h"
 
-#include "base/buffer.h"
-#include "http/settings.h"
+enum { BODY_SIZE_MAX = 16 << 10, REQUEST_PENDING = 1 };
 
-enum { BODY_SIZE_MAX = 16 << 10 };
+struct request;
 
-struct route;
+/** Returns 0 with the reply made, -1, or what the next step is asked with. */
+typedef int
+request_step(struct request *request, struct reply *reply, struct error *error);
+
+struct route {
+	const char *path;
+	/**
+	 * Ends with NULL. When there is no list, the answer checks the names.
+	 */
+	const char *const *options;
+	/**
+	 * For this process, and for a group. Without the second, any member
+	 * answers.
+	 */
+	request_step *answer, *group_answer;
+	/** Of the profile that it starts or means. */
+	enum profile_origin origin;
+	enum profile_measure view;
+	/** Of the job that runs `answer`; with 0 the server's thread does. */
+	enum job_priority priority;
+	/** It changes something or disturbs the VM: no HEAD, no other site. */
+	bool acts;
+	/** Its body is a file of up to READ_SIZE_MAX bytes, not options. */
+	bool takes_file;
+	bool is_for_members;
+};
 
 struct request {
 	const struct settings *settings;
+	struct peer *peer;
+	const char *method, *path;
+	/** NULL if there is none. */
 	const struct route *route;
-	struct MHD_Connection *connection;
 	struct buffer body;
+	size_t body_limit;
+	bool is_too_large;
 	/** Set by request_read_options(), and owned by the request. */
 	json_t *values;
 	bool is_text;
 	/** The option `worker`, or 0. It is taken out of the values. */
 	pid_t worker;
-	/** In a start for a whole group; see shared_starts.h. Owned. */
+	/** In a start for a whole group; see group/running.h. Owned. */
 	json_t *group_start;
+	/** What the steps share, and what frees it once the reply is made. */
+	void *state;
+	void (*release)(void *state);
+	/** A wait also ends when the client leaves, or the server closes. */
+	bool is_interruptible;
+	_Atomic bool has_lost_client;
+	bool is_server_closing;
+	/** The next step, and what it waits for: the worker, or else these. */
+	request_step *next;
+	enum job_priority priority;
+	int wait_fd;
+	int64_t wait_until;
 };
 
-/** NULL when it is absent. */
-const char *
-request_header(const struct request *request, const char *name);
+/** Goes on at the deadline, or when `fd`, which may be -1, is readable. */
+static inline int
+request_wait(struct request *request, int fd, int64_t deadline,
+	     request_step *next)
+{
+	request->next = next;
+	request->priority = 0;
+	request->wait_fd = fd;
+	request->wait_until = deadline;
+	return REQUEST_PENDING;
+}
+
+/** Has the worker run the last step. */
+static inline int
+request_queue(struct request *request, enum job_priority priority,
+	      request_step *last)
+{
+	request->next = last;
+	request->priority = priority;
+	return REQUEST_PENDING;
+}
 
 /** Joins the query with a body that is a form or a JSON object. */
 int
@@ -36,14 +99,6 @@ static inline struct options
 request_options(const struct request *request)
 {
 	return (struct options){request->values, request->is_text};
-}
-
-static inline int
-socket_of(struct MHD_Connection *connection)
-{
-	return MHD_get_connection_info(connection,
-				       MHD_CONNECTION_INFO_CONNECTION_FD)
-		->connect_fd;
 }
 
 void

@@ -169,8 +169,7 @@ settings_parse(struct options options, struct settings *settings,
 	static const char *const known[] = {
 		"host",  "port", "socket", "socket_mode", "allowed_hosts",
 		"token", "tls",  "source", "group",       NULL};
-	*settings = (struct settings){.values = json_deep_copy(options.values),
-				      .closing_fd = -1};
+	*settings = (struct settings){.values = json_deep_copy(options.values)};
 	if (options.values != NULL && settings->values == NULL)
 		return error_out_of_memory(error);
 	options.values = settings->values;

@@ -28,8 +28,6 @@ struct settings {
 	const struct group *group;
 	/** For the private socket, on which the group's members ask. */
 	bool is_for_members;
-	/** Readable once the server begins to close. */
-	int closing_fd;
 };
 
 /** Destroy the settings in either case. */

@@ -171,16 +171,10 @@ jitdump_stop(lua_State *vm, struct error *error)
 }
 
 /** The files are the parent's, and their descriptors have been closed. */
-static void
+void
 jitdump_after_fork(void)
 {
 	if (state.owner != NULL && state.marker != MAP_FAILED)
 		munmap(state.marker, MARKER_SIZE);
 	state.owner = NULL;
-}
-
-__attribute__((constructor)) static void
-jitdump_on_load(void)
-{
-	pthread_atfork(NULL, NULL, jitdump_after_fork);
 }

@@ -25,3 +25,6 @@ jitdump_forget_traces(lua_State *vm);
 
 int
 jitdump_stop(lua_State *vm, struct error *error);
+
+void
+jitdump_after_fork(void);

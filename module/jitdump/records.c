@@ -61,7 +61,7 @@ jitdump_put_header(struct buffer *out)
 	struct file_header header = {.magic = JITDUMP_MAGIC,
 				     .version = JITDUMP_VERSION,
 				     .size = sizeof(header),
-				     .machine = EM_X86_64,
+				     .machine = ARCH_ELF_MACHINE,
 				     .pid = getpid(),
 				     .time_ns = clock_ns(CLOCK_MONOTONIC)};
 	buffer_append(out, &header, sizeof(header));

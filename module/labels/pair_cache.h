@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "store/label_strings.h"
+#include "labels/pair.h"
 #include "vm/layout.h"
 
 enum { PAIR_CACHE_SIZE = 1 << 16 };

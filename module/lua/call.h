@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/options.h"
+#include "profile/report.h"
 #include "server/server.h"
 
 struct call {

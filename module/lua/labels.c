@@ -6,6 +6,7 @@
 #include "lua/call.h"
 #include "sampler/target.h"
 #include "signal/chain.h"
+#include "store/label_strings.h"
 
 /** For the FFI, which has this declaration too. */
 struct label_calls {
@@ -81,7 +82,7 @@ static int
 run_find_fibers(struct call *call)
 {
 	if (lua_isstring(call->L, 2))
-		fibers_probe(lua_tostring(call->L, 2));
+		tarantool_probe(lua_tostring(call->L, 2));
 	return 0;
 }
 

@@ -1,48 +1,35 @@
 /* A thread that exists only while it has work. Any thread. */
 #include "os/background.h"
 
-#include "base/clock.h"
+#include "os/futex.h"
 
-void
-background_init(struct background *worker, const char *name,
-		int64_t (*step)(void))
-{
-	*worker = (struct background){.name = name, .step = step};
-	pthread_mutex_init(&worker->lock, NULL);
-	thread_condition_init(&worker->woken);
-}
+enum { ABSENT, RUNNING, WOKEN };
 
 static void *
 background_run(void *argument)
 {
-	struct background *worker = argument;
-	pthread_mutex_lock(&worker->lock);
-	for (int64_t delay = 0;
-	     delay != BACKGROUND_DONE || worker->is_wanted;) {
-		if (!worker->is_wanted)
-			thread_wait_until(&worker->woken, &worker->lock,
-					  clock_ns(CLOCK_MONOTONIC) + delay);
-		worker->is_wanted = false;
-		pthread_mutex_unlock(&worker->lock);
-		delay = worker->step();
-		pthread_mutex_lock(&worker->lock);
+	struct background *background = argument;
+	for (;;) {
+		uint32_t running = background->state = RUNNING;
+		int64_t delay = background->step(background->argument);
+		if (delay != BACKGROUND_DONE)
+			futex_wait_while(&background->state, RUNNING,
+					 deadline_in(delay));
+		else if (atomic_compare_exchange_strong(&background->state,
+							&running, ABSENT))
+			return NULL;
 	}
-	worker->is_alive = false;
-	pthread_mutex_unlock(&worker->lock);
-	return NULL;
 }
 
 int
-background_wake(struct background *worker, struct error *error)
+background_wake(struct background *background, struct error *error)
 {
-	pthread_mutex_lock(&worker->lock);
-	worker->is_wanted = true;
-	if (worker->is_alive)
-		pthread_cond_signal(&worker->woken);
-	else
-		worker->is_alive = thread_start(worker->name, background_run,
-						worker, error) == 0;
-	bool is_alive = worker->is_alive;
-	pthread_mutex_unlock(&worker->lock);
-	return is_alive ? 0 : -1;
+	if (atomic_exchange(&background->state, WOKEN) != ABSENT) {
+		futex_wake(&background->state);
+	} else if (thread_start(background->name, background_run, background,
+				error) != 0) {
+		background->state = ABSENT;
+		return -1;
+	}
+	return 0;
 }

@@ -1,35 +1,36 @@
 /* The descriptors that a forked child closes. Any thread. */
 #include "os/descriptors.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "base/clock.h"
 
 /* Above the sum of the limits on connections and on open object files. */
 enum { TRACKED_MAX = 4096 };
 
-static pthread_mutex_t fork_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static int tracked[TRACKED_MAX];
 static int tracked_count;
 
-void
-fork_hold(void)
+/*
+ * The signal for a descriptor's events, which is never sent without O_ASYNC,
+ * serves as our mark. A library may have closed one that is still listed.
+ */
+bool
+descriptor_is_ours(int fd)
 {
-	pthread_mutex_lock(&fork_lock);
-}
-
-void
-fork_release(void)
-{
-	pthread_mutex_unlock(&fork_lock);
+	return fcntl(fd, F_GETSIG) == SIGPROF;
 }
 
 int
 descriptor_track(int fd)
 {
 	fork_hold();
-	if (fd >= 0 && tracked_count < TRACKED_MAX)
+	if (fd >= 0 && tracked_count < TRACKED_MAX &&
+	    fcntl(fd, F_SETSIG, SIGPROF) == 0)
 		tracked[tracked_count++] = fd;
 	fork_release();
 	return fd;
@@ -40,30 +41,34 @@ descriptor_forget(int fd)
 {
 	fork_hold();
 	for (int i = 0; i < tracked_count; i++) {
-		if (tracked[i] == fd)
-			tracked[i--] = tracked[--tracked_count];
+		if (tracked[i] == fd) {
+			tracked[i] = tracked[--tracked_count];
+			break;
+		}
 	}
 	fork_release();
 }
 
 int
-descriptor_open(const char *path, int flags, mode_t mode)
+descriptor_track_and_release(int fd)
 {
-	fork_hold();
-	int fd = descriptor_track(
-		open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, mode));
+	fd = descriptor_track(fd);
 	fork_release();
 	return fd;
 }
 
 int
+descriptor_open(const char *path, int flags, mode_t mode)
+{
+	return DESCRIPTOR_FROM(
+		open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, mode));
+}
+
+int
 descriptor_socket(int family)
 {
-	fork_hold();
-	int fd = descriptor_track(
+	return DESCRIPTOR_FROM(
 		socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-	fork_release();
-	return fd;
 }
 
 int
@@ -81,16 +86,17 @@ descriptor_close(int fd)
 void
 descriptors_after_fork(void)
 {
-	while (tracked_count > 0)
-		close(tracked[--tracked_count]);
-	/* The child's thread has a new id, so it cannot unlock the old one. */
-	static const pthread_mutex_t unlocked =
-		PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-	__builtin_memcpy(&fork_lock, &unlocked, sizeof(unlocked));
+	while (tracked_count > 0) {
+		if (descriptor_is_ours(tracked[--tracked_count]))
+			close(tracked[tracked_count]);
+	}
 }
 
-__attribute__((constructor)) static void
-descriptors_on_load(void)
+int
+descriptors_poll(struct pollfd *events, size_t count, int64_t deadline)
 {
-	pthread_atfork(fork_hold, fork_release, descriptors_after_fork);
+	int64_t left = deadline - clock_ns(CLOCK_MONOTONIC);
+	struct timespec timeout = timespec_from_ns(left > 0 ? left : 0);
+	int ready = ppoll(events, count, &timeout, NULL);
+	return ready < 0 && errno == EINTR ? 0 : ready;
 }

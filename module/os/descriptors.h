@@ -4,20 +4,21 @@
  */
 #pragma once
 
+#include <poll.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
-/** No fork happens between these two. Keep what they enclose brief. */
-void
-fork_hold(void);
-
-void
-fork_release(void);
+#include "os/fork.h"
 
 /** Lists `fd` and returns it. A negative one is passed through. */
 int
 descriptor_track(int fd);
 
-/** For a descriptor that a library is about to close. */
+bool
+descriptor_is_ours(int fd);
+
+/** For a descriptor that a library has closed. */
 void
 descriptor_forget(int fd);
 
@@ -33,9 +34,16 @@ descriptor_socket(int family);
 int
 descriptor_close(int fd);
 
-/**
- * For a copy of the process made without fork(), where a lock may be held by
- * a thread that does not exist. Signal-safe.
- */
+/** poll(), which a signal only ends early. */
+int
+descriptors_poll(struct pollfd *events, size_t count, int64_t deadline);
+
+/** Closes them all. */
 void
 descriptors_after_fork(void);
+
+/** Opens a descriptor by the call given, with no fork before it is tracked. */
+#define DESCRIPTOR_FROM(call) (fork_hold(), descriptor_track_and_release(call))
+
+int
+descriptor_track_and_release(int fd);

@@ -1,10 +1,9 @@
 /* Maps the interpreter's code and native frame. Runs at the first require. */
 #include "probe/code.h"
 
-#include <string.h>
-
 #include "unwind/cfi.h"
 #include "unwind/object.h"
+#include "vm/interpreter.h"
 
 enum { GLOBAL_WORDS = 1024, OPCODE_COUNT_MIN = 90 };
 
@@ -39,15 +38,6 @@ find_interpreter(struct vm *vm)
 	return false;
 }
 
-static uintptr_t
-find_code(const struct vm *vm, uintptr_t from, const char *pattern)
-{
-	const void *found =
-		memmem((const void *)from, vm->layout.code_end - from, pattern,
-		       strlen(pattern));
-	return found != NULL ? (uintptr_t)found : vm->layout.code_end;
-}
-
 /** `assert` is the first built-in; the dispatch table has its address. */
 static bool
 find_dispatch(lua_State *L, struct vm *vm)
@@ -76,20 +66,13 @@ find_dispatch(lua_State *L, struct vm *vm)
 const char *
 probe_code(lua_State *scratch, struct vm *vm)
 {
-	struct vm_layout *layout = &vm->layout;
+
 	lua_pushcfunction(scratch, called_from_interpreter);
 	lua_call(scratch, 0, 0);
 	if (!find_interpreter(vm))
 		return "its interpreter has no unwind entry";
-	/* The chain is kept in the last of the frame's locals. */
-	layout->c_frame_previous = layout->c_frame_size - 6 * sizeof(uintptr_t);
 	if (!find_dispatch(scratch, vm))
 		return "its dispatch table was not found";
-	/* The exit handler pushes r13 to r8; a callback rbx, r15 and r14. */
-	layout->trace_glue_start =
-		find_code(vm, layout->builtins_start,
-			  "\x41\x55\x41\x54\x41\x53\x41\x52\x41\x51\x41\x50");
-	layout->callback_start =
-		find_code(vm, layout->trace_glue_start, "\x53\x41\x57\x41\x56");
+	interpreter_probe(vm);
 	return NULL;
 }

@@ -9,9 +9,9 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "probe/builtins.h"
 #include "probe/code.h"
 #include "probe/state.h"
-#include "vm/builtins.h"
 #include "vm/c_frame.h"
 #include "vm/frames.h"
 
@@ -184,7 +184,10 @@ probe_all(lua_State *L)
 static void
 probe_once(void)
 {
-#if defined(__x86_64__)
+	if (!ARCH_READS_STACKS) {
+		error_set(&failure, ENOTSUP, "only x86-64 VMs can be read");
+		return;
+	}
 	lua_State *L = luaL_newstate();
 	if (L == NULL) {
 		error_set(&failure, ENOMEM, "cannot create a scratch VM");
@@ -195,10 +198,6 @@ probe_once(void)
 		error_set(&failure, ENOTSUP, "cannot read this VM: %s",
 			  lua_tostring(L, -1));
 	lua_close(L);
-#else
-	(void)probe_all;
-	error_set(&failure, ENOTSUP, "only x86-64 VMs can be read");
-#endif
 }
 
 void

@@ -6,24 +6,20 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "sampler/api_frames.h"
-#include "sampler/cpu_clock.h"
-#include "sampler/engine.h"
+#include "sampler/sampler.h"
 #include "sampler/vm_call.h"
 
 typedef void
 profile_callback(void *data, lua_State *L, int samples, int state);
 
-static struct {
-	/** Held by the callback, which is no signal handler. */
-	pthread_mutex_t lock;
-	bool is_active;
-	struct sampling sampling;
-	struct cpu_clock clock;
-	void (*start)(lua_State *L, const char *mode,
-		      profile_callback *callback, void *data);
-	void (*stop)(lua_State *L);
-	struct sigaction action;
-} engine = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static void (*profile_start)(lua_State *L, const char *mode,
+			     profile_callback *callback, void *data);
+static void (*profile_stop)(lua_State *L);
+
+struct start_call {
+	struct sampler *sampler;
+	struct error *error;
+};
 
 static enum vm_state
 state_from_letter(int letter)
@@ -68,110 +64,104 @@ static void
 stop_in_vm(lua_State *L, void *argument)
 {
 	(void)argument;
-	engine.stop(L);
+	profile_stop(L);
 }
 
 static void
-on_tick(void *data, lua_State *L, int samples, int state)
+on_tick(void *sampler, lua_State *L, int samples, int state)
 {
-	(void)data;
-	/*
-	 * The VM's count is of the whole process, and of kernel ticks at best.
-	 */
+	/* The VM counts for the whole process, and in kernel ticks at best. */
 	(void)samples;
-	pthread_mutex_lock(&engine.lock);
-	int64_t weight = engine.is_active ? cpu_clock_charge(&engine.clock) : 0;
+	struct cpu_capture *cpu = &((struct sampler *)sampler)->cpu;
+	int64_t weight =
+		gate_enter(&cpu->gate) ? cpu_account_charge(&cpu->account) : 0;
 	if (weight > 0) {
 		struct sample_facts facts = {.state = state_from_letter(state)};
-		if (engine.sampling.wants_frames)
-			record_frames(L, engine.sampling.recorder, &facts);
-		recorder_send(engine.sampling.recorder, facts,
-			      clock_ns(CLOCK_MONOTONIC), weight);
-		recorder_clear(engine.sampling.recorder);
+		if (cpu->wants_frames)
+			record_frames(L, cpu->recorder, &facts);
+		recorder_send(cpu->recorder, facts, clock_ns(CLOCK_MONOTONIC),
+			      weight);
+		recorder_clear(cpu->recorder);
 	}
-	pthread_mutex_unlock(&engine.lock);
+	gate_leave(&cpu->gate);
 }
 
 static void
 start_in_vm(lua_State *L, void *argument)
 {
 	(void)L;
-	struct error *error = argument;
+	const struct start_call *call = argument;
+	struct sampler *sampler = call->sampler;
 	/* The VM puts back the handler that it found, so that must be ours. */
-	if (sigprof_claim(error) != 0)
+	if (sigprof_claim(call->error) != 0)
 		return;
 	char mode[32];
 	snprintf(mode, sizeof(mode), "fi%d",
-		 (int)MAX(engine.sampling.interval_ns / NS_PER_MS, 1));
-	engine.start(engine.sampling.target->state, mode, on_tick, NULL);
-	sigaction(SIGPROF, NULL, &engine.action);
-	error->code = 0;
-}
-
-static void
-set_active(bool is_active)
-{
-	pthread_mutex_lock(&engine.lock);
-	engine.is_active = is_active;
-	pthread_mutex_unlock(&engine.lock);
+		 (int)MAX(sampler->cpu.account.interval_ns / NS_PER_MS, 1));
+	profile_start(sampler->target.state, mode, on_tick, sampler);
+	sigaction(SIGPROF, NULL, &sampler->host_action);
+	call->error->code = 0;
 }
 
 static int
-jit_profile_start(const struct sampling *sampling, struct error *shortfall,
+jit_profile_start(struct sampler *sampler, const struct sampling *sampling,
 		  struct error *error)
 {
-	*(void **)&engine.start = dlsym(RTLD_DEFAULT, "luaJIT_profile_start");
-	*(void **)&engine.stop = dlsym(RTLD_DEFAULT, "luaJIT_profile_stop");
-	if (engine.start == NULL || engine.stop == NULL)
+	*(void **)&profile_start = dlsym(RTLD_DEFAULT, "luaJIT_profile_start");
+	*(void **)&profile_stop = dlsym(RTLD_DEFAULT, "luaJIT_profile_stop");
+	if (profile_start == NULL || profile_stop == NULL)
 		return error_set(error, ENOTSUP,
 				 "this host has no jit.profile");
-	engine.sampling = *sampling;
+	struct cpu_capture *cpu = &sampler->cpu;
+	cpu->account.interval_ns = sampling->interval;
 	error_out_of_memory(error);
-	if (vm_call_in_lua(sampling->target, start_in_vm, error, error) != 0 ||
+	if (vm_call_in_lua(&sampler->target, start_in_vm,
+			   &(struct start_call){sampler, error}, error) != 0 ||
 	    error->code != 0)
 		return -1;
-	cpu_clock_init(&engine.clock, sampling->target, sampling->interval_ns);
-	set_active(true);
-	if (sampling->interval_ns < kernel_tick_ns())
-		error_set(shortfall, ENOTSUP,
+	/* The SIGPROF handler shares the gate, and must find no thread. */
+	cpu->thread = 0;
+	cpu->recorder = sampler->recorders[SOURCE_CPU];
+	cpu->wants_frames = sampling->mode != MODE_COUNTERS;
+	cpu_account_open(&cpu->account, sampler->target.cpu_clock,
+			 sampling->interval);
+	cpu->gate.is_open = true;
+	if (sampling->interval < kernel_tick_ns())
+		error_set(&sampler->shortfall, ENOTSUP,
 			  "jit.profile uses an interval timer");
 	return 0;
 }
 
 static void
-jit_profile_stop(void)
+jit_profile_stop(struct sampler *sampler)
 {
-	set_active(false);
-	vm_call_eventually(engine.sampling.target, stop_in_vm);
+	gate_close(&sampler->cpu.gate);
+	vm_call_eventually(&sampler->target, stop_in_vm);
 }
 
 static int
-jit_profile_check(struct error *error)
+jit_profile_check(struct sampler *sampler, struct error *error)
 {
 	struct sigaction action;
 	sigaction(SIGPROF, NULL, &action);
-	if (action.sa_handler != engine.action.sa_handler)
+	if (action.sa_handler != sampler->host_action.sa_handler)
 		return error_set(error, EBUSY,
 				 "another profiler has stopped jit.profile or "
 				 "taken SIGPROF");
 	return 0;
 }
 
-const struct engine engine_jit_profile = {jit_profile_start, jit_profile_stop,
-					  jit_profile_check};
-
+/** The timer is not inherited, but the VM's hold on SIGPROF is. */
 static void
-jit_profile_after_fork(void)
+jit_profile_after_fork(struct sampler *sampler)
 {
-	pthread_mutex_init(&engine.lock, NULL);
-	/* The timer is not inherited, but the VM's hold on SIGPROF is. */
-	if (engine.is_active)
-		vm_call_defer(stop_in_vm);
-	engine.is_active = false;
+	(void)sampler;
+	vm_call_defer(stop_in_vm);
 }
 
-__attribute__((constructor)) static void
-jit_profile_on_load(void)
-{
-	pthread_atfork(NULL, NULL, jit_profile_after_fork);
-}
+const struct engine engine_jit_profile = {
+	{jit_profile_start, jit_profile_stop, jit_profile_check,
+	 jit_profile_after_fork},
+	.caveat = "jit.profile discards compiled code, sees no C frames and no "
+		  "resumers of coroutines, and looks at the stack later than "
+		  "its tick"};

@@ -1,6 +1,8 @@
-/* Drives misc.sysprof. What takes a lua_State runs on the VM's thread. */
-#include "sampler/engine_sysprof.h"
-
+/*
+ * The sysprof engine: Tarantool's own misc.sysprof, which keeps its samples in
+ * a file and its counters in the VM. What takes a lua_State runs on the VM's
+ * thread.
+ */
 #include <errno.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -12,18 +14,15 @@
 #include "format/sysprof.h"
 #include "os/descriptors.h"
 #include "os/file.h"
-#include "sampler/engine.h"
+#include "sampler/sampler.h"
 #include "sampler/vm_call.h"
 #include "vm/builtins.h"
 
 enum { FILE_SIZE_MAX = 256 << 20 };
 
-/** The host writes to a file in memory, which no failure leaves behind. */
-static int file_fd = -1;
-static char file_path[32];
-
 struct call {
-	const struct report *settings;
+	const struct sampling *settings;
+	char path[32];
 	struct report *counters;
 	struct error error;
 };
@@ -76,9 +75,9 @@ start_in_vm(lua_State *L, void *argument)
 	lua_newtable(L);
 	lua_pushstring(L, mode_names[call->settings->mode]);
 	lua_setfield(L, -2, "mode");
-	lua_pushinteger(L, call->settings->interval_ns / NS_PER_MS);
+	lua_pushinteger(L, call->settings->interval / NS_PER_MS);
 	lua_setfield(L, -2, "interval");
-	lua_pushstring(L, file_path);
+	lua_pushstring(L, call->path);
 	lua_setfield(L, -2, "path");
 	call_host(L, "start", &call->error);
 }
@@ -110,57 +109,59 @@ stop_in_vm(lua_State *L, void *argument)
 }
 
 static int
-run_in_vm(const struct target *target, lua_callback *run, struct call call,
+run_in_vm(const struct sampler *sampler, lua_callback *run, struct call *call,
 	  struct error *error)
 {
-	error_set(&call.error, EIO, "misc.sysprof raised an error");
-	if (vm_call_in_lua(target, run, &call, error) != 0)
+	snprintf(call->path, sizeof(call->path), "/proc/self/fd/%d",
+		 sampler->host_fd);
+	error_set(&call->error, EIO, "misc.sysprof raised an error");
+	if (vm_call_in_lua(&sampler->target, run, call, error) != 0)
 		return -1;
-	*error = call.error;
+	*error = call->error;
 	return error->code != 0 ? -1 : 0;
 }
 
-int
-host_sysprof_start(const struct target *target, const struct report *settings,
-		   struct error *error)
+static int
+host_start(struct sampler *sampler, const struct sampling *settings,
+	   struct error *error)
 {
-	if (settings->interval_ns % NS_PER_MS != 0)
+	if (settings->interval % NS_PER_MS != 0)
 		return error_set(error, EINVAL,
 				 "option 'interval' is %g, but engine "
 				 "'sysprof' takes whole milliseconds",
-				 (double)settings->interval_ns / NS_PER_MS);
-	fork_hold();
-	file_fd = descriptor_track(
+				 (double)settings->interval / NS_PER_MS);
+	/* A file in memory, which no failure leaves behind. */
+	sampler->host_fd = DESCRIPTOR_FROM(
 		(int)syscall(SYS_memfd_create, "ljprof-sysprof", MFD_CLOEXEC));
-	fork_release();
-	if (file_fd < 0)
+	if (sampler->host_fd < 0)
 		return error_from_errno(
 			error, "cannot create a file for misc.sysprof");
-	snprintf(file_path, sizeof(file_path), "/proc/self/fd/%d", file_fd);
-	if (run_in_vm(target, start_in_vm, (struct call){.settings = settings},
-		      error) == 0)
+	if (run_in_vm(sampler, start_in_vm,
+		      &(struct call){.settings = settings}, error) == 0)
 		return 0;
-	descriptor_close(file_fd);
+	descriptor_close(sampler->host_fd);
 	return -1;
 }
 
-int
-host_sysprof_stop(const struct target *target, struct report *report,
-		  struct buffer *file, struct error *error)
+static int
+host_finish(struct sampler *sampler, struct report *counters,
+	    struct buffer *file, struct error *error)
 {
-	int status = run_in_vm(target, stop_in_vm,
-			       (struct call){.counters = report}, error);
-	if (status != 0 && error->code == ETIMEDOUT)
+	struct call call = {.counters = counters};
+	if (run_in_vm(sampler, stop_in_vm, &call, error) != 0)
 		return -1;
-	if (status == 0)
-		status = file_read(file_path, FILE_SIZE_MAX, file, error);
-	descriptor_close(file_fd);
-	return status;
+	return file_read(call.path, FILE_SIZE_MAX, file, error);
 }
 
-int
-host_sysprof_read(const struct buffer *file, struct profile *profile,
-		  struct error *error)
+static void
+host_stop(struct sampler *sampler)
+{
+	descriptor_close(sampler->host_fd);
+}
+
+static int
+host_read(const struct buffer *file, struct profile *profile,
+	  struct error *error)
 {
 	struct report report = profile->report;
 	int status = 0;
@@ -182,3 +183,10 @@ host_sysprof_read(const struct buffer *file, struct profile *profile,
 	profile->report = report;
 	return status;
 }
+
+const struct engine engine_sysprof = {
+	{host_start, .stop = host_stop},
+	"misc.sysprof charges other threads' time to Lua, has no Lua callers "
+	"for compiled code, and gives counters and stacks only once stopped",
+	host_finish,
+	host_read};

@@ -36,3 +36,14 @@ target_init(struct target *target, lua_State *state, struct error *error)
 	target_describe(target, state);
 	return signal_stack_ensure(error);
 }
+
+int
+target_create_timer(const struct target *target, int signo, void *value,
+		    timer_t *timer)
+{
+	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+				 .sigev_signo = signo,
+				 .sigev_value.sival_ptr = value};
+	event._sigev_un._tid = target->thread_id;
+	return timer_create(target->cpu_clock, &event, timer);
+}

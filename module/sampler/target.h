@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <sys/types.h>
+#include <time.h>
 
 #include "base/error.h"
 #include "vm/layout.h"
@@ -30,6 +31,11 @@ target_init(struct target *target, lua_State *state, struct error *error);
 /** Notes the calling thread, which after a fork is a new one. */
 void
 target_note_thread(struct target *target);
+
+/** A timer on the thread's CPU clock that signals it. Sets errno. */
+int
+target_create_timer(const struct target *target, int signo, void *value,
+		    timer_t *timer);
 
 /** Signal-safe. */
 static inline bool

@@ -1,4 +1,4 @@
-/* Errands for the VM's thread: asked for on any thread, run on that one. */
+/* Calls that any thread asks for, and the VM's thread runs. */
 #include "sampler/vm_call.h"
 
 #include <errno.h>
@@ -7,25 +7,25 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "os/descriptors.h"
-#include "os/thread.h"
+#include "os/worker.h"
 #include "signal/chain.h"
 
-enum phase { IDLE, ASKED, RUNNING };
+/** The caller may withdraw a call only while it is ASKED. */
+enum { IDLE, ASKED, RUNNING };
 
-/** The asker may withdraw an errand only while it is ASKED. */
-struct errand {
-	pthread_mutex_t lock;
-	_Atomic enum phase phase;
+struct mailbox {
+	_Atomic uint32_t phase;
 	signal_callback *in_signal;
 	lua_callback *in_lua;
 	void *argument;
 };
 
-static struct errand by_signal = {.lock = PTHREAD_MUTEX_INITIALIZER};
-static struct errand by_hook = {.lock = PTHREAD_MUTEX_INITIALIZER};
+/** Lets one caller at a time use the mailboxes. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mailbox by_signal, by_hook;
 static lua_callback *_Atomic eventual;
+static lua_State *_Atomic attached_vm;
 static _Atomic pid_t addressee;
 static _Atomic int event_fd = -1;
 
@@ -36,23 +36,20 @@ static struct {
 } saved_hook;
 
 static bool
-vm_call_move(struct errand *errand, enum phase from, enum phase to)
+mailbox_move(struct mailbox *mailbox, uint32_t from, uint32_t to)
 {
-	return atomic_compare_exchange_strong(&errand->phase, &from, to);
+	return atomic_compare_exchange_strong(&mailbox->phase, &from, to);
 }
 
-static int
-vm_call_wait(struct errand *errand, int64_t timeout_ns, const char *failure,
-	     struct error *error)
+/** Returns false if the call has not begun in time, and so never will. */
+static bool
+mailbox_wait(struct mailbox *mailbox, int64_t timeout_ns)
 {
-	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + timeout_ns;
-	while (errand->phase != IDLE) {
-		if (clock_ns(CLOCK_MONOTONIC) > deadline &&
-		    vm_call_move(errand, ASKED, IDLE))
-			return error_set(error, ETIMEDOUT, "%s", failure);
-		thread_sleep(NS_PER_MS / 10);
-	}
-	return 0;
+	worker_wait_while(&mailbox->phase, ASKED, deadline_in(timeout_ns));
+	if (mailbox_move(mailbox, ASKED, IDLE))
+		return false;
+	worker_wait_while(&mailbox->phase, RUNNING, DEADLINE_NEVER);
+	return true;
 }
 
 static bool
@@ -64,21 +61,22 @@ on_call_signal(int signo, siginfo_t *info, ucontext_t *context)
 		return false;
 	/* Even a late one is ours: Tarantool 3 would cut a request short. */
 	if (syscall(SYS_gettid) != addressee ||
-	    !vm_call_move(&by_signal, ASKED, RUNNING))
+	    !mailbox_move(&by_signal, ASKED, RUNNING))
 		return true;
 	by_signal.in_signal(context, by_signal.argument);
 	by_signal.phase = IDLE;
+	worker_notify();
 	return true;
 }
 
-/** Sends the signal by the timer, or at once if that is NULL. */
+/** By the timer, or at once if that is NULL. Under the lock. */
 static int
-send_errand(const struct target *target, const timer_t *timer,
+send_signal(const struct target *target, const timer_t *timer,
 	    signal_callback *run, void *argument, struct error *error)
 {
 	if (signal_chain_join(SIGURG, on_call_signal, error) != 0)
 		return -1;
-	pthread_mutex_lock(&by_signal.lock);
+
 	by_signal.in_signal = run;
 	by_signal.argument = argument;
 	addressee = target->thread_id;
@@ -93,38 +91,35 @@ send_errand(const struct target *target, const timer_t *timer,
 			&(siginfo_t){.si_signo = SIGURG,
 				     .si_code = SI_QUEUE,
 				     .si_value.sival_ptr = &by_signal});
-	int status = vm_call_wait(
-		&by_signal,
-		timer != NULL ? kernel_tick_ns() * 2 : VM_CALL_TIMEOUT_NS,
-		"the VM's thread took no signal in time", error);
-	pthread_mutex_unlock(&by_signal.lock);
-	return status;
+	if (mailbox_wait(&by_signal, timer != NULL ? kernel_tick_ns() * 2
+						   : VM_CALL_TIMEOUT_NS))
+		return 0;
+	return error_set(error, ETIMEDOUT,
+			 "the VM's thread took no signal in time");
 }
 
 int
 vm_call_in_signal(const struct target *target, signal_callback *run,
 		  void *argument, struct error *error)
 {
-	return send_errand(target, NULL, run, argument, error);
+	pthread_mutex_lock(&lock);
+	int status = send_signal(target, NULL, run, argument, error);
+	pthread_mutex_unlock(&lock);
+	return status;
 }
 
-bool
+int
 vm_call_on_tick(const struct target *target, signal_callback *run,
-		void *argument)
+		void *argument, struct error *error)
 {
-	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
-				 .sigev_signo = SIGURG,
-				 .sigev_value.sival_ptr = &by_signal};
-	event._sigev_un._tid = target->thread_id;
 	timer_t timer;
-	if (timer_create(target->cpu_clock, &event, &timer) != 0) {
-		thread_sleep(kernel_tick_ns());
-		return false;
-	}
-	struct error ignored;
-	int status = send_errand(target, &timer, run, argument, &ignored);
+	if (target_create_timer(target, SIGURG, &by_signal, &timer) != 0)
+		return error_from_errno(error, "cannot create a CPU timer");
+	pthread_mutex_lock(&lock);
+	int status = send_signal(target, &timer, run, argument, error);
+	pthread_mutex_unlock(&lock);
 	timer_delete(timer);
-	return status == 0;
+	return status;
 }
 
 struct lua_call {
@@ -165,10 +160,11 @@ vm_call_serve(lua_State *L)
 	if (event_fd >= 0)
 		eventfd_read(event_fd, &count);
 	call_protected(L, atomic_exchange(&eventual, NULL), NULL);
-	if (!vm_call_move(&by_hook, ASKED, RUNNING))
+	if (!mailbox_move(&by_hook, ASKED, RUNNING))
 		return;
 	call_protected(L, by_hook.in_lua, by_hook.argument);
 	by_hook.phase = IDLE;
+	worker_notify();
 }
 
 /** lua_sethook() is the one part of Lua's API that is made for handlers. */
@@ -177,7 +173,7 @@ set_hook(const ucontext_t *context, void *state)
 {
 	(void)context;
 	lua_State *L = state;
-	if (lua_gethook(L) == on_hook)
+	if (L != attached_vm || lua_gethook(L) == on_hook)
 		return;
 	saved_hook.function = lua_gethook(L);
 	saved_hook.mask = lua_gethookmask(L);
@@ -185,14 +181,15 @@ set_hook(const ucontext_t *context, void *state)
 	lua_sethook(L, on_hook, LUA_MASKCOUNT, 1);
 }
 
+/** Under the lock. */
 static void
 call_vm(const struct target *target)
 {
 	if (event_fd >= 0)
 		eventfd_write(event_fd, 1);
-	/* If this fails, so does the wait for the errand. */
+	/* If this fails, so does the wait for the call. */
 	struct error ignored;
-	vm_call_in_signal(target, set_hook, target->state, &ignored);
+	send_signal(target, NULL, set_hook, target->state, &ignored);
 }
 
 int
@@ -204,18 +201,27 @@ vm_call_in_lua(const struct target *target, lua_callback *run, void *argument,
 		call_protected(target->state, run, argument);
 		return 0;
 	}
-	pthread_mutex_lock(&by_hook.lock);
+	pthread_mutex_lock(&lock);
 	by_hook.in_lua = run;
 	by_hook.argument = argument;
 	by_hook.phase = ASKED;
 	call_vm(target);
-	int status = vm_call_wait(&by_hook, VM_CALL_TIMEOUT_NS,
-				  "this needs the VM, which interpreted no Lua "
-				  "code within a second: "
-				  "it is idle, blocked or in a compiled loop",
-				  error);
-	pthread_mutex_unlock(&by_hook.lock);
-	return status;
+	bool has_run = mailbox_wait(&by_hook, VM_CALL_TIMEOUT_NS);
+	pthread_mutex_unlock(&lock);
+	return has_run ? 0
+		       : error_set(
+				 error, ETIMEDOUT,
+				 "this needs the VM, which interpreted no Lua "
+				 "code within a second: "
+				 "it is idle, blocked or in a compiled loop");
+}
+
+void
+vm_call_attach(lua_State *vm)
+{
+	attached_vm = vm;
+	if (vm == NULL)
+		eventual = NULL;
 }
 
 void
@@ -228,10 +234,13 @@ void
 vm_call_eventually(const struct target *target, lua_callback *run)
 {
 	vm_call_defer(run);
-	if (target_is_this_thread(target))
+	if (target_is_this_thread(target)) {
 		vm_call_serve(target->state);
-	else
-		call_vm(target);
+		return;
+	}
+	pthread_mutex_lock(&lock);
+	call_vm(target);
+	pthread_mutex_unlock(&lock);
 }
 
 int
@@ -245,17 +254,10 @@ vm_call_descriptor(void)
 	return event_fd;
 }
 
-static void
+void
 vm_call_after_fork(void)
 {
 	by_signal.phase = by_hook.phase = IDLE;
-	pthread_mutex_init(&by_signal.lock, NULL);
-	pthread_mutex_init(&by_hook.lock, NULL);
+	pthread_mutex_init(&lock, NULL);
 	event_fd = -1;
-}
-
-__attribute__((constructor)) static void
-vm_call_on_load(void)
-{
-	pthread_atfork(NULL, NULL, vm_call_after_fork);
 }

@@ -1,5 +1,5 @@
 /*
- * Has the VM's thread do something for another thread. An errand travels by
+ * Has the VM's thread do something for another thread. A call travels by
  * SIGURG, which is ignored by default and so can harm no later program.
  */
 #pragma once
@@ -32,12 +32,15 @@ vm_call_in_lua(const struct target *target, lua_callback *run, void *argument,
 
 /**
  * Unlike vm_call_in_signal(), never cuts a system call short: a CPU timer sends
- * the signal. False if none of the kernel's next ticks finds the thread
- * running.
+ * the signal. ETIMEDOUT if the kernel's next ticks find the thread not running.
  */
-bool
+int
 vm_call_on_tick(const struct target *target, signal_callback *run,
-		void *argument);
+		void *argument, struct error *error);
+
+/** Only this VM is ever given a hook. NULL once it is being closed. */
+void
+vm_call_attach(lua_State *vm);
 
 /** Has `run` called when the VM next runs Lua code, however late. */
 void
@@ -51,6 +54,9 @@ vm_call_defer(lua_callback *run);
 void
 vm_call_serve(lua_State *L);
 
-/** A descriptor that is readable while an errand waits, for an event loop. */
+/** A descriptor that is readable while a call waits, for an event loop. */
 int
 vm_call_descriptor(void);
+
+void
+vm_call_after_fork(void);

@@ -1,18 +1,15 @@
 /*
- * Charges the time in which the VM's thread neither ran nor waited for a CPU to
- * the places where it is found blocked. Runs on the thread ljprof-waits.
+ * The source of the wall clock. It charges the time in which the VM's thread
+ * neither ran nor waited for a CPU to the places where it is found blocked.
+ * The thread ljprof-waits looks through /proc, so that no signal cuts a system
+ * call short.
  */
-#include "sampler/waits.h"
-
 #include <errno.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/util.h"
 #include "capture/sample_labels.h"
-#include "os/background.h"
-#include "os/pages.h"
-#include "sampler/thread_status.h"
+#include "sampler/sampler.h"
 
 /** A look takes tens of microseconds, and a wake-up more. */
 #define PERIOD_MIN_NS NS_PER_MS
@@ -23,29 +20,6 @@
  */
 enum { PERIODS_OWED_MAX = 20 };
 
-static struct background watcher;
-static pthread_mutex_t lock;
-
-static struct {
-	bool is_active;
-	struct sampling sampling;
-	struct channel *running;
-	struct walker *walker;
-	struct thread_status status;
-	/**
-	 * The account: wall time less CPU time less delay, up to which it is
-	 * settled.
-	 */
-	int64_t charged_ns, delay_ns;
-	/**
-	 * The CPU clock when the recorder's sample was taken; unchanged, it
-	 * still holds.
-	 */
-	int64_t seen_cpu_ns;
-	struct sample_facts facts;
-	uint64_t random;
-} waits;
-
 /**
  * Others may wait for one descriptor in poll(), but only a loop has an epoll
  * set.
@@ -53,30 +27,24 @@ static struct {
 static bool
 is_idle(long call, bool has_lua)
 {
-#if defined(__x86_64__)
-	enum { EPOLL_PWAIT2 = 441 };
-	if (call == SYS_epoll_wait || call == SYS_epoll_pwait ||
-	    call == EPOLL_PWAIT2)
-		return true;
-	return !has_lua && (call == SYS_poll || call == SYS_ppoll ||
-			    call == SYS_select || call == SYS_pselect6);
-#else
-	(void)call;
-	return !has_lua;
-#endif
+	enum wait_kind kind = arch_wait_kind(call);
+	return kind == WAIT_EPOLL || (kind == WAIT_POLL && !has_lua);
 }
 
 static void
-record_wait(struct recorder *recorder, struct walker *walker, long call)
+record_wait(struct sampler *sampler, long call)
 {
+	struct waits *waits = &sampler->waits;
+	struct recorder *recorder = sampler->recorders[SOURCE_WAITS];
+	struct walker *walker = sampler->walkers[SOURCE_WAITS];
 	if (is_idle(call, walker->has_met_lua)) {
-		waits.facts = (struct sample_facts){.state = VM_INTERP,
-						    .is_outside_vm = true};
+		waits->facts = (struct sample_facts){.state = VM_INTERP,
+						     .is_outside_vm = true};
 		recorder_add_marker(recorder, FRAME_IDLE, VM_INTERP);
 		return;
 	}
-	waits.facts = walker->stack.facts;
-	waits.facts.leaf++;
+	waits->facts = walker->stack.facts;
+	waits->facts.leaf++;
 	recorder_add_marker(recorder, FRAME_BLOCKED, VM_INTERP);
 	recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);
 	sample_labels_read(&recorder->labels, walker);
@@ -84,25 +52,26 @@ record_wait(struct recorder *recorder, struct walker *walker, long call)
 
 /** Puts the thread's place into the recorder, if it is blocked throughout. */
 static bool
-look(void)
+look(struct sampler *sampler)
 {
-	clockid_t clock = waits.sampling.target->cpu_clock;
+	struct waits *waits = &sampler->waits;
+	clockid_t clock = sampler->target.cpu_clock;
 	struct registers registers;
 	long call;
-	waits.seen_cpu_ns = -1;
+	waits->seen_cpu_ns = -1;
 	int64_t cpu_ns = clock_ns(clock);
-	if (!thread_status_blocked(&waits.status, &registers, &call))
+	if (!thread_status_blocked(&waits->status, &registers, &call))
 		return false;
-	recorder_clear(waits.sampling.recorder);
+	recorder_clear(sampler->recorders[SOURCE_WAITS]);
 	peek_forget_copies();
-	walker_run(waits.walker, PEEK_BY_COPY, registers);
+	walker_run(sampler->walkers[SOURCE_WAITS], PEEK_BY_COPY, registers);
 	/* Twice, since recording defines functions for good. */
 	if (clock_ns(clock) != cpu_ns)
 		return false;
-	record_wait(waits.sampling.recorder, waits.walker, call);
+	record_wait(sampler, call);
 	if (clock_ns(clock) != cpu_ns)
 		return false;
-	waits.seen_cpu_ns = cpu_ns;
+	waits->seen_cpu_ns = cpu_ns;
 	return true;
 }
 
@@ -111,125 +80,106 @@ look(void)
  * reports that delay only afterwards.
  */
 static bool
-is_still_blocked(void)
+is_still_blocked(const struct waits *waits)
 {
 	struct registers registers;
 	long call;
-	return thread_status_blocked(&waits.status, &registers, &call);
+	return thread_status_blocked(&waits->status, &registers, &call);
 }
 
 static void
-settle(int64_t period_ns)
+settle(struct sampler *sampler, int64_t period_ns)
 {
-	int64_t interval_ns = waits.sampling.interval_ns;
+	struct waits *waits = &sampler->waits;
+	int64_t interval_ns = waits->interval_ns;
 	int64_t now = clock_ns(CLOCK_MONOTONIC),
-		cpu_ns = clock_ns(waits.sampling.target->cpu_clock);
-	bool has_moved = cpu_ns != waits.seen_cpu_ns;
+		cpu_ns = clock_ns(sampler->target.cpu_clock);
+	bool has_moved = cpu_ns != waits->seen_cpu_ns;
 	if (has_moved) {
-		int64_t delay_ns = MAX(thread_status_delay_ns(&waits.status),
-				       waits.delay_ns);
-		waits.running->delay_ns += delay_ns - waits.delay_ns;
-		waits.delay_ns = delay_ns;
+		int64_t delay_ns = MAX(thread_status_delay_ns(&waits->status),
+				       waits->delay_ns);
+		/* The wait for a CPU goes to the next sample of CPU time. */
+		sampler->recorders[SOURCE_CPU]->channel.delay_ns +=
+			delay_ns - waits->delay_ns;
+		waits->delay_ns = delay_ns;
 	}
-	int64_t owed_ns = now - cpu_ns - waits.delay_ns - waits.charged_ns;
+	int64_t owed_ns = now - cpu_ns - waits->delay_ns - waits->charged_ns;
 	/*
 	 * To the nearest interval, so that a short wait is not always last in
 	 * line.
 	 */
 	int64_t weight =
 		(owed_ns + interval_ns / 2) / interval_ns * interval_ns;
-	if (weight > 0 && (has_moved ? look() : is_still_blocked())) {
-		if (!recorder_send(waits.sampling.recorder, waits.facts, now,
-				   weight))
-			waits.seen_cpu_ns = -1;
-		waits.charged_ns += weight;
+	if (weight > 0 &&
+	    (has_moved ? look(sampler) : is_still_blocked(waits))) {
+		if (!recorder_send(sampler->recorders[SOURCE_WAITS],
+				   waits->facts, now, weight))
+			waits->seen_cpu_ns = -1;
+		waits->charged_ns += weight;
 	} else if (owed_ns > PERIODS_OWED_MAX * period_ns) {
-		waits.charged_ns += owed_ns - PERIODS_OWED_MAX * period_ns;
+		waits->charged_ns += owed_ns - PERIODS_OWED_MAX * period_ns;
 	} else if (owed_ns < -period_ns) {
-		waits.charged_ns += owed_ns + period_ns;
+		waits->charged_ns += owed_ns + period_ns;
 	}
 }
 
 static int64_t
-waits_step(void)
+waits_step(void *argument)
 {
-	pthread_mutex_lock(&lock);
-	int64_t period_ns = MAX(waits.sampling.interval_ns, PERIOD_MIN_NS),
-		delay = BACKGROUND_DONE;
-	if (waits.is_active) {
-		settle(period_ns);
-		/*
-		 * At random, so as not to keep step with the application's
-		 * timers.
-		 */
-		waits.random = hash_mix(waits.random, 1);
-		delay = period_ns / 2 + (int64_t)(waits.random % period_ns);
+	struct sampler *sampler = argument;
+	struct waits *waits = &sampler->waits;
+	int64_t delay = BACKGROUND_DONE;
+	if (gate_enter(&waits->gate)) {
+		int64_t period_ns = MAX(waits->interval_ns, PERIOD_MIN_NS);
+		settle(sampler, period_ns);
+		/* At random, so as not to keep step with the host's timers. */
+		waits->random = hash_mix(waits->random, 1);
+		delay = period_ns / 2 + (int64_t)(waits->random % period_ns);
 	}
-	pthread_mutex_unlock(&lock);
+	gate_leave(&waits->gate);
 	return delay;
 }
 
-int
-waits_start(const struct sampling *sampling, struct channel *running,
-	    struct error *error)
-{
-	pthread_mutex_lock(&lock);
-	if (waits.walker == NULL)
-		waits.walker = pages_map(sizeof(*waits.walker));
-	int status = thread_status_open(&waits.status,
-					sampling->target->thread_id, error);
-	if (status != 0) {
-		struct error cause = *error;
-		error_set(error, ENOTSUP,
-			  "the wall clock does not work here: %s",
-			  cause.message);
-	} else {
-		status = waits.walker != NULL ? background_wake(&watcher, error)
-					      : error_out_of_memory(error);
-	}
-	waits.is_active = status == 0;
-	if (waits.is_active) {
-		waits.sampling = *sampling;
-		waits.running = running;
-		running->delay_ns = 0;
-		waits.delay_ns = thread_status_delay_ns(&waits.status);
-		waits.walker->vm = sampling->target->vm;
-		waits.seen_cpu_ns = -1;
-		waits.charged_ns = clock_ns(CLOCK_MONOTONIC) -
-				   clock_ns(sampling->target->cpu_clock) -
-				   waits.delay_ns;
-	} else {
-		thread_status_close(&waits.status);
-	}
-	pthread_mutex_unlock(&lock);
-	return status;
-}
-
-void
-waits_stop(void)
+static void
+waits_stop(struct sampler *sampler)
 {
 	struct error ignored;
-	pthread_mutex_lock(&lock);
-	if (waits.is_active) {
-		waits.is_active = false;
-		thread_status_close(&waits.status);
-		/* It may be asleep for a long interval. */
-		background_wake(&watcher, &ignored);
+	gate_close(&sampler->waits.gate);
+	thread_status_close(&sampler->waits.status);
+	/* It may be asleep for a long interval. */
+	background_wake(&sampler->waits.watcher, &ignored);
+}
+
+static int
+waits_start(struct sampler *sampler, const struct sampling *sampling,
+	    struct error *error)
+{
+	struct waits *waits = &sampler->waits;
+	struct error cause;
+	if (thread_status_open(&waits->status, sampler->target.thread_id,
+			       &cause) != 0) {
+		thread_status_close(&waits->status);
+		return error_set(error, ENOTSUP,
+				 "the wall clock does not work here: %s",
+				 cause.message);
 	}
-	pthread_mutex_unlock(&lock);
+	struct recorder *cpu = sampler->recorders[SOURCE_CPU];
+	sampler->recorders[SOURCE_WAITS]->salt = cpu->salt;
+	cpu->channel.delay_ns = 0;
+	waits->interval_ns = sampling->interval;
+	waits->delay_ns = thread_status_delay_ns(&waits->status);
+	waits->seen_cpu_ns = -1;
+	waits->charged_ns = clock_ns(CLOCK_MONOTONIC) -
+			    clock_ns(sampler->target.cpu_clock) -
+			    waits->delay_ns;
+	if (waits->watcher.step == NULL)
+		waits->watcher = (struct background){"ljprof-waits", waits_step,
+						     .argument = sampler};
+	waits->gate.is_open = true;
+	if (background_wake(&waits->watcher, error) == 0)
+		return 0;
+	waits_stop(sampler);
+	return -1;
 }
 
-static void
-waits_reset(void)
-{
-	waits.is_active = false;
-	pthread_mutex_init(&lock, NULL);
-	background_init(&watcher, "ljprof-waits", waits_step);
-}
-
-__attribute__((constructor)) static void
-waits_on_load(void)
-{
-	waits_reset();
-	pthread_atfork(NULL, NULL, waits_reset);
-}
+const struct source source_waits = {waits_start, .stop = waits_stop};

@@ -1,16 +1,17 @@
-/* What each route does. A connection's thread, which never waits for Lua. */
+/* What each route does. The server's thread, or the worker. */
 #include "server/routes.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/json_text.h"
 #include "base/util.h"
 #include "control/profiler.h"
 #include "format/read.h"
 #include "group/merge.h"
 #include "group/running.h"
-#include "http/connections.h"
 #include "http/profile_reply.h"
 #include "symbols/status.h"
 
@@ -138,40 +139,58 @@ answer_symbols(struct request *request, struct reply *reply,
 	return reply_json(reply, symbol_status_list(), error);
 }
 
-static int
-finish_scrape(const struct request *request, struct reply *reply,
-	      const struct query *query, int64_t duration_ns,
-	      struct error *error)
+static void
+release_scrape(void *query)
 {
-	bool is_cut = connection_wait_for_hangup(socket_of(request->connection),
-						 request->settings->closing_fd,
-						 duration_ns);
+	profiler_release_scrape(((struct query *)query)->id);
+	free(query);
+}
+
+static int
+export_scrape(struct request *request, struct reply *reply, struct error *error)
+{
+	return reply_file(request, reply, request->state, error);
+}
+
+static int
+stop_scrape(struct request *request, struct reply *reply, struct error *error)
+{
+	(void)reply;
 	/* By now the window has usually closed by itself. */
 	struct report report;
-	if (profiler_stop(query, &report, error) != 0 && error->code != ESRCH)
+	if (profiler_stop(request->state, &report, error) != 0 &&
+	    error->code != ESRCH)
 		return -1;
 	/* A worker that is about to exit still gives what it has. */
-	if (is_cut && !request->settings->is_for_members)
+	if ((request->has_lost_client || request->is_server_closing) &&
+	    !request->settings->is_for_members)
 		return error_set(error, ECONNABORTED,
 				 "the connection closed during the profile");
-	return reply_file(request, reply, query, error);
+	request->has_lost_client = false;
+	return request_queue(request, JOB_EXPORT, export_scrape);
 }
 
 static int
 answer_scrape(struct request *request, struct reply *reply, struct error *error)
 {
-	struct query query;
+	(void)reply;
+	struct query *query = malloc(sizeof(*query));
 	struct start_options start;
 	struct report report;
+	if (query == NULL)
+		return error_out_of_memory(error);
 	if (request_start_options(request, &start, error) != 0 ||
-	    request_query(request, &query, error) != 0 ||
-	    profiler_start(&start, &report, error) != 0)
+	    request_query(request, query, error) != 0 ||
+	    profiler_start(&start, &report, error) != 0) {
+		free(query);
 		return -1;
-	query.id = report.id;
-	int status =
-		finish_scrape(request, reply, &query, start.duration_ns, error);
-	profiler_release_scrape(report.id);
-	return status;
+	}
+	query->id = report.id;
+	request->state = query;
+	request->release = release_scrape;
+	request->is_interruptible = true;
+	return request_wait(request, -1, deadline_in(start.duration_ns),
+			    stop_scrape);
 }
 
 static int
@@ -185,36 +204,29 @@ answer_running(struct request *request, struct reply *reply,
 #define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* clang-format off */
+#define DOWNLOAD answer_download, group_answer_download, .priority = JOB_EXPORT
+
 static const struct route routes[] = {
 	{"/profile/start", NULL, answer_start, group_answer_start, ORIGIN_HTTP, .acts = true},
 	{"/profile/stop", OPTIONS("id"), answer_stop, group_answer_report, ORIGIN_HTTP, .acts = true},
 	{"/profile/report", OPTIONS("id"), answer_report, group_answer_report, .origin = ORIGIN_HTTP},
-	{"/profile/download", OPTIONS(QUERY_OPTIONS, "id", "view"), answer_download,
-	 group_answer_download, .origin = ORIGIN_HTTP},
-	{"/profile/list", OPTIONS(NULL), answer_list, .gather = group_answer_list},
-	{"/profile/workers", OPTIONS(NULL), answer_workers, .gather = group_answer_workers},
-	{"/profile/stack", OPTIONS("format"), answer_stack, group_answer_stack, .acts = true},
-	{"/profile/symbols", OPTIONS(NULL), .answer = answer_symbols},
-	{"/profile/open", NULL, answer_open, .acts = true, .takes_file = true},
-
-	{"/profile/history/start", NULL, answer_start, group_answer_start, ORIGIN_HISTORY, .acts = true},
-	{"/profile/history/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_HISTORY,
+	{"/profile/download", OPTIONS(QUERY_OPTIONS, "id", "view"), DOWNLOAD, .origin = ORIGIN_HTTP},
+	{"/profile/list", OPTIONS(NULL), answer_list, .group_answer = group_answer_list},
+	{"/profile/workers", OPTIONS(NULL), answer_workers, .group_answer = group_answer_workers},
+	{"/profile/stack", OPTIONS("format"), answer_stack, group_answer_stack, .priority = JOB_BACKTRACE,
 	 .acts = true},
-	{"/profile/history", OPTIONS(QUERY_OPTIONS, "from", "to"), answer_download,
-	 group_answer_download, .origin = ORIGIN_HISTORY},
-
+	{"/profile/symbols", OPTIONS(NULL), answer_symbols, .priority = JOB_EXPORT},
+	{"/profile/open", NULL, answer_open, .priority = JOB_EXPORT, .acts = true, .takes_file = true},
+	{"/profile/history/start", NULL, answer_start, group_answer_start, ORIGIN_HISTORY, .acts = true},
+	{"/profile/history/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_HISTORY, .acts = true},
+	{"/profile/history", OPTIONS(QUERY_OPTIONS, "from", "to"), DOWNLOAD, .origin = ORIGIN_HISTORY},
 	{"/profile/heap/start", NULL, answer_start, group_answer_start, ORIGIN_HEAP, .acts = true},
 	{"/profile/heap/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_HEAP, .acts = true},
-	{"/profile/heap", OPTIONS(QUERY_OPTIONS, "view"), answer_download, group_answer_download,
-	 .origin = ORIGIN_HEAP},
-
+	{"/profile/heap", OPTIONS(QUERY_OPTIONS, "view"), DOWNLOAD, .origin = ORIGIN_HEAP},
 	{"/debug/pprof/profile", NULL, answer_scrape, group_answer_scrape, ORIGIN_SCRAPE, .acts = true},
 	/* Go's `gc` needs no doing, since the live view leaves garbage out. */
-	{"/debug/pprof/heap", OPTIONS(QUERY_OPTIONS, "gc"), answer_download, group_answer_download,
-	 ORIGIN_HEAP, .view = MEASURE_LIVE},
-	{"/debug/pprof/allocs", OPTIONS(QUERY_OPTIONS), answer_download, group_answer_download, ORIGIN_HEAP,
-	 .view = MEASURE_ALLOCATED},
-
+	{"/debug/pprof/heap", OPTIONS(QUERY_OPTIONS, "gc"), DOWNLOAD, .origin = ORIGIN_HEAP, .view = MEASURE_LIVE},
+	{"/debug/pprof/allocs", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_HEAP, .view = MEASURE_ALLOCATED},
 	{GROUP_RUNNING_PATH, OPTIONS(NULL), answer_running, .is_for_members = true},
 };
 /* clang-format on */

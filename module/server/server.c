@@ -5,18 +5,13 @@
 #include "server/server.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
-#include "base/util.h"
 #include "group/member.h"
-#include "http/connections.h"
-#include "os/descriptors.h"
+#include "http/loop.h"
+#include "os/futex.h"
 #include "os/thread.h"
-
-enum { EXPIRY_PERIOD_MS = 1000, ACCEPT_RETRY_MS = 100, DRAIN_PERIOD_MS = 5 };
+#include "server/dispatch.h"
 
 /** A request that is deep in an export must not hold up the host's exit. */
 #define EXIT_TIMEOUT_NS (500 * NS_PER_MS)
@@ -27,16 +22,17 @@ enum { EXPIRY_PERIOD_MS = 1000, ACCEPT_RETRY_MS = 100, DRAIN_PERIOD_MS = 5 };
 enum phase { IDLE, SERVING, CLOSING, LEFT_IN_PARENT };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t closed;
+
 static uint32_t last_serial;
-static enum phase phase;
+/** Others change it under the lock; the thread only ends CLOSING. */
+static _Atomic uint32_t phase;
 
 /** Constant while the thread runs, which alone takes it apart. */
 static struct server {
 	struct server_info info;
 	struct settings settings;
 	struct listener listener;
-	struct daemon daemon;
+
 	struct member member;
 } server;
 
@@ -44,90 +40,51 @@ static void
 take_apart(void)
 {
 	listener_close(&server.listener);
-	daemon_stop(&server.daemon);
+	member_withdraw(&server.member);
+	loop_close();
 	member_leave(&server.member);
-}
-
-/** Returns false when a retry at once would fail too. */
-static bool
-accept_connection(const struct pollfd *listener)
-{
-	if (listener->revents == 0)
-		return true;
-	union address peer;
-	socklen_t size = sizeof(peer);
-	int fd = connection_accept(listener->fd, &peer, &size);
-	if (fd < 0)
-		return errno == EAGAIN || errno == ECONNABORTED;
-	bool is_member = listener->fd == server.member.fd;
-	if (is_member && !member_admit(fd, &server.listener)) {
-		close(fd);
-		return true;
-	}
-	/* It closes the descriptor if it fails. */
-	MHD_add_connection(
-		(is_member ? server.member.daemon : server.daemon).handle, fd,
-		&peer.any, size);
-	return true;
-}
-
-/** Returns whether `closing_fd`, which may be -1, has become readable. */
-static bool
-accept_connections(int closing_fd, int timeout)
-{
-	struct pollfd events[] = {{.fd = closing_fd, .events = POLLIN},
-				  {.fd = server.listener.fd, .events = POLLIN},
-				  {.fd = server.member.fd, .events = POLLIN}};
-	if (poll(events, lengthof(events), timeout) < 0 ||
-	    !accept_connection(&events[1]) || !accept_connection(&events[2]))
-		thread_sleep(ACCEPT_RETRY_MS * NS_PER_MS);
-	return events[0].revents != 0;
+	settings_destroy(&server.settings);
+	phase = IDLE;
+	futex_wake(&phase);
 }
 
 static void
 serve_until_quiet(int64_t deadline)
 {
-	do
-		accept_connections(-1, DRAIN_PERIOD_MS);
-	while (connections_expire() && clock_ns(CLOCK_MONOTONIC) < deadline);
+	loop_turn(0);
+	while (loop_connections() != NULL &&
+	       clock_ns(CLOCK_MONOTONIC) < deadline)
+		loop_turn(deadline);
 }
 
 /** Leaves new clients to the other members, and finishes with its own. */
 static void
 drain(void)
 {
-	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + DRAIN_TIMEOUT_NS;
+	int64_t deadline = deadline_in(DRAIN_TIMEOUT_NS);
 	listener_close(&server.listener);
-	connections_hurry();
+	loop_hurry();
 	/* Its own clients still need it as a member, if it is the last. */
 	serve_until_quiet(deadline);
 	member_withdraw(&server.member);
 	serve_until_quiet(deadline);
 }
 
-static void
-release_settings(void)
-{
-	descriptor_close(server.settings.closing_fd);
-	settings_destroy(&server.settings);
-	phase = IDLE;
-}
-
 static void *
 serve(void *unused)
 {
-	while (!accept_connections(server.settings.closing_fd,
-				   connections_expire() ? EXPIRY_PERIOD_MS
-							: -1))
-		continue;
+	while (phase != CLOSING)
+		loop_turn(DEADLINE_NEVER);
 	if (server.settings.group != NULL)
 		drain();
 	take_apart();
-	pthread_mutex_lock(&lock);
-	release_settings();
-	pthread_cond_broadcast(&closed);
-	pthread_mutex_unlock(&lock);
 	return unused;
+}
+
+static bool
+greet_member(int fd)
+{
+	return member_admit(fd, &server.listener);
 }
 
 static int
@@ -135,39 +92,40 @@ assemble(struct options options, struct error *error)
 {
 	server = (struct server){.listener.fd = -1, .member = MEMBER_NONE};
 	struct settings *settings = &server.settings;
-	if (settings_parse(options, settings, error) != 0)
+	struct member *member = &server.member;
+	if (loop_open(&dispatch_service, error) != 0 ||
+	    settings_parse(options, settings, error) != 0 ||
+	    loop_add_endpoint(
+		    ENDPOINT_PUBLIC,
+		    (struct endpoint){settings, .fd = &server.listener.fd},
+		    error) != 0)
 		return -1;
-	fork_hold();
-	settings->closing_fd = descriptor_track(eventfd(0, EFD_CLOEXEC));
-	fork_release();
-	if (settings->closing_fd < 0)
-		return error_from_errno(error, "cannot start the HTTP server");
-	if (daemon_start(&server.daemon, settings, error) != 0 ||
-	    (settings->group_path != NULL
-		     ? member_join(&server.member, settings, &server.listener,
-				   &server.info, error)
-		     : listener_open(&server.listener, settings, &server.info,
-				     error)) != 0)
+	if (settings->group_path == NULL)
+		return listener_open(&server.listener, settings, &server.info,
+				     error);
+	if (loop_add_endpoint(ENDPOINT_MEMBERS,
+			      (struct endpoint){&member->settings, &member->fd,
+						greet_member},
+			      error) != 0)
 		return -1;
-	return thread_start("ljprof-http", serve, NULL, error);
+	return member_join(member, settings, &server.listener, &server.info,
+			   error);
 }
 
 static bool
 close_within(uint32_t serial, int64_t timeout_ns)
 {
-	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + timeout_ns;
 	pthread_mutex_lock(&lock);
 	bool is_match = phase == SERVING &&
 			(serial == 0 || serial == server.info.serial);
 	if (is_match) {
-		phase = CLOSING;
-		eventfd_write(server.settings.closing_fd, 1);
-		deadline +=
+		timeout_ns +=
 			server.settings.group != NULL ? DRAIN_TIMEOUT_NS : 0;
+		phase = CLOSING;
+		loop_wake();
 	}
-	while (phase == CLOSING && clock_ns(CLOCK_MONOTONIC) < deadline)
-		thread_wait_until(&closed, &lock, deadline);
 	pthread_mutex_unlock(&lock);
+	futex_wait_while(&phase, CLOSING, deadline_in(timeout_ns));
 	return is_match;
 }
 
@@ -181,12 +139,11 @@ server_at_exit(void)
 	close_within(0, EXIT_TIMEOUT_NS);
 }
 
-/** Abandons the server: its threads are gone and its descriptors closed. */
-static void
+/** Abandons the server: its thread is gone and its descriptors closed. */
+void
 server_after_fork(void)
 {
 	pthread_mutex_init(&lock, NULL);
-	thread_condition_init(&closed);
 	if (phase != LEFT_IN_PARENT)
 		phase = phase == SERVING ? LEFT_IN_PARENT : IDLE;
 }
@@ -194,8 +151,7 @@ server_after_fork(void)
 static void
 server_prepare(void)
 {
-	thread_condition_init(&closed);
-	pthread_atfork(NULL, NULL, server_after_fork);
+
 	atexit(server_at_exit);
 }
 
@@ -210,9 +166,9 @@ server_start(struct options options, struct server_info *info,
 	if (phase == SERVING || phase == CLOSING) {
 		error_set(error, EBUSY, "the server is running already, on %s",
 			  server.info.url);
-	} else if (assemble(options, error) != 0) {
+	} else if (assemble(options, error) != 0 ||
+		   thread_start("ljprof-http", serve, NULL, error) != 0) {
 		take_apart();
-		release_settings();
 	} else {
 		server.info.serial = ++last_serial;
 		*info = server.info;
@@ -244,5 +200,5 @@ server_current(struct server_info *info, struct error *error)
 bool
 server_close(uint32_t serial)
 {
-	return close_within(serial, ENDLESS_TIMEOUT_NS);
+	return close_within(serial, DEADLINE_NEVER / 2);
 }

@@ -4,18 +4,7 @@
  */
 #pragma once
 
-#include "base/options.h"
-
-enum { SERVER_URL_MAX = 256 };
-
-struct server_info {
-	/** Tells this server from earlier and later ones. Never 0. */
-	uint32_t serial;
-	/** 0 on a Unix socket. */
-	int port;
-	/** Like `http://127.0.0.1:6060`, or `unix:PATH`. */
-	char url[SERVER_URL_MAX];
-};
+#include "http/listener.h"
 
 /** Takes the options of ljprof.serve(). Fails with EBUSY while serving. */
 int
@@ -30,8 +19,11 @@ int
 server_current(struct server_info *info, struct error *error);
 
 /**
- * Ends open requests promptly and waits for its threads. A serial of 0 means
+ * Ends open requests promptly and waits for its thread. A serial of 0 means
  * any server. Returns false if that one was not running.
  */
 bool
 server_close(uint32_t serial);
+
+void
+server_after_fork(void);

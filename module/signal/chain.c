@@ -82,7 +82,7 @@ forward(const struct sigaction *host, int signo, siginfo_t *info,
 static void
 dispatch(int index, int signo, siginfo_t *info, ucontext_t *context)
 {
-	if (is_fault(signo, info) && peek_recover(context))
+	if (is_fault(signo, info) && arch_recover(context))
 		return;
 	int saved_errno = errno;
 	signal_observer *observer = chains[signo].observer;
@@ -185,7 +185,7 @@ static enum peek_mode
 peek_mode_under(const sigset_t *blocked)
 {
 	struct sigaction current;
-	if (sigismember(blocked, SIGSEGV) == 0 &&
+	if (ARCH_READS_STACKS && sigismember(blocked, SIGSEGV) == 0 &&
 	    sigismember(blocked, SIGBUS) == 0 &&
 	    sigaction(SIGSEGV, NULL, &current) == 0 && is_dispatcher(&current))
 		return PEEK_BY_LOAD;
@@ -208,14 +208,8 @@ signal_chain_peek_mode_here(void)
 	return peek_mode_under(&blocked);
 }
 
-static void
-chain_after_fork(void)
+void
+signal_chain_after_fork(void)
 {
 	pthread_mutex_init(&join_lock, NULL);
-}
-
-__attribute__((constructor)) static void
-chain_on_load(void)
-{
-	pthread_atfork(NULL, NULL, chain_after_fork);
 }

@@ -32,3 +32,6 @@ signal_chain_peek_mode(const ucontext_t *context);
 /** The same outside a handler, on a thread that has its alternate stack. */
 enum peek_mode
 signal_chain_peek_mode_here(void);
+
+void
+signal_chain_after_fork(void);

@@ -47,58 +47,11 @@ copy_from_copies(char *to, uintptr_t address, size_t size)
 	return true;
 }
 
-#if defined(__x86_64__)
-
-struct peek_site {
-	/** Each is relative to its own address. */
-	int32_t load, next;
-};
-
-extern const struct peek_site peek_sites_begin[] __asm__("__start_peek_sites");
-extern const struct peek_site peek_sites_end[] __asm__("__stop_peek_sites");
-
-static bool
-copy_by_load(void *to, uintptr_t address, size_t size)
-{
-	__asm__ volatile(PEEK_RECOVERABLE("rep movsb")
-			 : "+D"(to), "+S"(address), "+c"(size)
-			 :
-			 : "memory");
-	return size == 0;
-}
-
-bool
-peek_recover(ucontext_t *context)
-{
-	greg_t *pc = &context->uc_mcontext.gregs[REG_RIP];
-	for (const struct peek_site *site = peek_sites_begin;
-	     site < peek_sites_end; site++) {
-		if (*pc == (greg_t)&site->load + site->load) {
-			*pc = (greg_t)&site->next + site->next;
-			return true;
-		}
-	}
-	return false;
-}
-
-#else
-
-#define copy_by_load copy_by_syscall
-
-bool
-peek_recover(ucontext_t *context)
-{
-	(void)context;
-	return false;
-}
-
-#endif
-
 bool
 peek_bytes(enum peek_mode mode, void *to, uintptr_t address, size_t size)
 {
 	if (peek_is_plausible(address) &&
-	    (mode == PEEK_BY_LOAD   ? copy_by_load(to, address, size)
+	    (mode == PEEK_BY_LOAD   ? arch_copy(to, address, size)
 	     : mode == PEEK_BY_COPY ? copy_from_copies(to, address, size)
 				    : copy_by_syscall(to, address, size)))
 		return true;

@@ -4,15 +4,12 @@
  */
 #pragma once
 
-#include <signal.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "arch/arch.h"
 
 enum peek_mode {
 	/** Asks the kernel: always safe, about a microsecond a read. */
 	PEEK_BY_SYSCALL,
-	/** Plain loads. Only while faults reach peek_recover(). */
+	/** Plain loads. Only while faults reach arch_recover(). */
 	PEEK_BY_LOAD,
 	/**
 	 * Asks the kernel for a kilobyte at a time, and keeps it. One thread at
@@ -23,7 +20,7 @@ enum peek_mode {
 
 /** Lower addresses are never mapped, and higher ones are not the user's. */
 #define PEEK_LOWEST ((uintptr_t)0x10000)
-#define PEEK_HIGHEST (((uintptr_t)1 << 47) - 1)
+#define PEEK_HIGHEST (((uintptr_t)1 << ARCH_ADDRESS_BITS) - 1)
 
 static inline bool
 peek_is_plausible(uintptr_t address)
@@ -43,32 +40,23 @@ peek_string(enum peek_mode mode, char *to, uintptr_t address, size_t size);
 void
 peek_forget_copies(void);
 
-/** From a SIGSEGV or SIGBUS handler: resumes a peek, if one has faulted. */
-bool
-peek_recover(ucontext_t *context);
-
-#if defined(__x86_64__)
-#include "arch/x86_64.h"
-#else
-#define PEEK_LOAD(instruction, address, value) ((value) = 0)
-#endif
-
 /** Out of line, so that the loads stay small. */
 __attribute__((cold)) uint64_t
 peek_number(enum peek_mode mode, uintptr_t address, size_t size);
 
-#define PEEK_DEFINE(name, type, instruction)                                   \
-	static inline type name(enum peek_mode mode, uintptr_t address)        \
+#define PEEK_DEFINE(bits)                                                      \
+	static inline uint##bits##_t peek##bits(enum peek_mode mode,           \
+						uintptr_t address)             \
 	{                                                                      \
 		if (mode != PEEK_BY_LOAD)                                      \
-			return peek_number(mode, address, sizeof(type));       \
+			return peek_number(mode, address, (bits) / 8);         \
 		uint64_t value = 0;                                            \
 		if (__builtin_expect(peek_is_plausible(address), 1))           \
-			PEEK_LOAD(instruction, address, value);                \
+			ARCH_LOAD(bits, address, value);                       \
 		return value;                                                  \
 	}
 
-PEEK_DEFINE(peek8, uint8_t, "movzbl (%1), %k0")
-PEEK_DEFINE(peek16, uint16_t, "movzwl (%1), %k0")
-PEEK_DEFINE(peek32, uint32_t, "movl (%1), %k0")
-PEEK_DEFINE(peek64, uint64_t, "movq (%1), %0")
+PEEK_DEFINE(8)
+PEEK_DEFINE(16)
+PEEK_DEFINE(32)
+PEEK_DEFINE(64)

@@ -7,11 +7,11 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "os/thread.h"
 #include "store/heap_sites.h"
 #include "store/history.h"
+#include "store/label_strings.h"
 #include "store/symbolize.h"
-#include "symbols/lua_names.h"
+#include "vm/lua_label.h"
 
 /** The store's lock is let go this often, so that `stop` never waits long. */
 enum { STEPS_PER_HOLD = 4096 };
@@ -63,8 +63,9 @@ add_function(const struct translation *translation,
 		store_definition(translation->store, raw->key);
 	struct lua_label label;
 	lua_label_init(&label, function->body, function->name);
-	return profile_add_function(profile, label.kind, label.name, label.file,
-				    label.first_line);
+	return profile_add_function(
+		profile, label.is_builtin ? FUNCTION_BUILTIN : FUNCTION_LUA,
+		label.name, label.file, label.first_line);
 }
 
 static uint32_t
@@ -204,20 +205,13 @@ add_lost(struct profile *profile, enum vm_state state, uint64_t count)
 				.state = state});
 }
 
-static void *
-name_pending(void *store)
-{
-	store_symbolize(store);
-	return NULL;
-}
-
-/** Takes both locks, and fixes what the snapshot will hold. */
+/** Takes the lock, and fixes what the export will hold. */
 static struct translation
 translation_begin(struct store *store, struct window *window,
 		  struct profile *profile)
 {
-	pthread_mutex_lock(&store->naming_lock);
 	pthread_mutex_lock(&store->lock);
+	store->export_count++;
 	window->sealed_count = window->sample_count;
 	window_report(window, &profile->report);
 	if (window_kind(window) == KIND_HEAP && window->report.running &&
@@ -233,21 +227,21 @@ translation_begin(struct store *store, struct window *window,
 				    .label_count = store->labels.count};
 }
 
-/** Lets go of both locks. */
-static void
-translation_finish(struct translation *translation)
+/** Lets go of the lock. */
+static int
+translation_finish(struct translation *translation, struct error *error)
 {
 	struct store *store = translation->store;
 	struct profile *profile = translation->profile;
 	pthread_mutex_unlock(&store->lock);
-	profile->failed |= !thread_call(name_pending, store);
+	int status = store_symbolize(store, error);
 	translation->stacks =
 		calloc(translation->stack_count + 1, sizeof(uint32_t));
 	translation->functions =
 		calloc(translation->frame_count + 1, sizeof(uint32_t));
 	translation->labels =
 		calloc(translation->label_count + 1, sizeof(uint32_t));
-	profile->failed |= translation->stacks == NULL ||
+	profile->failed |= status != 0 || translation->stacks == NULL ||
 			   translation->functions == NULL ||
 			   translation->labels == NULL;
 	pthread_mutex_lock(&store->lock);
@@ -265,16 +259,18 @@ translation_finish(struct translation *translation)
 	lost.key.is_dropped = true;
 	if (lost.allocated_bytes > 0 && !profile->failed)
 		translate_row(translation, &lost.key);
+	store->export_count--;
 	pthread_mutex_unlock(&store->lock);
-	pthread_mutex_unlock(&store->naming_lock);
 	free(translation->stacks);
 	free(translation->functions);
 	free(translation->labels);
+	return status;
 }
 
-void
+int
 store_export(struct store *store, struct window *window,
-	     struct window_mark *mark, struct profile *profile)
+	     struct window_mark *mark, struct profile *profile,
+	     struct error *error)
 {
 	struct translation translation =
 		translation_begin(store, window, profile);
@@ -282,9 +278,10 @@ store_export(struct store *store, struct window *window,
 	translation.first = from.sample_count;
 	mark->sample_count = translation.end;
 	memcpy(mark->lost, window->lost, sizeof(mark->lost));
-	translation_finish(&translation);
+	int status = translation_finish(&translation, error);
 	for (int state = 0; state < VM_STATE_COUNT; state++)
 		add_lost(profile, state, mark->lost[state] - from.lost[state]);
+	return status;
 }
 
 int
@@ -300,7 +297,7 @@ store_export_span(struct store *store, struct window *window, int64_t from_ns,
 		translation.end = 0;
 	if (translation.range.to_ms == UINT32_MAX)
 		memcpy(lost, window->lost, sizeof(lost));
-	translation_finish(&translation);
+	status |= translation_finish(&translation, error);
 	for (int state = 0; state < VM_STATE_COUNT; state++)
 		add_lost(profile, state, lost[state]);
 	return status;

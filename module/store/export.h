@@ -11,12 +11,13 @@ struct window_mark {
 
 /**
  * Fills a new profile with the window's samples from `mark` on, and moves the
- * mark. The caller is one of the window's readers, and holds neither lock.
+ * mark. The caller is one of the window's readers, and does not hold the lock.
  * Running out of memory marks the profile failed.
  */
-void
+int
 store_export(struct store *store, struct window *window,
-	     struct window_mark *mark, struct profile *profile);
+	     struct window_mark *mark, struct profile *profile,
+	     struct error *error);
 
 /** Likewise for a span of the history; see history_select(). */
 int

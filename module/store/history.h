@@ -18,7 +18,7 @@ history_select(const struct window *window, int64_t from_ns, int64_t to_ns,
 	       struct window_range *range, struct report *report,
 	       struct error *error);
 
-/* These two need both of the store's locks, and return whether samples went. */
+/* These two are for eviction, and return whether samples went. */
 
 /** Forgets what is older than it keeps, once that is worth a pass. */
 bool

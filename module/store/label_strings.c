@@ -98,21 +98,14 @@ label_value_text(label_pair pair)
 	return text;
 }
 
-static void
-dictionary_lock(void)
+void
+label_strings_lock(void)
 {
 	pthread_mutex_lock(&lock);
 }
 
-static void
-dictionary_unlock(void)
+void
+label_strings_unlock(void)
 {
 	pthread_mutex_unlock(&lock);
-}
-
-/** A forked child keeps the labels, since its VM has their numbers. */
-__attribute__((constructor)) static void
-dictionary_on_load(void)
-{
-	pthread_atfork(dictionary_lock, dictionary_unlock, dictionary_unlock);
 }

@@ -4,34 +4,10 @@
  */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/error.h"
+#include "labels/pair.h"
 
-enum { LABEL_KEYS_MAX = 32, LABEL_VALUE_BITS = 10, LABEL_TEXT_MAX = 128 };
-
-/** A key's number above a value's. A value of 0 is none. */
-typedef uint16_t label_pair;
-
-/** Values beyond the limit of their key share this number and this text. */
-enum { LABEL_OVERFLOW = (1 << LABEL_VALUE_BITS) - 1 };
-#define LABEL_OVERFLOW_TEXT "[other]"
-
-/** The first key. None has the number 0, so that no pair is 0. */
-#define LABEL_KEY_FIBER "fiber"
-enum { LABEL_FIBER_NUMBER = 1 };
-
-static inline unsigned
-label_key_of(label_pair pair)
-{
-	return pair >> LABEL_VALUE_BITS;
-}
-
-static inline unsigned
-label_value_of(label_pair pair)
-{
-	return pair & LABEL_OVERFLOW;
-}
+enum { LABEL_TEXT_MAX = 128 };
 
 /** Both texts are cut to LABEL_TEXT_MAX bytes. Returns the pair, or -1. */
 int
@@ -44,3 +20,10 @@ label_key_text(label_pair pair);
 
 const char *
 label_value_text(label_pair pair);
+
+/** Held across a fork, whose child keeps the labels that its VM knows. */
+void
+label_strings_lock(void);
+
+void
+label_strings_unlock(void);

@@ -6,6 +6,7 @@
 
 #include "base/util.h"
 #include "store/heap_sites.h"
+#include "store/label_strings.h"
 
 void
 store_create(struct store *store, size_t memory_cap)
@@ -20,7 +21,6 @@ store_create(struct store *store, size_t memory_cap)
 	store->definitions.budget = store->frames.budget =
 		store->stacks.budget = store->labels.budget = &store->budget;
 	pthread_mutex_init(&store->lock, NULL);
-	pthread_mutex_init(&store->naming_lock, NULL);
 }
 
 void
@@ -208,16 +208,6 @@ store_intern_sample(struct store *store, enum record_source source,
 	return sample;
 }
 
-static bool
-takes_source(const struct window *window, enum record_source source)
-{
-	if (!window->report.running ||
-	    (source == SOURCE_HEAP) != (window_kind(window) == KIND_HEAP))
-		return false;
-	return source != SOURCE_WAITS ||
-	       window->report.clock == PROFILE_CLOCK_WALL;
-}
-
 static void
 store_add_sample(struct store *store, enum record_source source,
 		 const struct sample_record *record)
@@ -231,7 +221,7 @@ store_add_sample(struct store *store, enum record_source source,
 	struct window_sample by_mode[MODE_COUNT] = {0};
 	for (struct window *window = store->windows; window != NULL;
 	     window = window->next) {
-		if (!takes_source(window, source) ||
+		if (!window_takes(window, source) ||
 		    (window->deadline_ns != 0 &&
 		     record->time_ns > window->deadline_ns))
 			continue;
@@ -271,7 +261,7 @@ store_add_dropped(struct store *store, struct channel *channel)
 			&channel->dropped[state].weight, 0);
 		for (struct window *window = store->windows; window != NULL;
 		     window = window->next) {
-			if (takes_source(window, channel->source))
+			if (window_takes(window, channel->source))
 				(channel->source == SOURCE_HEAP
 					 ? heap_add_dropped
 					 : window_add_dropped)(window, state,

@@ -2,9 +2,8 @@
  * Keeps the profiles of the process under one memory cap. Stacks are interned
  * as a tree of raw frames; names are added later, off the path of the samples.
  *
- * `lock` guards every field, is held only briefly, and is held by the caller
- * of each function here. `naming_lock` comes before it and may be held for
- * long; ids stay as they are while it is.
+ * `lock` guards every field, and is held by the caller of each function here.
+ * Only the worker renumbers rows, and never during an export.
  */
 #pragma once
 
@@ -55,7 +54,9 @@ struct latest_path {
 };
 
 struct store {
-	pthread_mutex_t lock, naming_lock;
+	pthread_mutex_t lock;
+	/** How many exports rely on the ids as they are. */
+	int export_count;
 	struct budget budget;
 	/** `stacks` holds struct profile_stack. */
 	struct table definitions, frames, stacks, labels;
@@ -72,21 +73,18 @@ struct store {
 	_Atomic uint32_t *shared_id;
 	/** The frames up to this one have been named. */
 	uint32_t named_frame_count;
-	bool has_unnamed_functions;
+	bool has_unnamed_functions, is_naming;
 	/** A window or an epoch has gone since the last sweep. */
 	bool has_garbage;
 	size_t swept_size;
 	/** Below this, the history is not what fills the store. */
 	size_t history_floor;
-	/** Under `naming_lock` alone. */
+	/** The worker's own, with or without the lock. */
 	struct symbolizer *symbolizer;
 };
 
 void
 store_create(struct store *store, size_t memory_cap);
-
-void
-store_destroy(struct store *store);
 
 /**
  * Takes over a window from calloc(). Without a free id, it gets the next one.
@@ -119,14 +117,3 @@ frame_has_definition(const struct record_frame *frame)
 {
 	return frame->kind == FRAME_LUA || frame->kind == FRAME_NATIVE;
 }
-
-/**
- * Throws out old profiles, and then what only they used, as far as the limits
- * ask for it. The caller holds both locks.
- */
-void
-store_evict(struct store *store);
-
-/** Frees all that no window uses. The caller holds both locks. */
-void
-store_sweep(struct store *store);

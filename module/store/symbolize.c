@@ -1,10 +1,11 @@
-/* Names the store's functions and native frames. Any thread. */
+/* Names the store's functions and native frames. The worker. */
 #include "store/symbolize.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/util.h"
+#include "os/worker.h"
 #include "symbols/lua_names.h"
 
 /* Each of these two is called, and returns, with the store's lock held. */
@@ -61,23 +62,37 @@ name_frame(struct store *store, uint32_t id)
 	return symbol != NULL;
 }
 
-void
-store_symbolize(struct store *store)
+/** It reads files, so it holds the lock only between them. */
+static void
+name_pending(void *argument)
 {
+	struct store *store = argument;
 	struct source_cache cache = {0};
 	pthread_mutex_lock(&store->lock);
 	uint32_t frame_count = store->frames.count;
 	uint32_t function_count =
 		store->has_unnamed_functions ? store->definitions.count : 0;
 	store->has_unnamed_functions = false;
+	store->is_naming = true;
 	for (uint32_t id = 1; id <= function_count; id++)
 		name_function(store, id, &cache);
 	/* After a failure, the next call tries that frame again. */
 	while (store->named_frame_count < frame_count &&
 	       name_frame(store, store->named_frame_count + 1))
 		store->named_frame_count++;
+	store->is_naming = false;
 	pthread_mutex_unlock(&store->lock);
 	source_cache_destroy(&cache);
+}
+
+int
+store_symbolize(struct store *store, struct error *error)
+{
+	pthread_mutex_lock(&store->lock);
+	bool is_needed = store->has_unnamed_functions || store->is_naming ||
+			 store->named_frame_count < store->frames.count;
+	pthread_mutex_unlock(&store->lock);
+	return is_needed ? worker_call(name_pending, store, error) : 0;
 }
 
 void

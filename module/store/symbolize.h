@@ -1,15 +1,12 @@
-/*
- * Names what the store has gathered. It reads files, so it takes the store's
- * lock only between them. The caller holds `naming_lock` alone.
- */
+/* Names what the store has gathered. The caller does not hold its lock. */
 #pragma once
 
 #include "store/store.h"
 
-/** Names all that is in the store by now. Needs THREAD_STACK_SIZE of stack. */
-void
-store_symbolize(struct store *store);
+/** Has the worker name all that is in the store by now. Any thread. */
+int
+store_symbolize(struct store *store, struct error *error);
 
-/** Closes the files that naming has opened. */
+/** Closes the files that this has opened. The worker. */
 void
 store_close_files(struct store *store);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "capture/record.h"
 #include "profile/profile.h"
 
@@ -62,6 +63,8 @@ struct window {
 	struct heap_site lost_site;
 	/** An opened file, or that of an engine which keeps its own samples. */
 	struct buffer file;
+	/** Why its `path` file is incomplete, if the code is set. */
+	struct error file_failure;
 	/** A window that is being read is not thrown out. */
 	int reader_count;
 };
@@ -73,6 +76,19 @@ window_kind(const struct window *window)
 }
 
 /* Its samples or its sites, whichever it has. */
+
+/** Whether it needs the samples of that source. */
+static inline bool
+window_takes(const struct window *window, enum record_source source)
+{
+	bool is_heap = window_kind(window) == KIND_HEAP;
+	const bool takes[SOURCE_COUNT] = {
+		[SOURCE_CPU] = !is_heap,
+		[SOURCE_WAITS] = window->report.clock == PROFILE_CLOCK_WALL,
+		[SOURCE_HEAP] = is_heap,
+	};
+	return window->report.running && takes[source];
+}
 
 static inline uint32_t
 window_row_count(const struct window *window)

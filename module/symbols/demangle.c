@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
-#include "os/descriptors.h"
+#include "os/fork.h"
 
 typedef char *
 demangler(const char *name, char *buffer, size_t *size, int *status);
@@ -20,17 +20,18 @@ demangler_find(void)
 	static const char name[] = "__cxa_demangle";
 	static void *function;
 	static bool is_sought;
-	fork_hold();
 	if (!is_sought) {
 		is_sought = true;
+		fork_enter_loader();
 		function = dlsym(RTLD_DEFAULT, name);
 		void *runtime = function == NULL
 					? dlopen("libstdc++.so.6", RTLD_LAZY)
 					: NULL;
 		if (runtime != NULL)
 			function = dlsym(runtime, name);
+		fork_leave_loader();
 	}
-	fork_release();
+
 	return (demangler *)function;
 }
 

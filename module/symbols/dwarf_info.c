@@ -10,8 +10,8 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "os/arena.h"
 #include "os/pages.h"
-#include "symbols/malloc_failure.h"
 
 enum {
 	INDEX_SIZE_MAX = 16 << 20,
@@ -35,7 +35,7 @@ on_out_of_memory(void)
 static void
 require_memory(void)
 {
-	void *pages = malloc_has_failed() ? NULL : pages_map(HEADROOM);
+	void *pages = arena_has_run_out() ? NULL : pages_map(HEADROOM);
 	if (pages == NULL)
 		on_out_of_memory();
 	pages_unmap(pages, HEADROOM);
@@ -183,7 +183,7 @@ dwarf_info_list_units(struct dwarf_info *info)
 		bool is_found =
 			dwarf_offdie(info->own.dwarf, offset + header_size,
 				     &die) != NULL;
-		if (malloc_has_failed())
+		if (arena_has_run_out())
 			return false;
 		int tag = is_found ? dwarf_tag(&die) : DW_TAG_invalid;
 		if (tag == DW_TAG_compile_unit || tag == DW_TAG_skeleton_unit) {
@@ -232,7 +232,7 @@ dwarf_info_run(struct dwarf_info *info, const struct object_files *files,
 	if (setjmp(here) == 0) {
 		if (dwarf_info_prepare(info, files) &&
 		    (info->own.dwarf == NULL || task(info, context)) &&
-		    !malloc_has_failed()) {
+		    !arena_has_run_out()) {
 			escape = NULL;
 			return true;
 		}

@@ -6,8 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "profile/profile.h"
-#include "vm/proto.h"
+#include "vm/lua_label.h"
 
 /** The file that was read last. All zeroes is empty. */
 struct source_cache {
@@ -31,26 +30,3 @@ bool
 lua_name_from_source(struct source_cache *cache,
 		     const struct function_origin *origin,
 		     const char *caller_name, char name[FUNCTION_NAME_MAX]);
-
-enum { LUA_FILE_MAX = CHUNK_NAME_MAX };
-
-/** How a function is shown. */
-struct lua_label {
-	enum function_kind kind;
-	const char *name;
-	char file[LUA_FILE_MAX];
-	uint32_t first_line;
-};
-
-/** `name` may be empty. The label refers to it and to `origin`. Signal-safe. */
-void
-lua_label_init(struct lua_label *label, const struct function_origin *origin,
-	       const char *name);
-
-/** Follows Lua's own messages, but never shortens a path. Signal-safe. */
-void
-lua_chunk_label(char file[LUA_FILE_MAX], const char *chunk);
-
-/** For a built-in's id. Signal-safe. */
-const char *
-lua_builtin_label(unsigned id);

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "symbols/malloc_failure.h"
-#include "symbols/mapped_path.h"
+#include "os/arena.h"
+#include "os/file.h"
 
 /** The search for one debug file. */
 struct search {
@@ -66,7 +66,7 @@ search_open(struct search *search, const char *path)
 					    search->id_size)
 		    : elf_file_has_crc(search->found, search->crc))
 		return 0;
-	code = malloc_has_failed() ? ENOMEM : ESTALE;
+	code = arena_has_run_out() ? ENOMEM : ESTALE;
 	elf_file_close(search->found);
 	return code;
 }
@@ -190,9 +190,40 @@ binary_try(struct elf_file *file, const struct object_identity *object,
 	errno = 0;
 	if (code != 0 || elf_file_matches(file, object))
 		return code;
-	code = malloc_has_failed() ? ENOMEM : ESTALE;
+	code = arena_has_run_out() ? ENOMEM : ESTALE;
 	elf_file_close(file);
 	return code;
+}
+
+/**
+ * Asks the kernel, since the loader's path misleads after a change of
+ * directory, or once a symbolic link points at a newer version.
+ */
+static bool
+find_mapped_path(const struct object_identity *identity, char path[PATH_MAX])
+{
+	struct object object = {0};
+	int left = OBJECT_COUNT_MAX;
+	do {
+		if (left-- == 0 || !object_next(&object, PEEK_BY_SYSCALL))
+			return false;
+	} while (!object_identity_equals(&object.identity, identity));
+	struct buffer maps = {0};
+	struct error ignored;
+	file_read("/proc/self/maps", BUFFER_SIZE_MAX, &maps, &ignored);
+	const char *name = NULL;
+	for (char *rest = maps.data; name == NULL && rest != NULL;) {
+		char *line = strsep(&rest, "\n"), *dash;
+		if (strtoull(line, &dash, 16) <= object.code_start &&
+		    *dash == '-' &&
+		    object.code_start < strtoull(dash + 1, NULL, 16))
+			name = strchr(line, '/');
+	}
+	bool is_found = name != NULL;
+	if (is_found)
+		snprintf(path, PATH_MAX, "%s", name);
+	buffer_destroy(&maps);
+	return is_found;
 }
 
 static int
@@ -208,8 +239,7 @@ binary_open(struct elf_file *file, const struct object_identity *object)
 	}
 	int code = binary_try(file, object, object->path);
 	char path[PATH_MAX];
-	if (code != 0 && !is_shortage(code) &&
-	    object_mapped_path(object, path, sizeof(path)) &&
+	if (code != 0 && !is_shortage(code) && find_mapped_path(object, path) &&
 	    binary_try(file, object, path) == 0)
 		return 0;
 	return code;
@@ -222,7 +252,7 @@ read_dwarf_file(struct object_files *files, int *shortage)
 	errno = 0;
 	Elf *elf = elf_file_read(object_files_dwarf(files));
 	files->has_dwarf = elf_has_dwarf(elf);
-	if (malloc_has_failed())
+	if (arena_has_run_out())
 		*shortage = ENOMEM;
 	return elf;
 }

@@ -1,10 +1,9 @@
 /* Names PLT stubs by the slots that they jump through. Any ordinary thread. */
 #include "symbols/plt.h"
 
-#include <string.h>
-
 #include "base/text.h"
 #include "symbols/ranges.h"
+#include "unwind/machine_code.h"
 
 /** Collects each slot's address, with the index of its symbol as the value. */
 static bool
@@ -16,28 +15,12 @@ slots_read(struct ranges *slots, Elf *elf, const char *section_name)
 	GElf_Rela slot;
 	for (int i = 0; gelf_getrela(data, i, &slot) != NULL; i++) {
 		uint32_t type = GELF_R_TYPE(slot.r_info);
-		if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+		if ((type == ARCH_JUMP_SLOT || type == ARCH_GLOBAL_SLOT) &&
 		    !ranges_add(slots, slot.r_offset, slot.r_offset + 1,
 				GELF_R_SYM(slot.r_info)))
 			return false;
 	}
 	return true;
-}
-
-/** The operand of the stub's `jmp *slot(%rip)`, or 0. */
-static uint32_t
-stub_slot(const char *code, size_t size, uint64_t address)
-{
-	static const char endbr64[] = "\xf3\x0f\x1e\xfa", jump[] = "\xff\x25";
-	const char bnd = '\xf2';
-	size_t at = memcmp(code, endbr64, 4) == 0 ? 4 : 0;
-	at += code[at] == bnd;
-	int32_t distance;
-	size_t end = at + 2 + sizeof(distance);
-	if (end > size || memcmp(code + at, jump, 2) != 0)
-		return 0;
-	memcpy(&distance, code + at + 2, sizeof(distance));
-	return address + end + distance;
 }
 
 static bool
@@ -53,9 +36,9 @@ stubs_visit(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
 	size_t size = header->sh_entsize == 8 ? 8 : 16;
 	for (size_t at = 0; at + size <= code->d_size; at += size) {
 		uint64_t start = header->sh_addr + at;
-		const struct range *slot =
-			ranges_find(slots, stub_slot((char *)code->d_buf + at,
-						     size, start));
+		const struct range *slot = ranges_find(
+			slots,
+			code_plt_slot((char *)code->d_buf + at, size, start));
 		GElf_Sym symbol;
 		if (slot == NULL ||
 		    gelf_getsym(symbols, (int)slot->value, &symbol) == NULL)
@@ -72,7 +55,8 @@ bool
 plt_visit(Elf *elf, plt_visitor *visit, void *context)
 {
 	GElf_Ehdr file;
-	if (gelf_getehdr(elf, &file) == NULL || file.e_machine != EM_X86_64)
+	if (gelf_getehdr(elf, &file) == NULL ||
+	    file.e_machine != ARCH_ELF_MACHINE)
 		return true;
 	struct ranges slots = {0};
 	bool ok = slots_read(&slots, elf, ".rela.plt") &&

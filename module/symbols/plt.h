@@ -8,7 +8,7 @@ typedef bool
 plt_visitor(void *context, uint64_t start, uint64_t size, const char *name);
 
 /**
- * Finds no stub in a NULL `elf` or in a file for another CPU than x86-64.
+ * Finds no stub in a NULL `elf` or in a file for another processor.
  * Returns false when out of memory.
  */
 bool

@@ -6,7 +6,6 @@
 
 #include "base/json_text.h"
 #include "symbols/dwarf_audit.h"
-#include "symbols/mapped_path.h"
 
 struct examination {
 	const struct object_identity *object;

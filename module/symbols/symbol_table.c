@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "symbols/malloc_failure.h"
+#include "os/arena.h"
 #include "symbols/plt.h"
 
 /** Among aliases, the lowest flags win. */
@@ -105,7 +105,7 @@ symbol_table_load(struct symbol_table *table, const struct object_files *files)
 		  symbol_table_read(table, &files->binary, binary, ".symtab") &&
 		  symbol_table_read(table, &files->debug, debug, ".symtab") &&
 		  plt_visit(binary, symbol_table_add_stub, table) &&
-		  !malloc_has_failed();
+		  !arena_has_run_out();
 	elf_end(binary);
 	elf_end(debug);
 	ranges_sort(&table->functions);

@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_frames.h"
-#include "symbols/mapped_path.h"
 #include "symbols/symbol_table.h"
 
 /** Each holds one descriptor, or up to three with debug files. */

@@ -6,21 +6,6 @@
 
 #include "signal/peek.h"
 
-/** DWARF's numbers for the registers of x86-64. */
-enum cfi_register {
-	CFI_RAX,
-	REGISTER_VM_BASE,
-	CFI_RCX,
-	REGISTER_VM_PC,
-	CFI_RSI,
-	CFI_RDI,
-	REGISTER_FP,
-	REGISTER_SP,
-	CFI_R8,
-	REGISTER_PC = 16,
-	REGISTER_COUNT,
-};
-
 /** How to find the caller's stack pointer, DWARF's frame address. */
 enum cfi_kind {
 	CFI_NO_RULE,

@@ -10,7 +10,7 @@
 #include "base/util.h"
 
 /* Bounds for lists and headers that may be changing under us. */
-enum { LINK_COUNT_MAX = 8192, SEGMENT_COUNT_MAX = 64, NOTE_BYTES_MAX = 4096 };
+enum { SEGMENT_COUNT_MAX = 64, NOTE_BYTES_MAX = 4096 };
 
 static struct {
 	uintptr_t link, segments, segment_count, vdso;
@@ -19,6 +19,16 @@ static struct {
 
 #define LINK_FIELD(mode, link, field)                                          \
 	peek64(mode, (link) + offsetof(struct link_map, field))
+
+bool
+object_identity_equals(const struct object_identity *a,
+		       const struct object_identity *b)
+{
+	return a->code_digest == b->code_digest &&
+	       a->build_id_size == b->build_id_size &&
+	       memcmp(a->build_id, b->build_id, a->build_id_size) == 0 &&
+	       strcmp(a->path, b->path) == 0;
+}
 
 uint64_t
 object_digest(enum peek_mode mode, uintptr_t code, size_t segment_size)
@@ -145,7 +155,7 @@ static uintptr_t
 link_below(enum peek_mode mode, uintptr_t address)
 {
 	uintptr_t best = 0, best_bias = 0, link = program.link;
-	for (int i = 0; link != 0 && i < LINK_COUNT_MAX; i++) {
+	for (int i = 0; link != 0 && i < OBJECT_COUNT_MAX; i++) {
 		uintptr_t bias = LINK_FIELD(mode, link, l_addr);
 		if (bias <= address && (best == 0 || bias > best_bias)) {
 			best = link;

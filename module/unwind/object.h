@@ -11,6 +11,9 @@ enum { BUILD_ID_MAX = 32, OBJECT_PATH_MAX = 1024, OBJECT_CACHE_SIZE = 128 };
 /** How many leading bytes of code stand in for a missing build id. */
 enum { OBJECT_DIGEST_BYTES = 4096 };
 
+/** Ends a walk of the loader's list, which may be changing under us. */
+enum { OBJECT_COUNT_MAX = 8192 };
+
 enum object_role { OBJECT_LIBRARY, OBJECT_PROGRAM, OBJECT_VDSO };
 
 /** What is needed to find an object's file, even after it is unloaded. */
@@ -73,3 +76,8 @@ object_next(struct object *object, enum peek_mode mode);
 /** The digest of a file's first executable segment. */
 uint64_t
 object_digest(enum peek_mode mode, uintptr_t code, size_t segment_size);
+
+/** Whether two identities are of one build under one path. */
+bool
+object_identity_equals(const struct object_identity *a,
+		       const struct object_identity *b);

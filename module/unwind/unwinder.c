@@ -1,34 +1,17 @@
 /* Steps from a native frame to its caller's. Signal-safe. */
 #include "unwind/unwinder.h"
 
-#include <string.h>
-
 #include "base/util.h"
+#include "unwind/machine_code.h"
 
 enum {
 	WORD = 8,
 	/* No real frame is larger, so a wrong rule shows. */
 	FRAME_SIZE_MAX = 16 << 20,
-	PROLOGUE_SIZE_MAX = 64,
+
 	/* The callee-saved registers, pushed between fp and the locals. */
 	PUSHED_MAX = 6 * WORD,
 };
-
-void
-registers_from_context(struct registers *registers, const mcontext_t *context)
-{
-	*registers = (struct registers){0};
-#if defined(__x86_64__)
-	static const uint8_t order[REGISTER_COUNT] = {
-		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-		REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-		REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-	for (size_t i = 0; i < lengthof(order); i++)
-		registers->value[i] = context->gregs[order[i]];
-#else
-	(void)context;
-#endif
-}
 
 static void
 registers_set_caller(struct registers *registers, uintptr_t pc, uintptr_t sp,
@@ -144,41 +127,13 @@ unwind_step(enum peek_mode mode, const struct cfi_rule *rule,
 	return UNWIND_STEPPED;
 }
 
-uintptr_t
-unwind_call_target(enum peek_mode mode, uintptr_t address)
+static bool
+is_return_address(struct unwinder *unwinder, uintptr_t address)
 {
-	if (peek8(mode, address - 5) != 0xe8)
-		return 0;
-	return address + (int32_t)peek32(mode, address - 4);
-}
-
-bool
-unwinder_is_return_address(struct unwinder *unwinder, uintptr_t address)
-{
-	enum peek_mode mode = unwinder->mode;
-	if (!peek_is_plausible(address) ||
-	    object_find(&unwinder->objects, mode, address - 1) == NULL)
-		return false;
-	/* An indirect call is ff /2, of 2 to 7 bytes. */
-	for (int size = 2; size <= 7; size++) {
-		if ((peek16(mode, address - size) & 0x38ff) == 0x10ff)
-			return true;
-	}
-	return unwind_call_target(mode, address) != 0;
-}
-
-/** The operand of `sub sp` in a function's prologue, or 0. */
-static uint32_t
-prologue_local_bytes(enum peek_mode mode, uintptr_t function)
-{
-	for (uintptr_t at = function; at < function + PROLOGUE_SIZE_MAX; at++) {
-		uint32_t opcode = peek32(mode, at) & 0xffffff;
-		if (opcode == 0xec8348)
-			return peek8(mode, at + 3);
-		if (opcode == 0xec8148)
-			return peek32(mode, at + 3);
-	}
-	return 0;
+	return peek_is_plausible(address) &&
+	       object_find(&unwinder->objects, unwinder->mode, address - 1) !=
+		       NULL &&
+	       code_follows_call(unwinder->mode, address);
 }
 
 uintptr_t
@@ -186,10 +141,10 @@ unwinder_find_frame_pointer(struct unwinder *unwinder, uintptr_t function,
 			    uintptr_t sp)
 {
 	/* Skip the locals: they may hold stale frames of earlier calls. */
-	uintptr_t first = sp + prologue_local_bytes(unwinder->mode, function);
+	uintptr_t first = sp + code_local_bytes(unwinder->mode, function);
 	for (uintptr_t slot = first; slot <= first + PUSHED_MAX; slot += WORD) {
-		if (unwinder_is_return_address(
-			    unwinder, peek64(unwinder->mode, slot + WORD)))
+		if (is_return_address(unwinder,
+				      peek64(unwinder->mode, slot + WORD)))
 			return slot;
 	}
 	return 0;

@@ -1,13 +1,11 @@
 /* The names of the built-in functions, whose ids differ between builds. */
 #pragma once
 
-#include <lua.h>
-
 #include "vm/layout.h"
 
-/** Learns them from a scratch VM. Raises Lua errors there. */
+/** For the probe. A function's first name stays. */
 void
-builtins_learn(lua_State *scratch, const struct vm *vm);
+builtin_define(unsigned id, const char *name);
 
 /** Like `string.gsub`; NULL for an unknown id. Signal-safe. */
 const char *

@@ -1,7 +1,8 @@
 /* Decodes the snapshots of a trace. Signal-safe. */
 #include "vm/snapshot.h"
 
-#include "vm/trace.h"
+#include "unwind/machine_code.h"
+#include "vm/trace_table.h"
 
 enum {
 	/*
@@ -19,12 +20,8 @@ enum {
 	IR_PARENT_EXIT = 2,
 	IR_OPCODE = 5,
 	IR_LAST_COMPARISON = 9,
-	/* x86 code */
-	GUARD_SIZE = 6,
-	PUSH_BYTE = 0x6a,
-	SHORT_JUMP = 0xeb,
 	GUARD_SCAN_MAX = 2048,
-	GUARD_REACH = 1 << 26,
+
 	SIDE_TRACES_MAX = 256,
 	BRANCH_SCAN_MAX = 128,
 };
@@ -57,12 +54,9 @@ index_by_code_offset(const struct vm *vm, uintptr_t trace, uintptr_t *offset)
 static int
 exit_at(const struct vm *vm, uintptr_t trace, uintptr_t target)
 {
-	/* A stub pushes its number, and jumps or runs into a second push. */
-	uint32_t stub = peek32(vm->mode, target);
-	uint8_t after = stub >> 16;
-	if ((uint8_t)stub == PUSH_BYTE &&
-	    (after == SHORT_JUMP || after == PUSH_BYTE))
-		return (uint8_t)(stub >> 8);
+	int number = code_exit_number(vm->mode, target);
+	if (number >= 0)
+		return number;
 	/* A hot exit is patched to go to a side trace. */
 	uint32_t root = VM_GET(16, vm, trace, trace.root);
 	uintptr_t side = root != 0 ? trace_by_number(vm, root) : trace;
@@ -86,13 +80,9 @@ index_by_guard(const struct vm *vm, uintptr_t trace, uintptr_t *offset)
 	int count = VM_GET(16, vm, trace, trace.snapshot_count);
 	for (size_t back = 0; back <= *offset && back < GUARD_SCAN_MAX;
 	     back++) {
-		uintptr_t at = code + *offset - back;
-		if ((peek16(vm->mode, at) & 0xf0ff) != 0x800f)
-			continue;
-		int32_t distance = (int32_t)peek32(vm->mode, at + 2);
-		if (distance < -GUARD_REACH || distance > GUARD_REACH)
-			continue;
-		int exit = exit_at(vm, trace, at + GUARD_SIZE + distance);
+		uintptr_t target =
+			code_guard_target(vm->mode, code + *offset - back);
+		int exit = target != 0 ? exit_at(vm, trace, target) : -1;
 		if (exit >= 0 && exit < count) {
 			*offset -= back;
 			return exit;

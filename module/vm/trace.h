@@ -5,21 +5,14 @@
 #pragma once
 
 #include "vm/frames.h"
+#include "vm/trace_table.h"
 
-enum { SNAPSHOT_SIZE = 12, TRACE_MEMO_SIZE = 256 };
+enum { TRACE_MEMO_SIZE = 256 };
 
 /** Remembers which trace an address was in. All zeroes is empty. */
 struct trace_memo {
 	uint16_t numbers[TRACE_MEMO_SIZE];
 };
-
-/** Every trace has a lower number. */
-uint32_t
-trace_capacity(const struct vm *vm);
-
-/** 0 if there is no such trace. */
-uintptr_t
-trace_by_number(const struct vm *vm, uint32_t number);
 
 bool
 trace_contains(const struct vm *vm, uint32_t number, uintptr_t address);

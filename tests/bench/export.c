@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "capture/recorder.h"
 #include "format/format.h"
+#include "store/eviction.h"
 #include "store/export.h"
 
 enum {
@@ -69,7 +70,8 @@ time_export(struct store *store, struct window *window,
 		struct error error;
 		int64_t began = clock_ns(CLOCK_MONOTONIC);
 		profile_create(&profile);
-		store_export(store, window, &(struct window_mark){0}, &profile);
+		store_export(store, window, &(struct window_mark){0}, &profile,
+			     &(struct error){0});
 		int status = format_write(format, &profile, &file, &error);
 		least = MIN(least, clock_ns(CLOCK_MONOTONIC) - began);
 		profile_destroy(&profile);

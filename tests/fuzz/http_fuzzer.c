@@ -18,16 +18,18 @@
 static const char *const headers[] = {"Host", "Authorization", "Origin",
 				      "Sec-Fetch-Site", "Content-Type"};
 
-static struct MHD_Daemon *server;
+static struct backend server;
+static struct peer *peer;
+static struct input rest;
 static struct settings with_token, without_token;
 
 static void
 check_access(const struct request *request)
 {
 	struct error error;
-	const char *host = request_header(request, "Host"),
-		   *given = request_header(request, "Authorization"),
-		   *site = request_header(request, "Sec-Fetch-Site");
+	const char *host = peer_header(request->peer, "Host"),
+		   *given = peer_header(request->peer, "Authorization"),
+		   *site = peer_header(request->peer, "Sec-Fetch-Site");
 	if (access_check_host(&without_token, request, &error) == 0 &&
 	    host != NULL)
 		REQUIRE(strcasestr(host, "localhost") != NULL ||
@@ -67,23 +69,49 @@ check_options(struct request *request)
 	settings_destroy(&settings);
 }
 
-static enum MHD_Result
-on_request(void *body, struct MHD_Connection *connection, const char *url,
-	   const char *method, const char *version, const char *upload,
-	   size_t *upload_size, // NOLINT(readability-non-const-parameter)
-	   void **state)
+static void *
+on_opened(struct peer *opened, int fd)
 {
-	(void)url, (void)method, (void)version;
-	(void)upload, (void)upload_size, (void)state;
-	const struct input *rest = body;
-	struct request request = {.settings = &without_token,
-				  .connection = connection};
-	if (rest->left > 0)
-		buffer_append(&request.body, rest->next, rest->left);
+	(void)fd;
+	return peer = opened;
+}
+
+static void
+on_began(void *connection, const char *method, const char *path)
+{
+	(void)connection, (void)method, (void)path;
+	struct request request = {.settings = &without_token, .peer = peer};
+	if (rest.left > 0)
+		buffer_append(&request.body, rest.next, rest.left);
 	check_access(&request);
 	check_options(&request);
 	request_destroy(&request);
-	return MHD_NO;
+}
+
+static void
+on_received(void *connection, const char *bytes, size_t size)
+{
+	(void)connection, (void)bytes, (void)size;
+}
+
+static bool
+on_awaits_reply(void *connection)
+{
+	(void)connection;
+	return false;
+}
+
+static void
+on_completed(void *connection, bool is_delivered)
+{
+	(void)connection, (void)is_delivered;
+}
+
+static void
+on_closed(void *connection)
+{
+	(void)connection;
+	peer = NULL;
 }
 
 static void
@@ -117,25 +145,24 @@ send_request(struct input *input, int fd)
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static struct input input;
-	if (server == NULL) {
+	static const struct backend_events events = {
+		on_opened,       on_began,     on_received,
+		on_awaits_reply, on_completed, on_closed};
+	if (server.daemon == NULL) {
 		parse_settings("{\"token\": \"" TOKEN "\"}", &with_token);
 		parse_settings("{\"allowed_hosts\": [\"" LISTED "\"]}",
 			       &without_token);
-		server = MHD_start_daemon(MHD_USE_NO_LISTEN_SOCKET, 0, NULL,
-					  NULL, on_request, &input,
-					  MHD_OPTION_END);
+		REQUIRE(backend_start(&server, &without_token, &events,
+				      &(struct error){0}) == 0);
 	}
 	int ends[2];
-	REQUIRE(server != NULL &&
-		socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
-	input = (struct input){data, size};
-	send_request(&input, ends[0]);
+	REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+	rest = (struct input){data, size};
+	send_request(&rest, ends[0]);
 	close(ends[0]);
-	struct sockaddr peer = {.sa_family = AF_UNIX};
-	REQUIRE(MHD_add_connection(server, ends[1], &peer, sizeof(peer)));
-	while (MHD_get_daemon_info(server, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)
-		       ->num_connections > 0)
-		MHD_run(server);
+	union address address = {.any.sa_family = AF_UNIX};
+	REQUIRE(backend_add(&server, ends[1], &address, sizeof(address.any)));
+	while (peer != NULL)
+		backend_run(&server);
 	return 0;
 }

@@ -184,8 +184,8 @@ input_registers(struct input *input, const struct scene *scene)
 	const struct vm *vm = &scene->target.vm;
 	registers.value[REGISTER_SP] =
 		c_frame_near(vm, registers.value[REGISTER_SP], SIZE_MAX);
-	const enum cfi_register used[] = {REGISTER_SP, REGISTER_VM_BASE,
-					  REGISTER_FP, REGISTER_VM_PC};
+	const int used[] = {REGISTER_SP, REGISTER_VM_BASE, REGISTER_FP,
+			    REGISTER_VM_PC};
 	for (size_t i = 0; i < lengthof(used); i++)
 		registers.value[used[i]] =
 			input_word(input, scene, registers.value[used[i]]);

@@ -38,18 +38,18 @@ function readEach(folder, read) {
   });
 }
 
-const countSocketsAndEventfds = (pid) => readEach(`/proc/${pid}/fd`, (path) => readlinkSync(path))
-  .filter((target) => /^socket:|eventfd/.test(target)).length;
+const countServerDescriptors = (pid) => readEach(`/proc/${pid}/fd`, (path) => readlinkSync(path))
+  .filter((target) => /^socket:|eventfd|eventpoll/.test(target)).length;
 
 /** The /proc status of each of the server's threads. */
 const serverThreads = ({child}) => readEach(`/proc/${child.pid}/task`, (path) => readFileSync(`${path}/status`, 'utf8'))
-  .filter((status) => /^Name:\t(MHD|ljprof-http)/.test(status));
+  .filter((status) => /^Name:\tljprof-http/.test(status));
 
 test('idle and slow clients are told apart from a long scrape, and cut', options, async (t) => {
   const host = await startHost(t);
-  const before = countSocketsAndEventfds(host.child.pid);
+  const before = countServerDescriptors(host.child.pid);
   const scrape = await openScrape(t, host);
-  await until(() => countSocketsAndEventfds(host.child.pid) === before + 1);
+  await until(() => countServerDescriptors(host.child.pid) === before + 1);
   const idlers = [];
   while (idlers.length < CONNECTIONS_MAX) idlers.push(await openConnection(t, host));
   const trickle = setInterval(() => idlers[0].socket.write('G'), 200);
@@ -77,8 +77,8 @@ test('an idle server sleeps, with all signals blocked', options, async (t) => {
   const host = await startHost(t);
   const {socket} = await openConnection(t, host);
   // glibc keeps two signals of its own unblocked, once a thread has started.
-  await until(() => serverThreads(host).filter((status) => /SigBlk:\tf{7}e7ffbfeff/.test(status)).length === 3);
-  assert.equal(serverThreads(host).length, 3);
+  await until(() => serverThreads(host).filter((status) => /SigBlk:\tf{7}e7ffbfeff/.test(status)).length === 1);
+  assert.equal(serverThreads(host).length, 1);
   socket.destroy();
   const switches = () => serverThreads(host).map((status) => status.match(/^voluntary_ctxt.*/m)[0]).join();
   await until(async () => {
@@ -95,13 +95,13 @@ test('close ends open requests and frees all, and the port can be served again',
   await host.evaluate('server:close()');
   await scrape.closed;
   await assert.rejects(ask(host, '/'), {code: 'ECONNREFUSED'});
-  const before = countSocketsAndEventfds(host.child.pid);
+  const before = countServerDescriptors(host.child.pid);
   for (let i = 0; i < 50; i++) {
     assert.equal(await host.evaluate(`ljprof.serve({port = ${host.port}}).url`), host.url);
     assert.deepEqual(await runningScrapes(host), []);
     await host.evaluate('ljprof.server():close()');
   }
-  await until(() => serverThreads(host).length === 0 && countSocketsAndEventfds(host.child.pid) <= before);
+  await until(() => serverThreads(host).length === 0 && countServerDescriptors(host.child.pid) <= before);
 });
 
 for (const [how, status] of [['os.exit(3)', 3], ["error('the end')", 1], ['', 0]]) {
@@ -128,7 +128,7 @@ test('a forked child holds nothing of the server, and can serve afresh', options
     end)
     ${OBEDIENT}`);
   await host.evaluate('"loaded"');
-  const before = countSocketsAndEventfds(host.child.pid);
+  const before = countServerDescriptors(host.child.pid);
   host.url = await host.evaluate('ljprof.serve({port = 0}).url');
   host.port = Number(new URL(host.url).port);
   const scrape = await openScrape(t, host);
@@ -136,8 +136,8 @@ test('a forked child holds nothing of the server, and can serve afresh', options
   t.after(() => process.kill(child, 'SIGKILL'));
   assert.match(await host.line(), /parent of a fork/);
   const afresh = {url: await host.line()};
-  // Those of the new server: its listener and two eventfds.
-  assert.equal(countSocketsAndEventfds(child), before + 3);
+  // Those of the new server: its listener, its eventfd and its epoll set.
+  assert.equal(countServerDescriptors(child), before + 3);
   assert.equal((await runningScrapes(host)).length, 1);
 
   host.child.kill('SIGKILL');

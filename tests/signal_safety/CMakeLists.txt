@@ -1,3 +1,5 @@
+ljprof_test(layout "" ${NODE} --test ${CMAKE_CURRENT_SOURCE_DIR}/layout.test.mjs)
+
 # The check reads x86-64 code with line numbers, and sanitizers add calls of their own.
 if(LJPROF_SANITIZE OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 OR NOT CMAKE_BUILD_TYPE MATCHES Deb)
   return()

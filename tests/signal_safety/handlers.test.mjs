@@ -1,15 +1,15 @@
 // Code that a signal handler can reach calls nothing but the functions listed here.
 import assert from 'node:assert/strict';
 import {execFileSync} from 'node:child_process';
-import {readdirSync, readFileSync} from 'node:fs';
 import {test} from 'node:test';
 
 import {readCallGraph} from './call_graph.mjs';
+import {FILES, SIGNAL_SAFE} from './source.mjs';
 
 const SAFE = [
   // Async-signal-safe by POSIX.
   'clock_gettime', 'getpid', 'memcmp', 'memcpy', 'memmove', 'memset', 'pthread_self', 'pthread_sigmask',
-  'sem_post', 'sigaction', 'sigaddset', 'sigemptyset', 'sigismember', 'strchr', 'strcmp', 'strlen',
+  'sem_post', 'sigaction', 'sigaddset', 'sigemptyset', 'sigismember', 'strchr', 'strcmp', 'strlen', 'strnlen',
   // In glibc, these take no lock and allocate nothing.
   '__errno_location', '__stack_chk_fail', 'syscall',
   // LuaJIT's hook may be set from a handler.
@@ -19,12 +19,17 @@ const SAFE = [
 /** A crash report also writes, and waits for a copy of the process, which may call anything. */
 const CRASH_OBSERVER = 'on_crash_signal';
 const SAFE_IN_A_CRASH = [
-  ...SAFE, 'clone', 'close', 'kill', 'nanosleep', 'poll', 'pread', 'sigtimedwait', 'waitpid', 'write',
+  ...SAFE, 'clone', 'close',  'poll', 'pread', 'sigtimedwait', 'waitpid', 'write',
 ];
 
-const MODULE = new URL('../../module/', import.meta.url);
-const SOURCE = readdirSync(MODULE, {recursive: true})
-  .filter((file) => file.endsWith('.c')).map((file) => readFileSync(new URL(file, MODULE), 'utf8')).join('\n');
+/** What prepares the code of the signal-safe directories, and so is exempt. */
+const SET_UP = [
+  'interpreter_probe', 'label_table_close', 'label_table_open', 'recorder_new', 'recorder_populate',
+  'signal_chain_after_fork', 'signal_chain_join', 'signal_chain_refresh', 'signal_stack_ensure', 'sigprof_claim',
+  'tarantool_probe',
+];
+
+const SOURCE = FILES.filter(({path}) => path.endsWith('.c')).map(({text}) => text).join('\n');
 
 // Entry points come from the source, so that a new one is checked without being listed.
 const namesIn = (pattern) => [...SOURCE.matchAll(pattern)].map((match) => match[1]).filter((name) => name !== 'NULL');
@@ -33,7 +38,7 @@ const HANDLERS = [
   ...namesIn(/^DISPATCHER\((\d+)\)/gm).map((index) => `dispatch_${index}`),
 ];
 const OBSERVERS = namesIn(/(?<!^)signal_chain_join\([^,]+,\s*(\w+)/gm);
-const CALLBACKS = namesIn(/(?<!^)vm_call_(?:in_signal|on_tick)\([^,]+,\s*(\w+)/gm);
+const CALLBACKS = namesIn(/(?<!^)(?:vm_call_in_signal\(|vm_call_on_tick\(|send_signal\([^,]+,)[^,]+,\s*(?!run,)(\w+)/gm);
 
 /** The functions that may call through a pointer, and where that leads. */
 const INDIRECT = new Map([
@@ -73,12 +78,21 @@ function check(graph, roots, allowed) {
 const CORE = `${process.env.LJPROF_BUILD}/lib/ljprof/core.so`;
 const core = readCallGraph(CORE);
 
-test('handlers, observers and errands call only safe functions', () => {
+test('handlers, observers and callbacks call only safe functions', () => {
   const {faults, reached} = check(core, HANDLERS, [...SAFE, '_exit']);
   assert.deepEqual(faults, []);
-  for (const name of ['on_sigprof', 'cfi_find', 'ring_reserve', 'peek_recover', 'set_hook', 'backtrace_in_signal']) {
+  for (const name of ['on_sigprof', 'cfi_find', 'ring_reserve', 'arch_recover', 'set_hook', 'backtrace_in_signal']) {
     assert.ok(reached.includes(name), `${name} was not checked`);
   }
+});
+
+test('whatever a signal-safe directory offers calls only safe functions', () => {
+  const offered = FILES.filter(({layer}) => SIGNAL_SAFE.includes(layer))
+    .flatMap(({text}) => [...text.matchAll(/^(?!static|__attribute__)\w.*\n(\w+)\([^;]*?\)\n\{/gm)].map((match) => match[1]));
+  assert.deepEqual(SET_UP.filter((name) => !offered.includes(name)), []);
+  assert.ok(offered.includes('walker_run'));
+  assert.deepEqual(check(core, offered.filter((name) => !SET_UP.includes(name)), SAFE).faults, []);
+  assert.notDeepEqual(check(core, ['signal_chain_join'], SAFE).faults, []);
 });
 
 test('the crash report calls only safe functions', () => {

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@
 #include "control/session.h"
 #include "format/format.h"
 #include "format/sysprof.h"
+#include "store/eviction.h"
 
 enum { LIVE_MAX = 4096, EXIT_NOTHING_FAILED = 77, TIMEOUT_SECONDS = 60 };
 
@@ -162,16 +164,15 @@ run_script(lua_State *L)
 	return 0;
 }
 
+/** Our threads end by themselves once nothing is sampled. */
 static void
-finish(struct background *worker)
+wait_for_threads(void)
 {
 	struct error ignored;
-	background_wake(worker, &ignored);
-	for (bool is_alive = true; is_alive; thread_sleep(NS_PER_MS / 10)) {
-		pthread_mutex_lock(&worker->lock);
-		is_alive = worker->is_alive;
-		pthread_mutex_unlock(&worker->lock);
-	}
+	struct stat tasks;
+	background_wake(&session.collector, &ignored);
+	while (stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink > 3)
+		thread_sleep(NS_PER_MS / 10);
 }
 
 static int
@@ -187,8 +188,7 @@ run_in_child(long failing)
 		return EXIT_FAILURE;
 	}
 	lua_close(L);
-	finish(&session.collector);
-	finish(&session.namer);
+	wait_for_threads();
 	store_destroy(&session.store);
 	for (size_t i = 0; i < LIVE_MAX; i++) {
 		if (live[i] != NULL) {

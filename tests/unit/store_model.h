@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "capture/recorder.h"
 #include "os/pages.h"
+#include "store/eviction.h"
 #include "store/export.h"
 
 enum { VIEWS_MAX = 64, MODEL_DEPTH_MAX = 12 };
@@ -82,11 +83,9 @@ model_collect(struct model *model)
 static inline void
 model_clean(struct model *model, void (*clean)(struct store *store))
 {
-	pthread_mutex_lock(&model->store.naming_lock);
 	pthread_mutex_lock(&model->store.lock);
 	clean(&model->store);
 	pthread_mutex_unlock(&model->store.lock);
-	pthread_mutex_unlock(&model->store.naming_lock);
 }
 
 static inline struct view *
@@ -219,7 +218,7 @@ model_check(struct model *model, struct view *view)
 	profile_create(&profile);
 	model_collect(model);
 	store_export(&model->store, model_window(model, view), &view->mark,
-		     &profile);
+		     &profile, &(struct error){0});
 	assert_false(profile.failed);
 	for (uint32_t i = 0; i < profile.sample_count; i++)
 		view_see(view, &profile, &profile.samples[i]);

@@ -234,7 +234,8 @@ read_and_sweep(void *argument)
 		model_collect(model);
 		struct profile part;
 		profile_create(&part);
-		store_export(&model->store, model->store.windows, &mark, &part);
+		store_export(&model->store, model->store.windows, &mark, &part,
+			     &(struct error){0});
 		for (uint32_t i = 0; i < part.sample_count; i++)
 			*total += part.samples[i].count;
 		profile_destroy(&part);

@@ -1,103 +1,18 @@
-/* Reads the place of the x86-64 interpreter from its registers. Signal-safe. */
+/*
+ * Reads the place of the x86-64 interpreter from its registers. Signal-safe.
+ * It keeps a frame's base in rdx and its pc in rbx, but both are in flux for a
+ * few instructions of every call and return. In a caller rdx is lost, and rbp
+ * and rbx may be 0.
+ */
 #include "vm/interpreter.h"
 
 #include "vm/c_frame.h"
 #include "vm/call_site.h"
 
 enum {
-	WORD = 8,
-	REX_B = 0x41,
-	PUSH = 0x50,
-	POP = 0x58,
-	RETURN = 0xc3,
-	CALL = 0xe8,
-	SUB_RSP = 0xec8348,
-	SAVED_REGISTERS_MAX = 6,
-	CALLBACK_STUB_INSTRUCTIONS = 6,
-	/* What the C frame holds besides locals: rip and four registers. */
-	SAVED_BYTES = 5 * WORD,
 	/* Links that are distances are below this, and addresses above. */
 	DISTANCE_MAX = 1 << 16,
 };
-
-/** Counts the pushes or pops at `rip`, and moves past them. */
-static size_t
-skip_register_moves(const struct vm *vm, uintptr_t *rip, uint8_t opcode)
-{
-	size_t count = 0;
-	for (; count <= SAVED_REGISTERS_MAX; count++) {
-		size_t prefix = peek8(vm->mode, *rip) == REX_B;
-		if ((peek8(vm->mode, *rip + prefix) & ~7) != opcode)
-			break;
-		*rip += prefix + 1;
-	}
-	return count;
-}
-
-uintptr_t
-interpreter_return_slot(const struct vm *vm, uintptr_t rip, uintptr_t sp)
-{
-	uintptr_t at = rip;
-	size_t pops = skip_register_moves(vm, &at, POP);
-	if (peek8(vm->mode, at) == RETURN)
-		return sp + pops * WORD;
-	at = rip;
-	size_t pushes = skip_register_moves(vm, &at, PUSH);
-	uint32_t allocation = peek32(vm->mode, at);
-	size_t locals = allocation >> 24;
-	if ((allocation & 0xffffff) == SUB_RSP &&
-	    locals == (size_t)vm->layout.c_frame_size - SAVED_BYTES)
-		return sp + SAVED_BYTES - WORD - pushes * WORD;
-	if (!interpreter_is_trace_glue(vm, rip))
-		return 0;
-	/* Rounding and the like are leaf routines, which anyone calls. */
-	uintptr_t caller = peek64(vm->mode, sp);
-	bool is_called =
-		sp % 16 == WORD && peek8(vm->mode, caller - 5) == CALL &&
-		interpreter_is_trace_glue(
-			vm, caller + (int32_t)peek32(vm->mode, caller - 4));
-	return is_called ? sp : 0;
-}
-
-uintptr_t
-interpreter_callback_return_slot(const struct vm *vm, uintptr_t rip,
-				 uintptr_t sp)
-{
-	/*
-	 * mov al, n; jmp on; on: push rbp; mov ah, n; mov rbp, g; jmp [entry]
-	 */
-	bool has_pushed = true;
-	for (int i = 0; i < CALLBACK_STUB_INSTRUCTIONS; i++) {
-		uint16_t code = peek16(vm->mode, rip);
-		uint8_t opcode = (uint8_t)code;
-		if (opcode == 0xb0 || opcode == 0xb4) {
-			rip += 2;
-		} else if (opcode == 0xeb) {
-			rip += 2 + (int8_t)(code >> 8);
-		} else if (opcode == PUSH + 5) {
-			has_pushed = false;
-			rip++;
-		} else if (opcode == 0xbd || code == 0xbd48) {
-			rip += opcode == 0xbd ? 5 : 10;
-		} else if (code == 0x25ff) {
-			uintptr_t entry = peek64(
-				vm->mode,
-				rip + 6 + (int32_t)peek32(vm->mode, rip + 2));
-			return vm_code_contains(vm, entry)
-				       ? sp + has_pushed * sizeof(sp)
-				       : 0;
-		}
-	}
-	return 0;
-}
-
-bool
-interpreter_runs_builtin(const struct vm *vm, uintptr_t function)
-{
-	return peek8(vm->mode, VM_REF(vm, function, function.code)) >=
-	       vm->layout.opcode_function + OP_LUA_HEADER_COUNT +
-		       OP_C_HEADER_COUNT;
-}
 
 /**
  * One try at the innermost frame. Each way below says if it appended a walk.
@@ -204,31 +119,32 @@ guess_crossing_by_distance(const struct guess *guess, uintptr_t base)
 
 bool
 interpreter_walk(const struct vm *vm, uintptr_t coroutine,
-		 const struct interpreter_registers *registers,
-		 struct frame_list *list)
+		 const struct registers *registers, struct frame_list *list)
 {
+	uintptr_t rip = registers_pc(registers),
+		  rdx = registers->value[REGISTER_VM_BASE],
+		  rbp = registers->value[REGISTER_FP],
+		  rbx = registers->value[REGISTER_VM_PC];
 	struct guess guess = {
 		.vm = vm,
 		.coroutine = coroutine,
-		.pc = registers->rbx,
-		.is_in_builtin = registers->rip >= vm->layout.builtins_start &&
-				 registers->rip < vm->layout.trace_glue_start,
+		.pc = rbx,
+		.is_in_builtin = rip >= vm->layout.builtins_start &&
+				 rip < vm->layout.trace_glue_start,
 		.list = list,
 	};
 	if (!registers->is_caller &&
-	    (guess_running(&guess, registers->rdx) ||
-	     guess_crossing(&guess, registers->rdx) ||
-	     guess_builtin(&guess, registers->rdx) ||
-	     guess_crossing_by_distance(&guess, registers->rdx)))
+	    (guess_running(&guess, rdx) || guess_crossing(&guess, rdx) ||
+	     guess_builtin(&guess, rdx) ||
+	     guess_crossing_by_distance(&guess, rdx)))
 		return true;
 	/*
 	 * Around a call into C, the base is in rbp or saved in the coroutine.
 	 */
-	if (guess_running(&guess, registers->rbp) ||
-	    guess_builtin(&guess, registers->rbp))
+	if (guess_running(&guess, rbp) || guess_builtin(&guess, rbp))
 		return true;
 	/* A return to C works out the next base in rbx. */
-	if (!registers->is_caller && guess_walk(&guess, registers->rbx, 0))
+	if (!registers->is_caller && guess_walk(&guess, rbx, 0))
 		return true;
 	uintptr_t saved = VM_GET(64, vm, coroutine, coroutine.base);
 	return guess_running(&guess, saved) ||

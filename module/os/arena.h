@@ -9,12 +9,11 @@
  * grow in place and it finds the memory elsewhere.
  */
 bool
-malloc_has_failed(void);
+arena_has_run_out(void);
 
 /**
- * glibc keeps the freed megabytes of debug information in each arena that a
- * thread of ours has used. This returns the pages of the caller's arena only:
- * malloc_trim() would lock the host's, and misses the free end of the others.
+ * Gives back what libdw has freed in this thread's arena, 6 MiB after one
+ * backtrace through libc. malloc_trim() would lock the host's arenas too.
  */
 void
-heap_release_free_pages(void);
+arena_release_free_pages(void);

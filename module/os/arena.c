@@ -1,5 +1,5 @@
 /* What malloc() leaves unsaid or undone. Any ordinary thread. */
-#include "symbols/malloc_failure.h"
+#include "os/arena.h"
 
 #include <errno.h>
 #include <stdint.h>
@@ -16,7 +16,7 @@ enum { BLOCK_SIZE = 120 << 10, BLOCK_COUNT = 256 };
 enum { PLENTY = 128 << 20 };
 
 bool
-malloc_has_failed(void)
+arena_has_run_out(void)
 {
 	if (errno != ENOMEM)
 		return false;
@@ -27,7 +27,7 @@ malloc_has_failed(void)
 }
 
 void
-heap_release_free_pages(void)
+arena_release_free_pages(void)
 {
 	uintptr_t page = sysconf(_SC_PAGESIZE);
 	void *blocks[BLOCK_COUNT];

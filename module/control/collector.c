@@ -1,19 +1,21 @@
 /*
- * What happens to the session without being asked: the passes of its two
- * threads, and the start, the forks and the exit of the process.
+ * What happens to the session unasked: the collector's passes, the worker's
+ * upkeep of the store, and the exit of the process.
  */
-#include <errno.h>
+#include "control/collector.h"
+
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/util.h"
 #include "control/session.h"
+#include "store/eviction.h"
 #include "store/symbolize.h"
-#include "symbols/malloc_failure.h"
 
 #define PASS_MIN_NS (10 * NS_PER_MS)
 #define PASS_USUAL_NS (100 * NS_PER_MS)
 #define PASS_MAX_NS (500 * NS_PER_MS)
+#define EXIT_TIMEOUT_NS (2 * NS_PER_SECOND)
 
 /** A ring holds more than twice as many of the deepest stacks. */
 enum { SAMPLES_PER_PASS = 50 };
@@ -40,13 +42,12 @@ first_due(void)
 static int64_t
 longest_pass_delay(void)
 {
-	/* Allocations, and the signals that others send, keep to no interval.
-	 */
-	if (session.samples_heap || session.engine == ENGINE_COUNT ||
-	    session.sampling.interval_ns > NS_PER_SECOND)
+	const struct sampling *running = session.sampler.running;
+	int64_t interval_ns = running[SOURCE_CPU].interval;
+	/* Allocations, and signals that others send, keep to no interval. */
+	if (running[SOURCE_HEAP].interval != 0 || interval_ns > NS_PER_SECOND)
 		return PASS_USUAL_NS;
-	return MAX(MIN(SAMPLES_PER_PASS * session.sampling.interval_ns,
-		       PASS_MAX_NS),
+	return MAX(MIN(SAMPLES_PER_PASS * interval_ns, PASS_MAX_NS),
 		   PASS_USUAL_NS);
 }
 
@@ -58,24 +59,26 @@ next_pass_delay(void)
 	static uint64_t previous_written;
 	uint64_t written = 0;
 	for (int source = 0; source < SOURCE_COUNT; source++) {
-		if (session.recorders[source] != NULL)
-			written += session.recorders[source]->channel.ring.head;
+		if (session.sampler.recorders[source] != NULL)
+			written += session.sampler.recorders[source]
+					   ->channel.ring.head;
 	}
 	bool is_busy = written - previous_written > RING_SIZE / 16;
 	previous_written = written;
-	delay = is_busy || !session_is_sampling()
-			? PASS_MIN_NS
+	delay = is_busy ? PASS_MIN_NS
 			: MIN(delay + MAX(delay / 2, PASS_MIN_NS),
 			      longest_pass_delay());
 	return session.pass_delay_ns = delay;
 }
 
 static int64_t
-collector_step(void)
+collector_step(void *unused)
 {
+	(void)unused;
 	struct error ignored;
 	pthread_mutex_lock(&session.lock);
-	session_check_engine(&ignored);
+	cpu_timers_complete(&session.sampler.timers, &session.lock);
+	session_check_sources(&ignored);
 	int64_t delay = next_pass_delay();
 	session_collect_and_lock();
 	struct window *due = first_due();
@@ -87,59 +90,33 @@ collector_step(void)
 			delay = MIN(delay, MAX(left, 0));
 		session_release(due);
 	}
-	bool is_sampling = session_is_sampling();
+	bool is_sampling = sources_are_running(&session.sampler);
+	session.upkeep_delay_ns = is_sampling ? longest_pass_delay() : 0;
 	pthread_mutex_unlock(&session.lock);
+	if (!is_sampling)
+		worker_submit(&session.upkeep, 0, &ignored);
 	return is_sampling ? delay : BACKGROUND_DONE;
 }
 
-/** Apart from the collector, because reading debug files can take long. */
-static int64_t
-namer_step(void)
+/** A job, because reading debug files can take long. */
+static void
+upkeep(void *unused)
 {
+	(void)unused;
 	struct store *store = &session.store;
-	pthread_mutex_lock(&session.lock);
-	bool is_sampling = session_is_sampling();
-	int64_t delay = session.stream.window != NULL ? PASS_USUAL_NS
-						      : longest_pass_delay();
-	struct recorder *recorder = session.recorders[SOURCE_CPU];
-	pthread_mutex_unlock(&session.lock);
-	recorder_populate(recorder);
+	struct error ignored;
+	int64_t delay = session.upkeep_delay_ns;
+	recorder_populate(session.sampler.recorders[SOURCE_CPU]);
 	session_collect_and_lock();
 	pthread_mutex_unlock(&store->lock);
-	pthread_mutex_lock(&store->naming_lock);
-	store_symbolize(store);
-	if (!is_sampling && store->symbolizer != NULL) {
-		store_close_files(store);
-		heap_release_free_pages();
-	}
+	store_symbolize(store, &ignored);
 	pthread_mutex_lock(&store->lock);
 	store_evict(store);
 	pthread_mutex_unlock(&store->lock);
-	pthread_mutex_unlock(&store->naming_lock);
-	stream_flush(&session.stream, store);
-	return is_sampling ? delay : BACKGROUND_DONE;
-}
-
-/** What the parent had is abandoned: its threads may have been changing it. */
-static void
-session_reset(void)
-{
-	struct target target = session.target;
-	bool was_sampling = target.state != NULL && session_is_sampling();
-	session = (struct session){.engine = ENGINE_COUNT,
-				   .wait_interval_ns = INT64_MAX};
-	for (int kind = 0; was_sampling && kind < KIND_COUNT; kind++)
-		error_set(&session.interruptions[kind], ECHILD,
-			  "the profile stayed in the parent of a fork");
-	if (target_is_this_thread(&target)) {
-		session.target = target;
-		target_note_thread(&session.target);
-	}
-	pthread_mutex_init(&session.lock, NULL);
-	store_create(&session.store, 0);
-	stream_init(&session.stream);
-	background_init(&session.collector, "ljprof-collect", collector_step);
-	background_init(&session.namer, "ljprof-names", namer_step);
+	if (delay != 0)
+		worker_submit(&session.upkeep, delay, &ignored);
+	else
+		store_close_files(store);
 }
 
 /**
@@ -149,7 +126,7 @@ static bool
 lock_soon(pthread_mutex_t *lock)
 {
 	struct timespec deadline =
-		timespec_from_ns(clock_ns(CLOCK_REALTIME) + 2 * NS_PER_SECOND);
+		timespec_from_ns(clock_ns(CLOCK_REALTIME) + EXIT_TIMEOUT_NS);
 	return pthread_mutex_timedlock(lock, &deadline) == 0;
 }
 
@@ -164,18 +141,22 @@ session_at_exit(void)
 {
 	if (!lock_soon(&session.lock))
 		return;
-	bool has_file =
-		session.stream.window != NULL || session.deferred_path != NULL;
-	if (has_file && is_obtainable(&session.store.naming_lock) &&
-	    is_obtainable(&session.store.lock))
+	bool has_file = session.stream.phase != STREAM_IDLE ||
+			session.deferred_path != NULL;
+	bool may_finish = has_file && is_obtainable(&session.store.lock);
+	if (may_finish)
 		session_close_all(NULL);
 	pthread_mutex_unlock(&session.lock);
+	if (may_finish)
+		stream_wait(&session.stream, deadline_in(5 * EXIT_TIMEOUT_NS));
 }
 
 void
-session_init(void)
+collector_init(void)
 {
-	session_reset();
-	pthread_atfork(NULL, NULL, session_reset);
+	store_create(&session.store, 0);
+	session.collector =
+		(struct background){"ljprof-collect", .step = collector_step};
+	session.upkeep = (struct job){JOB_SYMBOLS, .run = upkeep};
 	atexit(session_at_exit);
 }

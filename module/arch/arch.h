@@ -1,0 +1,57 @@
+/*
+ * What differs between processors. Signal-safe. Each has a header here, and a
+ * directory that implements this file, unwind/machine_code.h and
+ * vm/interpreter.h. The generic one reads no stacks.
+ */
+#pragma once
+
+#include <elf.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__x86_64__)
+#include "arch/x86_64.h"
+#else
+#include "arch/generic.h"
+#endif
+
+struct registers {
+	/** By DWARF's numbers. Zero stands for a value that is not known. */
+	uintptr_t value[REGISTER_COUNT];
+	/** The pc follows a call, so the frame is at the instruction before. */
+	bool is_caller;
+};
+
+/** An address inside the instruction at which the frame stands. */
+static inline uintptr_t
+registers_pc(const struct registers *registers)
+{
+	return registers->value[REGISTER_PC] - registers->is_caller;
+}
+
+/** The registers at this place in the calling function. */
+__attribute__((always_inline)) static inline void
+registers_here(struct registers *registers)
+{
+	*registers = (struct registers){0};
+	ARCH_READ_REGISTERS(registers->value);
+}
+
+void
+registers_from_context(struct registers *registers, const mcontext_t *context);
+
+/** Copies by loads that may fault. False if one has. */
+bool
+arch_copy(void *to, uintptr_t address, size_t size);
+
+/** From a SIGSEGV or SIGBUS handler: resumes after such a load, if it was. */
+bool
+arch_recover(ucontext_t *context);
+
+enum wait_kind { WAIT_OTHER, WAIT_POLL, WAIT_EPOLL };
+
+/** By the number of a system call. */
+enum wait_kind
+arch_wait_kind(long call);

@@ -1,0 +1,59 @@
+/* Registers, faults and system calls of x86-64. Signal-safe. */
+#include <sys/syscall.h>
+
+#include "arch/arch.h"
+
+struct load_site {
+	/** Each is relative to its own address. */
+	int32_t load, next;
+};
+
+extern const struct load_site sites_begin[] __asm__("__start_peek_sites");
+extern const struct load_site sites_end[] __asm__("__stop_peek_sites");
+
+void
+registers_from_context(struct registers *registers, const mcontext_t *context)
+{
+	static const uint8_t order[REGISTER_COUNT] = {
+		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+		REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+		REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+	registers->is_caller = false;
+	for (size_t i = 0; i < REGISTER_COUNT; i++)
+		registers->value[i] = context->gregs[order[i]];
+}
+
+bool
+arch_copy(void *to, uintptr_t address, size_t size)
+{
+	__asm__ volatile(ARCH_RECOVERABLE("rep movsb")
+			 : "+D"(to), "+S"(address), "+c"(size)
+			 :
+			 : "memory");
+	return size == 0;
+}
+
+bool
+arch_recover(ucontext_t *context)
+{
+	greg_t *pc = &context->uc_mcontext.gregs[REG_RIP];
+	for (const struct load_site *at = sites_begin; at < sites_end; at++) {
+		if (*pc == (greg_t)&at->load + at->load) {
+			*pc = (greg_t)&at->next + at->next;
+			return true;
+		}
+	}
+	return false;
+}
+
+enum wait_kind
+arch_wait_kind(long call)
+{
+	enum { EPOLL_PWAIT2 = 441 };
+	if (call == SYS_epoll_wait || call == SYS_epoll_pwait ||
+	    call == EPOLL_PWAIT2)
+		return WAIT_EPOLL;
+	bool polls = call == SYS_poll || call == SYS_ppoll ||
+		     call == SYS_select || call == SYS_pselect6;
+	return polls ? WAIT_POLL : WAIT_OTHER;
+}

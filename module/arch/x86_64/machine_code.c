@@ -1,0 +1,70 @@
+/* Recognizes x86-64 instructions. Signal-safe. */
+#include "unwind/machine_code.h"
+
+#include <string.h>
+
+bool
+code_follows_call(enum peek_mode mode, uintptr_t address)
+{
+	/* An indirect call is ff /2, of 2 to 7 bytes. */
+	for (int size = 2; size <= 7; size++) {
+		if ((peek16(mode, address - size) & 0x38ff) == 0x10ff)
+			return true;
+	}
+	return peek8(mode, address - 5) == 0xe8;
+}
+
+/** The operand of `sub rsp`. */
+uint32_t
+code_local_bytes(enum peek_mode mode, uintptr_t function)
+{
+	enum { PROLOGUE_SIZE_MAX = 64 };
+	for (uintptr_t at = function; at < function + PROLOGUE_SIZE_MAX; at++) {
+		uint32_t opcode = peek32(mode, at) & 0xffffff;
+		if (opcode == 0xec8348)
+			return peek8(mode, at + 3);
+		if (opcode == 0xec8148)
+			return peek32(mode, at + 3);
+	}
+	return 0;
+}
+
+uintptr_t
+code_guard_target(enum peek_mode mode, uintptr_t address)
+{
+	enum { GUARD_SIZE = 6, REACH = 1 << 26 };
+	if ((peek16(mode, address) & 0xf0ff) != 0x800f)
+		return 0;
+	int32_t distance = (int32_t)peek32(mode, address + 2);
+	return distance >= -REACH && distance <= REACH
+		       ? address + GUARD_SIZE + distance
+		       : 0;
+}
+
+/** A stub pushes its number, and jumps or runs into a second push. */
+int
+code_exit_number(enum peek_mode mode, uintptr_t address)
+{
+	enum { PUSH_BYTE = 0x6a, SHORT_JUMP = 0xeb };
+	uint32_t stub = peek32(mode, address);
+	uint8_t after = stub >> 16;
+	bool is_stub = (uint8_t)stub == PUSH_BYTE &&
+		       (after == SHORT_JUMP || after == PUSH_BYTE);
+	return is_stub ? (uint8_t)(stub >> 8) : -1;
+}
+
+/** The operand of `jmp *slot(%rip)`. */
+uint32_t
+code_plt_slot(const char *stub, size_t size, uint64_t address)
+{
+	static const char endbr64[] = "\xf3\x0f\x1e\xfa", jump[] = "\xff\x25";
+	const char bnd = '\xf2';
+	size_t at = memcmp(stub, endbr64, 4) == 0 ? 4 : 0;
+	at += stub[at] == bnd;
+	int32_t distance;
+	size_t end = at + 2 + sizeof(distance);
+	if (end > size || memcmp(stub + at, jump, 2) != 0)
+		return 0;
+	memcpy(&distance, stub + at + 2, sizeof(distance));
+	return address + end + distance;
+}

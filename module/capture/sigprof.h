@@ -1,0 +1,39 @@
+/* The SIGPROF handler, which samples the thread that it interrupts. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/error.h"
+#include "capture/cpu_account.h"
+#include "capture/recorder.h"
+#include "capture/walker.h"
+#include "signal/gate.h"
+
+/** What the handler needs for one thread. It is never freed. */
+struct cpu_capture {
+	struct cpu_capture *next;
+	bool is_listed;
+	/** Guards the rest. */
+	struct gate gate;
+	pthread_t thread;
+	struct cpu_account account;
+	struct walker *walker;
+	struct recorder *recorder;
+	/** Without it, a sample has only its facts. */
+	bool wants_frames;
+	int64_t rest_until_ns, postponed_ns;
+};
+
+/** Takes SIGPROF for good, unless another profiler has it. */
+int
+sigprof_claim(struct error *error);
+
+bool
+sigprof_is_ours(void);
+
+/** Lets the handler find the capture, and opens its gate. */
+void
+sigprof_open(struct cpu_capture *capture);
+
+void
+sigprof_after_fork(void);

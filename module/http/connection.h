@@ -1,0 +1,82 @@
+/*
+ * One client's connection, and its request on the way to a reply. The server's
+ * thread.
+ *
+ *   READING -> WAITING or QUEUED ... -> SENDING -> READING again
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "http/request.h"
+
+/** For a whole request to arrive, also on a connection that is kept alive. */
+#define REQUEST_TIMEOUT_NS (10 * NS_PER_SECOND)
+#define BRIEF_TIMEOUT_NS NS_PER_SECOND
+
+enum connection_phase {
+	CONNECTION_READING,
+	CONNECTION_WAITING,
+	CONNECTION_QUEUED,
+	CONNECTION_SENDING,
+	/** Input is discarded: closing over it would destroy an early reply. */
+	CONNECTION_DRAINING,
+	CONNECTION_CLOSED,
+};
+
+struct connection;
+
+/** What the server does with requests. */
+struct service {
+	/** Sets the route and the limit. A failure is sent ahead of the body.
+	 */
+	int (*admit)(struct connection *connection, struct error *error);
+	request_step *answer;
+};
+
+struct connection {
+	struct connection *next;
+	const struct settings *settings;
+	const struct service *service;
+	struct peer *peer;
+	/** The library's, and the copy of it that is drained, or -1. */
+	int fd, drained_fd;
+	enum connection_phase phase;
+	/** It is cut then, unless it is waiting or queued. */
+	int64_t deadline;
+	/** It was let in only to be told that the server is full. */
+	bool is_surplus;
+	bool is_uploading, is_refused_early;
+	struct request request;
+	struct reply reply;
+	struct error error;
+	struct job job;
+	/** Of the job, which sets REQUEST_PENDING to its result. */
+	_Atomic int status;
+	/** Called by the worker to set the status and rouse the server. */
+	void (*on_job_done)(struct connection *connection, int status);
+};
+
+/** The time that a client gets for a file or a reply of that size. */
+int64_t
+connection_transfer_deadline(size_t size);
+
+/** Runs the next step of a request whose wait or job is over. */
+void
+connection_proceed(struct connection *connection);
+
+/* For struct backend_events. */
+
+void
+connection_began(void *context, const char *method, const char *path);
+
+void
+connection_received(void *context, const char *bytes, size_t size);
+
+bool
+connection_awaits_reply(void *context);
+
+void
+connection_completed(void *context, bool is_delivered);
+
+void
+connection_closed(void *context);

@@ -1,0 +1,285 @@
+/* Polls the server's descriptors. See loop.h for where it runs. */
+#include "http/loop.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "os/descriptors.h"
+#include "os/thread.h"
+#include "signal/gate.h"
+
+#define ACCEPT_RETRY_NS (100 * NS_PER_MS)
+
+enum {
+	/** So many more are let in, only to be told that the server is full. */
+	SURPLUS_MAX = 16,
+	/* The wake-up, and two for each endpoint and connection. */
+	EVENTS_MAX = 1 + 2 * (ENDPOINT_COUNT + CONNECTIONS_MAX + SURPLUS_MAX),
+};
+
+static struct loop {
+	const struct service *service;
+	/** Guards `wake_fd` against other threads. */
+	struct gate gate;
+	int wake_fd;
+	struct endpoint endpoints[ENDPOINT_COUNT];
+	struct backend backends[ENDPOINT_COUNT];
+	struct connection *connections;
+	int64_t accept_after;
+	bool has_work, is_hurried;
+} loop;
+
+void
+loop_wake(void)
+{
+	if (gate_enter(&loop.gate))
+		eventfd_write(loop.wake_fd, 1);
+	gate_leave(&loop.gate);
+}
+
+/** Within the gate: the loop may be closed as soon as the status is set. */
+static void
+on_job_done(struct connection *connection, int status)
+{
+	gate_enter(&loop.gate);
+	connection->status = status;
+	eventfd_write(loop.wake_fd, 1);
+	gate_leave(&loop.gate);
+}
+
+static void *
+on_opened(struct peer *peer, int fd)
+{
+	struct connection *connection = loop.connections;
+	while (connection->fd != fd)
+		connection = connection->next;
+	connection->peer = peer;
+	return connection;
+}
+
+int
+loop_open(const struct service *service, struct error *error)
+{
+	loop = (struct loop){.service = service,
+			     .wake_fd = DESCRIPTOR_FROM(
+				     eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))};
+	loop.gate.is_open = loop.wake_fd >= 0;
+	return loop.wake_fd >= 0
+		       ? 0
+		       : error_from_errno(error,
+					  "cannot start the HTTP server");
+}
+
+int
+loop_add_endpoint(int index, struct endpoint endpoint, struct error *error)
+{
+	static const struct backend_events events = {on_opened,
+						     connection_began,
+						     connection_received,
+						     connection_awaits_reply,
+						     connection_completed,
+						     connection_closed};
+	loop.endpoints[index] = endpoint;
+	return backend_start(&loop.backends[index], endpoint.settings, &events,
+			     error);
+}
+
+const struct connection *
+loop_connections(void)
+{
+	return loop.connections;
+}
+
+/** NULL if there is no room. */
+static struct connection *
+connection_new(const struct settings *settings, int fd)
+{
+	int count = 0, regular_count = 0;
+	for (const struct connection *at = loop.connections; at != NULL;
+	     at = at->next, count++)
+		regular_count += !at->is_surplus;
+	struct connection *connection = count < CONNECTIONS_MAX + SURPLUS_MAX
+						? malloc(sizeof(*connection))
+						: NULL;
+	if (connection == NULL)
+		return NULL;
+	bool is_surplus = regular_count == CONNECTIONS_MAX;
+	*connection = (struct connection){
+		loop.connections,
+		settings,
+		loop.service,
+		.fd = fd,
+		.drained_fd = -1,
+		.deadline = deadline_in(is_surplus ? BRIEF_TIMEOUT_NS
+						   : REQUEST_TIMEOUT_NS),
+		.is_surplus = is_surplus,
+		.on_job_done = on_job_done};
+	return loop.connections = connection;
+}
+
+static void
+accept_connection(int index)
+{
+	const struct endpoint *endpoint = &loop.endpoints[index];
+	union address address;
+	socklen_t size = sizeof(address);
+	int fd = DESCRIPTOR_FROM(accept4(*endpoint->fd, &address.any, &size,
+					 SOCK_CLOEXEC | SOCK_NONBLOCK));
+	if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED)
+		loop.accept_after = deadline_in(ACCEPT_RETRY_NS);
+	struct connection *connection =
+		fd >= 0 && (endpoint->greet == NULL || endpoint->greet(fd))
+			? connection_new(endpoint->settings, fd)
+			: NULL;
+	if (connection == NULL)
+		descriptor_close(fd);
+	else if (!backend_add(&loop.backends[index], fd, &address, size))
+		connection->phase = CONNECTION_CLOSED;
+}
+
+/** Sets its two events, and returns when it needs a look without them. */
+static int64_t
+watch(const struct connection *connection, struct pollfd events[2])
+{
+	const struct request *request = &connection->request;
+	events[0] = events[1] = (struct pollfd){.fd = -1};
+	if (connection->phase == CONNECTION_DRAINING)
+		events[0] = (struct pollfd){connection->drained_fd,
+					    .events = POLLIN};
+	if (connection->phase != CONNECTION_WAITING)
+		return connection->phase == CONNECTION_QUEUED
+			       ? DEADLINE_NEVER
+			       : connection->deadline;
+	events[0] = (struct pollfd){request->wait_fd, .events = POLLIN};
+	if (request->is_interruptible)
+		events[1] =
+			(struct pollfd){connection->fd, .events = POLLRDHUP};
+	bool is_told = request->is_server_closing == loop.is_hurried ||
+		       !request->is_interruptible;
+	return is_told && !request->has_lost_client ? request->wait_until : 0;
+}
+
+static void
+attend(struct connection *connection, const struct pollfd events[2])
+{
+	struct request *request = &connection->request;
+	struct pollfd ignored[2];
+	bool is_due = watch(connection, ignored) <= clock_ns(CLOCK_MONOTONIC);
+	char discarded[16 << 10];
+	switch (connection->phase) {
+	case CONNECTION_WAITING:
+		request->has_lost_client |= events[1].revents != 0;
+		request->is_server_closing = loop.is_hurried;
+		if (is_due || events[0].revents != 0 ||
+		    request->has_lost_client)
+			connection_proceed(connection);
+		break;
+	case CONNECTION_QUEUED:
+		if (connection->status != REQUEST_PENDING)
+			connection_proceed(connection);
+		break;
+	case CONNECTION_DRAINING:
+		if (is_due ||
+		    (events[0].revents != 0 &&
+		     recv(events[0].fd, discarded, sizeof(discarded), 0) <= 0))
+			connection->phase = CONNECTION_CLOSED;
+		break;
+	default:
+		if (is_due) {
+			shutdown(connection->fd, SHUT_RDWR);
+			connection->deadline = DEADLINE_NEVER;
+		}
+	}
+}
+
+static void
+remove_closed(void)
+{
+	for (struct connection **link = &loop.connections, *at;
+	     (at = *link) != NULL;) {
+		if (at->phase >= CONNECTION_DRAINING) {
+			descriptor_forget(at->fd);
+			at->fd = -1;
+		}
+		if (at->phase != CONNECTION_CLOSED) {
+			link = &at->next;
+			continue;
+		}
+		*link = at->next;
+		descriptor_close(at->drained_fd);
+		free(at);
+	}
+}
+
+void
+loop_turn(int64_t deadline)
+{
+	struct pollfd events[EVENTS_MAX] = {{loop.wake_fd, .events = POLLIN}},
+		      *end = events + 1;
+	bool may_accept = loop.accept_after <= clock_ns(CLOCK_MONOTONIC);
+	deadline = loop.has_work ? 0
+		   : may_accept  ? deadline
+				 : MIN(deadline, loop.accept_after);
+	for (int i = 0; i < ENDPOINT_COUNT && loop.backends[i].daemon != NULL;
+	     i++) {
+		*end++ =
+			(struct pollfd){may_accept ? *loop.endpoints[i].fd : -1,
+					.events = POLLIN};
+		*end++ = (struct pollfd){loop.backends[i].fd, .events = POLLIN};
+	}
+	struct pollfd *own = end;
+	for (const struct connection *at = loop.connections; at != NULL;
+	     at = at->next, end += 2) {
+		int64_t due = watch(at, end);
+		deadline = MIN(deadline, due);
+	}
+	if (descriptors_poll(events, end - events, deadline) < 0)
+		thread_sleep(ACCEPT_RETRY_NS);
+	if (events[0].revents != 0)
+		eventfd_read(loop.wake_fd, &(eventfd_t){0});
+	for (struct connection *at = loop.connections; at != NULL;
+	     at = at->next, own += 2)
+		attend(at, own);
+	loop.has_work = false;
+	for (int i = 0; i < ENDPOINT_COUNT && loop.backends[i].daemon != NULL;
+	     i++) {
+		loop.has_work |= backend_run(&loop.backends[i]);
+		remove_closed();
+		if (events[1 + 2 * i].revents != 0)
+			accept_connection(i);
+		remove_closed();
+	}
+}
+
+void
+loop_hurry(void)
+{
+	loop.is_hurried = true;
+	for (struct connection *at = loop.connections; at != NULL;
+	     at = at->next) {
+		if (at->deadline <= deadline_in(REQUEST_TIMEOUT_NS))
+			at->deadline = MIN(at->deadline,
+					   deadline_in(BRIEF_TIMEOUT_NS));
+	}
+}
+
+void
+loop_close(void)
+{
+	loop.accept_after = DEADLINE_NEVER;
+	while (loop.connections != NULL) {
+		for (struct connection *at = loop.connections; at != NULL;
+		     at = at->next) {
+			at->request.has_lost_client = true;
+			at->deadline = 0;
+		}
+		loop_turn(DEADLINE_NEVER);
+	}
+	for (int i = 0; i < ENDPOINT_COUNT; i++)
+		backend_stop(&loop.backends[i]);
+	gate_close(&loop.gate);
+	descriptor_close(loop.wake_fd);
+}

@@ -1,0 +1,29 @@
+/* A label as a number. Signal-safe. */
+#pragma once
+
+#include <stdint.h>
+
+enum { LABEL_KEYS_MAX = 32, LABEL_VALUE_BITS = 10 };
+
+/** A key's number above a value's. A value of 0 is none. */
+typedef uint16_t label_pair;
+
+/** Values beyond the limit of their key share this number and this text. */
+enum { LABEL_OVERFLOW = (1 << LABEL_VALUE_BITS) - 1 };
+#define LABEL_OVERFLOW_TEXT "[other]"
+
+/** The first key. None has the number 0, so that no pair is 0. */
+#define LABEL_KEY_FIBER "fiber"
+enum { LABEL_FIBER_NUMBER = 1 };
+
+static inline unsigned
+label_key_of(label_pair pair)
+{
+	return pair >> LABEL_VALUE_BITS;
+}
+
+static inline unsigned
+label_value_of(label_pair pair)
+{
+	return pair & LABEL_OVERFLOW;
+}

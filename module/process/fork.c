@@ -1,0 +1,52 @@
+/* What a fork does to ljprof. Runs on the thread that forks. */
+#include <pthread.h>
+
+#include "control/session.h"
+#include "group/running.h"
+#include "jitdump/jitdump.h"
+#include "os/descriptors.h"
+#include "os/worker.h"
+#include "sampler/vm_call.h"
+#include "server/server.h"
+#include "signal/chain.h"
+#include "store/label_strings.h"
+
+static void
+before_fork(void)
+{
+	label_strings_lock();
+	fork_prepare();
+}
+
+static void
+in_parent(void)
+{
+	fork_release();
+	label_strings_unlock();
+}
+
+/**
+ * Our threads are gone, and what they may have been changing is abandoned. Each
+ * step may use the parts before it.
+ */
+static void
+in_child(void)
+{
+	fork_reset();
+	label_strings_unlock();
+	descriptors_after_fork();
+	worker_after_fork();
+	signal_chain_after_fork();
+	sigprof_after_fork();
+	vm_call_after_fork();
+	jitdump_after_fork();
+	session_after_fork();
+	group_running_after_fork();
+	server_after_fork();
+}
+
+__attribute__((constructor)) static void
+watch_forks(void)
+{
+	pthread_atfork(before_fork, in_parent, in_child);
+}

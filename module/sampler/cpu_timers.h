@@ -1,0 +1,40 @@
+/*
+ * Sends SIGPROF to a thread as it uses CPU time. Any thread; the caller
+ * serializes.
+ *
+ * A POSIX timer works everywhere, but fires only on the kernel's tick. For
+ * shorter intervals a perf task clock ticks in user code, and the timer stays
+ * beside it to carry the kernel's time to the code that caused it.
+ */
+#pragma once
+
+#include "capture/cpu_account.h"
+#include "sampler/target.h"
+
+struct cpu_timers {
+	struct cpu_account *account;
+	pid_t thread;
+	timer_t timer;
+	/** The task clock is yet to be opened. */
+	bool wants_event;
+	int event_fd;
+	/** Counts the starts, each of which outdates an opening under way. */
+	uint32_t turn;
+};
+
+/** Sets `shortfall` if a task clock is needed and not to be had. */
+int
+cpu_timers_start(struct cpu_timers *timers, struct cpu_account *account,
+		 const struct target *target, struct error *shortfall,
+		 struct error *error);
+
+/**
+ * Opens the task clock, if one is wanted. The kernel may take tens of
+ * milliseconds over that, so the caller's lock is let go meanwhile.
+ */
+void
+cpu_timers_complete(struct cpu_timers *timers, pthread_mutex_t *lock);
+
+/** A tick may still be pending afterwards. */
+void
+cpu_timers_stop(struct cpu_timers *timers);

@@ -1,0 +1,111 @@
+/*
+ * All that samples one thread, and what its sources have in common. Any thread;
+ * the owner serializes. A sampler is never freed, since handlers refer to it.
+ */
+#pragma once
+
+#include "capture/sigprof.h"
+#include "os/background.h"
+#include "profile/profile.h"
+#include "sampler/cpu_timers.h"
+#include "sampler/live_blocks.h"
+#include "sampler/thread_status.h"
+
+/** What is asked of a source. */
+struct sampling {
+	/** Nanoseconds, or bytes from the heap. With 0 the source is off. */
+	int64_t interval;
+	enum profile_mode mode;
+	enum profile_engine engine;
+};
+
+struct waits {
+	struct background watcher;
+	/** Guards the rest. */
+	struct gate gate;
+	int64_t interval_ns;
+	struct thread_status status;
+	/** Wall time less CPU time less delay, up to which it is settled. */
+	int64_t charged_ns, delay_ns;
+	/** The recorder's sample holds for as long as the CPU clock reads this.
+	 */
+	int64_t seen_cpu_ns;
+	struct sample_facts facts;
+	uint64_t random;
+};
+
+struct allocations {
+	/** Guards the rest. */
+	struct gate gate;
+	struct wrapper *_Atomic wrapper;
+	_Atomic(lua_Alloc) *slot;
+	/** Never unmapped: a wrapper may be running at any time. */
+	struct blocks *blocks;
+	/** The blocks are those of this start. */
+	_Atomic bool has_begun;
+	double every;
+	uint64_t random;
+};
+
+/** All zeroes is idle. */
+struct sampler {
+	struct target target;
+	struct sampling running[SOURCE_COUNT];
+	/** Each is NULL until first needed. */
+	struct recorder *_Atomic recorders[SOURCE_COUNT];
+	struct walker *walkers[SOURCE_COUNT];
+	/** Keeps the functions of one run apart from a reloaded file's. */
+	uint64_t run_count;
+	/** Why the engine cannot keep its interval, if its code is set. */
+	struct error shortfall;
+	struct cpu_capture cpu;
+	struct cpu_timers timers;
+	/** Of the host's engines: their handler, and their file. */
+	struct sigaction host_action;
+	int host_fd;
+	struct waits waits;
+	struct allocations heap;
+};
+
+/** One kind of samples. The last two functions may be NULL. */
+struct source {
+	/** Its recorder and its walker are ready. */
+	int (*start)(struct sampler *sampler, const struct sampling *sampling,
+		     struct error *error);
+	/** After this nothing more is recorded. */
+	void (*stop)(struct sampler *sampler);
+	/** On each pass of the collector. Fails if it cannot go on. */
+	int (*check)(struct sampler *sampler, struct error *error);
+	/** Undoes in a forked child what it has done to the VM. */
+	void (*after_fork)(struct sampler *sampler);
+};
+
+/** One way to be the source of CPU time. */
+struct engine {
+	struct source source;
+	/** A warning for its reports, or NULL. */
+	const char *caveat;
+	/**
+	 * For an engine that keeps its own samples, and so serves one profile.
+	 * Comes before `stop`. After ETIMEDOUT it is still sampling.
+	 */
+	int (*finish)(struct sampler *sampler, struct report *counters,
+		      struct buffer *file, struct error *error);
+	/** Adds the samples of that file to a profile that has its report. */
+	int (*read)(const struct buffer *file, struct profile *profile,
+		    struct error *error);
+};
+
+extern const struct engine engine_async, engine_jit_profile, engine_sysprof;
+extern const struct source source_waits, source_heap;
+
+/**
+ * The sampled blocks, or NULL until the VM has allocated anything. Call it now
+ * and then in any case: it makes sure that the VM has noticed the start.
+ */
+struct blocks *
+allocations_blocks(struct allocations *heap);
+
+/** Whether another allocator has taken our place. It may still call ours. */
+bool
+allocations_are_displaced(const struct allocations *heap);

@@ -1,0 +1,112 @@
+/* The table of sources. Any thread. */
+#include "sampler/sources.h"
+
+#include "os/pages.h"
+
+const struct engine *const engines[ENGINE_COUNT] = {
+	[ENGINE_ASYNC] = &engine_async,
+	[ENGINE_JIT_PROFILE] = &engine_jit_profile,
+	[ENGINE_SYSPROF] = &engine_sysprof,
+};
+
+/** NULL if it is off. */
+static const struct source *
+source_for(enum record_source kind, const struct sampling *sampling)
+{
+	const struct source *const sources[SOURCE_COUNT] = {
+		[SOURCE_CPU] = &engines[sampling->engine]->source,
+		[SOURCE_WAITS] = &source_waits,
+		[SOURCE_HEAP] = &source_heap,
+	};
+	return sampling->interval != 0 ? sources[kind] : NULL;
+}
+
+/** Before a source that has been off. */
+static int
+begin_run(struct sampler *sampler, enum record_source kind, struct error *error)
+{
+	if (sampler->recorders[kind] == NULL)
+		sampler->recorders[kind] = recorder_new(kind);
+	if (sampler->walkers[kind] == NULL)
+		sampler->walkers[kind] = pages_map(sizeof(struct walker));
+	if (sampler->recorders[kind] == NULL || sampler->walkers[kind] == NULL)
+		return error_out_of_memory(error);
+	recorder_restart(sampler->recorders[kind], ++sampler->run_count);
+	sampler->walkers[kind]->vm = sampler->target.vm;
+	return 0;
+}
+
+static int
+adjust(struct sampler *sampler, enum record_source kind,
+       const struct sampling *wanted, struct error *error)
+{
+	struct sampling *running = &sampler->running[kind];
+	const struct source *old = source_for(kind, running),
+			    *new = source_for(kind, wanted);
+	if (old == new && wanted->interval == running->interval &&
+	    (wanted->mode == MODE_COUNTERS) == (running->mode == MODE_COUNTERS))
+		return 0;
+	if (old != NULL)
+		old->stop(sampler);
+	*running = (struct sampling){0};
+	if (kind == SOURCE_CPU)
+		sampler->shortfall.code = 0;
+	if (new == NULL)
+		return 0;
+	if ((old == NULL && begin_run(sampler, kind, error) != 0) ||
+	    new->start(sampler, wanted, error) != 0)
+		return -1;
+	*running = *wanted;
+	return 0;
+}
+
+int
+sources_adjust(struct sampler *sampler,
+	       const struct sampling wanted[SOURCE_COUNT], struct error *error)
+{
+	for (int kind = 0; kind < SOURCE_COUNT; kind++) {
+		if (adjust(sampler, kind, &wanted[kind], error) != 0)
+			return -1;
+	}
+	return 0;
+}
+
+int
+sources_check(struct sampler *sampler, struct error *error)
+{
+	for (int kind = 0; kind < SOURCE_COUNT; kind++) {
+		const struct source *source =
+			source_for(kind, &sampler->running[kind]);
+		if (source != NULL && source->check != NULL &&
+		    source->check(sampler, error) != 0)
+			return -1;
+	}
+	return 0;
+}
+
+bool
+sources_are_running(const struct sampler *sampler)
+{
+	for (int kind = 0; kind < SOURCE_COUNT; kind++) {
+		if (sampler->running[kind].interval != 0)
+			return true;
+	}
+	return false;
+}
+
+void
+sources_after_fork(struct sampler *sampler)
+{
+	for (int kind = 0; kind < SOURCE_COUNT; kind++) {
+		const struct source *source =
+			source_for(kind, &sampler->running[kind]);
+		if (source != NULL && source->after_fork != NULL)
+			source->after_fork(sampler);
+	}
+	struct target target = sampler->target;
+	*sampler = (struct sampler){0};
+	if (target_is_this_thread(&target)) {
+		sampler->target = target;
+		target_note_thread(&sampler->target);
+	}
+}

@@ -1,0 +1,30 @@
+/* Starts and stops a sampler's sources. Any thread; the caller serializes. */
+#pragma once
+
+#include "sampler/sampler.h"
+
+extern const struct engine *const engines[ENGINE_COUNT];
+
+/** Makes each source run as wanted. One that fails is left off. */
+int
+sources_adjust(struct sampler *sampler,
+	       const struct sampling wanted[SOURCE_COUNT], struct error *error);
+
+/** Fails if one cannot go on. */
+int
+sources_check(struct sampler *sampler, struct error *error);
+
+bool
+sources_are_running(const struct sampler *sampler);
+
+/** ENGINE_COUNT while no time is sampled. */
+static inline enum profile_engine
+sources_engine(const struct sampler *sampler)
+{
+	const struct sampling *cpu = &sampler->running[SOURCE_CPU];
+	return cpu->interval != 0 ? cpu->engine : ENGINE_COUNT;
+}
+
+/** Leaves the sampler idle, with its target if that thread has forked. */
+void
+sources_after_fork(struct sampler *sampler);

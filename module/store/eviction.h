@@ -1,0 +1,18 @@
+/* Gives the store's memory back. The worker, under the store's lock. */
+#pragma once
+
+#include "store/store.h"
+
+/**
+ * Throws out old profiles, and then what only they used, as far as the limits
+ * ask for it. Does nothing during an export.
+ */
+void
+store_evict(struct store *store);
+
+/** Frees all that no window uses. Likewise. */
+void
+store_sweep(struct store *store);
+
+void
+store_destroy(struct store *store);

@@ -1,0 +1,24 @@
+/* Recognizes instructions. Signal-safe; implemented in arch/. */
+#pragma once
+
+#include "signal/peek.h"
+
+/** Whether a call ends at `address`. */
+bool
+code_follows_call(enum peek_mode mode, uintptr_t address);
+
+/** The room that a function's prologue makes for locals, or 0. */
+uint32_t
+code_local_bytes(enum peek_mode mode, uintptr_t function);
+
+/** Where the guard of a trace at `address` jumps, or 0 if it is none. */
+uintptr_t
+code_guard_target(enum peek_mode mode, uintptr_t address);
+
+/** The number of the trace exit whose stub is at `address`, or -1. */
+int
+code_exit_number(enum peek_mode mode, uintptr_t address);
+
+/** The slot through which a PLT stub, linked at `address`, jumps; or 0. */
+uint32_t
+code_plt_slot(const char *stub, size_t size, uint64_t address);

@@ -18,9 +18,9 @@ local server = assert(ljprof.serve({port = demo.PORT, source = true}))
 assert(ljprof.history.start())
 assert(ljprof.heap.start())
 
-local folder = assert(fio.tempdir())
-box.ctl.on_shutdown(function() fio.rmtree(folder) end)
-box.cfg({memtx_dir = folder, wal_dir = folder, vinyl_dir = folder, wal_mode = 'none', log_level = 2})
+local directory = assert(fio.tempdir())
+box.ctl.on_shutdown(function() fio.rmtree(directory) end)
+box.cfg({memtx_dir = directory, wal_dir = directory, vinyl_dir = directory, wal_mode = 'none', log_level = 2})
 
 local space = box.schema.space.create('products', {format = {
     {'id', 'unsigned'}, {'title', 'string'}, {'price', 'unsigned'}, {'stock', 'unsigned'},

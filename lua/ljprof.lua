@@ -17,10 +17,10 @@ local labels = require('ljprof.labels')
 ---@field socket? string a Unix socket instead of TCP
 ---@field socket_mode? integer|string
 ---@field allowed_hosts? string[]
----@field group? string a folder through which the processes of one server share the port
+---@field group? string a directory through which the processes of one server share the port
 ---@field token? string mandatory off loopback
 ---@field tls? {cert: string, key: string}
----@field source? boolean let the page show the sampled lines of Lua files
+---@field source? boolean let the viewer show the sampled lines of Lua files
 
 ---@class ljprof.Report
 ---@field id integer

@@ -19,7 +19,7 @@ const LABEL_LENGTH_MIN = 3;
 const CHANGE_STEPS = [0.005, 0.03, 0.1];
 
 /**
- * Gives up a Lua function's folders, then its file, then the end of its name.
+ * Gives up a Lua function's directories, then its file, then the end of its name.
  *
  * @param {CallNode} node
  * @param {number} length in characters

@@ -16,7 +16,7 @@ struct format {
 /** The default comes first, and a NULL name ends the list. */
 extern const struct format formats[];
 
-/** Not in that list: they carry a profile to the page, or to another ljprof. */
+/** Not in that list: they carry a profile to the viewer, or to another ljprof. */
 extern const struct format format_viewer_data, format_timed_pprof;
 
 /** NULL means the default. The error lists the names. */
@@ -27,7 +27,7 @@ format_by_name(const char *name, struct error *error);
 const struct format *
 format_choose(const char *name, const char *path, struct error *error);
 
-/** Whether it holds all that the page shows. */
+/** Whether it holds all that the viewer shows. */
 bool
 format_is_for_page(const struct format *format);
 

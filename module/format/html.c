@@ -1,4 +1,4 @@
-/* Writes the page with a profile inside it. Any thread. */
+/* Writes the viewer with a profile inside it. Any thread. */
 #include "format/html.h"
 
 #include "format/viewer_data.h"

@@ -1,9 +1,9 @@
-/* The page of web/ and a profile, in one file for offline use. Any thread. */
+/* The viewer of web/ and a profile, in one file for offline use. Any thread. */
 #pragma once
 
 #include "profile/profile.h"
 
-/** The page with its body left open, as a string. The build writes it. */
+/** The viewer with its body left open, as a string. The build writes it. */
 extern const unsigned char html_page_head[];
 
 void

@@ -1,4 +1,4 @@
-/* Writes a profile as JSON for the page. Any thread. */
+/* Writes a profile as JSON for the viewer. Any thread. */
 #include "format/viewer_data.h"
 
 #include "base/clock.h"

@@ -1,4 +1,4 @@
-/* A profile as the JSON that the page in web/ reads. Any thread. */
+/* A profile as the JSON that the viewer in web/ reads. Any thread. */
 #pragma once
 
 #include "profile/profile.h"

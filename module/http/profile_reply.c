@@ -100,7 +100,7 @@ reply_profile(const struct request *request, struct reply *reply,
 	      struct error *error)
 {
 	/*
-	 * Only the page shows source, and a file's names are not this
+	 * Only the viewer shows source, and a file's names are not this
 	 * process's.
 	 */
 	if (request->settings->shows_source &&

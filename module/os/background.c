@@ -10,7 +10,8 @@ background_run(void *argument)
 {
 	struct background *background = argument;
 	for (;;) {
-		uint32_t running = background->state = RUNNING;
+		uint32_t running = RUNNING;
+		background->state = running;
 		int64_t delay = background->step(background->argument);
 		if (delay != BACKGROUND_DONE)
 			futex_wait_while(&background->state, RUNNING,

@@ -1,4 +1,4 @@
-/* Looks up the embedded files of the page. Any thread. */
+/* Looks up the embedded files of the viewer. Any thread. */
 #include "server/assets.h"
 
 #include <string.h>

@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 struct asset {
-	/** As in a URL: `/main.js`. The page itself is `/`. */
+	/** As in a URL: `/main.js`. The viewer itself is `/`. */
 	const char *path;
 	const char *content_type;
 	const unsigned char *bytes;

@@ -36,7 +36,7 @@ async function compare(t, profiler, load) {
 
 test('nginx, one worker, under wrk', async (t) => {
   const {profiler, site} = await startNginx(t, {workerCount: 1});
-  const script = join(profiler.folder, 'report.lua');
+  const script = join(profiler.directory, 'report.lua');
   writeFileSync(script, 'function done(_, latency) print("p99", latency:percentile(99) / 1000) end');
   await compare(t, profiler, async () => Number(/p99\t(\S+)/.exec(
     await run('wrk', ['-t1', '-c2', `-d${SECONDS}s`, '-s', script, `${site.url}/search?q=ketle`]))[1]));
@@ -55,5 +55,5 @@ os.exit(0)`;
 
 test('Tarantool, under net.box calls', async (t) => {
   const bank = await startBank(t);
-  await compare(t, bank.profiler, async () => Number(await run(process.env.LJPROF_HOST, ['-e', CLIENT], {cwd: bank.folder})));
+  await compare(t, bank.profiler, async () => Number(await run(process.env.LJPROF_HOST, ['-e', CLIENT], {cwd: bank.directory})));
 });

@@ -1,4 +1,4 @@
-// Times the page on 100,000 distinct stacks.
+// Times the viewer on 100,000 distinct stacks.
 /* global document, window, requestAnimationFrame, MouseEvent */
 import assert from 'node:assert/strict';
 import {writeFileSync} from 'node:fs';
@@ -28,7 +28,7 @@ function foldedText() {
   return [...stacks].map((stack) => `${stack} ${1 + Math.floor(random() * 3)}\n`).join('');
 }
 
-/** Runs in the page. Each time ends once the canvas has its pixels and the page its layout. */
+/** Runs in the viewer. Each time ends once the canvas has its pixels and the viewer its layout. */
 function installTimers() {
   const canvas = document.querySelector('#flame canvas');
   const since = (began) => {
@@ -61,16 +61,16 @@ function installTimers() {
   };
 }
 
-test('the page on a large profile', async (t) => {
+test('the viewer on a large profile', async (t) => {
   const host = await startHost(t);
-  const file = join(host.folder, 'large.folded');
+  const file = join(host.directory, 'large.folded');
   writeFileSync(file, foldedText());
   const times = {drawn: [], zoom: [], reset: [], search: [], order: []};
   for (let run = 0; run < RUNS; run++) {
     const {page, problems} = await openPage(t, host.url);
     await sees(page, '#notice', 'No profile yet');
     await page.evaluate(installTimers);
-    // On a busy machine, the CPU time of the page's thread says more than the clock.
+    // On a busy machine, the CPU time of the viewer's thread says more than the clock.
     const devtools = await page.context().newCDPSession(page);
     await devtools.send('Performance.enable', {timeDomain: 'threadTicks'});
     const cpuTime = async () => 1000 * (await devtools.send('Performance.getMetrics')).metrics

@@ -1,4 +1,4 @@
-# The page in Chromium. It is the same on every host, so only the example runs on a second one.
+# The viewer in Chromium. It is the same on every host, so only the example runs on a second one.
 file(GLOB scripts CONFIGURE_DEPENDS *.test.mjs)
 foreach(script IN LISTS scripts)
   get_filename_component(name ${script} NAME_WE)

@@ -1,4 +1,4 @@
-// The history, labels, the heap and the wall clock on the page.
+// The history, labels, the heap and the wall clock on the viewer.
 import assert from 'node:assert/strict';
 import test from 'node:test';
 import {get, until} from '../http/client.mjs';

@@ -8,7 +8,7 @@ import {openPage, pointAt, record, screenshot, sees} from './page.mjs';
 const example = fileURLToPath(
   new URL(`../../examples/${isTarantool ? 'tarantool' : 'luajit'}_server.lua`, import.meta.url));
 
-test('the page finds edit_distance, and Ctrl-C ends the example', async (t) => {
+test('the viewer finds edit_distance, and Ctrl-C ends the example', async (t) => {
   process.env.LJPROF_PORT = '0';
   const host = runHost(t, `arg[0] = [[${example}]] dofile(arg[0])`);
   let url;

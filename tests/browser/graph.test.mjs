@@ -83,7 +83,7 @@ test('markup in a name stays text, also in a saved page that works offline', asy
   const host = await startHost(t, `loadstring([[${BUSY}]], [[@${markup}]])()`);
   const {page, problems} = await openPage(t, host.url);
   await record(page);
-  const saved = join(host.folder, 'saved.html');
+  const saved = join(host.directory, 'saved.html');
   copyFileSync(await download(page, 'html'), saved);
   async function checkNames(tab) {
     for (const part of ['#hottest', '#functions', '#details h2', '#callers']) await sees(tab, part, markup);

@@ -9,7 +9,7 @@ const IDLE_MS = 300;
 const shared = {browser: null, pages: 0, idleTimer: null};
 
 function launch() {
-  const found = process.env.PATH.split(delimiter).map((folder) => join(folder, 'chromium')).find(existsSync);
+  const found = process.env.PATH.split(delimiter).map((directory) => join(directory, 'chromium')).find(existsSync);
   if (!found) throw new Error('no chromium on PATH');
   return chromium.launch({executablePath: found, args: ['--disable-gpu', '--disable-quic']});
 }
@@ -35,7 +35,7 @@ async function newPage(t, options) {
   return opening;
 }
 
-/** `problems` gathers exceptions and console errors, which include breaches of the page's policy. */
+/** `problems` gathers exceptions and console errors, which include breaches of the viewer's policy. */
 export async function openPage(t, url, options = {}) {
   const page = await newPage(t, {viewport: {width: 1280, height: 800}, ...options});
   const problems = [];
@@ -75,7 +75,7 @@ export async function download(page, format) {
 
 export const downloadBytes = async (page, format) => readFileSync(await download(page, format));
 
-/** Drops a file on the page. */
+/** Drops a file on the viewer. */
 export async function drop(page, name, content) {
   const dataTransfer = await page.evaluateHandle(([fileName, base64]) => {
     const transfer = new DataTransfer();
@@ -124,7 +124,7 @@ export async function pointAt(page, fraction, pattern) {
 }
 
 export async function screenshot(page, name) {
-  const folder = process.env.LJPROF_SCREENSHOTS;
-  if (!folder) return;
-  await page.screenshot({path: join(folder, `${basename(process.env.LJPROF_HOST)}-${name}.png`), fullPage: true});
+  const directory = process.env.LJPROF_SCREENSHOTS;
+  if (!directory) return;
+  await page.screenshot({path: join(directory, `${basename(process.env.LJPROF_HOST)}-${name}.png`), fullPage: true});
 }

@@ -62,7 +62,7 @@ test('ranges and kept profiles', async (t) => {
   assert.equal(seconds(await page.locator('#range').innerText()), 2 * seconds(first));
   await page.keyboard.press('Escape');
 
-  appendFileSync(join(host.folder, 'app.lua'), '\n-- edited');
+  appendFileSync(join(host.directory, 'app.lua'), '\n-- edited');
   await host.evaluate(`assert(ljprof.start({interval = 2})), phase('late'), assert(ljprof.stop())`);
   await page.waitForFunction(() => document.querySelector('#profile').value === '2');
   await sees(page, '#changed-source');

@@ -1,4 +1,4 @@
-// What the page says when it has no graph to show.
+// What the viewer says when it has no graph to show.
 import assert from 'node:assert/strict';
 import {truncateSync, writeFileSync} from 'node:fs';
 import {join} from 'node:path';
@@ -57,7 +57,7 @@ test('a bad file and a missing profile get a message', async (t) => {
   await drop(page, 'bad.folded', 'main;work 3\nmain;oops\n');
   await sees(page, '#refusal', /Cannot open bad.folded: .*line 2/);
   await sees(page, '#functions', 'work');
-  const large = join(host.folder, 'large.folded');
+  const large = join(host.directory, 'large.folded');
   writeFileSync(large, '');
   truncateSync(large, (32 << 20) + 1);
   const [chooser] = await Promise.all([page.waitForEvent('filechooser'), press(page, 'Open file')]);
@@ -65,7 +65,7 @@ test('a bad file and a missing profile get a message', async (t) => {
   await sees(page, '#refusal', 'larger than 32 MiB');
 });
 
-test('the page is at most 40 KB gzipped', async (t) => {
+test('the viewer is at most 40 KB gzipped', async (t) => {
   const host = await startHost(t);
   await fetch(`${host.url}/profile/start?mode=D`);
   const saved = await (await fetch(`${host.url}/profile/download?format=html`)).text();
@@ -77,7 +77,7 @@ test('a lost server is reported, and found again', async (t) => {
   const host = await startHost(t);
   const {page} = await openPage(t, host.url);
   await sees(page, '#notice', 'No profile yet');
-  // The port stays taken, so that the page cannot reach another test's server.
+  // The port stays taken, so that the viewer cannot reach another test's server.
   await page.context().setOffline(true);
   await sees(page, '#outage', 'does not answer');
   await screenshot(page, 'outage');

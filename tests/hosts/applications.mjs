@@ -28,7 +28,7 @@ export async function startBank(t) {
   const host = await startOn(t, TARANTOOL, 'bank.lua');
   async function load(seconds) {
     const {stdout, stderr} = await promisify(execFile)(
-      TARANTOOL, [pathOf('bank_clients.lua'), seconds], {cwd: host.folder, signal: t.signal});
+      TARANTOOL, [pathOf('bank_clients.lua'), seconds], {cwd: host.directory, signal: t.signal});
     process.stderr.write(stderr);
     return parseCounts(stdout);
   }

@@ -31,7 +31,7 @@ test('stack dumps cut no sleep short, and their memory goes back', options, asyn
   });
   // A sanitizer keeps freed memory on purpose.
   if (process.env.ASAN_OPTIONS) return;
-  // With libc's debug information, naming one dump takes more than this.
+  // With libc's debug information, symbolizing one dump takes more than this.
   assert.ok(memoryMb(host.child.pid) < 10, `${memoryMb(host.child.pid)} MiB`);
 });
 
@@ -75,7 +75,7 @@ test('a second VM is refused, is not taken for the first, and closes without har
 
 test('lua_close also ends a second copy of the library', options, async (t) => {
   const host = await startEmbedder(t);
-  copyFileSync(join(process.env.LJPROF_BUILD, 'lib/ljprof/core.so'), join(host.folder, 'copy.so'));
+  copyFileSync(join(process.env.LJPROF_BUILD, 'lib/ljprof/core.so'), join(host.directory, 'copy.so'));
   const url = await host.evaluate("package.loadlib('./copy.so', 'luaopen_ljprof_core')().serve({port = 0}).url");
   await get({url}, START);
   host.send('close\nopen');

@@ -21,14 +21,14 @@ async function freePorts(count) {
   return ports;
 }
 
-function adapt(text, [port, profilerPort], folder, {workerCount, initByLua, locations}) {
-  // By default these lie under /var, where only an installed nginx has folders.
+function adapt(text, [port, profilerPort], directory, {workerCount, initByLua, locations}) {
+  // By default these lie under /var, where only an installed nginx has directories.
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((kind) => `${kind}_temp_path temp;`);
   const init = initByLua ? `init_by_lua_block { ${initByLua} }` : '';
   return (process.getuid() === 0 ? 'user root;' : '') + text
     .replaceAll('/usr/lib/nginx', `${ROOT}$&`)
     .replace('worker_processes 4', `worker_processes ${workerCount}`)
-    .replace("6060, group = '/tmp/", `${profilerPort}, group = '${folder}/`)
+    .replace("6060, group = '/tmp/", `${profilerPort}, group = '${directory}/`)
     .replace(':8080', `:${port}`)
     .replace('http {', `$& ${temporary.join(' ')} ${init}`)
     .replace('location ', (first) => `${locations} ${first}`);
@@ -36,13 +36,13 @@ function adapt(text, [port, profilerPort], folder, {workerCount, initByLua, loca
 
 /** `initByLua` is Lua for the master process, and `locations` more of the configuration. */
 export async function startNginx(t, {workerCount = 2, initByLua = '', locations = ''} = {}) {
-  const folder = mkdtempSync(join(tmpdir(), 'ljprof-'));
-  cpSync(new URL('../../examples', import.meta.url), folder, {recursive: true});
-  const prefix = join(folder, 'nginx');
+  const directory = mkdtempSync(join(tmpdir(), 'ljprof-'));
+  cpSync(new URL('../../examples', import.meta.url), directory, {recursive: true});
+  const prefix = join(directory, 'nginx');
   const ports = await freePorts(2);
   const configuration = join(prefix, 'nginx.conf');
   const example = readFileSync(configuration, 'utf8');
-  writeFileSync(configuration, adapt(example, ports, folder, {workerCount, initByLua, locations}));
+  writeFileSync(configuration, adapt(example, ports, directory, {workerCount, initByLua, locations}));
   writeFileSync(join(prefix, 'pause.lua'), `function delay() return ${PAUSE_MS} end`);
 
   const child = spawn(join(ROOT, 'usr/sbin/nginx'), ['-p', prefix, '-c', configuration, '-e', 'stderr'], {env: {
@@ -56,10 +56,10 @@ export async function startNginx(t, {workerCount = 2, initByLua = '', locations 
   t.after(async () => {
     child.kill('SIGTERM');
     await exited;
-    rmSync(folder, {recursive: true, force: true});
+    rmSync(directory, {recursive: true, force: true});
   });
 
-  const [site, profiler] = ports.map((port) => ({url: `http://127.0.0.1:${port}`, port, folder}));
+  const [site, profiler] = ports.map((port) => ({url: `http://127.0.0.1:${port}`, port, directory}));
   const listWorkers = async () => (await get(profiler, '/profile/workers')).json.map(({pid}) => pid);
   /** Waits until all the workers that are not among `former` have joined. No call may fail. */
   const workers = (former = []) => until(async () => {

@@ -132,10 +132,10 @@ test('16 workers behind one port', {timeout: 240000}, async (t) => {
     const fresh = await nginx.workers(living);
     await until(async () => (await nginx.listWorkers()).length === 17);
     await get(profiler, '/debug/pprof/profile?seconds=0.2');
-    writeFileSync(`${profiler.folder}/release`, '');
+    writeFileSync(`${profiler.directory}/release`, '');
     await until(async () => (await nginx.listWorkers()).length === 16);
     assert.deepEqual((await get(profiler, '/profile/stop')).json.workers.map(({pid}) => pid), fresh);
     await get(profiler, '/profile/history?from=-5');
   });
-  assert.equal(readdirSync(`${profiler.folder}/ljprof-search`).length, 16 + 1);
+  assert.equal(readdirSync(`${profiler.directory}/ljprof-search`).length, 16 + 1);
 });

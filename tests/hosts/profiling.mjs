@@ -15,7 +15,7 @@ export const stacksWith = (text, pattern) => text.split('\n').filter((line) => p
 
 /** Gives {samples, isComplete} for the host's out.bin. */
 export const readStreamed = (host) => JSON.parse(
-  execFileSync(join(process.env.LJPROF_BUILD, 'bin/count_samples'), [join(host.folder, 'out.bin')]));
+  execFileSync(join(process.env.LJPROF_BUILD, 'bin/count_samples'), [join(host.directory, 'out.bin')]));
 
 /** Leaves out the pages of files, which come and go with the page cache. */
 export const memoryMb = (pid) => readFileSync(`/proc/${pid}/status`, 'utf8').match(/^RssAnon:\s*(\d+)/m)[1] / 1024;

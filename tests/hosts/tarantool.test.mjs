@@ -40,7 +40,7 @@ test('in the background it says what stayed behind, and starts afresh', {timeout
     local function work() for i = 1, 1e4 do tostring(i) end end
     while true do work() require('fiber').sleep(0.01) end`);
   assert.deepEqual(await host.exited, [0, null]);
-  const read = (name) => until(() => existsSync(join(host.folder, name)) && readFileSync(join(host.folder, name), 'utf8'));
+  const read = (name) => until(() => existsSync(join(host.directory, name)) && readFileSync(join(host.directory, name), 'utf8'));
   const daemon = JSON.parse(await read('told').finally(async () => { pid = Number(await read('pid')); }));
   assert.match(daemon.server, /parent of a fork/);
   assert.match(daemon.profile, /parent of a fork/);

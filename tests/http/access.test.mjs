@@ -7,7 +7,7 @@ import {join} from 'node:path';
 import {test} from 'node:test';
 
 import {ask, assertRefused, get, report} from './client.mjs';
-import {OBEDIENT, runHost, scratchFolder, startHost} from './host.mjs';
+import {OBEDIENT, runHost, scratchDirectory, startHost} from './host.mjs';
 
 const ACTING = ['/profile/start', '/profile/stop', '/profile/stack', '/debug/pprof/profile'];
 const READING = ['report', 'list', 'download', 'data', 'symbols'].map((name) => `/profile/${name}`);
@@ -31,7 +31,7 @@ test('bad options of serve are refused with their cause', async (t) => {
     ["tls = {cert = 'gone.pem', key = 'app.lua'}", /gone\.pem: No such file/],
     ["tls = {cert = 'app.lua', key = 'app.lua'}", /PEM/],
   ]) assert.match(await host.evaluate(`select(2, ljprof.serve({${options}}))`), cause);
-  assert.ok(statSync(join(host.folder, 'app.lua')).isFile());
+  assert.ok(statSync(join(host.directory, 'app.lua')).isFile());
   assert.match(await host.evaluate('ljprof.serve({port = 0}).url'), /^http:\/\/127\.0\.0\.1:\d+$/);
   assert.equal(host.errors(), '');
 });
@@ -78,7 +78,7 @@ test('a token guards all that holds data', async (t) => {
 });
 
 test('TLS', async (t) => {
-  const [cert, key] = ['cert.pem', 'key.pem'].map((name) => join(scratchFolder(t), name));
+  const [cert, key] = ['cert.pem', 'key.pem'].map((name) => join(scratchDirectory(t), name));
   execFileSync('openssl', ['req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes',
     '-subj', '/CN=test', '-addext', 'subjectAltName=IP:127.0.0.1', '-out', cert, '-keyout', key], {stdio: 'pipe'});
   const host = await startHost(t, OBEDIENT, `{port = 0, tls = {cert = '${cert}', key = '${key}'}}`);
@@ -97,7 +97,7 @@ test('IPv6', {skip: !hasIpv6 && 'this machine has no ::1'}, async (t) => {
 });
 
 test('a Unix socket is private, replaces only a stale one, and is removed', async (t) => {
-  const socketPath = join(scratchFolder(t), 'socket');
+  const socketPath = join(scratchDirectory(t), 'socket');
   const first = await startHost(t, OBEDIENT, `{socket = '${socketPath}'}`);
   assert.equal(first.url, `unix:${socketPath}`);
   assert.equal(statSync(socketPath).mode & 0o777, 0o600);
@@ -118,7 +118,7 @@ test('a Unix socket is private, replaces only a stale one, and is removed', asyn
 test("closing leaves a file that has taken the socket's place", async (t) => {
   const host = await startHost(t, OBEDIENT, "{socket = 'socket'}");
   await host.evaluate("os.rename('socket', 'moved')");
-  writeFileSync(join(host.folder, 'socket'), 'mine');
+  writeFileSync(join(host.directory, 'socket'), 'mine');
   await host.evaluate('server:close()');
-  assert.equal(readFileSync(join(host.folder, 'socket'), 'utf8'), 'mine');
+  assert.equal(readFileSync(join(host.directory, 'socket'), 'utf8'), 'mine');
 });

@@ -5,7 +5,7 @@ import {join} from 'node:path';
 import {test} from 'node:test';
 
 import {ask, assertRefused, foldedCount, get, report, runningScrapes, until} from './client.mjs';
-import {BUSY, OBEDIENT, runHost, scratchFolder, startHost} from './host.mjs';
+import {BUSY, OBEDIENT, runHost, scratchDirectory, startHost} from './host.mjs';
 
 const pids = (hosts) => hosts.map(({child}) => child.pid).sort((a, b) => a - b);
 const listed = async (host) => (await get(host, '/profile/workers')).json.map(({pid}) => pid);
@@ -13,8 +13,8 @@ const listed = async (host) => (await get(host, '/profile/workers')).json.map(({
 const groupWarnings = ({warnings}) => warnings.filter((warning) => !warning.includes('came late'));
 
 function newGroup(t, options = 'port = 0') {
-  const folder = join(scratchFolder(t), 'group');
-  return {folder, join: (script = OBEDIENT) => startHost(t, script, `{${options}, group = '${folder}'}`)};
+  const directory = join(scratchDirectory(t), 'group');
+  return {directory, join: (script = OBEDIENT) => startHost(t, script, `{${options}, group = '${directory}'}`)};
 }
 
 test('members share the port, and their profiles merge', async (t) => {
@@ -23,7 +23,7 @@ test('members share the port, and their profiles merge', async (t) => {
   const [first, second, idle] = hosts;
   assert.equal(new Set(hosts.map(({url}) => url)).size, 1);
   assert.deepEqual(await listed(first), pids(hosts));
-  assert.equal(statSync(group.folder).mode & 0o777, 0o700);
+  assert.equal(statSync(group.directory).mode & 0o777, 0o700);
   assertRefused(await ask(first, '/profile/download'), 404, /no profile yet/);
   assertRefused(await ask(first, '/profile/start?mode=Q'), 400, /'mode' is 'Q'/);
   assertRefused(await ask(first, '/profile/report?worker=1'), 404, /no worker 1;/);
@@ -85,7 +85,7 @@ test('a member that is stopped, killed or exiting costs only its own part', asyn
   for (const host of [founder, stopped]) host.child.kill('SIGKILL');
   await Promise.all([founder.exited, stopped.exited]);
   assert.match((await report(last)).warnings[0], new RegExp(`^workers ${pids([founder, stopped]).join(', ')}: ended`));
-  assert.deepEqual(readdirSync(group.folder).sort(), [...pids([leaving, last]).map((pid) => `${pid}.sock`), 'ids'].sort());
+  assert.deepEqual(readdirSync(group.directory).sort(), [...pids([leaving, last]).map((pid) => `${pid}.sock`), 'ids'].sort());
 
   // Whichever of the two has taken the request, it is answered.
   const scrape = get(last, '/debug/pprof/profile?seconds=3&format=folded');
@@ -98,7 +98,7 @@ test('a member that is stopped, killed or exiting costs only its own part', asyn
 });
 
 test('a token and a Unix socket hold for the whole group', async (t) => {
-  const socket = join(scratchFolder(t), 'public.sock');
+  const socket = join(scratchDirectory(t), 'public.sock');
   const group = newGroup(t, `socket = '${socket}', token = 'secret'`);
   const [founder, other] = [await group.join(), await group.join()];
   founder.child.stdin.end();
@@ -109,18 +109,18 @@ test('a token and a Unix socket hold for the whole group', async (t) => {
   assert.deepEqual(json.map(({pid}) => pid), pids([other]));
 });
 
-test("a folder that is not the user's alone is refused, and so is another group's port", async (t) => {
+test("a directory that is not the user's alone is refused, and so is another group's port", async (t) => {
   const refusal = (options) => runHost(t, `print((select(2, ljprof.serve({${options}}))))`).line();
-  const folder = join(scratchFolder(t), 'group');
-  mkdirSync(folder);
+  const directory = join(scratchDirectory(t), 'group');
+  mkdirSync(directory);
   for (const mode of [0o777, 0o770]) {
-    chmodSync(folder, mode);
-    assert.match(await refusal(`port = 0, group = '${folder}'`), /others can write to .* mode is 07/);
+    chmodSync(directory, mode);
+    assert.match(await refusal(`port = 0, group = '${directory}'`), /others can write to .* mode is 07/);
   }
-  chmodSync(folder, 0o755);
-  if (process.getuid() === 0) chownSync(folder, 65534, 65534);
-  assert.match(await refusal(`port = 0, group = '${process.getuid() === 0 ? folder : '/'}'`), /belongs to user/);
-  assert.deepEqual(readdirSync(folder), []);
+  chmodSync(directory, 0o755);
+  if (process.getuid() === 0) chownSync(directory, 65534, 65534);
+  assert.match(await refusal(`port = 0, group = '${process.getuid() === 0 ? directory : '/'}'`), /belongs to user/);
+  assert.deepEqual(readdirSync(directory), []);
   const {port} = await newGroup(t).join();
-  assert.match(await refusal(`port = ${port}, group = '${newGroup(t).folder}'`), /Address already in use/);
+  assert.match(await refusal(`port = ${port}, group = '${newGroup(t).directory}'`), /Address already in use/);
 });

@@ -19,30 +19,30 @@ export const OBEDIENT = `
 for line in io.lines() do assert(loadstring(line))() end
 os.exit(0)`;
 
-/** A folder that is removed after the test. */
-export function scratchFolder(t) {
-  const folder = mkdtempSync(join(tmpdir(), 'ljprof-'));
-  t.after(() => rmSync(folder, {recursive: true, force: true}));
-  return folder;
+/** A directory that is removed after the test. */
+export function scratchDirectory(t) {
+  const directory = mkdtempSync(join(tmpdir(), 'ljprof-'));
+  t.after(() => rmSync(directory, {recursive: true, force: true}));
+  return directory;
 }
 
 /**
- * Runs `script` as app.lua in a new folder, with the global `ljprof` loaded. The host is killed after
+ * Runs `script` as app.lua in a new directory, with the global `ljprof` loaded. The host is killed after
  * the test `t`. `line()` gives the next line that it prints, and `exited` its status and signal.
  */
 export function runHost(t, script) {
-  const folder = mkdtempSync(join(tmpdir(), 'ljprof-'));
+  const directory = mkdtempSync(join(tmpdir(), 'ljprof-'));
   // On the script's own first line, so that its line numbers hold.
   const prelude = `io.stdout:setvbuf('line') rawset(_G, 'ljprof', require('ljprof')) `;
-  writeFileSync(join(folder, 'app.lua'), prelude + script);
-  const child = spawn(process.env.LJPROF_HOST, ['app.lua'], {cwd: folder});
+  writeFileSync(join(directory, 'app.lua'), prelude + script);
+  const child = spawn(process.env.LJPROF_HOST, ['app.lua'], {cwd: directory});
   const exited = once(child, 'exit');
   let errors = '';
   child.stderr.on('data', (text) => { errors += text; });
   t.after(async () => {
     child.kill('SIGKILL');
     await exited;
-    rmSync(folder, {recursive: true, force: true});
+    rmSync(directory, {recursive: true, force: true});
   });
   const lines = createInterface({input: child.stdout})[Symbol.asyncIterator]();
   async function line() {
@@ -55,7 +55,7 @@ export function runHost(t, script) {
     child.stdin.write(`print(${expression.replaceAll('\n', ' ')})\n`);
     return line();
   }
-  return {child, folder, exited, line, evaluate, errors: () => errors};
+  return {child, directory, exited, line, evaluate, errors: () => errors};
 }
 
 /**

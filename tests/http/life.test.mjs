@@ -27,11 +27,11 @@ const LIBC = `
     return C.setrlimit(NOFILE, limits)
   end)`;
 
-/** Reads each entry of a folder under /proc, but for those that vanish meanwhile. */
-function readEach(folder, read) {
-  return readdirSync(folder).flatMap((name) => {
+/** Reads each entry of a directory under /proc, but for those that vanish meanwhile. */
+function readEach(directory, read) {
+  return readdirSync(directory).flatMap((name) => {
     try {
-      return [read(join(folder, name))];
+      return [read(join(directory, name))];
     } catch {
       return [];
     }
@@ -157,7 +157,7 @@ test('serve outlives the console that it was typed into', {...options, skip: !is
         require('fiber').sleep(0)
       end
     end)`);
-  const path = join(host.folder, 'console');
+  const path = join(host.directory, 'console');
   await until(() => existsSync(path));
   const terminal = connect(path);
   let said = '';

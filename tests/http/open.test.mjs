@@ -5,7 +5,7 @@ import {readFileSync, writeFileSync} from 'node:fs';
 import {join} from 'node:path';
 import {test} from 'node:test';
 import {ask, assertRefused, get, openConnection, until, untilSampled} from './client.mjs';
-import {BUSY, OBEDIENT, scratchFolder, startHost} from './host.mjs';
+import {BUSY, OBEDIENT, scratchDirectory, startHost} from './host.mjs';
 
 const open = (host, body, headers) => ask(host, '/profile/open', {method: 'POST', body, headers});
 
@@ -29,8 +29,8 @@ test('each download opens again, with its count and names', async (t) => {
 });
 
 test("a profile written by Go's runtime opens", async (t) => {
-  const folder = scratchFolder(t);
-  writeFileSync(join(folder, 'main.go'), `package main
+  const directory = scratchDirectory(t);
+  writeFileSync(join(directory, 'main.go'), `package main
     import ("os"; "runtime/pprof"; "syscall")
     func burn() {
       for usage := (syscall.Rusage{}); usage.Utime.Nano() + usage.Stime.Nano() < 2e8; {
@@ -38,10 +38,10 @@ test("a profile written by Go's runtime opens", async (t) => {
       }
     }
     func main() { file, _ := os.Create("cpu.pprof"); pprof.StartCPUProfile(file); burn(); pprof.StopCPUProfile() }`);
-  const go = (...words) => execFileSync('go', words, {cwd: folder, env: {...process.env, LD_PRELOAD: ''}}).toString();
+  const go = (...words) => execFileSync('go', words, {cwd: directory, env: {...process.env, LD_PRELOAD: ''}}).toString();
   go('run', 'main.go');
   const [, total] = go('tool', 'pprof', '-top', '-sample_index=samples', 'cpu.pprof').match(/of (\d+) total/);
-  const {json, text} = await open(await startHost(t), readFileSync(join(folder, 'cpu.pprof')));
+  const {json, text} = await open(await startHost(t), readFileSync(join(directory, 'cpu.pprof')));
   assert.equal(json.report.samples, Number(total));
   assert.equal(json.report.interval, 10);
   assert.match(text, /"main\.burn"/);

@@ -101,7 +101,7 @@ test('bad input names its cause and leaves a running profile alone', async (t) =
   assert.doesNotMatch(await garbled.closed, /200 OK/);
   const after = await report(host);
   assert.deepEqual([after.id, after.running, after.interval], [started.id, true, 7]);
-  assert.ok(!existsSync(join(host.folder, 'out.bin')));
+  assert.ok(!existsSync(join(host.directory, 'out.bin')));
 });
 
 test('HEAD changes nothing', async (t) => {
@@ -116,7 +116,7 @@ test('HEAD changes nothing', async (t) => {
   assert.ok((await report(host)).running);
 });
 
-test('the page comes with a strict policy', async (t) => {
+test('the viewer comes with a strict policy', async (t) => {
   const host = await startHost(t);
   const {headers} = await get(host, '/');
   assert.match(headers['content-type'], /^text\/html/);

@@ -4,23 +4,23 @@ import {join} from 'node:path';
 import {test} from 'node:test';
 
 import {ask, get, until} from '../http/client.mjs';
-import {scratchFolder} from '../http/host.mjs';
+import {scratchDirectory} from '../http/host.mjs';
 import {CHECKOUT, PREFIX, launch, succeeded} from './command.mjs';
 
 async function build(t, compiler, source) {
-  const folder = scratchFolder(t);
-  await succeeded(launch(folder, 'sh', ['-c', `${compiler} -Wall -Werror -g "$0" $(pkg-config --cflags --libs ljprof luajit)`,
+  const directory = scratchDirectory(t);
+  await succeeded(launch(directory, 'sh', ['-c', `${compiler} -Wall -Werror -g "$0" $(pkg-config --cflags --libs ljprof luajit)`,
     join(CHECKOUT, source)], {PKG_CONFIG_PATH: join(PREFIX, 'lib/pkgconfig')}));
-  return folder;
+  return directory;
 }
 
 test('the example', async (t) => {
-  const folder = await build(t, 'cc -std=c99 -pedantic', 'examples/embed.c');
-  assert.match(await succeeded(launch(folder, './a.out', [])), /;main;lua_pcall;main chunk \(fib.lua:0\);fib \(fib.lua:1\)/);
+  const directory = await build(t, 'cc -std=c99 -pedantic', 'examples/embed.c');
+  assert.match(await succeeded(launch(directory, './a.out', [])), /;main;lua_pcall;main chunk \(fib.lua:0\);fib \(fib.lua:1\)/);
 });
 
 test('the header is C++ too', async (t) => {
-  await succeeded(launch(scratchFolder(t), 'c++', ['-fsyntax-only', '-Wall', '-Werror', '-xc++', join(PREFIX, 'include/ljprof.h')]));
+  await succeeded(launch(scratchDirectory(t), 'c++', ['-fsyntax-only', '-Wall', '-Werror', '-xc++', join(PREFIX, 'include/ljprof.h')]));
 });
 
 test('every function, and what it says when it fails', async (t) => {

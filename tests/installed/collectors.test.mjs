@@ -34,7 +34,7 @@ const configuration = (name) => readFileSync(join(CHECKOUT, 'examples/collectors
 
 async function examine(host, path) {
   const {bytes} = await get(host, path);
-  const file = join(host.folder, `${Math.random()}.pb.gz`);
+  const file = join(host.directory, `${Math.random()}.pb.gz`);
   writeFileSync(file, bytes);
   const {stdout, stderr} = await pprof(host, '-raw', file);
   assert.equal(stderr, '');

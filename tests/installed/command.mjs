@@ -12,8 +12,8 @@ export const CHECKOUT = fileURLToPath(new URL('../../', import.meta.url));
 export const BARE = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^LUA_C?PATH$/.test(name)));
 
 /** `ended` gives its {status, signal, stdout, stderr}. */
-export function launch(folder, program, args, env = {}) {
-  const child = spawn(program, args, {cwd: folder, env: {...BARE, ...env}});
+export function launch(directory, program, args, env = {}) {
+  const child = spawn(program, args, {cwd: directory, env: {...BARE, ...env}});
   const output = {stdout: '', stderr: ''};
   for (const name of Object.keys(output)) child[name].on('data', (text) => { output[name] += text; });
   return {child, output, ended: once(child, 'close').then(([status, signal]) => ({status, signal, ...output}))};
@@ -25,8 +25,8 @@ export async function succeeded({ended}) {
   return result.stdout;
 }
 
-export const command = (folder, args, env = {}) =>
-  launch(folder, join(PREFIX, 'bin/ljprof'), args, {LJPROF_LUA: process.env.LJPROF_HOST, ...env});
+export const command = (directory, args, env = {}) =>
+  launch(directory, join(PREFIX, 'bin/ljprof'), args, {LJPROF_LUA: process.env.LJPROF_HOST, ...env});
 
 export async function assertFails({ended}, status, cause) {
   const result = await ended;

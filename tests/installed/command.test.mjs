@@ -6,7 +6,7 @@ import {join} from 'node:path';
 import {test} from 'node:test';
 
 import {get, until} from '../http/client.mjs';
-import {BUSY, isTarantool, scratchFolder, startHost} from '../http/host.mjs';
+import {BUSY, isTarantool, scratchDirectory, startHost} from '../http/host.mjs';
 import {pprof} from '../http/pprof.mjs';
 import {assertFails, command, succeeded} from './command.mjs';
 
@@ -14,26 +14,26 @@ import {assertFails, command, succeeded} from './command.mjs';
 const WORK = 'local function work() local t = os.clock() repeat for _ = 1, 5e7 do end until os.clock() > t + 0.1 end work()\n';
 
 test('help, and misuse', async (t) => {
-  const folder = scratchFolder(t);
-  assert.match(await succeeded(command(folder, ['--help'])), /run .*\n.*record .*\n.*top .*\n.*convert .*\n.*view /);
-  assert.match(await succeeded(command(folder, ['record', '-h'])), /-d, --duration SECONDS/);
-  assert.match(await succeeded(command(folder, ['--version'])), /^ljprof \d/);
+  const directory = scratchDirectory(t);
+  assert.match(await succeeded(command(directory, ['--help'])), /run .*\n.*record .*\n.*top .*\n.*convert .*\n.*view /);
+  assert.match(await succeeded(command(directory, ['record', '-h'])), /-d, --duration SECONDS/);
+  assert.match(await succeeded(command(directory, ['--version'])), /^ljprof \d/);
   for (const [args, cause] of [
     [[], /command is missing/], [['fly'], /no command 'fly'/], [['top'], /usage: ljprof top/],
     [['top', '--colour', 'x'], /no option '--colour'/], [['record', '-d', 'long', 'a:1'], /--duration is 'long'/],
     [['run', '-o', 'out.png', 'a.lua'], /must end in one of/], [['record', 'file.txt'], /is no address/],
-  ]) await assertFails(command(folder, args), 2, cause);
-  await assertFails(command(folder, ['run', 'absent.lua']), 1, /absent.lua/);
-  await assertFails(command(folder, ['run', '-o', 'nowhere/out.txt', 'a.lua']), 1, /folder is missing/);
+  ]) await assertFails(command(directory, args), 2, cause);
+  await assertFails(command(directory, ['run', 'absent.lua']), 1, /absent.lua/);
+  await assertFails(command(directory, ['run', '-o', 'nowhere/out.txt', 'a.lua']), 1, /directory is missing/);
 });
 
 test("run keeps the script's arguments, output and status, and saves however it ends", async (t) => {
-  const folder = scratchFolder(t);
-  const saved = join(folder, 'out.txt');
+  const directory = scratchDirectory(t);
+  const saved = join(directory, 'out.txt');
   function run(source, ...args) {
     rmSync(saved, {force: true});
-    writeFileSync(join(folder, 'app.lua'), WORK + source);
-    return command(folder, ['run', '-o', 'out.txt', '-i', '4', 'app.lua', ...args]);
+    writeFileSync(join(directory, 'app.lua'), WORK + source);
+    return command(directory, ['run', '-o', 'out.txt', '-i', '4', 'app.lua', ...args]);
   }
   const assertSaved = () => assert.match(readFileSync(saved, 'utf8'), /;main chunk \(app.lua:0\);work \(app.lua:1\)/);
 
@@ -59,18 +59,18 @@ test("run keeps the script's arguments, output and status, and saves however it 
 });
 
 test('run samples the heap, or the wall clock', async (t) => {
-  const folder = scratchFolder(t);
-  writeFileSync(join(folder, 'app.lua'), `local function fill() return (('x'):rep(2^22)) end
+  const directory = scratchDirectory(t);
+  writeFileSync(join(directory, 'app.lua'), `local function fill() return (('x'):rep(2^22)) end
     rawset(_G, 'kept', fill()) io.popen('sleep 0.3'):read('*a')`);
-  await succeeded(command(folder, ['run', '--heap', 'allocated', 'app.lua']));
-  assert.match(await succeeded(command(folder, ['top', 'profile.pb.gz'])), /MiB allocated[^]* fill /);
-  await succeeded(command(folder, ['run', '--clock=wall', 'app.lua']));
-  assert.match(await succeeded(command(folder, ['top', '-n1', 'profile.pb.gz'])), /of wall time.*\n.*\n.*\[blocked\]\n$/);
+  await succeeded(command(directory, ['run', '--heap', 'allocated', 'app.lua']));
+  assert.match(await succeeded(command(directory, ['top', 'profile.pb.gz'])), /MiB allocated[^]* fill /);
+  await succeeded(command(directory, ['run', '--clock=wall', 'app.lua']));
+  assert.match(await succeeded(command(directory, ['top', '-n1', 'profile.pb.gz'])), /of wall time.*\n.*\n.*\[blocked\]\n$/);
 });
 
 test('record merges servers on http, https and a Unix socket', async (t) => {
-  const folder = scratchFolder(t);
-  const [cert, key, socket] = ['cert.pem', 'key.pem', 'app.sock'].map((name) => join(folder, name));
+  const directory = scratchDirectory(t);
+  const [cert, key, socket] = ['cert.pem', 'key.pem', 'app.sock'].map((name) => join(directory, name));
   execFileSync('openssl', ['req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes',
     '-subj', '/CN=test', '-addext', 'subjectAltName=IP:127.0.0.1', '-out', cert, '-keyout', key], {stdio: 'pipe'});
   const hosts = await Promise.all([`port = 0`, `port = 0, tls = {cert = '${cert}', key = '${key}'}`, `socket = '${socket}'`]
@@ -78,24 +78,24 @@ test('record merges servers on http, https and a Unix socket', async (t) => {
   const urls = hosts.map(({url}) => url);
   const env = {LJPROF_TOKEN: 'secret'};
 
-  await assertFails(command(folder, ['record', '-d1', urls[0]]), 1, /401.*LJPROF_TOKEN/);
-  await assertFails(command(folder, ['record', '-d1', urls[1]], env), 1, /certificate/);
-  assert.ok(!existsSync(join(folder, 'profile.pb.gz')));
-  await assertFails(command(folder, ['record', '-d1', '--cacert', cert, ...urls], env), 0, /recording 3 servers[^]*saved/);
-  const {stdout} = await pprof({folder}, '-top', 'profile.pb.gz');
+  await assertFails(command(directory, ['record', '-d1', urls[0]]), 1, /401.*LJPROF_TOKEN/);
+  await assertFails(command(directory, ['record', '-d1', urls[1]], env), 1, /certificate/);
+  assert.ok(!existsSync(join(directory, 'profile.pb.gz')));
+  await assertFails(command(directory, ['record', '-d1', '--cacert', cert, ...urls], env), 0, /recording 3 servers[^]*saved/);
+  const {stdout} = await pprof({directory}, '-top', 'profile.pb.gz');
   for (const name of ['spin0', 'spin1', 'spin2']) assert.ok(stdout.includes(name), stdout);
-  assert.doesNotMatch((await pprof({folder}, '-top', '-tagfocus', 'server=unix', 'profile.pb.gz')).stdout, /spin0/);
+  assert.doesNotMatch((await pprof({directory}, '-top', '-tagfocus', 'server=unix', 'profile.pb.gz')).stdout, /spin0/);
 
-  await assertFails(command(folder, ['record', '-d0.5', '-o', 'part.txt', urls[0], 'unix:gone.sock'], env), 1, /gone.sock/);
-  assert.match(readFileSync(join(folder, 'part.txt'), 'utf8'), /spin0/);
+  await assertFails(command(directory, ['record', '-d0.5', '-o', 'part.txt', urls[0], 'unix:gone.sock'], env), 1, /gone.sock/);
+  assert.match(readFileSync(join(directory, 'part.txt'), 'utf8'), /spin0/);
 });
 
 test('top reads a server, now or in its history', async (t) => {
   const host = await startHost(t, `ljprof.history.start() ljprof.label('route', 'a') ${BUSY}`);
-  const top = (...args) => succeeded(command(host.folder, ['top', ...args]));
+  const top = (...args) => succeeded(command(host.directory, ['top', ...args]));
   assert.match(await top('-d', '0.5', `127.0.0.1:${host.port}`), /function\n.* +\d+\.\d% +spin \(app.lua:2\)\n/);
   assert.match(await top('--from', '-0.5', '--label', 'route:a', host.url), /function\n.*spin /);
   await get(host, '/profile/start');
   assert.match(await top(`${host.url}/profile/download`), /of CPU time/);
-  await assertFails(command(host.folder, ['top', '--heap', 'live', host.url]), 1, /heap is not running/);
+  await assertFails(command(host.directory, ['top', '--heap', 'live', host.url]), 1, /heap is not running/);
 });

@@ -7,20 +7,20 @@ import {pathToFileURL} from 'node:url';
 
 import {openPage, rowsOf, sees} from '../browser/page.mjs';
 import {foldedCount, until} from '../http/client.mjs';
-import {scratchFolder} from '../http/host.mjs';
+import {scratchDirectory} from '../http/host.mjs';
 import {pprof} from '../http/pprof.mjs';
 import {CHECKOUT, assertFails, command, launch, succeeded} from './command.mjs';
 
 const FOLDED = 'main;on request (my app.lua:3);[GC] 7\nmain;on request (my app.lua:3) 3\n';
 
-function folderWith(t, files) {
-  const folder = scratchFolder(t);
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
-  return {folder, convert: (...args) => command(folder, ['convert', ...args])};
+function directoryWith(t, files) {
+  const directory = scratchDirectory(t);
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(directory, name), content);
+  return {directory, convert: (...args) => command(directory, ['convert', ...args])};
 }
 
 test('each format that is read comes back the same, and inputs add up', async (t) => {
-  const {convert} = folderWith(t, {'in.txt': Buffer.from(`\ufeff${FOLDED.replaceAll('\n', '\r\n\r\n')}`, 'utf16le')});
+  const {convert} = directoryWith(t, {'in.txt': Buffer.from(`\ufeff${FOLDED.replaceAll('\n', '\r\n\r\n')}`, 'utf16le')});
   const sorted = (text) => text.split('\n').sort();
   for (const name of ['a.pb.gz', 'a.bin', 'a.folded']) {
     await succeeded(convert('in.txt', name));
@@ -31,12 +31,12 @@ test('each format that is read comes back the same, and inputs add up', async (t
 });
 
 test('a failure names the file and the line, and leaves the output as it was', async (t) => {
-  const {folder, convert} = folderWith(t, {'good.txt': FOLDED, 'bad.txt': 'a 1\nb one\n', 'out.svg': 'precious'});
+  const {directory, convert} = directoryWith(t, {'good.txt': FOLDED, 'bad.txt': 'a 1\nb one\n', 'out.svg': 'precious'});
   await assertFails(convert('good.txt', 'bad.txt', 'out.svg'), 1, /bad.txt: .*line 2 ends with 'one'/);
   await assertFails(convert('absent.txt', 'out.svg'), 1, /absent.txt: No such file/);
   await assertFails(convert('good.txt', 'out.png'), 2, /must end in one of/);
-  assert.equal(readFileSync(join(folder, 'out.svg'), 'utf8'), 'precious');
-  assert.deepEqual(readdirSync(folder).sort(), ['bad.txt', 'good.txt', 'out.svg']);
+  assert.equal(readFileSync(join(directory, 'out.svg'), 'utf8'), 'precious');
+  assert.deepEqual(readdirSync(directory).sort(), ['bad.txt', 'good.txt', 'out.svg']);
 });
 
 const GO_PROGRAM = `package main
@@ -55,9 +55,9 @@ func main() {
 }`;
 
 test("Go's own files keep their totals and their labels", async (t) => {
-  const {folder, convert} = folderWith(t, {'main.go': GO_PROGRAM});
-  await succeeded(launch(folder, 'go', ['run', 'main.go'], {CGO_ENABLED: '0', GOFLAGS: '-mod=mod', GOPROXY: 'off'}));
-  const table = async (file) => (await pprof({folder}, '-top', '-nodefraction=0', file)).stdout
+  const {directory, convert} = directoryWith(t, {'main.go': GO_PROGRAM});
+  await succeeded(launch(directory, 'go', ['run', 'main.go'], {CGO_ENABLED: '0', GOFLAGS: '-mod=mod', GOPROXY: 'off'}));
+  const table = async (file) => (await pprof({directory}, '-top', '-nodefraction=0', file)).stdout
     .replace(/^[^]*Showing/, '').replaceAll(/ \((partial-)?inline\)/g, '');
   for (const name of ['cpu.pprof', 'heap.pprof']) {
     await succeeded(convert(name, 'ours.pb.gz'));
@@ -68,7 +68,7 @@ test("Go's own files keep their totals and their labels", async (t) => {
 });
 
 test('files that earlier versions saved open whole', async (t) => {
-  const {convert} = folderWith(t, {});
+  const {convert} = directoryWith(t, {});
   const saved = (name) => join(CHECKOUT, 'tests/fixtures/saved', name);
   const sorted = (text) => text.split('\n').sort();
   const names = readdirSync(saved('')).filter((name) => !name.endsWith('.folded'));
@@ -83,7 +83,7 @@ const RECORDED = join(CHECKOUT, '../shared/sysprof');
 const skip = !existsSync(RECORDED) && 'there are no recorded files';
 
 test("files of Tarantool's profiler have the counts that its parser gives", {skip}, async (t) => {
-  const {convert} = folderWith(t, {});
+  const {convert} = directoryWith(t, {});
   const names = readdirSync(RECORDED).filter((name) => name.endsWith('.bin'));
   assert.ok(names.length > 0);
   for (const name of names) {
@@ -93,19 +93,19 @@ test("files of Tarantool's profiler have the counts that its parser gives", {ski
 });
 
 test('speedscope opens its file', async (t) => {
-  const {folder, convert} = folderWith(t, {'in.txt': FOLDED});
+  const {directory, convert} = directoryWith(t, {'in.txt': FOLDED});
   await succeeded(convert('in.txt', 'out.speedscope.json'));
   const {page} = await openPage(t, pathToFileURL(join(CHECKOUT, 'node_modules/speedscope/dist/release/index.html')).href);
-  await page.locator('input[type=file]').setInputFiles(join(folder, 'out.speedscope.json'));
+  await page.locator('input[type=file]').setInputFiles(join(directory, 'out.speedscope.json'));
   await page.waitForFunction(() => globalThis.document.title.startsWith('cpu'));
   await page.getByText('Sandwich').click();
   assert.match(await page.locator('tr', {hasText: 'on request (my app.lua:3)'}).innerText(), /100\.00ms \(100%\)\s+30\.00ms/);
 });
 
 test('view serves a file against its baseline', async (t) => {
-  const {folder} = folderWith(t, {'before.txt': FOLDED, 'after.txt': FOLDED.replace(' 7', ' 1')});
-  await assertFails(command(folder, ['view', 'absent.txt']), 1, /absent.txt/);
-  const view = command(folder, ['view', 'after.txt', 'before.txt']);
+  const {directory} = directoryWith(t, {'before.txt': FOLDED, 'after.txt': FOLDED.replace(' 7', ' 1')});
+  await assertFails(command(directory, ['view', 'absent.txt']), 1, /absent.txt/);
+  const view = command(directory, ['view', 'after.txt', 'before.txt']);
   t.after(() => view.child.kill('SIGKILL'));
   const {page, problems} = await openPage(t, (await until(() => view.output.stdout)).trim());
   await sees(page, '#functions', 'Δ self');

@@ -4,7 +4,7 @@ import {rmSync, writeFileSync} from 'node:fs';
 import {join} from 'node:path';
 import {test} from 'node:test';
 
-import {scratchFolder} from '../http/host.mjs';
+import {scratchDirectory} from '../http/host.mjs';
 import {launch, succeeded} from './command.mjs';
 
 // `before` is compiled ahead of the start, and `after` takes its address after a flush.
@@ -29,10 +29,10 @@ require('jit.v').off()
 print(io.open('/proc/self/stat'):read('*n'), io.open('verbose.txt'):read('*a'))`;
 
 test('perf inject --jit names what perf alone leaves as addresses', async (t) => {
-  const folder = scratchFolder(t);
-  writeFileSync(join(folder, 'app.lua'), SCRIPT);
+  const directory = scratchDirectory(t);
+  writeFileSync(join(directory, 'app.lua'), SCRIPT);
   const {LUA_PATH, LUA_CPATH, LJPROF_HOST} = process.env;
-  const perf = (...args) => launch(folder, 'perf', args, {LUA_PATH, LUA_CPATH, HOME: folder});
+  const perf = (...args) => launch(directory, 'perf', args, {LUA_PATH, LUA_CPATH, HOME: directory});
   const record = (...args) => perf('record', '-q', '-k', 'mono', '-e', 'cpu-clock:u', '-o', 'perf.data', ...args);
   const report = (file, order = 'sym') => succeeded(perf('report', '-q', '--stdio', '-i', file, '--sort', order));
 

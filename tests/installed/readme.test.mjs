@@ -18,7 +18,7 @@ test('the Lua lines, and then each curl and ljprof line', async (t) => {
   assert.ok(lines.length >= 5);
   for (const line of lines) {
     const script = `curl() { command curl --fail --noproxy '*' "$@"; }; ${line.replaceAll('6060', port)}`;
-    await succeeded(launch(host.folder, 'sh', ['-c', script], {PATH: `${PREFIX}/bin:${process.env.PATH}`}));
+    await succeeded(launch(host.directory, 'sh', ['-c', script], {PATH: `${PREFIX}/bin:${process.env.PATH}`}));
   }
 });
 

@@ -5,7 +5,7 @@ import {join} from 'node:path';
 import {test} from 'node:test';
 
 import {get, untilSampled} from '../http/client.mjs';
-import {BUSY, scratchFolder, startHost} from '../http/host.mjs';
+import {BUSY, scratchDirectory, startHost} from '../http/host.mjs';
 import {CHECKOUT, launch, succeeded} from './command.mjs';
 
 const ROCKSPEC = 'ljprof-scm-1.rockspec';
@@ -22,14 +22,14 @@ async function assertWorks(t, tree) {
     await get(host, '/profile/start');
     await untilSampled(host);
     assert.match((await get(host, '/')).text, /<title>ljprof/);
-    assert.match(await succeeded(launch(host.folder, `${tree}/bin/ljprof`, ['top', `${host.url}/profile/download`])), /spin /);
+    assert.match(await succeeded(launch(host.directory, `${tree}/bin/ljprof`, ['top', `${host.url}/profile/download`])), /spin /);
     host.child.kill('SIGKILL');
   }
 }
 
 test('luarocks make, a packed rock, and a git URL', {timeout: 280000}, async (t) => {
-  const folder = scratchFolder(t);
-  const source = join(folder, 'ljprof');
+  const directory = scratchDirectory(t);
+  const source = join(directory, 'ljprof');
   for (const name of SOURCES) cpSync(join(CHECKOUT, name), join(source, name), {recursive: true});
   const git = (...args) => succeeded(launch(source, 'git', ['-c', 'user.name=test', '-c', 'user.email=test@localhost', ...args]));
   await git('init');
@@ -38,22 +38,22 @@ test('luarocks make, a packed rock, and a git URL', {timeout: 280000}, async (t)
   // Two of the ways compile the same sources, so they share a cache, which later runs use too.
   const build = {
     MAKEFLAGS: '-j2',
-    TMPDIR: folder,
+    TMPDIR: directory,
     CMAKE_C_COMPILER_LAUNCHER: 'ccache',
     CCACHE_DIR: join(process.env.LJPROF_BUILD, 'ccache'),
     CCACHE_MAXSIZE: '100M',
-    CCACHE_BASEDIR: folder,
+    CCACHE_BASEDIR: directory,
     CCACHE_NOHASHDIR: '1',
   };
   // No server of rocks is asked.
   const luarocks = (where, tree, ...args) => succeeded(launch(
-    where, 'luarocks', ['--lua-version=5.1', `--tree=${join(folder, tree)}`, `--only-server=${folder}`, ...args], build));
+    where, 'luarocks', ['--lua-version=5.1', `--tree=${join(directory, tree)}`, `--only-server=${directory}`, ...args], build));
 
   await luarocks(source, 'made', 'make');
-  await luarocks(folder, 'made', 'pack', 'ljprof');
-  await luarocks(folder, 'packed', 'install', 'ljprof-scm-1.linux-x86_64.rock');
-  writeFileSync(join(folder, ROCKSPEC), readFileSync(join(source, ROCKSPEC), 'utf8').replace(/git\+file:[^']*/, `git+file://${source}`));
-  await luarocks(folder, 'cloned', 'install', ROCKSPEC);
+  await luarocks(directory, 'made', 'pack', 'ljprof');
+  await luarocks(directory, 'packed', 'install', 'ljprof-scm-1.linux-x86_64.rock');
+  writeFileSync(join(directory, ROCKSPEC), readFileSync(join(source, ROCKSPEC), 'utf8').replace(/git\+file:[^']*/, `git+file://${source}`));
+  await luarocks(directory, 'cloned', 'install', ROCKSPEC);
   rmSync(source, {recursive: true});
-  for (const tree of ['made', 'packed', 'cloned']) await assertWorks(t, join(folder, tree));
+  for (const tree of ['made', 'packed', 'cloned']) await assertWorks(t, join(directory, tree));
 });

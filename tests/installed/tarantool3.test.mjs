@@ -7,31 +7,31 @@ import {join} from 'node:path';
 import {test} from 'node:test';
 
 import {foldedCount, get, until, untilSampled} from '../http/client.mjs';
-import {BUSY, scratchFolder, startHost} from '../http/host.mjs';
+import {BUSY, scratchDirectory, startHost} from '../http/host.mjs';
 import {CHECKOUT, launch, succeeded} from './command.mjs';
 
 const {LUA_PATH, LUA_CPATH, LJPROF_HOST} = process.env;
 
 test('the role, with the sample configuration and its reloads', async (t) => {
-  const folder = scratchFolder(t);
+  const directory = scratchDirectory(t);
   const probe = createServer().listen(0, '127.0.0.1');
   await once(probe, 'listening');
   const {port} = probe.address();
   await once(probe.close(), 'close');
   const sample = readFileSync(join(CHECKOUT, 'examples/tarantool3/config.yaml'), 'utf8').replace('6060', port);
-  const configure = (text) => writeFileSync(join(folder, 'config.yaml'), `${text}app: {file: ${folder}/app.lua}\n`);
+  const configure = (text) => writeFileSync(join(directory, 'config.yaml'), `${text}app: {file: ${directory}/app.lua}\n`);
   configure(sample);
   // Reloads when a file appears, and tells which server is running.
-  writeFileSync(join(folder, 'app.lua'), `local config, fiber = require('config'), require('fiber')
+  writeFileSync(join(directory, 'app.lua'), `local config, fiber = require('config'), require('fiber')
     rawset(_G, 'reloader', rawget(_G, 'reloader') or fiber.new(function()
       while true do
-        repeat fiber.sleep(0.02) until os.remove('${folder}/reload')
+        repeat fiber.sleep(0.02) until os.remove('${directory}/reload')
         local _, failure = pcall(config.reload, config)
         io.write(tostring(failure or (require('ljprof').server() or {}).serial))
         io.flush()
       end
     end))`);
-  const instance = launch(folder, LJPROF_HOST, ['--name', 'shop-1', '--config', 'config.yaml'], {LUA_PATH, LUA_CPATH});
+  const instance = launch(directory, LJPROF_HOST, ['--name', 'shop-1', '--config', 'config.yaml'], {LUA_PATH, LUA_CPATH});
   instance.child.stdin.end();
   t.after(() => instance.child.kill('SIGKILL'));
   const server = {url: `http://127.0.0.1:${port}`};
@@ -39,7 +39,7 @@ test('the role, with the sample configuration and its reloads', async (t) => {
   async function reload(text) {
     configure(text);
     instance.output.stdout = '';
-    writeFileSync(join(folder, 'reload'), '');
+    writeFileSync(join(directory, 'reload'), '');
     return (await until(() => instance.output.stdout).catch(() => assert.fail(instance.output.stderr))).trim();
   }
 
@@ -58,8 +58,8 @@ test('the original parser prints whole stacks from our file', async (t) => {
   await get(host, '/profile/start');
   await untilSampled(host, 20);
   const {json: report} = await get(host, '/profile/stop');
-  writeFileSync(join(host.folder, 'out.bin'), (await get(host, report.downloads.sysprof)).bytes);
-  const parser = launch(host.folder, LJPROF_HOST, ['-e', 'require("sysprof")(arg)', '-', 'out.bin']);
+  writeFileSync(join(host.directory, 'out.bin'), (await get(host, report.downloads.sysprof)).bytes);
+  const parser = launch(host.directory, LJPROF_HOST, ['-e', 'require("sysprof")(arg)', '-', 'out.bin']);
   parser.child.stdin.end();
   const text = await succeeded(parser);
   assert.match(text, /main chunk @app.lua:0;outer @app.lua:3;spin @app.lua:2;\[compiled\]/);

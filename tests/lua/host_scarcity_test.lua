@@ -96,7 +96,7 @@ check.test('a file that cannot grow fails stop, and the profile is kept', functi
     end)
 end)
 
-check.test('a folder that is gone fails stop, and the profile is kept', function()
+check.test('a directory that is gone fails stop, and the profile is kept', function()
     host.shell('mkdir -p doomed')
     assert(ljprof.start({interval = 0.1, path = 'doomed/out.bin'}))
     host.gain_samples()

@@ -38,7 +38,7 @@ check.test('the default is mode D at 10 ms, which opens no file', function()
     check.equal(report.mode .. report.interval, 'D10')
     assert(report.samples > 0 and report.vmstate.TRACE > 0)
     check.equal(check.read('sysprof.bin'), nil)
-    check.equal(sysprof.start({mode = 'D', path = 'no/such/folder', unknown = 1}), true)
+    check.equal(sysprof.start({mode = 'D', path = 'no/such/directory', unknown = 1}), true)
 end)
 
 for mode, path in pairs({L = 'leaf.bin', C = false}) do

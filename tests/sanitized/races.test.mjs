@@ -58,6 +58,6 @@ test('clients start, stop, scrape and download beside each other and the VM', as
   const {samples, overruns} = await report(host);
   assert.equal(foldedCount((await get(host, '/profile/download?format=folded')).text), samples + overruns);
   await get(host, '/profile/start');
-  writeFileSync(join(host.folder, 'quit'), '');
+  writeFileSync(join(host.directory, 'quit'), '');
   assert.deepEqual(await host.exited, [0, null]);
 });

@@ -14,7 +14,7 @@ local PROGRAMS = {'calls', 'metamethods', 'errors', 'coroutines', 'memory', 'com
     'watched'}
 PROGRAMS[#PROGRAMS + 1] = check.is_tarantool and 'fibers' or nil
 
-local folder = debug.getinfo(1, 'S').source:match('^@(.*)/') .. '/programs/'
+local directory = debug.getinfo(1, 'S').source:match('^@(.*)/') .. '/programs/'
 local STATES = {['[GC]'] = true, ['[compiled]'] = true, ['[trace exit]'] = true, ['[JIT compiler]'] = true}
 
 local function lua_name(frame)
@@ -93,7 +93,7 @@ repeat
     local has_passed = 0
     for _, name in ipairs(PROGRAMS) do
         check.test(name, function()
-            local sent, lost = step_through(dofile(folder .. name .. '.lua'))
+            local sent, lost = step_through(dofile(directory .. name .. '.lua'))
             for _, key in ipairs({name, 'all'}) do
                 steps[key], truncated[key] = (steps[key] or 0) + sent, (truncated[key] or 0) + lost
             end

@@ -33,7 +33,7 @@
 	CC flags " -g -DOTHER_BUILD -o new.so" PLAIN "&& mv new.so lib.so"
 
 static struct {
-	char home[PATH_MAX], folder[PATH_MAX];
+	char home[PATH_MAX], directory[PATH_MAX];
 	void *handle;
 	struct object object;
 } fixture;
@@ -46,12 +46,12 @@ shell(const char *command)
 		fail_msg("failed: %s", command);
 }
 
-/** A path in the test's own folder, valid until the next call. */
+/** A path in the test's own directory, valid until the next call. */
 static inline const char *
 fixture_path(const char *name)
 {
 	static char path[2 * PATH_MAX];
-	snprintf(path, sizeof(path), "%s/%s", fixture.folder, name);
+	snprintf(path, sizeof(path), "%s/%s", fixture.directory, name);
 	return path;
 }
 
@@ -102,13 +102,13 @@ fixture_setup(void **state)
 	char name[] = "native-XXXXXX";
 	assert_non_null(getcwd(fixture.home, sizeof(fixture.home)));
 	assert_non_null(mkdtemp(name));
-	assert_non_null(realpath(name, fixture.folder));
+	assert_non_null(realpath(name, fixture.directory));
 	setenv("FIXTURES", TESTS_DIR "/fixtures/native", 1);
-	setenv("FOLDER", fixture.folder, 1);
-	char folders[3 * PATH_MAX];
-	snprintf(folders, sizeof(folders), "/absent::%s",
+	setenv("DIRECTORY", fixture.directory, 1);
+	char directories[3 * PATH_MAX];
+	snprintf(directories, sizeof(directories), "/absent::%s",
 		 fixture_path("debug"));
-	setenv("LJPROF_DEBUG_DIRS", folders, 1);
+	setenv("LJPROF_DEBUG_DIRS", directories, 1);
 	return chdir(name);
 }
 
@@ -117,6 +117,6 @@ fixture_teardown(void **state)
 {
 	(void)state;
 	fixture_unload();
-	shell("rm -r \"$FOLDER\"");
+	shell("rm -r \"$DIRECTORY\"");
 	return chdir(fixture.home);
 }

@@ -83,11 +83,11 @@ assert_function(const void *address, const char *name)
 static int
 descriptor_count(void)
 {
-	DIR *folder = opendir("/proc/self/fd");
+	DIR *directory = opendir("/proc/self/fd");
 	int count = 0;
-	while (readdir(folder) != NULL)
+	while (readdir(directory) != NULL)
 		count++;
-	closedir(folder);
+	closedir(directory);
 	return count;
 }
 

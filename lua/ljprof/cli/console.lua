@@ -73,11 +73,11 @@ end
 ---Fails now, rather than after the work, if a file could not be saved there.
 ---@param path string
 function console.check_writable(path)
-    local folder = path:match('^(.*/)') or '.'
+    local directory = path:match('^(.*/)') or '.'
     if ffi.C.ljprof_access(path .. '/', 0) == 0 then
-        console.fail(path .. ': is a folder')
-    elseif ffi.C.ljprof_access(path, WRITABLE) ~= 0 and ffi.C.ljprof_access(folder, WRITABLE) ~= 0 then
-        console.fail(('%s: the folder is missing, or cannot be written'):format(path))
+        console.fail(path .. ': is a directory')
+    elseif ffi.C.ljprof_access(path, WRITABLE) ~= 0 and ffi.C.ljprof_access(directory, WRITABLE) ~= 0 then
+        console.fail(('%s: the directory is missing, or cannot be written'):format(path))
     end
 end
 

@@ -8,15 +8,15 @@ ffi.cdef('char *ljprof_getcwd(char *path, size_t size) asm("getcwd");')
 
 local PATH_MAX = 4096
 
----The script may change its folder.
+---The script may change its directory.
 ---@param path string
 ---@return string
 local function absolute(path)
-    local folder = ffi.new('char[?]', PATH_MAX)
-    if path:find('^/') or ffi.C.ljprof_getcwd(folder, PATH_MAX) == nil then
+    local directory = ffi.new('char[?]', PATH_MAX)
+    if path:find('^/') or ffi.C.ljprof_getcwd(directory, PATH_MAX) == nil then
         return path
     end
-    return ffi.string(folder) .. '/' .. path
+    return ffi.string(directory) .. '/' .. path
 end
 
 ---@param options table<string, any>

@@ -1,4 +1,4 @@
--- ljprof view: serves the page on saved profiles.
+-- ljprof view: serves the viewer on saved profiles.
 local console = require('ljprof.cli.console')
 local core = require('ljprof.core')
 local ffi = require('ffi')
@@ -16,7 +16,7 @@ return {
     most = 2,
     perform = function(options, operands)
         console.die_on_interrupt()
-        -- The page shows the latest profile, so the baseline goes first.
+        -- The viewer shows the latest profile, so the baseline goes first.
         local baseline = operands[2] and console.check(core.keep_file({path = operands[2]}))
         console.check(core.keep_file({path = operands[1]}))
         local server = console.check(ljprof.serve({port = options.port or 0}))

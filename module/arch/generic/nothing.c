@@ -6,6 +6,7 @@
 #include "vm/interpreter.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 
 #define RETURNS(value, ...)                                                    \
 	__VA_ARGS__                                                            \
@@ -34,3 +35,5 @@ registers_from_context(struct registers *registers, const mcontext_t *context)
 {
 	*registers = (struct registers){0};
 }
+
+/* NOLINTEND(misc-unused-parameters) */

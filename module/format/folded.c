@@ -1,5 +1,5 @@
-/* Writes folded text. Any thread. */
-#include "format/folded.h"
+/* Writes folded text, `outer;inner count` a line. Any thread. */
+#include "format/format.h"
 
 #include <string.h>
 

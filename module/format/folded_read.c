@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "format/folded.h"
+#include "format/read.h"
 #include "profile/infer.h"
 
 enum { SHOWN_MAX = 40 };

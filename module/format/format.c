@@ -6,13 +6,8 @@
 
 #include "base/text.h"
 #include "base/util.h"
-#include "format/folded.h"
 #include "format/html.h"
-#include "format/pprof.h"
-#include "format/speedscope.h"
-#include "format/svg.h"
 #include "format/sysprof.h"
-#include "format/viewer_data.h"
 
 const struct format formats[] = {
 	{"pprof",

@@ -4,13 +4,21 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+/** Appends the file. When memory runs out, `out` is marked failed. */
+typedef void
+format_writer(const struct profile *profile, struct buffer *out);
+
+format_writer pprof_write, folded_write, speedscope_write, svg_write;
+
+/** Keeps the time of each sample, as a label, so that nothing is lost. */
+format_writer pprof_write_timed;
+
 struct format {
 	const char *name;
 	const char *content_type;
 	/** The usual one first. With none, it is not offered as a download. */
 	const char *extensions[2];
-	/** Appends the file. When memory runs out, `out` is marked failed. */
-	void (*write)(const struct profile *profile, struct buffer *out);
+	format_writer *write;
 };
 
 /** The default comes first, and a NULL name ends the list. */

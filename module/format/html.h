@@ -1,4 +1,4 @@
-/* The viewer of web/ and a profile, in one file for offline use. Any thread. */
+/* A profile for the page of web/. Any thread. */
 #pragma once
 
 #include "profile/profile.h"
@@ -6,5 +6,13 @@
 /** The viewer with its body left open, as a string. The build writes it. */
 extern const unsigned char html_page_head[];
 
+/**
+ * The report and the profile's tables as JSON, an array for each column;
+ * web/profile.js describes them. The text is safe inside a <script> element.
+ */
+void
+viewer_data_write(const struct profile *profile, struct buffer *out);
+
+/** The page and that JSON, in one file for offline use. */
 void
 html_write(const struct profile *profile, struct buffer *out);

@@ -1,5 +1,5 @@
-/* Writes pprof's profile.proto. Any thread. */
-#include "format/pprof.h"
+/* Writes pprof's profile.proto, gzipped. Any thread. */
+#include "format/format.h"
 
 #include <stdio.h>
 #include <string.h>

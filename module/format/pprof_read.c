@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "format/pprof.h"
 #include "format/protobuf.h"
+#include "format/read.h"
 #include "profile/infer.h"
 
 /* A short file can name a long location many times; these bound the work. */

@@ -5,9 +5,7 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "format/folded.h"
 #include "format/gzip.h"
-#include "format/pprof.h"
 #include "format/sysprof.h"
 #include "vm/builtins.h"
 

@@ -14,3 +14,17 @@ enum { READ_SIZE_MAX = 32 << 20, COMMAND_READ_SIZE_MAX = 500 << 20 };
 int
 profile_read(const void *bytes, size_t size, size_t limit,
 	     struct profile *profile, struct error *error);
+
+/** Adds the samples of an unpacked file to a new profile. */
+int
+pprof_read(const void *bytes, size_t size, struct profile *profile,
+	   struct error *error);
+
+/** Adds the lines of a text, in UTF-8 or UTF-16, to a new profile. */
+int
+folded_read(const void *bytes, size_t size, struct profile *profile,
+	    struct error *error);
+
+/** By its byte order mark, or by the zero bytes of its first characters. */
+bool
+folded_is_utf16(const unsigned char *bytes, size_t size);

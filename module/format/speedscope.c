@@ -1,5 +1,5 @@
 /* Writes speedscope's file, with one sample for each stack. Any thread. */
-#include "format/speedscope.h"
+#include "format/format.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-/* Draws a flame graph in SVG. Any thread. */
-#include "format/svg.h"
+/* Draws a flame graph in SVG, with no script, for a ticket. Any thread. */
+#include "format/format.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

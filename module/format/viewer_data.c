@@ -1,5 +1,5 @@
-/* Writes a profile as JSON for the viewer. Any thread. */
-#include "format/viewer_data.h"
+/* Writes a profile as JSON for the page, alone or inside it. Any thread. */
+#include "format/html.h"
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -174,4 +174,13 @@ viewer_data_write(const struct profile *profile, struct buffer *out)
 	write_rows(out, "samples", sample_columns, profile->samples,
 		   sizeof(*profile->samples), profile->sample_count);
 	buffer_putc(out, '}');
+}
+
+void
+html_write(const struct profile *profile, struct buffer *out)
+{
+	buffer_puts(out, (const char *)html_page_head);
+	buffer_puts(out, "<script id=\"embedded\" type=\"application/json\">");
+	viewer_data_write(profile, out);
+	buffer_puts(out, "</script>\n</body>\n</html>\n");
 }

@@ -1,8 +1,7 @@
 /* Profiles merge and filter to the right counts, and cross as pprof with
  * nothing lost. */
 #include "base/clock.h"
-#include "format/folded.h"
-#include "format/pprof.h"
+#include "format/format.h"
 #include "format/read.h"
 #include "profile/aggregate.h"
 #include "profile/merge.h"

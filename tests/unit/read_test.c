@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "format/folded.h"
 #include "format/format.h"
 #include "format/gzip.h"
 #include "format/read.h"

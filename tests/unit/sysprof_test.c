@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "format/folded.h"
+#include "format/format.h"
 #include "format/sysprof.h"
 #include "os/file.h"
 #include "profile/aggregate.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "unwind/object.h"
-#include "vm/frames.h"
+#include "vm/call_site.h"
 #include "vm/state.h"
 
 /** A deeper stack keeps half of this at each end. */
@@ -52,28 +52,3 @@ struct stack {
 	enum frame_kind latest;
 	struct stack_frame outermost[STACK_DEPTH_MAX / 2];
 };
-
-void
-stack_begin(struct stack *stack);
-
-/** Adds the caller of the frame before. */
-static inline void
-stack_push(struct stack *stack, struct stack_frame frame)
-{
-	enum { HALF = STACK_DEPTH_MAX / 2 };
-	uint32_t index = stack->pushed++;
-	*(index < HALF ? &stack->frames[index]
-		       : &stack->outermost[index % HALF]) = frame;
-	stack->latest = frame.kind;
-}
-
-void
-stack_push_gap(struct stack *stack);
-
-void
-stack_finish(struct stack *stack);
-
-/** The name by which its caller knows a Lua frame, if the caller is there. */
-bool
-stack_frame_name(const struct vm *vm, const struct lua_frame *frame,
-		 char name[FUNCTION_NAME_MAX]);

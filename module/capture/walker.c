@@ -1,16 +1,52 @@
 /* Interleaves native and Lua frames. Signal-safe. */
 #include "capture/walker.h"
 
+#include "base/util.h"
 #include "hosts/tarantool.h"
 #include "vm/c_frame.h"
 #include "vm/interpreter.h"
 
 enum {
-
+	HALF_DEPTH = STACK_DEPTH_MAX / 2,
 	STEPS_MAX = 1 << 16,
 	/* A trace's spills and the registers that its exit saves. */
 	TRACE_FRAME_MAX = 4096,
 };
+
+/** Adds the caller of the frame before. */
+static void
+stack_push(struct stack *stack, struct stack_frame frame)
+{
+	uint32_t index = stack->pushed++;
+	*(index < HALF_DEPTH ? &stack->frames[index]
+			     : &stack->outermost[index % HALF_DEPTH]) = frame;
+	stack->latest = frame.kind;
+}
+
+static void
+stack_push_gap(struct stack *stack)
+{
+	stack->facts.is_truncated = true;
+	if (stack->latest != FRAME_TRUNCATED)
+		stack_push(stack,
+			   (struct stack_frame){.kind = FRAME_TRUNCATED});
+}
+
+static void
+stack_finish(struct stack *stack)
+{
+	stack->count = MIN(stack->pushed, HALF_DEPTH);
+	uint32_t next = HALF_DEPTH;
+	if (stack->pushed > STACK_DEPTH_MAX) {
+		stack->facts.is_truncated = true;
+		stack->frames[stack->count++] =
+			(struct stack_frame){.kind = FRAME_TRUNCATED};
+		next = stack->pushed - HALF_DEPTH;
+	}
+	for (; next < stack->pushed; next++)
+		stack->frames[stack->count++] =
+			stack->outermost[next % HALF_DEPTH];
+}
 
 static void
 push_native(struct walker *walker, const struct object *object, uintptr_t pc,
@@ -54,7 +90,7 @@ meet_lua(struct walker *walker, const struct lua_frame *innermost)
 	stack->facts.state = state_under(walker, innermost);
 	if (vm_state_frame(stack->facts.state) != NULL)
 		stack_push(stack, (struct stack_frame){.kind = FRAME_STATE});
-	if (innermost->id != VM_ID_C && stack->pushed < STACK_DEPTH_MAX / 2)
+	if (innermost->id != VM_ID_C && stack->pushed < HALF_DEPTH)
 		stack->facts.leaf = stack->pushed;
 }
 
@@ -290,8 +326,9 @@ walker_run(struct walker *walker, enum peek_mode mode,
 	walker->state_by_place = VM_STATE_COUNT;
 	walker->has_met_lua = false;
 	unwinder_begin(&walker->unwinder, mode);
-	stack_begin(stack);
-	stack->facts.is_outside_vm = true;
+	stack->facts = (struct sample_facts){.is_outside_vm = true};
+	stack->pushed = 0;
+	stack->latest = FRAME_STATE;
 	walker->passed_sp = registers.value[REGISTER_SP];
 	enum unwind_result result = UNWIND_STEPPED;
 	for (int i = 0; result == UNWIND_STEPPED && i < STEPS_MAX; i++) {

@@ -10,7 +10,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "vm/snapshot.h"
 #include "vm/trace.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Lists the built-in functions of a scratch VM. Runs at the first require. */
-#include "probe/builtins.h"
+#include "probe/steps.h"
 
 #include <lauxlib.h>
 

@@ -2,7 +2,7 @@
  * Finds fields of the global state by watching it in known situations. Each
  * must have exactly one candidate left. Runs at the first require.
  */
-#include "probe/state.h"
+#include "probe/steps.h"
 
 #include <lauxlib.h>
 #include <string.h>

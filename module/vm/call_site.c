@@ -180,10 +180,12 @@ call_site_callee(const struct vm *vm, const struct lua_frame *caller)
 }
 
 bool
-call_site_name(const struct vm *vm, const struct lua_frame *frame,
-	       const struct lua_frame *caller, char name[FUNCTION_NAME_MAX])
+stack_frame_name(const struct vm *vm, const struct lua_frame *frame,
+		 char name[FUNCTION_NAME_MAX])
 {
-	struct callee callee = call_site_callee(vm, caller);
+	if (!frame->is_called_by_lua)
+		return false;
+	struct callee callee = call_site_callee(vm, frame + 1);
 	return callee.function != 0 &&
 	       proto_of_function(vm, callee.function) == frame->proto &&
 	       peek_string(vm->mode, name, callee.name, FUNCTION_NAME_MAX) > 0;

@@ -18,7 +18,7 @@ struct callee {
 struct callee
 call_site_callee(const struct vm *vm, const struct lua_frame *caller);
 
-/** Copies the name by which `caller` knows `frame`. False if it has none. */
+/** The name by which its caller knows a Lua frame, if the caller is there. */
 bool
-call_site_name(const struct vm *vm, const struct lua_frame *frame,
-	       const struct lua_frame *caller, char name[FUNCTION_NAME_MAX]);
+stack_frame_name(const struct vm *vm, const struct lua_frame *frame,
+		 char name[FUNCTION_NAME_MAX]);

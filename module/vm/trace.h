@@ -4,15 +4,38 @@
  */
 #pragma once
 
+#include "base/util.h"
 #include "vm/frames.h"
-#include "vm/trace_table.h"
 
-enum { TRACE_MEMO_SIZE = 256 };
+enum { SNAPSHOT_SIZE = 12, TRACE_MEMO_SIZE = 256 };
 
 /** Remembers which trace an address was in. All zeroes is empty. */
 struct trace_memo {
 	uint16_t numbers[TRACE_MEMO_SIZE];
 };
+
+/** Every trace has a lower number. */
+static inline uint32_t
+trace_capacity(const struct vm *vm)
+{
+	/* After the array's address come the next free number and its size. */
+	if (vm->layout.traces == 0)
+		return 0;
+	return MIN(peek32(vm->mode, vm->global + vm->layout.traces + 12),
+		   UINT16_MAX + 1U);
+}
+
+/** 0 if there is no such trace. */
+static inline uintptr_t
+trace_by_number(const struct vm *vm, uint32_t number)
+{
+	if (number >= trace_capacity(vm))
+		return 0;
+	uintptr_t traces = peek64(vm->mode, vm->global + vm->layout.traces);
+	uintptr_t trace = vm_reference(
+		vm, traces + (size_t)number * vm->layout.shape.reference);
+	return vm_is(vm, trace, VM_TRACE_OBJECT) ? trace : 0;
+}
 
 bool
 trace_contains(const struct vm *vm, uint32_t number, uintptr_t address);
@@ -32,6 +55,25 @@ trace_base(const struct vm *vm)
 		       ? vm_reference(vm, vm->global + vm->layout.jit_base)
 		       : 0;
 }
+
+/**
+ * The slots and frames that the VM would rebuild if the trace were left at a
+ * point. A cursor over the inlined frames, from the innermost.
+ */
+struct snapshot {
+	uintptr_t ir, entries, next_link;
+	uint32_t entry_count;
+	/** In slots above the base of the frame in which the trace began. */
+	int base;
+	/** Where the machine code that it covers begins. */
+	uintptr_t code;
+	/** Of the innermost frame. */
+	uintptr_t pc;
+};
+
+bool
+snapshot_at(const struct vm *vm, uintptr_t trace, uintptr_t address,
+	    struct snapshot *snapshot);
 
 /**
  * Like frames_walk(), for a coroutine that is at `address` of a trace. With a

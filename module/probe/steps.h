@@ -1,4 +1,4 @@
-/* The part of the probe that finds fields of the global state. */
+/* The parts of the probe that have files of their own. */
 #pragma once
 
 #include <lua.h>
@@ -8,3 +8,7 @@
 /** Returns NULL, or the reason for which it has failed. */
 const char *
 probe_state(lua_State *scratch, struct vm *vm);
+
+/** Raises Lua errors in the scratch VM. */
+void
+builtins_learn(lua_State *scratch, const struct vm *vm);

@@ -67,6 +67,10 @@ struct sample_record {
 	struct record_frame frames[];
 };
 
+/**
+ * A struct function_origin, a name or a struct object_identity follows, and
+ * ends with the NUL of its last field.
+ */
 struct definition {
 	struct record_header header;
 	uint64_t key;
@@ -76,22 +80,10 @@ struct definition {
 	uint32_t epoch;
 };
 
-/* These three end with the NUL of their last field. */
-
-struct function_record {
-	struct definition definition;
-	struct function_origin origin;
-};
-
 /** A name by which a caller knows a function. */
 struct name_record {
 	struct definition definition;
 	char name[FUNCTION_NAME_MAX];
-};
-
-struct object_record {
-	struct definition definition;
-	struct object_identity identity;
 };
 
 /** The ring, and the count of what did not fit in it. */

@@ -27,8 +27,7 @@ fold_stacks(struct name_tree *tree, const struct profile *profile)
 {
 	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
 		const struct profile_stack *stack = profile_stack(profile, id);
-		uint32_t function =
-			profile_frame(profile, stack->frame)->function;
+		uint32_t function = profile_stack_function(profile, id);
 		struct path_key key = {tree->path_of_stack[stack->caller],
 				       tree->name_of_function[function]};
 		tree->path_of_stack[id] = table_intern(&tree->paths, &key);

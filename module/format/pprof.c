@@ -63,15 +63,14 @@ put_value_type(struct pprof *pprof, int field, const char *name,
 static void
 put_memory_types(struct pprof *pprof)
 {
-	static const char *const types[] = MEMORY_TYPES;
 	for (int i = 0; i < MEMORY_TYPE_COUNT; i++)
-		put_value_type(pprof, PROFILE_SAMPLE_TYPE, types[i],
+		put_value_type(pprof, PROFILE_SAMPLE_TYPE, memory_types[i],
 			       i % 2 == 0 ? "count" : "bytes");
 	put_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
 	bool is_live = pprof->profile->report.measure == MEASURE_LIVE;
 	put_number(&pprof->file, PROFILE_DEFAULT_TYPE,
-		   word(pprof, types[is_live ? MEMORY_TYPE_LIVE
-					     : MEMORY_TYPE_ALLOCATED]));
+		   word(pprof, memory_types[is_live ? MEMORY_TYPE_LIVE
+						    : MEMORY_TYPE_ALLOCATED]));
 }
 
 static void
@@ -152,11 +151,10 @@ static void
 put_sample(struct pprof *pprof, const struct aggregate *aggregate)
 {
 	const struct profile *profile = pprof->profile;
-	for (uint32_t id = aggregate->key.stack; id != 0;) {
-		const struct profile_stack *stack = profile_stack(profile, id);
-		buffer_put_varint(&pprof->inner, stack->frame);
-		id = stack->caller;
-	}
+	for (uint32_t id = aggregate->key.stack; id != 0;
+	     id = profile_stack(profile, id)->caller)
+		buffer_put_varint(&pprof->inner,
+				  profile_stack(profile, id)->frame);
 	put_message(&pprof->outer, SAMPLE_LOCATIONS, &pprof->inner);
 	put_values(pprof, aggregate);
 	put_labels(pprof, aggregate->key);

@@ -151,40 +151,29 @@ read_function(struct reader *reader, struct cursor message)
 }
 
 static void
-add_line(struct reader *reader, struct entry *location,
-	 struct profile_frame line)
-{
-	buffer_append(&reader->lines, &line, sizeof(line));
-	reader->profile->failed |= reader->lines.failed;
-	location->line_count++;
-}
-
-static void
 read_location(struct reader *reader, struct cursor message)
 {
 	struct entry location = {.id = protobuf_integer(message, LOCATION_ID),
 				 .value = reader->lines.size /
 					  sizeof(struct profile_frame)};
+	struct profile_frame frame = {0};
 	struct field line;
 	for (struct cursor rest = message;
-	     protobuf_find(&rest, LOCATION_LINE, &line);) {
-		uint64_t function =
-			protobuf_integer(line.content, LINE_FUNCTION);
-		add_line(
-			reader, &location,
-			(struct profile_frame){
-				find_entry(reader, &reader->functions, function)
-					.value,
-				protobuf_integer(line.content, LINE_NUMBER)});
+	     protobuf_find(&rest, LOCATION_LINE, &line);
+	     location.line_count++) {
+		uint64_t id = protobuf_integer(line.content, LINE_FUNCTION);
+		frame.function =
+			find_entry(reader, &reader->functions, id).value;
+		frame.line = protobuf_integer(line.content, LINE_NUMBER);
+		buffer_append(&reader->lines, &frame, sizeof(frame));
 	}
-	if (location.line_count == 0)
-		add_line(reader, &location,
-			 (struct profile_frame){
-				 unnamed_function(
-					 reader,
-					 protobuf_integer(message,
-							  LOCATION_ADDRESS)),
-				 0});
+	if (location.line_count == 0) {
+		frame.function = unnamed_function(
+			reader, protobuf_integer(message, LOCATION_ADDRESS));
+		buffer_append(&reader->lines, &frame, sizeof(frame));
+		location.line_count = 1;
+	}
+	reader->profile->failed |= reader->lines.failed;
 	add_entry(reader, &reader->locations, location);
 }
 
@@ -314,19 +303,18 @@ read_sample(struct reader *reader, struct cursor message)
 static bool
 read_memory_types(struct reader *reader)
 {
-	static const char *const types[] = MEMORY_TYPES;
 	struct cursor file = reader->file;
 	struct field type;
 	for (int i = 0; i < MEMORY_TYPE_COUNT; i++) {
 		if (!protobuf_find(&file, PROFILE_SAMPLE_TYPE, &type) ||
 		    strcmp(text_field(reader, type.content, VALUE_TYPE_NAME),
-			   types[i]) != 0)
+			   memory_types[i]) != 0)
 			return false;
 	}
 	struct report *report = &reader->profile->report;
 	report->measure =
 		strcmp(text_field(reader, reader->file, PROFILE_DEFAULT_TYPE),
-		       types[MEMORY_TYPE_ALLOCATED]) == 0
+		       memory_types[MEMORY_TYPE_ALLOCATED]) == 0
 			? MEASURE_ALLOCATED
 			: MEASURE_LIVE;
 	uint64_t period = protobuf_integer(reader->file, PROFILE_PERIOD);

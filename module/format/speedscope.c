@@ -33,12 +33,8 @@ put_stack(const struct profile *profile, uint32_t id, uint32_t *path,
 	  struct buffer *out)
 {
 	size_t depth = 0;
-	while (id != 0) {
-		const struct profile_stack *stack = profile_stack(profile, id);
-		path[depth++] =
-			profile_frame(profile, stack->frame)->function - 1;
-		id = stack->caller;
-	}
+	for (; id != 0; id = profile_stack(profile, id)->caller)
+		path[depth++] = profile_stack_function(profile, id) - 1;
 	buffer_putc(out, '[');
 	while (depth-- > 0) {
 		buffer_put_decimal(out, path[depth]);

@@ -149,16 +149,12 @@ is_native(const struct symbol *symbol)
 static void
 put_record(struct encoder *encoder, struct aggregate_key key)
 {
+	const struct profile *part = encoder->part;
 	size_t depth = 0;
-	for (uint32_t id = key.stack; id != 0;) {
-		const struct profile_stack *stack =
-			profile_stack(encoder->part, id);
+	for (uint32_t id = key.stack; id != 0;
+	     id = profile_stack(part, id)->caller)
 		encoder->frames[depth++] =
-			&encoder->symbols[profile_frame(encoder->part,
-							stack->frame)
-						  ->function];
-		id = stack->caller;
-	}
+			&encoder->symbols[profile_stack_function(part, id)];
 	size_t inner = 0, outer = depth;
 	while (inner < depth && is_native(encoder->frames[inner]))
 		inner++;

@@ -24,11 +24,10 @@ options_to_start(const struct request *request)
 	const struct group *group = request->settings->group;
 	pid_t pids[GROUP_MEMBERS_MAX];
 	struct error ignored;
+	int count =
+		request->worker == 0 ? group_members(group, pids, &ignored) : 0;
 	json_t *members = json_array();
-	for (int i = 0, count = request->worker == 0
-					? group_members(group, pids, &ignored)
-					: 0;
-	     i < count; i++) {
+	for (int i = 0; i < count; i++) {
 		/* A worker that was killed has left its socket behind. */
 		if (kill(pids[i], 0) == 0)
 			members =

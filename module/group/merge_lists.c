@@ -109,8 +109,7 @@ describe_members(const struct fanout *fanout)
 static int
 join_workers(struct request *request, struct reply *reply, struct error *error)
 {
-	const struct fanout *fanout = request->state;
-	return reply_json(reply, describe_members(fanout), error);
+	return reply_json(reply, describe_members(request->state), error);
 }
 
 int

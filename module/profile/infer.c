@@ -89,10 +89,8 @@ examine_stack(const struct profile *profile, uint32_t id)
 {
 	struct stack_facts facts = {.state = VM_STATE_COUNT};
 	for (bool is_innermost = true; id != 0; is_innermost = false) {
-		const struct profile_stack *stack = profile_stack(profile, id);
 		const struct profile_function *function = profile_function(
-			profile,
-			profile_frame(profile, stack->frame)->function);
+			profile, profile_stack_function(profile, id));
 		enum vm_state state = VM_STATE_COUNT;
 		if (function->kind == FUNCTION_MARKER) {
 			const char *name =
@@ -109,7 +107,7 @@ examine_stack(const struct profile *profile, uint32_t id)
 		}
 		if (facts.state == VM_STATE_COUNT)
 			facts.state = state;
-		id = stack->caller;
+		id = profile_stack(profile, id)->caller;
 	}
 	return facts;
 }

@@ -161,6 +161,19 @@ profile_merge(struct profile *profile, const struct profile *part,
 	return profile->failed ? error_out_of_memory(error) : 0;
 }
 
+/** Empty if the set lacks the key. */
+static const char *
+label_value(const struct profile *profile, uint32_t set, const char *key)
+{
+	while (set != 0) {
+		const struct profile_label *label = profile_label(profile, set);
+		if (strcmp(profile_string(profile, label->key), key) == 0)
+			return profile_string(profile, label->value);
+		set = label->rest;
+	}
+	return "";
+}
+
 void
 profile_filter(struct profile *profile, struct label_text label)
 {
@@ -174,8 +187,8 @@ profile_filter(struct profile *profile, struct label_text label)
 	for (uint32_t i = 0; i < count; i++) {
 		struct profile_sample sample = profile->samples[i];
 		const char *value =
-			profile_label_value(profile, sample.labels, label.key);
-		if (strcmp(value != NULL ? value : "", label.value) != 0)
+			label_value(profile, sample.labels, label.key);
+		if (strcmp(value, label.value) != 0)
 			continue;
 		if (report->measure == MEASURE_TIME)
 			infer_sample(profile, sample);

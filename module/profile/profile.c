@@ -194,19 +194,6 @@ profile_add_label(struct profile *profile, uint32_t set, const char *key,
 		profile_add_string(profile, value, strlen(value)));
 }
 
-const char *
-profile_label_value(const struct profile *profile, uint32_t set,
-		    const char *key)
-{
-	while (set != 0) {
-		const struct profile_label *label = profile_label(profile, set);
-		if (strcmp(profile_string(profile, label->key), key) == 0)
-			return profile_string(profile, label->value);
-		set = label->rest;
-	}
-	return NULL;
-}
-
 void
 profile_add_sample(struct profile *profile, struct profile_sample sample)
 {

@@ -171,11 +171,6 @@ profile_set_measure(struct profile *profile, enum profile_measure measure);
 uint64_t
 profile_total(const struct profile *profile);
 
-/** NULL if the set lacks the key. */
-const char *
-profile_label_value(const struct profile *profile, uint32_t set,
-		    const char *key);
-
 const char *
 profile_string(const struct profile *profile, uint32_t id);
 
@@ -195,6 +190,14 @@ static inline const struct profile_stack *
 profile_stack(const struct profile *profile, uint32_t id)
 {
 	return table_row(&profile->stacks, id);
+}
+
+/** The id of the function in a stack's innermost frame. */
+static inline uint32_t
+profile_stack_function(const struct profile *profile, uint32_t id)
+{
+	return profile_frame(profile, profile_stack(profile, id)->frame)
+		->function;
 }
 
 static inline const struct profile_label *

@@ -221,9 +221,9 @@ report_from_json(const json_t *json, struct report *report)
 				  vm_state_name(state), 1);
 	const json_t *warnings = json_object_get(json, "warnings");
 	for (size_t i = 0; i < json_array_size(warnings); i++) {
-		if (json_is_string(json_array_get(warnings, i)))
-			report_warn(
-				report, "%s",
-				json_string_value(json_array_get(warnings, i)));
+		const char *text =
+			json_string_value(json_array_get(warnings, i));
+		if (text != NULL)
+			report_warn(report, "%s", text);
 	}
 }

@@ -43,6 +43,7 @@ struct object {
 
 /** All zeroes is an empty cache. */
 struct object_cache {
+	/** Advance it before each walk: libraries may have come and gone. */
 	uint32_t round;
 	uint32_t count, next_victim;
 	struct object *latest;
@@ -54,13 +55,6 @@ struct object_cache {
 	} ranges[OBJECT_CACHE_SIZE];
 	struct object entries[OBJECT_CACHE_SIZE];
 };
-
-/** Call before each walk: libraries may have come and gone since the last. */
-static inline void
-object_cache_begin(struct object_cache *cache)
-{
-	cache->round++;
-}
 
 /** NULL unless `address` is in the code of a loaded object. */
 const struct object *

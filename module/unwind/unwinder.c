@@ -38,7 +38,7 @@ void
 unwinder_begin(struct unwinder *unwinder, enum peek_mode mode)
 {
 	unwinder->mode = mode;
-	object_cache_begin(&unwinder->objects);
+	unwinder->objects.round++;
 }
 
 const struct code_site *

@@ -7,7 +7,6 @@
 enum opcode {
 	OP_LAST_TEST = 15,
 	OP_MOVE = 18,
-	OP_LAST_CONSTANT = 43,
 	OP_GET_UPVALUE = 45,
 	OP_NEW_FUNCTION = 51,
 	OP_GET_GLOBAL = 54,
@@ -31,13 +30,6 @@ struct instruction {
 	/** Overlaps b and c. */
 	uint16_t d;
 };
-
-static inline struct instruction
-instruction_decode(uint32_t word)
-{
-	return (struct instruction){word, word >> 8, word >> 16, word >> 24,
-				    word >> 16};
-}
 
 /** In instructions, from the one after the jump. */
 static inline int

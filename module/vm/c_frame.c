@@ -18,12 +18,6 @@ chain_search(const struct vm *vm, uintptr_t coroutine, uintptr_t address)
 	return 0;
 }
 
-static uintptr_t
-current_coroutine(const struct vm *vm)
-{
-	return vm_reference(vm, vm->global + vm->layout.current_coroutine);
-}
-
 uintptr_t
 c_frame_coroutine(const struct vm *vm, uintptr_t address)
 {
@@ -34,7 +28,9 @@ c_frame_coroutine(const struct vm *vm, uintptr_t address)
 uintptr_t
 c_frame_near(const struct vm *vm, uintptr_t sp, size_t reach)
 {
-	uintptr_t c_frame = chain_search(vm, current_coroutine(vm), sp);
+	uintptr_t current =
+		vm_reference(vm, vm->global + vm->layout.current_coroutine);
+	uintptr_t c_frame = chain_search(vm, current, sp);
 	return c_frame != 0 && c_frame - sp < reach ? c_frame : 0;
 }
 

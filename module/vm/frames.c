@@ -97,13 +97,6 @@ ownership_is_complete(const struct vm *vm, const struct ownership *ownership)
 	return c_frame == 0;
 }
 
-/** Where a Lua function stands that a finalizer, hook or handler interrupts. */
-static uintptr_t
-ownership_saved_pc(const struct vm *vm, const struct ownership *ownership)
-{
-	return VM_REF(vm, ownership->c_frame, c_frame.pc);
-}
-
 static bool
 walk_append(const struct vm *vm, uintptr_t coroutine, struct position at,
 	    uintptr_t link, struct frame_list *list)
@@ -159,7 +152,8 @@ walk(const struct vm *vm, uintptr_t coroutine, struct position at,
 			continue;
 		if (!ownership_assign(vm, &ownership, list, base, link))
 			return false;
-		at.pc = ownership_saved_pc(vm, &ownership);
+		/* Where a finalizer, hook or handler has interrupted Lua. */
+		at.pc = VM_REF(vm, ownership.c_frame, c_frame.pc);
 	}
 	return at.base == bottom &&
 	       (ownership.unowned == list->count || c_frame == 0) &&

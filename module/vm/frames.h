@@ -21,7 +21,6 @@ enum link_type {
 	LINK_CONTINUATION = 2,
 	LINK_VARARG = 3,
 	LINK_PROTECTED_C = 5,
-	LINK_PCALL = 6,
 	LINK_TYPE_MASK = 7,
 };
 

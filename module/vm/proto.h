@@ -28,7 +28,9 @@ struct chunk_memo {
 static inline struct instruction
 vm_instruction_before(const struct vm *vm, uintptr_t pc)
 {
-	return instruction_decode(peek32(vm->mode, pc - VM_INSTRUCTION));
+	uint32_t word = peek32(vm->mode, pc - VM_INSTRUCTION);
+	return (struct instruction){word, word >> 8, word >> 16, word >> 24,
+				    word >> 16};
 }
 
 static inline uintptr_t

@@ -177,6 +177,7 @@ slot_entry(const struct vm *vm, const struct snapshot *snapshot, int slot)
 	return 0;
 }
 
+/** 0 unless the slot holds a constant. */
 static uintptr_t
 slot_constant(const struct vm *vm, const struct snapshot *snapshot, int slot)
 {
@@ -186,13 +187,6 @@ slot_constant(const struct vm *vm, const struct snapshot *snapshot, int slot)
 	/* A 64-bit constant follows its instruction. */
 	return vm_reference(vm, snapshot->ir + (ir + vm->layout.shape.is_gc64) *
 						       IR_SIZE);
-}
-
-/** The function of the frame at the cursor, if it is a constant, or 0. */
-static uintptr_t
-snapshot_function(const struct vm *vm, const struct snapshot *snapshot)
-{
-	return slot_constant(vm, snapshot, snapshot->base);
 }
 
 /** Whether a tail call has replaced the function in which the trace began. */
@@ -279,8 +273,9 @@ append_inlined(const struct vm *vm, struct snapshot *snapshot,
 {
 	uintptr_t pc = snapshot->pc;
 	while (snapshot->base > 0) {
-		uintptr_t function = snapshot_function(vm, snapshot), link,
-			  caller_pc;
+		uintptr_t function =
+			slot_constant(vm, snapshot, snapshot->base);
+		uintptr_t link, caller_pc;
 		if (list->count == list->capacity ||
 		    !snapshot_leave_frame(vm, snapshot, &link, &caller_pc))
 			return false;
@@ -293,7 +288,8 @@ append_inlined(const struct vm *vm, struct snapshot *snapshot,
 		}
 		pc = caller_pc;
 	}
-	return inlined_frame(vm, snapshot_function(vm, snapshot), pc, first);
+	return inlined_frame(vm, slot_constant(vm, snapshot, snapshot->base),
+			     pc, first);
 }
 
 /**

@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <stdatomic.h>
 #include <string.h>
 
 enum { FIBER_SIZE_MAX = 768, NAME_SIZE_MAX = 256, THREAD_DATA_MAX = 1 << 20 };

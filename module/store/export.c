@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/util.h"
 #include "store/heap_sites.h"
 #include "store/history.h"
 #include "store/label_strings.h"

@@ -1,7 +1,6 @@
 /* Names the store's functions and native frames. The worker. */
 #include "store/symbolize.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/util.h"

@@ -48,7 +48,8 @@ run_close(struct call *call)
 }
 
 /**
- * For a fiber of an event loop: runs what waits for the VM, and says what to wait on next.
+ * For a fiber of an event loop: runs what waits for the VM, and says what to
+ * wait on next.
  */
 static int
 run_vm_calls(struct call *call)

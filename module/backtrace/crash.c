@@ -17,11 +17,11 @@
 #include "backtrace/line.h"
 #include "backtrace/write.h"
 #include "base/clock.h"
+#include "base/pages.h"
 #include "base/util.h"
 #include "os/descriptors.h"
 #include "os/file.h"
 #include "os/futex.h"
-#include "os/pages.h"
 #include "os/thread.h"
 #include "signal/chain.h"
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "backtrace/line.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "symbols/lua_names.h"
 #include "symbols/symbols.h"
@@ -71,7 +72,7 @@ write_native(struct writer *writer, const struct backtrace_frame *frame,
 		line->line = symbol->frames[i].line;
 		write_line(writer, line);
 	}
-	free(symbol);
+	memory_free(symbol);
 }
 
 static void

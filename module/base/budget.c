@@ -1,7 +1,8 @@
 /* Allocation under a cap. The owner of a budget does the locking. */
 #include "base/budget.h"
 
-#include <stdlib.h>
+#include "base/memory.h"
+#include "base/pages.h"
 
 void *
 budget_resize(struct budget *budget, void *block, size_t old_size, size_t size)
@@ -9,7 +10,9 @@ budget_resize(struct budget *budget, void *block, size_t old_size, size_t size)
 	if (budget != NULL && size > old_size &&
 	    budget->used + (size - old_size) > budget->limit)
 		return NULL;
-	void *resized = realloc(block, size);
+	void *resized = budget != NULL && budget->is_paged
+				? pages_resize(block, old_size, size)
+				: memory_resize(block, size);
 	if (resized != NULL && budget != NULL)
 		budget->used += size - old_size;
 	return resized;
@@ -20,7 +23,10 @@ budget_free(struct budget *budget, void *block, size_t size)
 {
 	if (block != NULL && budget != NULL)
 		budget->used -= size;
-	free(block);
+	if (budget != NULL && budget->is_paged)
+		pages_unmap(block, size);
+	else
+		memory_free(block);
 }
 
 void *

@@ -9,6 +9,8 @@
 struct budget {
 	size_t used;
 	size_t limit;
+	/** Its blocks are pages, outside the work memory and any arena. */
+	bool is_paged;
 };
 
 /** Like realloc(), but also fails past the limit. `size` is not zero. */

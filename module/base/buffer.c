@@ -3,9 +3,9 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/util.h"
 
 static bool
@@ -15,7 +15,7 @@ buffer_grow(struct buffer *buffer, size_t size)
 		return false;
 	size_t capacity = MAX(buffer->size + size + 64, buffer->capacity * 2);
 	capacity = MIN(capacity, BUFFER_SIZE_MAX);
-	char *data = realloc(buffer->data, capacity);
+	char *data = memory_resize(buffer->data, capacity);
 	if (data == NULL)
 		return false;
 	buffer->data = data;
@@ -112,6 +112,6 @@ buffer_text(const struct buffer *buffer)
 void
 buffer_destroy(struct buffer *buffer)
 {
-	free(buffer->data);
+	memory_free(buffer->data);
 	*buffer = (struct buffer){0};
 }

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "base/pages.h"
 #include "base/util.h"
-#include "os/pages.h"
 
 enum {
 	/* Bounds what the store must keep, and keeps `known` half empty. */

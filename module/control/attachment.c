@@ -5,11 +5,11 @@
 
 #include "backtrace/crash.h"
 #include "backtrace/write.h"
+#include "base/pages.h"
 #include "control/collector.h"
 #include "control/profiler.h"
 #include "control/session.h"
 #include "labels/coroutine_labels.h"
-#include "os/pages.h"
 #include "probe/probe.h"
 #include "sampler/vm_call.h"
 

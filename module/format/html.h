@@ -1,4 +1,4 @@
-/* A profile for the page of web/. Any thread. */
+/* A profile for the viewer in web/. Any thread. */
 #pragma once
 
 #include "profile/profile.h"

@@ -1,8 +1,9 @@
 /* Merges the stacks of a profile by their names. Any thread. */
 #include "format/name_tree.h"
 
-#include <stdlib.h>
 #include <string.h>
+
+#include "base/memory.h"
 
 static bool
 fold_names(struct name_tree *tree, const struct profile *profile)
@@ -54,10 +55,10 @@ name_tree_create(struct name_tree *tree, const struct profile *profile)
 {
 	*tree = (struct name_tree){
 		.paths = TABLE_OF(struct path_key, struct path),
-		.name_of_function =
-			calloc(profile->functions.count + 1, sizeof(uint32_t)),
+		.name_of_function = memory_new(profile->functions.count + 1,
+					       sizeof(uint32_t)),
 		.path_of_stack =
-			calloc(profile->stacks.count + 1, sizeof(uint32_t)),
+			memory_new(profile->stacks.count + 1, sizeof(uint32_t)),
 	};
 	profile_create(&tree->names);
 	return tree->name_of_function != NULL && tree->path_of_stack != NULL &&
@@ -69,8 +70,8 @@ name_tree_destroy(struct name_tree *tree)
 {
 	profile_destroy(&tree->names);
 	table_clear(&tree->paths);
-	free(tree->name_of_function);
-	free(tree->path_of_stack);
+	memory_free(tree->name_of_function);
+	memory_free(tree->path_of_stack);
 }
 
 void

@@ -2,8 +2,8 @@
 #include "format/format.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "profile/aggregate.h"
 
@@ -49,7 +49,7 @@ speedscope_write(const struct profile *profile, struct buffer *out)
 	bool is_time = report->measure == MEASURE_TIME;
 	uint64_t unit = is_time ? report->interval_ns : 1;
 	struct table aggregates = aggregate_samples(profile, 0, &out->failed);
-	uint32_t *path = calloc(profile->stacks.count + 1, sizeof(*path));
+	uint32_t *path = memory_new(profile->stacks.count + 1, sizeof(*path));
 	out->failed |= path == NULL;
 	buffer_puts(out, "{\"$schema\":\"https://www.speedscope.app/"
 			 "file-format-schema.json\",\"exporter\":\"ljprof\","
@@ -75,6 +75,6 @@ speedscope_write(const struct profile *profile, struct buffer *out)
 		buffer_put_decimal(out, aggregate->count * unit);
 	}
 	buffer_puts(out, "]}]}\n");
-	free(path);
+	memory_free(path);
 	table_clear(&aggregates);
 }

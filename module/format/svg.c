@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/util.h"
 #include "format/name_tree.h"
 
@@ -223,8 +224,8 @@ svg_write(const struct profile *profile, struct buffer *out)
 								: "bytes"};
 	bool is_folded = name_tree_create(&drawing.tree, profile);
 	uint32_t count = drawing.tree.paths.count;
-	uint32_t *order = calloc(count + 1, sizeof(*order));
-	drawing.boxes = calloc(count + 1, sizeof(*drawing.boxes));
+	uint32_t *order = memory_new(count + 1, sizeof(*order));
+	drawing.boxes = memory_new(count + 1, sizeof(*drawing.boxes));
 	if (is_folded && order != NULL && drawing.boxes != NULL) {
 		lay_out(&drawing, order);
 		draw_header(&drawing, &profile->report);
@@ -234,7 +235,7 @@ svg_write(const struct profile *profile, struct buffer *out)
 	} else {
 		out->failed = true;
 	}
-	free(order);
-	free(drawing.boxes);
+	memory_free(order);
+	memory_free(drawing.boxes);
 	name_tree_destroy(&drawing.tree);
 }

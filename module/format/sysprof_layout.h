@@ -3,11 +3,15 @@
  * unsigned LEB128 number, and S a U size followed by that many bytes.
  *
  *   file    SYMBOLS_MAGIC symbol... END EVENTS_MAGIC event... END
- *   symbol  SYMBOL_LUA U prototype S chunk U line | SYMBOL_HOST U address S
- * name | SYMBOL_TRACE U trace U prototype U line event   state [lua] host |
- * VM_TRACE U trace U prototype U line | a symbol, with LATE_SYMBOL added to its
- * tag lua     innermost first, then END: FRAME_LUA U prototype U line | FRAME_C
- * U address | FRAME_BUILTIN U id host    U addresses, innermost first, then 0
+ *   symbol  SYMBOL_LUA U prototype S chunk U line
+ *         | SYMBOL_HOST U address S name
+ *         | SYMBOL_TRACE U trace U prototype U line
+ *   event   state [lua] host
+ *         | VM_TRACE U trace U prototype U line
+ *         | a symbol, with LATE_SYMBOL added to its tag
+ *   lua     innermost first, then END: FRAME_LUA U prototype U line
+ *         | FRAME_C U address | FRAME_BUILTIN U id
+ *   host    U addresses, innermost first, then 0
  */
 #pragma once
 

@@ -3,9 +3,9 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "format/sysprof_layout.h"
 #include "format/sysprof_symbols.h"
 #include "profile/infer.h"
@@ -270,8 +270,8 @@ sysprof_read(const void *bytes, size_t size, builtin_namer *name_builtin,
 			read_magic(&reader, SYSPROF_EVENTS_MAGIC) &&
 			read_records(&reader, SYSPROF_LATE_SYMBOL);
 	sysprof_symbols_destroy(&reader.symbols);
-	free(reader.lua.functions);
-	free(reader.host.functions);
+	memory_free(reader.lua.functions);
+	memory_free(reader.host.functions);
 	if (profile->failed)
 		return error_out_of_memory(error);
 	if (reader.input.ended)

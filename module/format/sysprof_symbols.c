@@ -2,9 +2,10 @@
 #include "format/sysprof_symbols.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+#include "base/sort.h"
 #include "base/util.h"
 #include "format/sysprof_layout.h"
 #include "vm/lua_label.h"
@@ -36,7 +37,7 @@ sysprof_symbols_destroy(struct sysprof_symbols *symbols)
 {
 	table_clear(&symbols->prototypes);
 	table_clear(&symbols->hosts);
-	free(symbols->sorted);
+	memory_free(symbols->sorted);
 	buffer_destroy(&symbols->name);
 	buffer_destroy(&symbols->file);
 }
@@ -190,7 +191,7 @@ sort_hosts(struct sysprof_symbols *symbols)
 {
 	uint32_t count = symbols->hosts.count;
 	uint64_t *sorted =
-		reallocarray(symbols->sorted, count, sizeof(*sorted));
+		memory_resize(symbols->sorted, count * sizeof(*sorted));
 	if (sorted == NULL) {
 		symbols->profile->failed = true;
 		return;
@@ -199,7 +200,7 @@ sort_hosts(struct sysprof_symbols *symbols)
 		const struct symbol *symbol = table_row(&symbols->hosts, i + 1);
 		sorted[i] = symbol->id;
 	}
-	qsort(sorted, count, sizeof(*sorted), compare_addresses);
+	sort(sorted, count, sizeof(*sorted), compare_addresses);
 	symbols->sorted = sorted;
 	symbols->sorted_count = count;
 }

@@ -5,9 +5,9 @@
  */
 #include "format/sysprof.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "format/name_tree.h"
 #include "format/sysprof_layout.h"
 #include "profile/aggregate.h"
@@ -229,7 +229,7 @@ forget_names(struct sysprof_stream *stream)
 struct sysprof_stream *
 sysprof_stream_begin(struct buffer *out)
 {
-	struct sysprof_stream *stream = calloc(1, sizeof(*stream));
+	struct sysprof_stream *stream = memory_new(1, sizeof(*stream));
 	if (stream == NULL)
 		return NULL;
 	profile_create(&stream->names);
@@ -246,15 +246,15 @@ sysprof_stream_add(struct sysprof_stream *stream, const struct profile *part,
 {
 	struct table aggregates =
 		aggregate_samples(part, AGGREGATE_BY_STATES, &out->failed);
-	size_t *ends = calloc(aggregates.count + 1, sizeof(*ends));
+	size_t *ends = memory_new(aggregates.count + 1, sizeof(*ends));
 	struct encoder encoder = {
 		.stream = stream,
 		.part = part,
 		.out = out,
-		.symbols = calloc(part->functions.count + 1,
-				  sizeof(struct symbol)),
-		.frames =
-			calloc(part->stacks.count + 1, sizeof(struct symbol *)),
+		.symbols = memory_new(part->functions.count + 1,
+				      sizeof(struct symbol)),
+		.frames = memory_new(part->stacks.count + 1,
+				     sizeof(struct symbol *)),
 	};
 	if (ends == NULL || encoder.symbols == NULL || encoder.frames == NULL ||
 	    part->failed)
@@ -265,9 +265,9 @@ sysprof_stream_add(struct sysprof_stream *stream, const struct profile *part,
 		forget_names(stream);
 	buffer_destroy(&encoder.records);
 	buffer_destroy(&encoder.name);
-	free(encoder.frames);
-	free(encoder.symbols);
-	free(ends);
+	memory_free(encoder.frames);
+	memory_free(encoder.symbols);
+	memory_free(ends);
 	table_clear(&aggregates);
 }
 
@@ -277,7 +277,7 @@ sysprof_stream_end(struct sysprof_stream *stream, struct buffer *out)
 	begin_events(stream, out);
 	buffer_putc(out, SYSPROF_END);
 	forget_names(stream);
-	free(stream);
+	memory_free(stream);
 }
 
 void

@@ -1,4 +1,4 @@
-/* Writes a profile as JSON for the page, alone or inside it. Any thread. */
+/* Writes a profile as JSON for the viewer, alone or inside it. Any thread. */
 #include "format/html.h"
 
 #include "base/clock.h"

@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "group/handshake.h"
@@ -92,7 +93,7 @@ send_requests(struct group_client *client, const struct group *group,
 	int count = client->only != 0 ? 1 : group_members(group, pids, error);
 	if (count < 0)
 		return -1;
-	client->answers = calloc(count + 1, sizeof(*client->answers));
+	client->answers = memory_new(count + 1, sizeof(*client->answers));
 	if (client->answers == NULL || request->failed)
 		return error_out_of_memory(error);
 	for (int i = 0; i < count; i++) {
@@ -184,7 +185,7 @@ group_client_destroy(struct group_client *client)
 		descriptor_close(client->answers[i].listener);
 		buffer_destroy(&client->answers[i].received);
 	}
-	free(client->answers);
+	memory_free(client->answers);
 	descriptor_close(client->fd);
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "group/running.h"
 
 #define HANDSHAKE_TIMEOUT_NS (2 * NS_PER_SECOND)
@@ -104,7 +105,7 @@ fanout_delete(void *state)
 {
 	struct fanout *fanout = state;
 	group_client_destroy(&fanout->client);
-	free(fanout->reports);
+	memory_free(fanout->reports);
 	free(fanout);
 }
 
@@ -197,7 +198,7 @@ fanout_merge_reports(struct fanout *fanout, const struct request *request,
 {
 	struct report *merged = &fanout->merged;
 	fanout->reports =
-		calloc(fanout->client.count, sizeof(*fanout->reports));
+		memory_new(fanout->client.count, sizeof(*fanout->reports));
 	const struct report *found =
 		fanout->reports != NULL ? read_reports(fanout) : NULL;
 	if (found == NULL)

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
+#include "base/pages.h"
 #include "base/util.h"
-#include "os/pages.h"
 #include "signal/chain.h"
 #include "vm/c_frame.h"
 #include "vm/proto.h"

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "os/pages.h"
+#include "base/pages.h"
 
 /* Blocks below the least mmap threshold come out of the arena's free space. */
 enum { BLOCK_SIZE = 120 << 10, BLOCK_COUNT = 256 };

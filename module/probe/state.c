@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "os/pages.h"
+#include "base/pages.h"
 #include "vm/trace.h"
 
 /* The compiler's state follows the global one, in the same block. */

@@ -2,7 +2,8 @@
 #include "profile/aggregate.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
+
+#include "base/sort.h"
 
 static struct aggregate_key
 key_of(const struct profile_sample *sample, unsigned distinctions)
@@ -107,8 +108,8 @@ compare_by_bytes(const void *left, const void *right)
 static void
 thin_memory(struct profile *profile, struct table *aggregates, uint32_t limit)
 {
-	qsort(aggregates->rows, aggregates->count, aggregates->row_size,
-	      compare_by_bytes);
+	sort(aggregates->rows, aggregates->count, aggregates->row_size,
+	     compare_by_bytes);
 	struct profile_memory rest = {0};
 	profile->sample_count = 0;
 	for (uint32_t id = 1; id <= aggregates->count; id++) {

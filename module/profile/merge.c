@@ -2,10 +2,10 @@
 #include "profile/merge.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/util.h"
 #include "profile/infer.h"
 
@@ -141,9 +141,9 @@ profile_merge(struct profile *profile, const struct profile *part,
 	report->interval_ns =
 		MIN(report->interval_ns, part->report.interval_ns);
 	struct id_map map = {
-		calloc(part->functions.count + 1, sizeof(uint32_t)),
-		calloc(part->stacks.count + 1, sizeof(uint32_t)),
-		calloc(part->labels.count + 1, sizeof(uint32_t))};
+		memory_new(part->functions.count + 1, sizeof(uint32_t)),
+		memory_new(part->stacks.count + 1, sizeof(uint32_t)),
+		memory_new(part->labels.count + 1, sizeof(uint32_t))};
 	if (map.functions == NULL || map.stacks == NULL || map.labels == NULL ||
 	    part->failed) {
 		profile->failed = true;
@@ -155,9 +155,9 @@ profile_merge(struct profile *profile, const struct profile *part,
 		adapt(profile, first, profile->sample_count, &part->report,
 		      has_times(part));
 	}
-	free(map.functions);
-	free(map.stacks);
-	free(map.labels);
+	memory_free(map.functions);
+	memory_free(map.stacks);
+	memory_free(map.labels);
 	return profile->failed ? error_out_of_memory(error) : 0;
 }
 

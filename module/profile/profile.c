@@ -2,9 +2,9 @@
 #include "profile/profile.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -35,9 +35,9 @@ profile_destroy(struct profile *profile)
 	table_clear(&profile->stacks);
 	table_clear(&profile->labels);
 	buffer_destroy(&profile->string_bytes);
-	free(profile->memory);
-	free(profile->samples);
-	free(profile->line_texts);
+	memory_free(profile->memory);
+	memory_free(profile->samples);
+	memory_free(profile->line_texts);
 	profile_create(profile);
 }
 

@@ -7,9 +7,9 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/pages.h"
 #include "base/util.h"
 #include "capture/sample_labels.h"
-#include "os/pages.h"
 #include "probe/probe.h"
 #include "sampler/sampler.h"
 #include "signal/chain.h"

@@ -1,7 +1,7 @@
 /* The table of sources. Any thread. */
 #include "sampler/sources.h"
 
-#include "os/pages.h"
+#include "base/pages.h"
 
 const struct engine *const engines[ENGINE_COUNT] = {
 	[ENGINE_ASYNC] = &engine_async,

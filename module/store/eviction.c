@@ -4,9 +4,8 @@
  */
 #include "store/eviction.h"
 
-#include <stdlib.h>
-
 #include "base/clock.h"
+#include "base/memory.h"
 #include "store/history.h"
 
 /** Time to download a profile, however large it is. */
@@ -122,10 +121,10 @@ store_sweep(struct store *store)
 	if (store->export_count > 0)
 		return;
 	struct marks marks = {
-		calloc(store->stacks.count + 1, sizeof(uint32_t)),
-		calloc(store->frames.count + 1, sizeof(uint32_t)),
-		calloc(store->definitions.count + 1, sizeof(uint32_t)),
-		calloc(store->labels.count + 1, sizeof(uint32_t))};
+		memory_new(store->stacks.count + 1, sizeof(uint32_t)),
+		memory_new(store->frames.count + 1, sizeof(uint32_t)),
+		memory_new(store->definitions.count + 1, sizeof(uint32_t)),
+		memory_new(store->labels.count + 1, sizeof(uint32_t))};
 	if (marks.stacks != NULL && marks.frames != NULL &&
 	    marks.definitions != NULL && marks.labels != NULL) {
 		mark(store, &marks);
@@ -134,10 +133,10 @@ store_sweep(struct store *store)
 		store->has_garbage = false;
 		store->swept_size = store->budget.used;
 	}
-	free(marks.stacks);
-	free(marks.frames);
-	free(marks.definitions);
-	free(marks.labels);
+	memory_free(marks.stacks);
+	memory_free(marks.frames);
+	memory_free(marks.definitions);
+	memory_free(marks.labels);
 }
 
 void

@@ -2,10 +2,10 @@
 #include "store/export.h"
 
 #include <sched.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "store/heap_sites.h"
 #include "store/history.h"
 #include "store/label_strings.h"
@@ -235,11 +235,11 @@ translation_finish(struct translation *translation, struct error *error)
 	pthread_mutex_unlock(&store->lock);
 	int status = store_symbolize(store, error);
 	translation->stacks =
-		calloc(translation->stack_count + 1, sizeof(uint32_t));
+		memory_new(translation->stack_count + 1, sizeof(uint32_t));
 	translation->functions =
-		calloc(translation->frame_count + 1, sizeof(uint32_t));
+		memory_new(translation->frame_count + 1, sizeof(uint32_t));
 	translation->labels =
-		calloc(translation->label_count + 1, sizeof(uint32_t));
+		memory_new(translation->label_count + 1, sizeof(uint32_t));
 	profile->failed |= status != 0 || translation->stacks == NULL ||
 			   translation->functions == NULL ||
 			   translation->labels == NULL;
@@ -260,9 +260,9 @@ translation_finish(struct translation *translation, struct error *error)
 		translate_row(translation, &lost.key);
 	store->export_count--;
 	pthread_mutex_unlock(&store->lock);
-	free(translation->stacks);
-	free(translation->functions);
-	free(translation->labels);
+	memory_free(translation->stacks);
+	memory_free(translation->functions);
+	memory_free(translation->labels);
 	return status;
 }
 

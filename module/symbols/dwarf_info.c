@@ -4,14 +4,14 @@
 #include <dwarf.h>
 #include <errno.h>
 #include <setjmp.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+#include "base/pages.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "os/arena.h"
-#include "os/pages.h"
 
 enum {
 	INDEX_SIZE_MAX = 16 << 20,
@@ -275,7 +275,7 @@ void
 dwarf_info_close(struct dwarf_info *info)
 {
 	dwarf_info_drop_indexes(info);
-	free(info->units);
+	memory_free(info->units);
 	ranges_destroy(&info->code);
 	dwarf_end(info->own.dwarf);
 	dwarf_end(info->shared.dwarf);

@@ -2,7 +2,8 @@
 #include "symbols/dwarf_unit.h"
 
 #include <dwarf.h>
-#include <stdlib.h>
+
+#include "base/memory.h"
 
 void
 damage_note(const char **damage)
@@ -63,7 +64,7 @@ unit_index_functions(struct dwarf_unit *unit, Dwarf_Die *parent, int depth)
 static bool
 unit_copy_files(struct dwarf_unit *unit, Dwarf_Files *files, size_t count)
 {
-	unit->files = calloc(count + 1, sizeof(*unit->files));
+	unit->files = memory_new(count + 1, sizeof(*unit->files));
 	if (unit->files == NULL)
 		return false;
 	for (size_t i = 0; i < count; i++) {
@@ -113,13 +114,13 @@ unit_index_lines(struct dwarf_unit *unit, Dwarf_Die *die)
 		damage_note(&unit->damage);
 		return true;
 	}
-	unit->rows = calloc(count + 1, sizeof(*unit->rows));
+	unit->rows = memory_new(count + 1, sizeof(*unit->rows));
 	if (unit->rows == NULL)
 		return false;
 	for (size_t i = 0; i < count; i++)
 		unit_add_row(unit, dwarf_onesrcline(lines, i));
-	struct line_row *fitted =
-		realloc(unit->rows, (unit->row_count + 1) * sizeof(*fitted));
+	struct line_row *fitted = memory_resize(
+		unit->rows, (unit->row_count + 1) * sizeof(*fitted));
 	if (fitted != NULL)
 		unit->rows = fitted;
 	return unit_copy_files(unit, files, file_count);
@@ -138,8 +139,8 @@ void
 dwarf_unit_clear(struct dwarf_unit *unit)
 {
 	ranges_destroy(&unit->functions);
-	free(unit->rows);
-	free(unit->files);
+	memory_free(unit->rows);
+	memory_free(unit->files);
 	buffer_destroy(&unit->file_names);
 	*unit = (struct dwarf_unit){.offset = unit->offset};
 }

@@ -1,8 +1,8 @@
 /* A sorted array of address ranges. The owner does the locking. */
 #include "symbols/ranges.h"
 
-#include <stdlib.h>
-
+#include "base/memory.h"
+#include "base/sort.h"
 #include "base/util.h"
 
 bool
@@ -35,8 +35,8 @@ void
 ranges_sort(struct ranges *ranges)
 {
 	if (ranges->count > 1)
-		qsort(ranges->items, ranges->count, sizeof(*ranges->items),
-		      range_compare);
+		sort(ranges->items, ranges->count, sizeof(*ranges->items),
+		     range_compare);
 	uint32_t reach = 0;
 	for (uint32_t i = 0; i < ranges->count; i++) {
 		reach = MAX(reach, ranges->items[i].end);
@@ -65,6 +65,6 @@ ranges_find(const struct ranges *ranges, uint32_t address)
 void
 ranges_destroy(struct ranges *ranges)
 {
-	free(ranges->items);
+	memory_free(ranges->items);
 	*ranges = (struct ranges){0};
 }

@@ -1,9 +1,10 @@
 /* Adds the text of the sampled lines to a profile. Any thread. */
 #include "symbols/source_lines.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "symbols/source_file.h"
@@ -51,12 +52,12 @@ void
 profile_add_source_lines(struct profile *profile)
 {
 	profile->line_texts =
-		calloc(profile->frames.count + 1, sizeof(uint32_t));
+		memory_new(profile->frames.count + 1, sizeof(uint32_t));
 	struct place *places =
-		calloc(profile->frames.count + 1, sizeof(*places));
+		memory_new(profile->frames.count + 1, sizeof(*places));
 	if (profile->line_texts == NULL || places == NULL) {
 		profile->failed = true;
-		free(places);
+		memory_free(places);
 		return;
 	}
 	size_t count = 0;
@@ -68,12 +69,12 @@ profile_add_source_lines(struct profile *profile)
 			places[count++] =
 				(struct place){function->file, frame->line, id};
 	}
-	qsort(places, count, sizeof(*places), compare_places);
+	sort(places, count, sizeof(*places), compare_places);
 	for (size_t first = 0, end = 1; end <= count; end++) {
 		if (end < count && places[end].file == places[first].file)
 			continue;
 		add_file(profile, &places[first], end - first);
 		first = end;
 	}
-	free(places);
+	memory_free(places);
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_frames.h"
@@ -143,7 +144,9 @@ symbol_new(const struct dwarf_frames *frames)
 	size_t head = sizeof(struct symbol) +
 		      frames->count * sizeof(struct symbol_frame);
 	struct symbol *symbol =
-		frames->text.failed ? NULL : malloc(head + frames->text.size);
+		frames->text.failed
+			? NULL
+			: memory_resize(NULL, head + frames->text.size);
 	if (symbol == NULL)
 		return NULL;
 	symbol->size = head + frames->text.size;

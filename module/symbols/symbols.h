@@ -16,7 +16,7 @@ struct symbol_frame {
 	uint32_t line, first_line;
 };
 
-/** One allocation, with the strings inside; release it with free(). */
+/** One allocation, with the strings inside; release it with memory_free(). */
 struct symbol {
 	size_t size;
 	uint32_t frame_count;

@@ -1,7 +1,7 @@
 /* The places of sampled blocks. */
 #include "seeded.h"
 
-#include "os/pages.h"
+#include "base/pages.h"
 #include "sampler/live_blocks.h"
 
 static struct blocks *

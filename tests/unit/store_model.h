@@ -12,8 +12,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/pages.h"
 #include "capture/recorder.h"
-#include "os/pages.h"
 #include "store/eviction.h"
 #include "store/export.h"
 

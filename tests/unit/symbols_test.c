@@ -6,6 +6,7 @@
 
 #include "../fixtures/native/probe.h"
 #include "base/buffer.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "symbols/symbols.h"
 
@@ -56,7 +57,7 @@ describe(uint32_t address, uint32_t start)
 				      text_basename(frame->file), frame->line,
 				      frame->first_line);
 	}
-	free(symbol);
+	memory_free(symbol);
 	return buffer_text(&text);
 }
 
@@ -77,7 +78,7 @@ assert_function(const void *address, const char *name)
 		symbolizer_resolve(symbolizer, &fixture.object.identity,
 				   (uintptr_t)address - fixture.object.bias, 0);
 	assert_string_equal(symbol->frames[0].name, name);
-	free(symbol);
+	memory_free(symbol);
 }
 
 static int

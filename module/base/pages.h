@@ -14,8 +14,19 @@ pages_map(size_t size)
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (pages == MAP_FAILED)
 		return NULL;
+	/* Only advice: without huge pages in the kernel it fails. */
 	madvise(pages, size, MADV_NOHUGEPAGE);
 	return pages;
+}
+
+/** Like realloc(), but what is added to a page that was cut is not zeroed. */
+static inline void *
+pages_resize(void *pages, size_t old_size, size_t size)
+{
+	if (pages == NULL)
+		return pages_map(size);
+	pages = mremap(pages, old_size, size, MREMAP_MAYMOVE);
+	return pages != MAP_FAILED ? pages : NULL;
 }
 
 /** Leaves the content alone. Before Linux 5.14 it does nothing. */

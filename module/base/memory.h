@@ -1,0 +1,40 @@
+/*
+ * Our allocator. Any thread. Large blocks are mapped and unmapped directly:
+ * freeing one through glibc would raise its mmap threshold for the whole
+ * process, and the host's own blocks would then stay resident.
+ *
+ * Use it for every block that can grow with the input.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/** What all large blocks outside the store share. */
+extern struct work_memory {
+	_Atomic size_t used, limit;
+	/** This thread, or none, is refused blocks past the limit. */
+	_Atomic pthread_t bounded_thread;
+	/** Called by that thread before a refusal, to free caches. */
+	void (*reclaim)(void);
+	/** How many refusals there have been. */
+	_Atomic unsigned refusal_count;
+} work_memory;
+
+/** Like calloc(). */
+void *
+memory_new(size_t count, size_t size);
+
+/** Like realloc(), for a block from here or NULL. */
+void *
+memory_resize(void *block, size_t size);
+
+void
+memory_free(void *block);
+
+static inline bool
+memory_has_room(size_t size)
+{
+	return work_memory.used + size <= work_memory.limit;
+}

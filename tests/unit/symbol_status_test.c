@@ -8,7 +8,8 @@ struct expectation {
 	/** Runs once the library is loaded. */
 	const char *later;
 	const char *status, *advice;
-	/** Where symbols and lines come from, in the test's directory, or NULL. */
+	/** Where symbols and lines come from, in the test's directory, or NULL.
+	 */
 	const char *symbols, *lines;
 	int assembly;
 };

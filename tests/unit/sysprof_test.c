@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/util.h"
 #include "format/format.h"
 #include "format/sysprof.h"
@@ -184,7 +185,7 @@ describe(const struct profile *profile)
 	qsort(lines, aggregates.count, sizeof(*lines), compare_lines);
 	for (uint32_t i = 0; i < aggregates.count; i++) {
 		buffer_printf(&text, "%s\n", lines[i]);
-		free(lines[i]);
+		memory_free(lines[i]);
 	}
 	free(lines);
 	table_clear(&aggregates);

@@ -7,7 +7,7 @@
 
 /** Wherever one is taken, NULL means no cap. */
 struct budget {
-	size_t used;
+	_Atomic size_t used;
 	size_t limit;
 	/** Its blocks are pages, outside the work memory and any arena. */
 	bool is_paged;
@@ -16,6 +16,10 @@ struct budget {
 /** Like realloc(), but also fails past the limit. `size` is not zero. */
 void *
 budget_resize(struct budget *budget, void *block, size_t old_size, size_t size);
+
+/** Like calloc(). */
+void *
+budget_new(struct budget *budget, size_t size);
 
 void
 budget_free(struct budget *budget, void *block, size_t size);

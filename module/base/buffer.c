@@ -1,6 +1,7 @@
 /* A growing run of bytes. Any thread. */
 #include "base/buffer.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,7 +14,10 @@ buffer_grow(struct buffer *buffer, size_t size)
 {
 	if (size >= BUFFER_SIZE_MAX - buffer->size)
 		return false;
-	size_t capacity = MAX(buffer->size + size + 64, buffer->capacity * 2);
+	/* Unused capacity counts against the work memory. */
+	size_t step = buffer->capacity / (buffer->capacity < (1 << 20) ? 1 : 8);
+	size_t capacity =
+		MAX(buffer->size + size + 64, buffer->capacity + step);
 	capacity = MIN(capacity, BUFFER_SIZE_MAX);
 	char *data = memory_resize(buffer->data, capacity);
 	if (data == NULL)
@@ -23,9 +27,24 @@ buffer_grow(struct buffer *buffer, size_t size)
 	return true;
 }
 
+static void
+buffer_flush(struct buffer *buffer)
+{
+	struct sink *sink = buffer->sink;
+	sink->total += buffer->size;
+	if (sink->total > SINK_TOTAL_MAX)
+		error_set(&sink->failure, EFBIG, "the file would exceed %d GiB",
+			  (int)(SINK_TOTAL_MAX >> 30));
+	buffer->failed = buffer->failed || sink->failure.code != 0 ||
+			 !sink->take(sink, buffer);
+	buffer_truncate(buffer, 0);
+}
+
 void *
 buffer_extend(struct buffer *buffer, size_t size)
 {
+	if (buffer->sink != NULL && buffer->size >= buffer->sink->threshold)
+		buffer_flush(buffer);
 	if (buffer->failed || (size >= buffer->capacity - buffer->size &&
 			       !buffer_grow(buffer, size))) {
 		buffer->failed = true;
@@ -43,6 +62,14 @@ buffer_append(struct buffer *buffer, const void *bytes, size_t size)
 	void *added = buffer_extend(buffer, size);
 	if (added != NULL && size > 0)
 		memcpy(added, bytes, size);
+}
+
+void
+buffer_append_large(struct buffer *buffer, const char *bytes, size_t size)
+{
+	for (size_t at = 0; at < size; at += SINK_THRESHOLD)
+		buffer_append(buffer, bytes + at,
+			      MIN(size - at, SINK_THRESHOLD));
 }
 
 void
@@ -101,6 +128,29 @@ buffer_truncate(struct buffer *buffer, size_t size)
 		return;
 	buffer->size = size;
 	buffer->data[size] = '\0';
+}
+
+int
+buffer_check(const struct buffer *buffer, struct error *error)
+{
+	if (!buffer->failed)
+		return 0;
+	if (buffer->sink == NULL)
+		return error_set(
+			error, ENOMEM,
+			"out of memory, or the file would exceed %d MiB",
+			BUFFER_SIZE_MAX >> 20);
+	if (buffer->sink->failure.code == 0)
+		return error_out_of_memory(error);
+	*error = buffer->sink->failure;
+	return -1;
+}
+
+int
+buffer_finish(struct buffer *buffer, struct error *error)
+{
+	buffer_flush(buffer);
+	return buffer_check(buffer, error);
 }
 
 const char *

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,7 @@ struct header {
 	_Alignas(16) size_t size;
 };
 
-struct work_memory work_memory = {.limit = SIZE_MAX / 2};
+struct work_memory work_memory = {.limit = SSIZE_MAX / 2};
 
 static size_t
 mapped_size(size_t size)
@@ -62,7 +63,7 @@ memory_resize(void *block, size_t size)
 	if (header == NULL)
 		return NULL;
 	header->size = size;
-	work_memory.used += mapped_size(size) - was_mapped;
+	work_memory.used += (ssize_t)(mapped_size(size) - was_mapped);
 	return header + 1;
 }
 
@@ -83,9 +84,19 @@ memory_free(void *block)
 	if (block == NULL)
 		return;
 	struct header *header = (struct header *)block - 1;
-	work_memory.used -= mapped_size(header->size);
+	work_memory.used -= (ssize_t)mapped_size(header->size);
 	if (mapped_size(header->size) > 0)
 		pages_unmap(header, header->size);
 	else
 		free(header);
+}
+
+int
+memory_refusal(struct error *error)
+{
+	return error_set(error, ENOMEM,
+			 "out of memory, or of the %zd MiB that downloads, "
+			 "opened files and debug information share; try again, "
+			 "ask for less, or raise LJPROF_MEMORY_MB",
+			 work_memory.limit >> 20);
 }

@@ -10,10 +10,15 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
+
+#include "base/error.h"
 
 /** What all large blocks outside the store share. */
 extern struct work_memory {
-	_Atomic size_t used, limit;
+	/** Signed, since a forked child starts afresh and may free older
+	 * blocks. */
+	_Atomic ssize_t used, limit;
 	/** This thread, or none, is refused blocks past the limit. */
 	_Atomic pthread_t bounded_thread;
 	/** Called by that thread before a refusal, to free caches. */
@@ -36,5 +41,9 @@ memory_free(void *block);
 static inline bool
 memory_has_room(size_t size)
 {
-	return work_memory.used + size <= work_memory.limit;
+	return work_memory.used + (ssize_t)size <= work_memory.limit;
 }
+
+/** Sets the error for work that the limit has left no room for. */
+int
+memory_refusal(struct error *error);

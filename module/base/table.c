@@ -5,60 +5,91 @@
 
 #include "base/util.h"
 
+enum { SLOT_COUNT_MIN = 64, MOVES_PER_CALL = 4 };
+
 static inline uint32_t *
-slot_for_size(const struct table *table, const void *key, size_t key_size)
+slot_for_size(const struct table *table, struct table_index index,
+	      const void *key, size_t key_size)
 {
-	uint32_t mask = table->slot_count - 1;
+	uint32_t mask = index.slot_count - 1;
 	uint32_t at = hash_bytes(0, key, key_size) & mask;
-	while (table->slots[at] != 0 &&
-	       memcmp(table_row(table, table->slots[at]), key, key_size) != 0)
+	while (index.slots[at] != 0 &&
+	       memcmp(table_row(table, index.slots[at]), key, key_size) != 0)
 		at = (at + 1) & mask;
-	return &table->slots[at];
+	return &index.slots[at];
 }
 
 /** With a constant size, the compiler unrolls the hash and the comparison. */
 static uint32_t *
-table_slot(const struct table *table, const void *key)
+table_slot(const struct table *table, struct table_index index, const void *key)
 {
 	if (table->key_size == 8)
-		return slot_for_size(table, key, 8);
+		return slot_for_size(table, index, key, 8);
 	if (table->key_size == 16)
-		return slot_for_size(table, key, 16);
-	return slot_for_size(table, key, table->key_size);
+		return slot_for_size(table, index, key, 16);
+	return slot_for_size(table, index, key, table->key_size);
+}
+
+static void
+index_free(struct table_index *index, struct budget *budget)
+{
+	budget_free(budget, index->slots,
+		    index->slot_count * sizeof(*index->slots));
+	*index = (struct table_index){0};
+}
+
+static void
+table_move_rows(struct table *table, uint32_t count)
+{
+	for (; count > 0 && table->unmoved_count > 0; count--) {
+		uint32_t id = table->unmoved_count--;
+		*table_slot(table, table->index, table_row(table, id)) = id;
+	}
+	if (table->unmoved_count == 0)
+		index_free(&table->outgrown, table->budget);
 }
 
 static bool
-table_resize_index(struct table *table, uint32_t slot_count)
+table_grow_index(struct table *table)
 {
-	uint32_t *slots = budget_resize(table->budget, table->slots,
-					table->slot_count * sizeof(*slots),
-					slot_count * sizeof(*slots));
+	uint32_t slot_count = MAX(table->index.slot_count * 2, SLOT_COUNT_MIN);
+	uint32_t *slots =
+		budget_new(table->budget, slot_count * sizeof(*slots));
 	if (slots == NULL)
 		return false;
-	table->slots = slots;
-	table->slot_count = slot_count;
+	table->outgrown = table->index;
+	table->index = (struct table_index){slots, slot_count};
+	table->unmoved_count = table->count;
 	return true;
 }
 
 void
 table_reindex(struct table *table)
 {
-	if (table->slots == NULL)
+	if (table->index.slots == NULL)
 		return;
-	memset(table->slots, 0, table->slot_count * sizeof(*table->slots));
-	for (uint32_t id = 1; id <= table->count; id++)
-		*table_slot(table, table_row(table, id)) = id;
+	memset(table->index.slots, 0,
+	       table->index.slot_count * sizeof(uint32_t));
+	table->unmoved_count = table->count;
+	table_move_rows(table, table->count);
 }
 
 uint32_t
 table_find(const struct table *table, const void *key)
 {
-	return table->slots != NULL ? *table_slot(table, key) : 0;
+	uint32_t id = table->index.slots != NULL
+			      ? *table_slot(table, table->index, key)
+			      : 0;
+	return id == 0 && table->outgrown.slots != NULL
+		       ? *table_slot(table, table->outgrown, key)
+		       : id;
 }
 
 uint32_t
 table_intern(struct table *table, const void *key)
 {
+	if (table->outgrown.slots != NULL)
+		table_move_rows(table, MOVES_PER_CALL);
 	uint32_t id = table_find(table, key);
 	if (id != 0)
 		return id;
@@ -68,15 +99,13 @@ table_intern(struct table *table, const void *key)
 	if (rows == NULL)
 		return 0;
 	table->rows = rows;
-	if (table->count >= table->slot_count / 4 * 3) {
-		if (!table_resize_index(table, MAX(table->slot_count * 2, 64)))
-			return 0;
-		table_reindex(table);
-	}
+	if (table->count >= table->index.slot_count / 4 * 3 &&
+	    !table_grow_index(table))
+		return 0;
 	id = ++table->count;
 	memset(table_row(table, id), 0, table->row_size);
 	memcpy(table_row(table, id), key, table->key_size);
-	*table_slot(table, key) = id;
+	*table_slot(table, table->index, key) = id;
 	return id;
 }
 
@@ -104,10 +133,22 @@ table_compact(struct table *table, uint32_t *ids)
 		table->rows = rows;
 		table->capacity = kept;
 	}
-	uint32_t slot_count = table->slot_count;
-	while (slot_count > 64 && kept < slot_count / 4)
+	struct table_index *index = &table->index;
+	uint32_t slot_count = index->slot_count;
+	while (slot_count > SLOT_COUNT_MIN && kept < slot_count / 4)
 		slot_count /= 2;
-	table_resize_index(table, slot_count);
+	uint32_t *slots = budget_resize(table->budget, index->slots,
+					index->slot_count * sizeof(*slots),
+					slot_count * sizeof(*slots));
+	if (slots != NULL)
+		*index = (struct table_index){slots, slot_count};
+}
+
+void
+table_drop_index(struct table *table)
+{
+	index_free(&table->index, table->budget);
+	index_free(&table->outgrown, table->budget);
 }
 
 void
@@ -115,8 +156,7 @@ table_clear(struct table *table)
 {
 	budget_free(table->budget, table->rows,
 		    (size_t)table->capacity * table->row_size);
-	budget_free(table->budget, table->slots,
-		    table->slot_count * sizeof(*table->slots));
+	table_drop_index(table);
 	*table = (struct table){.key_size = table->key_size,
 				.row_size = table->row_size,
 				.budget = table->budget};

@@ -15,8 +15,15 @@ struct table {
 	uint32_t capacity;
 	char *rows;
 	/** Open addressing over row numbers. */
-	uint32_t *slots;
-	uint32_t slot_count;
+	struct table_index {
+		uint32_t *slots;
+		uint32_t slot_count;
+	} index, outgrown;
+	/**
+	 * The rows up to this one are only in the outgrown index. A few move at
+	 * each table_intern(), so that no call takes long.
+	 */
+	uint32_t unmoved_count;
 };
 
 #define TABLE_OF(key_type, row_type)                                           \
@@ -47,6 +54,10 @@ table_compact(struct table *table, uint32_t *ids);
 
 void
 table_reindex(struct table *table);
+
+/** Saves memory once there will be no more look-ups. */
+void
+table_drop_index(struct table *table);
 
 /** Leaves the table empty and usable. */
 void

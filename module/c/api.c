@@ -1,5 +1,6 @@
 /* The functions of ljprof.h, which says where each one runs. */
 #include <errno.h>
+#include <inttypes.h>
 #include <ljprof.h>
 #include <math.h>
 #include <string.h>
@@ -228,25 +229,44 @@ attach(lua_State *L, struct error *error)
 	return vm != NULL ? vm_handle_attach(vm, error) : -1;
 }
 
+struct writer_sink {
+	struct sink sink;
+	ljprof_writer writer;
+	void *context;
+};
+
+static bool
+give_to_writer(struct sink *sink, struct buffer *bytes)
+{
+	const struct writer_sink *own = (const struct writer_sink *)sink;
+	if (own->writer == NULL)
+		return false;
+	for (size_t left = bytes->size; sink->failure.code == 0 && left > 0;) {
+		size_t taken = own->writer(bytes->data + bytes->size - left,
+					   left, own->context);
+		if (taken == 0 || taken > left)
+			error_set(&sink->failure, EIO,
+				  "the writer failed after %" PRIu64 " bytes",
+				  sink->total - left);
+		left -= taken;
+	}
+	return sink->failure.code == 0;
+}
+
+#define WRITER_SINK                                                            \
+	{                                                                      \
+		{give_to_writer, .threshold = SINK_THRESHOLD}, writer, context \
+	}
+
 /** Also frees the bytes. */
 static int
-deliver(int result, struct buffer *bytes, ljprof_writer writer, void *context,
+deliver(int result, struct buffer *bytes, ljprof_writer writer,
 	struct error *error)
 {
-	if (writer == NULL) {
-		error_set(error, EINVAL, "'writer' is NULL");
-		result = -1;
-	}
-	for (size_t done = 0; result == 0 && done < bytes->size;) {
-		size_t taken =
-			writer(bytes->data + done, bytes->size - done, context);
-		if (taken == 0 || taken > bytes->size - done)
-			result = error_set(
-				error, EIO,
-				"the writer failed after %zu of %zu bytes",
-				done, bytes->size);
-		done += taken;
-	}
+	if (writer == NULL)
+		result = error_set(error, EINVAL, "'writer' is NULL");
+	if (result == 0)
+		result = buffer_finish(bytes, error);
 	buffer_destroy(bytes);
 	return status_of(result, error);
 }
@@ -295,7 +315,8 @@ ljprof_export(const char *format, ljprof_writer writer, void *context)
 {
 	struct error error;
 	struct report report;
-	struct buffer file = {0};
+	struct writer_sink sink = WRITER_SINK;
+	struct buffer file = {.sink = &sink.sink};
 	struct query query = {.format = format_by_name(format, &error)};
 	profiler_init();
 	int result = query.format != NULL
@@ -303,7 +324,7 @@ ljprof_export(const char *format, ljprof_writer writer, void *context)
 			     : -1;
 	if (result != 0 && error.code == ENOENT)
 		error.code = ESRCH;
-	return deliver(result, &file, writer, context, &error);
+	return deliver(result, &file, writer, &error);
 }
 
 int
@@ -314,7 +335,10 @@ ljprof_stack(lua_State *L, ljprof_writer writer, void *context)
 	int result = find_handle(L, &error) != NULL
 			     ? profiler_own_stack(L, &text, &error)
 			     : -1;
-	return deliver(result, &text, writer, context, &error);
+	/* Only now: the text is written on another thread. */
+	struct writer_sink sink = WRITER_SINK;
+	text.sink = &sink.sink;
+	return deliver(result, &text, writer, &error);
 }
 
 int

@@ -1,12 +1,6 @@
 /* A ring with one writer and one reader. Signal-safe. */
 #include "capture/ring.h"
 
-static struct record_header *
-ring_at(struct ring *ring, uint64_t position)
-{
-	return (struct record_header *)(ring->bytes + position % RING_SIZE);
-}
-
 static void
 advance(_Atomic uint64_t *counter, uint32_t size)
 {

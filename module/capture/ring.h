@@ -37,6 +37,13 @@ ring_reserve(struct ring *ring, uint32_t type, size_t size);
 void
 ring_commit(struct ring *ring, const struct record_header *record);
 
+/** The record, or the padding, at a position from the tail to the head. */
+static inline struct record_header *
+ring_at(struct ring *ring, uint64_t position)
+{
+	return (struct record_header *)(ring->bytes + position % RING_SIZE);
+}
+
 /** The oldest record, or NULL. It stays until ring_release(). */
 const struct record_header *
 ring_peek(struct ring *ring);

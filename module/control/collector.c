@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "control/session.h"
+#include "store/collect.h"
 #include "store/eviction.h"
 #include "store/symbolize.h"
 
@@ -76,13 +77,16 @@ collector_step(void *unused)
 {
 	(void)unused;
 	struct error ignored;
+	session_lock_store();
+	store_collect(&session.store);
+	store_unlock(&session.store);
 	pthread_mutex_lock(&session.lock);
 	cpu_timers_complete(&session.sampler.timers, &session.lock);
 	session_check_sources(&ignored);
 	int64_t delay = next_pass_delay();
-	session_collect_and_lock();
+	store_lock(&session.store);
 	struct window *due = first_due();
-	pthread_mutex_unlock(&session.store.lock);
+	store_unlock(&session.store);
 	if (due != NULL) {
 		int64_t left = due->deadline_ns - clock_ns(CLOCK_MONOTONIC);
 		/* A VM that does not answer is asked again on the next pass. */
@@ -107,12 +111,16 @@ upkeep(void *unused)
 	struct error ignored;
 	int64_t delay = session.upkeep_delay_ns;
 	recorder_populate(session.sampler.recorders[SOURCE_CPU]);
-	session_collect_and_lock();
-	pthread_mutex_unlock(&store->lock);
-	store_symbolize(store, &ignored);
-	pthread_mutex_lock(&store->lock);
+	session_lock_store();
+	store_collect(store);
+	store_unlock(store);
+	/* An export that this has interrupted may have needed the files' room.
+	 */
+	if (store->symbolizer != NULL || memory_has_room(work_memory.limit / 2))
+		store_symbolize(store, &ignored);
+	store_lock(store);
 	store_evict(store);
-	pthread_mutex_unlock(&store->lock);
+	store_unlock(store);
 	if (delay != 0)
 		worker_submit(&session.upkeep, delay, &ignored);
 	else
@@ -151,12 +159,20 @@ session_at_exit(void)
 		stream_wait(&session.stream, deadline_in(5 * EXIT_TIMEOUT_NS));
 }
 
+static void
+close_files(void)
+{
+	store_close_files(&session.store);
+}
+
 void
 collector_init(void)
 {
 	store_create(&session.store, 0);
 	session.collector =
 		(struct background){"ljprof-collect", .step = collector_step};
-	session.upkeep = (struct job){JOB_SYMBOLS, .run = upkeep};
+	session.upkeep = (struct job){JOB_UPKEEP, .run = upkeep};
+	work_memory.limit = work_memory_for(MEMORY_MB_DEFAULT);
+	work_memory.reclaim = close_files;
 	atexit(session_at_exit);
 }

@@ -2,6 +2,7 @@
 #include "control/profiler.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,8 @@
 #include "base/json_text.h"
 #include "control/session.h"
 #include "format/read.h"
+#include "os/file.h"
+#include "store/collect.h"
 
 int
 profiler_start(const struct start_options *options, struct report *report,
@@ -21,9 +24,9 @@ profiler_start(const struct start_options *options, struct report *report,
 	pthread_mutex_lock(&session.lock);
 	struct window *window = session_open(options, error);
 	if (window != NULL) {
-		pthread_mutex_lock(&session.store.lock);
-		window_report(window, report);
-		pthread_mutex_unlock(&session.store.lock);
+		store_lock(&session.store);
+		store_report(&session.store, window, report);
+		store_unlock(&session.store);
 	}
 	pthread_mutex_unlock(&session.lock);
 	return window != NULL ? 0 : -1;
@@ -33,9 +36,9 @@ void
 profiler_release_scrape(uint32_t id)
 {
 	struct error ignored;
-	pthread_mutex_lock(&session.store.lock);
+	store_lock(&session.store);
 	store_find_window(&session.store, id)->reader_count--;
-	pthread_mutex_unlock(&session.store.lock);
+	store_unlock(&session.store);
 	worker_submit(&session.upkeep, 0, &ignored);
 }
 
@@ -43,14 +46,15 @@ profiler_release_scrape(uint32_t id)
 static struct window *
 acquire(const struct query *query, struct report *report, struct error *error)
 {
-	session_collect_and_lock();
+	session_lock_store();
+	store_collect_some(&session.store);
 	struct window *window =
 		query->id != PROFILE_LATEST
 			? store_find_window(&session.store, query->id)
 			: store_latest_window(&session.store, query->kind);
 	if (window != NULL) {
 		window->reader_count++;
-		window_report(window, report);
+		store_report(&session.store, window, report);
 	} else if (query->id != PROFILE_LATEST) {
 		error_set(error, ENOENT, "no profile with id %u is kept",
 			  query->id);
@@ -68,7 +72,7 @@ acquire(const struct query *query, struct report *report, struct error *error)
 			  "or /profile/%s/start",
 			  name, name, name);
 	}
-	pthread_mutex_unlock(&session.store.lock);
+	store_unlock(&session.store);
 	return window;
 }
 
@@ -95,13 +99,13 @@ profiler_stop(const struct query *query, struct report *report,
 	if (was_running) {
 		if (window_kind(window) == KIND_MANUAL)
 			stream_wait(&session.stream, DEADLINE_NEVER);
-		pthread_mutex_lock(&session.store.lock);
-		window_report(window, report);
+		store_lock(&session.store);
+		store_report(&session.store, window, report);
 		if (window->file_failure.code != 0) {
 			*error = window->file_failure;
 			status = -1;
 		}
-		pthread_mutex_unlock(&session.store.lock);
+		store_unlock(&session.store);
 	}
 	session_release(window);
 	return status;
@@ -136,14 +140,15 @@ json_t *
 profiler_list(json_t *(*to_json)(const struct report *report))
 {
 	json_t *list = json_array();
-	session_collect_and_lock();
+	session_lock_store();
+	store_collect_some(&session.store);
 	for (struct window *window = session.store.windows; window != NULL;
 	     window = window->next) {
 		struct report report;
-		window_report(window, &report);
+		store_report(&session.store, window, &report);
 		list = json_with_item(list, to_json(&report));
 	}
-	pthread_mutex_unlock(&session.store.lock);
+	store_unlock(&session.store);
 	return list;
 }
 
@@ -175,17 +180,6 @@ read_window(struct window *window, const struct query *query,
 					      : status;
 }
 
-int
-profiler_read(const struct query *query, struct profile *profile,
-	      struct error *error)
-{
-	struct window *window = acquire(query, &profile->report, error);
-	int status = window != NULL ? read_window(window, query, profile, error)
-				    : -1;
-	session_release(window);
-	return status;
-}
-
 static bool
 wants_hosts_file(const struct window *window, const struct report *report,
 		 const struct query *query)
@@ -199,24 +193,43 @@ int
 profiler_export(const struct query *query, struct buffer *out,
 		struct report *report, struct error *error)
 {
-	struct profile profile;
-	profile_create(&profile);
-	struct window *window = acquire(query, &profile.report, error);
+	struct window *window = acquire(query, report, error);
 	if (window == NULL)
 		return -1;
-	int status;
-	if (wants_hosts_file(window, &profile.report, query)) {
-		buffer_append(out, window->file.data, window->file.size);
-		status = out->failed ? error_out_of_memory(error) : 0;
-	} else {
-		status = read_window(window, query, &profile, error) != 0
-				 ? -1
-				 : query_write(query, &profile, out, error);
+	if (wants_hosts_file(window, report, query)) {
+		buffer_append_large(out, window->file.data, window->file.size);
+		session_release(window);
+		return buffer_check(out, error);
 	}
+	struct profile profile;
+	profile_create(&profile);
+	profile.report = *report;
+	int status = read_window(window, query, &profile, error);
 	session_release(window);
-	*report = profile.report;
+	if (status == 0)
+		status = query_write(query, &profile, out, report, error);
 	profile_destroy(&profile);
 	return status;
+}
+
+struct save {
+	const struct query *query;
+	struct report *report;
+};
+
+static int
+produce_export(void *argument, struct buffer *out, struct error *error)
+{
+	const struct save *save = argument;
+	return profiler_export(save->query, out, save->report, error);
+}
+
+int
+profiler_save(const struct query *query, const char *path,
+	      struct report *report, struct error *error)
+{
+	return file_produce(path, produce_export, &(struct save){query, report},
+			    error);
 }
 
 int
@@ -238,23 +251,25 @@ profiler_keep_file(const char *name, struct buffer *file, struct report *report,
 	window->report = *report;
 	window->file = *file;
 	*file = (struct buffer){0};
-	pthread_mutex_lock(&session.store.lock);
+	/* Only the command keeps files, and its memory is its own. */
+	work_memory.limit = SSIZE_MAX / 2;
+	store_lock(&session.store);
 	session.store.budget.used += window->file.capacity;
 	store_add_window(&session.store, window);
 	report->id = window->report.id;
-	pthread_mutex_unlock(&session.store.lock);
+	store_unlock(&session.store);
 	return 0;
 }
 
 void
 profiler_share_ids(_Atomic uint32_t *latest)
 {
-	pthread_mutex_lock(&session.store.lock);
+	store_lock(&session.store);
 	session.store.shared_id = latest;
 	uint32_t seen = 0;
 	while (latest != NULL && seen < session.store.latest_id &&
 	       !atomic_compare_exchange_weak(latest, &seen,
 					     session.store.latest_id))
 		continue;
-	pthread_mutex_unlock(&session.store.lock);
+	store_unlock(&session.store);
 }

@@ -37,17 +37,16 @@ json_t *
 profiler_list(json_t *(*to_json)(const struct report *report));
 
 /**
- * Fills a new profile, also of a running one, ready for query_write(). Destroy
- * it in either case.
+ * Appends the profile as a file, also a running one. The report is set before
+ * the first byte.
  */
-int
-profiler_read(const struct query *query, struct profile *profile,
-	      struct error *error);
-
-/** Appends the profile as a file, and tells which profile it was. */
 int
 profiler_export(const struct query *query, struct buffer *out,
 		struct report *report, struct error *error);
+
+int
+profiler_save(const struct query *query, const char *path,
+	      struct report *report, struct error *error);
 
 /** Keeps a saved profile among the others. Takes over the file's bytes. */
 int

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "profile/aggregate.h"
+#include "symbols/source_lines.h"
 
 /** In the year 2255, where nanoseconds still fit. */
 #define TIME_MAX 9e9
@@ -87,7 +88,7 @@ keep_label(struct profile *profile, const char *label)
 
 int
 query_write(const struct query *query, struct profile *profile,
-	    struct buffer *out, struct error *error)
+	    struct buffer *out, struct report *report, struct error *error)
 {
 	if (query->view != MEASURE_TIME &&
 	    profile->report.measure == MEASURE_TIME)
@@ -101,5 +102,11 @@ query_write(const struct query *query, struct profile *profile,
 	if (query->max_samples != 0)
 		profile_thin(profile, query->max_samples,
 			     format_holds_times(query->format));
+	/* A file's names are not this process's. */
+	if (query->shows_source && format_is_for_page(query->format) &&
+	    profile->report.origin != ORIGIN_FILE)
+		profile_add_source_lines(profile);
+	table_drop_index(&profile->stacks);
+	*report = profile->report;
 	return format_write(query->format, profile, out, error);
 }

@@ -21,6 +21,8 @@ struct query {
 	int64_t from_ns, to_ns;
 	/** 0 is no limit. */
 	uint32_t max_samples;
+	/** The viewer's formats get the sampled lines of Lua files. */
+	bool shows_source;
 };
 
 /** The options that every export takes, for a list of known ones. */
@@ -35,7 +37,10 @@ query_parse(struct options options, enum profile_kind kind, struct query *query,
 bool
 query_is_plain(const struct query *query);
 
-/** Applies the view, the label and the limit, and appends the file. */
+/**
+ * Applies the view, the label and the limit, sets the report, and then appends
+ * the file. Nothing more can be added to the profile.
+ */
 int
 query_write(const struct query *query, struct profile *profile,
-	    struct buffer *out, struct error *error);
+	    struct buffer *out, struct report *report, struct error *error);

@@ -9,18 +9,19 @@
 #include "base/util.h"
 #include "os/file.h"
 #include "probe/probe.h"
+#include "store/collect.h"
 #include "store/heap_sites.h"
 
-enum { SCRAPES_RUNNING_MAX = 16, MEMORY_MB_DEFAULT = 32, MEMORY_MB_MAX = 4096 };
+enum { SCRAPES_RUNNING_MAX = 16, MEMORY_MB_MAX = 4096 };
 
 struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void
-session_collect_and_lock(void)
+session_lock_store(void)
 {
 	struct store *store = &session.store;
 	struct sampler *sampler = &session.sampler;
-	pthread_mutex_lock(&store->lock);
+	store_lock(store);
 	struct window *heap = store_latest_window(store, KIND_HEAP);
 	bool has_heap = heap != NULL && heap->report.running;
 	store->blocks = has_heap ? allocations_blocks(&sampler->heap) : NULL;
@@ -30,20 +31,19 @@ session_collect_and_lock(void)
 			    "allocations and frees may be missing; start the "
 			    "heap profile anew");
 	for (int source = 0; source < SOURCE_COUNT; source++) {
-		if (sampler->recorders[source] != NULL &&
-		    (source != SOURCE_HEAP || store->blocks != NULL))
-			store_collect(store,
-				      &sampler->recorders[source]->channel);
+		if (sampler->recorders[source] != NULL)
+			store->channels[source] =
+				&sampler->recorders[source]->channel;
 	}
 }
 
 void
 session_release(struct window *window)
 {
-	pthread_mutex_lock(&session.store.lock);
+	store_lock(&session.store);
 	if (window != NULL)
 		window->reader_count--;
-	pthread_mutex_unlock(&session.store.lock);
+	store_unlock(&session.store);
 }
 
 /** Has both threads look at the session soon. The collector ends the upkeep. */
@@ -93,20 +93,15 @@ adjust_sources(const struct window *added, struct error *error)
 {
 	struct sampler *sampler = &session.sampler;
 	struct sampling wanted[SOURCE_COUNT] = {0};
-	pthread_mutex_lock(&session.store.lock);
+	store_lock(&session.store);
 	for (int source = 0; source < SOURCE_COUNT; source++) {
 		for (const struct window *window = session.store.windows;
 		     window != NULL; window = window->next)
 			include(&wanted[source], source, window);
-		/* What an earlier run has left in the ring is no window's. */
-		if (wanted[source].interval == 0 &&
-		    sampler->recorders[source] != NULL)
-			store_collect(&session.store,
-				      &sampler->recorders[source]->channel);
 		if (added != NULL)
 			include(&wanted[source], source, added);
 	}
-	pthread_mutex_unlock(&session.store.lock);
+	store_unlock(&session.store);
 	return sources_adjust(sampler, wanted, error);
 }
 
@@ -134,9 +129,10 @@ set_memory_cap(struct error *error)
 				 "LJPROF_MEMORY_MB is '%.40s', but must be a "
 				 "whole number from 1 to %d",
 				 setting, MEMORY_MB_MAX);
-	pthread_mutex_lock(&session.store.lock);
+	store_lock(&session.store);
 	session.store.budget.limit = (size_t)megabytes << 20;
-	pthread_mutex_unlock(&session.store.lock);
+	work_memory.limit = work_memory_for(megabytes);
+	store_unlock(&session.store);
 	return 0;
 }
 
@@ -147,12 +143,12 @@ check_may_open(const struct start_options *options, struct error *error)
 		return error_set(error, ENODEV, "the VM has been closed");
 	enum profile_kind kind = kind_of_origin(options->origin);
 	int running = 0;
-	pthread_mutex_lock(&session.store.lock);
+	store_lock(&session.store);
 	for (const struct window *window = session.store.windows;
 	     window != NULL; window = window->next)
 		running +=
 			window->report.running && window_kind(window) == kind;
-	pthread_mutex_unlock(&session.store.lock);
+	store_unlock(&session.store);
 	if (kind != KIND_SCRAPE && running > 0)
 		return error_set(error, EALREADY, "%s is running already",
 				 kind_names[kind]);
@@ -257,12 +253,13 @@ session_open(const struct start_options *options, struct error *error)
 	bool streams = path != NULL && session.deferred_path == NULL;
 	window->reader_count = options->origin == ORIGIN_SCRAPE || streams;
 	session.interruptions[window_kind(window)].code = 0;
-	/* What was sampled before this moment is not the new window's. */
-	session_collect_and_lock();
+	/* What was dropped before this moment is not the new window's. */
+	session_lock_store();
+	store_collect_some(&session.store);
 	window_open(window, session.sampler.target.cpu_clock,
 		    options->duration_ns);
 	store_add_window(&session.store, window);
-	pthread_mutex_unlock(&session.store.lock);
+	store_unlock(&session.store);
 	if (streams)
 		stream_start(&session.stream, &session.store, window);
 	return window;
@@ -282,11 +279,11 @@ finish_engine(struct window *window, struct error *error)
 		status = file_replace(session.deferred_path, &file, error);
 	free(session.deferred_path);
 	session.deferred_path = NULL;
-	pthread_mutex_lock(&session.store.lock);
+	store_lock(&session.store);
 	window->report = counters;
 	window->file = file;
 	session.store.budget.used += file.capacity;
-	pthread_mutex_unlock(&session.store.lock);
+	store_unlock(&session.store);
 	return status;
 }
 
@@ -296,9 +293,13 @@ close_window(struct window *window, const struct error *cause)
 {
 	struct store *store = &session.store;
 	enum profile_kind kind = window_kind(window);
-	session_collect_and_lock();
-	window_update(window);
-	window->report.running = false;
+	session_lock_store();
+	/* The blocks are weighed now, so their sites must be known. */
+	if (kind == KIND_HEAP)
+		store_collect(store);
+	else
+		store_collect_some(store);
+	store_end_window(store, window);
 	if (kind == KIND_HEAP && store->blocks != NULL) {
 		heap_weigh_live(window, store->blocks);
 		store->blocks = NULL;
@@ -306,7 +307,7 @@ close_window(struct window *window, const struct error *cause)
 	if (cause != NULL)
 		report_warn(&window->report, "sampling ended early: %s",
 			    cause->message);
-	pthread_mutex_unlock(&store->lock);
+	store_unlock(store);
 	if (cause != NULL)
 		session.interruptions[kind] = *cause;
 	if (kind == KIND_MANUAL)
@@ -334,13 +335,13 @@ session_close_all(const struct error *cause)
 {
 	struct error ignored;
 	for (;;) {
-		pthread_mutex_lock(&session.store.lock);
+		store_lock(&session.store);
 		struct window *window = session.store.windows;
 		while (window != NULL &&
 		       (!window->report.running ||
 			(cause != NULL && window_kind(window) == KIND_HEAP)))
 			window = window->next;
-		pthread_mutex_unlock(&session.store.lock);
+		store_unlock(&session.store);
 		if (window == NULL)
 			break;
 		if (engines[window->report.engine]->finish != NULL)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "base/memory.h"
+#include "base/util.h"
 #include "control/start_options.h"
 #include "control/stream.h"
 #include "sampler/sources.h"
@@ -29,9 +31,21 @@ struct session {
 
 extern struct session session;
 
-/** Brings the windows up to date. Takes the store's lock, and keeps it. */
+enum { MEMORY_MB_DEFAULT = 32 };
+
+/**
+ * An export of a full store takes up to twice its cap. The rest of that, or of
+ * 64 MiB, is for the rings, the threads and the connections.
+ */
+static inline ssize_t
+work_memory_for(long cap_mb)
+{
+	return (2 * MAX(cap_mb, MEMORY_MB_DEFAULT) - 10) << 20;
+}
+
+/** Takes the store's lock, and shows the store what the sources have. */
 void
-session_collect_and_lock(void);
+session_lock_store(void);
 
 /** Ends a reader's hold on a window, which may be NULL. */
 void

@@ -13,13 +13,34 @@
 
 #define FLUSH_PERIOD_NS (NS_PER_SECOND / 2)
 
+/** The host may have closed all descriptors, and used this number again. */
+static int
+stream_reopen(struct stream *stream)
+{
+	if (descriptor_is_ours(stream->fd))
+		return 0;
+	descriptor_close(stream->fd);
+	struct stat found;
+	bool is_same = stat(stream->path, &found) == 0 &&
+		       found.st_dev == stream->file.st_dev &&
+		       found.st_ino == stream->file.st_ino;
+	stream->fd =
+		is_same ? descriptor_open(stream->path, O_WRONLY | O_APPEND, 0)
+			: -1;
+	return stream->fd >= 0 ? 0
+			       : error_set(&stream->failure, EBADF,
+					   "%s: the host has closed the file's "
+					   "descriptor",
+					   stream->path);
+}
+
 /** Also frees the bytes. */
 static void
 stream_write(struct stream *stream, struct buffer *bytes)
 {
 	if (stream->failure.code == 0 && bytes->failed)
 		error_out_of_memory(&stream->failure);
-	if (stream->failure.code == 0 &&
+	if (stream->failure.code == 0 && stream_reopen(stream) == 0 &&
 	    file_write_all(stream->fd, bytes->data, bytes->size) != 0)
 		error_from_errno(&stream->failure, "%s", stream->path);
 	buffer_destroy(bytes);
@@ -63,27 +84,34 @@ stream_open(struct stream *stream, const char *path, struct error *error)
 	if (stream->path == NULL || stream->writer == NULL || start.failed)
 		error_out_of_memory(&stream->failure);
 	else if ((stream->fd = descriptor_open(
-			  path, O_WRONLY | O_CREAT | O_TRUNC, 0644)) < 0)
+			  path, O_WRONLY | O_CREAT | O_TRUNC, 0644)) < 0 ||
+		 fstat(stream->fd, &stream->file) != 0)
 		error_from_errno(&stream->failure, "%s", path);
 	stream_write(stream, &start);
 	return stream->failure.code != 0 ? stream_finish(stream, error) : 0;
 }
 
+/** After a shortage, the samples wait for the next try, if there is one. */
 static void
-stream_add_samples(struct stream *stream)
+stream_add_samples(struct stream *stream, bool is_last)
 {
 	if (stream->failure.code != 0)
 		return;
 	struct profile part;
-	struct buffer bytes = {0};
+	struct window_mark mark = stream->mark;
+	struct error error;
 	profile_create(&part);
-	store_export(stream->store, stream->window, &stream->mark, &part,
-		     &stream->failure);
-	bytes.failed = part.failed;
-	if (!part.failed)
+	if (store_export(stream->store, stream->window, &mark, &part, &error) ==
+		    0 &&
+	    !part.failed) {
+		struct buffer bytes = {0};
+		stream->mark = mark;
 		sysprof_stream_add(stream->writer, &part, &bytes);
+		stream_write(stream, &bytes);
+	} else if (is_last) {
+		error_out_of_memory(&stream->failure);
+	}
 	profile_destroy(&part);
-	stream_write(stream, &bytes);
 }
 
 /** The worker is there while a profile runs, so this cannot fail. */
@@ -100,19 +128,19 @@ stream_step(void *argument)
 	struct stream *stream = argument;
 	enum stream_phase phase = stream->phase;
 	if (phase != STREAM_IDLE)
-		stream_add_samples(stream);
+		stream_add_samples(stream, phase == STREAM_ENDING);
 	if (phase == STREAM_RUNNING)
 		stream_schedule(stream, FLUSH_PERIOD_NS);
 	if (phase != STREAM_ENDING)
 		return;
 	struct window *window = stream->window;
 	int status = stream_finish(stream, &window->file_failure);
-	pthread_mutex_lock(&stream->store->lock);
+	store_lock(stream->store);
 	if (status != 0)
 		report_warn(&window->report, "the file is incomplete: %s",
 			    stream->failure.message);
 	window->reader_count--;
-	pthread_mutex_unlock(&stream->store->lock);
+	store_unlock(stream->store);
 	stream->phase = STREAM_IDLE;
 	worker_notify();
 }

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "format/sysprof.h"
 #include "os/worker.h"
 #include "store/export.h"
@@ -21,6 +23,8 @@ struct stream {
 	struct sysprof_stream *writer;
 	int fd;
 	char *path;
+	/** By which it is known, should the host close the descriptor. */
+	struct stat file;
 	/** The first failure; nothing is written after it. */
 	struct error failure;
 };

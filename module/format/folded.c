@@ -4,24 +4,27 @@
 #include <string.h>
 
 #include "format/name_tree.h"
+#include "os/worker.h"
 
 /** Fills the line from its end, because a path links to its caller. */
 static void
 write_line(const struct name_tree *tree, uint32_t leaf, struct buffer *out)
 {
-	char *line = buffer_extend(out, path_at(tree, leaf)->size);
-	if (line == NULL)
+	size_t size = 0;
+	for (uint32_t id = leaf; id != 0; id = path_at(tree, id)->caller)
+		size += tree->facts[path_at(tree, id)->name].size + 1;
+	char *end = buffer_extend(out, size);
+	if (end == NULL)
 		return;
-	for (uint32_t id = leaf; id != 0;) {
-		const struct path *path = path_at(tree, id);
-		char *separator = line + path->size - 1;
-		*separator = id == leaf ? ' ' : ';';
-		memcpy(separator - path->name_size,
-		       profile_string(&tree->names, path->key.name),
-		       path->name_size);
-		id = path->key.caller;
+	end += size;
+	for (uint32_t id = leaf; id != 0; id = path_at(tree, id)->caller) {
+		uint32_t name = path_at(tree, id)->name;
+		*--end = id == leaf ? ' ' : ';';
+		end -= tree->facts[name].size;
+		memcpy(end, profile_string(&tree->names, name),
+		       tree->facts[name].size);
 	}
-	buffer_put_decimal(out, path_at(tree, leaf)->count);
+	buffer_put_decimal(out, tree->counts[leaf]);
 	buffer_putc(out, '\n');
 }
 
@@ -31,7 +34,8 @@ folded_write(const struct profile *profile, struct buffer *out)
 	struct name_tree tree;
 	out->failed |= !name_tree_create(&tree, profile);
 	for (uint32_t id = 1; id <= tree.paths.count && !out->failed; id++) {
-		if (path_at(&tree, id)->count > 0)
+		worker_yield_at(id);
+		if (tree.counts[id] > 0)
 			write_line(&tree, id, out);
 	}
 	name_tree_destroy(&tree);

@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "format/read.h"
+#include "os/worker.h"
 #include "profile/infer.h"
 
 enum { SHOWN_MAX = 40 };
@@ -154,6 +155,7 @@ read_lines(struct text rest, struct profile *profile, struct table *known,
 				number,
 				(int)MIN(line.end - frames.end, SHOWN_MAX),
 				frames.end);
+		worker_yield_at(profile->sample_count);
 		uint32_t stack = read_stack(profile, known, frames);
 		/*
 		 * Tarantool's parser prints samples with no frames like this.

@@ -108,10 +108,5 @@ format_write(const struct format *format, const struct profile *profile,
 	if (profile->failed)
 		return error_out_of_memory(error);
 	format->write(profile, out);
-	if (out->failed)
-		return error_set(error, ENOMEM,
-				 "out of memory, or the %s file would exceed "
-				 "%d MiB",
-				 format->name, BUFFER_SIZE_MAX >> 20);
-	return 0;
+	return buffer_check(out, error);
 }

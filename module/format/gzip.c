@@ -2,35 +2,62 @@
 #include "format/gzip.h"
 
 #include <errno.h>
-#include <zlib.h>
+
+#include "os/worker.h"
 
 enum {
 	/** The largest window; adding 16 asks for gzip's header. */
 	GZIP_WINDOW_BITS = MAX_WBITS + 16,
 	GZIP_MEMORY_LEVEL = 8,
-	UNPACK_STEP = 64 << 10,
+	STEP = 16 << 10,
 };
 
-void
-gzip_append(struct buffer *out, const struct buffer *plain)
+static bool
+gzip_pack(struct gzip *gzip, int flush)
 {
-	z_stream stream = {.next_in = (Bytef *)plain->data,
-			   .avail_in = plain->size};
+	z_stream *stream = &gzip->stream;
+	struct buffer *out = gzip->out;
+	stream->next_in = (Bytef *)gzip->plain.data;
+	stream->avail_in = gzip->plain.size;
+	do {
+		worker_yield();
+		stream->next_out = buffer_extend(out, STEP);
+		if (out->failed)
+			return false;
+		stream->avail_out = STEP;
+		deflate(stream, flush);
+		buffer_truncate(out, out->size - stream->avail_out);
+	} while (stream->avail_out == 0);
+	return true;
+}
+
+static bool
+gzip_take(struct sink *sink, struct buffer *plain)
+{
+	(void)plain;
+	return gzip_pack((struct gzip *)sink, Z_NO_FLUSH);
+}
+
+void
+gzip_begin(struct gzip *gzip, struct buffer *out)
+{
+	*gzip = (struct gzip){{gzip_take, .threshold = STEP},
+			      .plain.sink = &gzip->sink,
+			      .out = out};
 	/* The CPU is the host's, and better compression saves little here. */
-	if (plain->failed ||
-	    deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
-			 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK) {
-		out->failed = true;
-		return;
-	}
-	stream.avail_out = deflateBound(&stream, plain->size);
-	stream.next_out = buffer_extend(out, stream.avail_out);
-	if (stream.next_out != NULL &&
-	    deflate(&stream, Z_FINISH) == Z_STREAM_END)
-		buffer_truncate(out, out->size - stream.avail_out);
-	else
-		out->failed = true;
-	deflateEnd(&stream);
+	gzip->plain.failed =
+		deflateInit2(&gzip->stream, Z_BEST_SPEED, Z_DEFLATED,
+			     GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
+			     Z_DEFAULT_STRATEGY) != Z_OK;
+}
+
+void
+gzip_end(struct gzip *gzip)
+{
+	if (gzip->plain.failed || !gzip_pack(gzip, Z_FINISH))
+		gzip->out->failed = true;
+	deflateEnd(&gzip->stream);
+	buffer_destroy(&gzip->plain);
 }
 
 int
@@ -40,8 +67,9 @@ gzip_unpack(const void *bytes, size_t size, size_t limit, struct buffer *out,
 	z_stream stream = {.next_in = (Bytef *)bytes, .avail_in = size};
 	int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
 	while (status == Z_OK && stream.total_out <= limit) {
-		stream.avail_out = UNPACK_STEP;
-		stream.next_out = buffer_extend(out, UNPACK_STEP);
+		worker_yield();
+		stream.avail_out = STEP;
+		stream.next_out = buffer_extend(out, STEP);
 		status = out->failed ? Z_MEM_ERROR
 				     : inflate(&stream, Z_NO_FLUSH);
 		buffer_truncate(out, out->size - stream.avail_out);

@@ -4,19 +4,26 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "os/worker.h"
 
 static bool
-fold_names(struct name_tree *tree, const struct profile *profile)
+fold_names(struct name_tree *tree, const struct profile *profile,
+	   uint32_t *name_of_function)
 {
 	struct buffer name = {0};
 	for (uint32_t id = 1; id <= profile->functions.count; id++) {
+		worker_yield_at(id);
+		const struct profile_function *function =
+			profile_function(profile, id);
 		buffer_truncate(&name, 0);
-		name_tree_append_name(
-			&name,
-			profile_string(profile,
-				       profile_function(profile, id)->name));
-		tree->name_of_function[id] =
+		name_tree_append_name(&name,
+				      profile_string(profile, function->name));
+		name_of_function[id] =
 			profile_add_string(&tree->names, name.data, name.size);
+		tree->facts[name_of_function[id]] = (struct name_facts){
+			strlen(profile_string(&tree->names,
+					      name_of_function[id])),
+			function->kind};
 	}
 	bool failed = name.failed || tree->names.failed;
 	buffer_destroy(&name);
@@ -24,45 +31,50 @@ fold_names(struct name_tree *tree, const struct profile *profile)
 }
 
 static bool
-fold_stacks(struct name_tree *tree, const struct profile *profile)
+fold_stacks(struct name_tree *tree, const struct profile *profile,
+	    const uint32_t *name_of_function, uint32_t *path_of_stack)
 {
 	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
+		worker_yield_at(id);
 		const struct profile_stack *stack = profile_stack(profile, id);
-		uint32_t function = profile_stack_function(profile, id);
-		struct path_key key = {tree->path_of_stack[stack->caller],
-				       tree->name_of_function[function]};
-		tree->path_of_stack[id] = table_intern(&tree->paths, &key);
-		if (tree->path_of_stack[id] == 0)
+		struct path path = {
+			path_of_stack[stack->caller],
+			name_of_function[profile_frame(profile, stack->frame)
+						 ->function]};
+		path_of_stack[id] = table_intern(&tree->paths, &path);
+		if (path_of_stack[id] == 0)
 			return false;
-		struct path *path = path_at(tree, tree->path_of_stack[id]);
-		path->kind = profile_function(profile, function)->kind;
-		path->name_size =
-			strlen(profile_string(&tree->names, key.name));
-		path->size = (size_t)path->name_size + 1;
-		if (key.caller != 0)
-			path->size += path_at(tree, key.caller)->size;
 	}
-	for (uint32_t i = 0; i < profile->sample_count; i++) {
-		const struct profile_sample *sample = &profile->samples[i];
-		path_at(tree, tree->path_of_stack[sample->stack])->count +=
-			sample->count;
-	}
-	return true;
+	table_drop_index(&tree->paths);
+	tree->counts = memory_new(tree->paths.count + 1, sizeof(*tree->counts));
+	for (uint32_t i = 0; tree->counts != NULL && i < profile->sample_count;
+	     i++)
+		tree->counts[path_of_stack[profile->samples[i].stack]] +=
+			profile->samples[i].count;
+	return tree->counts != NULL;
 }
 
 bool
 name_tree_create(struct name_tree *tree, const struct profile *profile)
 {
 	*tree = (struct name_tree){
-		.paths = TABLE_OF(struct path_key, struct path),
-		.name_of_function = memory_new(profile->functions.count + 1,
-					       sizeof(uint32_t)),
-		.path_of_stack =
-			memory_new(profile->stacks.count + 1, sizeof(uint32_t)),
+		.paths = TABLE_OF(struct path, struct path),
+		.facts = memory_new(profile->functions.count + 1,
+				    sizeof(*tree->facts)),
 	};
 	profile_create(&tree->names);
-	return tree->name_of_function != NULL && tree->path_of_stack != NULL &&
-	       fold_names(tree, profile) && fold_stacks(tree, profile);
+	uint32_t *name_of_function = memory_new(profile->functions.count + 1,
+						sizeof(uint32_t)),
+		 *path_of_stack = memory_new(profile->stacks.count + 1,
+					     sizeof(uint32_t));
+	bool is_whole =
+		tree->facts != NULL && name_of_function != NULL &&
+		path_of_stack != NULL &&
+		fold_names(tree, profile, name_of_function) &&
+		fold_stacks(tree, profile, name_of_function, path_of_stack);
+	memory_free(name_of_function);
+	memory_free(path_of_stack);
+	return is_whole;
 }
 
 void
@@ -70,8 +82,8 @@ name_tree_destroy(struct name_tree *tree)
 {
 	profile_destroy(&tree->names);
 	table_clear(&tree->paths);
-	memory_free(tree->name_of_function);
-	memory_free(tree->path_of_stack);
+	memory_free(tree->facts);
+	memory_free(tree->counts);
 }
 
 void

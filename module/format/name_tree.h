@@ -5,23 +5,20 @@
 
 /** A stack of names alone: stacks that differ only in lines share one. */
 struct path {
-	struct path_key {
-		uint32_t caller;
-		uint32_t name;
-	} key;
-	uint32_t name_size;
-	enum function_kind kind;
-	/** Of all its names, with a separator after each. */
-	size_t size;
-	uint64_t count;
+	uint32_t caller, name;
 };
 
 struct name_tree {
 	/** Only its strings are used. */
 	struct profile names;
 	struct table paths;
-	uint32_t *name_of_function;
-	uint32_t *path_of_stack;
+	/** By the id of a name. */
+	struct name_facts {
+		uint32_t size;
+		enum function_kind kind;
+	} * facts;
+	/** By the id of a path, the samples that end there. */
+	uint64_t *counts;
 };
 
 /** False when out of memory. Destroy it in either case. */
@@ -31,7 +28,7 @@ name_tree_create(struct name_tree *tree, const struct profile *profile);
 void
 name_tree_destroy(struct name_tree *tree);
 
-static inline struct path *
+static inline const struct path *
 path_at(const struct name_tree *tree, uint32_t id)
 {
 	return table_row(&tree->paths, id);

@@ -15,7 +15,7 @@ struct pprof {
 	/** Strings of the file's own, numbered after the profile's. */
 	struct profile words;
 	/** The file, a message in it, and a message in that one. */
-	struct buffer file, outer, inner;
+	struct buffer *file, outer, inner;
 };
 
 static void
@@ -57,7 +57,7 @@ put_value_type(struct pprof *pprof, int field, const char *name,
 {
 	put_number(&pprof->outer, VALUE_TYPE_NAME, word(pprof, name));
 	put_number(&pprof->outer, VALUE_TYPE_UNIT, word(pprof, unit));
-	put_message(&pprof->file, field, &pprof->outer);
+	put_message(pprof->file, field, &pprof->outer);
 }
 
 static void
@@ -68,7 +68,7 @@ put_memory_types(struct pprof *pprof)
 			       i % 2 == 0 ? "count" : "bytes");
 	put_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
 	bool is_live = pprof->profile->report.measure == MEASURE_LIVE;
-	put_number(&pprof->file, PROFILE_DEFAULT_TYPE,
+	put_number(pprof->file, PROFILE_DEFAULT_TYPE,
 		   word(pprof, memory_types[is_live ? MEMORY_TYPE_LIVE
 						    : MEMORY_TYPE_ALLOCATED]));
 }
@@ -87,11 +87,11 @@ put_settings(struct pprof *pprof)
 	} else {
 		put_memory_types(pprof);
 	}
-	put_number(&pprof->file, PROFILE_PERIOD, report->interval_ns);
-	put_number(&pprof->file, PROFILE_TIME, report->started_ns);
-	put_number(&pprof->file, PROFILE_DURATION, report->duration_ns);
+	put_number(pprof->file, PROFILE_PERIOD, report->interval_ns);
+	put_number(pprof->file, PROFILE_TIME, report->started_ns);
+	put_number(pprof->file, PROFILE_DURATION, report->duration_ns);
 	for (int i = 0; i < report->warning_count; i++)
-		put_number(&pprof->file, PROFILE_COMMENT,
+		put_number(pprof->file, PROFILE_COMMENT,
 			   word(pprof, report->warnings[i]));
 }
 
@@ -148,8 +148,9 @@ put_values(struct pprof *pprof, const struct aggregate *aggregate)
 }
 
 static void
-put_sample(struct pprof *pprof, const struct aggregate *aggregate)
+put_sample(void *context, const struct aggregate *aggregate)
 {
+	struct pprof *pprof = context;
 	const struct profile *profile = pprof->profile;
 	for (uint32_t id = aggregate->key.stack; id != 0;
 	     id = profile_stack(profile, id)->caller)
@@ -158,7 +159,7 @@ put_sample(struct pprof *pprof, const struct aggregate *aggregate)
 	put_message(&pprof->outer, SAMPLE_LOCATIONS, &pprof->inner);
 	put_values(pprof, aggregate);
 	put_labels(pprof, aggregate->key);
-	put_message(&pprof->file, PROFILE_SAMPLE, &pprof->outer);
+	put_message(pprof->file, PROFILE_SAMPLE, &pprof->outer);
 }
 
 /** It claims to be fully named, so that no client looks for binaries. */
@@ -171,7 +172,7 @@ put_mapping(struct pprof *pprof)
 	put_number(&pprof->outer, MAPPING_HAS_FILES, true);
 	put_number(&pprof->outer, MAPPING_HAS_LINES, true);
 	put_number(&pprof->outer, MAPPING_HAS_INLINE_FRAMES, true);
-	put_message(&pprof->file, PROFILE_MAPPING, &pprof->outer);
+	put_message(pprof->file, PROFILE_MAPPING, &pprof->outer);
 }
 
 static void
@@ -183,7 +184,7 @@ put_location(struct pprof *pprof, uint32_t id)
 	put_number(&pprof->inner, LINE_FUNCTION, frame->function);
 	put_number(&pprof->inner, LINE_NUMBER, frame->line);
 	put_message(&pprof->outer, LOCATION_LINE, &pprof->inner);
-	put_message(&pprof->file, PROFILE_LOCATION, &pprof->outer);
+	put_message(pprof->file, PROFILE_LOCATION, &pprof->outer);
 }
 
 /** With a system name, pprof would strip `(file:line)` as C++ parameters. */
@@ -196,7 +197,7 @@ put_function(struct pprof *pprof, uint32_t id)
 	put_number(&pprof->outer, FUNCTION_NAME, function->name);
 	put_number(&pprof->outer, FUNCTION_FILE, function->file);
 	put_number(&pprof->outer, FUNCTION_FIRST_LINE, function->first_line);
-	put_message(&pprof->file, PROFILE_FUNCTION, &pprof->outer);
+	put_message(pprof->file, PROFILE_FUNCTION, &pprof->outer);
 }
 
 static void
@@ -213,24 +214,23 @@ static void
 write_file(const struct profile *profile, unsigned distinctions,
 	   struct buffer *out)
 {
-	struct pprof pprof = {.profile = profile};
+	struct gzip gzip;
+	gzip_begin(&gzip, out);
+	struct pprof pprof = {profile, .file = &gzip.plain};
 	profile_create(&pprof.words);
 	put_settings(&pprof);
-	struct table aggregates =
-		aggregate_samples(profile, distinctions, &pprof.file.failed);
-	for (uint32_t id = 1; id <= aggregates.count; id++)
-		put_sample(&pprof, table_row(&aggregates, id));
-	table_clear(&aggregates);
+	aggregates_visit(profile, distinctions, put_sample, &pprof,
+			 &pprof.file->failed);
 	put_mapping(&pprof);
 	for (uint32_t id = 1; id <= profile->frames.count; id++)
 		put_location(&pprof, id);
 	for (uint32_t id = 1; id <= profile->functions.count; id++)
 		put_function(&pprof, id);
-	put_strings(&pprof.file, profile, 0);
-	put_strings(&pprof.file, &pprof.words, 1);
-	gzip_append(out, &pprof.file);
+	put_strings(pprof.file, profile, 0);
+	put_strings(pprof.file, &pprof.words, 1);
+	gzip_end(&gzip);
 	profile_destroy(&pprof.words);
-	buffer_destroy(&pprof.file);
+
 	buffer_destroy(&pprof.outer);
 	buffer_destroy(&pprof.inner);
 }

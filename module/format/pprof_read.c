@@ -8,6 +8,7 @@
 #include "base/util.h"
 #include "format/protobuf.h"
 #include "format/read.h"
+#include "os/worker.h"
 #include "profile/infer.h"
 
 /* A short file can name a long location many times; these bound the work. */
@@ -289,6 +290,7 @@ read_sample(struct reader *reader, struct cursor message)
 				     BYTES_MAX
 			   : value / reader->unit > COUNT_MAX)
 		reader_fail(reader, "a sample is negative or too large");
+	worker_yield_at(reader->profile->sample_count);
 	sample.stack = build_stack(reader);
 	sample.count = (value + reader->unit / 2) / reader->unit;
 	if (reader->fault == NULL && is_memory)

@@ -27,15 +27,33 @@ put_frames(const struct profile *profile, struct buffer *out)
 	}
 }
 
-/** `path` has room for the deepest stack. */
+struct list {
+	const struct profile *profile;
+	struct buffer *out;
+	/** Has room for the deepest stack. */
+	uint32_t *path;
+	uint64_t unit, count;
+};
+
 static void
-put_stack(const struct profile *profile, uint32_t id, uint32_t *path,
-	  struct buffer *out)
+put_weight(void *context, const struct aggregate *aggregate)
 {
+	struct list *list = context;
+	buffer_puts(list->out, list->count++ > 0 ? "," : "");
+	buffer_put_decimal(list->out, aggregate->count * list->unit);
+}
+
+static void
+put_stack(void *context, const struct aggregate *aggregate)
+{
+	struct list *list = context;
+	const struct profile *profile = list->profile;
+	struct buffer *out = list->out;
+	uint32_t id = aggregate->key.stack, *path = list->path;
 	size_t depth = 0;
 	for (; id != 0; id = profile_stack(profile, id)->caller)
 		path[depth++] = profile_stack_function(profile, id) - 1;
-	buffer_putc(out, '[');
+	buffer_puts(out, list->count++ > 0 ? ",[" : "[");
 	while (depth-- > 0) {
 		buffer_put_decimal(out, path[depth]);
 		buffer_putc(out, depth > 0 ? ',' : ']');
@@ -48,7 +66,6 @@ speedscope_write(const struct profile *profile, struct buffer *out)
 	const struct report *report = &profile->report;
 	bool is_time = report->measure == MEASURE_TIME;
 	uint64_t unit = is_time ? report->interval_ns : 1;
-	struct table aggregates = aggregate_samples(profile, 0, &out->failed);
 	uint32_t *path = memory_new(profile->stacks.count + 1, sizeof(*path));
 	out->failed |= path == NULL;
 	buffer_puts(out, "{\"$schema\":\"https://www.speedscope.app/"
@@ -63,18 +80,11 @@ speedscope_write(const struct profile *profile, struct buffer *out)
 			      : measure_names[report->measure],
 		      is_time ? "nanoseconds" : "bytes",
 		      profile_total(profile) * unit);
-	for (uint32_t id = 1; id <= aggregates.count && path != NULL; id++) {
-		const struct aggregate *aggregate = table_row(&aggregates, id);
-		buffer_puts(out, id > 1 ? "," : "");
-		put_stack(profile, aggregate->key.stack, path, out);
-	}
+	struct list stacks = {profile, out, path, .unit = unit},
+		    weights = stacks;
+	aggregates_visit(profile, 0, put_stack, &stacks, &out->failed);
 	buffer_puts(out, "],\"weights\":[");
-	for (uint32_t id = 1; id <= aggregates.count; id++) {
-		const struct aggregate *aggregate = table_row(&aggregates, id);
-		buffer_puts(out, id > 1 ? "," : "");
-		buffer_put_decimal(out, aggregate->count * unit);
-	}
+	aggregates_visit(profile, 0, put_weight, &weights, &out->failed);
 	buffer_puts(out, "]}]}\n");
 	memory_free(path);
-	table_clear(&aggregates);
 }

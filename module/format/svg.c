@@ -2,13 +2,13 @@
 #include "format/format.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/memory.h"
+#include "base/sort.h"
 #include "base/util.h"
 #include "format/name_tree.h"
+#include "os/worker.h"
 
 /*
  * In pixels. Places are worked out in tenths, and never printed as floats,
@@ -43,39 +43,33 @@ static const struct {
 	[COLOUR_COMPILER] = {"#ab9df0", "JIT compiler"},
 };
 
-/** By the id of a path; the root is 0. */
+/** A path that is wide enough to see. The root is path 0. */
 struct box {
-	uint64_t total;
+	uint32_t path, caller, depth;
+	const char *name;
 	/** Where it begins, and where its next callee will. */
 	uint64_t start, next_start;
-	uint32_t depth;
 };
 
 struct drawing {
+	/** Its counts are made to include the callees'. */
 	struct name_tree tree;
-	struct box *boxes;
+	/** By path. */
+	struct table boxes;
 	uint32_t depth;
 	/** What the counts are of. */
 	const char *unit;
 	struct buffer *out;
 };
 
-static const char *
-path_name(const struct name_tree *tree, uint32_t id)
-{
-	return profile_string(&tree->names, path_at(tree, id)->key.name);
-}
-
 /** Callers come before their callees, and those in order of their names. */
 static int
-compare_paths(const void *left, const void *right, void *tree)
+compare_boxes(const void *left, const void *right)
 {
-	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-	uint32_t a_caller = path_at(tree, a)->key.caller,
-		 b_caller = path_at(tree, b)->key.caller;
-	if (a_caller != b_caller)
-		return a_caller < b_caller ? -1 : 1;
-	return strcmp(path_name(tree, a), path_name(tree, b));
+	const struct box *a = left, *b = right;
+	if (a->caller != b->caller)
+		return a->caller < b->caller ? -1 : 1;
+	return strcmp(a->name, b->name);
 }
 
 /** The part of `whole` that a count is of the profile. */
@@ -83,39 +77,56 @@ static unsigned
 scaled(const struct drawing *drawing, uint64_t count, unsigned whole)
 {
 	return (unsigned)__builtin_lround(
-		(double)count / (double)MAX(drawing->boxes[0].total, 1) *
+		(double)count / (double)MAX(drawing->tree.counts[0], 1) *
 		whole);
 }
 
 static unsigned
 box_width(const struct drawing *drawing, uint32_t id)
 {
-	return scaled(drawing, drawing->boxes[id].total,
+	return scaled(drawing, drawing->tree.counts[id],
 		      (WIDTH - 2 * MARGIN) * TENTHS);
 }
 
-static void
-lay_out(struct drawing *drawing, uint32_t *order)
+static bool
+find_boxes(struct drawing *drawing)
 {
-	uint32_t count = drawing->tree.paths.count;
-	for (uint32_t id = count; id > 0; id--) {
-		const struct path *path = path_at(&drawing->tree, id);
-		drawing->boxes[id].total += path->count;
-		drawing->boxes[path->key.caller].total +=
-			drawing->boxes[id].total;
-		order[id - 1] = id;
+	struct name_tree *tree = &drawing->tree;
+	for (uint32_t id = tree->paths.count; id > 0; id--)
+		tree->counts[path_at(tree, id)->caller] += tree->counts[id];
+	for (uint32_t id = 1; id <= tree->paths.count; id++) {
+		worker_yield_at(id);
+		if (box_width(drawing, id) < NARROWEST)
+			continue;
+		uint32_t row = table_intern(&drawing->boxes, &id);
+		if (row == 0)
+			return false;
+		struct box *box = table_row(&drawing->boxes, row);
+		box->caller = path_at(tree, id)->caller;
+		box->name =
+			profile_string(&tree->names, path_at(tree, id)->name);
 	}
-	qsort_r(order, count, sizeof(*order), compare_paths, &drawing->tree);
-	for (uint32_t i = 0; i < count; i++) {
-		struct box *box = &drawing->boxes[order[i]];
+	return true;
+}
+
+static void
+lay_out(struct drawing *drawing)
+{
+	struct table *boxes = &drawing->boxes;
+	sort(boxes->rows, boxes->count, boxes->row_size, compare_boxes);
+	table_reindex(boxes);
+	struct box root = {0};
+	for (uint32_t row = 1; row <= boxes->count; row++) {
+		struct box *box = table_row(boxes, row);
 		struct box *caller =
-			&drawing->boxes[path_at(&drawing->tree, order[i])
-						->key.caller];
+			box->caller != 0
+				? table_row(boxes,
+					    table_find(boxes, &box->caller))
+				: &root;
 		box->start = box->next_start = caller->next_start;
 		box->depth = caller->depth + 1;
-		caller->next_start += box->total;
-		if (box_width(drawing, order[i]) >= NARROWEST)
-			drawing->depth = MAX(drawing->depth, box->depth);
+		caller->next_start += drawing->tree.counts[box->path];
+		drawing->depth = MAX(drawing->depth, box->depth);
 	}
 }
 
@@ -136,12 +147,11 @@ put_text(struct buffer *out, const char *text, size_t letters)
 }
 
 static const char *
-path_fill(const struct name_tree *tree, uint32_t id)
+box_fill(const struct name_tree *tree, const struct box *box)
 {
-	const char *name = path_name(tree, id);
-	int colour = (int)path_at(tree, id)->kind;
+	int colour = (int)tree->facts[path_at(tree, box->path)->name].kind;
 	for (int state = VM_GC; state < VM_STATE_COUNT; state++) {
-		if (strcmp(name, vm_state_frame(state)) != 0)
+		if (strcmp(box->name, vm_state_frame(state)) != 0)
 			continue;
 		colour = state == VM_GC ? COLOUR_GC : COLOUR_COMPILER;
 		colour = state == VM_TRACE ? COLOUR_COMPILED : colour;
@@ -150,33 +160,30 @@ path_fill(const struct name_tree *tree, uint32_t id)
 }
 
 static void
-draw_box(const struct drawing *drawing, uint32_t id)
+draw_box(const struct drawing *drawing, const struct box *box)
 {
-	const struct box *box = &drawing->boxes[id];
 	struct buffer *out = drawing->out;
-	unsigned width = box_width(drawing, id),
-		 share = scaled(drawing, box->total, 100 * TENTHS);
-	if (width < NARROWEST)
-		return;
+	uint64_t total = drawing->tree.counts[box->path];
+	unsigned width = box_width(drawing, box->path),
+		 share = scaled(drawing, total, 100 * TENTHS);
 	unsigned x = MARGIN * TENTHS +
 		     scaled(drawing, box->start, (WIDTH - 2 * MARGIN) * TENTHS);
 	unsigned y = HEADER + (drawing->depth - box->depth) * ROW;
-	const char *name = path_name(&drawing->tree, id);
 	buffer_puts(out, "<g><title>");
-	put_text(out, name, SIZE_MAX);
+	put_text(out, box->name, SIZE_MAX);
 	buffer_printf(out,
 		      ": %" PRIu64 " %s, %u.%u%%</title><rect x=\"%u.%u\" "
 		      "y=\"%u\" width=\"%u.%u\" "
 		      "height=\"%d\" fill=\"%s\" stroke=\"#fff\" "
 		      "stroke-width=\".5\"/>",
-		      box->total, drawing->unit, share / TENTHS, share % TENTHS,
+		      total, drawing->unit, share / TENTHS, share % TENTHS,
 		      x / TENTHS, x % TENTHS, y, width / TENTHS, width % TENTHS,
-		      ROW, path_fill(&drawing->tree, id));
+		      ROW, box_fill(&drawing->tree, box));
 	unsigned letters = width / TENTHS / LETTER;
 	if (letters > 4) {
 		buffer_printf(out, "<text x=\"%u\" y=\"%u\">", x / TENTHS + 4,
 			      y + ROW - 5);
-		put_text(out, name, letters - 2);
+		put_text(out, box->name, letters - 2);
 		buffer_puts(out, "</text>");
 	}
 	buffer_puts(out, "</g>\n");
@@ -196,7 +203,7 @@ draw_header(const struct drawing *drawing, const struct report *report)
 		      "<text x=\"%d\" y=\"22\" font-size=\"14\" "
 		      "font-weight=\"bold\">ljprof: %" PRIu64 " %s",
 		      WIDTH, height, WIDTH, height, MARGIN,
-		      drawing->boxes[0].total, drawing->unit);
+		      drawing->tree.counts[0], drawing->unit);
 	if (report->measure == MEASURE_TIME)
 		buffer_printf(out, " of %" PRId64 " \xc2\xb5s",
 			      report->interval_ns / 1000);
@@ -219,23 +226,21 @@ void
 svg_write(const struct profile *profile, struct buffer *out)
 {
 	struct drawing drawing = {
+		.boxes = TABLE_OF(uint32_t, struct box),
 		.out = out,
 		.unit = profile->report.measure == MEASURE_TIME ? "samples"
 								: "bytes"};
-	bool is_folded = name_tree_create(&drawing.tree, profile);
-	uint32_t count = drawing.tree.paths.count;
-	uint32_t *order = memory_new(count + 1, sizeof(*order));
-	drawing.boxes = memory_new(count + 1, sizeof(*drawing.boxes));
-	if (is_folded && order != NULL && drawing.boxes != NULL) {
-		lay_out(&drawing, order);
+	if (name_tree_create(&drawing.tree, profile) && find_boxes(&drawing)) {
+		lay_out(&drawing);
 		draw_header(&drawing, &profile->report);
-		for (uint32_t i = 0; i < count; i++)
-			draw_box(&drawing, order[i]);
+		for (uint32_t row = 1; row <= drawing.boxes.count; row++) {
+			worker_yield_at(row);
+			draw_box(&drawing, table_row(&drawing.boxes, row));
+		}
 		buffer_puts(out, "</svg>\n");
 	} else {
 		out->failed = true;
 	}
-	memory_free(order);
-	memory_free(drawing.boxes);
+	table_clear(&drawing.boxes);
 	name_tree_destroy(&drawing.tree);
 }

@@ -43,9 +43,10 @@ struct encoder {
 	struct symbol *symbols;
 	/** The stack at hand, innermost first. */
 	struct symbol **frames;
-	/** The part's records wait here, as symbols have to come first. */
-	struct buffer records;
-	struct buffer name;
+	struct buffer record, name;
+	/** The format has no weights. Of memory, a record is one mean sample.
+	 */
+	uint64_t unit, owed;
 };
 
 static void
@@ -121,11 +122,11 @@ put_lua_frames(struct encoder *encoder, size_t from, size_t to)
 		if (symbol->prototype == 0)
 			symbol->prototype =
 				declare(encoder, function, function->kind);
-		buffer_putc(&encoder->records, SYSPROF_FRAME_LUA);
-		buffer_put_varint(&encoder->records, symbol->prototype);
-		buffer_put_varint(&encoder->records, function->first_line);
+		buffer_putc(&encoder->record, SYSPROF_FRAME_LUA);
+		buffer_put_varint(&encoder->record, symbol->prototype);
+		buffer_put_varint(&encoder->record, function->first_line);
 	}
-	buffer_putc(&encoder->records, SYSPROF_END);
+	buffer_putc(&encoder->record, SYSPROF_END);
 }
 
 static void
@@ -136,7 +137,7 @@ put_host_frames(struct encoder *encoder, size_t from, size_t to)
 		if (symbol->address == 0)
 			symbol->address =
 				declare(encoder, symbol->function, KIND_HOST);
-		buffer_put_varint(&encoder->records, symbol->address);
+		buffer_put_varint(&encoder->record, symbol->address);
 	}
 }
 
@@ -147,8 +148,11 @@ is_native(const struct symbol *symbol)
 }
 
 static void
-put_record(struct encoder *encoder, struct aggregate_key key)
+encode_record(void *context, const struct aggregate *aggregate)
 {
+	struct encoder *encoder = context;
+	struct aggregate_key key = aggregate->key;
+	buffer_truncate(&encoder->record, 0);
 	const struct profile *part = encoder->part;
 	size_t depth = 0;
 	for (uint32_t id = key.stack; id != 0;
@@ -165,17 +169,17 @@ put_record(struct encoder *encoder, struct aggregate_key key)
 	enum vm_state state = key.state;
 	if (has_anchor && !sysprof_has_lua_stack(state))
 		state = VM_LFUNC;
-	buffer_putc(&encoder->records, (int)state);
+	buffer_putc(&encoder->record, (int)state);
 	if (sysprof_has_lua_stack(state))
 		put_lua_frames(encoder, inner, outer);
 	put_host_frames(encoder, 0, inner);
 	if (has_anchor)
-		buffer_put_varint(&encoder->records,
+		buffer_put_varint(&encoder->record,
 				  SYSPROF_ANCHOR_ADDRESS |
 					  key.trace << SYSPROF_STATE_BITS |
 					  key.state);
 	put_host_frames(encoder, outer, depth);
-	buffer_putc(&encoder->records, 0);
+	buffer_putc(&encoder->record, 0);
 }
 
 static void
@@ -188,34 +192,36 @@ begin_events(struct sysprof_stream *stream, struct buffer *out)
 	stream->in_events = true;
 }
 
-/** `ends` has room for an offset for each aggregate, after a zero. */
 static void
-put_aggregates(struct encoder *encoder, const struct table *aggregates,
-	       size_t *ends)
+put_records(void *context, const struct aggregate *aggregate)
 {
+	struct encoder *encoder = context;
 	struct buffer *out = encoder->out;
-	for (uint32_t id = 1; id <= encoder->part->functions.count; id++)
-		encoder->symbols[id].function =
-			profile_function(encoder->part, id);
-	for (uint32_t id = 1; id <= aggregates->count; id++) {
-		const struct aggregate *aggregate = table_row(aggregates, id);
-		put_record(encoder, aggregate->key);
-		ends[id] = encoder->records.size;
-	}
-	out->failed |= encoder->records.failed;
-	begin_events(encoder->stream, out);
-	/* The format has no weights. Of memory, a record is one mean sample. */
-	uint64_t unit = encoder->part->report.measure == MEASURE_TIME
+	encode_record(encoder, aggregate);
+	out->failed |= encoder->record.failed;
+	for (encoder->owed += aggregate->count;
+	     encoder->owed >= encoder->unit && !out->failed;
+	     encoder->owed -= encoder->unit)
+		buffer_append(out, encoder->record.data, encoder->record.size);
+}
+
+/** Symbols have to come first, so a first pass only declares them. */
+static void
+put_part(struct encoder *encoder)
+{
+	const struct profile *part = encoder->part;
+	bool *failed = &encoder->out->failed;
+	for (uint32_t id = 1; id <= part->functions.count; id++)
+		encoder->symbols[id].function = profile_function(part, id);
+	aggregates_visit(part, AGGREGATE_BY_STATES, encode_record, encoder,
+			 failed);
+	begin_events(encoder->stream, encoder->out);
+	encoder->unit = part->report.measure == MEASURE_TIME
 				? 1
-				: encoder->part->report.interval_ns;
-	uint64_t owed = unit / 2;
-	for (uint32_t id = 1; id <= aggregates->count; id++) {
-		const struct aggregate *aggregate = table_row(aggregates, id);
-		for (owed += aggregate->count; owed >= unit && !out->failed;
-		     owed -= unit)
-			buffer_append(out, encoder->records.data + ends[id - 1],
-				      ends[id] - ends[id - 1]);
-	}
+				: part->report.interval_ns;
+	encoder->owed = encoder->unit / 2;
+	aggregates_visit(part, AGGREGATE_BY_STATES, put_records, encoder,
+			 failed);
 }
 
 static void
@@ -244,9 +250,6 @@ void
 sysprof_stream_add(struct sysprof_stream *stream, const struct profile *part,
 		   struct buffer *out)
 {
-	struct table aggregates =
-		aggregate_samples(part, AGGREGATE_BY_STATES, &out->failed);
-	size_t *ends = memory_new(aggregates.count + 1, sizeof(*ends));
 	struct encoder encoder = {
 		.stream = stream,
 		.part = part,
@@ -256,19 +259,16 @@ sysprof_stream_add(struct sysprof_stream *stream, const struct profile *part,
 		.frames = memory_new(part->stacks.count + 1,
 				     sizeof(struct symbol *)),
 	};
-	if (ends == NULL || encoder.symbols == NULL || encoder.frames == NULL ||
-	    part->failed)
+	if (encoder.symbols == NULL || encoder.frames == NULL || part->failed)
 		out->failed = true;
 	else
-		put_aggregates(&encoder, &aggregates, ends);
+		put_part(&encoder);
 	if (stream->names.string_bytes.size > REMEMBERED_BYTES_MAX)
 		forget_names(stream);
-	buffer_destroy(&encoder.records);
+	buffer_destroy(&encoder.record);
 	buffer_destroy(&encoder.name);
 	memory_free(encoder.frames);
 	memory_free(encoder.symbols);
-	memory_free(ends);
-	table_clear(&aggregates);
 }
 
 void

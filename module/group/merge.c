@@ -7,15 +7,15 @@
 
 #include "base/clock.h"
 #include "base/json_text.h"
+#include "base/memory.h"
 #include "base/util.h"
 #include "format/read.h"
 #include "group/fanout.h"
 #include "http/profile_reply.h"
+#include "profile/aggregate.h"
 
-/**
- * Bounds the memory that a merge takes in the worker that happens to make it.
- */
-enum { GROUP_SAMPLES_MAX = 1000000 };
+/** Bounds what the members send to the one that happens to merge. */
+enum { GROUP_SAMPLES_MAX = 1000000, MEMBER_SAMPLES_MIN = 100 };
 
 /** The request's options, with what makes the members' profiles one. */
 static json_t *
@@ -99,7 +99,8 @@ group_answer_report(struct request *request, struct reply *reply,
 /** The file has the exact start, and the report all the counters. */
 static int
 merge_member(struct profile *merged, const struct member_answer *answer,
-	     struct report report, struct error *error)
+	     struct report report, uint32_t limit, bool keeps_times,
+	     struct error *error)
 {
 	char pid[sizeof("2147483647")];
 	snprintf(pid, sizeof(pid), "%d", answer->pid);
@@ -109,6 +110,8 @@ merge_member(struct profile *merged, const struct member_answer *answer,
 				  COMMAND_READ_SIZE_MAX, &part, error);
 	report.started_ns = part.report.started_ns;
 	part.report = report;
+	table_drop_index(&part.stacks);
+	profile_thin(&part, limit, keeps_times);
 	if (status == 0)
 		status = profile_merge(merged, &part,
 				       (struct label_text){"worker", pid},
@@ -117,26 +120,48 @@ merge_member(struct profile *merged, const struct member_answer *answer,
 	return status;
 }
 
+/** Each member gives `limit` samples at most. */
 static int
-merge_members(struct fanout *fanout, struct profile *merged,
-	      struct error *error)
+merge_members(const struct fanout *fanout, struct profile *merged,
+	      uint32_t limit, bool keeps_times, struct error *error)
 {
-	const struct report *overall = &fanout->merged;
 	for (int i = 0; i < fanout->client.count; i++) {
-		if (fanout->reports[i].id == 0)
-			continue;
-		struct member_answer *answer = &fanout->client.answers[i];
-		if (merge_member(merged, answer, fanout->reports[i], error) !=
-		    0)
+		if (fanout->reports[i].id != 0 &&
+		    merge_member(merged, &fanout->client.answers[i],
+				 fanout->reports[i], limit, keeps_times,
+				 error) != 0)
 			return -1;
-		buffer_destroy(&answer->received);
 	}
-	merged->report.id = overall->id;
-	merged->report.pid = overall->pid;
-	merged->report.warning_count = overall->warning_count;
-	memcpy(merged->report.warnings, overall->warnings,
-	       sizeof(overall->warnings));
+	struct report *report = &merged->report, thinned = *report;
+	const struct report *overall = &fanout->merged;
+	report->id = overall->id;
+	report->pid = overall->pid;
+	report->warning_count = 0;
+	for (int i = 0; i < overall->warning_count; i++)
+		report_warn(report, "%s", overall->warnings[i]);
+	for (int i = 0; i < thinned.warning_count; i++)
+		report_warn(report, "%s", thinned.warnings[i]);
 	return 0;
+}
+
+/** Thins the members' samples until they leave room for writing the file. */
+static int
+merge_within_budget(struct fanout *fanout, struct profile *merged,
+		    bool keeps_times, struct error *error)
+{
+	for (uint32_t limit = UINT32_MAX;;) {
+		profile_set_limit(merged, work_memory.limit / 2);
+		int status = merge_members(fanout, merged, limit, keeps_times,
+					   error);
+		limit = MIN(limit,
+			    fanout->merged.samples / fanout->client.count) /
+			2;
+		limit = MIN(limit, GROUP_SAMPLES_MAX / 4);
+		if (status == 0 || !merged->failed ||
+		    limit < MEMBER_SAMPLES_MIN)
+			return status;
+		profile_destroy(merged);
+	}
 }
 
 /**
@@ -179,10 +204,11 @@ merge_profiles(struct request *request, struct reply *reply,
 	struct query query;
 	struct profile merged;
 	profile_create(&merged);
-	bool failed =
-		request_query(request, &query, error) != 0 ||
-		merge_members(request->state, &merged, error) != 0 ||
-		reply_profile(request, reply, &query, &merged, error) != 0;
+	bool failed = request_query(request, &query, error) != 0 ||
+		      merge_within_budget(request->state, &merged,
+					  format_holds_times(query.format),
+					  error) != 0 ||
+		      reply_profile(reply, &query, &merged, error) != 0;
 	profile_destroy(&merged);
 	return failed ? -1 : 0;
 }
@@ -193,7 +219,11 @@ queue_merge(struct request *request, struct reply *reply, struct error *error)
 	(void)reply;
 	if (fanout_merge_reports(request->state, request, error) != 0)
 		return -1;
-	return request_queue(request, JOB_EXPORT, merge_profiles);
+	return request_queue(request,
+			     request->route->origin == ORIGIN_SCRAPE
+				     ? JOB_SCRAPE
+				     : JOB_EXPORT,
+			     merge_profiles);
 }
 
 static int
@@ -215,6 +245,9 @@ group_answer_download(struct request *request, struct reply *reply,
 		      struct error *error)
 {
 	(void)reply;
+	/* The members' files are held until they are merged. */
+	if (request->turn != TURN_HELD)
+		return request_wait_for_turn(request, group_answer_download);
 	return ask_for_profiles(request, json_copy(request->values), 0, error);
 }
 

@@ -4,19 +4,30 @@
 #include <errno.h>
 #include <microhttpd.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "os/descriptors.h"
 #include "os/file.h"
 
-enum { PEM_SIZE_MAX = 1 << 20 };
+enum { PEM_SIZE_MAX = 1 << 20, BODY_STEP = 32 << 10 };
+
+/** The same for every backend. */
+static const struct backend_events *events;
 
 #define LIBRARY(peer) ((struct MHD_Connection *)(peer))
+
+static void *
+context_of(struct MHD_Connection *peer)
+{
+	return MHD_get_connection_info(peer, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+		->socket_context;
+}
 
 static void
 on_connection(void *closure, struct MHD_Connection *peer, void **connection,
 	      enum MHD_ConnectionNotificationCode code)
 {
-	const struct backend_events *events = closure;
+	(void)closure;
 	if (code == MHD_CONNECTION_NOTIFY_CLOSED)
 		events->closed(*connection);
 	else
@@ -33,11 +44,9 @@ on_request(void *closure, struct MHD_Connection *peer, const char *path,
 	   size_t *upload_size, void **connection)
 {
 	(void)version;
-	const struct backend_events *events = closure;
+	(void)closure;
 	if (*connection == NULL) {
-		*connection = MHD_get_connection_info(
-				      peer, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
-				      ->socket_context;
+		*connection = context_of(peer);
 		events->began(*connection, method, path);
 	} else if (*upload_size > 0) {
 		events->received(*connection, upload, *upload_size);
@@ -53,7 +62,7 @@ on_completion(void *closure, struct MHD_Connection *peer, void **connection,
 	      enum MHD_RequestTerminationCode code)
 {
 	(void)peer;
-	const struct backend_events *events = closure;
+	(void)closure;
 	if (*connection != NULL)
 		events->completed(*connection,
 				  code == MHD_REQUEST_TERMINATED_COMPLETED_OK);
@@ -62,7 +71,7 @@ on_completion(void *closure, struct MHD_Connection *peer, void **connection,
 
 /** With epoll and no thread, its one descriptor is one that it tells. */
 static void
-start_daemon(struct backend *backend, void *events, char *cert, char *key)
+start_daemon(struct backend *backend, char *cert, char *key)
 {
 	struct MHD_OptionItem tls[] = {
 		{cert != NULL ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0,
@@ -77,23 +86,31 @@ start_daemon(struct backend *backend, void *events, char *cert, char *key)
 		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET |
 			MHD_ALLOW_SUSPEND_RESUME |
 			(cert != NULL ? MHD_USE_TLS : 0),
-		0, NULL, NULL, on_request, events, MHD_OPTION_NOTIFY_COMPLETED,
-		on_completion, events, MHD_OPTION_NOTIFY_CONNECTION,
-		on_connection, events, MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
+		0, NULL, NULL, on_request, NULL, MHD_OPTION_NOTIFY_COMPLETED,
+		on_completion, NULL, MHD_OPTION_NOTIFY_CONNECTION,
+		on_connection, NULL, MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
 	if (backend->daemon != NULL)
 		backend->fd = descriptor_track(
 			MHD_get_daemon_info(backend->daemon,
 					    MHD_DAEMON_INFO_EPOLL_FD)
 				->epoll_fd);
 	fork_release();
+	/* The host has closed a standard stream, whose number must stay free.
+	 */
+	if (backend->daemon != NULL && backend->fd <= STDERR_FILENO) {
+		struct backend placeholder = *backend;
+		start_daemon(backend, cert, key);
+		backend_stop(&placeholder);
+	}
 }
 
 int
 backend_start(struct backend *backend, const struct settings *settings,
-	      const struct backend_events *events, struct error *error)
+	      const struct backend_events *given, struct error *error)
 {
+	events = given;
 	if (settings->cert_path == NULL) {
-		start_daemon(backend, (void *)events, NULL, NULL);
+		start_daemon(backend, NULL, NULL);
 		return backend->daemon != NULL
 			       ? 0
 			       : error_from_errno(
@@ -102,7 +119,7 @@ backend_start(struct backend *backend, const struct settings *settings,
 	struct buffer cert = {0}, key = {0};
 	if (file_read(settings->cert_path, PEM_SIZE_MAX, &cert, error) == 0 &&
 	    file_read(settings->key_path, PEM_SIZE_MAX, &key, error) == 0) {
-		start_daemon(backend, (void *)events, cert.data, key.data);
+		start_daemon(backend, cert.data, key.data);
 		error_set(
 			error, EINVAL,
 			"option 'tls': cannot serve with %s and %s, which must "
@@ -201,12 +218,24 @@ peer_resume(struct peer *peer)
 	MHD_resume_connection(LIBRARY(peer));
 }
 
+static ssize_t
+on_body_wanted(void *connection, uint64_t position, char *to, size_t room)
+{
+	(void)position;
+	ssize_t size = events->read_body(connection, to, room);
+	return size == BODY_END      ? MHD_CONTENT_READER_END_OF_STREAM
+	       : size == BODY_BROKEN ? MHD_CONTENT_READER_END_WITH_ERROR
+				     : size;
+}
+
 bool
 peer_reply(struct peer *peer, unsigned status, const struct header *headers,
-	   const struct buffer *body)
+	   int64_t body_size)
 {
-	struct MHD_Response *response = MHD_create_response_from_buffer(
-		body->size, body->data, MHD_RESPMEM_PERSISTENT);
+	struct MHD_Response *response = MHD_create_response_from_callback(
+		body_size != BODY_SIZE_UNKNOWN ? (uint64_t)body_size
+					       : MHD_SIZE_UNKNOWN,
+		BODY_STEP, on_body_wanted, context_of(LIBRARY(peer)), NULL);
 	if (response == NULL)
 		return false;
 	bool is_sound = true;

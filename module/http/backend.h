@@ -10,6 +10,8 @@
 /** The library's side of a connection. */
 struct peer;
 
+enum { BODY_END = -1, BODY_BROKEN = -2, BODY_SIZE_UNKNOWN = -1 };
+
 /** Each but the first gets what the first has returned. */
 struct backend_events {
 	void *(*opened)(struct peer *peer, int fd);
@@ -19,6 +21,9 @@ struct backend_events {
 	/** After the body, and each peer_resume(). False cuts the connection.
 	 */
 	bool (*awaits_reply)(void *connection);
+	/** Returns the size, BODY_END or BODY_BROKEN; 0 after peer_suspend().
+	 */
+	ssize_t (*read_body)(void *connection, char *to, size_t room);
 	void (*completed)(void *connection, bool is_delivered);
 	/** The library is about to close the descriptor. */
 	void (*closed)(void *connection);
@@ -80,7 +85,7 @@ struct header {
 	const char *name, *value;
 };
 
-/** A NULL name ends the headers. The body lasts until `completed`. */
+/** A NULL name ends the headers. The body comes from `read_body`. */
 bool
 peer_reply(struct peer *peer, unsigned status, const struct header *headers,
-	   const struct buffer *body);
+	   int64_t body_size);

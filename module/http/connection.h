@@ -3,10 +3,13 @@
  * thread.
  *
  *   READING -> WAITING or QUEUED ... -> SENDING -> READING again
+ *
+ * A streamed reply goes back and forth between QUEUED and SENDING.
  */
 #pragma once
 
 #include "base/clock.h"
+#include "http/download.h"
 #include "http/request.h"
 
 /** For a whole request to arrive, also on a connection that is kept alive. */
@@ -43,22 +46,37 @@ struct connection {
 	enum connection_phase phase;
 	/** It is cut then, unless it is waiting or queued. */
 	int64_t deadline;
-	/** It was let in only to be told that the server is full. */
-	bool is_surplus;
-	bool is_uploading, is_refused_early;
+	/** When it last became idle, or moved bytes of a body. */
+	int64_t active_at;
+	bool has_request, is_uploading, is_refused_early;
+	/** How much of the reply's buffer has gone, and what it counts as held.
+	 */
+	size_t sent_size, held_size;
+	struct download download;
+	/** The worker may still use the request and the reply. */
+	bool has_job;
 	struct request request;
 	struct reply reply;
 	struct error error;
 	struct job job;
 	/** Of the job, which sets REQUEST_PENDING to its result. */
 	_Atomic int status;
-	/** Called by the worker to set the status and rouse the server. */
+	/** Called by the worker: to set the status, and to rouse the server. */
 	void (*on_job_done)(struct connection *connection, int status);
+	void (*wake)(void);
 };
 
-/** The time that a client gets for a file or a reply of that size. */
-int64_t
-connection_transfer_deadline(size_t size);
+/** Whether its job has ended, or has more to send. */
+static inline bool
+connection_has_news(const struct connection *connection)
+{
+	return connection->status != REQUEST_PENDING ||
+	       connection->download.owner == OWNER_SERVER;
+}
+
+/** Of a closed connection: false until its job has ended. */
+bool
+connection_retire(struct connection *connection);
 
 /** Runs the next step of a request whose wait or job is over. */
 void
@@ -74,6 +92,9 @@ connection_received(void *context, const char *bytes, size_t size);
 
 bool
 connection_awaits_reply(void *context);
+
+ssize_t
+connection_read_body(void *context, char *to, size_t room);
 
 void
 connection_completed(void *context, bool is_delivered);

@@ -13,11 +13,17 @@
 
 #define ACCEPT_RETRY_NS (100 * NS_PER_MS)
 
+/** A transfer that has moved nothing for so long gives way to another. */
+#define STALL_NS (3 * NS_PER_SECOND)
+
+/** Should the host close our descriptors, nothing else can end a wait. */
+#define WAIT_MAX_NS NS_PER_SECOND
+
 enum {
-	/** So many more are let in, only to be told that the server is full. */
-	SURPLUS_MAX = 16,
+	/** One that has been cut stays for a turn. */
+	LISTED_MAX = CONNECTIONS_MAX + ENDPOINT_COUNT,
 	/* The wake-up, and two for each endpoint and connection. */
-	EVENTS_MAX = 1 + 2 * (ENDPOINT_COUNT + CONNECTIONS_MAX + SURPLUS_MAX),
+	EVENTS_MAX = 1 + 2 * (ENDPOINT_COUNT + LISTED_MAX),
 };
 
 static struct loop {
@@ -29,13 +35,15 @@ static struct loop {
 	struct backend backends[ENDPOINT_COUNT];
 	struct connection *connections;
 	int64_t accept_after;
-	bool has_work, is_hurried;
+	bool has_work, is_hurried, is_broken;
+	/** A download waits for the worker, or for its turn. */
+	bool is_worker_wanted;
 } loop;
 
 void
 loop_wake(void)
 {
-	if (gate_enter(&loop.gate))
+	if (gate_enter(&loop.gate) && descriptor_is_ours(loop.wake_fd))
 		eventfd_write(loop.wake_fd, 1);
 	gate_leave(&loop.gate);
 }
@@ -46,7 +54,8 @@ on_job_done(struct connection *connection, int status)
 {
 	gate_enter(&loop.gate);
 	connection->status = status;
-	eventfd_write(loop.wake_fd, 1);
+	if (descriptor_is_ours(loop.wake_fd))
+		eventfd_write(loop.wake_fd, 1);
 	gate_leave(&loop.gate);
 }
 
@@ -80,6 +89,7 @@ loop_add_endpoint(int index, struct endpoint endpoint, struct error *error)
 						     connection_began,
 						     connection_received,
 						     connection_awaits_reply,
+						     connection_read_body,
 						     connection_completed,
 						     connection_closed};
 	loop.endpoints[index] = endpoint;
@@ -93,30 +103,61 @@ loop_connections(void)
 	return loop.connections;
 }
 
-/** NULL if there is no room. */
+/** The library then finds the end of its input, and closes it. */
+static void
+cut(struct connection *connection)
+{
+	shutdown(connection->fd, SHUT_RDWR);
+	connection->deadline = DEADLINE_NEVER;
+	connection->is_uploading = false;
+}
+
+bool
+loop_make_room_for_upload(void)
+{
+	struct connection *other = loop.connections;
+	while (other != NULL && !other->is_uploading)
+		other = other->next;
+	if (other == NULL)
+		return true;
+	if (other->phase != CONNECTION_READING ||
+	    other->active_at + STALL_NS > clock_ns(CLOCK_MONOTONIC))
+		return false;
+	cut(other);
+	return true;
+}
+
+/** NULL if there is no room. The one that has been idle longest gives way. */
 static struct connection *
 connection_new(const struct settings *settings, int fd)
 {
-	int count = 0, regular_count = 0;
-	for (const struct connection *at = loop.connections; at != NULL;
-	     at = at->next, count++)
-		regular_count += !at->is_surplus;
-	struct connection *connection = count < CONNECTIONS_MAX + SURPLUS_MAX
-						? malloc(sizeof(*connection))
-						: NULL;
+	int count = 0;
+	struct connection *idlest = NULL;
+	for (struct connection *at = loop.connections; at != NULL;
+	     at = at->next, count++) {
+		if (at->phase == CONNECTION_READING && !at->is_uploading &&
+		    at->deadline != DEADLINE_NEVER &&
+		    (idlest == NULL || at->active_at < idlest->active_at))
+			idlest = at;
+	}
+	if (count >= LISTED_MAX || (count >= CONNECTIONS_MAX && idlest == NULL))
+		return NULL;
+	if (count >= CONNECTIONS_MAX)
+		cut(idlest);
+	struct connection *connection = malloc(sizeof(*connection));
 	if (connection == NULL)
 		return NULL;
-	bool is_surplus = regular_count == CONNECTIONS_MAX;
-	*connection = (struct connection){
-		loop.connections,
-		settings,
-		loop.service,
-		.fd = fd,
-		.drained_fd = -1,
-		.deadline = deadline_in(is_surplus ? BRIEF_TIMEOUT_NS
-						   : REQUEST_TIMEOUT_NS),
-		.is_surplus = is_surplus,
-		.on_job_done = on_job_done};
+	*connection =
+		(struct connection){loop.connections,
+				    settings,
+				    loop.service,
+				    .fd = fd,
+				    .drained_fd = -1,
+				    .deadline = deadline_in(REQUEST_TIMEOUT_NS),
+				    .active_at = clock_ns(CLOCK_MONOTONIC),
+
+				    .on_job_done = on_job_done,
+				    .wake = loop_wake};
 	return loop.connections = connection;
 }
 
@@ -149,10 +190,15 @@ watch(const struct connection *connection, struct pollfd events[2])
 	if (connection->phase == CONNECTION_DRAINING)
 		events[0] = (struct pollfd){connection->drained_fd,
 					    .events = POLLIN};
+	if (connection->phase == CONNECTION_QUEUED ||
+	    connection->phase == CONNECTION_CLOSED)
+		return DEADLINE_NEVER;
+	if (connection->has_job && loop.is_worker_wanted &&
+	    connection->deadline != DEADLINE_NEVER)
+		return MIN(connection->deadline,
+			   connection->active_at + STALL_NS);
 	if (connection->phase != CONNECTION_WAITING)
-		return connection->phase == CONNECTION_QUEUED
-			       ? DEADLINE_NEVER
-			       : connection->deadline;
+		return connection->deadline;
 	events[0] = (struct pollfd){request->wait_fd, .events = POLLIN};
 	if (request->is_interruptible)
 		events[1] =
@@ -178,7 +224,7 @@ attend(struct connection *connection, const struct pollfd events[2])
 			connection_proceed(connection);
 		break;
 	case CONNECTION_QUEUED:
-		if (connection->status != REQUEST_PENDING)
+		if (connection_has_news(connection))
 			connection_proceed(connection);
 		break;
 	case CONNECTION_DRAINING:
@@ -188,11 +234,52 @@ attend(struct connection *connection, const struct pollfd events[2])
 			connection->phase = CONNECTION_CLOSED;
 		break;
 	default:
-		if (is_due) {
-			shutdown(connection->fd, SHUT_RDWR);
-			connection->deadline = DEADLINE_NEVER;
-		}
+		if (is_due)
+			cut(connection);
 	}
+}
+
+/** Gives the turn to the oldest connection that wants it, if it is free. */
+static void
+settle_turns(void)
+{
+	struct request *oldest = NULL;
+	bool is_held = false;
+	loop.is_worker_wanted = false;
+	for (struct connection *at = loop.connections; at != NULL;
+	     at = at->next) {
+		struct request *request = &at->request;
+		oldest = request->turn == TURN_WANTED ? request : oldest;
+		is_held |= request->turn == TURN_HELD;
+		loop.is_worker_wanted |=
+			request->turn == TURN_WANTED ||
+			(at->has_job && request->priority == JOB_EXPORT &&
+			 !at->reply.is_streamed);
+	}
+	if (oldest != NULL && !is_held) {
+		oldest->turn = TURN_HELD;
+		oldest->wait_until = 0;
+	}
+}
+
+static bool
+is_lost(int fd)
+{
+	return fd >= 0 && !descriptor_is_ours(fd);
+}
+
+bool
+loop_is_broken(void)
+{
+	loop.is_broken |= is_lost(loop.wake_fd);
+	for (int i = 0; i < ENDPOINT_COUNT && loop.backends[i].daemon != NULL;
+	     i++)
+		loop.is_broken |= is_lost(loop.backends[i].fd) ||
+				  is_lost(*loop.endpoints[i].fd);
+	for (const struct connection *at = loop.connections; at != NULL;
+	     at = at->next)
+		loop.is_broken |= is_lost(at->fd) || is_lost(at->drained_fd);
+	return loop.is_broken;
 }
 
 static void
@@ -204,7 +291,7 @@ remove_closed(void)
 			descriptor_forget(at->fd);
 			at->fd = -1;
 		}
-		if (at->phase != CONNECTION_CLOSED) {
+		if (at->phase != CONNECTION_CLOSED || !connection_retire(at)) {
 			link = &at->next;
 			continue;
 		}
@@ -219,6 +306,8 @@ loop_turn(int64_t deadline)
 {
 	struct pollfd events[EVENTS_MAX] = {{loop.wake_fd, .events = POLLIN}},
 		      *end = events + 1;
+	settle_turns();
+	deadline = MIN(deadline, deadline_in(WAIT_MAX_NS));
 	bool may_accept = loop.accept_after <= clock_ns(CLOCK_MONOTONIC);
 	deadline = loop.has_work ? 0
 		   : may_accept  ? deadline
@@ -238,6 +327,8 @@ loop_turn(int64_t deadline)
 	}
 	if (descriptors_poll(events, end - events, deadline) < 0)
 		thread_sleep(ACCEPT_RETRY_NS);
+	if (loop_is_broken())
+		return;
 	if (events[0].revents != 0)
 		eventfd_read(loop.wake_fd, &(eventfd_t){0});
 	for (struct connection *at = loop.connections; at != NULL;
@@ -266,11 +357,32 @@ loop_hurry(void)
 	}
 }
 
+/** The library would close numbers that are now the host's, so it is leaked. */
+static void
+abandon(void)
+{
+	for (struct connection *at = loop.connections; at != NULL;
+	     at = at->next) {
+		descriptor_close(at->fd);
+		at->fd = -1;
+		at->request.has_lost_client = true;
+		download_cancel(&at->download);
+		at->phase = CONNECTION_CLOSED;
+	}
+	for (int i = 0; i < ENDPOINT_COUNT && loop.backends[i].daemon != NULL;
+	     i++) {
+		descriptor_close(loop.backends[i].fd);
+		loop.backends[i].daemon = NULL;
+	}
+	for (remove_closed(); loop.connections != NULL; remove_closed())
+		thread_sleep(ACCEPT_RETRY_NS);
+}
+
 void
 loop_close(void)
 {
 	loop.accept_after = DEADLINE_NEVER;
-	while (loop.connections != NULL) {
+	while (!loop_is_broken() && loop.connections != NULL) {
 		for (struct connection *at = loop.connections; at != NULL;
 		     at = at->next) {
 			at->request.has_lost_client = true;
@@ -278,6 +390,8 @@ loop_close(void)
 		}
 		loop_turn(DEADLINE_NEVER);
 	}
+	if (loop.is_broken)
+		abandon();
 	for (int i = 0; i < ENDPOINT_COUNT; i++)
 		backend_stop(&loop.backends[i]);
 	gate_close(&loop.gate);

@@ -10,7 +10,8 @@
 
 #include "http/connection.h"
 
-enum { CONNECTIONS_MAX = 64 };
+/** The connections beyond the slow requests are for quick ones. */
+enum { SLOW_REQUESTS_MAX = 64, CONNECTIONS_MAX = SLOW_REQUESTS_MAX + 16 };
 
 enum { ENDPOINT_PUBLIC, ENDPOINT_MEMBERS, ENDPOINT_COUNT };
 
@@ -33,6 +34,15 @@ loop_add_endpoint(int index, struct endpoint endpoint, struct error *error);
 /** Handles events, having waited for one until the deadline at most. */
 void
 loop_turn(int64_t deadline);
+
+/** Whether the host has closed a descriptor of the loop's. Only close it then.
+ */
+bool
+loop_is_broken(void);
+
+/** Cuts a file that is being opened if it has stalled. False if it has not. */
+bool
+loop_make_room_for_upload(void);
 
 /** Ends a turn's wait. Any thread. */
 void

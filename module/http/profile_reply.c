@@ -4,12 +4,9 @@
  */
 #include "http/profile_reply.h"
 
-#include <stdio.h>
-
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/util.h"
-#include "symbols/source_lines.h"
 
 enum { SCRAPE_SECONDS_DEFAULT = 30, SCRAPE_SECONDS_MAX = 3600 };
 
@@ -23,6 +20,7 @@ request_query(const struct request *request, struct query *query,
 		return -1;
 	if (query->view == MEASURE_TIME)
 		query->view = route->view;
+	query->shows_source = request->settings->shows_source;
 	return 0;
 }
 
@@ -80,35 +78,10 @@ report_with_downloads(const struct report *report)
 	return json_with(report_to_json(report), "downloads", urls);
 }
 
-void
-reply_describe_file(struct reply *reply, const struct query *query,
-		    const struct report *report)
-{
-	const struct format *format = query->format;
-	reply->content_type = format->content_type;
-	if (format->extensions[0] != NULL)
-		snprintf(reply->file_name, sizeof(reply->file_name),
-			 "ljprof-%d-%u%s", report->pid, report->id,
-			 format->extensions[0]);
-	reply->report = report_to_json(report);
-	reply->body.failed |= reply->report == NULL;
-}
-
 int
-reply_profile(const struct request *request, struct reply *reply,
-	      const struct query *query, struct profile *profile,
-	      struct error *error)
+reply_profile(struct reply *reply, const struct query *query,
+	      struct profile *profile, struct error *error)
 {
-	/*
-	 * Only the viewer shows source, and a file's names are not this
-	 * process's.
-	 */
-	if (request->settings->shows_source &&
-	    format_is_for_page(query->format) &&
-	    profile->report.origin != ORIGIN_FILE)
-		profile_add_source_lines(profile);
-	if (query_write(query, profile, &reply->body, error) != 0)
-		return -1;
-	reply_describe_file(reply, query, &profile->report);
-	return 0;
+	reply->format = query->format;
+	return query_write(query, profile, &reply->body, &reply->report, error);
 }

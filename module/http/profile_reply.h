@@ -31,11 +31,5 @@ report_with_downloads(const struct report *report);
 
 /** Writes the profile as the query asks. */
 int
-reply_profile(const struct request *request, struct reply *reply,
-	      const struct query *query, struct profile *profile,
-	      struct error *error);
-
-/** Sets the headers for a body that is this profile. */
-void
-reply_describe_file(struct reply *reply, const struct query *query,
-		    const struct report *report);
+reply_profile(struct reply *reply, const struct query *query,
+	      struct profile *profile, struct error *error);

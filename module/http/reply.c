@@ -57,7 +57,7 @@ reply_error(struct reply *reply, const struct error *error)
 	if (reply->status == HTTP_OK)
 		reply->status = status_for(error->code);
 	buffer_destroy(&reply->body);
-	reply->file_name[0] = '\0';
+	reply->format = NULL;
 	if (reply->is_for_go) {
 		reply->content_type = CONTENT_TYPE_TEXT;
 		text_append_clean(&reply->body, error->message,
@@ -76,19 +76,26 @@ reply_error(struct reply *reply, const struct error *error)
 bool
 reply_send(const struct reply *reply, struct peer *peer)
 {
-	const json_t *warnings = json_object_get(reply->report, "warnings");
-	const json_t *told = reply->is_for_member            ? reply->report
-			     : json_array_size(warnings) > 0 ? warnings
-							     : NULL;
+	const struct format *format = reply->format;
+	const struct report *report = &reply->report;
+	bool tells = format != NULL &&
+		     (reply->is_for_member || report->warning_count > 0);
+	json_t *told = !tells                 ? NULL
+		       : reply->is_for_member ? report_to_json(report)
+					      : report_warnings_to_json(report);
 	char *told_text = json_dumps(told, JSON_COMPACT | JSON_ENSURE_ASCII);
-	char disposition[sizeof(reply->file_name) + 32];
-	snprintf(disposition, sizeof(disposition),
-		 "attachment; filename=\"%s\"", reply->file_name);
+	json_decref(told);
+	char disposition[96] = "";
+	if (format != NULL && format->extensions[0] != NULL)
+		snprintf(disposition, sizeof(disposition),
+			 "attachment; filename=\"ljprof-%d-%u%s\"", report->pid,
+			 report->id, format->extensions[0]);
 	bool is_error = reply->status != HTTP_OK;
 	const struct header headers[] = {
-		{"Content-Type", reply->content_type},
+		{"Content-Type",
+		 format != NULL ? format->content_type : reply->content_type},
 		{"Content-Disposition",
-		 reply->file_name[0] != '\0' ? disposition : NULL},
+		 disposition[0] != '\0' ? disposition : NULL},
 		{"Allow", reply->allowed_methods},
 		{"WWW-Authenticate", reply->status == HTTP_UNAUTHORIZED
 					     ? "Basic realm=\"ljprof\""
@@ -105,8 +112,11 @@ reply_send(const struct reply *reply, struct peer *peer)
 		 told_text},
 		{0},
 	};
-	bool is_sent = (told == NULL || told_text != NULL) &&
-		       peer_reply(peer, reply->status, headers, &reply->body);
+	bool is_sent =
+		(!tells || told_text != NULL) &&
+		peer_reply(peer, reply->status, headers,
+			   reply->is_streamed ? BODY_SIZE_UNKNOWN
+					      : (int64_t)reply->body.size);
 	free(told_text);
 	return is_sent;
 }

@@ -1,8 +1,7 @@
 /* Builds and sends an answer. The server's thread. */
 #pragma once
 
-#include <jansson.h>
-
+#include "format/format.h"
 #include "http/backend.h"
 
 #define CONTENT_TYPE_JSON "application/json"
@@ -26,15 +25,16 @@ struct reply {
 	unsigned status;
 	const char *content_type;
 	struct buffer body;
-	/** Not empty for a download. */
-	char file_name[64];
+	/** It is sent while it is written, so its size is not known. */
+	bool is_streamed;
+	/** Of a body that is a profile, or NULL. With it comes the report. */
+	const struct format *format;
+	struct report report;
 	/** The value of the Allow header, or NULL. */
 	const char *allowed_methods;
 	/** Errors are told as Go's net/http/pprof tells them. */
 	bool is_for_go;
-	/** Of a body that is a profile. Owned. */
-	json_t *report;
-	/** A member gets that report in a header; others get its warnings. */
+	/** A member gets the report in a header; others get its warnings. */
 	bool is_for_member;
 	/** In a group, whose next request may be for a worker that has gone. */
 	bool ends_connection;

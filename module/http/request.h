@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "http/reply.h"
 #include "os/worker.h"
 #include "profile/report.h"
@@ -62,6 +63,8 @@ struct request {
 	bool is_interruptible;
 	_Atomic bool has_lost_client;
 	bool is_server_closing;
+	/** Only one request at a time has the turn, until its reply is made. */
+	enum { TURN_UNWANTED, TURN_WANTED, TURN_HELD } turn;
 	/** The next step, and what it waits for: the worker, or else these. */
 	request_step *next;
 	enum job_priority priority;
@@ -79,6 +82,14 @@ request_wait(struct request *request, int fd, int64_t deadline,
 	request->wait_fd = fd;
 	request->wait_until = deadline;
 	return REQUEST_PENDING;
+}
+
+/** Goes on when those that came earlier have had their turns. */
+static inline int
+request_wait_for_turn(struct request *request, request_step *next)
+{
+	request->turn = TURN_WANTED;
+	return request_wait(request, -1, DEADLINE_NEVER, next);
 }
 
 /** Has the worker run the last step. */

@@ -74,10 +74,10 @@ run_convert(struct call *call)
 	if (status == 0 && merged.report.interval_ns == 0)
 		status = error_set(&call->error, EINVAL,
 				   "there is no file to read");
+	struct report report;
 	if (status == 0)
-		status =
-			query_write(&query, &merged, &call->text, &call->error);
-	struct report report = merged.report;
+		status = query_write(&query, &merged, &call->text, &report,
+				     &call->error);
 	profile_destroy(&merged);
 	if (status != 0 || call_return_file(call) < 0)
 		return -1;

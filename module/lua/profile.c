@@ -76,11 +76,18 @@ run_dump(struct call *call)
 	};
 	struct query query;
 	struct report report;
+	const char *path = NULL;
 	if (parse_query(call, known[kind_of_origin(call->origin)], &query) !=
 		    0 ||
-	    profiler_export(&query, &call->text, &report, &call->error) != 0)
+	    option_string(call->options, "path", &path, &call->error) != 0)
 		return -1;
-	return call_return_file(call);
+	if (path != NULL)
+		return call_return_true(
+			call,
+			profiler_save(&query, path, &report, &call->error));
+	return profiler_export(&query, &call->text, &report, &call->error) == 0
+		       ? call_return_text(call)
+		       : -1;
 }
 
 static int

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "os/descriptors.h"
 
 enum { READ_STEP = 16 << 10, PIPE_TIMEOUT_MS = 2000 };
@@ -91,42 +92,85 @@ file_write_all(int fd, const void *bytes, size_t size)
 	return status;
 }
 
+/** The file is opened for its first bytes, so an earlier error is told first.
+ */
+struct file_sink {
+	struct sink sink;
+	const char *path;
+	int fd;
+	/** Both are empty where the file itself is written. */
+	char target[PATH_MAX], temporary[PATH_MAX + 32];
+};
+
 static int
-write_and_close(int fd, const struct buffer *content)
+open_for_replacing(struct file_sink *file)
 {
-	if (fd < 0)
-		return -1;
-	if (file_write_all(fd, content->data, content->size) == 0)
-		return descriptor_close(fd);
-	int cause = errno;
-	descriptor_close(fd);
-	errno = cause;
-	return -1;
+	struct stat old;
+	bool exists = stat(file->path, &old) == 0;
+	/* Renaming would replace /dev/stdout itself. */
+	if (exists && !S_ISREG(old.st_mode))
+		return descriptor_open(file->path, O_WRONLY, 0);
+	if (realpath(file->path, file->target) == NULL)
+		snprintf(file->target, sizeof(file->target), "%s", file->path);
+	snprintf(file->temporary, sizeof(file->temporary), "%s.%llx.tmp",
+		 file->target, (long long)clock_ns(CLOCK_REALTIME));
+	return descriptor_open(file->temporary, O_WRONLY | O_CREAT | O_EXCL,
+			       exists ? old.st_mode & 0777 : 0666);
+}
+
+static bool
+file_take(struct sink *sink, struct buffer *bytes)
+{
+	struct file_sink *file = (struct file_sink *)sink;
+	if (file->fd < 0)
+		file->fd = open_for_replacing(file);
+	if (file->fd < 0 ||
+	    file_write_all(file->fd, bytes->data, bytes->size) != 0)
+		error_from_errno(&sink->failure, "%s", file->path);
+	return sink->failure.code == 0;
+}
+
+int
+file_produce(const char *path, file_producer *produce, void *argument,
+	     struct error *error)
+{
+	/* Too large for the stack of a fiber. */
+	struct file_sink *file = memory_new(1, sizeof(*file));
+	if (file == NULL)
+		return error_out_of_memory(error);
+	file->sink.take = file_take;
+	file->sink.threshold = SINK_THRESHOLD;
+	file->path = path;
+	file->fd = -1;
+	struct buffer out = {.sink = &file->sink};
+	int status = produce(argument, &out, error) != 0
+			     ? -1
+			     : buffer_finish(&out, error);
+	buffer_destroy(&out);
+	bool has_temporary = file->fd >= 0 && file->temporary[0] != '\0';
+	if (descriptor_close(file->fd) != 0 && status == 0)
+		status = error_from_errno(error, "%s", path);
+	if (has_temporary && status == 0 &&
+	    rename(file->temporary, file->target) != 0)
+		status = error_from_errno(error, "%s", path);
+	if (has_temporary && status != 0)
+		unlink(file->temporary);
+	memory_free(file);
+	return status;
+}
+
+static int
+copy_content(void *argument, struct buffer *out, struct error *error)
+{
+	(void)error;
+	const struct buffer *content = argument;
+	buffer_append_large(out, content->data, content->size);
+	return 0;
 }
 
 int
 file_replace(const char *path, const struct buffer *content,
 	     struct error *error)
 {
-	struct stat old;
-	bool exists = stat(path, &old) == 0;
-	if (exists && !S_ISREG(old.st_mode)) {
-		/* Renaming would replace /dev/stdout itself. */
-		if (write_and_close(descriptor_open(path, O_WRONLY, 0),
-				    content) != 0)
-			return error_from_errno(error, "%s", path);
-		return 0;
-	}
-	char resolved[PATH_MAX], temporary[PATH_MAX + 32];
-	const char *target = realpath(path, resolved) != NULL ? resolved : path;
-	snprintf(temporary, sizeof(temporary), "%s.%llx.tmp", target,
-		 (long long)clock_ns(CLOCK_REALTIME));
-	int fd = descriptor_open(temporary, O_WRONLY | O_CREAT | O_EXCL,
-				 exists ? old.st_mode & 0777 : 0666);
-	if (write_and_close(fd, content) == 0 && rename(temporary, target) == 0)
-		return 0;
-	error_from_errno(error, "%s", path);
-	if (fd >= 0)
-		unlink(temporary);
-	return -1;
+	return file_produce(path, copy_content, (void *)content, error);
 }

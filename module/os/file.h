@@ -17,3 +17,12 @@ file_write_all(int fd, const void *bytes, size_t size);
 int
 file_replace(const char *path, const struct buffer *content,
 	     struct error *error);
+
+/** Appends a file's content to `out`, which has a sink. */
+typedef int
+file_producer(void *argument, struct buffer *out, struct error *error);
+
+/** Like file_replace(), without holding all of the content in memory. */
+int
+file_produce(const char *path, file_producer *produce, void *argument,
+	     struct error *error);

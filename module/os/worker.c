@@ -1,6 +1,7 @@
 /* Runs jobs by priority, and then in order. Any thread. */
 #include "os/worker.h"
 
+#include "base/memory.h"
 #include "base/util.h"
 #include "os/arena.h"
 #include "os/futex.h"
@@ -39,6 +40,25 @@ take_job(int64_t *wake_at)
 	return job;
 }
 
+static void
+set_priority(enum job_priority priority)
+{
+	worker.priority = priority;
+	work_memory.bounded_thread =
+		priority == JOB_EXPORT || priority == JOB_SCRAPE
+			? pthread_self()
+			: 0;
+}
+
+static void
+run_at(enum job_priority priority, void (*run)(void *), void *argument)
+{
+	enum job_priority interrupted = worker.priority;
+	set_priority(priority);
+	run(argument);
+	set_priority(interrupted);
+}
+
 /** Runs one job that may interrupt the present one, if there is any. */
 static bool
 run_job(int64_t *wake_at)
@@ -48,10 +68,7 @@ run_job(int64_t *wake_at)
 	pthread_mutex_unlock(&worker.lock);
 	if (job == NULL)
 		return false;
-	enum job_priority interrupted = worker.priority;
-	worker.priority = job->priority;
-	job->run(job->argument);
-	worker.priority = interrupted;
+	run_at(job->priority, job->run, job->argument);
 	return true;
 }
 
@@ -119,7 +136,7 @@ int
 worker_call(void (*run)(void *argument), void *argument, struct error *error)
 {
 	if (worker.thread == pthread_self()) {
-		run(argument);
+		run_at(JOB_SYMBOLS, run, argument);
 		return 0;
 	}
 	struct call call = {.run = run, .argument = argument};
@@ -146,6 +163,14 @@ worker_wait_while(_Atomic uint32_t *word, uint32_t value, int64_t deadline)
 }
 
 void
+worker_yield(void)
+{
+	int64_t ignored = DEADLINE_NEVER;
+	while (worker.thread == pthread_self() && run_job(&ignored))
+		continue;
+}
+
+void
 worker_notify(void)
 {
 	worker.events++;
@@ -156,4 +181,7 @@ void
 worker_after_fork(void)
 {
 	worker = (struct worker){.lock = PTHREAD_MUTEX_INITIALIZER};
+	/* The parent's jobs will never free their blocks here. */
+	work_memory.bounded_thread = 0;
+	work_memory.used = 0;
 }

@@ -9,8 +9,17 @@
 
 #include "base/error.h"
 
-/** While a job waits, those of a higher priority run in its place. */
-enum job_priority { JOB_EXPORT = 1, JOB_BACKTRACE, JOB_SYMBOLS };
+/**
+ * While a job waits or yields, those of a higher priority run in its place. The
+ * first two are refused memory past the limit of the work memory.
+ */
+enum job_priority {
+	JOB_EXPORT = 1,
+	JOB_SCRAPE,
+	JOB_BACKTRACE,
+	JOB_UPKEEP,
+	JOB_SYMBOLS
+};
 
 /** Set the first three fields. The worker leaves it alone once it has begun. */
 struct job {
@@ -35,6 +44,18 @@ worker_call(void (*run)(void *argument), void *argument, struct error *error);
  */
 bool
 worker_wait_while(_Atomic uint32_t *word, uint32_t value, int64_t deadline);
+
+/** Runs the more urgent jobs that are due. Other threads return at once. */
+void
+worker_yield(void);
+
+/** For the steps of a long loop that holds no lock. */
+static inline void
+worker_yield_at(uint64_t step)
+{
+	if (step % 1024 == 1023)
+		worker_yield();
+}
 
 /** Signal-safe. */
 void

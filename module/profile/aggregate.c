@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/sort.h"
+#include "os/worker.h"
 
 static struct aggregate_key
 key_of(const struct profile_sample *sample, unsigned distinctions)
@@ -22,14 +23,17 @@ key_of(const struct profile_sample *sample, unsigned distinctions)
 
 struct table
 aggregate_samples(const struct profile *profile, unsigned distinctions,
-		  bool *failed)
+		  uint32_t *next, bool *failed)
 {
 	bool is_memory = profile->report.measure != MEASURE_TIME;
 	struct table aggregates =
 		is_memory ? TABLE_OF(struct aggregate_key,
 				     struct memory_aggregate)
 			  : TABLE_OF(struct aggregate_key, struct aggregate);
-	for (uint32_t i = 0; i < profile->sample_count; i++) {
+	while (*next < profile->sample_count &&
+	       (is_memory || aggregates.count < AGGREGATES_MAX)) {
+		uint32_t i = (*next)++;
+		worker_yield_at(i);
 		const struct profile_sample *sample = &profile->samples[i];
 		if (sample->count == 0 && !is_memory)
 			continue;
@@ -37,6 +41,7 @@ aggregate_samples(const struct profile *profile, unsigned distinctions,
 		uint32_t id = table_intern(&aggregates, &key);
 		if (id == 0) {
 			*failed = true;
+			*next = profile->sample_count;
 			break;
 		}
 		struct aggregate *aggregate = table_row(&aggregates, id);
@@ -47,6 +52,22 @@ aggregate_samples(const struct profile *profile, unsigned distinctions,
 				&profile->memory[i]);
 	}
 	return aggregates;
+}
+
+void
+aggregates_visit(const struct profile *profile, unsigned distinctions,
+		 aggregate_visitor *visit, void *context, bool *failed)
+{
+	for (uint32_t next = 0; next < profile->sample_count && !*failed;) {
+		struct table aggregates =
+			aggregate_samples(profile, distinctions, &next, failed);
+		for (uint32_t id = 1; id <= aggregates.count && !*failed;
+		     id++) {
+			worker_yield_at(id);
+			visit(context, table_row(&aggregates, id));
+		}
+		table_clear(&aggregates);
+	}
 }
 
 static struct profile_sample
@@ -65,21 +86,19 @@ sample_of(struct aggregate_key key, uint64_t count)
  * stride.
  */
 static void
-thin_time(struct profile *profile, const struct table *aggregates,
-	  uint32_t limit)
+thin_time(struct profile *profile, uint32_t limit)
 {
 	uint64_t stride = profile_total(profile) / limit + 1, carried = 0;
+	uint32_t end = profile->sample_count;
 	profile->sample_count = 0;
-	for (uint32_t id = 1; id <= aggregates->count; id++) {
-		const struct aggregate *aggregate = table_row(aggregates, id);
-		carried += aggregate->count;
-		uint64_t count = id == aggregates->count
-					 ? carried
-					 : carried - carried % stride;
-		carried -= count;
-		if (count > 0)
-			profile_add_sample(profile,
-					   sample_of(aggregate->key, count));
+	for (uint32_t i = 0; i < end; i++) {
+		struct profile_sample sample = profile->samples[i];
+		carried += sample.count;
+		sample.count =
+			i + 1 == end ? carried : carried - carried % stride;
+		carried -= sample.count;
+		if (sample.count > 0)
+			profile_add_sample(profile, sample);
 	}
 	report_warn(
 		&profile->report,
@@ -132,19 +151,41 @@ thin_memory(struct profile *profile, struct table *aggregates, uint32_t limit)
 		    "show as " FRAME_NAME_DROPPED);
 }
 
+/** Each aggregate is written over samples that have been read. */
+static void
+merge_equal(struct profile *profile, unsigned distinctions)
+{
+	uint32_t kept = 0;
+	for (uint32_t next = 0; next < profile->sample_count;) {
+		struct table aggregates = aggregate_samples(
+			profile, distinctions, &next, &profile->failed);
+		for (uint32_t id = 1; id <= aggregates.count; id++) {
+			const struct aggregate *aggregate =
+				table_row(&aggregates, id);
+			profile->samples[kept++] =
+				sample_of(aggregate->key, aggregate->count);
+		}
+		table_clear(&aggregates);
+	}
+	profile->sample_count = kept;
+}
+
 void
 profile_thin(struct profile *profile, uint32_t limit, bool keeps_times)
 {
 	if (profile->sample_count <= limit)
 		return;
+	unsigned distinctions = AGGREGATE_BY_STATES | AGGREGATE_BY_LABELS |
+				(keeps_times ? AGGREGATE_BY_TIMES : 0);
+	if (profile->report.measure == MEASURE_TIME) {
+		merge_equal(profile, distinctions);
+		if (profile->sample_count > limit)
+			thin_time(profile, limit);
+		return;
+	}
 	struct table aggregates = aggregate_samples(
-		profile,
-		AGGREGATE_BY_STATES | AGGREGATE_BY_LABELS |
-			(keeps_times ? AGGREGATE_BY_TIMES : 0),
-		&profile->failed);
-	if (aggregates.count > limit && profile->report.measure == MEASURE_TIME)
-		thin_time(profile, &aggregates, limit);
-	else if (aggregates.count > limit)
+		profile, distinctions, &(uint32_t){0}, &profile->failed);
+	if (aggregates.count > limit)
 		thin_memory(profile, &aggregates, limit);
 	table_clear(&aggregates);
 }

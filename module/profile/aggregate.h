@@ -29,13 +29,26 @@ struct memory_aggregate {
 	struct profile_memory memory;
 };
 
+/** So that a large profile is not held twice over. */
+enum { AGGREGATES_MAX = 3 << 16 };
+
 /**
- * A table of either kind of row in order of first sight, for the caller to
- * clear. When memory runs out it is incomplete, and `failed` is set.
+ * Adds up the samples from `next` on, and moves it past them: all of memory,
+ * and of time as many as give AGGREGATES_MAX rows. Returns a table of either
+ * kind of row in order of first sight, for the caller to clear. Running out of
+ * memory skips the rest, and sets `failed`.
  */
 struct table
 aggregate_samples(const struct profile *profile, unsigned distinctions,
-		  bool *failed);
+		  uint32_t *next, bool *failed);
+
+typedef void
+aggregate_visitor(void *context, const struct aggregate *aggregate);
+
+/** Visits all rows. In a large profile, a key may come more than once. */
+void
+aggregates_visit(const struct profile *profile, unsigned distinctions,
+		 aggregate_visitor *visit, void *context, bool *failed);
 
 /**
  * Leaves at most `limit` distinct samples, with the same total and a warning.

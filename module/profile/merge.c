@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/util.h"
+#include "os/worker.h"
 #include "profile/infer.h"
 
 /** By the ids of a part, those in the merged profile. */
@@ -34,7 +35,16 @@ map_stacks(struct profile *profile, const struct profile *part,
 			table_intern(&profile->functions, &function);
 		profile->failed |= map->functions[id] == 0;
 	}
+	/* Thinning leaves stacks behind that no sample has. */
+	for (uint32_t i = 0; i < part->sample_count; i++)
+		map->stacks[part->samples[i].stack] = 1;
+	for (uint32_t id = part->stacks.count; id > 0; id--)
+		map->stacks[profile_stack(part, id)->caller] |= map->stacks[id];
+	map->stacks[0] = 0;
 	for (uint32_t id = 1; id <= part->stacks.count; id++) {
+		worker_yield_at(id);
+		if (map->stacks[id] == 0)
+			continue;
 		const struct profile_stack *stack = profile_stack(part, id);
 		const struct profile_frame *frame =
 			profile_frame(part, stack->frame);

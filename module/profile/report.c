@@ -47,6 +47,20 @@ report_clear_counters(struct report *report)
 }
 
 void
+report_add_counters(struct report *report, const struct report *other)
+{
+	report->cpu_ns += other->cpu_ns;
+	report->other_threads_cpu_ns += other->other_threads_cpu_ns;
+	report->samples += other->samples;
+	report->overruns += other->overruns;
+	report->dropped += other->dropped;
+	report->truncated += other->truncated;
+	report->outside_vm += other->outside_vm;
+	for (int state = 0; state < VM_STATE_COUNT; state++)
+		report->vmstate[state] += other->vmstate[state];
+}
+
+void
 report_merge(struct report *report, const struct report *other)
 {
 	int64_t end = MAX(report->started_ns + report->duration_ns,
@@ -66,15 +80,7 @@ report_merge(struct report *report, const struct report *other)
 	}
 	report->running |= other->running;
 	report->mode = MAX(report->mode, other->mode);
-	report->cpu_ns += other->cpu_ns;
-	report->other_threads_cpu_ns += other->other_threads_cpu_ns;
-	report->samples += other->samples;
-	report->overruns += other->overruns;
-	report->dropped += other->dropped;
-	report->truncated += other->truncated;
-	report->outside_vm += other->outside_vm;
-	for (int state = 0; state < VM_STATE_COUNT; state++)
-		report->vmstate[state] += other->vmstate[state];
+	report_add_counters(report, other);
 	for (int i = 0; i < other->warning_count; i++)
 		report_warn(report, "%s", other->warnings[i]);
 }

@@ -110,6 +110,10 @@ report_warn(struct report *report, const char *format, ...);
 void
 report_clear_counters(struct report *report);
 
+/** The CPU times too. */
+void
+report_add_counters(struct report *report, const struct report *other);
+
 /** Adds the counters and warnings of another profile, and covers its time. */
 void
 report_merge(struct report *report, const struct report *other);

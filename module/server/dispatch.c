@@ -124,17 +124,36 @@ answer(struct request *request, struct reply *reply, struct error *error)
 
 /** A file and its profile take much of the host's memory, so one at a time. */
 static int
-begin_upload(struct connection *connection, size_t size, struct error *error)
+begin_upload(struct connection *connection, struct error *error)
 {
-	for (const struct connection *other = loop_connections(); other != NULL;
-	     other = other->next) {
-		if (other->is_uploading)
-			return error_set(
-				error, EAGAIN,
-				"another file is being opened; try again");
-	}
+	if (!loop_make_room_for_upload())
+		return error_set(error, EAGAIN,
+				 "another file is being opened; try again");
 	connection->is_uploading = true;
-	connection->deadline = connection_transfer_deadline(size);
+	connection->active_at = clock_ns(CLOCK_MONOTONIC);
+	return 0;
+}
+
+static bool
+is_slow(const struct route *route)
+{
+	return route != NULL &&
+	       (route->priority != 0 || route->origin == ORIGIN_SCRAPE);
+}
+
+/** A full server can still be asked for a report, and stopped. */
+static int
+check_load(const struct connection *connection, struct error *error)
+{
+	int count = 0;
+	for (const struct connection *at = loop_connections(); at != NULL;
+	     at = at->next)
+		count += at->has_request && is_slow(at->request.route);
+	if (count > SLOW_REQUESTS_MAX && is_slow(connection->request.route))
+		return error_set(error, EAGAIN,
+				 "the server is at its limit of %d downloads, "
+				 "scrapes and stack dumps at once",
+				 SLOW_REQUESTS_MAX);
 	return 0;
 }
 
@@ -143,11 +162,9 @@ static int
 admit(struct connection *connection, struct error *error)
 {
 	struct request *request = &connection->request;
-	if (connection->is_surplus)
-		return error_set(error, EAGAIN,
-				 "the server is at its limit of %d connections",
-				 CONNECTIONS_MAX);
 	request->route = route_find(request->path);
+	if (check_load(connection, error) != 0)
+		return -1;
 	bool takes_file = request->route != NULL && request->route->takes_file;
 	const char *length = peer_header(request->peer, "Content-Length");
 	size_t size = length != NULL ? strtoull(length, NULL, 10) : 0;
@@ -158,7 +175,7 @@ admit(struct connection *connection, struct error *error)
 	if (check_size_and_host(request, &connection->reply, error) != 0 ||
 	    check_route(request, &connection->reply, error) != 0)
 		return -1;
-	return begin_upload(connection, size, error);
+	return begin_upload(connection, error);
 }
 
 const struct service dispatch_service = {admit, answer};

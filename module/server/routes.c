@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/json_text.h"
+#include "base/memory.h"
 #include "base/util.h"
 #include "control/profiler.h"
 #include "format/read.h"
@@ -16,23 +17,10 @@
 #include "symbols/status.h"
 
 static int
-reply_file(const struct request *request, struct reply *reply,
-	   const struct query *query, struct error *error)
+reply_file(struct reply *reply, const struct query *query, struct error *error)
 {
-	struct profile profile;
-	profile_create(&profile);
-	int status;
-	if (format_is_for_page(query->format)) {
-		status = profiler_read(query, &profile, error) != 0
-				 ? -1
-				 : reply_profile(request, reply, query,
-						 &profile, error);
-	} else if ((status = profiler_export(query, &reply->body,
-					     &profile.report, error)) == 0) {
-		reply_describe_file(reply, query, &profile.report);
-	}
-	profile_destroy(&profile);
-	return status;
+	reply->format = query->format;
+	return profiler_export(query, &reply->body, &reply->report, error);
 }
 
 static int
@@ -98,14 +86,14 @@ answer_download(struct request *request, struct reply *reply,
 	struct query query;
 	if (request_query(request, &query, error) != 0)
 		return -1;
-	return reply_file(request, reply, &query, error);
+	return reply_file(reply, &query, error);
 }
 
 static int
 answer_open(struct request *request, struct reply *reply, struct error *error)
 {
 	if (request->body.failed)
-		return error_out_of_memory(error);
+		return memory_refusal(error);
 	struct profile profile;
 	profile_create(&profile);
 	int status =
@@ -114,8 +102,7 @@ answer_open(struct request *request, struct reply *reply, struct error *error)
 	buffer_destroy(&request->body);
 	if (status == 0)
 		status = reply_profile(
-			request, reply,
-			&(struct query){.format = &format_viewer_data},
+			reply, &(struct query){.format = &format_viewer_data},
 			&profile, error);
 	profile_destroy(&profile);
 	return status;
@@ -149,7 +136,7 @@ release_scrape(void *query)
 static int
 export_scrape(struct request *request, struct reply *reply, struct error *error)
 {
-	return reply_file(request, reply, request->state, error);
+	return reply_file(reply, request->state, error);
 }
 
 static int
@@ -167,7 +154,7 @@ stop_scrape(struct request *request, struct reply *reply, struct error *error)
 		return error_set(error, ECONNABORTED,
 				 "the connection closed during the profile");
 	request->has_lost_client = false;
-	return request_queue(request, JOB_EXPORT, export_scrape);
+	return request_queue(request, JOB_SCRAPE, export_scrape);
 }
 
 static int

@@ -9,22 +9,26 @@
 
 #include "group/member.h"
 #include "http/loop.h"
+#include "os/descriptors.h"
 #include "os/futex.h"
 #include "os/thread.h"
 #include "server/dispatch.h"
 
-/** A request that is deep in an export must not hold up the host's exit. */
-#define EXIT_TIMEOUT_NS (500 * NS_PER_MS)
+/** A request that is deep in an export must not hold up the host. */
+#define CLOSE_TIMEOUT_NS (400 * NS_PER_MS)
+
+/** For a new server, while the thread of the old one is still finishing. */
+#define SUCCESSION_TIMEOUT_NS (3 * NS_PER_SECOND)
 
 /** In a group, a request may have come to a worker just as it exits. */
 #define DRAIN_TIMEOUT_NS (5 * NS_PER_SECOND)
 
-enum phase { IDLE, SERVING, CLOSING, LEFT_IN_PARENT };
+enum phase { IDLE, SERVING, CLOSING, LEFT_IN_PARENT, BROKEN };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static uint32_t last_serial;
-/** Others change it under the lock; the thread only ends CLOSING. */
+/** Others change it under the lock; the thread only sets it as it ends. */
 static _Atomic uint32_t phase;
 
 /** Constant while the thread runs, which alone takes it apart. */
@@ -37,14 +41,14 @@ static struct server {
 } server;
 
 static void
-take_apart(void)
+take_apart(enum phase next)
 {
 	listener_close(&server.listener);
 	member_withdraw(&server.member);
 	loop_close();
 	member_leave(&server.member);
 	settings_destroy(&server.settings);
-	phase = IDLE;
+	phase = next;
 	futex_wake(&phase);
 }
 
@@ -52,7 +56,7 @@ static void
 serve_until_quiet(int64_t deadline)
 {
 	loop_turn(0);
-	while (loop_connections() != NULL &&
+	while (loop_connections() != NULL && !loop_is_broken() &&
 	       clock_ns(CLOCK_MONOTONIC) < deadline)
 		loop_turn(deadline);
 }
@@ -73,11 +77,18 @@ drain(void)
 static void *
 serve(void *unused)
 {
-	while (phase != CLOSING)
+	/* The starter sets the phase under the lock. */
+	pthread_mutex_lock(&lock);
+	pthread_mutex_unlock(&lock);
+	while (phase != CLOSING && !loop_is_broken())
 		loop_turn(DEADLINE_NEVER);
-	if (server.settings.group != NULL)
+	pthread_mutex_lock(&lock);
+	enum phase next = phase == CLOSING ? IDLE : BROKEN;
+	phase = CLOSING;
+	pthread_mutex_unlock(&lock);
+	if (server.settings.group != NULL && !loop_is_broken())
 		drain();
-	take_apart();
+	take_apart(next);
 	return unused;
 }
 
@@ -112,9 +123,10 @@ assemble(struct options options, struct error *error)
 			   error);
 }
 
-static bool
-close_within(uint32_t serial, int64_t timeout_ns)
+bool
+server_close(uint32_t serial)
 {
+	int64_t timeout_ns = CLOSE_TIMEOUT_NS;
 	pthread_mutex_lock(&lock);
 	bool is_match = phase == SERVING &&
 			(serial == 0 || serial == server.info.serial);
@@ -136,7 +148,7 @@ server_at_exit(void)
 	if (pthread_mutex_trylock(&lock) != 0)
 		return;
 	pthread_mutex_unlock(&lock);
-	close_within(0, EXIT_TIMEOUT_NS);
+	server_close(0);
 }
 
 /** Abandons the server: its thread is gone and its descriptors closed. */
@@ -161,6 +173,10 @@ server_start(struct options options, struct server_info *info,
 {
 	static pthread_once_t prepared = PTHREAD_ONCE_INIT;
 	pthread_once(&prepared, server_prepare);
+	int64_t deadline = deadline_in(SUCCESSION_TIMEOUT_NS);
+	if (phase == SERVING && !descriptor_is_ours(server.listener.fd))
+		futex_wait_while(&phase, SERVING, deadline);
+	futex_wait_while(&phase, CLOSING, deadline);
 	pthread_mutex_lock(&lock);
 	int status = -1;
 	if (phase == SERVING || phase == CLOSING) {
@@ -168,7 +184,7 @@ server_start(struct options options, struct server_info *info,
 			  server.info.url);
 	} else if (assemble(options, error) != 0 ||
 		   thread_start("ljprof-http", serve, NULL, error) != 0) {
-		take_apart();
+		take_apart(IDLE);
 	} else {
 		server.info.serial = ++last_serial;
 		*info = server.info;
@@ -191,14 +207,13 @@ server_current(struct server_info *info, struct error *error)
 				   "the server on %s stayed in the parent of a "
 				   "fork; call serve() again in this process",
 				   server.info.url);
+	else if (phase == BROKEN)
+		status = error_set(error, EBADF,
+				   "the host has closed descriptors of the "
+				   "server on %s; call serve() again",
+				   server.info.url);
 	else
 		status = error_set(error, ENOENT, "no server is running");
 	pthread_mutex_unlock(&lock);
 	return status;
-}
-
-bool
-server_close(uint32_t serial)
-{
-	return close_within(serial, DEADLINE_NEVER / 2);
 }

@@ -4,8 +4,12 @@
  */
 #include "store/eviction.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
+#include "os/futex.h"
+#include "os/worker.h"
 #include "store/history.h"
 
 /** Time to download a profile, however large it is. */
@@ -14,13 +18,40 @@
 /** For each table, by id: whether a row is in use, and then its new id. */
 struct marks {
 	uint32_t *stacks, *frames, *definitions, *labels;
+	/** Windows that are added meanwhile have no rows. */
+	struct window *first, *last;
 };
+
+static struct window *
+next_window(const struct marks *marks, const struct window *window)
+{
+	return window != marks->last ? window->next : NULL;
+}
+
+/** Lets go of the lock. Only an idle store's rows can be borrowed. */
+static bool
+borrow_rows(struct store *store)
+{
+	if (store->export_count > 0)
+		return false;
+	store->is_lent = true;
+	store_unlock(store);
+	return true;
+}
+
+static void
+return_rows(struct store *store)
+{
+	store_lock(store);
+	store->is_lent = false;
+	futex_wake(&store->is_lent);
+}
 
 static void
 mark(const struct store *store, const struct marks *marks)
 {
-	for (const struct window *window = store->windows; window != NULL;
-	     window = window->next) {
+	for (const struct window *window = marks->first; window != NULL;
+	     window = next_window(marks, window)) {
 		for (uint32_t i = 0; i < window_row_count(window); i++) {
 			const struct window_sample *row = window_row(window, i);
 			marks->stacks[row->stack] = marks->labels[row->labels] =
@@ -60,26 +91,46 @@ is_of_this_epoch(const struct store *store,
 	return false;
 }
 
-/** Frees what unmarked rows own. NULL marks nothing. */
+/** Frees the symbols of unmarked frames. NULL marks none. */
 static void
-release(struct store *store, const struct marks *marks)
+release_symbols(struct store *store, const uint32_t *marks)
 {
 	for (uint32_t id = 1; id <= store->frames.count; id++) {
 		struct store_frame *frame = table_row(&store->frames, id);
-		if ((marks == NULL || marks->frames[id] == 0) &&
-		    frame->symbol != NULL)
-			budget_free(&store->budget, frame->symbol,
-				    frame->symbol->size);
+		if ((marks != NULL && marks[id] != 0) || frame->symbol == NULL)
+			continue;
+		store->budget.used -= frame->symbol->size;
+		memory_free(frame->symbol);
 	}
+}
+
+static void
+compact_bodies(struct store *store, uint32_t *marks)
+{
+	size_t size = 0;
 	for (uint32_t id = 1; id <= store->definitions.count; id++) {
 		struct store_definition *definition =
 			table_row(&store->definitions, id);
 		/* The recorder counts on the keys of this epoch being known. */
-		if (marks != NULL && is_of_this_epoch(store, definition))
-			marks->definitions[id] = 1;
-		if (marks == NULL || marks->definitions[id] == 0)
-			budget_free(&store->budget, definition->body,
-				    definition->body_size);
+		marks[id] |= is_of_this_epoch(store, definition);
+		if (marks[id] == 0)
+			continue;
+		memmove(store->bodies.bytes + size,
+			store_body(store, definition), definition->body_size);
+		definition->body_offset = size;
+		size += definition->body_size;
+	}
+	store->bodies.size = size;
+	char *bytes =
+		size > 0 ? budget_resize(&store->budget, store->bodies.bytes,
+					 store->bodies.capacity, size)
+			 : NULL;
+	if (size == 0)
+		budget_free(&store->budget, store->bodies.bytes,
+			    store->bodies.capacity);
+	if (size == 0 || bytes != NULL) {
+		store->bodies.bytes = bytes;
+		store->bodies.capacity = size;
 	}
 }
 
@@ -95,8 +146,8 @@ renumber(struct store *store, const struct marks *marks)
 		*stack = (struct profile_stack){marks->stacks[stack->caller],
 						marks->frames[stack->frame]};
 	}
-	for (struct window *window = store->windows; window != NULL;
-	     window = window->next) {
+	for (struct window *window = marks->first; window != NULL;
+	     window = next_window(marks, window)) {
 		for (uint32_t i = 0; i < window_row_count(window); i++) {
 			struct window_sample *row = window_row(window, i);
 			row->stack = marks->stacks[row->stack];
@@ -112,31 +163,56 @@ renumber(struct store *store, const struct marks *marks)
 	table_reindex(&store->definitions);
 	table_reindex(&store->frames);
 	table_reindex(&store->stacks);
-	store->named_frame_count = store->latest_path.depth = 0;
+	store->latest_path.depth = 0;
 }
 
 void
 store_sweep(struct store *store)
 {
-	if (store->export_count > 0)
+	/* A `path` file may be waiting, and a large store takes long. */
+	store_unlock(store);
+	worker_yield();
+	store_lock(store);
+	struct marks marks = {.first = store->windows, .last = store->windows};
+	while (marks.last != NULL && marks.last->next != NULL)
+		marks.last = marks.last->next;
+	if (!borrow_rows(store))
 		return;
-	struct marks marks = {
-		memory_new(store->stacks.count + 1, sizeof(uint32_t)),
-		memory_new(store->frames.count + 1, sizeof(uint32_t)),
-		memory_new(store->definitions.count + 1, sizeof(uint32_t)),
-		memory_new(store->labels.count + 1, sizeof(uint32_t))};
-	if (marks.stacks != NULL && marks.frames != NULL &&
-	    marks.definitions != NULL && marks.labels != NULL) {
+	marks.stacks = memory_new(store->stacks.count + 1, sizeof(uint32_t));
+	marks.frames = memory_new(store->frames.count + 1, sizeof(uint32_t));
+	marks.definitions =
+		memory_new(store->definitions.count + 1, sizeof(uint32_t));
+	marks.labels = memory_new(store->labels.count + 1, sizeof(uint32_t));
+	bool has_marks = marks.stacks != NULL && marks.frames != NULL &&
+			 marks.definitions != NULL && marks.labels != NULL;
+	if (has_marks) {
 		mark(store, &marks);
-		release(store, &marks);
+		release_symbols(store, marks.frames);
+		compact_bodies(store, marks.definitions);
 		renumber(store, &marks);
-		store->has_garbage = false;
-		store->swept_size = store->budget.used;
 	}
 	memory_free(marks.stacks);
 	memory_free(marks.frames);
 	memory_free(marks.definitions);
 	memory_free(marks.labels);
+	return_rows(store);
+	if (has_marks) {
+		store->named_frame_count = 0;
+		store->has_garbage = false;
+		store->swept_size = store->budget.used;
+	}
+}
+
+static bool
+forget_before(struct store *store, struct window *history, uint32_t time_ms)
+{
+	struct report kept;
+	if (time_ms == 0 || !borrow_rows(store))
+		return false;
+	history_drop_rows(history, &store->budget, time_ms, &kept);
+	return_rows(store);
+	history_begin_at(history, time_ms, &kept);
+	return store->has_garbage = true;
 }
 
 void
@@ -144,7 +220,9 @@ store_destroy(struct store *store)
 {
 	while (store->windows != NULL)
 		store_remove_window(store, store->windows);
-	release(store, NULL);
+	release_symbols(store, NULL);
+	budget_free(&store->budget, store->bodies.bytes,
+		    store->bodies.capacity);
 	table_clear(&store->definitions);
 	table_clear(&store->frames);
 	table_clear(&store->stacks);
@@ -194,7 +272,7 @@ is_crowded(const struct store *store)
 static void
 remove_finished(struct store *store)
 {
-	while (is_crowded(store)) {
+	while (is_crowded(store) && store->export_count == 0) {
 		struct window *oldest = store->windows;
 		while (oldest != NULL && !is_disposable(store, oldest))
 			oldest = oldest->next;
@@ -249,8 +327,10 @@ shrink_history(struct store *store, struct window *history)
 	size_t little = budget->limit / 64;
 	while (is_crowded(store) && budget->used > store->history_floor) {
 		size_t before = budget->used;
-		if (history_shrink(history, budget))
+		if (forget_before(store, history, history_eighth_ms(history)))
 			store_sweep(store);
+		if (store->export_count > 0)
+			return;
 		if (budget->used + little > before)
 			store->history_floor = budget->used + little;
 	}
@@ -268,7 +348,7 @@ store_evict(struct store *store)
 	struct budget *budget = &store->budget;
 	struct window *history = store_latest_window(store, KIND_HISTORY);
 	if (history != NULL)
-		store->has_garbage |= history_age(history, budget);
+		forget_before(store, history, history_aged_ms(history, budget));
 	/*
 	 * A sweep takes time in proportion to the store, so let garbage gather.
 	 */
@@ -277,6 +357,7 @@ store_evict(struct store *store)
 		store_sweep(store);
 	remove_finished(store);
 	remove_latest(store);
+	history = store_latest_window(store, KIND_HISTORY);
 	if (history != NULL)
 		shrink_history(store, history);
 }

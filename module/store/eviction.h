@@ -1,4 +1,7 @@
-/* Gives the store's memory back. The worker, under the store's lock. */
+/*
+ * Gives the store's memory back. The worker, under the store's lock, which it
+ * lets go of for the long steps.
+ */
 #pragma once
 
 #include "store/store.h"

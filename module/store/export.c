@@ -1,19 +1,19 @@
 /* Turns a window into a profile value. Any thread. */
 #include "store/export.h"
 
-#include <sched.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "os/worker.h"
+#include "store/collect.h"
 #include "store/heap_sites.h"
 #include "store/history.h"
 #include "store/label_strings.h"
 #include "store/symbolize.h"
 #include "vm/lua_label.h"
 
-/** The store's lock is let go this often, so that `stop` never waits long. */
-enum { STEPS_PER_HOLD = 4096 };
+enum { STEPS_PER_PAUSE = 64, STEPS_PER_YIELD = 4096 };
 
 struct translation {
 	struct store *store;
@@ -28,6 +28,8 @@ struct translation {
 	struct window_range range;
 	/** The tables as they were then. */
 	uint32_t stack_count, frame_count, label_count;
+	/** The report lacks the counts of the rows. */
+	bool is_span;
 	uint32_t steps;
 };
 
@@ -61,7 +63,8 @@ add_function(const struct translation *translation,
 	const struct store_definition *function =
 		store_definition(translation->store, raw->key);
 	struct lua_label label;
-	lua_label_init(&label, function->body, function->name);
+	lua_label_init(&label, store_body(translation->store, function),
+		       function->name);
 	return profile_add_function(
 		profile, label.is_builtin ? FUNCTION_BUILTIN : FUNCTION_LUA,
 		label.name, label.file, label.first_line);
@@ -90,11 +93,13 @@ add_native_calls(struct profile *profile, uint32_t caller,
 static void
 translation_step(struct translation *translation)
 {
-	if (++translation->steps % STEPS_PER_HOLD != 0)
+	if (++translation->steps % STEPS_PER_PAUSE == 0)
+		store_pause(translation->store);
+	if (translation->steps % STEPS_PER_YIELD != 0)
 		return;
-	pthread_mutex_unlock(&translation->store->lock);
-	sched_yield();
-	pthread_mutex_lock(&translation->store->lock);
+	store_unlock(translation->store);
+	worker_yield();
+	store_lock(translation->store);
 }
 
 /** Its caller's stack is translated already. */
@@ -137,6 +142,7 @@ translate_stacks(struct translation *translation)
 		for (uint32_t id = is_wanted(translation, row) ? row->stack : 0;
 		     id != 0 && stacks[id] == 0;) {
 			stacks[id] = 1;
+			translation_step(translation);
 			id = ((const struct profile_stack *)table_row(
 				      &translation->store->stacks, id))
 				     ->caller;
@@ -209,10 +215,14 @@ static struct translation
 translation_begin(struct store *store, struct window *window,
 		  struct profile *profile)
 {
-	pthread_mutex_lock(&store->lock);
+	store_lock(store);
+	store_collect(store);
 	store->export_count++;
+
 	window->sealed_count = window->sample_count;
-	window_report(window, &profile->report);
+	window_update(window);
+	profile->report = window->report;
+	window_warn(&profile->report);
 	if (window_kind(window) == KIND_HEAP && window->report.running &&
 	    store->blocks != NULL)
 		heap_weigh_live(window, store->blocks);
@@ -232,7 +242,7 @@ translation_finish(struct translation *translation, struct error *error)
 {
 	struct store *store = translation->store;
 	struct profile *profile = translation->profile;
-	pthread_mutex_unlock(&store->lock);
+	store_unlock(store);
 	int status = store_symbolize(store, error);
 	translation->stacks =
 		memory_new(translation->stack_count + 1, sizeof(uint32_t));
@@ -243,7 +253,7 @@ translation_finish(struct translation *translation, struct error *error)
 	profile->failed |= status != 0 || translation->stacks == NULL ||
 			   translation->functions == NULL ||
 			   translation->labels == NULL;
-	pthread_mutex_lock(&store->lock);
+	store_lock(store);
 	if (!profile->failed)
 		translate_stacks(translation);
 	for (uint32_t i = translation->first;
@@ -251,15 +261,18 @@ translation_finish(struct translation *translation, struct error *error)
 	     i++, translation_step(translation)) {
 		const struct window_sample *row =
 			window_row(translation->window, i);
-		if (is_wanted(translation, row))
-			translate_row(translation, row);
+		if (!is_wanted(translation, row))
+			continue;
+		if (translation->is_span)
+			history_count(row, &profile->report);
+		translate_row(translation, row);
 	}
 	struct heap_site lost = translation->window->lost_site;
 	lost.key.is_dropped = true;
 	if (lost.allocated_bytes > 0 && !profile->failed)
 		translate_row(translation, &lost.key);
 	store->export_count--;
-	pthread_mutex_unlock(&store->lock);
+	store_unlock(store);
 	memory_free(translation->stacks);
 	memory_free(translation->functions);
 	memory_free(translation->labels);
@@ -292,6 +305,7 @@ store_export_span(struct store *store, struct window *window, int64_t from_ns,
 	uint64_t lost[VM_STATE_COUNT] = {0};
 	int status = history_select(window, from_ns, to_ns, &translation.range,
 				    &profile->report, error);
+	translation.is_span = true;
 	if (status != 0)
 		translation.end = 0;
 	if (translation.range.to_ms == UINT32_MAX)

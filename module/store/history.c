@@ -14,10 +14,18 @@
 
 enum { SLACK_PARTS = 16, SHRINK_PARTS = 8, SPAN_TEXT_MAX = 96 };
 
-/** Makes a whole window's report that of a range. */
+void
+history_count(const struct window_sample *sample, struct report *report)
+{
+	window_sample_count(sample, report);
+	report->cpu_ns +=
+		sample->is_wait ? 0 : sample->count * report->interval_ns;
+}
+
+/** Makes a whole window's report that of a range, without its samples. */
 static void
-recount(const struct window *window, struct window_range range,
-	struct report *report)
+narrow(const struct window *window, struct window_range range,
+       struct report *report)
 {
 	int64_t from_ns = range.from_ms * NS_PER_MS;
 	int64_t duration_ns = MAX(
@@ -34,16 +42,6 @@ recount(const struct window *window, struct window_range range,
 	report->duration_ns = duration_ns;
 	report->cpu_ns = 0;
 	report_clear_counters(report);
-	for (uint32_t i = 0; i < window->sample_count; i++) {
-		const struct window_sample *sample = &window->samples[i];
-		if (sample->time_ms < range.from_ms ||
-		    sample->time_ms >= range.to_ms)
-			continue;
-		window_sample_count(sample, report);
-		report->cpu_ns += sample->is_wait
-					  ? 0
-					  : sample->count * report->interval_ns;
-	}
 	/*
 	 * What found no room has no time of its own, and counts as the latest.
 	 */
@@ -93,32 +91,41 @@ history_select(const struct window *window, int64_t from_ns, int64_t to_ns,
 	range->to_ms = to_ns != 0 && to_ns < end_ns
 			       ? (to_ns - start_ns) / NS_PER_MS
 			       : UINT32_MAX;
-	recount(window, *range, report);
+	narrow(window, *range, report);
 	return 0;
 }
 
-/** The window then begins at that time, so that times never outgrow 32 bits. */
-static void
-forget_before(struct window *window, struct budget *budget, uint32_t time_ms)
+void
+history_begin_at(struct window *window, uint32_t time_ms,
+		 const struct report *kept)
 {
 	struct report *report = &window->report, before = *report;
-	recount(window, (struct window_range){time_ms, UINT32_MAX}, report);
+	narrow(window, (struct window_range){time_ms, UINT32_MAX}, report);
+	report_add_counters(report, kept);
 	window->opened_ns += time_ms * NS_PER_MS;
 	window->thread_cpu_ns += before.cpu_ns - report->cpu_ns;
 	window->process_cpu_ns += before.cpu_ns - report->cpu_ns +
 				  before.other_threads_cpu_ns -
 				  report->other_threads_cpu_ns;
-	uint32_t kept = 0;
+}
+
+void
+history_drop_rows(struct window *window, struct budget *budget,
+		  uint32_t time_ms, struct report *kept)
+{
+	*kept = (struct report){.interval_ns = window->report.interval_ns};
+	uint32_t count = 0;
 	for (uint32_t i = 0; i < window->sample_count; i++) {
 		if (window->samples[i].time_ms < time_ms)
 			continue;
-		window->samples[kept] = window->samples[i];
-		window->samples[kept++].time_ms -= time_ms;
+		history_count(&window->samples[i], kept);
+		window->samples[count] = window->samples[i];
+		window->samples[count++].time_ms -= time_ms;
 	}
-	window->sample_count = window->sealed_count = kept;
+	window->sample_count = window->sealed_count = count;
 	memset(window->recent, 0, sizeof(window->recent));
 	uint32_t capacity =
-		MIN(kept + kept / SHRINK_PARTS + 1, window->sample_capacity);
+		MIN(count + count / SHRINK_PARTS + 1, window->sample_capacity);
 	struct window_sample *samples =
 		capacity == 0 ? NULL
 			      : budget_resize(budget, window->samples,
@@ -152,30 +159,26 @@ keep_lost(struct window *window, struct budget *budget)
 	}
 }
 
-bool
-history_age(struct window *window, struct budget *budget)
+uint32_t
+history_aged_ms(struct window *window, struct budget *budget)
 {
 	window_update(window);
 	keep_lost(window, budget);
 	int64_t surplus_ns = window->report.duration_ns - window->keep_ns;
 	if (surplus_ns < MAX(window->keep_ns / SLACK_PARTS, NS_PER_SECOND))
-		return false;
+		return 0;
 	/* Whole seconds leave the steps of time where they are. */
-	forget_before(window, budget,
-		      MIN(surplus_ns / NS_PER_SECOND * 1000, UINT32_MAX));
-	return true;
+	return MIN(surplus_ns / NS_PER_SECOND * 1000, UINT32_MAX);
 }
 
-bool
-history_shrink(struct window *window, struct budget *budget)
+uint32_t
+history_eighth_ms(struct window *window)
 {
 	if (window->sample_count < SHRINK_PARTS)
-		return false;
+		return 0;
 	window_update(window);
 	uint32_t time_ms =
 		window->samples[window->sample_count / SHRINK_PARTS].time_ms +
 		1;
-	forget_before(window, budget,
-		      MIN(time_ms, window->report.duration_ns / NS_PER_MS));
-	return true;
+	return MIN(time_ms, window->report.duration_ns / NS_PER_MS);
 }

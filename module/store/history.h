@@ -11,19 +11,33 @@ struct window_range {
 
 /**
  * Finds what is kept of a span in Unix time, where 0 is no bound, and makes the
- * window's report that of this range. Fails with ENOENT if nothing is.
+ * window's report that of this range, but for its samples: see history_count().
+ * Fails with ENOENT if nothing is.
  */
 int
 history_select(const struct window *window, int64_t from_ns, int64_t to_ns,
 	       struct window_range *range, struct report *report,
 	       struct error *error);
 
-/* These two are for eviction, and return whether samples went. */
+void
+history_count(const struct window_sample *sample, struct report *report);
 
-/** Forgets what is older than it keeps, once that is worth a pass. */
-bool
-history_age(struct window *window, struct budget *budget);
+/* The rest is for eviction. */
 
-/** Forgets the oldest eighth of its samples. */
-bool
-history_shrink(struct window *window, struct budget *budget);
+/** Up to when it is worth a pass to forget what is too old, or 0. */
+uint32_t
+history_aged_ms(struct window *window, struct budget *budget);
+
+/** When the oldest eighth of its samples ends, or 0. */
+uint32_t
+history_eighth_ms(struct window *window);
+
+/** Needs the rows but not the lock, and counts what is left in `kept`. */
+void
+history_drop_rows(struct window *window, struct budget *budget,
+		  uint32_t time_ms, struct report *kept);
+
+/** Follows that. Times begin anew, so that they never outgrow 32 bits. */
+void
+history_begin_at(struct window *window, uint32_t time_ms,
+		 const struct report *kept);

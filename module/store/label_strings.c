@@ -3,34 +3,44 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
+#include <stdbool.h>
 #include <string.h>
 
-#include "base/table.h"
+#include "base/pages.h"
 #include "base/util.h"
 
-struct value {
-	uint64_t hash;
-	char *text;
+enum { SLOT_COUNT = 2 << LABEL_VALUE_BITS };
+
+/** From pages, since the collector must not take an arena of malloc(). */
+struct key {
+	char text[LABEL_TEXT_MAX + 1];
+	uint16_t count, slots[SLOT_COUNT];
+	char values[LABEL_OVERFLOW][LABEL_TEXT_MAX + 1];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct key *keys[LABEL_KEYS_MAX];
 
-static struct key {
-	const char *text;
-	struct table values;
-} keys[LABEL_KEYS_MAX] = {[LABEL_FIBER_NUMBER] = {.text = LABEL_KEY_FIBER}};
+static bool
+is_same(const char *kept, const char *text)
+{
+	return strncmp(kept, text, LABEL_TEXT_MAX) == 0;
+}
 
 static int
 intern_key(const char *text, struct error *error)
 {
-	for (int key = LABEL_FIBER_NUMBER; key < LABEL_KEYS_MAX; key++) {
-		if (keys[key].text == NULL)
-			keys[key].text = strndup(text, LABEL_TEXT_MAX);
-		if (keys[key].text == NULL)
-			return error_out_of_memory(error);
-		if (strncmp(keys[key].text, text, LABEL_TEXT_MAX) == 0)
-			return key;
+	int number = LABEL_FIBER_NUMBER + !is_same(LABEL_KEY_FIBER, text);
+	for (; number < LABEL_KEYS_MAX; number++) {
+		if (keys[number] == NULL) {
+			keys[number] = pages_map(sizeof(struct key));
+			if (keys[number] == NULL)
+				return error_out_of_memory(error);
+			memcpy(keys[number]->text, text,
+			       strnlen(text, LABEL_TEXT_MAX));
+		}
+		if (is_same(keys[number]->text, text))
+			return number;
 	}
 	return error_set(
 		error, EINVAL,
@@ -38,28 +48,19 @@ intern_key(const char *text, struct error *error)
 		LABEL_KEYS_MAX - 1 - LABEL_FIBER_NUMBER);
 }
 
-/** A lack of memory is an overflow too. */
-static unsigned
-intern_value(struct table *values, const char *text)
+static int
+intern_value(struct key *key, const char *text)
 {
-	if (values->row_size == 0)
-		*values = TABLE_OF(uint64_t, struct value);
-	uint64_t hash = hash_bytes(0, text, strnlen(text, LABEL_TEXT_MAX));
-	for (uint32_t id; (id = table_find(values, &hash)) != 0; hash++) {
-		const struct value *known = table_row(values, id);
-		if (strncmp(known->text, text, LABEL_TEXT_MAX) == 0)
-			return id;
+	size_t size = strnlen(text, LABEL_TEXT_MAX);
+	uint32_t at = hash_bytes(0, text, size) % SLOT_COUNT;
+	for (; key->slots[at] != 0; at = (at + 1) % SLOT_COUNT) {
+		if (is_same(key->values[key->slots[at]], text))
+			return key->slots[at];
 	}
-	char *copy = values->count < LABEL_OVERFLOW - 1
-			     ? strndup(text, LABEL_TEXT_MAX)
-			     : NULL;
-	uint32_t id = copy != NULL ? table_intern(values, &hash) : 0;
-	if (id == 0) {
-		free(copy);
+	if (key->count == LABEL_OVERFLOW - 1)
 		return LABEL_OVERFLOW;
-	}
-	((struct value *)table_row(values, id))->text = copy;
-	return id;
+	memcpy(key->values[++key->count], text, size);
+	return key->slots[at] = key->count;
 }
 
 int
@@ -69,9 +70,7 @@ label_intern(const char *key, const char *value, struct error *error)
 	int number = intern_key(key, error), pair = -1;
 	if (number >= 0)
 		pair = number << LABEL_VALUE_BITS |
-		       (*value != '\0'
-				? (int)intern_value(&keys[number].values, value)
-				: 0);
+		       (*value != '\0' ? intern_value(keys[number], value) : 0);
 	pthread_mutex_unlock(&lock);
 	return pair;
 }
@@ -79,23 +78,15 @@ label_intern(const char *key, const char *value, struct error *error)
 const char *
 label_key_text(label_pair pair)
 {
-	pthread_mutex_lock(&lock);
-	const char *text = keys[label_key_of(pair)].text;
-	pthread_mutex_unlock(&lock);
-	return text;
+	return keys[label_key_of(pair)]->text;
 }
 
 const char *
 label_value_text(label_pair pair)
 {
-	if (label_value_of(pair) == LABEL_OVERFLOW)
-		return LABEL_OVERFLOW_TEXT;
-	pthread_mutex_lock(&lock);
-	const struct value *value = table_row(&keys[label_key_of(pair)].values,
-					      label_value_of(pair));
-	const char *text = value->text;
-	pthread_mutex_unlock(&lock);
-	return text;
+	return label_value_of(pair) == LABEL_OVERFLOW
+		       ? LABEL_OVERFLOW_TEXT
+		       : keys[label_key_of(pair)]->values[label_value_of(pair)];
 }
 
 void

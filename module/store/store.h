@@ -2,8 +2,10 @@
  * Keeps the profiles of the process under one memory cap. Stacks are interned
  * as a tree of raw frames; names are added later, off the path of the samples.
  *
- * `lock` guards every field, and is held by the caller of each function here.
- * Only the worker renumbers rows, and never during an export.
+ * The lock guards every field, and is held by the caller of each function here.
+ * The application's thread takes it too, so nobody holds it for long: a loop
+ * calls store_pause(), and eviction borrows the rows and works on them
+ * unlocked. Only the worker renumbers rows, and never during an export.
  */
 #pragma once
 
@@ -19,8 +21,7 @@ enum { MANUAL_KEPT_MAX = 16, SCRAPES_KEPT_MAX = 4 };
 struct store_definition {
 	uint64_t key;
 	/** A struct function_origin or object_identity, cut after its NUL. */
-	void *body;
-	uint32_t body_size;
+	uint32_t body_offset, body_size;
 	/** When each source last sent it. */
 	uint32_t epochs[SOURCE_COUNT];
 	/** The rest is for functions. An empty name is not known yet. */
@@ -55,12 +56,23 @@ struct latest_path {
 
 struct store {
 	pthread_mutex_t lock;
+	_Atomic uint32_t waiter_count;
+	/** Eviction has the tables and the windows' rows; nothing is collected.
+	 */
+	_Atomic uint32_t is_lent;
 	/** How many exports rely on the ids as they are. */
 	int export_count;
 	struct budget budget;
 	/** `stacks` holds struct profile_stack. */
 	struct table definitions, frames, stacks, labels;
+	/** The bodies of the definitions, in their order. */
+	struct {
+		char *bytes;
+		size_t size, capacity;
+	} bodies;
 	struct latest_path latest_path;
+	/** Each is NULL until its source has run. */
+	struct channel *channels[SOURCE_COUNT];
 	uint32_t epochs[SOURCE_COUNT];
 	/** Those of the running window on the heap; else NULL. */
 	struct blocks *blocks;
@@ -86,8 +98,23 @@ struct store {
 void
 store_create(struct store *store, size_t memory_cap);
 
+void
+store_lock(struct store *store);
+
+void
+store_unlock(struct store *store);
+
+/** Lets those who wait for the lock have it first. */
+void
+store_pause(struct store *store);
+
+/** Lets go of the lock for as long as eviction has the rows. */
+void
+store_await_rows(struct store *store);
+
 /**
- * Takes over a window from calloc(). Without a free id, it gets the next one.
+ * Takes over a window from calloc(), which gets the samples recorded from now
+ * on. Without a free id, it gets the next one.
  */
 void
 store_add_window(struct store *store, struct window *window);
@@ -101,15 +128,18 @@ store_latest_window(const struct store *store, enum profile_kind kind);
 void
 store_remove_window(struct store *store, struct window *window);
 
-/** Moves all that the channel holds into the running windows. */
-void
-store_collect(struct store *store, struct channel *channel);
-
 static inline struct store_definition *
 store_definition(const struct store *store, uint64_t key)
 {
 	uint32_t id = table_find(&store->definitions, &key);
 	return id != 0 ? table_row(&store->definitions, id) : NULL;
+}
+
+/** Valid while the lock is held. */
+static inline const void *
+store_body(const struct store *store, const struct store_definition *definition)
+{
+	return store->bodies.bytes + definition->body_offset;
 }
 
 static inline bool

@@ -16,13 +16,15 @@ name_function(struct store *store, uint32_t id, struct source_cache *cache)
 	if (!function->needs_name)
 		return;
 	function->needs_name = false;
-	const struct function_origin *origin = function->body;
+	struct function_origin origin;
+	memcpy(&origin, store_body(store, function),
+	       MIN(function->body_size, sizeof(origin)));
 	char caller_name[FUNCTION_NAME_MAX], name[FUNCTION_NAME_MAX];
 	memcpy(caller_name, function->caller_name, sizeof(caller_name));
-	pthread_mutex_unlock(&store->lock);
+	store_unlock(store);
 	bool is_in_source =
-		lua_name_from_source(cache, origin, caller_name, name);
-	pthread_mutex_lock(&store->lock);
+		lua_name_from_source(cache, &origin, caller_name, name);
+	store_lock(store);
 	function = table_row(&store->definitions, id);
 	if (function->is_name_final)
 		return;
@@ -43,9 +45,9 @@ name_frame(struct store *store, uint32_t id)
 	const struct store_definition *definition =
 		store_definition(store, raw.key);
 	struct object_identity object;
-	memcpy(&object, definition->body,
+	memcpy(&object, store_body(store, definition),
 	       MIN(definition->body_size, sizeof(object)));
-	pthread_mutex_unlock(&store->lock);
+	store_unlock(store);
 	if (store->symbolizer == NULL)
 		store->symbolizer = symbolizer_new();
 	struct symbol *symbol =
@@ -53,7 +55,7 @@ name_frame(struct store *store, uint32_t id)
 			? NULL
 			: symbolizer_resolve(store->symbolizer, &object,
 					     raw.position, raw.function_start);
-	pthread_mutex_lock(&store->lock);
+	store_lock(store);
 	frame = table_row(&store->frames, id);
 	frame->symbol = symbol;
 	/* Past the cap if need be: no more frames are taken in then. */
@@ -67,7 +69,7 @@ name_pending(void *argument)
 {
 	struct store *store = argument;
 	struct source_cache cache = {0};
-	pthread_mutex_lock(&store->lock);
+	store_lock(store);
 	uint32_t frame_count = store->frames.count;
 	uint32_t function_count =
 		store->has_unnamed_functions ? store->definitions.count : 0;
@@ -80,17 +82,17 @@ name_pending(void *argument)
 	       name_frame(store, store->named_frame_count + 1))
 		store->named_frame_count++;
 	store->is_naming = false;
-	pthread_mutex_unlock(&store->lock);
+	store_unlock(store);
 	source_cache_destroy(&cache);
 }
 
 int
 store_symbolize(struct store *store, struct error *error)
 {
-	pthread_mutex_lock(&store->lock);
+	store_lock(store);
 	bool is_needed = store->has_unnamed_functions || store->is_naming ||
 			 store->named_frame_count < store->frames.count;
-	pthread_mutex_unlock(&store->lock);
+	store_unlock(store);
 	return is_needed ? worker_call(name_pending, store, error) : 0;
 }
 

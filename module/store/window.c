@@ -85,10 +85,8 @@ warn_of_missing_samples(struct report *report)
 }
 
 void
-window_report(struct window *window, struct report *report)
+window_warn(struct report *report)
 {
-	window_update(window);
-	*report = window->report;
 	bool is_time = report->measure == MEASURE_TIME;
 	if (is_time &&
 	    report->other_threads_cpu_ns > MAX(report->cpu_ns, 2 * NOTABLE_NS))
@@ -107,13 +105,14 @@ window_report(struct window *window, struct report *report)
 }
 
 uint32_t
-window_intervals(struct window *window, int64_t weight_ns)
+window_intervals(const struct window *window, int64_t *remainder_ns,
+		 int64_t weight_ns)
 {
 	if (weight_ns == WEIGHT_ONCE)
 		return 1;
-	window->remainder_ns += weight_ns;
-	int64_t count = window->remainder_ns / window->report.interval_ns;
-	window->remainder_ns %= window->report.interval_ns;
+	*remainder_ns += weight_ns;
+	int64_t count = *remainder_ns / window->report.interval_ns;
+	*remainder_ns %= window->report.interval_ns;
 	return MIN(count, INT32_MAX);
 }
 
@@ -198,9 +197,11 @@ void
 window_add_dropped(struct window *window, enum vm_state state, uint64_t samples,
 		   int64_t weight_ns)
 {
-	uint64_t count = weight_ns == WEIGHT_ONCE
-				 ? samples
-				 : window_intervals(window, weight_ns);
+	uint64_t count =
+		weight_ns == WEIGHT_ONCE
+			? samples
+			: window_intervals(window, &window->remainder_ns,
+					   weight_ns);
 	samples = MIN(samples, count);
 	struct report *report = &window->report;
 	report->samples += samples;
@@ -215,7 +216,8 @@ window_delete(struct window *window, struct budget *budget)
 {
 	budget_free(budget, window->samples,
 		    window->sample_capacity * sizeof(*window->samples));
-	budget_free(budget, window->file.data, window->file.capacity);
+	budget->used -= window->file.capacity;
+	buffer_destroy(&window->file);
 	table_clear(&window->sites);
 	free(window);
 }

@@ -46,6 +46,8 @@ struct window {
 	/** The CPU clocks at that moment. */
 	clockid_t thread_clock;
 	int64_t thread_cpu_ns, process_cpu_ns;
+	/** Its part of each ring. While it runs, that has no end. */
+	uint64_t first[SOURCE_COUNT], end[SOURCE_COUNT];
 	/** What is left of the weights after the last whole interval. */
 	int64_t remainder_ns;
 	struct window_sample *samples;
@@ -75,8 +77,6 @@ window_kind(const struct window *window)
 	return kind_of_origin(window->report.origin);
 }
 
-/* Its samples or its sites, whichever it has. */
-
 /** Whether it needs the samples of that source. */
 static inline bool
 window_takes(const struct window *window, enum record_source source)
@@ -89,6 +89,8 @@ window_takes(const struct window *window, enum record_source source)
 	};
 	return window->report.running && takes[source];
 }
+
+/* Its samples or its sites, whichever it has. */
 
 static inline uint32_t
 window_row_count(const struct window *window)
@@ -111,13 +113,14 @@ window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns);
 void
 window_update(struct window *window);
 
-/** The report with the warnings that its figures call for. */
+/** Adds the warnings that a report's figures call for. */
 void
-window_report(struct window *window, struct report *report);
+window_warn(struct report *report);
 
-/** How many of this window's intervals a weight completes. */
+/** How many of its intervals a weight completes; updates the remainder. */
 uint32_t
-window_intervals(struct window *window, int64_t weight_ns);
+window_intervals(const struct window *window, int64_t *remainder_ns,
+		 int64_t weight_ns);
 
 /** Counts a sample, and keeps it unless it is dropped or there is no room. */
 void

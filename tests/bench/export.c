@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "capture/recorder.h"
 #include "format/format.h"
+#include "store/collect.h"
 #include "store/eviction.h"
 #include "store/export.h"
 
@@ -53,7 +54,10 @@ fill(struct store *store, uint32_t stack_count)
 	for (uint32_t i = 0; i < stack_count * SAMPLES_PER_STACK; i++) {
 		add_sample(recorder, (uint64_t)i * 7919 % stack_count,
 			   window->opened_ns + i * NS_PER_MS);
-		store_collect(store, &recorder->channel);
+		store_lock(store);
+		store->channels[SOURCE_CPU] = &recorder->channel;
+		store_collect(store);
+		store_unlock(store);
 	}
 	return window;
 }

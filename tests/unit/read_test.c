@@ -93,11 +93,13 @@ faults_are_named(void **state)
 	assert_refused(BYTES("\x89PNG\r\n\x1a\n\0\0\0\rIHDR"),
 		       "nor a valid pprof");
 	assert_refused(BYTES("\x1f\x8b\x08\0"), "gzip");
-	struct buffer zeroes = {0}, packed = {0};
-	memset(buffer_extend(&zeroes, READ_SIZE_MAX + 1), 0, READ_SIZE_MAX + 1);
-	gzip_append(&packed, &zeroes);
+	struct buffer packed = {0};
+	struct gzip gzip;
+	gzip_begin(&gzip, &packed);
+	memset(buffer_extend(&gzip.plain, READ_SIZE_MAX + 1), 0,
+	       READ_SIZE_MAX + 1);
+	gzip_end(&gzip);
 	assert_refused(packed.data, packed.size, "more than 32 MiB");
-	buffer_destroy(&zeroes);
 	buffer_destroy(&packed);
 }
 

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/pages.h"
 #include "capture/recorder.h"
+#include "store/collect.h"
 #include "store/eviction.h"
 #include "store/export.h"
 
@@ -57,6 +58,7 @@ model_new(uint64_t seed, size_t cap, uint32_t function_count)
 	store_create(&model->store, cap);
 	model->recorder = recorder_new(SOURCE_CPU);
 	recorder_restart(model->recorder, 0);
+	model->store.channels[SOURCE_CPU] = &model->recorder->channel;
 	return model;
 }
 
@@ -74,18 +76,18 @@ model_delete(struct model *model)
 static inline void
 model_collect(struct model *model)
 {
-	pthread_mutex_lock(&model->store.lock);
-	store_collect(&model->store, &model->recorder->channel);
-	pthread_mutex_unlock(&model->store.lock);
+	store_lock(&model->store);
+	store_collect(&model->store);
+	store_unlock(&model->store);
 }
 
 /** Runs store_evict() or store_sweep(). */
 static inline void
 model_clean(struct model *model, void (*clean)(struct store *store))
 {
-	pthread_mutex_lock(&model->store.lock);
+	store_lock(&model->store);
 	clean(&model->store);
-	pthread_mutex_unlock(&model->store.lock);
+	store_unlock(&model->store);
 }
 
 static inline struct view *

@@ -159,8 +159,8 @@ static struct buffer
 describe(const struct profile *profile)
 {
 	struct buffer text = {0};
-	struct table aggregates =
-		aggregate_samples(profile, AGGREGATE_BY_STATES, &text.failed);
+	struct table aggregates = aggregate_samples(
+		profile, AGGREGATE_BY_STATES, &(uint32_t){0}, &text.failed);
 	char **lines = calloc(aggregates.count + 1, sizeof(*lines));
 	for (uint32_t i = 0; i < aggregates.count; i++) {
 		const struct aggregate *aggregate =

@@ -1,0 +1,369 @@
+/* Interns the stacks and labels of records, and counts their samples. */
+#include "store/collect.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "store/heap_sites.h"
+#include "store/label_strings.h"
+
+#define SLICE_NS NS_PER_MS
+
+static bool
+store_make_room_for_body(struct store *store, size_t size)
+{
+	size_t capacity = store->bodies.capacity;
+	if (store->bodies.size + size <= capacity)
+		return true;
+	capacity += capacity / 8 + size;
+	char *bytes = budget_resize(&store->budget, store->bodies.bytes,
+				    store->bodies.capacity, capacity);
+	if (bytes == NULL)
+		return false;
+	store->bodies.bytes = bytes;
+	store->bodies.capacity = capacity;
+	return true;
+}
+
+static void
+store_define(struct store *store, enum record_source source,
+	     const struct definition *record)
+{
+	store->has_garbage |= store->epochs[source] != record->epoch;
+	store->epochs[source] = record->epoch;
+	size_t size = record->header.size - sizeof(*record);
+	struct store_definition *definition =
+		store_definition(store, record->key);
+	if (definition == NULL) {
+		uint32_t id = store_make_room_for_body(store, size)
+				      ? table_intern(&store->definitions,
+						     &record->key)
+				      : 0;
+		if (id == 0)
+			return;
+		definition = table_row(&store->definitions, id);
+		definition->body_offset = store->bodies.size;
+		definition->body_size = size;
+		memcpy(store->bodies.bytes + store->bodies.size, record + 1,
+		       size);
+		store->bodies.size += size;
+		definition->needs_name = record->header.type == RECORD_FUNCTION;
+		store->has_unnamed_functions |= definition->needs_name;
+	}
+	definition->epochs[source] = record->epoch;
+}
+
+static void
+store_note_name(struct store *store, const struct name_record *record)
+{
+	struct store_definition *function =
+		store_definition(store, record->definition.key);
+	if (function == NULL || function->is_name_final)
+		return;
+	snprintf(function->caller_name, FUNCTION_NAME_MAX, "%s", record->name);
+	function->needs_name = store->has_unnamed_functions = true;
+}
+
+static uint32_t
+store_intern_frame(struct store *store, const struct record_frame *frame)
+{
+	uint32_t id = table_find(&store->frames, frame);
+	if (id != 0)
+		return id;
+	if (frame_has_definition(frame) &&
+	    store_definition(store, frame->key) == NULL)
+		return 0;
+	return table_intern(&store->frames, frame);
+}
+
+/** 0 for no room. */
+static uint32_t
+store_intern_stack(struct store *store, const struct record_frame *frames,
+		   uint32_t count)
+{
+	struct latest_path *latest = &store->latest_path;
+	uint32_t depth = 0;
+	while (depth < MIN(count, latest->depth) &&
+	       memcmp(&latest->frames[depth], &frames[count - 1 - depth],
+		      sizeof(*frames)) == 0)
+		depth++;
+	uint32_t id = depth > 0 ? latest->stacks[depth - 1] : 0;
+	for (; depth < count; depth++) {
+		const struct record_frame *frame = &frames[count - 1 - depth];
+		struct profile_stack stack = {id,
+					      store_intern_frame(store, frame)};
+		id = stack.frame != 0 ? table_intern(&store->stacks, &stack)
+				      : 0;
+		if (id == 0)
+			break;
+		if (depth < LATEST_PATH_MAX) {
+			latest->frames[depth] = *frame;
+			latest->stacks[depth] = id;
+			latest->depth = depth + 1;
+		}
+	}
+	return id;
+}
+
+/**
+ * False for no room. A pair with no value only hides others, and is left out.
+ */
+static bool
+store_push_label(struct store *store, uint32_t *set, int pair)
+{
+	if (pair < 0 || label_value_of(pair) == 0)
+		return true;
+	*set = table_intern(&store->labels, &(struct store_label){*set, pair});
+	return *set != 0;
+}
+
+static bool
+store_intern_labels(struct store *store, const struct sample_labels *labels,
+		    uint32_t *set)
+{
+	struct error ignored;
+	bool shows_fiber = labels->fiber[0] != '\0';
+	for (uint32_t i = 0; i < labels->count; i++)
+		shows_fiber &=
+			label_key_of(labels->pairs[i]) != LABEL_FIBER_NUMBER;
+	bool has_room = !shows_fiber ||
+			store_push_label(store, set,
+					 label_intern(LABEL_KEY_FIBER,
+						      labels->fiber, &ignored));
+	for (uint32_t i = 0; i < labels->count && has_room; i++)
+		has_room = store_push_label(store, set, labels->pairs[i]);
+	return has_room;
+}
+
+/** Without its stack, labels and time. */
+static struct window_sample
+sample_of(enum record_source source, const struct sample_record *record)
+{
+	const struct sample_facts *facts = &record->facts;
+	return (struct window_sample){.count = 1,
+				      .samples = 1,
+				      .trace = facts->trace,
+				      .state = facts->state,
+				      .is_truncated = facts->is_truncated,
+				      .is_outside_vm = facts->is_outside_vm,
+				      .is_wait = source == SOURCE_WAITS};
+}
+
+/** One sample as a window of this mode keeps it, without its time and count. */
+static struct window_sample
+store_intern_sample(struct store *store, enum record_source source,
+		    const struct sample_record *record, enum profile_mode mode)
+{
+	const struct sample_facts *facts = &record->facts;
+	struct window_sample sample = sample_of(source, record);
+	if (mode == MODE_STACK)
+		sample.stack = store_intern_stack(store, record->frames,
+						  record->frame_count);
+	else if (mode == MODE_LEAF && facts->leaf < record->frame_count)
+		sample.stack = store_intern_stack(
+			store, &record->frames[facts->leaf], 1);
+	sample.is_dropped =
+		(sample.stack == 0 && mode != MODE_COUNTERS) ||
+		!store_intern_labels(store, &record->labels, &sample.labels);
+	return sample;
+}
+
+static uint64_t
+end_of(const struct window *window, enum record_source source)
+{
+	return window_takes(window, source) ? UINT64_MAX : window->end[source];
+}
+
+/** What the record at that position counts for in the window. */
+static uint32_t
+count_in(const struct window *window, int64_t *remainder_ns,
+	 struct channel *channel, uint64_t position)
+{
+	const struct sample_record *record =
+		(const void *)ring_at(&channel->ring, position);
+	enum record_source source = channel->source;
+	if (position < window->first[source] ||
+	    position >= end_of(window, source) ||
+	    (window->deadline_ns != 0 && record->time_ns > window->deadline_ns))
+		return 0;
+	bool is_wall = window->report.clock == PROFILE_CLOCK_WALL;
+	return source == SOURCE_HEAP
+		       ? 1
+		       : window_intervals(
+				 window, remainder_ns,
+				 record->weight +
+					 (is_wall ? record->delay_ns : 0));
+}
+
+static void
+store_add_sample(struct store *store, struct channel *channel,
+		 const struct sample_record *record)
+{
+	enum record_source source = channel->source;
+	/*
+	 * The last of the room is for definitions. Each is sent once, so losing
+	 * it would lose its samples even after room has been made.
+	 */
+	size_t reserve = store->budget.limit / 8;
+	store->budget.limit -= reserve;
+	struct window_sample by_mode[MODE_COUNT] = {0};
+	for (struct window *window = store->windows; window != NULL;
+	     window = window->next) {
+		uint32_t count = count_in(window, &window->remainder_ns,
+					  channel, channel->ring.tail);
+		if (count == 0)
+			continue;
+		struct window_sample *sample = &by_mode[window->report.mode];
+		if (sample->samples == 0)
+			*sample = store_intern_sample(store, source, record,
+						      window->report.mode);
+		sample->count = count;
+		if (source == SOURCE_HEAP)
+			heap_add(window, store->blocks, *sample, record);
+		else
+			window_add(window, &store->budget, *sample,
+				   record->time_ns);
+	}
+	store->budget.limit += reserve;
+}
+
+static void
+store_add_dropped(struct store *store, struct channel *channel)
+{
+	for (int state = 0; state < VM_STATE_COUNT; state++) {
+		if (channel->dropped[state].samples == 0)
+			continue;
+		uint64_t samples =
+			atomic_exchange(&channel->dropped[state].samples, 0);
+		int64_t weight = (int64_t)atomic_exchange(
+			&channel->dropped[state].weight, 0);
+		for (struct window *window = store->windows; window != NULL;
+		     window = window->next) {
+			if (window_takes(window, channel->source))
+				(channel->source == SOURCE_HEAP
+					 ? heap_add_dropped
+					 : window_add_dropped)(window, state,
+							       samples, weight);
+		}
+	}
+}
+
+/** Returns false if the deadline comes before `end`. */
+static bool
+collect_channel(struct store *store, struct channel *channel, uint64_t end,
+		int64_t deadline)
+{
+	for (const struct record_header *record;
+	     channel->ring.tail < end &&
+	     (record = ring_peek(&channel->ring)) != NULL;
+	     ring_release(&channel->ring, record)) {
+		if (clock_ns(CLOCK_MONOTONIC) > deadline)
+			return false;
+		if (record->type == RECORD_SAMPLE)
+			store_add_sample(store, channel,
+					 (const struct sample_record *)record);
+		else if (record->type == RECORD_NAME)
+			store_note_name(store,
+					(const struct name_record *)record);
+		else
+			store_define(store, channel->source,
+				     (const struct definition *)record);
+	}
+	return true;
+}
+
+/** NULL if it has none, or its records cannot be taken now. */
+static struct channel *
+channel_of(const struct store *store, enum record_source source)
+{
+	return source != SOURCE_HEAP || store->blocks != NULL
+		       ? store->channels[source]
+		       : NULL;
+}
+
+bool
+store_collect_some(struct store *store)
+{
+	int64_t deadline = deadline_in(SLICE_NS);
+	bool is_all = true;
+	for (int source = 0; source < SOURCE_COUNT; source++) {
+		struct channel *channel = channel_of(store, source);
+		if (channel == NULL)
+			continue;
+		store_add_dropped(store, channel);
+		is_all &= !store->is_lent &&
+			  collect_channel(store, channel, channel->ring.head,
+					  deadline);
+	}
+	return is_all;
+}
+
+void
+store_collect(struct store *store)
+{
+	for (int source = 0; source < SOURCE_COUNT; source++) {
+		/* No further than now, or a fast writer would keep us here. */
+		struct channel *channel = store->channels[source];
+		uint64_t end = channel != NULL ? channel->ring.head : 0;
+		for (bool is_done = false; !is_done;) {
+			store_pause(store);
+			store_await_rows(store);
+			channel = channel_of(store, source);
+			is_done = channel == NULL ||
+				  collect_channel(store, channel, end,
+						  deadline_in(SLICE_NS));
+		}
+		if (channel != NULL)
+			store_add_dropped(store, channel);
+	}
+	if (store->blocks != NULL)
+		heap_reap(store_latest_window(store, KIND_HEAP), store->blocks);
+}
+
+static void
+count_waiting(const struct window *window, int64_t *remainder_ns,
+	      struct channel *channel, struct report *report)
+{
+	struct ring *ring = &channel->ring;
+	uint64_t head = ring->head,
+		 end = MIN(head, end_of(window, channel->source));
+	for (uint64_t at = ring->tail; at < end;
+	     at += ring_at(ring, at)->size) {
+		if (ring_at(ring, at)->type != RECORD_SAMPLE)
+			continue;
+		struct window_sample sample = sample_of(
+			channel->source, (const void *)ring_at(ring, at));
+		sample.count = count_in(window, remainder_ns, channel, at);
+		if (sample.count > 0)
+			window_sample_count(&sample, report);
+	}
+}
+
+void
+store_report(struct store *store, struct window *window, struct report *report)
+{
+	window_update(window);
+	*report = window->report;
+	int64_t remainder_ns = window->remainder_ns;
+	for (int source = 0; source < SOURCE_COUNT; source++) {
+		if (channel_of(store, source) != NULL)
+			count_waiting(window, &remainder_ns,
+				      store->channels[source], report);
+	}
+	window_warn(report);
+}
+
+void
+store_end_window(struct store *store, struct window *window)
+{
+	window_update(window);
+	for (int source = 0; source < SOURCE_COUNT; source++) {
+		if (window_takes(window, source) &&
+		    store->channels[source] != NULL)
+			window->end[source] =
+				store->channels[source]->ring.head;
+	}
+	window->report.running = false;
+}

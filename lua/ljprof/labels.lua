@@ -13,6 +13,11 @@ local EINVAL = 22
 local TEXT_MAX, BARE_MAX, SCOPED_MAX = 128, 6, 16
 local RESERVED = {vmstate = true, trace = true, elapsed = true, worker = true}
 
+local INVALID = '[invalid]'
+
+-- Unlike getmetatable(), it is not misled by a __metatable field.
+local metatable_of = debug.getmetatable
+
 local labels = {}
 registry[core.labels_key] = labels
 
@@ -50,9 +55,14 @@ local function labelled(count, ...)
     return pass(pcall(...))
 end
 
+---@return string? failure
+---@return integer? errno
 local function connect()
     local has_ffi, ffi = pcall(require, 'ffi')
-    calls = has_ffi and core.label_calls(nil, labelled, holder)
+    local failure, errno
+    if has_ffi then
+        calls, failure, errno = core.label_calls(nil, labelled, holder)
+    end
     if calls then
         ---@type any
         local fields = ffi.cast([[struct {
@@ -63,6 +73,36 @@ local function connect()
         } *]], calls)
         label_table, set, push, pop = fields.label_table, fields.set, fields.push, fields.pop
     end
+    return failure, errno
+end
+
+---@param problem any
+local function warn(problem)
+    pcall(core.label_warn, nil, problem)
+end
+
+---For a value that is no string, number or boolean.
+---@param key string
+---@param value any
+---@return string
+local function text_of(key, value)
+    local kind, metatable = type(value), metatable_of(value)
+    local problem = 'is a ' .. kind .. ' with no __tostring'
+    if metatable and rawget(metatable, '__tostring') then
+        local is_done, text = pcall(tostring, value)
+        if not is_done or type(text) ~= 'string' then
+            problem = 'has a __tostring that failed'
+        elseif kind ~= 'cdata' then
+            return text
+        elseif text:find('^cdata<void %*>: NULL$') then
+            return ''
+        elseif not text:find('^cdata<') and not text:find('^ctype<') then
+            -- So that an id reads the same as a number and as a 64-bit integer.
+            return text:match('^(%-?%d+)U?LL$') or text
+        end
+    end
+    warn(("'%s' %s, and shows as %s"):format(key, problem, INVALID))
+    return INVALID
 end
 
 ---@param key any
@@ -80,7 +120,10 @@ local function add_key(key)
         return nil, message, errno
     end
     if not next(keys) then
-        connect()
+        message, errno = connect()
+    end
+    if message then
+        return nil, message, errno
     end
     keys[key] = {pairs = {[''] = none}, none = none}
     core.label_cache(nil, key, '', none, calls)
@@ -103,7 +146,7 @@ local function intern(key, value)
     elseif kind == 'nil' then
         return known.none, '', nil
     elseif kind ~= 'string' and kind ~= 'number' and kind ~= 'boolean' then
-        return nil, ("label '%s' is a %s, but must be a string, a number or a boolean"):format(key, kind), EINVAL
+        value, kind = text_of(key, value), 'string'
     end
     local text = tostring(value):sub(1, TEXT_MAX)
     local known_as = (kind == 'string' or value ~= value) and text or value
@@ -123,7 +166,7 @@ end
 
 ---Labels the calling coroutine until it is called again with no value.
 ---@param key string
----@param value? string|number|boolean
+---@param value? any
 ---@return true?, string?, integer?
 function labels.label(key, value)
     local known, message, errno = keys[key], nil, nil
@@ -140,23 +183,43 @@ function labels.label(key, value)
     return true, nil, nil
 end
 
----For labels that the label table does not know as they are.
----@param given table
----@return integer? count, string?, integer?
-local function push_slowly(given)
+---Those of the labels that can be set, as the label table knows them.
+---@param given any
+---@return table?
+local function prepare(given)
+    if type(given) ~= 'table' then
+        return warn('the labels must be a table, not a ' .. type(given))
+    end
     local copy, count = {}, 0
     for key, value in next, given do
-        local pair, known_as, errno = intern(key, value)
+        local pair, known_as = intern(key, value)
         if not pair then
-            return nil, known_as, errno
+            warn(known_as)
+        elseif count == SCOPED_MAX then
+            warn(('with_labels takes %d labels at most'):format(SCOPED_MAX))
+        else
+            copy[key], count = known_as, count + 1
         end
-        copy[key], count = known_as, count + 1
     end
-    if count > SCOPED_MAX then
-        return nil, ('%d labels are too many; the limit is %d'):format(count, SCOPED_MAX), EINVAL
+    if count > 0 and not push then
+        warn('labels need the FFI, and a VM whose memory ljprof can read')
+    end
+    return copy
+end
+
+---For labels that the label table does not know as they are. Nothing that fails here may reach the application.
+---@param given any
+---@return integer count
+local function push_slowly(given)
+    local is_done, copy = pcall(prepare, given)
+    if not is_done then
+        warn(copy)
+    end
+    if not (is_done and copy and push) then
+        return 0
     end
     holder.given = copy
-    return push and math.max(push(label_table), 0) or 0, nil, nil
+    return math.max(push(label_table), 0)
 end
 
 ---@param count integer
@@ -174,25 +237,20 @@ local function close(count, is_done, ...)
     return ...
 end
 
----Calls `fn(...)` under the labels, and returns or raises what it does.
----@param given table<string, string|number|boolean>
+---Calls `fn(...)` under the labels, whatever is wrong with them, and returns or raises what it does.
+---@param given table<string, any>
 ---@param fn function
 ---@param ... any
 ---@return any, any, any ...
 function labels.with_labels(given, fn, ...)
-    if type(given) ~= 'table' then
-        return nil, 'the labels must be a table, not a ' .. type(given), EINVAL
-    elseif type(fn) ~= 'function' and not getmetatable(fn) then
+    if type(fn) ~= 'function' and not metatable_of(fn) then
         return nil, 'with_labels needs a function to call, not a ' .. type(fn), EINVAL
     end
     holder.given = given
-    ---@type integer?, string?, integer?
-    local count, message, errno = push and rawget(given, 1) == nil and push(label_table) or -1, nil, nil
+    ---@type integer
+    local count = push and type(given) == 'table' and rawget(given, 1) == nil and push(label_table) or -1
     if count < 0 then
-        count, message, errno = push_slowly(given)
-    end
-    if not count then
-        return nil, message, errno
+        count = push_slowly(given)
     end
     return close(count, labelled(count, fn, ...))
 end

@@ -6,14 +6,20 @@ local socket = require('socket')
 
 local vm_call_fiber = {}
 
+-- Nothing ends a wait on a descriptor that the host has closed.
+local RECHECK_SECONDS = 10
+
 local is_started = false
 
 local function serve_calls()
     fiber.name('ljprof')
-    local descriptor = core.vm_calls()
-    while descriptor >= 0 do
-        socket.iowait(descriptor, 'R')
-        descriptor = core.vm_calls()
+    while true do
+        local descriptor = core.vm_calls()
+        if descriptor >= 0 then
+            socket.iowait(descriptor, 'R', RECHECK_SECONDS)
+        else
+            fiber.sleep(RECHECK_SECONDS)
+        end
     end
 end
 

@@ -6,6 +6,7 @@
 #include "backtrace/crash.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -78,11 +79,23 @@ name_in_child(void *channel)
 	_exit(text.failed || file_write_all(out, text.data, text.size) != 0);
 }
 
+/** Never under the number of a standard stream that the host has closed. */
+static int
+open_channel(void)
+{
+	int fd = (int)syscall(SYS_memfd_create, "ljprof-stack", MFD_CLOEXEC);
+	if (fd < 0 || fd > STDERR_FILENO)
+		return fd;
+	int moved =
+		(int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	close(fd);
+	return moved;
+}
+
 static bool
 print_with_names(void)
 {
-	int channel =
-		(int)syscall(SYS_memfd_create, "ljprof-stack", MFD_CLOEXEC);
+	int channel = open_channel();
 	if (channel < 0)
 		return false;
 	/*

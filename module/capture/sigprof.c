@@ -56,28 +56,39 @@ on_sigprof(int signo, siginfo_t *info, void *context)
 	errno = saved_errno;
 }
 
+static bool
+is_rival(const struct sigaction *action)
+{
+	return action->sa_sigaction != on_sigprof &&
+	       action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
 int
 sigprof_claim(struct error *error)
 {
-	struct sigaction action;
-	sigaction(SIGPROF, NULL, &action);
-	if (action.sa_sigaction != on_sigprof && action.sa_handler != SIG_DFL &&
-	    action.sa_handler != SIG_IGN)
-		return error_set(
-			error, EBUSY,
-			"another profiler, such as jit.p, misc.sysprof or a "
-			"second copy of ljprof, is using SIGPROF; stop it "
-			"first");
 	/* Never restored: a tick that is still pending would kill the host. */
-	action = (struct sigaction){.sa_sigaction = on_sigprof,
-				    .sa_flags = SA_SIGINFO | SA_RESTART |
-						SA_ONSTACK};
+	struct sigaction ours = {.sa_sigaction = on_sigprof,
+				 .sa_flags =
+					 SA_SIGINFO | SA_RESTART | SA_ONSTACK};
 	/* A host's handler must not run inside ours, nor jump out of it. */
-	sigfillset(&action.sa_mask);
-	sigdelset(&action.sa_mask, SIGSEGV);
-	sigdelset(&action.sa_mask, SIGBUS);
-	sigaction(SIGPROF, &action, NULL);
-	return 0;
+	sigfillset(&ours.sa_mask);
+	sigdelset(&ours.sa_mask, SIGSEGV);
+	sigdelset(&ours.sa_mask, SIGBUS);
+	struct sigaction found;
+	if (sigaction(SIGPROF, NULL, &found) != 0)
+		return error_from_errno(error, "cannot catch SIGPROF");
+	if (!is_rival(&found)) {
+		if (sigaction(SIGPROF, &ours, &found) != 0)
+			return error_from_errno(error, "cannot catch SIGPROF");
+		if (!is_rival(&found))
+			return 0;
+		/* It has come in between. */
+		sigaction(SIGPROF, &found, NULL);
+	}
+	return error_set(error, EBUSY,
+			 "another profiler, such as jit.p, misc.sysprof or a "
+			 "second copy of ljprof, is using SIGPROF; stop it "
+			 "first");
 }
 
 bool

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "os/environment.h"
 #include "os/file.h"
 #include "probe/probe.h"
 #include "store/heap_sites.h"
@@ -124,7 +125,7 @@ settle_sources(void)
 static int
 set_memory_cap(struct error *error)
 {
-	const char *setting = getenv("LJPROF_MEMORY_MB");
+	const char *setting = environment_get(VARIABLE_MEMORY_MB);
 	char *end = NULL;
 	long megabytes =
 		setting != NULL ? strtol(setting, &end, 10) : MEMORY_MB_DEFAULT;

@@ -22,15 +22,17 @@ enum { BACKLOG = 128, IDS_SIZE = 2 * sizeof(uint32_t) };
 
 /**
  * Through the descriptor: it is the directory that was checked, and the path is
- * short.
+ * short. Once the host has closed that, the path leads nowhere.
  */
 static struct sockaddr_un
 address_of(const struct group *group, pid_t pid, const char *name)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	int fd = descriptor_is_ours(group->directory_fd) ? group->directory_fd
+							 : -1;
 	/* A pid of 0 prints as nothing. */
 	snprintf(address.sun_path, sizeof(address.sun_path),
-		 "/proc/self/fd/%d/%.0d%s", group->directory_fd, pid, name);
+		 "/proc/self/fd/%d/%.0d%s", fd, pid, name);
 	return address;
 }
 
@@ -100,9 +102,12 @@ group_close(struct group *group)
 int
 group_lock(const struct group *group, int64_t deadline, struct error *error)
 {
-	for (uint32_t seen = *group->releases;
-	     flock(group->ids_fd, LOCK_EX | LOCK_NB) != 0;
-	     seen = *group->releases) {
+	for (;;) {
+		uint32_t seen = *group->releases;
+		if (!descriptor_is_ours(group->ids_fd))
+			return descriptor_lost(error, "the group's lock");
+		if (flock(group->ids_fd, LOCK_EX | LOCK_NB) == 0)
+			return 0;
 		if (errno != EWOULDBLOCK)
 			return error_from_errno(
 				error, "cannot lock the group's directory");
@@ -114,13 +119,13 @@ group_lock(const struct group *group, int64_t deadline, struct error *error)
 		futex_wait_while(group->releases, seen,
 				 deadline_in(100 * NS_PER_MS));
 	}
-	return 0;
 }
 
 void
 group_unlock(const struct group *group)
 {
-	flock(group->ids_fd, LOCK_UN);
+	if (descriptor_is_ours(group->ids_fd))
+		flock(group->ids_fd, LOCK_UN);
 	++*group->releases;
 	futex_wake(group->releases);
 }
@@ -163,6 +168,8 @@ int
 group_members(const struct group *group, pid_t pids[GROUP_MEMBERS_MAX],
 	      struct error *error)
 {
+	if (!descriptor_is_ours(group->directory_fd))
+		return descriptor_lost(error, "the group's directory");
 	fork_hold();
 	DIR *directory = opendir(address_of(group, 0, "").sun_path);
 	int count =

@@ -54,7 +54,7 @@ handshake_receive(int fd, int *listener)
 	    header->cmsg_type == SCM_RIGHTS &&
 	    header->cmsg_len == CMSG_LEN(sizeof(int))) {
 		memcpy(listener, CMSG_DATA(header), sizeof(int));
-		*listener = descriptor_track(*listener);
+		*listener = DESCRIPTOR_FROM(*listener);
 	}
 	fork_release();
 	return is_received;

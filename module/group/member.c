@@ -101,7 +101,8 @@ member_join(struct member *member, struct settings *settings,
 bool
 member_admit(int fd, const struct listener *listener)
 {
-	return group_trusts(fd) && handshake_send(fd, listener->fd);
+	int shared = descriptor_is_ours(listener->fd) ? listener->fd : -1;
+	return group_trusts(fd) && handshake_send(fd, shared);
 }
 
 void

@@ -9,8 +9,17 @@
 #include <unistd.h>
 
 #include "os/descriptors.h"
+#include "os/futex.h"
+#include "os/thread.h"
 
 enum { BACKLOG = 128 };
+
+/** After daemon(3), the parent holds the address until it has exited. */
+#define PARENT_EXIT_TIMEOUT_NS (500 * NS_PER_MS)
+
+/** The process that listens, or 0, and where. A forked child inherits this. */
+static _Atomic pid_t holder;
+static union address held_address;
 
 static void
 describe(const union address *address, bool is_tls, struct server_info *info)
@@ -75,26 +84,6 @@ bind_tcp(int fd, union address *address)
 	return getsockname(fd, &address->any, &size);
 }
 
-int
-listener_open(struct listener *listener, const struct settings *settings,
-	      struct server_info *info, struct error *error)
-{
-	union address address = settings->address;
-	bool is_tls = settings->cert_path != NULL;
-	describe(&address, is_tls, info);
-	*listener = (struct listener){
-		.fd = descriptor_socket(address.any.sa_family)};
-	if (listener->fd < 0 ||
-	    (address.any.sa_family == AF_UNIX
-		     ? bind_local(listener, settings)
-		     : bind_tcp(listener->fd, &address)) != 0 ||
-	    listen(listener->fd, BACKLOG) != 0)
-		return error_from_errno(error, "cannot listen on %s",
-					info->url);
-	describe(&address, is_tls, info);
-	return 0;
-}
-
 static bool
 is_wanted(union address found, const union address *wanted)
 {
@@ -114,6 +103,44 @@ is_wanted(union address found, const union address *wanted)
 	       found.v4.sin_addr.s_addr == wanted->v4.sin_addr.s_addr;
 }
 
+static int
+try_listen(struct listener *listener, const struct settings *settings,
+	   union address *address)
+{
+	descriptor_close(listener->fd);
+	listener->fd = descriptor_socket(address->any.sa_family);
+	if (listener->fd < 0 ||
+	    (address->any.sa_family == AF_UNIX
+		     ? bind_local(listener, settings)
+		     : bind_tcp(listener->fd, address)) != 0)
+		return -1;
+	return listen(listener->fd, BACKLOG);
+}
+
+int
+listener_open(struct listener *listener, const struct settings *settings,
+	      struct server_info *info, struct error *error)
+{
+	union address address = settings->address;
+	bool is_tls = settings->cert_path != NULL;
+	describe(&address, is_tls, info);
+	*listener = (struct listener){.fd = -1};
+	bool is_parents = holder != 0 && holder != getpid() &&
+			  is_wanted(held_address, &address);
+	int64_t deadline = deadline_in(is_parents ? PARENT_EXIT_TIMEOUT_NS : 0);
+	while (try_listen(listener, settings, &address) != 0) {
+		if (errno != EADDRINUSE ||
+		    clock_ns(CLOCK_MONOTONIC) >= deadline)
+			return error_from_errno(error, "cannot listen on %s",
+						info->url);
+		thread_sleep(2 * NS_PER_MS);
+	}
+	held_address = address;
+	holder = getpid();
+	describe(&address, is_tls, info);
+	return 0;
+}
+
 bool
 listener_adopt(struct listener *listener, int fd,
 	       const struct settings *settings, struct server_info *info)
@@ -124,6 +151,8 @@ listener_adopt(struct listener *listener, int fd,
 	    !is_wanted(found, &settings->address))
 		return false;
 	*listener = (struct listener){.fd = fd};
+	held_address = found;
+	holder = getpid();
 	describe(&found, settings->cert_path != NULL, info);
 	return true;
 }
@@ -143,6 +172,8 @@ listener_close(struct listener *listener)
 	    file.st_dev == listener->file.st_dev &&
 	    file.st_ino == listener->file.st_ino)
 		unlink(listener->path);
+	if (holder == getpid())
+		holder = 0;
 	descriptor_close(listener->fd);
 	free(listener->path);
 	*listener = (struct listener){.fd = -1};

@@ -23,7 +23,10 @@ struct listener {
 	struct stat file;
 };
 
-/** Fills in the port and the URL. Close the listener in either case. */
+/**
+ * Fills in the port and the URL. A forked child waits briefly for the address
+ * that its parent had. Close the listener in either case.
+ */
 int
 listener_open(struct listener *listener, const struct settings *settings,
 	      struct server_info *info, struct error *error);

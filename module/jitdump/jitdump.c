@@ -18,7 +18,7 @@
 #include "signal/chain.h"
 #include "vm/trace.h"
 
-enum { MARKER_SIZE = 4096 };
+enum { MARKER_SIZE = 4096, OPEN_FLAGS = O_RDWR | O_APPEND | O_NOFOLLOW };
 
 struct perf_file {
 	int fd;
@@ -52,22 +52,30 @@ open_file(struct perf_file *file, bool is_fresh, struct error *error)
 		       found.st_ino == file->made.st_ino && found.st_size > 0;
 	if (!is_ours)
 		unlink(file->path);
-	file->fd = descriptor_open(file->path,
-				   O_RDWR | O_APPEND | O_NOFOLLOW |
-					   (is_ours ? 0 : O_CREAT | O_EXCL),
-				   0600);
+	file->fd = descriptor_open(
+		file->path, OPEN_FLAGS | (is_ours ? 0 : O_CREAT | O_EXCL),
+		0600);
 	if (file->fd < 0 || fstat(file->fd, &file->made) != 0)
 		return error_from_errno(error, "%s", file->path);
 	return 0;
 }
 
+static bool
+is_writable(struct perf_file *file)
+{
+	if (state.failure.code == 0 && file->fd >= 0 &&
+	    !descriptor_restore(&file->fd, file->path, OPEN_FLAGS, &file->made))
+		descriptor_lost(&state.failure, file->path);
+	return state.failure.code == 0 && file->fd >= 0;
+}
+
 /** Also frees the bytes. */
 static void
-write_file(const struct perf_file *file, struct buffer *bytes)
+write_file(struct perf_file *file, struct buffer *bytes)
 {
 	if (state.failure.code == 0 && bytes->failed)
 		error_out_of_memory(&state.failure);
-	if (state.failure.code == 0 && file->fd >= 0 &&
+	if (bytes->size > 0 && is_writable(file) &&
 	    file_write_all(file->fd, bytes->data, bytes->size) != 0)
 		error_from_errno(&state.failure, "%s", file->path);
 	buffer_destroy(bytes);
@@ -150,7 +158,7 @@ jitdump_forget_traces(lua_State *vm)
 	/*
 	 * The map has no times, so it can tell of one use of an address only.
 	 */
-	if (state.owner == vm && state.map.fd >= 0 &&
+	if (state.owner == vm && is_writable(&state.map) &&
 	    ftruncate(state.map.fd, 0) != 0)
 		error_from_errno(&state.failure, "%s", state.map.path);
 }

@@ -75,7 +75,10 @@ label_table_close(uintptr_t global)
 	struct label_table *table = global != 0 ? label_table_of(global) : NULL;
 	if (table == NULL)
 		return;
-	madvise(table->coroutines, sizeof(table->coroutines), MADV_DONTNEED);
+	/* The kernel does not take back pages that the host has locked. */
+	if (madvise(table->coroutines, sizeof(table->coroutines),
+		    MADV_DONTNEED) != 0)
+		memset(table->coroutines, 0, sizeof(table->coroutines));
 	if (table->cache.count > 0)
 		memset(&table->cache, 0, sizeof(table->cache));
 	table->owner = 0;

@@ -6,6 +6,7 @@
 #include "lua/call.h"
 #include "lua/values.h"
 #include "lua/vm_handle.h"
+#include "os/environment.h"
 
 static const struct binding *const bindings[] = {
 	profile_bindings, server_bindings, file_bindings, jitdump_bindings,
@@ -20,6 +21,7 @@ dispatch(lua_State *L)
 	struct call call = {.L = L,
 			    .vm = lua_tothread(L, lua_upvalueindex(1)),
 			    .origin = binding->origin};
+	environment_refresh();
 	json_t *options = options_from_lua(L, 1, &call.error);
 	call.options.values = options;
 	int result_count = options != NULL ? binding->run(&call) : -1;

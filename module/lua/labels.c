@@ -77,6 +77,15 @@ run_label_cache(struct call *call)
 	return 0;
 }
 
+/** label_warn(nil, text): for the reports of the running profiles. */
+static int
+run_label_warn(struct call *call)
+{
+	if (lua_isstring(call->L, 2))
+		label_note_problem(lua_tostring(call->L, 2));
+	return 0;
+}
+
 /** find_fibers(nil, the calling fiber's name) */
 static int
 run_find_fibers(struct call *call)
@@ -90,6 +99,7 @@ const struct binding label_bindings[] = {
 	{"label_calls", .run = run_label_calls},
 	{"label_pair", .run = run_label_pair},
 	{"label_cache", .run = run_label_cache},
+	{"label_warn", .run = run_label_warn},
 	{"find_fibers", .run = run_find_fibers},
 	{0},
 };

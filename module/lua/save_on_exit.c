@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,22 +11,31 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "control/attachment.h"
 #include "control/profiler.h"
 #include "os/file.h"
+#include "os/futex.h"
 #include "os/thread.h"
+#include "sampler/vm_call.h"
 #include "signal/chain.h"
+
+/** So soon we are back in front of a handler that the script installs. */
+#define REFRESH_PERIOD_NS (20 * NS_PER_MS)
+/** A script that is ending on a signal gets this long. */
+#define GRACE_NS NS_PER_SECOND
+
+static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 static struct {
 	struct query query;
 	char path[PATH_MAX];
-	lua_State *vm;
-	pthread_t vm_thread;
+	struct target target;
 	/** A forked child saves nothing. */
 	pid_t pid;
 	pthread_mutex_t lock;
-	sem_t woken;
-	_Atomic int held_signal;
+	/** A bit for each signal that waits for the profile to be saved. */
+	_Atomic uint32_t held_signals;
+	/** Until then, the user has just been told of a save. */
+	_Atomic int64_t quiet_until;
 } saver = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int
@@ -62,39 +70,85 @@ save_at_exit(int exit_status, void *unused)
 	if (getpid() != saver.pid)
 		return;
 	fflush(NULL);
-	if (save(saver.held_signal != 0) != 0 && exit_status == EXIT_SUCCESS)
+	if (save(clock_ns(CLOCK_MONOTONIC) < saver.quiet_until) != 0 &&
+	    exit_status == EXIT_SUCCESS)
 		_exit(EXIT_FAILURE);
 }
 
-/** Holds the first signal back until the profile is safe. */
+/** Holds a signal back until the profile is safe, unless it is repeated. */
 static bool
 on_ending_signal(int signo, siginfo_t *info, ucontext_t *context)
 {
 	(void)info;
 	(void)context;
-	int none = 0;
+	uint32_t bit = 1U << signo;
 	if (getpid() != saver.pid ||
-	    !atomic_compare_exchange_strong(&saver.held_signal, &none, signo))
+	    (atomic_fetch_or(&saver.held_signals, bit) & bit) != 0)
 		return false;
-	sem_post(&saver.woken);
+	futex_wake(&saver.held_signals);
 	return true;
 }
 
-static void *
-save_on_signal(void *unused)
+static void
+find_interrupt_hook(const ucontext_t *context, void *is_found)
 {
-	while (sem_wait(&saver.woken) != 0)
-		continue;
+	(void)context;
+	lua_State *vm = saver.target.state;
+	*(bool *)is_found = vm_call_is_attached(vm) &&
+			    lua_gethookmask(vm) == (LUA_MASKCALL | LUA_MASKRET |
+						    LUA_MASKCOUNT);
+}
+
+/**
+ * luajit answers Ctrl-C with a hook, which a compiled loop never runs, and
+ * leaves the next one to the default action.
+ */
+static void
+finish_interrupt(void)
+{
+	bool is_stuck = false;
+	struct error ignored;
+	if (signal_chain_is_default(SIGINT))
+		vm_call_in_signal(&saver.target, find_interrupt_hook, &is_stuck,
+				  &ignored);
+	if (!is_stuck)
+		return;
+	save(true);
+	signal_chain_pass_on(saver.target.thread_id, SIGINT);
+}
+
+static void
+save_and_pass_on(uint32_t held)
+{
+	saver.quiet_until = DEADLINE_NEVER;
 	save(false);
-	pthread_kill(saver.vm_thread, saver.held_signal);
-	/*
-	 * luajit answers Ctrl-C with a hook, which a compiled loop never runs.
-	 */
-	thread_sleep(NS_PER_SECOND);
-	if (saver.held_signal == SIGINT && profiler_is_attached(saver.vm) &&
-	    lua_gethookmask(saver.vm) ==
-		    (LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT))
-		pthread_kill(saver.vm_thread, SIGINT);
+	saver.quiet_until = deadline_in(GRACE_NS);
+	saver.held_signals &= ~held;
+	for (size_t i = 0; i < lengthof(signals); i++) {
+		if ((held & 1U << signals[i]) != 0)
+			signal_chain_pass_on(saver.target.thread_id,
+					     signals[i]);
+	}
+}
+
+/** The script may survive any number of signals, and each may be its last. */
+static void *
+save_on_signals(void *unused)
+{
+	for (int64_t interrupt_due = DEADLINE_NEVER;;) {
+		futex_wait_while(&saver.held_signals, 0,
+				 deadline_in(REFRESH_PERIOD_NS));
+		uint32_t held = saver.held_signals;
+		if (held != 0)
+			save_and_pass_on(held);
+		if ((held & 1U << SIGINT) != 0)
+			interrupt_due = deadline_in(GRACE_NS);
+		if (clock_ns(CLOCK_MONOTONIC) >= interrupt_due) {
+			interrupt_due = DEADLINE_NEVER;
+			finish_interrupt();
+		}
+		signal_chain_refresh();
+	}
 	return unused;
 }
 
@@ -102,7 +156,6 @@ int
 save_on_exit_arm(lua_State *vm, const struct query *query, const char *path,
 		 struct error *error)
 {
-	static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
 	if (saver.pid != 0)
 		return error_set(error, EALREADY,
 				 "a profile is to be saved at the end already");
@@ -113,10 +166,8 @@ save_on_exit_arm(lua_State *vm, const struct query *query, const char *path,
 				     .kind = query->kind,
 				     .format = query->format,
 				     .view = query->view};
-	saver.vm = vm;
-	saver.vm_thread = pthread_self();
-	sem_init(&saver.woken, 0, 0);
-	if (thread_start("ljprof-save", save_on_signal, NULL, error) != 0)
+	target_describe(&saver.target, vm);
+	if (thread_start("ljprof-save", save_on_signals, NULL, error) != 0)
 		return -1;
 	saver.pid = getpid();
 	if (on_exit(save_at_exit, NULL) != 0)

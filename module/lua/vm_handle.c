@@ -5,6 +5,7 @@
 
 #include "control/attachment.h"
 #include "jitdump/jitdump.h"
+#include "os/environment.h"
 #include "server/server.h"
 
 static char library_mark;
@@ -33,6 +34,7 @@ vm_handle_push_key(lua_State *L, const char *name)
 lua_State *
 vm_handle_push(lua_State *L)
 {
+	environment_refresh();
 	profiler_init();
 	vm_handle_push_key(L, "vm");
 	lua_rawget(L, LUA_REGISTRYINDEX);

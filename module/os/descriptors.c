@@ -1,4 +1,4 @@
-/* The descriptors that a forked child closes. Any thread. */
+/* Keeps our descriptors apart from the host's. Any thread. */
 #include "os/descriptors.h"
 
 #include <errno.h>
@@ -17,7 +17,7 @@ static int tracked_count;
 
 /*
  * The signal for a descriptor's events, which is never sent without O_ASYNC,
- * serves as our mark. A library may have closed one that is still listed.
+ * serves as our mark. The host or a library may have closed one that is listed.
  */
 bool
 descriptor_is_ours(int fd)
@@ -29,8 +29,8 @@ int
 descriptor_track(int fd)
 {
 	fork_hold();
-	if (fd >= 0 && tracked_count < TRACKED_MAX &&
-	    fcntl(fd, F_SETSIG, SIGPROF) == 0)
+	if (fd >= 0 && fcntl(fd, F_SETSIG, SIGPROF) == 0 &&
+	    tracked_count < TRACKED_MAX)
 		tracked[tracked_count++] = fd;
 	fork_release();
 	return fd;
@@ -49,10 +49,44 @@ descriptor_forget(int fd)
 	fork_release();
 }
 
+/**
+ * The host prints to a standard stream even if it has closed it, and whoever
+ * holds a listed number would take the new descriptor for its own.
+ */
+static bool
+is_reserved(int fd)
+{
+	for (int i = 0; i < tracked_count; i++) {
+		if (tracked[i] == fd)
+			return true;
+	}
+	return fd <= STDERR_FILENO;
+}
+
+static int
+move_up(int fd)
+{
+	int lowest = fd + 1;
+	while (is_reserved(lowest))
+		lowest++;
+	int moved = fcntl(fd, F_DUPFD_CLOEXEC, lowest);
+	close(fd);
+	if (moved < 0)
+		errno = EMFILE;
+	return moved;
+}
+
 int
 descriptor_track_and_release(int fd)
 {
-	fd = descriptor_track(fd);
+	while (fd >= 0 && is_reserved(fd))
+		fd = move_up(fd);
+	if (descriptor_track(fd) >= 0 && !descriptor_is_ours(fd)) {
+		/* Only memory can be lacking for the mark. */
+		close(fd);
+		errno = ENOMEM;
+		fd = -1;
+	}
 	fork_release();
 	return fd;
 }
@@ -62,6 +96,31 @@ descriptor_open(const char *path, int flags, mode_t mode)
 {
 	return DESCRIPTOR_FROM(
 		open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, mode));
+}
+
+bool
+descriptor_restore(int *fd, const char *path, int flags,
+		   const struct stat *file)
+{
+	if (*fd < 0 || descriptor_is_ours(*fd))
+		return *fd >= 0;
+	struct stat found;
+	int fresh = descriptor_open(path, flags, 0);
+	bool is_same =
+		fresh >= 0 && (file == NULL || (fstat(fresh, &found) == 0 &&
+						found.st_dev == file->st_dev &&
+						found.st_ino == file->st_ino));
+	descriptor_close(is_same ? *fd : fresh);
+	if (is_same)
+		*fd = fresh;
+	return is_same;
+}
+
+int
+descriptor_lost(struct error *error, const char *what)
+{
+	return error_set(error, EBADF,
+			 "the host has closed ljprof's descriptor of %s", what);
 }
 
 int
@@ -78,7 +137,11 @@ descriptor_close(int fd)
 		return 0;
 	fork_hold();
 	descriptor_forget(fd);
-	int status = close(fd);
+	int status = -1;
+	if (descriptor_is_ours(fd))
+		status = close(fd);
+	else
+		errno = EBADF;
 	fork_release();
 	return status;
 }

@@ -2,8 +2,22 @@
 #include "os/thread.h"
 
 #include <errno.h>
+#include <locale.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 
 #include "base/clock.h"
+#include "base/util.h"
+
+/**
+ * Carries the function to a new thread. It is not from malloc(), since a free()
+ * would cost that thread an arena.
+ */
+static struct launch {
+	_Atomic bool is_taken;
+	void *(*run)(void *);
+	void *argument;
+} launches[64];
 
 void
 thread_block_signals(sigset_t *saved)
@@ -13,20 +27,62 @@ thread_block_signals(sigset_t *saved)
 	pthread_sigmask(SIG_BLOCK, &all, saved);
 }
 
-int
-thread_start(const char *name, void *(*run)(void *), void *argument,
-	     struct error *error)
+static void *
+thread_main(void *given)
 {
+	struct launch *launch = given;
+	void *(*run)(void *) = launch->run, *argument = launch->argument;
+	launch->is_taken = false;
+	/*
+	 * In any other locale, strerror() reads the environment. This one is
+	 * built in, and needs no freeing.
+	 */
+	uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+	return run(argument);
+}
+
+/** Returns an errno value. */
+static int
+create(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+	struct launch *launch = launches;
+	while (atomic_exchange(&launch->is_taken, true)) {
+		if (++launch == launches + lengthof(launches))
+			return EAGAIN;
+	}
+	launch->run = run;
+	launch->argument = argument;
 	pthread_attr_t attributes;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
 	sigset_t saved;
 	thread_block_signals(&saved);
-	pthread_t thread;
-	int status = pthread_create(&thread, &attributes, run, argument);
+	int status = pthread_create(thread, &attributes, thread_main, launch);
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	pthread_attr_destroy(&attributes);
-	errno = status;
+	if (status != 0)
+		launch->is_taken = false;
+	return status;
+}
+
+int
+thread_start(const char *name, void *(*run)(void *), void *argument,
+	     struct error *error)
+{
+	/* Its first call reads TZ, and the application starts our first thread.
+	 */
+	static atomic_bool has_zone;
+	if (!atomic_exchange(&has_zone, true))
+		gmtime_r(&(time_t){0}, &(struct tm){0});
+	pthread_t thread;
+	errno = create(&thread, run, argument);
+	if (errno == EAGAIN)
+		return error_set(
+			error, EAGAIN,
+			"cannot start thread %s: the process is at its limit "
+			"of "
+			"threads (RLIMIT_NPROC, pids.max) or of address space",
+			name);
 	if (errno != 0)
 		return error_from_errno(error, "cannot start thread %s", name);
 	pthread_setname_np(thread, name);

@@ -13,7 +13,7 @@ enum { THREAD_STACK_SIZE = 2 << 20 };
 void
 thread_block_signals(sigset_t *saved);
 
-/** Starts a detached thread, with every signal blocked. */
+/** Starts a detached thread, with every signal blocked, in the C locale. */
 int
 thread_start(const char *name, void *(*run)(void *), void *argument,
 	     struct error *error);

@@ -14,15 +14,16 @@
 static void
 before_fork(void)
 {
-	label_strings_lock();
+	/* Last, so that no label call waits while the fork does. */
 	fork_prepare();
+	label_strings_lock();
 }
 
 static void
 in_parent(void)
 {
-	fork_release();
 	label_strings_unlock();
+	fork_release();
 }
 
 /**

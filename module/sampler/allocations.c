@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/pages.h"
@@ -19,6 +20,12 @@
  * theirs with the same one would make a loop, so each has a wrapper of its own.
  */
 enum { WRAPPER_COUNT = 4 };
+
+/*
+ * A walk takes time by the frame. So each frame past a depth buys a longer gap,
+ * which bounds the cost for each byte that the application allocates.
+ */
+enum { BRAKE_DEPTH = STACK_DEPTH_MAX / 4, BRAKE_BYTES_PER_FRAME = 256 };
 
 struct wrapper {
 	/** Set once. Call it through atomic_load(), which GCC would leave out.
@@ -35,22 +42,30 @@ static struct wrapper wrappers[WRAPPER_COUNT];
 
 /**
  * The gaps of a Poisson process, so that each byte is as likely as any other.
+ * The mean is fixed before the draw, and the sample is weighed by that same
+ * mean, so changing it biases nothing.
  */
 static int64_t
-next_gap(struct allocations *heap)
+next_gap(struct allocations *heap, uint32_t latest_depth)
 {
+	heap->mean_gap = MAX(heap->every, ((double)latest_depth - BRAKE_DEPTH) *
+						  BRAKE_BYTES_PER_FRAME);
 	heap->random += 0x9e3779b97f4a7c15U;
 	double uniform =
 		(double)((hash_mix(hash_mix(0, heap->random), 0) >> 11) + 1) *
 		0x1p-53;
-	return (int64_t)(-log(uniform) * heap->every);
+	return (int64_t)(-log(uniform) * heap->mean_gap);
 }
 
 static void
 begin(struct allocations *heap, const struct vm *vm)
 {
 	struct blocks *blocks = heap->blocks;
-	madvise(blocks, sizeof(*blocks), MADV_DONTNEED);
+	/* The kernel does not take back pages that the host has locked. */
+	if (madvise(blocks, sizeof(*blocks), MADV_DONTNEED) != 0)
+		memset(blocks, 0,
+		       offsetof(struct blocks, places) +
+			       (blocks->last + 1) * sizeof(struct block));
 	blocks->vm_white = (const uint8_t *)(vm->global + vm->layout.gc_white);
 	blocks->white = *blocks->vm_white;
 	heap->has_begun = true;
@@ -83,7 +98,7 @@ take_sample(struct sampler *sampler, size_t size)
 	recorder_add_stack(recorder, &walker->vm, &walker->stack,
 			   allocator_depth(&walker->stack));
 	sample_labels_read(&recorder->labels, walker);
-	double objects = -1 / expm1(-(double)size / sampler->heap.every);
+	double objects = -1 / expm1(-(double)size / sampler->heap.mean_gap);
 	uint32_t place = blocks_find_place(sampler->heap.blocks);
 	recorder->allocation = (struct allocation){place, (float)objects};
 	bool is_sent = recorder_send(recorder, walker->stack.facts, 0,
@@ -106,14 +121,16 @@ allocate_slowly(void *data, void *block, size_t old_size, size_t size,
 	} else {
 		if (!heap->has_begun) {
 			begin(heap, &sampler->target.vm);
-			wrapper->bytes_left = next_gap(heap) - (int64_t)size;
+			wrapper->bytes_left = next_gap(heap, 0) - (int64_t)size;
 		}
 		blocks_note_flip(blocks);
 		if (block != NULL)
 			blocks_end(blocks, block);
 		if (wrapper->bytes_left < 0 && size > 0) {
 			place = take_sample(sampler, size);
-			wrapper->bytes_left = next_gap(heap);
+			wrapper->bytes_left = next_gap(
+				heap,
+				sampler->walkers[SOURCE_HEAP]->stack.pushed);
 		}
 	}
 	errno = saved_errno;

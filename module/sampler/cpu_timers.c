@@ -82,8 +82,19 @@ cpu_timers_complete(struct cpu_timers *timers, pthread_mutex_t *lock)
 	timers->wants_event = false;
 	timers->event_fd = fd;
 	timers->account->has_task_clock = fd >= 0;
-	if (fd >= 0)
-		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+	if (descriptor_is_ours(fd) && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) != 0)
+		timers->account->has_task_clock = false;
+}
+
+void
+cpu_timers_check(struct cpu_timers *timers)
+{
+	if (timers->event_fd < 0 || descriptor_is_ours(timers->event_fd))
+		return;
+	descriptor_close(timers->event_fd);
+	timers->event_fd = -1;
+	timers->account->has_task_clock = false;
+	timers->wants_event = true;
 }
 
 void

@@ -35,6 +35,10 @@ cpu_timers_start(struct cpu_timers *timers, struct cpu_account *account,
 void
 cpu_timers_complete(struct cpu_timers *timers, pthread_mutex_t *lock);
 
+/** Asks for a new task clock if the host has closed the descriptor. */
+void
+cpu_timers_check(struct cpu_timers *timers);
+
 /** A tick may still be pending afterwards. */
 void
 cpu_timers_stop(struct cpu_timers *timers);

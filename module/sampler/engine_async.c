@@ -36,7 +36,7 @@ async_stop(struct sampler *sampler)
 static int
 async_check(struct sampler *sampler, struct error *error)
 {
-	(void)sampler;
+	cpu_timers_check(&sampler->timers);
 	if (!sigprof_is_ours())
 		return error_set(error, EBUSY,
 				 "another profiler, such as jit.p or "

@@ -22,6 +22,7 @@ enum { FILE_SIZE_MAX = 256 << 20 };
 
 struct call {
 	const struct sampling *settings;
+	int fd;
 	char path[32];
 	struct report *counters;
 	struct error error;
@@ -67,6 +68,11 @@ static void
 start_in_vm(lua_State *L, void *argument)
 {
 	struct call *call = argument;
+	/* It is about to be opened by its number, and emptied. */
+	if (!descriptor_is_ours(call->fd)) {
+		descriptor_lost(&call->error, "the samples of misc.sysprof");
+		return;
+	}
 	/*
 	 * The host puts back the handler that it found, so that must be ours.
 	 */
@@ -112,8 +118,8 @@ static int
 run_in_vm(const struct sampler *sampler, lua_callback *run, struct call *call,
 	  struct error *error)
 {
-	snprintf(call->path, sizeof(call->path), "/proc/self/fd/%d",
-		 sampler->host_fd);
+	call->fd = sampler->host_fd;
+	snprintf(call->path, sizeof(call->path), "/proc/self/fd/%d", call->fd);
 	error_set(&call->error, EIO, "misc.sysprof raised an error");
 	if (vm_call_in_lua(&sampler->target, run, call, error) != 0)
 		return -1;
@@ -150,6 +156,8 @@ host_finish(struct sampler *sampler, struct report *counters,
 	struct call call = {.counters = counters};
 	if (run_in_vm(sampler, stop_in_vm, &call, error) != 0)
 		return -1;
+	if (!descriptor_is_ours(sampler->host_fd))
+		return descriptor_lost(error, "the samples of misc.sysprof");
 	return file_read(call.path, FILE_SIZE_MAX, file, error);
 }
 

@@ -43,7 +43,8 @@ struct allocations {
 	struct blocks *blocks;
 	/** The blocks are those of this start. */
 	_Atomic bool has_begun;
-	double every;
+	/** The mean gap that was asked for, and that of the present gap. */
+	double every, mean_gap;
 	uint64_t random;
 };
 

@@ -11,46 +11,53 @@
 
 enum { LINE_SIZE = 256 };
 
+static void
+open_file(struct thread_file *file, pid_t thread, const char *name)
+{
+	snprintf(file->path, sizeof(file->path), "/proc/self/task/%d/%s",
+		 thread, name);
+	file->fd = descriptor_open(file->path, O_RDONLY, 0);
+}
+
 int
 thread_status_open(struct thread_status *status, pid_t thread,
 		   struct error *error)
 {
-	char path[LINE_SIZE];
-	snprintf(path, sizeof(path), "/proc/self/task/%d/schedstat", thread);
-	status->schedule_fd = descriptor_open(path, O_RDONLY, 0);
-	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", thread);
-	status->call_fd = descriptor_open(path, O_RDONLY, 0);
-	if (status->call_fd >= 0 &&
-	    pread(status->call_fd, &(char){0}, 1, 0) == 1)
+	open_file(&status->schedule, thread, "schedstat");
+	open_file(&status->call, thread, "syscall");
+	if (status->call.fd >= 0 &&
+	    pread(status->call.fd, &(char){0}, 1, 0) == 1)
 		return 0;
-	return error_from_errno(error, "cannot read %s", path);
+	return error_from_errno(error, "cannot read %s", status->call.path);
 }
 
 void
 thread_status_close(struct thread_status *status)
 {
-	descriptor_close(status->call_fd);
-	descriptor_close(status->schedule_fd);
+	descriptor_close(status->call.fd);
+	descriptor_close(status->schedule.fd);
 }
 
 static const char *
-read_line(int fd, char line[LINE_SIZE])
+read_line(struct thread_file *file, char line[LINE_SIZE])
 {
-	ssize_t size = pread(fd, line, LINE_SIZE - 1, 0);
+	ssize_t size = descriptor_restore(&file->fd, file->path, O_RDONLY, NULL)
+			       ? pread(file->fd, line, LINE_SIZE - 1, 0)
+			       : 0;
 	line[size > 0 ? size : 0] = '\0';
 	return line;
 }
 
 bool
-thread_status_blocked(const struct thread_status *status,
-		      struct registers *registers, long *call)
+thread_status_blocked(struct thread_status *status, struct registers *registers,
+		      long *call)
 {
 	/*
 	 * The call's number and arguments, the stack pointer and the pc; or
 	 * "running".
 	 */
 	char line[LINE_SIZE];
-	*call = strtol(read_line(status->call_fd, line), NULL, 10);
+	*call = strtol(read_line(&status->call, line), NULL, 10);
 	*registers = (struct registers){0};
 	for (const char *field = line; (field = strstr(field, " 0x")) != NULL;
 	     field++) {
@@ -61,9 +68,9 @@ thread_status_blocked(const struct thread_status *status,
 }
 
 int64_t
-thread_status_delay_ns(const struct thread_status *status)
+thread_status_delay_ns(struct thread_status *status)
 {
 	char line[LINE_SIZE];
-	const char *second = strchr(read_line(status->schedule_fd, line), ' ');
+	const char *second = strchr(read_line(&status->schedule, line), ' ');
 	return second != NULL ? strtoll(second, NULL, 10) : 0;
 }

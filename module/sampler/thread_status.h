@@ -6,9 +6,14 @@
 #include "base/error.h"
 #include "unwind/unwinder.h"
 
-/** A descriptor is -1 where the kernel has no such file. */
+struct thread_file {
+	/** -1 where the kernel has no such file. */
+	int fd;
+	char path[48];
+};
+
 struct thread_status {
-	int call_fd, schedule_fd;
+	struct thread_file call, schedule;
 };
 
 /** Close it in either case. */
@@ -24,11 +29,11 @@ thread_status_close(struct thread_status *status);
  * number of its system call, which is -1 in a page fault.
  */
 bool
-thread_status_blocked(const struct thread_status *status,
-		      struct registers *registers, long *call);
+thread_status_blocked(struct thread_status *status, struct registers *registers,
+		      long *call);
 
 /**
  * How long it has been ready and waited for a CPU, or 0 if that is not known.
  */
 int64_t
-thread_status_delay_ns(const struct thread_status *status);
+thread_status_delay_ns(struct thread_status *status);

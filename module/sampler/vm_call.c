@@ -81,16 +81,15 @@ send_signal(const struct target *target, const timer_t *timer,
 	by_signal.argument = argument;
 	addressee = target->thread_id;
 	by_signal.phase = ASKED;
-	if (timer != NULL)
-		timer_settime(*timer, 0,
-			      &(struct itimerspec){.it_value.tv_nsec = 1},
-			      NULL);
-	else
-		syscall(SYS_rt_tgsigqueueinfo, getpid(), target->thread_id,
-			SIGURG,
-			&(siginfo_t){.si_signo = SIGURG,
-				     .si_code = SI_QUEUE,
-				     .si_value.sival_ptr = &by_signal});
+	int status =
+		timer != NULL
+			? timer_settime(
+				  *timer, 0,
+				  &(struct itimerspec){.it_value.tv_nsec = 1},
+				  NULL)
+			: signal_send(target->thread_id, SIGURG, &by_signal);
+	if (status != 0 && mailbox_move(&by_signal, ASKED, IDLE))
+		return error_from_errno(error, "cannot signal the VM's thread");
 	if (mailbox_wait(&by_signal, timer != NULL ? kernel_tick_ns() * 2
 						   : VM_CALL_TIMEOUT_NS))
 		return 0;
@@ -156,9 +155,9 @@ vm_call_serve(lua_State *L)
 	if (lua_gethook(L) == on_hook)
 		lua_sethook(L, saved_hook.function, saved_hook.mask,
 			    saved_hook.count);
-	eventfd_t count;
-	if (event_fd >= 0)
-		eventfd_read(event_fd, &count);
+	int fd = event_fd;
+	if (fd >= 0 && descriptor_is_ours(fd))
+		eventfd_read(fd, &(eventfd_t){0});
 	call_protected(L, atomic_exchange(&eventual, NULL), NULL);
 	if (!mailbox_move(&by_hook, ASKED, RUNNING))
 		return;
@@ -185,8 +184,9 @@ set_hook(const ucontext_t *context, void *state)
 static void
 call_vm(const struct target *target)
 {
-	if (event_fd >= 0)
-		eventfd_write(event_fd, 1);
+	int fd = event_fd;
+	if (descriptor_is_ours(fd))
+		eventfd_write(fd, 1);
 	/* If this fails, so does the wait for the call. */
 	struct error ignored;
 	send_signal(target, NULL, set_hook, target->state, &ignored);
@@ -208,6 +208,12 @@ vm_call_in_lua(const struct target *target, lua_callback *run, void *argument,
 	call_vm(target);
 	bool has_run = mailbox_wait(&by_hook, VM_CALL_TIMEOUT_NS);
 	pthread_mutex_unlock(&lock);
+	int fd = event_fd;
+	if (!has_run && fd >= 0 && !descriptor_is_ours(fd))
+		return error_set(
+			error, ETIMEDOUT,
+			"the host has closed the descriptor that wakes "
+			"the idle VM; try again in ten seconds");
 	return has_run ? 0
 		       : error_set(
 				 error, ETIMEDOUT,
@@ -222,6 +228,12 @@ vm_call_attach(lua_State *vm)
 	attached_vm = vm;
 	if (vm == NULL)
 		eventual = NULL;
+}
+
+bool
+vm_call_is_attached(const lua_State *vm)
+{
+	return vm == attached_vm;
 }
 
 void
@@ -246,11 +258,11 @@ vm_call_eventually(const struct target *target, lua_callback *run)
 int
 vm_call_descriptor(void)
 {
-	fork_hold();
-	if (event_fd < 0)
-		event_fd = descriptor_track(
-			eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-	fork_release();
+	int old = event_fd;
+	if (descriptor_is_ours(old))
+		return old;
+	event_fd = DESCRIPTOR_FROM(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+	descriptor_close(old);
 	return event_fd;
 }
 

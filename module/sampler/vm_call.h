@@ -42,6 +42,10 @@ vm_call_on_tick(const struct target *target, signal_callback *run,
 void
 vm_call_attach(lua_State *vm);
 
+/** On the VM's thread, also in a handler: whether the VM may be read. */
+bool
+vm_call_is_attached(const lua_State *vm);
+
 /** Has `run` called when the VM next runs Lua code, however late. */
 void
 vm_call_eventually(const struct target *target, lua_callback *run);
@@ -54,7 +58,10 @@ vm_call_defer(lua_callback *run);
 void
 vm_call_serve(lua_State *L);
 
-/** A descriptor that is readable while a call waits, for an event loop. */
+/**
+ * A descriptor that is readable while a call waits, for an event loop; or -1.
+ * It changes if the host closes it. The VM's thread only.
+ */
 int
 vm_call_descriptor(void);
 

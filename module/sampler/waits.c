@@ -80,7 +80,7 @@ look(struct sampler *sampler)
  * reports that delay only afterwards.
  */
 static bool
-is_still_blocked(const struct waits *waits)
+is_still_blocked(struct waits *waits)
 {
 	struct registers registers;
 	long call;

@@ -1,6 +1,6 @@
 /*
  * Shares a signal with the host. One dispatcher serves the recovery of peeks,
- * then our observer, then whichever handler the host had installed.
+ * then our observers, then whichever handler the host had installed.
  */
 #pragma once
 
@@ -13,10 +13,22 @@ signal_observer(int signo, siginfo_t *info, ucontext_t *context);
 
 /**
  * Puts the dispatcher in front of the host's handler, unless it is there.
- * A NULL observer leaves the present one. Any thread.
+ * Adds the observer, unless it is NULL. Any thread.
  */
 int
 signal_chain_join(int signo, signal_observer *observer, struct error *error);
+
+/** Queues a signal with this value for a thread of ours. Sets errno. */
+int
+signal_send(pid_t thread, int signo, void *value);
+
+/** Sends a signal that an observer has held back: no observer sees it again. */
+int
+signal_chain_pass_on(pid_t thread, int signo);
+
+/** Whether the host leaves the signal to its default action. */
+bool
+signal_chain_is_default(int signo);
 
 /** Joins SIGSEGV, SIGBUS and what was joined before. Any thread. */
 void

@@ -3,10 +3,13 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "base/util.h"
 
 struct value {
@@ -20,6 +23,13 @@ static struct key {
 	const char *text;
 	struct table values;
 } keys[LABEL_KEYS_MAX] = {[LABEL_FIBER_NUMBER] = {.text = LABEL_KEY_FIBER}};
+
+#define PROBLEM_PREFIX "a label was not set as given: "
+
+static struct {
+	_Atomic int64_t time_ns;
+	char text[WARNING_SIZE_MAX];
+} problem;
 
 static int
 intern_key(const char *text, struct error *error)
@@ -96,6 +106,29 @@ label_value_text(label_pair pair)
 	const char *text = value->text;
 	pthread_mutex_unlock(&lock);
 	return text;
+}
+
+void
+label_note_problem(const char *text)
+{
+	pthread_mutex_lock(&lock);
+	snprintf(problem.text, sizeof(problem.text), "%s", text);
+	problem.time_ns = clock_ns(CLOCK_MONOTONIC);
+	pthread_mutex_unlock(&lock);
+}
+
+void
+label_report_problem(struct report *report, int64_t since_ns)
+{
+	if (problem.time_ns <= since_ns)
+		return;
+	for (int i = 0; i < report->warning_count; i++) {
+		if (text_starts_with(report->warnings[i], PROBLEM_PREFIX))
+			return;
+	}
+	pthread_mutex_lock(&lock);
+	report_warn(report, PROBLEM_PREFIX "%s", problem.text);
+	pthread_mutex_unlock(&lock);
 }
 
 void

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "labels/pair.h"
+#include "profile/report.h"
 
 enum { LABEL_TEXT_MAX = 128 };
 
@@ -20,6 +21,14 @@ label_key_text(label_pair pair);
 
 const char *
 label_value_text(label_pair pair);
+
+/** Notes why a label could not be set, without waiting for any profile. */
+void
+label_note_problem(const char *text);
+
+/** Warns of the latest problem since then, unless the report has one. */
+void
+label_report_problem(struct report *report, int64_t since_ns);
 
 /** Held across a fork, whose child keeps the labels that its VM knows. */
 void

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "store/label_strings.h"
 
 enum {
 	/*
@@ -44,6 +45,7 @@ window_update(struct window *window)
 	struct report *report = &window->report;
 	if (!report->running)
 		return;
+	label_report_problem(report, window->opened_ns);
 	report->duration_ns = clock_ns(CLOCK_MONOTONIC) - window->opened_ns;
 	/*
 	 * So that a window of a long history follows a clock that has been set.

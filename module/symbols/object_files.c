@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "os/arena.h"
+#include "os/environment.h"
 #include "os/file.h"
 
 /** The search for one debug file. */
@@ -117,7 +118,7 @@ search_run(struct search *search, const char *origin)
 	if (slash != NULL)
 		*slash = '\0';
 
-	const char *roots = secure_getenv("LJPROF_DEBUG_DIRS");
+	const char *roots = environment_get(VARIABLE_DEBUG_DIRS);
 	while (roots != NULL && *roots != '\0') {
 		int length = (int)strcspn(roots, ":");
 		if (length > 0)

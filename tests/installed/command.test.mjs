@@ -58,6 +58,27 @@ test("run keeps the script's arguments, output and status, and saves however it 
   }
 });
 
+test('run saves everything, whatever signals the script handles or reports', {skip: isTarantool}, async (t) => {
+  const directory = scratchDirectory(t);
+  const prelude = `local ffi = require('ffi') ffi.cdef('int raise(int); int usleep(int); void *signal(int, void *); int getpid();')
+    local function nap(ms) for _ = 1, ms do ffi.C.usleep(1000) end end
+    local function is_saved() return os.remove('out.txt') end
+    `;
+  async function run(source) {
+    rmSync(join(directory, 'out.txt'), {force: true});
+    writeFileSync(join(directory, 'app.lua'), `${prelude}${source}\n${WORK} ffi.C.raise(15) nap(20000)`);
+    const running = command(directory, ['run', '-o', 'out.txt', '-i', '4', 'app.lua']);
+    assert.equal((await running.ended).signal, 'SIGTERM');
+    assert.match(readFileSync(join(directory, 'out.txt'), 'utf8'), /;work \(app.lua/);
+    return running.output.stderr;
+  }
+  const said = await run(`assert(require('ljprof').on_crash({signals = {'SIGTERM'}}))`);
+  assert.equal(said.match(/stack at SIGTERM/g).length, 1);
+  // It survives a SIGHUP, and puts SIGTERM back to its default.
+  await run(`ffi.C.signal(1, ffi.C.getpid) ffi.C.signal(15, nil)
+    repeat ffi.C.raise(1) nap(50) until is_saved()`);
+});
+
 test('run samples the heap, or the wall clock', async (t) => {
   const directory = scratchDirectory(t);
   writeFileSync(join(directory, 'app.lua'), `local function fill() return (('x'):rep(2^22)) end

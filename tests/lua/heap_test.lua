@@ -66,6 +66,29 @@ check.test('a leak tops the live view, and a busier harmless allocator the alloc
     check.near(bytes('leak', 'live') / MIB, 0, 1)
 end)
 
+check.test('a deep stack is sampled less often, and the estimates hold', function()
+    local function allocate(n)
+        for _ = 1, n do ffi.new('char[4000]') end
+        return 0
+    end
+    local function deep(depth, n) return depth == 0 and allocate(n) or 1 + deep(depth - 1, n) end
+    local function shallow(n) return 1 + allocate(n) end
+    jit.off()
+    jit.flush()
+    local each = size_of(function() allocate(1000) end)
+    -- The gap is 256 KiB there, so 2,000 samples or more make 12% over five standard deviations.
+    assert(heap.start({every = 16 * 1024}))
+    for _ = 1, 130 do deep(1280, 1000) end
+    check.near(heap.report().samples, 130 * each / (256 * 1024), 300)
+    for _ = 1, 130 do
+        deep(1280, 1000)
+        shallow(1000)
+    end
+    assert(heap.stop())
+    check.near(bytes('shallow', 'allocated') / each, 130, 15)
+    check.near(select(2, stacks.folded({view = 'allocated'}, heap)) / each, 390, 40)
+end)
+
 check.test('a stopped profile keeps what was live, and the next one starts afresh', function()
     local function large() return (('x'):rep(4 * MIB)) end
     assert(heap.start({every = 1024}))

@@ -36,6 +36,20 @@ check.test('C++ throws and Lua errors', function()
     assert(stacks.under('__cxa_throw') > 0)
 end)
 
+check.test('a constructor forks while the demangler is sought', function()
+    host.survives(function(child, child_check)
+        local child_ffi, profiler = require('ffi'), require('ljprof')
+        child_ffi.cdef('int forking_count; void mangled(void) asm("_Z12acts_mangledv");')
+        -- A deadlock ends by this alarm.
+        child.libc.alarm(20)
+        assert(profiler.start({interval = 3600000}))
+        child.libc.poll(nil, 0, 20)
+        child.acts.mangled()
+        child_check.equal(child_ffi.load(child.library:gsub('host_acts', 'forking') .. '').forking_count, 4)
+        child_check.contains(profiler.dump({format = 'folded'}), 'acts_mangled()')
+    end)
+end)
+
 check.test('a reloaded module takes over the profile and the server', function()
     assert(ljprof.start(host.TOP_RATE))
     local url = assert(ljprof.serve({port = 0})).url

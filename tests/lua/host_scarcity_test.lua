@@ -1,4 +1,4 @@
--- Little stack, no disk, and no executable memory.
+-- Little stack, no disk, no threads, and memory that is locked or not executable.
 local check = require('check')
 local host = require('host')
 local ljprof = require('ljprof')
@@ -74,6 +74,68 @@ check.test('a heap that cannot grow in place is no lack of memory', function()
         assert(child.acts.acts_block_heap_growth() == 1)
         require('stacks').c.steer_crash()
     end), ' in steer_crash steer.c:')
+end)
+
+check.test('in locked memory, a second heap profile knows nothing of the first', function()
+    host.survives(function(child, child_check)
+        local heap, kept = require('ljprof').heap, {}
+        assert(child.acts.acts_keep_pages() == 1)
+        for round = 1, 2 do
+            assert(heap.start({every = 1024}))
+            for i = 1, round == 1 and 1e5 or 10 do kept[i] = {i} end
+            collectgarbage()
+            local _, live = require('stacks').folded({}, heap)
+            child_check.equal(live > 1e6, round == 1)
+            assert(heap.stop())
+        end
+        assert(#kept > 0)
+    end)
+end)
+
+check.test('a passing shortage of threads is named, and leaves no trace', function()
+    host.shell('mkdir -p open && chmod a+x . && chmod 777 open && rm -f open/*')
+    host.survives(function(child, child_check)
+        local RLIMIT_NPROC, EAGAIN, UNUSED_USER = 6, 11, 61234
+        local ffi, profiler = require('ffi'), require('ljprof')
+        require('stacks')
+        if child_check.is_tarantool then
+            require('ljprof.vm_call_fiber')
+        end
+        local usual = ffi.new('long[2]')
+        assert(child.libc.getrlimit(RLIMIT_NPROC, usual) == 0)
+        local function limit(count)
+            assert(child.libc.setrlimit(RLIMIT_NPROC, ffi.new('long[2]', count, usual[1])) == 0)
+        end
+        -- The limit does not bind root.
+        child.libc.setuid(UNUSED_USER)
+        limit(1)
+        child_check.fails(EAGAIN, 'limit of threads', profiler.start())
+        child_check.fails(EAGAIN, 'limit of threads', profiler.heap.start())
+        child_check.fails(EAGAIN, 'limit of threads', profiler.stack())
+        child_check.fails(EAGAIN, 'limit of threads', profiler.serve({port = 0}))
+        limit(usual[0])
+        assert(profiler.start({interval = 1, path = 'open/out.bin'}))
+        limit(1)
+        child.gain_samples()
+        child_check.contains(profiler.dump({format = 'folded'}), 'gain_samples')
+        assert(profiler.stop())
+        local folded, message = profiler.dump({format = 'folded'})
+        child_check.contains(folded or message, folded and 'gain_samples' or 'limit of threads')
+        limit(usual[0])
+        child_check.contains(profiler.dump({format = 'folded'}), 'gain_samples')
+        assert(profiler.stack())
+        assert(profiler.serve({port = 0}))
+    end)
+end)
+
+check.test('the memory cap follows the environment', function()
+    host.survives(function(child, child_check)
+        local profiler, EINVAL = require('ljprof'), 22
+        child.libc.setenv('LJPROF_MEMORY_MB', 'plenty', 1)
+        child_check.fails(EINVAL, 'plenty', profiler.start())
+        child.libc.setenv('LJPROF_MEMORY_MB', '8', 1)
+        assert(profiler.start())
+    end)
 end)
 
 check.test('a full disk fails start and dump', function()

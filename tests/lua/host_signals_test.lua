@@ -38,6 +38,29 @@ check.test('a tick that is pending at stop does no harm', function()
     check.equal(ljprof.report().samples, 0)
 end)
 
+check.test('saving at a signal leaves an earlier on_crash in place', function()
+    os.remove('saved.folded')
+    local output, status = host.run(function(child)
+        local profiler, SIGHUP = require('ljprof'), 1
+        child.acts.acts_count_signal(SIGHUP)
+        assert(profiler.on_crash({signals = {'SIGHUP'}}))
+        assert(profiler.start(child.TOP_RATE))
+        assert(require('ljprof.core').save_at_end({path = 'saved.folded'}))
+        child.gain_samples()
+        child.libc.kill(child.libc.getpid(), SIGHUP)
+        for _ = 1, 1000 do
+            if child.acts.acts_signals_on_main_thread > 0 then
+                child.libc.exit(0)
+            end
+            child.libc.poll(nil, 0, 10)
+        end
+        child.libc.exit(1)
+    end)
+    check.equal(status, 0)
+    check.equal(select(2, output:gsub('stack at SIGHUP', '')), 1)
+    check.contains(check.read('saved.folded'), 'gain_samples')
+end)
+
 check.test('a real crash ends as it does without us', function()
     local function crash(child, _, is_sampled, has_handler)
         if has_handler then

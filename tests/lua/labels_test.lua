@@ -171,11 +171,81 @@ check.test('a long value is cut', function()
     end, 'text', {('x'):rep(128)}), '2')
 end)
 
-check.test('bad labels are refused, and change nothing', function()
-    check.fails(EINVAL, 'must be a table, not a string', with_labels('route', print))
-    check.fails(EINVAL, 'needs a function', with_labels({route = 'a'}))
-    check.fails(EINVAL, 'key is a number', with_labels({'route'}, print))
-    check.fails(EINVAL, "'route' is a table", with_labels({tenant = 1, route = {}}, print))
+local function warnings()
+    return table.concat(ljprof.report().warnings, '\n')
+end
+
+check.test('64-bit integers, and values with a __tostring, are text', function()
+    local ffi = require('ffi')
+    local named = {__tostring = function() return 'named' end, __metatable = false}
+    check.equal(counts(function()
+        for _, value in ipairs({42, 42ULL, -42LL, setmetatable({}, named), ffi.metatype('struct {int a;}', named)(),
+            ffi.cast('void *', 0)}) do
+            with_labels({tenant = value}, steer)
+            assert(label('tenant', value))
+            steer()
+            label('tenant')
+        end
+    end, 'tenant', {'42', '-42', 'named', ''}), '4 2 4 2')
+    check.lacks(warnings(), 'label')
+    if check.is_tarantool then
+        local id = require('uuid').new()
+        check.equal(counts(function() with_labels({tenant = id}, steer) end, 'tenant', {id:str()}), '1')
+    end
+end)
+
+check.test('any other value shows as [invalid], with a warning', function()
+    for _, value in ipairs({{'a', 'b'}, print, require('ffi').new('int[1]'), setmetatable({}, {__tostring = error}),
+        setmetatable({}, {__tostring = function() return {} end})}) do
+        check.equal(counts(function()
+            with_labels({tenant = value}, steer)
+            assert(label('tenant', value))
+            steer()
+            label('tenant')
+        end, 'tenant', {'[invalid]'}), '2')
+        check.contains(warnings(), "a label was not set as given: 'tenant'")
+    end
+    stacks.steered(steer)
+    check.lacks(warnings(), 'label')
+end)
+
+check.test('with_labels calls the function whatever is wrong, under the labels that are right', function()
+    for cause, key in pairs({['key is a number'] = 1, ["no ':'"] = 'a:b', ['sets itself'] = 'vmstate'}) do
+        check.equal(counts(function() with_labels({[key] = 'x', route = 'kept'}, steer) end, 'route', {'kept'}), '1')
+        check.contains(warnings(), cause)
+    end
+    check.equal(counts(function() with_labels(nil, steer) with_labels('route', steer) end, 'route', {''}), '2')
+    check.contains(warnings(), 'must be a table')
+    check.equal(with_labels({}, setmetatable({}, {__call = function() return 5 end, __metatable = false})), 5)
+end)
+
+check.test('with_labels calls the function past the limits, and when the module fails', function()
+    require('host').survives(function(_, child_check)
+        local profiler, core = require('ljprof'), require('ljprof.core')
+        local function check_warns(cause, given)
+            assert(profiler.start())
+            child_check.equal(profiler.with_labels(given, math.max, 1, 5), 5)
+            assert(profiler.stop())
+            child_check.contains(table.concat(profiler.report().warnings), cause)
+        end
+        local connect = core.label_calls
+        core.label_calls = function() return nil, 'out of memory', 12 end
+        check_warns('out of memory', {key1 = 1})
+        core.label_calls = function() error('not enough memory') end
+        check_warns('not enough memory', {key1 = 1})
+        core.label_calls = connect
+        local many = {}
+        for i = 1, 30 do many['key' .. i] = i end
+        check_warns('16 labels at most', many)
+        check_warns('one key too many', {another = 1})
+        local child_stacks = require('stacks')
+        child_stacks.steered(function() profiler.with_labels({key1 = 1}, child_stacks.c.steer) end)
+        child_check.equal(select(2, child_stacks.folded({label = 'key1:1'})), 1)
+    end)
+end)
+
+check.test('bad calls are refused, and change nothing', function()
+    check.fails(EINVAL, 'needs a function', with_labels({tenant = 1}))
     check.fails(EINVAL, "no ':'", label('a:b', 'c'))
     check.fails(EINVAL, 'key is a nil', label())
     check.fails(EINVAL, 'sets itself', label('vmstate', 'GC'))

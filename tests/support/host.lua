@@ -17,6 +17,7 @@ ffi.cdef([[
     int acts_forbid_executable_memory(void);
     int acts_touch_memory(size_t size);
     int acts_block_heap_growth(void);
+    int acts_keep_pages(void);
 
     /* Under names of our own, since Tarantool declares some of them in its way. */
     int host_getpid(void) asm("getpid");
@@ -31,6 +32,14 @@ ffi.cdef([[
     int host_nanosleep(const long *duration, long *left) asm("nanosleep");
     int host_fileno(void *file) asm("fileno");
     int host_setrlimit(int resource, const long *limits) asm("setrlimit");
+    int host_getrlimit(int resource, long *limits) asm("getrlimit");
+    int host_setuid(unsigned user) asm("setuid");
+    int host_setenv(const char *name, const char *value, int overwrites) asm("setenv");
+    int host_close(int descriptor) asm("close");
+    int host_dup2(int from, int to) asm("dup2");
+    int host_open(const char *path, int flags, ...) asm("open");
+    long host_write(int descriptor, const char *bytes, size_t size) asm("write");
+    long host_readlink(const char *path, char *target, size_t size) asm("readlink");
 ]])
 
 local host = {library = os.getenv('LJPROF_BUILD') .. '/lib/host_acts.so', TOP_RATE = {interval = 0.1}}

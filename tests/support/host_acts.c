@@ -37,6 +37,16 @@ __asm__(".text\n.globl acts_spin_astray\n.type acts_spin_astray, @function\n"
 	"call acts_spin@PLT\npop %rbp\n.cfi_def_cfa %rsp, 8\nret\n"
 	".cfi_endproc\n.size acts_spin_astray, . - acts_spin_astray\n");
 
+/** Takes a sample under a name that needs the demangler. */
+void
+acts_mangled(void) __asm__("_Z12acts_mangledv");
+
+void
+acts_mangled(void)
+{
+	raise(SIGPROF);
+}
+
 /** Loads a copy of this library, runs it and unloads it, with a backtrace. */
 int
 acts_load_and_trace(const char *path)
@@ -172,23 +182,37 @@ acts_fill_small_fiber(void)
 	run_as_fiber(spin_at_the_brim, SMALL_FIBER);
 }
 
-/** Refuses mprotect(PROT_EXEC), as systemd's MemoryDenyWriteExecute does. */
-int
-acts_forbid_executable_memory(void)
+/** Fails a system call whose third argument passes a test against `value`. */
+static int
+refuse(unsigned call, unsigned test, unsigned value, unsigned cause)
 {
 	struct sock_filter rules[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
 			 offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3),
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
 			 offsetof(struct seccomp_data, args[2])),
-		BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_JUMP(BPF_JMP | test | BPF_K, value, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | cause),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog filter = {sizeof(rules) / sizeof(rules[0]), rules};
 	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
 	       prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
+}
+
+/** Refuses mprotect(PROT_EXEC), as systemd's MemoryDenyWriteExecute does. */
+int
+acts_forbid_executable_memory(void)
+{
+	return refuse(SYS_mprotect, BPF_JSET, PROT_EXEC, EPERM);
+}
+
+/** What mlockall() does to this thread's madvise(), without the privilege. */
+int
+acts_keep_pages(void)
+{
+	return refuse(SYS_madvise, BPF_JEQ, MADV_DONTNEED, EINVAL);
 }
 
 /** In small pages, which make a fork slow. */

@@ -14,6 +14,7 @@
 
 #include <cmocka.h>
 
+#include "os/environment.h"
 #include "unwind/object.h"
 
 #define CC "cc -shared -fPIC -O2 -Wl,--build-id "
@@ -109,6 +110,7 @@ fixture_setup(void **state)
 	snprintf(directories, sizeof(directories), "/absent::%s",
 		 fixture_path("debug"));
 	setenv("LJPROF_DEBUG_DIRS", directories, 1);
+	environment_refresh();
 	return chdir(name);
 }
 

@@ -107,6 +107,15 @@ check.test('jitdump goes on in its own file, or says why not', function()
     left_alone()
 end)
 
+if (rawget(_G, 'misc') or {}).sysprof then
+    check.test("engine 'sysprof' does not take the host's file for its samples", function()
+        assert(ljprof.start({engine = 'sysprof', interval = 1000}))
+        local left_alone = take_over(find('memfd:ljprof-sysprof'))
+        check.fails(EBADF, 'the host has closed', ljprof.stop())
+        left_alone()
+    end)
+end
+
 check.test('the descriptor that wakes the VM is replaced', function()
     local vm_calls = require('ljprof.core').vm_calls
     local number = vm_calls()

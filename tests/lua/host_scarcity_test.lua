@@ -80,9 +80,12 @@ check.test('in locked memory, a second heap profile knows nothing of the first',
     host.survives(function(child, child_check)
         local heap, kept = require('ljprof').heap, {}
         assert(child.acts.acts_keep_pages() == 1)
+        -- So that both profiles have the same one site, which a block left from the first would count for.
+        jit.off()
+        for i = 1, 1e5 do kept[i] = true end
         for round = 1, 2 do
             assert(heap.start({every = 1024}))
-            for i = 1, round == 1 and 1e5 or 10 do kept[i] = {i} end
+            for i = 1, round == 1 and 1e5 or 4e3 do kept[i] = {i} end
             collectgarbage()
             local _, live = require('stacks').folded({}, heap)
             child_check.equal(live > 1e6, round == 1)

@@ -13,34 +13,17 @@
 
 #define FLUSH_PERIOD_NS (NS_PER_SECOND / 2)
 
-/** The host may have closed all descriptors, and used this number again. */
-static int
-stream_reopen(struct stream *stream)
-{
-	if (descriptor_is_ours(stream->fd))
-		return 0;
-	descriptor_close(stream->fd);
-	struct stat found;
-	bool is_same = stat(stream->path, &found) == 0 &&
-		       found.st_dev == stream->file.st_dev &&
-		       found.st_ino == stream->file.st_ino;
-	stream->fd =
-		is_same ? descriptor_open(stream->path, O_WRONLY | O_APPEND, 0)
-			: -1;
-	return stream->fd >= 0 ? 0
-			       : error_set(&stream->failure, EBADF,
-					   "%s: the host has closed the file's "
-					   "descriptor",
-					   stream->path);
-}
-
 /** Also frees the bytes. */
 static void
 stream_write(struct stream *stream, struct buffer *bytes)
 {
 	if (stream->failure.code == 0 && bytes->failed)
 		error_out_of_memory(&stream->failure);
-	if (stream->failure.code == 0 && stream_reopen(stream) == 0 &&
+	if (stream->failure.code == 0 &&
+	    !descriptor_restore(&stream->fd, stream->path, O_WRONLY | O_APPEND,
+				&stream->file))
+		descriptor_lost(&stream->failure, stream->path);
+	if (stream->failure.code == 0 &&
 	    file_write_all(stream->fd, bytes->data, bytes->size) != 0)
 		error_from_errno(&stream->failure, "%s", stream->path);
 	buffer_destroy(bytes);
@@ -114,7 +97,7 @@ stream_add_samples(struct stream *stream, bool is_last)
 	profile_destroy(&part);
 }
 
-/** The worker is there while a profile runs, so this cannot fail. */
+/** The upkeep keeps the worker while a profile runs, so this cannot fail. */
 static void
 stream_schedule(struct stream *stream, int64_t delay_ns)
 {

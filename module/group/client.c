@@ -23,7 +23,7 @@ static void
 hang_up(const struct group_client *client, struct member_answer *answer)
 {
 	/* A child on its way to exec would keep it in the set. */
-	if (answer->fd >= 0)
+	if (descriptor_is_ours(client->fd) && descriptor_is_ours(answer->fd))
 		epoll_ctl(client->fd, EPOLL_CTL_DEL, answer->fd, NULL);
 	descriptor_close(answer->fd);
 	answer->fd = -1;
@@ -149,7 +149,7 @@ void
 group_client_hurry(const struct group_client *client)
 {
 	for (int i = 0; i < client->count; i++) {
-		if (client->answers[i].fd >= 0)
+		if (descriptor_is_ours(client->answers[i].fd))
 			shutdown(client->answers[i].fd, SHUT_WR);
 	}
 }

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/util.h"
@@ -16,9 +15,6 @@
 /** A transfer that has moved nothing for so long gives way to another. */
 #define STALL_NS (3 * NS_PER_SECOND)
 
-/** Should the host close our descriptors, nothing else can end a wait. */
-#define WAIT_MAX_NS NS_PER_SECOND
-
 enum {
 	/** One that has been cut stays for a turn. */
 	LISTED_MAX = CONNECTIONS_MAX + ENDPOINT_COUNT,
@@ -28,9 +24,13 @@ enum {
 
 static struct loop {
 	const struct service *service;
-	/** Guards `wake_fd` against other threads. */
+	/** Guards `waker_fd` against other threads. */
 	struct gate gate;
-	int wake_fd;
+	/**
+	 * A pair of sockets, unlike an eventfd, also ends the wait if the host
+	 * closes all descriptors.
+	 */
+	int wake_fd, waker_fd;
 	struct endpoint endpoints[ENDPOINT_COUNT];
 	struct backend backends[ENDPOINT_COUNT];
 	struct connection *connections;
@@ -40,11 +40,18 @@ static struct loop {
 	bool is_worker_wanted;
 } loop;
 
+static void
+send_wake_up(void)
+{
+	if (descriptor_is_ours(loop.waker_fd))
+		send(loop.waker_fd, "", 1, MSG_NOSIGNAL);
+}
+
 void
 loop_wake(void)
 {
-	if (gate_enter(&loop.gate) && descriptor_is_ours(loop.wake_fd))
-		eventfd_write(loop.wake_fd, 1);
+	if (gate_enter(&loop.gate))
+		send_wake_up();
 	gate_leave(&loop.gate);
 }
 
@@ -54,8 +61,7 @@ on_job_done(struct connection *connection, int status)
 {
 	gate_enter(&loop.gate);
 	connection->status = status;
-	if (descriptor_is_ours(loop.wake_fd))
-		eventfd_write(loop.wake_fd, 1);
+	send_wake_up();
 	gate_leave(&loop.gate);
 }
 
@@ -72,11 +78,16 @@ on_opened(struct peer *peer, int fd)
 int
 loop_open(const struct service *service, struct error *error)
 {
-	loop = (struct loop){.service = service,
-			     .wake_fd = DESCRIPTOR_FROM(
-				     eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))};
-	loop.gate.is_open = loop.wake_fd >= 0;
-	return loop.wake_fd >= 0
+	int pair[2] = {-1, -1};
+	fork_hold();
+	socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0,
+		   pair);
+	loop = (struct loop){.service = service};
+	loop.wake_fd = DESCRIPTOR_FROM(pair[0]);
+	loop.waker_fd = DESCRIPTOR_FROM(pair[1]);
+	fork_release();
+	loop.gate.is_open = loop.wake_fd >= 0 && loop.waker_fd >= 0;
+	return loop.gate.is_open
 		       ? 0
 		       : error_from_errno(error,
 					  "cannot start the HTTP server");
@@ -271,7 +282,7 @@ is_lost(int fd)
 bool
 loop_is_broken(void)
 {
-	loop.is_broken |= is_lost(loop.wake_fd);
+	loop.is_broken |= is_lost(loop.wake_fd) || is_lost(loop.waker_fd);
 	for (int i = 0; i < ENDPOINT_COUNT && loop.backends[i].daemon != NULL;
 	     i++)
 		loop.is_broken |= is_lost(loop.backends[i].fd) ||
@@ -307,7 +318,6 @@ loop_turn(int64_t deadline)
 	struct pollfd events[EVENTS_MAX] = {{loop.wake_fd, .events = POLLIN}},
 		      *end = events + 1;
 	settle_turns();
-	deadline = MIN(deadline, deadline_in(WAIT_MAX_NS));
 	bool may_accept = loop.accept_after <= clock_ns(CLOCK_MONOTONIC);
 	deadline = loop.has_work ? 0
 		   : may_accept  ? deadline
@@ -330,7 +340,7 @@ loop_turn(int64_t deadline)
 	if (loop_is_broken())
 		return;
 	if (events[0].revents != 0)
-		eventfd_read(loop.wake_fd, &(eventfd_t){0});
+		recv(loop.wake_fd, (char[64]){0}, 64, 0);
 	for (struct connection *at = loop.connections; at != NULL;
 	     at = at->next, own += 2)
 		attend(at, own);
@@ -396,4 +406,5 @@ loop_close(void)
 		backend_stop(&loop.backends[i]);
 	gate_close(&loop.gate);
 	descriptor_close(loop.wake_fd);
+	descriptor_close(loop.waker_fd);
 }

@@ -3,10 +3,12 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/pages.h"
+#include "base/text.h"
 #include "base/util.h"
 
 enum { SLOT_COUNT = 2 << LABEL_VALUE_BITS };
@@ -26,6 +28,13 @@ is_same(const char *kept, const char *text)
 {
 	return strncmp(kept, text, LABEL_TEXT_MAX) == 0;
 }
+
+#define PROBLEM_PREFIX "a label was not set as given: "
+
+static struct {
+	_Atomic int64_t time_ns;
+	char text[WARNING_SIZE_MAX];
+} problem;
 
 static int
 intern_key(const char *text, struct error *error)
@@ -87,6 +96,29 @@ label_value_text(label_pair pair)
 	return label_value_of(pair) == LABEL_OVERFLOW
 		       ? LABEL_OVERFLOW_TEXT
 		       : keys[label_key_of(pair)]->values[label_value_of(pair)];
+}
+
+void
+label_note_problem(const char *text)
+{
+	pthread_mutex_lock(&lock);
+	snprintf(problem.text, sizeof(problem.text), "%s", text);
+	problem.time_ns = clock_ns(CLOCK_MONOTONIC);
+	pthread_mutex_unlock(&lock);
+}
+
+void
+label_report_problem(struct report *report, int64_t since_ns)
+{
+	if (problem.time_ns <= since_ns)
+		return;
+	for (int i = 0; i < report->warning_count; i++) {
+		if (text_starts_with(report->warnings[i], PROBLEM_PREFIX))
+			return;
+	}
+	pthread_mutex_lock(&lock);
+	report_warn(report, PROBLEM_PREFIX "%s", problem.text);
+	pthread_mutex_unlock(&lock);
 }
 
 void

@@ -7,10 +7,10 @@ import {join} from 'node:path';
 import {test} from 'node:test';
 import {setTimeout as sleep} from 'node:timers/promises';
 
-import {ask, assertRefused, get, openConnection, openScrape, report, runningScrapes, until} from './client.mjs';
+import {ask, get, openConnection, openScrape, report, runningScrapes, until} from './client.mjs';
 import {OBEDIENT, isTarantool, runHost, startHost} from './host.mjs';
 
-const CONNECTIONS_MAX = 64;
+const CONNECTIONS_MAX = 80;
 const options = {timeout: 120000};
 
 const LIBC = `
@@ -52,9 +52,13 @@ test('idle and slow clients are told apart from a long scrape, and cut', options
   await until(() => countServerDescriptors(host.child.pid) === before + 1);
   const idlers = [];
   while (idlers.length < CONNECTIONS_MAX) idlers.push(await openConnection(t, host));
-  const trickle = setInterval(() => idlers[0].socket.write('G'), 200);
+  const trickle = setInterval(() => idlers.at(-1).socket.write('G'), 200);
   t.after(() => clearInterval(trickle));
-  assertRefused(await ask(host, '/profile/start'), 503, /64 connections/);
+  // The longest idle ones give way, long before their timeout.
+  await idlers[0].closed;
+  await get(host, '/profile/start');
+  await get(host, '/profile/download');
+  assert.ok(!idlers.at(-1).socket.closed);
   await Promise.all(idlers.map(({closed}) => closed));
   assert.equal((await runningScrapes(host)).length, 1);
   assert.ok(!scrape.socket.closed);
@@ -136,8 +140,8 @@ test('a forked child holds nothing of the server, and can serve afresh', options
   t.after(() => process.kill(child, 'SIGKILL'));
   assert.match(await host.line(), /parent of a fork/);
   const afresh = {url: await host.line()};
-  // Those of the new server: its listener, its eventfd and its epoll set.
-  assert.equal(countServerDescriptors(child), before + 3);
+  // Those of the new server: its listener, its pair of sockets and its epoll set.
+  assert.equal(countServerDescriptors(child), before + 4);
   assert.equal((await runningScrapes(host)).length, 1);
 
   host.child.kill('SIGKILL');

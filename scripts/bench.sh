@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # ./dev bench. Each part is a program in tests/bench/ that prints its figures.
 
-readonly BENCH_PARTS=(handler cost slowdown pauses capacity always_on accuracy export latency viewer)
+readonly BENCH_PARTS=(handler cost slowdown pauses capacity clients always_on accuracy export latency viewer)
 
 bench_on_each_host() {
 	local host interpreters
@@ -12,10 +12,19 @@ bench_on_each_host() {
 	done
 }
 
+# A process for each count, since the kernel's peaks of memory only rise.
+bench_clients() {
+	local count
+	for count in 1 10 60; do
+		"$HOSTS/tarantool/usr/bin/tarantool" "$BENCH/clients.lua" "$count"
+	done
+}
+
 bench_part() {
 	echo "# $1"
 	case $1 in
 	handler) bench_on_each_host handler "$BUILD/lib/handler_timer.so" ;;
+	clients) bench_clients ;;
 	export) "$BUILD/bin/bench_export" ;;
 	latency) LJPROF_HOST=$HOSTS/tarantool/usr/bin/tarantool node --test-reporter=spec "$BENCH/latency.mjs" ;;
 	viewer) LJPROF_HOST=$(command -v luajit) node --test-reporter=spec "$BENCH/viewer.mjs" ;;

@@ -11,8 +11,7 @@ import {memoryMb, profileOnce} from './profiling.mjs';
 const SECONDS = Number(process.argv[2]);
 const PROFILE_SECONDS = 1;
 const HISTORY_SECONDS = 30;
-const GROWTH_MAX = 0.05;
-const NOISE_MB = 1;
+const GROWTH_MAX_MB = 2;
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
@@ -56,7 +55,9 @@ async function soak(t, start) {
   assert.ok(requests > 0 && samples > 0);
   assert.equal(failed, 0);
   // The first third is for the store and the heaps to fill.
-  for (const [, middle, last] of thirds) assert.ok(last <= middle * (1 + GROWTH_MAX) + NOISE_MB, 'memory grows');
+  for (const [, middle, last] of thirds) {
+    assert.ok(last - middle < GROWTH_MAX_MB, `memory grows by ${(last - middle).toFixed(1)} MiB`);
+  }
   host.child.kill('SIGTERM');
   const [status, signal] = await host.exited;
   assert.ok(status === 0 || signal === 'SIGTERM', `the host ended with ${signal ?? status}`);

@@ -10,7 +10,7 @@ ffi.cdef([[
     int clients_raise(int signal) asm("raise");
 ]])
 
-local SIGPROF, DEPTH, BLOCK_SIZE, TIMEOUT_SECONDS = 27, 40, 200 * 1024, 120
+local SIGPROF, DEPTH, BLOCK_SIZE, TIMEOUT_SECONDS = 27, 40, 200 * 1024, 45
 local RESIDENT_MAX_MIB, ADDRESS_SPACE_MAX_MIB, CLOSE_MAX_MS = 32 + 64, 256, 500
 -- Each is downloaded once. Further clients share the first few, which are compact.
 local FORMATS, COMPACT_COUNT = {'pprof', 'svg', 'html', 'data', 'sysprof', 'speedscope', 'folded'}, 4
@@ -55,16 +55,16 @@ local function visit_new_stacks(count, leaf)
     for _ = 1, count do steps[1](steps, DEPTH, leaf) end
 end
 
--- The store is full once the history has to forget, and so has fewer samples than before.
+-- The store is full once the history forgets old samples, or drops new ones.
 local function fill_store()
-    local samples, deadline = 0, check.now() + TIMEOUT_SECONDS
+    local report, deadline = {samples = 0}, check.now() + TIMEOUT_SECONDS
     repeat
         assert(check.now() < deadline, 'the store does not fill')
-        local previous = samples
+        local previous = report.samples
         visit_new_stacks(50, take_sample)
         measure.sleep(0.001)
-        samples = assert(ljprof.history.report()).samples
-    until samples < previous
+        report = assert(ljprof.history.report())
+    until report.samples < previous or report.dropped > 0
 end
 
 -- `clients` has a list of formats for each client. The file `downloads` appears when all have ended.

@@ -146,8 +146,8 @@ int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct backend_events events = {
-		on_opened,       on_began,     on_received,
-		on_awaits_reply, on_completed, on_closed};
+		on_opened, on_began,     on_received, on_awaits_reply,
+		NULL,      on_completed, on_closed};
 	if (server.daemon == NULL) {
 		parse_settings("{\"token\": \"" TOKEN "\"}", &with_token);
 		parse_settings("{\"allowed_hosts\": [\"" LISTED "\"]}",

@@ -81,6 +81,17 @@ model_collect(struct model *model)
 	store_unlock(&model->store);
 }
 
+/** As when eviction has the rows: the samples stay in the ring. */
+static inline void
+model_count_dropped(struct model *model)
+{
+	store_lock(&model->store);
+	model->store.is_lent = true;
+	assert_false(store_collect_some(&model->store));
+	model->store.is_lent = false;
+	store_unlock(&model->store);
+}
+
 /** Runs store_evict() or store_sweep(). */
 static inline void
 model_clean(struct model *model, void (*clean)(struct store *store))
@@ -94,7 +105,7 @@ static inline struct view *
 model_open(struct model *model, enum profile_origin origin,
 	   enum profile_mode mode, int64_t interval_ns)
 {
-	model_collect(model);
+	model_count_dropped(model);
 	struct window *window = calloc(1, sizeof(*window));
 	window->report = (struct report){
 		.origin = origin, .mode = mode, .interval_ns = interval_ns};
@@ -119,8 +130,9 @@ model_window(struct model *model, const struct view *view)
 static inline void
 model_close(struct model *model, struct view *view)
 {
-	model_collect(model);
-	view->running = model_window(model, view)->report.running = false;
+	model_count_dropped(model);
+	store_end_window(&model->store, model_window(model, view));
+	view->running = false;
 }
 
 static inline uint64_t

@@ -17,7 +17,12 @@ send(struct model *model, uint32_t count)
 static void
 check_exactly(struct model *model, struct view *view)
 {
+	struct report early;
+	model_count_dropped(model);
+	store_report(&model->store, model_window(model, view), &early);
 	struct report report = model_check(model, view);
+	assert_int_equal(early.samples, report.samples);
+	assert_int_equal(early.overruns, report.overruns);
 	assert_int_equal(report.samples, view->samples);
 	assert_memory_equal(report.vmstate, view->vmstate,
 			    sizeof(report.vmstate));

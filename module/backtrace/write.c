@@ -1,6 +1,7 @@
 /* Writes a backtrace, as text or as JSON. Any thread. */
 #include "backtrace/write.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "symbols/lua_names.h"
-#include "symbols/symbols.h"
+#include "symbols/symbol_cache.h"
 
 struct writer {
 	bool as_json;
@@ -63,9 +64,9 @@ write_native(struct writer *writer, const struct backtrace_frame *frame,
 	     struct backtrace_line *line)
 {
 	struct symbol *symbol =
-		symbolizer_resolve(writer->symbolizer, &frame->object,
-				   frame->address, frame->function_start);
-	writer->out->failed |= symbol == NULL;
+		symbol_cache_resolve(writer->symbolizer, &frame->object,
+				     frame->address, frame->function_start);
+	writer->out->failed |= symbol == NULL || symbol->shortage == ENOMEM;
 	for (uint32_t i = symbol != NULL ? symbol->frame_count : 0; i-- > 0;) {
 		line->name = symbol->frames[i].name;
 		line->file = symbol->frames[i].file;

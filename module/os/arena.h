@@ -1,7 +1,15 @@
 /* What malloc() leaves unsaid or undone. Any ordinary thread. */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
+
+/** Whether an errno value tells of a lack that may pass. */
+static inline bool
+is_shortage(int code)
+{
+	return code == ENOMEM || code == EMFILE || code == ENFILE;
+}
 
 /**
  * Whether an allocation has failed since errno was cleared, for libraries that

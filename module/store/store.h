@@ -74,6 +74,8 @@ struct store {
 	/** The frames up to this one have been named. */
 	uint32_t named_frame_count;
 	bool has_unnamed_functions, is_naming;
+	/** The errno value of a lack that has left names provisional, or 0. */
+	int symbol_shortage;
 	/** A window or an epoch has gone since the last sweep. */
 	bool has_garbage;
 	size_t swept_size;

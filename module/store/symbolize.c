@@ -1,20 +1,37 @@
 /* Names the store's functions and native frames. The worker. */
 #include "store/symbolize.h"
 
+#include <errno.h>
+#include <gnu/libc-version.h>
+#include <lua.h>
 #include <string.h>
 
 #include "base/util.h"
 #include "os/worker.h"
 #include "symbols/lua_names.h"
 
-/* Each of these two is called, and returns, with the store's lock held. */
+/* A program may use the store without a VM. */
+#pragma weak lua_gettop
 
-static void
+static struct symbolizer *
+store_symbolizer(struct store *store)
+{
+	if (store->symbolizer == NULL)
+		store->symbolizer = symbolizer_new();
+	return store->symbolizer;
+}
+
+/*
+ * Each of these two is called, and returns, with the store's lock held. They
+ * give 0, or the errno value of a shortage that calls for another try.
+ */
+
+static int
 name_function(struct store *store, uint32_t id, struct source_cache *cache)
 {
 	struct store_definition *function = table_row(&store->definitions, id);
 	if (!function->needs_name)
-		return;
+		return 0;
 	function->needs_name = false;
 	const struct function_origin *origin = function->body;
 	char caller_name[FUNCTION_NAME_MAX], name[FUNCTION_NAME_MAX];
@@ -25,40 +42,45 @@ name_function(struct store *store, uint32_t id, struct source_cache *cache)
 	pthread_mutex_lock(&store->lock);
 	function = table_row(&store->definitions, id);
 	if (function->is_name_final)
-		return;
+		return 0;
+	if (cache->shortage != 0)
+		function->needs_name = store->has_unnamed_functions = true;
 	function->is_name_final = is_in_source;
 	if (is_in_source || function->name[0] == '\0')
 		memcpy(function->name, is_in_source ? name : caller_name,
 		       sizeof(name));
+	return cache->shortage;
 }
 
-/** False for no memory. */
-static bool
+static int
 name_frame(struct store *store, uint32_t id)
 {
 	struct store_frame *frame = table_row(&store->frames, id);
 	struct record_frame raw = frame->raw;
-	if (raw.kind != FRAME_NATIVE || frame->symbol != NULL)
-		return true;
+	if (raw.kind != FRAME_NATIVE ||
+	    (frame->symbol != NULL && frame->symbol->shortage == 0))
+		return 0;
 	const struct store_definition *definition =
 		store_definition(store, raw.key);
 	struct object_identity object;
 	memcpy(&object, definition->body,
 	       MIN(definition->body_size, sizeof(object)));
 	pthread_mutex_unlock(&store->lock);
-	if (store->symbolizer == NULL)
-		store->symbolizer = symbolizer_new();
 	struct symbol *symbol =
-		store->symbolizer == NULL
+		store_symbolizer(store) == NULL
 			? NULL
 			: symbolizer_resolve(store->symbolizer, &object,
 					     raw.position, raw.function_start);
 	pthread_mutex_lock(&store->lock);
+	if (symbol == NULL)
+		return ENOMEM;
 	frame = table_row(&store->frames, id);
+	if (frame->symbol != NULL)
+		budget_free(&store->budget, frame->symbol, frame->symbol->size);
 	frame->symbol = symbol;
 	/* Past the cap if need be: no more frames are taken in then. */
-	store->budget.used += symbol != NULL ? symbol->size : 0;
-	return symbol != NULL;
+	store->budget.used += symbol->size;
+	return symbol->shortage;
 }
 
 /** It reads files, so it holds the lock only between them. */
@@ -67,18 +89,27 @@ name_pending(void *argument)
 {
 	struct store *store = argument;
 	struct source_cache cache = {0};
+	if (store->symbolizer != NULL)
+		symbolizer_retry(store->symbolizer);
 	pthread_mutex_lock(&store->lock);
 	uint32_t frame_count = store->frames.count;
 	uint32_t function_count =
 		store->has_unnamed_functions ? store->definitions.count : 0;
 	store->has_unnamed_functions = false;
 	store->is_naming = true;
-	for (uint32_t id = 1; id <= function_count; id++)
-		name_function(store, id, &cache);
-	/* After a failure, the next call tries that frame again. */
-	while (store->named_frame_count < frame_count &&
-	       name_frame(store, store->named_frame_count + 1))
-		store->named_frame_count++;
+	int shortage = 0;
+	for (uint32_t id = 1; id <= function_count; id++) {
+		int code = name_function(store, id, &cache);
+		shortage = code != 0 ? code : shortage;
+	}
+	for (uint32_t id = store->named_frame_count + 1; id <= frame_count;
+	     id++) {
+		int code = name_frame(store, id);
+		shortage = code != 0 ? code : shortage;
+		if (code == 0 && store->named_frame_count == id - 1)
+			store->named_frame_count = id;
+	}
+	store->symbol_shortage = shortage;
 	store->is_naming = false;
 	pthread_mutex_unlock(&store->lock);
 	source_cache_destroy(&cache);
@@ -89,9 +120,31 @@ store_symbolize(struct store *store, struct error *error)
 {
 	pthread_mutex_lock(&store->lock);
 	bool is_needed = store->has_unnamed_functions || store->is_naming ||
+			 store->symbol_shortage != 0 ||
 			 store->named_frame_count < store->frames.count;
 	pthread_mutex_unlock(&store->lock);
 	return is_needed ? worker_call(name_pending, store, error) : 0;
+}
+
+static bool
+object_holds(const struct object *object, uintptr_t address)
+{
+	return object->code_start <= address && address < object->code_end;
+}
+
+void
+store_warm_symbols(struct store *store)
+{
+	struct object object = {0};
+	for (int i = 0;
+	     i < OBJECT_COUNT_MAX && object_next(&object, PEEK_BY_SYSCALL);
+	     i++) {
+		if ((object.identity.role == OBJECT_PROGRAM ||
+		     object_holds(&object, (uintptr_t)gnu_get_libc_version) ||
+		     object_holds(&object, (uintptr_t)lua_gettop)) &&
+		    store_symbolizer(store) != NULL)
+			symbolizer_prepare(store->symbolizer, &object.identity);
+	}
 }
 
 void

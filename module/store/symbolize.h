@@ -3,9 +3,16 @@
 
 #include "store/store.h"
 
-/** Has the worker name all that is in the store by now. Any thread. */
+/**
+ * Has the worker name all that is in the store by now. Names made in a shortage
+ * set `symbol_shortage`, and the next call replaces them. Any thread.
+ */
 int
 store_symbolize(struct store *store, struct error *error);
+
+/** Loads the symbols of the program, libc and the VM's library. The worker. */
+void
+store_warm_symbols(struct store *store);
 
 /** Closes the files that this has opened. The worker. */
 void

@@ -2,11 +2,14 @@
 #include "symbols/demangle.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "base/util.h"
+#include "os/arena.h"
+#include "os/descriptors.h"
 #include "os/fork.h"
 
 typedef char *
@@ -14,8 +17,17 @@ demangler(const char *name, char *buffer, size_t *size, int *status);
 
 enum { DEMANGLER_OUT_OF_MEMORY = -1 };
 
+/** dlopen() gives no errno, so ask again for what it needed. */
+static int
+descriptor_shortage(void)
+{
+	int fd = descriptor_open("/", O_RDONLY, 0), code = fd < 0 ? errno : 0;
+	descriptor_close(fd);
+	return is_shortage(code) ? code : 0;
+}
+
 static demangler *
-demangler_find(void)
+demangler_find(int *shortage)
 {
 	static const char name[] = "__cxa_demangle";
 	static void *function;
@@ -30,6 +42,11 @@ demangler_find(void)
 		if (runtime != NULL)
 			function = dlsym(runtime, name);
 		fork_leave_loader();
+		int code = function == NULL ? descriptor_shortage() : 0;
+		if (code != 0) {
+			*shortage = code;
+			is_sought = false;
+		}
 	}
 
 	return (demangler *)function;
@@ -51,7 +68,7 @@ is_clone_suffix(const char *text)
 }
 
 void
-demangle_append(struct buffer *out, const char *symbol)
+demangle_append(struct buffer *out, const char *symbol, int *shortage)
 {
 	static const char glibc_internal[] = "__GI_";
 	if (text_starts_with(symbol, glibc_internal))
@@ -61,8 +78,9 @@ demangle_append(struct buffer *out, const char *symbol)
 	       !is_clone_suffix(symbol + length))
 		length++;
 	buffer_append(out, symbol, length);
-	demangler *demangle =
-		text_starts_with(symbol, "_Z") ? demangler_find() : NULL;
+	demangler *demangle = text_starts_with(symbol, "_Z")
+				      ? demangler_find(shortage)
+				      : NULL;
 	if (demangle == NULL || out->failed)
 		return;
 	int status = 0;

@@ -26,10 +26,10 @@ unit_find_gap(struct dwarf_info *info, const struct dwarf_unit *unit,
 	    dwarf_tag(die) == DW_TAG_skeleton_unit ||
 	    dwarf_hasattr(die, DW_AT_GNU_dwo_name))
 		return NULL;
-	if (unit->functions.count > 0 && unit->row_count == 0)
+	if (unit->functions.count > 0 && unit->lines.row_count == 0)
 		return "functions without a line table";
 	Dwarf_Die function;
-	if (unit->row_count > 0 && dwarf_child(die, &function) != 0)
+	if (unit->lines.row_count > 0 && dwarf_child(die, &function) != 0)
 		return "code without functions";
 	for (uint32_t i = 0; i < unit->functions.count; i++) {
 		if (dwarf_offdie(info->own.dwarf,
@@ -62,7 +62,7 @@ audit_unit(struct dwarf_audit *audit, struct dwarf_info *info,
 	const char *name = dwarf_diename(&die);
 	audit_note(audit, unit->damage, name);
 	audit_note(audit, unit_find_gap(info, unit, &die), name);
-	audit->has_lines |= unit->row_count > 0;
+	audit->has_lines |= unit->lines.row_count > 0;
 	if (name != NULL) {
 		name = text_basename(name);
 		buffer_append(&audit->sources, name, strlen(name) + 1);
@@ -95,12 +95,12 @@ audit_function(struct dwarf_audit *audit, struct dwarf_info *info,
 	Dwarf_Die die;
 	if (!dwarf_info_enter(info, unit, &die))
 		return false;
-	bool is_described = dwarf_unit_row(unit, start) != NULL ||
+	bool is_described = line_table_row(&unit->lines, start) != NULL ||
 			    ranges_find(&unit->functions, start) != NULL;
 	/* An asm statement puts undescribed functions in a compiled unit. */
 	if (unit_is_assembly(&die) || (!is_described && unit->damage == NULL))
 		audit->assembly++;
-	else if (unit->damage == NULL && unit->row_count > 0)
+	else if (unit->damage == NULL && unit->lines.row_count > 0)
 		audit->with_lines++;
 	return true;
 }

@@ -80,7 +80,7 @@ frames_add_name(struct dwarf_frames *frames, Dwarf_Die *function)
 	const char *name = dwarf_diename(function);
 	uint32_t start = frames->text.size;
 	if (linked != NULL && text_starts_with(linked, "_Z")) {
-		demangle_append(&frames->text, linked);
+		demangle_append(&frames->text, linked, &frames->shortage);
 	} else if (name != NULL && name[0] != '\0') {
 		append_qualifiers(&frames->text, function);
 		buffer_puts(&frames->text, name);
@@ -91,20 +91,30 @@ frames_add_name(struct dwarf_frames *frames, Dwarf_Die *function)
 	return start;
 }
 
-/** The file that defines the function, or an empty string. */
-static const char *
-function_file(const struct dwarf_unit *unit, Dwarf_Die *function)
+/** Appends the file that defines the function, if that is known. */
+static void
+append_home(struct buffer *out, const struct dwarf_unit *unit,
+	    Dwarf_Die *function)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word number;
+	Dwarf_Die other;
 	if (dwarf_formudata(
 		    dwarf_attr_integrate(function, DW_AT_decl_file, &attribute),
-		    &number) != 0)
-		return "";
-	if (attribute.cu == function->cu)
-		return dwarf_unit_file(unit, number);
-	const char *file = dwarf_decl_file(function);
-	return file != NULL ? file : "";
+		    &number) != 0 ||
+	    dwarf_cu_die(attribute.cu, &other, NULL, NULL, NULL, NULL, NULL,
+			 NULL) == NULL)
+		return;
+	if (attribute.cu == function->cu) {
+		buffer_puts(out, line_table_file(&unit->lines, number));
+		return;
+	}
+	struct line_table files = {0};
+	if (die_read_lines(&other, &files, false))
+		buffer_puts(out, line_table_file(&files, number));
+	else
+		out->failed = true;
+	line_table_destroy(&files);
 }
 
 /**
@@ -117,19 +127,22 @@ frames_place(struct dwarf_frames *frames, const struct dwarf_unit *unit,
 	     Dwarf_Die *function, const char *file, uint32_t line)
 {
 	struct dwarf_frame *frame = &frames->items[frames->count - 1];
-	const char *home =
-		function != NULL ? function_file(unit, function) : "";
+	struct buffer *text = &frames->text;
+	frame->file = text->size;
+	if (function != NULL)
+		append_home(text, unit, function);
 	int first_line = 0;
-	if (home[0] == '\0')
-		home = file;
+	if (text->size == frame->file)
+		buffer_puts(text, file);
 	else
 		dwarf_decl_line(function, &first_line);
 	frame->first_line = first_line;
 	/* Units spell the path of one file in different ways. */
-	if (strcmp(text_basename(home), text_basename(file)) == 0)
+	if (!text->failed &&
+	    strcmp(text_basename(buffer_text(text) + frame->file),
+		   text_basename(file)) == 0)
 		frame->line = line;
-	frame->file = frames->text.size;
-	buffer_append(&frames->text, home, strlen(home) + 1);
+	buffer_putc(text, '\0');
 }
 
 static bool
@@ -160,10 +173,11 @@ frames_add_inlined(struct dwarf_frames *frames, const struct dwarf_unit *unit,
 {
 	Dwarf_Die call;
 	while (find_inlined_call(function, frames->address, 0, &call)) {
-		frames_place(frames, unit, function,
-			     dwarf_unit_file(
-				     unit, die_number(&call, DW_AT_call_file)),
-			     die_number(&call, DW_AT_call_line));
+		frames_place(
+			frames, unit, function,
+			line_table_file(&unit->lines,
+					die_number(&call, DW_AT_call_file)),
+			die_number(&call, DW_AT_call_line));
 		uint32_t name = frames_add_name(frames, &call);
 		if (name == 0 || frames->count == DWARF_FRAMES_MAX)
 			return false;
@@ -195,9 +209,11 @@ dwarf_frames_find(struct dwarf_info *info, void *context)
 		if (!frames_add_inlined(frames, unit, function))
 			return true;
 	}
-	const struct line_row *row = dwarf_unit_row(unit, frames->address);
+	const struct line_row *row =
+		line_table_row(&unit->lines, frames->address);
 	frames_place(frames, unit, function,
-		     row != NULL ? dwarf_unit_file(unit, row->file) : "",
+		     row != NULL ? line_table_file(&unit->lines, row->file)
+				 : "",
 		     row != NULL ? row->line : 0);
 	return true;
 }

@@ -17,6 +17,8 @@ struct dwarf_frames {
 	struct dwarf_frame items[DWARF_FRAMES_MAX];
 	uint32_t count;
 	struct buffer text;
+	/** The errno value of what was lacking for a better answer, or 0. */
+	int shortage;
 };
 
 /** A dwarf_task that fills in a `struct dwarf_frames`. */

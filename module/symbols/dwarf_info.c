@@ -9,12 +9,11 @@
 
 #include "base/memory.h"
 #include "base/pages.h"
-#include "base/text.h"
 #include "base/util.h"
 #include "os/arena.h"
+#include "symbols/allowance.h"
 
 enum {
-	INDEX_SIZE_MAX = 16 << 20,
 	/** libdw keeps about ten times what our indexes of it take. */
 	RECENT_SIZE_MAX = 256 << 10,
 	HEADROOM = 16 << 20,
@@ -41,16 +40,17 @@ require_memory(void)
 	pages_unmap(pages, HEADROOM);
 }
 
+/**
+ * libdw loads every section that it knows, and follows a link to a shared file
+ * without checking its build. So it is shown only these.
+ */
 static bool
 section_is_needed(const char *name)
 {
 	static const char *const needed[] = {
-		"debug_info",   "debug_abbrev",   "debug_addr",
-		"debug_line",   "debug_line_str", "debug_str",
-		"debug_ranges", "debug_rnglists", "debug_str_offsets"};
-	if (*name != '.')
-		return false;
-	name += text_starts_with(name, ".z") ? 2 : 1;
+		".debug_info",   ".debug_abbrev",   ".debug_addr",
+		".debug_line",   ".debug_line_str", ".debug_str",
+		".debug_ranges", ".debug_rnglists", ".debug_str_offsets"};
 	for (size_t i = 0; i < lengthof(needed); i++) {
 		if (strcmp(name, needed[i]) == 0)
 			return true;
@@ -58,73 +58,11 @@ section_is_needed(const char *name)
 	return false;
 }
 
-/** Reads a section's size from its own header: libelf would load it all. */
-static uint64_t
-section_cost(const struct elf_file *file, const char *name,
-	     const GElf_Shdr *header)
-{
-	Elf64_Chdr packed = {0};
-	struct __attribute__((packed)) {
-		char magic[4];
-		uint64_t big_endian_size;
-	} old = {0};
-	off_t at = (off_t)header->sh_offset;
-	if ((header->sh_flags & SHF_COMPRESSED) != 0 &&
-	    pread(file->fd, &packed, sizeof(packed), at) > 0)
-		return packed.ch_size;
-	if (text_starts_with(name, ".z") &&
-	    pread(file->fd, &old, sizeof(old), at) > 0)
-		return be64toh(old.big_endian_size);
-	return file->may_map ? 0 : header->sh_size;
-}
-
-static size_t
-file_cost(const struct elf_file *file)
-{
-	Elf *elf = elf_file_read(file);
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
-	const char *name;
-	size_t cost = 0;
-	while ((name = elf_next_section(elf, &section, &header)) != NULL) {
-		uint64_t size = section_is_needed(name)
-					? section_cost(file, name, &header)
-					: 0;
-		cost += MIN(size, UINT32_MAX);
-	}
-	elf_end(elf);
-	return cost;
-}
-
 size_t
 dwarf_info_cost(const struct object_files *files)
 {
-	return file_cost(object_files_dwarf(files)) + file_cost(&files->shared);
-}
-
-/**
- * libdw loads every section that it knows, and follows a link to a shared file
- * without checking its build. So it is shown only the sections that we need.
- */
-static void
-reader_open(struct dwarf_reader *reader, const struct elf_file *file)
-{
-	reader->elf = elf_file_read(file);
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
-	const char *name;
-	while ((name = elf_next_section(reader->elf, &section, &header)) !=
-	       NULL) {
-		if (section_is_needed(name)) {
-			/* libdw would hide a lack of memory for this. */
-			if ((header.sh_flags & SHF_COMPRESSED) != 0)
-				elf_compress(section, 0, 0);
-			elf_rawdata(section, NULL);
-		} else if (strstr(name, "debug") != NULL) {
-			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(section, &header);
-		}
-	}
+	return elf_image_cost(object_files_dwarf(files), section_is_needed) +
+	       elf_image_cost(&files->shared, section_is_needed);
 }
 
 static void
@@ -133,9 +71,9 @@ reader_restart(struct dwarf_reader *reader)
 	dwarf_end(reader->dwarf);
 	reader->dwarf = NULL;
 	require_memory();
-	if (reader->elf != NULL)
+	if (reader->image.elf != NULL)
 		reader->dwarf =
-			dwarf_begin_elf(reader->elf, DWARF_C_READ, NULL);
+			dwarf_begin_elf(reader->image.elf, DWARF_C_READ, NULL);
 	if (reader->dwarf != NULL)
 		dwarf_new_oom_handler(reader->dwarf, on_out_of_memory);
 }
@@ -212,8 +150,12 @@ dwarf_info_prepare(struct dwarf_info *info, const struct object_files *files)
 			dwarf_info_restart(info);
 		return true;
 	}
-	reader_open(&info->own, object_files_dwarf(files));
-	reader_open(&info->shared, &files->shared);
+	require_memory();
+	if (!elf_image_load(&info->own.image, object_files_dwarf(files),
+			    section_is_needed) ||
+	    !elf_image_load(&info->shared.image, &files->shared,
+			    section_is_needed))
+		return false;
 	dwarf_info_restart(info);
 	if (info->own.dwarf != NULL && !dwarf_info_list_units(info))
 		return false;
@@ -222,27 +164,35 @@ dwarf_info_prepare(struct dwarf_info *info, const struct object_files *files)
 	return true;
 }
 
-bool
-dwarf_info_run(struct dwarf_info *info, const struct object_files *files,
+static bool
+dwarf_info_try(struct dwarf_info *info, const struct object_files *files,
 	       dwarf_task *task, void *context)
 {
 	jmp_buf here;
 	escape = &here;
 	errno = 0;
-	if (setjmp(here) == 0) {
-		if (dwarf_info_prepare(info, files) &&
-		    (info->own.dwarf == NULL || task(info, context)) &&
-		    !arena_has_run_out()) {
-			escape = NULL;
-			return true;
-		}
-	}
-	escape = NULL;
-	dwarf_info_close(info);
-	return false;
+	if (setjmp(here) != 0)
+		return false;
+	return dwarf_info_prepare(info, files) &&
+	       (info->own.dwarf == NULL || task(info, context)) &&
+	       !arena_has_run_out();
 }
 
-static void
+bool
+dwarf_info_run(struct dwarf_info *info, const struct object_files *files,
+	       dwarf_task *task, void *context)
+{
+	jmp_buf *outer = escape;
+	int outer_errno = errno;
+	bool ok = dwarf_info_try(info, files, task, context);
+	escape = outer;
+	if (!ok)
+		dwarf_info_close(info);
+	errno = outer_errno;
+	return ok;
+}
+
+void
 dwarf_info_drop_indexes(struct dwarf_info *info)
 {
 	for (uint32_t i = 0; i < info->unit_count; i++)
@@ -261,7 +211,7 @@ dwarf_info_enter(struct dwarf_info *info, struct dwarf_unit *unit,
 		return false;
 	if (unit->is_indexed)
 		return true;
-	if (info->index_size > INDEX_SIZE_MAX)
+	if (info->index_size > symbols_index_limit())
 		dwarf_info_drop_indexes(info);
 	require_memory();
 	if (!dwarf_unit_index(unit, die))
@@ -279,7 +229,7 @@ dwarf_info_close(struct dwarf_info *info)
 	ranges_destroy(&info->code);
 	dwarf_end(info->own.dwarf);
 	dwarf_end(info->shared.dwarf);
-	elf_end(info->own.elf);
-	elf_end(info->shared.elf);
+	elf_image_destroy(&info->own.image);
+	elf_image_destroy(&info->shared.image);
 	*info = (struct dwarf_info){0};
 }

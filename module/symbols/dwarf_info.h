@@ -7,16 +7,14 @@
 #include <sys/types.h>
 
 #include "symbols/dwarf_unit.h"
+#include "symbols/elf_image.h"
 #include "symbols/object_files.h"
-
-/** The most that the DWARF sections read by one symbolizer may occupy. */
-enum { DEBUG_SECTIONS_MAX = 64 << 20 };
 
 /** All zeroes is closed. */
 struct dwarf_info {
 	/** The object's own, and that of the file shared through dwz. */
 	struct dwarf_reader {
-		Elf *elf;
+		struct elf_image image;
 		Dwarf *dwarf;
 	} own, shared;
 	/** Values are indexes of `units`. */
@@ -43,7 +41,8 @@ dwarf_task(struct dwarf_info *info, void *context);
  * Opens `info` if need be and runs the task, unless the DWARF is unreadable.
  * Should libdw run out of memory, the task is abandoned in mid-call: whatever
  * it allocates must be reachable from `context`. Returns false, with `info`
- * closed, when out of memory.
+ * closed, when out of memory. Between units, a task may let other work run,
+ * even this function on another `info`, if it preserves errno.
  */
 bool
 dwarf_info_run(struct dwarf_info *info, const struct object_files *files,
@@ -56,6 +55,10 @@ dwarf_info_run(struct dwarf_info *info, const struct object_files *files,
 bool
 dwarf_info_enter(struct dwarf_info *info, struct dwarf_unit *unit,
 		 Dwarf_Die *die);
+
+/** They are made again on demand. */
+void
+dwarf_info_drop_indexes(struct dwarf_info *info);
 
 void
 dwarf_info_close(struct dwarf_info *info);

@@ -3,7 +3,7 @@
 
 #include <dwarf.h>
 
-#include "base/memory.h"
+#include "symbols/elf_file.h"
 
 void
 damage_note(const char **damage)
@@ -61,76 +61,42 @@ unit_index_functions(struct dwarf_unit *unit, Dwarf_Die *parent, int depth)
 	return true;
 }
 
-static bool
-unit_copy_files(struct dwarf_unit *unit, Dwarf_Files *files, size_t count)
+static struct cursor
+section_cursor(Elf *elf, const char *name)
 {
-	unit->files = memory_new(count + 1, sizeof(*unit->files));
-	if (unit->files == NULL)
-		return false;
-	for (size_t i = 0; i < count; i++) {
-		const char *name = dwarf_filesrc(files, i, NULL, NULL);
-		unit->files[i] = unit->file_names.size;
-		buffer_puts(&unit->file_names, name != NULL ? name : "");
-		buffer_putc(&unit->file_names, '\0');
-	}
-	unit->file_count = count;
-	return !unit->file_names.failed;
+	GElf_Shdr header;
+	Elf_Data *data =
+		elf_rawdata(elf_find_section(elf, name, &header), NULL);
+	return data != NULL && data->d_buf != NULL
+		       ? (struct cursor){data->d_buf, data->d_size, false}
+		       : (struct cursor){0};
 }
 
-static void
-unit_add_row(struct dwarf_unit *unit, Dwarf_Line *line)
+bool
+die_read_lines(Dwarf_Die *die, struct line_table *table, bool with_rows)
 {
-	Dwarf_Addr address;
-	Dwarf_Files *files;
-	size_t file;
-	int number;
-	bool is_end;
-	if (dwarf_lineaddr(line, &address) != 0 || address > UINT32_MAX ||
-	    dwarf_lineno(line, &number) != 0 ||
-	    dwarf_lineendsequence(line, &is_end) != 0 ||
-	    dwarf_line_file(line, &files, &file) != 0)
-		return;
-	struct line_row row = {address, is_end ? 0 : number, file};
-	/* Of the rows at one address, the last describes the instruction. */
-	uint32_t count = unit->row_count;
-	if (count > 0 && unit->rows[count - 1].address == row.address)
-		count--;
-	if (count == 0 || unit->rows[count - 1].line != row.line ||
-	    unit->rows[count - 1].file != row.file)
-		unit->rows[count++] = row;
-	unit->row_count = count;
-}
-
-static bool
-unit_index_lines(struct dwarf_unit *unit, Dwarf_Die *die)
-{
-	Dwarf_Lines *lines;
-	Dwarf_Files *files;
-	size_t count, file_count;
-	if (!dwarf_hasattr(die, DW_AT_stmt_list))
+	Dwarf_Attribute attribute;
+	if (dwarf_attr(die, DW_AT_stmt_list, &attribute) == NULL)
 		return true;
-	if (dwarf_getsrclines(die, &lines, &count) != 0 ||
-	    dwarf_getsrcfiles(die, &files, &file_count) != 0) {
-		damage_note(&unit->damage);
-		return true;
-	}
-	unit->rows = memory_new(count + 1, sizeof(*unit->rows));
-	if (unit->rows == NULL)
-		return false;
-	for (size_t i = 0; i < count; i++)
-		unit_add_row(unit, dwarf_onesrcline(lines, i));
-	struct line_row *fitted = memory_resize(
-		unit->rows, (unit->row_count + 1) * sizeof(*fitted));
-	if (fitted != NULL)
-		unit->rows = fitted;
-	return unit_copy_files(unit, files, file_count);
+	Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(die->cu));
+	struct line_source source = {
+		.programs = section_cursor(elf, ".debug_line"),
+		.line_strings = section_cursor(elf, ".debug_line_str"),
+		.strings = section_cursor(elf, ".debug_str"),
+		.directory = die_text(die, DW_AT_comp_dir)};
+	if (dwarf_formudata(&attribute, &source.offset) == 0)
+		return line_table_read(table, &source, with_rows);
+	damage_note(&table->damage);
+	return true;
 }
 
 bool
 dwarf_unit_index(struct dwarf_unit *unit, Dwarf_Die *die)
 {
 	unit->is_indexed = unit_index_functions(unit, die, 0) &&
-			   unit_index_lines(unit, die);
+			   die_read_lines(die, &unit->lines, true);
+	if (unit->damage == NULL)
+		unit->damage = unit->lines.damage;
 	ranges_sort(&unit->functions);
 	return unit->is_indexed;
 }
@@ -139,9 +105,7 @@ void
 dwarf_unit_clear(struct dwarf_unit *unit)
 {
 	ranges_destroy(&unit->functions);
-	memory_free(unit->rows);
-	memory_free(unit->files);
-	buffer_destroy(&unit->file_names);
+	line_table_destroy(&unit->lines);
 	*unit = (struct dwarf_unit){.offset = unit->offset};
 }
 
@@ -149,30 +113,5 @@ size_t
 dwarf_unit_size(const struct dwarf_unit *unit)
 {
 	return unit->functions.capacity * sizeof(struct range) +
-	       unit->row_count * sizeof(*unit->rows) +
-	       unit->file_count * sizeof(*unit->files) +
-	       unit->file_names.capacity;
-}
-
-const struct line_row *
-dwarf_unit_row(const struct dwarf_unit *unit, uint32_t address)
-{
-	uint32_t low = 0, high = unit->row_count;
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-		if (unit->rows[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low > 0 && unit->rows[low - 1].line != 0 ? &unit->rows[low - 1]
-							: NULL;
-}
-
-const char *
-dwarf_unit_file(const struct dwarf_unit *unit, uint64_t number)
-{
-	return number < unit->file_count
-		       ? unit->file_names.data + unit->files[number]
-		       : "";
+	       line_table_size(&unit->lines);
 }

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "os/arena.h"
 #include "os/descriptors.h"
 
 int
@@ -28,7 +29,9 @@ elf_file_open(struct elf_file *file, const char *path)
 	*file = (struct elf_file){.path = strdup(path),
 				  .fd = fd,
 				  .size = status.st_size,
-				  .modified = timespec_to_ns(status.st_mtim)};
+				  .modified = timespec_to_ns(status.st_mtim),
+				  .device = status.st_dev,
+				  .inode = status.st_ino};
 	if (file->path != NULL)
 		return 0;
 	descriptor_close(fd);
@@ -57,11 +60,48 @@ elf_file_open_vdso(struct elf_file *file, const char *name)
 	return code;
 }
 
+/** The host may have closed the descriptor, and anyone reused its number. */
+static bool
+elf_file_is_held(const struct elf_file *file, struct stat *status)
+{
+	return descriptor_is_ours(file->fd) && fstat(file->fd, status) == 0 &&
+	       status->st_dev == file->device && status->st_ino == file->inode;
+}
+
+static void
+elf_file_release(struct elf_file *file)
+{
+	struct stat status;
+	if (elf_file_is_held(file, &status))
+		descriptor_close(file->fd);
+	else
+		descriptor_forget(file->fd);
+	file->fd = -1;
+}
+
+int
+elf_file_restore(struct elf_file *file)
+{
+	struct stat status;
+	if (file->path == NULL || file->image != NULL ||
+	    elf_file_is_held(file, &status))
+		return 0;
+	descriptor_forget(file->fd);
+	file->fd = descriptor_open(file->path, O_RDONLY, 0);
+	if (file->fd < 0)
+		return is_shortage(errno) ? errno : 0;
+	if (!elf_file_is_held(file, &status)) {
+		descriptor_close(file->fd);
+		file->fd = -1;
+	}
+	return 0;
+}
+
 void
 elf_file_close(struct elf_file *file)
 {
 	if (file->path != NULL)
-		descriptor_close(file->fd);
+		elf_file_release(file);
 	free(file->path);
 	free(file->image);
 	*file = (struct elf_file){0};
@@ -76,7 +116,7 @@ elf_file_read(const struct elf_file *file)
 	if (file->image != NULL)
 		return elf_memory(file->image, file->size);
 	struct stat status;
-	if (fstat(file->fd, &status) != 0 || status.st_size != file->size ||
+	if (!elf_file_is_held(file, &status) || status.st_size != file->size ||
 	    timespec_to_ns(status.st_mtim) != file->modified)
 		return NULL;
 	Elf *elf = elf_begin(
@@ -85,6 +125,21 @@ elf_file_read(const struct elf_file *file)
 		return elf;
 	elf_end(elf);
 	return NULL;
+}
+
+bool
+elf_file_copy(const struct elf_file *file, void *out, size_t size,
+	      uint64_t offset)
+{
+	if (offset > (uint64_t)file->size || size > file->size - offset)
+		return false;
+	if (file->image != NULL) {
+		memcpy(out, file->image + offset, size);
+		return true;
+	}
+	struct stat status;
+	return elf_file_is_held(file, &status) &&
+	       pread(file->fd, out, size, (off_t)offset) == (ssize_t)size;
 }
 
 bool
@@ -138,11 +193,13 @@ elf_file_has_crc(const struct elf_file *file, uint32_t crc)
 {
 	unsigned char block[16 << 10];
 	uLong sum = 0;
-	ssize_t size;
-	for (off_t at = 0;
-	     (size = pread(file->fd, block, sizeof(block), at)) > 0; at += size)
+	for (int64_t at = 0; at < file->size; at += sizeof(block)) {
+		size_t size = MIN(sizeof(block), (size_t)(file->size - at));
+		if (!elf_file_copy(file, block, size, at))
+			return false;
 		sum = crc32(sum, block, size);
-	return size == 0 && sum == crc;
+	}
+	return sum == crc;
 }
 
 const char *

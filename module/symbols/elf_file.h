@@ -18,6 +18,8 @@ struct elf_file {
 	/** Stands in for `fd` where there is no file. */
 	char *image;
 	int64_t size, modified;
+	dev_t device;
+	ino_t inode;
 };
 
 /** Returns 0 or an errno value. `file` is closed or all zeroes. */
@@ -28,16 +30,29 @@ elf_file_open(struct elf_file *file, const char *path);
 int
 elf_file_open_vdso(struct elf_file *file, const char *name);
 
+/**
+ * Opens the file again if the host has closed our descriptor. Returns 0 or the
+ * errno value of a shortage; a file that is gone stays unreadable.
+ */
+int
+elf_file_restore(struct elf_file *file);
+
 /** Takes a file that is not open. */
 void
 elf_file_close(struct elf_file *file);
 
 /**
- * A new reader, which keeps what it has read until elf_end(). NULL if the file
- * is not open, is not ELF, or has been written to since it was opened.
+ * A new reader for headers and small sections, to be used at once and ended
+ * with elf_end(). NULL if the file is not open, is not ELF, or has been written
+ * to since it was opened.
  */
 Elf *
 elf_file_read(const struct elf_file *file);
+
+/** False unless all of the bytes could be read. */
+bool
+elf_file_copy(const struct elf_file *file, void *out, size_t size,
+	      uint64_t offset);
 
 bool
 elf_file_has_build_id(const struct elf_file *file, const void *id, size_t size);

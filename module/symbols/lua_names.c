@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "os/arena.h"
 #include "symbols/source_file.h"
 
 struct span {
@@ -106,8 +107,13 @@ source_cache_load(struct source_cache *cache, const char *chunk)
 		return;
 	source_cache_destroy(cache);
 	snprintf(cache->chunk, sizeof(cache->chunk), "%s", chunk);
-	if (!source_file_read(chunk + 1, &cache->text, &cache->is_trusted))
-		buffer_destroy(&cache->text);
+	if (source_file_read(chunk + 1, &cache->text, &cache->is_trusted))
+		return;
+	if (is_shortage(errno)) {
+		cache->shortage = errno;
+		cache->chunk[0] = '\0';
+	}
+	buffer_destroy(&cache->text);
 }
 
 bool
@@ -115,6 +121,7 @@ lua_name_from_source(struct source_cache *cache,
 		     const struct function_origin *origin,
 		     const char *caller_name, char name[FUNCTION_NAME_MAX])
 {
+	cache->shortage = 0;
 	if (origin->chunk[0] != '@' || origin->first_line == 0 ||
 	    origin->first_line == LINE_OF_BUILTIN)
 		return false;

@@ -16,6 +16,8 @@ struct source_cache {
 	 * It has not changed since the process began, so it is what was loaded.
 	 */
 	bool is_trusted;
+	/** The errno value of a lack that spoilt the latest lookup, or 0. */
+	int shortage;
 };
 
 void

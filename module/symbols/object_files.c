@@ -31,12 +31,6 @@ struct search {
 	int shortage;
 };
 
-static bool
-is_shortage(int code)
-{
-	return code == ENOMEM || code == EMFILE || code == ENFILE;
-}
-
 void
 build_id_append_path(struct buffer *out, const uint8_t *id, size_t size)
 {
@@ -197,20 +191,21 @@ binary_try(struct elf_file *file, const struct object_identity *object,
 
 /**
  * Asks the kernel, since the loader's path misleads after a change of
- * directory, or once a symbolic link points at a newer version.
+ * directory, or once a symbolic link points at a newer version. Returns 0 or an
+ * errno value.
  */
-static bool
+static int
 find_mapped_path(const struct object_identity *identity, char path[PATH_MAX])
 {
 	struct object object = {0};
 	int left = OBJECT_COUNT_MAX;
 	do {
 		if (left-- == 0 || !object_next(&object, PEEK_BY_SYSCALL))
-			return false;
+			return ENOENT;
 	} while (!object_identity_equals(&object.identity, identity));
 	struct buffer maps = {0};
-	struct error ignored;
-	file_read("/proc/self/maps", BUFFER_SIZE_MAX, &maps, &ignored);
+	struct error error = {.code = ENOENT};
+	file_read("/proc/self/maps", BUFFER_SIZE_MAX, &maps, &error);
 	const char *name = NULL;
 	for (char *rest = maps.data; name == NULL && rest != NULL;) {
 		char *line = strsep(&rest, "\n"), *dash;
@@ -219,11 +214,11 @@ find_mapped_path(const struct object_identity *identity, char path[PATH_MAX])
 		    object.code_start < strtoull(dash + 1, NULL, 16))
 			name = strchr(line, '/');
 	}
-	bool is_found = name != NULL;
-	if (is_found)
+	int code = name != NULL ? 0 : error.code;
+	if (code == 0)
 		snprintf(path, PATH_MAX, "%s", name);
 	buffer_destroy(&maps);
-	return is_found;
+	return code;
 }
 
 static int
@@ -231,18 +226,21 @@ binary_open(struct elf_file *file, const struct object_identity *object)
 {
 	if (object->role == OBJECT_VDSO)
 		return elf_file_open_vdso(file, object->path);
-	if (object->role == OBJECT_PROGRAM &&
-	    binary_try(file, object, "/proc/self/exe") == 0) {
+	if (object->role == OBJECT_PROGRAM) {
+		int code = binary_try(file, object, "/proc/self/exe");
 		/* The kernel lets nobody write to a running program. */
-		file->may_map = true;
-		return 0;
+		file->may_map = code == 0;
+		if (code == 0 || is_shortage(code))
+			return code;
 	}
 	int code = binary_try(file, object, object->path);
+	if (code == 0 || is_shortage(code))
+		return code;
 	char path[PATH_MAX];
-	if (code != 0 && !is_shortage(code) && find_mapped_path(object, path) &&
-	    binary_try(file, object, path) == 0)
-		return 0;
-	return code;
+	int second = find_mapped_path(object, path);
+	if (second == 0)
+		second = binary_try(file, object, path);
+	return second == 0 || is_shortage(second) ? second : code;
 }
 
 /** A reader for the file that should hold the DWARF; notes whether it does. */
@@ -276,6 +274,14 @@ object_files_open(struct object_files *files,
 		shortage = find_shared_file(files, elf);
 	elf_end(elf);
 	return shortage;
+}
+
+int
+object_files_restore(struct object_files *files)
+{
+	int code = elf_file_restore(files->debug.path != NULL ? &files->debug
+							      : &files->binary);
+	return code != 0 ? code : elf_file_restore(&files->shared);
 }
 
 void

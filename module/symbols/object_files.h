@@ -31,6 +31,10 @@ int
 object_files_open(struct object_files *files,
 		  const struct object_identity *object);
 
+/** elf_file_restore() for the files that hold DWARF. */
+int
+object_files_restore(struct object_files *files);
+
 void
 object_files_close(struct object_files *files);
 

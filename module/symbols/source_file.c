@@ -1,6 +1,7 @@
 /* Reads the source files of loaded chunks. Any thread. */
 #include "symbols/source_file.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,9 +28,12 @@ source_file_read(const char *path, struct buffer *text, bool *is_unchanged)
 	struct stat status;
 	if (*path != '/' && stat(earlier, &status) == 0)
 		path = earlier;
-	struct error ignored;
-	if (file_read(path, SOURCE_SIZE_MAX, text, &ignored) != 0 ||
-	    stat(path, &status) != 0)
+	struct error error;
+	if (file_read(path, SOURCE_SIZE_MAX, text, &error) != 0) {
+		errno = error.code;
+		return false;
+	}
+	if (stat(path, &status) != 0)
 		return false;
 	/* Unlike the time of modification, this one cannot be set back. */
 	*is_unchanged = timespec_to_ns(status.st_ctim) <= process_start_ns;

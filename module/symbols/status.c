@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/json_text.h"
+#include "symbols/allowance.h"
 #include "symbols/dwarf_audit.h"
 
 struct examination {
@@ -15,7 +16,7 @@ struct examination {
 	struct symbol_table symbols;
 	struct dwarf_audit audit;
 	uint32_t function_count;
-	/** The memory that the DWARF needs, if that is too much; else 0. */
+	/** The memory that its symbols need, if that is too much; else 0. */
 	size_t excess;
 	struct buffer advice;
 };
@@ -24,11 +25,13 @@ static bool
 examine_dwarf(struct examination *exam)
 {
 	struct dwarf_info info = {0};
+	exam->excess = exam->symbols.excess;
 	if (!exam->files.has_dwarf)
 		return dwarf_audit_run(&info, &exam->audit);
-	size_t cost = dwarf_info_cost(&exam->files);
-	if (cost > DEBUG_SECTIONS_MAX) {
-		exam->excess = cost;
+	size_t cost = dwarf_info_cost(&exam->files) +
+		      symbol_table_size(&exam->symbols);
+	if (cost > symbols_data_limit()) {
+		exam->excess = MAX(exam->excess, cost);
 		return true;
 	}
 	bool ok = dwarf_info_run(&info, &exam->files, dwarf_audit_run,
@@ -113,10 +116,19 @@ check_dwarf(struct examination *exam)
 	struct buffer *out = &exam->advice;
 	if (exam->excess > 0) {
 		buffer_printf(out,
-			      "The DWARF needs %zu MiB of memory and the limit "
-			      "is %d MiB, so there are no lines. Build with "
-			      "-g1, which keeps lines and inlined calls.",
-			      exam->excess >> 20, DEBUG_SECTIONS_MAX >> 20);
+			      "The DWARF and symbol tables need %zu MiB of "
+			      "memory and the limit is %zu MiB, so %s. ",
+			      exam->excess >> 20, symbols_data_limit() >> 20,
+			      exam->symbols.excess > 0 ? "names are missing"
+						       : "there are no lines");
+		if (exam->excess <= SYMBOLS_DATA_MAX)
+			buffer_puts(out, "Raise LJPROF_MEMORY_MB, or build");
+		else
+			buffer_puts(
+				out,
+				"No LJPROF_MEMORY_MB allows that much. Build");
+		buffer_puts(out,
+			    " with -g1, which keeps lines and inlined calls.");
 		return "dwarf_too_large";
 	}
 	if (exam->files.needs_shared && exam->files.shared.path == NULL) {

@@ -4,13 +4,16 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "os/arena.h"
+#include "symbols/allowance.h"
+#include "symbols/elf_image.h"
 #include "symbols/plt.h"
 
 /** Among aliases, the lowest flags win. */
 enum { ENTRY_OLD_VERSION = 1, ENTRY_LOCAL = 2, ENTRY_STUB = 4 };
 
-enum { VERSION_HIDDEN = 0x8000, SECTION_SIZE_MAX = 64 << 20 };
+enum { VERSION_HIDDEN = 0x8000 };
 
 static bool
 symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t size,
@@ -55,10 +58,6 @@ symbol_table_read(struct symbol_table *table, const struct elf_file *file,
 {
 	GElf_Shdr header, other;
 	Elf_Scn *section = elf_find_section(elf, section_name, &header);
-	if (section == NULL || header.sh_size > SECTION_SIZE_MAX ||
-	    gelf_getshdr(elf_getscn(elf, header.sh_link), &other) == NULL ||
-	    other.sh_size > SECTION_SIZE_MAX)
-		return true;
 	Elf_Data *symbols = elf_getdata(section, NULL), *versions = NULL;
 	if (symbols == NULL)
 		return true;
@@ -94,23 +93,64 @@ symbol_table_add_stub(void *table, uint64_t start, uint64_t size,
 	return symbol_table_add(table, start, size, ENTRY_STUB, name);
 }
 
+static bool
+section_is_dynamic(const char *name)
+{
+	return strcmp(name, ".dynsym") == 0 || strcmp(name, ".dynstr") == 0 ||
+	       strcmp(name, ".gnu.version") == 0 ||
+	       strcmp(name, ".rela.plt") == 0 ||
+	       strcmp(name, ".rela.dyn") == 0 || text_starts_with(name, ".plt");
+}
+
+static bool
+section_is_static(const char *name)
+{
+	return strcmp(name, ".symtab") == 0 || strcmp(name, ".strtab") == 0;
+}
+
+static bool
+symbol_table_add_file(struct symbol_table *table, const struct elf_file *file,
+		      bool is_dynamic)
+{
+	section_filter *filter =
+		is_dynamic ? section_is_dynamic : section_is_static;
+	/* Our copy is no larger than the sections. */
+	size_t cost = symbol_table_size(table) + elf_image_size(file, filter) +
+		      elf_image_cost(file, filter);
+	if (cost > symbols_data_limit()) {
+		table->excess = MAX(table->excess, cost);
+		return true;
+	}
+	struct elf_image image;
+	bool ok = elf_image_load(&image, file, filter) &&
+		  symbol_table_read(table, file, image.elf,
+				    is_dynamic ? ".dynsym" : ".symtab") &&
+		  (!is_dynamic ||
+		   plt_visit(image.elf, symbol_table_add_stub, table)) &&
+		  !arena_has_run_out();
+	elf_image_destroy(&image);
+	return ok;
+}
+
 bool
 symbol_table_load(struct symbol_table *table, const struct object_files *files)
 {
 	*table = (struct symbol_table){0};
 	errno = 0;
-	Elf *binary = elf_file_read(&files->binary);
-	Elf *debug = elf_file_read(&files->debug);
-	bool ok = symbol_table_read(table, &files->binary, binary, ".dynsym") &&
-		  symbol_table_read(table, &files->binary, binary, ".symtab") &&
-		  symbol_table_read(table, &files->debug, debug, ".symtab") &&
-		  plt_visit(binary, symbol_table_add_stub, table) &&
-		  !arena_has_run_out();
-	elf_end(binary);
-	elf_end(debug);
+	bool ok = symbol_table_add_file(table, &files->binary, true) &&
+		  symbol_table_add_file(table, &files->binary, false) &&
+		  symbol_table_add_file(table, &files->debug, false);
 	ranges_sort(&table->functions);
 	ranges_sort(&table->labels);
 	return ok;
+}
+
+size_t
+symbol_table_size(const struct symbol_table *table)
+{
+	return (table->functions.capacity + table->labels.capacity) *
+		       sizeof(struct range) +
+	       table->entries.capacity + table->sources.capacity;
 }
 
 void

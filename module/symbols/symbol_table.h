@@ -21,6 +21,9 @@ struct symbol_table {
 	const char *section;
 	/** False if that table has only exported functions. */
 	bool is_complete;
+	/** The memory that a table needs, if it was left out for that; else 0.
+	 */
+	size_t excess;
 };
 
 /** Returns false when out of memory. Destroy the table in either case. */
@@ -29,6 +32,9 @@ symbol_table_load(struct symbol_table *table, const struct object_files *files);
 
 void
 symbol_table_destroy(struct symbol_table *table);
+
+size_t
+symbol_table_size(const struct symbol_table *table);
 
 /**
  * The linker's name for the function around `address`, or NULL. Sets `is_stub`

@@ -10,6 +10,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "os/arena.h"
+#include "symbols/allowance.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_frames.h"
 #include "symbols/symbol_table.h"
@@ -29,6 +31,8 @@ struct known_object {
 	struct symbol_table symbols;
 	struct dwarf_info debug;
 	size_t debug_cost;
+	/** Its DWARF has found no memory. */
+	bool is_starved;
 };
 
 struct symbolizer {
@@ -58,13 +62,48 @@ known_object_new(const struct object_identity *object,
 	int code = object_files_open(&known->files, object);
 	if (code == 0 && !symbol_table_load(&known->symbols, &known->files))
 		code = ENOMEM;
+	if (code == 0) {
+		errno = 0;
+		known->debug_cost = dwarf_info_cost(&known->files);
+		code = arena_has_run_out() ? ENOMEM : 0;
+	}
 	if (code != 0) {
 		known_object_delete(known);
 		return code;
 	}
-	known->debug_cost = dwarf_info_cost(&known->files);
 	*out = known;
 	return 0;
+}
+
+/** Drops what is past the limits and was used longest ago. Names come first. */
+static void
+symbolizer_trim(struct symbolizer *symbolizer)
+{
+	struct known_object *first = symbolizer->objects, *known;
+	size_t used = symbol_table_size(&first->symbols), indexed = 0;
+	for (struct known_object **link = &first->next;
+	     (known = *link) != NULL;) {
+		size_t size = symbol_table_size(&known->symbols);
+		if (used + size <= symbols_data_limit()) {
+			used += size;
+			link = &known->next;
+		} else {
+			*link = known->next;
+			known_object_delete(known);
+		}
+	}
+	for (known = first; known != NULL; known = known->next) {
+		if (!known->debug.is_listed)
+			continue;
+		if (used + known->debug_cost <= symbols_data_limit())
+			used += known->debug_cost;
+		else
+			dwarf_info_close(&known->debug);
+		if (known != first &&
+		    indexed + known->debug.index_size > symbols_index_limit())
+			dwarf_info_drop_indexes(&known->debug);
+		indexed += known->debug.index_size;
+	}
 }
 
 /** Puts the object first in the list. Returns 0 or what ran out. */
@@ -91,6 +130,7 @@ symbolizer_recall(struct symbolizer *symbolizer,
 	known->next = symbolizer->objects;
 	known->used_at = clock_ns(CLOCK_MONOTONIC);
 	symbolizer->objects = known;
+	symbolizer_trim(symbolizer);
 	return 0;
 }
 
@@ -101,14 +141,16 @@ symbolizer_admit_dwarf(struct symbolizer *symbolizer)
 	struct known_object *first = symbolizer->objects;
 	if (first->debug.is_listed)
 		return true;
-	if (!first->files.has_dwarf || first->debug_cost > DEBUG_SECTIONS_MAX)
-		return false;
 	size_t used = first->debug_cost;
+	for (struct known_object *any = first; any != NULL; any = any->next)
+		used += symbol_table_size(&any->symbols);
+	if (!first->files.has_dwarf || used > symbols_data_limit())
+		return false;
 	for (struct known_object *other = first->next; other != NULL;
 	     other = other->next) {
 		if (!other->debug.is_listed)
 			continue;
-		if (used + other->debug_cost <= DEBUG_SECTIONS_MAX)
+		if (used + other->debug_cost <= symbols_data_limit())
 			used += other->debug_cost;
 		else if (first->used_at - other->used_at > DWARF_IDLE_NS)
 			dwarf_info_close(&other->debug);
@@ -118,8 +160,32 @@ symbolizer_admit_dwarf(struct symbolizer *symbolizer)
 	return true;
 }
 
-/** Describes the address in the first object; false when out of memory. */
-static bool
+/** Adds what the first object's DWARF says. Returns 0 or what ran out. */
+static int
+symbolizer_read_dwarf(struct symbolizer *symbolizer,
+		      struct dwarf_frames *frames)
+{
+	struct known_object *known = symbolizer->objects;
+	if (known->is_starved)
+		return ENOMEM;
+	if (!symbolizer_admit_dwarf(symbolizer))
+		return 0;
+	int code = known->debug.is_listed ? 0
+					  : object_files_restore(&known->files);
+	if (code != 0)
+		return code;
+	struct dwarf_frame named = frames->items[0];
+	if (dwarf_info_run(&known->debug, &known->files, dwarf_frames_find,
+			   frames))
+		return 0;
+	frames->items[0] = named;
+	frames->count = 1;
+	known->is_starved = true;
+	return ENOMEM;
+}
+
+/** Describes the address in the first object. Returns 0 or what ran out. */
+static int
 symbolizer_describe(struct symbolizer *symbolizer, struct dwarf_frames *frames,
 		    uint32_t function_start)
 {
@@ -129,13 +195,11 @@ symbolizer_describe(struct symbolizer *symbolizer, struct dwarf_frames *frames,
 					     function_start, &is_stub);
 	if (name != NULL) {
 		frames->items[0].name = frames->text.size;
-		demangle_append(&frames->text, name);
+		demangle_append(&frames->text, name, &frames->shortage);
 		buffer_puts(&frames->text, is_stub ? "@plt" : "");
 		buffer_putc(&frames->text, '\0');
 	}
-	return is_stub || !symbolizer_admit_dwarf(symbolizer) ||
-	       dwarf_info_run(&known->debug, &known->files, dwarf_frames_find,
-			      frames);
+	return is_stub ? 0 : symbolizer_read_dwarf(symbolizer, frames);
 }
 
 static struct symbol *
@@ -151,6 +215,7 @@ symbol_new(const struct dwarf_frames *frames)
 		return NULL;
 	symbol->size = head + frames->text.size;
 	symbol->frame_count = frames->count;
+	symbol->shortage = frames->shortage;
 	const char *text = memcpy((char *)symbol + head, frames->text.data,
 				  frames->text.size);
 	for (uint32_t i = 0; i < frames->count; i++) {
@@ -187,9 +252,10 @@ symbolizer_resolve(struct symbolizer *symbolizer,
 	struct dwarf_frames frames = {.address = address, .count = 1};
 	buffer_putc(&frames.text, '\0');
 	int code = symbolizer_recall(symbolizer, object);
-	if (code == 0 &&
-	    !symbolizer_describe(symbolizer, &frames, function_start))
-		code = ENOMEM;
+	if (code == 0)
+		code = symbolizer_describe(symbolizer, &frames, function_start);
+	if (code != 0)
+		frames.shortage = code;
 	if (frames.items[0].name == 0) {
 		frames.items[0].name = frames.text.size;
 		buffer_printf(&frames.text, "%s+0x%x",
@@ -197,7 +263,23 @@ symbolizer_resolve(struct symbolizer *symbolizer,
 			      function_start != 0 ? function_start : address);
 		buffer_putc(&frames.text, '\0');
 	}
-	struct symbol *symbol = code != ENOMEM ? symbol_new(&frames) : NULL;
+	struct symbol *symbol = symbol_new(&frames);
 	buffer_destroy(&frames.text);
 	return symbol;
+}
+
+void
+symbolizer_prepare(struct symbolizer *symbolizer,
+		   const struct object_identity *object)
+{
+	/* No code is at address 0, so no unit is indexed. */
+	memory_free(symbolizer_resolve(symbolizer, object, 0, 0));
+}
+
+void
+symbolizer_retry(struct symbolizer *symbolizer)
+{
+	for (struct known_object *known = symbolizer->objects; known != NULL;
+	     known = known->next)
+		known->is_starved = false;
 }

@@ -20,6 +20,8 @@ struct symbol_frame {
 struct symbol {
 	size_t size;
 	uint32_t frame_count;
+	/** The errno value of a lack that makes it provisional, or 0. */
+	int shortage;
 	/** The function first, then what is inlined in it, outermost first. */
 	struct symbol_frame frames[];
 };
@@ -44,3 +46,12 @@ struct symbol *
 symbolizer_resolve(struct symbolizer *symbolizer,
 		   const struct object_identity *object, uint32_t address,
 		   uint32_t function_start);
+
+/** Loads the object's symbols and DWARF ahead of need, as far as it can. */
+void
+symbolizer_prepare(struct symbolizer *symbolizer,
+		   const struct object_identity *object);
+
+/** DWARF that found no memory is not tried again until this is called. */
+void
+symbolizer_retry(struct symbolizer *symbolizer);

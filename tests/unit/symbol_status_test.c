@@ -1,6 +1,7 @@
 /* Checks each diagnosis on a library that it builds to deserve it. */
 #include "native_fixture.h"
 
+#include "base/memory.h"
 #include "symbols/status.h"
 
 struct expectation {
@@ -8,7 +9,8 @@ struct expectation {
 	/** Runs once the library is loaded. */
 	const char *later;
 	const char *status, *advice;
-	/** Where symbols and lines come from, in the test's directory, or NULL. */
+	/** Where symbols and lines come from, in the test's directory, or NULL.
+	 */
 	const char *symbols, *lines;
 	int assembly;
 };
@@ -113,6 +115,22 @@ test_library(void **state)
 }
 
 static void
+test_small_budget(void **state)
+{
+	(void)state;
+	fixture_load(BUILD("-g") "&& truncate -s 6M big && objcopy "
+				 "--update-section .debug_str=big lib.so");
+	work_memory.limit = 8 << 20;
+	json_t *all = symbol_status_list();
+	work_memory.limit = SIZE_MAX / 2;
+	json_t *entry = entry_for(all, fixture_path("lib.so"));
+	assert_string_equal(text_of(entry, "status"), "dwarf_too_large");
+	assert_non_null(
+		strstr(text_of(entry, "advice"), "Raise LJPROF_MEMORY_MB"));
+	json_decref(all);
+}
+
+static void
 test_process(void **state)
 {
 	(void)state;
@@ -138,10 +156,13 @@ int
 main(void)
 {
 	enum { COUNT = sizeof(expectations) / sizeof(expectations[0]) };
-	struct CMUnitTest tests[COUNT + 1] = {cmocka_unit_test_setup_teardown(
-		test_process, fixture_setup, fixture_teardown)};
+	struct CMUnitTest tests[COUNT + 2] = {
+		cmocka_unit_test_setup_teardown(
+			test_small_budget, fixture_setup, fixture_teardown),
+		cmocka_unit_test_setup_teardown(test_process, fixture_setup,
+						fixture_teardown)};
 	for (int i = 0; i < COUNT; i++)
-		tests[i + 1] = (struct CMUnitTest){
+		tests[i + 2] = (struct CMUnitTest){
 			expectations[i].name, test_library, fixture_setup,
 			fixture_teardown, (void *)&expectations[i]};
 	return cmocka_run_group_tests(tests, NULL, NULL);

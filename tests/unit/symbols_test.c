@@ -2,13 +2,16 @@
 #include "native_fixture.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 
 #include "../fixtures/native/probe.h"
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "symbols/symbols.h"
+#include "os/descriptors.h"
+#include "store/symbolize.h"
+#include "symbols/symbol_cache.h"
 
 #define OUTER "outer plain.c:22/20; middle plain.c:16/14; inner plain.c:9/7"
 #define PRIVATE "private_helper plain.c:28/26"
@@ -238,6 +241,59 @@ test_descriptors_run_out(void **command)
 	assert_string_equal(describe(address, 0), OUTER);
 }
 
+/** The host's file takes the numbers of our descriptors. */
+static void
+test_descriptors_taken(void **command)
+{
+	fixture_load(*command);
+	uint32_t address = call_in("outer");
+	/* Too little for the DWARF, which is thus left for later. */
+	work_memory.limit = 1 << 20;
+	assert_string_equal(describe(address, 0), "outer");
+	work_memory.limit = SIZE_MAX / 2;
+	int other = open("/dev/null", O_RDONLY), taken = -1;
+	for (int fd = 0; fd < 64; fd++) {
+		if (descriptor_is_ours(fd))
+			taken = dup2(other, fd);
+	}
+	assert_string_equal(describe(address, 0), OUTER);
+	symbolizer_delete(symbolizer);
+	symbolizer = NULL;
+	assert_int_equal(close(taken), 0);
+	close(other);
+}
+
+static void
+test_cache(void **command)
+{
+	fixture_load(*command);
+	uint32_t address = call_in("outer");
+	int before = descriptor_count();
+	for (int round = 0; round < 2; round++) {
+		struct symbolizer *fresh = symbolizer_new();
+		struct symbol *symbol = symbol_cache_resolve(
+			fresh, &fixture.object.identity, address, 0);
+		assert_int_equal(descriptor_count(), before + (round == 0));
+		symbolizer_delete(fresh);
+		assert_int_equal(symbol->frame_count, 3);
+		assert_string_equal(symbol->frames[2].name, "inner");
+		assert_true(text_ends_with(symbol->frames[2].file, "plain.c"));
+		memory_free(symbol);
+	}
+}
+
+static void
+test_warm(void **state)
+{
+	(void)state;
+	struct store store = {.symbolizer = symbolizer};
+	store_warm_symbols(&store);
+	int before = descriptor_count();
+	assert_function(describe, "describe");
+	assert_function(dlsym(RTLD_DEFAULT, "getppid"), "getppid");
+	assert_int_equal(descriptor_count(), before);
+}
+
 static void
 test_system(void **state)
 {
@@ -282,6 +338,8 @@ main(void)
 		CASE("DWARF 5", test_full_frames, BUILD("-gdwarf-5")),
 		CASE("DWARF 4", test_full_frames, BUILD("-gdwarf-4")),
 		CASE("compressed", test_full_frames, BUILD("-g -gz")),
+		CASE("compressed the old way", test_full_frames,
+		     BUILD("-g -gz=zlib-gnu")),
 		CASE("link-time optimized", test_full_frames,
 		     BUILD("-g -flto")),
 		CASE("no build id", test_full_frames, BUILD("-g " NO_ID)),
@@ -326,6 +384,13 @@ main(void)
 		CASE("relative path", test_relative_path, BUILD("-g")),
 		CASE("many objects", test_descriptors_bounded, BUILD("-g")),
 		CASE("no descriptors", test_descriptors_run_out, BUILD("-g")),
+		CASE("descriptors taken", test_descriptors_taken,
+		     BUILD("-g") "&& objcopy --dump-section .debug_str=s "
+				 "lib.so && "
+				 "truncate -s 1M s && objcopy --update-section "
+				 ".debug_str=s lib.so"),
+		CASE("remembered", test_cache, BUILD("-g")),
+		CASE("loaded ahead", test_warm, NULL),
 		CASE("program, libc and vDSO", test_system, NULL),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

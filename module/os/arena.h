@@ -1,4 +1,4 @@
-/* What malloc() leaves unsaid or undone. Any ordinary thread. */
+/* What malloc() leaves unsaid. Any ordinary thread. */
 #pragma once
 
 #include <errno.h>
@@ -18,10 +18,3 @@ is_shortage(int code)
  */
 bool
 arena_has_run_out(void);
-
-/**
- * Gives back what libdw has freed in this thread's arena, 6 MiB after one
- * backtrace through libc. malloc_trim() would lock the host's arenas too.
- */
-void
-arena_release_free_pages(void);

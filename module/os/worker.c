@@ -2,7 +2,6 @@
 #include "os/worker.h"
 
 #include "base/util.h"
-#include "os/arena.h"
 #include "os/futex.h"
 #include "os/thread.h"
 
@@ -70,7 +69,6 @@ worker_run(void *unused)
 			worker.thread = 0;
 		pthread_mutex_unlock(&worker.lock);
 	}
-	arena_release_free_pages();
 	return unused;
 }
 

@@ -1,9 +1,10 @@
 /* Runs jobs by priority, and then in order. Any thread. */
 #include "os/worker.h"
 
+#include <errno.h>
+
 #include "base/memory.h"
 #include "base/util.h"
-#include "os/arena.h"
 #include "os/futex.h"
 #include "os/thread.h"
 
@@ -87,7 +88,6 @@ worker_run(void *unused)
 			worker.thread = 0;
 		pthread_mutex_unlock(&worker.lock);
 	}
-	arena_release_free_pages();
 	return unused;
 }
 
@@ -166,8 +166,10 @@ void
 worker_yield(void)
 {
 	int64_t ignored = DEADLINE_NEVER;
+	int saved = errno;
 	while (worker.thread == pthread_self() && run_job(&ignored))
 		continue;
+	errno = saved;
 }
 
 void

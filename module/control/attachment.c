@@ -31,6 +31,9 @@ profiler_attach(lua_State *vm, bool is_served, struct error *error)
 	if (target_is_this_thread(&session.sampler.target) &&
 	    session.sampler.target.state == vm)
 		vm_call_serve(vm);
+	/* A server may open files before any start has read the cap. */
+	ssize_t allowed = work_memory_for(session_cap_mb(error));
+	work_memory.limit = MAX(work_memory.limit, allowed);
 	int status = 0;
 	pthread_mutex_lock(&session.lock);
 	bool is_sampled = sources_are_running(&session.sampler);

@@ -117,8 +117,8 @@ settle_sources(void)
 	session_wake(&cause);
 }
 
-static int
-set_memory_cap(struct error *error)
+long
+session_cap_mb(struct error *error)
 {
 	const char *setting = environment_get(VARIABLE_MEMORY_MB);
 	char *end = NULL;
@@ -130,6 +130,15 @@ set_memory_cap(struct error *error)
 				 "LJPROF_MEMORY_MB is '%.40s', but must be a "
 				 "whole number from 1 to %d",
 				 setting, MEMORY_MB_MAX);
+	return megabytes;
+}
+
+static int
+set_memory_cap(struct error *error)
+{
+	long megabytes = session_cap_mb(error);
+	if (megabytes < 0)
+		return -1;
 	store_lock(&session.store);
 	session.store.budget.limit = (size_t)megabytes << 20;
 	work_memory.limit = work_memory_for(megabytes);

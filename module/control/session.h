@@ -43,6 +43,10 @@ work_memory_for(long cap_mb)
 	return (2 * MAX(cap_mb, MEMORY_MB_DEFAULT) - 10) << 20;
 }
 
+/** What LJPROF_MEMORY_MB asks for, or -1. */
+long
+session_cap_mb(struct error *error);
+
 /** Takes the store's lock, and shows the store what the sources have. */
 void
 session_lock_store(void);

@@ -1,6 +1,7 @@
 /* Turns a window into a profile value. Any thread. */
 #include "store/export.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -254,6 +255,13 @@ translation_finish(struct translation *translation, struct error *error)
 			   translation->functions == NULL ||
 			   translation->labels == NULL;
 	store_lock(store);
+	if (store->symbol_shortage != 0) {
+		errno = store->symbol_shortage;
+		struct error cause;
+		error_from_errno(&cause, "some functions have no name for now, "
+					 "because their files cannot be read");
+		report_warn(&profile->report, "%s", cause.message);
+	}
 	if (!profile->failed)
 		translate_stacks(translation);
 	for (uint32_t i = translation->first;

@@ -2,6 +2,7 @@
  * A name found in any source text is a part of it. The input is three bytes of
  * settings, a line with the caller's name for the function, and the source.
  */
+#include "base/memory.h"
 #include "fuzz.h"
 #include "symbols/lua_names.h"
 
@@ -18,8 +19,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char *caller_name = strndup((const char *)caller.next,
 				    MIN(caller.left, FUNCTION_NAME_MAX - 1));
 	/* With no room to spare, so that a read past the end is seen. */
-	cache.text.data = strndup((const char *)input.next, input.left);
-	cache.text.size = strlen(cache.text.data);
+	cache.text.size = strnlen((const char *)input.next, input.left);
+	cache.text.data = memory_new(cache.text.size + 1, 1);
+	memcpy(cache.text.data, input.next, cache.text.size);
 
 	char name[FUNCTION_NAME_MAX];
 	if (lua_name_from_source(&cache, &origin, caller_name, name)) {

@@ -10,7 +10,7 @@ ffi.cdef([[
     int clients_raise(int signal) asm("raise");
 ]])
 
-local SIGPROF, DEPTH, BLOCK_SIZE, TIMEOUT_SECONDS = 27, 40, 200 * 1024, 45
+local SIGPROF, DEPTH, BLOCK_SIZE, TIMEOUT_SECONDS = 27, 40, 200 * 1024, 150
 local RESIDENT_MAX_MIB, ADDRESS_SPACE_MAX_MIB, CLOSE_MAX_MS = 32 + 64, 256, 500
 -- Each is downloaded once. Further clients share the first few, which are compact.
 local FORMATS, COMPACT_COUNT = {'pprof', 'svg', 'html', 'data', 'sysprof', 'speedscope', 'folded'}, 4

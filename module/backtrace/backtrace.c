@@ -79,7 +79,8 @@ backtrace_caller(struct backtrace *backtrace, lua_State *L)
 	}
 	struct registers registers;
 	registers_here(&registers);
-	walker_run(&backtrace->walker, PEEK_BY_SYSCALL, registers);
+	enum peek_mode mode = peek_claim_copies();
+	walker_run(&backtrace->walker, mode, registers);
 	const struct stack *stack = &backtrace->walker.stack;
 	uint32_t first = 0;
 	while (first < stack->count &&
@@ -87,6 +88,7 @@ backtrace_caller(struct backtrace *backtrace, lua_State *L)
 	       stack->frames[first].object == stack->frames[0].object)
 		first++;
 	backtrace_copy(backtrace, first);
+	peek_release_copies(mode);
 }
 
 /** Without a signal, which would cut the thread's system call short. */

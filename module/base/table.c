@@ -5,7 +5,7 @@
 
 #include "base/util.h"
 
-enum { SLOT_COUNT_MIN = 64, MOVES_PER_CALL = 4 };
+enum { SLOT_COUNT_MIN = 64, MOVES_PER_CALL = 8, PREFETCH_DISTANCE = 16 };
 
 static inline uint32_t *
 slot_for_size(const struct table *table, struct table_index index,
@@ -30,6 +30,14 @@ table_slot(const struct table *table, struct table_index index, const void *key)
 	return slot_for_size(table, index, key, table->key_size);
 }
 
+static inline uint64_t
+row_hash(const struct table *table, uint32_t id)
+{
+	return table->key_size == 8
+		       ? hash_bytes(0, table_row(table, id), 8)
+		       : hash_bytes(0, table_row(table, id), table->key_size);
+}
+
 static void
 index_free(struct table_index *index, struct budget *budget)
 {
@@ -41,9 +49,19 @@ index_free(struct table_index *index, struct budget *budget)
 static void
 table_move_rows(struct table *table, uint32_t count)
 {
+	uint32_t *slots = table->index.slots,
+		 mask = table->index.slot_count - 1;
 	for (; count > 0 && table->unmoved_count > 0; count--) {
 		uint32_t id = table->unmoved_count--;
-		*table_slot(table, table->index, table_row(table, id)) = id;
+		if (id > PREFETCH_DISTANCE)
+			__builtin_prefetch(
+				&slots[row_hash(table, id - PREFETCH_DISTANCE) &
+				       mask]);
+		/* Keys are distinct, so none needs comparing. */
+		uint32_t at = row_hash(table, id) & mask;
+		while (slots[at] != 0)
+			at = (at + 1) & mask;
+		slots[at] = id;
 	}
 	if (table->unmoved_count == 0)
 		index_free(&table->outgrown, table->budget);

@@ -10,12 +10,8 @@
 #include "base/clock.h"
 #include "os/descriptors.h"
 #include "os/file.h"
-#include "store/symbolize.h"
 
 #define FLUSH_PERIOD_NS (NS_PER_SECOND / 2)
-
-/** A profile shorter than this hardly has a frame to name. */
-#define WARM_UP_DELAY_NS (10 * NS_PER_MS)
 
 /** Also frees the bytes. */
 static void
@@ -132,29 +128,15 @@ stream_step(void *argument)
 	worker_notify();
 }
 
-/** So that an early `stop` finds the debug files read. */
-static void
-warm_up(void *argument)
-{
-	struct stream *stream = argument;
-	if (stream->phase == STREAM_RUNNING)
-		store_warm_symbols(stream->store);
-}
-
 void
 stream_start(struct stream *stream, struct store *store, struct window *window)
 {
-	struct error ignored;
-	if (stream->job.run == NULL) {
+	if (stream->job.run == NULL)
 		stream->job = (struct job){JOB_SYMBOLS, stream_step,
 					   .argument = stream};
-		stream->warm_up =
-			(struct job){JOB_SYMBOLS, warm_up, .argument = stream};
-	}
 	stream->store = store;
 	stream->window = window;
 	stream->phase = STREAM_RUNNING;
-	worker_submit(&stream->warm_up, WARM_UP_DELAY_NS, &ignored);
 	stream_schedule(stream, FLUSH_PERIOD_NS);
 }
 

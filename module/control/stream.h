@@ -16,7 +16,7 @@ enum stream_phase { STREAM_IDLE, STREAM_RUNNING, STREAM_ENDING };
 /** All zeroes is idle. Until it is idle again, the worker owns the fields. */
 struct stream {
 	_Atomic uint32_t phase;
-	struct job job, warm_up;
+	struct job job;
 	struct store *store;
 	struct window *window;
 	struct window_mark mark;

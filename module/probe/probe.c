@@ -86,23 +86,31 @@ called_from_interpreter(lua_State *L)
 
 /** One unwind entry covers the whole interpreter. */
 static bool
-find_interpreter(struct vm *vm)
+find_interpreter(struct vm *vm, enum peek_mode mode)
 {
 	static struct object object;
 	uintptr_t pc = interpreter_address;
-	peek_forget_copies();
-	while (object_next(&object, PEEK_BY_COPY)) {
+	while (object_next(&object, mode)) {
 		if (pc < object.code_start || pc >= object.code_end)
 			continue;
 		struct cfi_rule rule;
 		struct cfi_function code;
-		cfi_find(PEEK_BY_COPY, object.frame_index, pc, &rule, &code);
+		cfi_find(mode, object.frame_index, pc, &rule, &code);
 		vm->layout.code_start = code.start;
 		vm->layout.code_end = code.end;
 		vm->layout.c_frame_size = rule.offset;
 		return rule.kind == CFI_OFFSET && rule.offset <= UINT8_MAX;
 	}
 	return false;
+}
+
+static bool
+find_interpreter_quickly(struct vm *vm)
+{
+	enum peek_mode mode = peek_claim_copies();
+	bool is_found = find_interpreter(vm, mode);
+	peek_release_copies(mode);
+	return is_found;
 }
 
 /** `assert` is the first built-in; the dispatch table has its address. */
@@ -136,7 +144,7 @@ probe_code(lua_State *scratch, struct vm *vm)
 {
 	lua_pushcfunction(scratch, called_from_interpreter);
 	lua_call(scratch, 0, 0);
-	if (!find_interpreter(vm))
+	if (!find_interpreter_quickly(vm))
 		return "its interpreter has no unwind entry";
 	if (!find_dispatch(scratch, vm))
 		return "its dispatch table was not found";

@@ -9,6 +9,7 @@
 #include "sampler/vm_call.h"
 #include "server/server.h"
 #include "signal/chain.h"
+#include "signal/peek.h"
 #include "store/label_strings.h"
 
 static void
@@ -38,6 +39,7 @@ in_child(void)
 	descriptors_after_fork();
 	worker_after_fork();
 	signal_chain_after_fork();
+	peek_release_copies(PEEK_BY_COPY);
 	sigprof_after_fork();
 	vm_call_after_fork();
 	jitdump_after_fork();

@@ -63,13 +63,14 @@ look(struct sampler *sampler)
 	if (!thread_status_blocked(&waits->status, &registers, &call))
 		return false;
 	recorder_clear(sampler->recorders[SOURCE_WAITS]);
-	peek_forget_copies();
-	walker_run(sampler->walkers[SOURCE_WAITS], PEEK_BY_COPY, registers);
+	enum peek_mode mode = peek_claim_copies();
+	walker_run(sampler->walkers[SOURCE_WAITS], mode, registers);
 	/* Twice, since recording defines functions for good. */
-	if (clock_ns(clock) != cpu_ns)
-		return false;
-	record_wait(sampler, call);
-	if (clock_ns(clock) != cpu_ns)
+	bool has_moved = clock_ns(clock) != cpu_ns;
+	if (!has_moved)
+		record_wait(sampler, call);
+	peek_release_copies(mode);
+	if (has_moved || clock_ns(clock) != cpu_ns)
 		return false;
 	waits->seen_cpu_ns = cpu_ns;
 	return true;

@@ -77,6 +77,10 @@ drain(void)
 static void *
 serve(void *unused)
 {
+	/* glibc briefly maps twice an arena's size, so take it before the store
+	 * grows. */
+	void *volatile first_block = malloc(1);
+	free(first_block);
 	/* The starter sets the phase under the lock. */
 	pthread_mutex_lock(&lock);
 	pthread_mutex_unlock(&lock);

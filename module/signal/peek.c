@@ -1,6 +1,7 @@
 /* Reads memory through pointers that may be wrong. Signal-safe. */
 #include "signal/peek.h"
 
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -10,6 +11,7 @@
 
 enum { SMALLEST_PAGE = 4096, COPY_SIZE = 1024, COPY_COUNT = 256 };
 
+static _Atomic bool are_claimed;
 static uintptr_t copied_from[COPY_COUNT];
 static char copies[COPY_COUNT][COPY_SIZE];
 
@@ -22,10 +24,20 @@ copy_by_syscall(void *to, uintptr_t address, size_t size)
 		       &remote, 1UL, 0UL) == (long)size;
 }
 
-void
-peek_forget_copies(void)
+enum peek_mode
+peek_claim_copies(void)
 {
+	if (atomic_exchange(&are_claimed, true))
+		return PEEK_BY_SYSCALL;
 	memset(copied_from, 0, sizeof(copied_from));
+	return PEEK_BY_COPY;
+}
+
+void
+peek_release_copies(enum peek_mode claimed)
+{
+	if (claimed == PEEK_BY_COPY)
+		are_claimed = false;
 }
 
 static bool

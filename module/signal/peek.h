@@ -12,8 +12,8 @@ enum peek_mode {
 	/** Plain loads. Only while faults reach arch_recover(). */
 	PEEK_BY_LOAD,
 	/**
-	 * Asks the kernel for a kilobyte at a time, and keeps it. One thread at
-	 * a time.
+	 * Asks the kernel for a kilobyte at a time, and keeps it. See
+	 * peek_claim_copies().
 	 */
 	PEEK_BY_COPY,
 };
@@ -36,9 +36,12 @@ peek_bytes(enum peek_mode mode, void *to, uintptr_t address, size_t size);
 size_t
 peek_string(enum peek_mode mode, char *to, uintptr_t address, size_t size);
 
-/** Has PEEK_BY_COPY read memory anew. */
+/** PEEK_BY_COPY, reading anew; PEEK_BY_SYSCALL if another has the copies. */
+enum peek_mode
+peek_claim_copies(void);
+
 void
-peek_forget_copies(void);
+peek_release_copies(enum peek_mode claimed);
 
 /** Out of line, so that the loads stay small. */
 __attribute__((cold)) uint64_t

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/util.h"
 #include "os/futex.h"
 #include "os/worker.h"
 #include "store/history.h"
@@ -166,7 +167,7 @@ renumber(struct store *store, const struct marks *marks)
 	store->latest_path.depth = 0;
 }
 
-void
+size_t
 store_sweep(struct store *store)
 {
 	/* A `path` file may be waiting, and a large store takes long. */
@@ -176,8 +177,9 @@ store_sweep(struct store *store)
 	struct marks marks = {.first = store->windows, .last = store->windows};
 	while (marks.last != NULL && marks.last->next != NULL)
 		marks.last = marks.last->next;
+	size_t before = store->budget.used;
 	if (!borrow_rows(store))
-		return;
+		return 0;
 	marks.stacks = memory_new(store->stacks.count + 1, sizeof(uint32_t));
 	marks.frames = memory_new(store->frames.count + 1, sizeof(uint32_t));
 	marks.definitions =
@@ -199,8 +201,10 @@ store_sweep(struct store *store)
 	if (has_marks) {
 		store->named_frame_count = 0;
 		store->has_garbage = false;
+		store->garbage_rows = 0;
 		store->swept_size = store->budget.used;
 	}
+	return before - MIN(store->budget.used, before);
 }
 
 static bool
@@ -269,6 +273,20 @@ is_crowded(const struct store *store)
 	return store->budget.used > store->budget.limit / 3 * 2;
 }
 
+/** A sweep takes time in proportion to the store, however little it frees. */
+static bool
+is_worth_sweeping(const struct store *store)
+{
+	uint64_t rows = 0;
+	for (const struct window *window = store->windows; window != NULL;
+	     window = window->next)
+		rows += window_row_count(window);
+	return store->has_garbage &&
+	       (store->garbage_rows >= rows / 16 ||
+		store->budget.used >
+			store->swept_size + store->budget.limit / 16);
+}
+
 static void
 remove_finished(struct store *store)
 {
@@ -278,7 +296,7 @@ remove_finished(struct store *store)
 			oldest = oldest->next;
 		if (oldest != NULL)
 			store_remove_window(store, oldest);
-		if (store->has_garbage)
+		if (is_worth_sweeping(store))
 			store_sweep(store);
 		if (oldest == NULL)
 			break;
@@ -326,12 +344,16 @@ shrink_history(struct store *store, struct window *history)
 	struct budget *budget = &store->budget;
 	size_t little = budget->limit / 64;
 	while (is_crowded(store) && budget->used > store->history_floor) {
-		size_t before = budget->used;
-		if (forget_before(store, history, history_eighth_ms(history)))
-			store_sweep(store);
+		/* Counted by steps, since samples come in between them. */
+		size_t freed =
+			history->sample_capacity * sizeof(*history->samples);
+		bool has_forgotten = forget_before(store, history,
+						   history_eighth_ms(history));
+		freed -= history->sample_capacity * sizeof(*history->samples);
+		freed += has_forgotten ? store_sweep(store) : 0;
 		if (store->export_count > 0)
 			return;
-		if (budget->used + little > before)
+		if (freed < little)
 			store->history_floor = budget->used + little;
 	}
 }

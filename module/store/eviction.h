@@ -13,8 +13,8 @@
 void
 store_evict(struct store *store);
 
-/** Frees all that no window uses. Likewise. */
-void
+/** Frees all that no window uses, and tells how much. Likewise. */
+size_t
 store_sweep(struct store *store);
 
 void

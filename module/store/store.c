@@ -72,6 +72,7 @@ store_remove_window(struct store *store, struct window *window)
 	while (*link != window)
 		link = &(*link)->next;
 	*link = window->next;
+	store->garbage_rows += window_row_count(window);
 	window_delete(window, &store->budget);
 	store->has_garbage = true;
 	store->history_floor = 0;

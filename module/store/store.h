@@ -90,6 +90,8 @@ struct store {
 	int symbol_shortage;
 	/** A window or an epoch has gone since the last sweep. */
 	bool has_garbage;
+	/** How many rows those windows had. */
+	uint64_t garbage_rows;
 	size_t swept_size;
 	/** Below this, the history is not what fills the store. */
 	size_t history_floor;

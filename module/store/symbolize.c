@@ -2,17 +2,12 @@
 #include "store/symbolize.h"
 
 #include <errno.h>
-#include <gnu/libc-version.h>
-#include <lua.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/util.h"
 #include "os/worker.h"
 #include "symbols/lua_names.h"
-
-/* A program may use the store without a VM. */
-#pragma weak lua_gettop
 
 static struct symbolizer *
 store_symbolizer(struct store *store)
@@ -129,27 +124,6 @@ store_symbolize(struct store *store, struct error *error)
 			 store->named_frame_count < store->frames.count;
 	store_unlock(store);
 	return is_needed ? worker_call(name_pending, store, error) : 0;
-}
-
-static bool
-object_holds(const struct object *object, uintptr_t address)
-{
-	return object->code_start <= address && address < object->code_end;
-}
-
-void
-store_warm_symbols(struct store *store)
-{
-	struct object object = {0};
-	for (int i = 0;
-	     i < OBJECT_COUNT_MAX && object_next(&object, PEEK_BY_SYSCALL);
-	     i++) {
-		if ((object.identity.role == OBJECT_PROGRAM ||
-		     object_holds(&object, (uintptr_t)gnu_get_libc_version) ||
-		     object_holds(&object, (uintptr_t)lua_gettop)) &&
-		    store_symbolizer(store) != NULL)
-			symbolizer_prepare(store->symbolizer, &object.identity);
-	}
 }
 
 void

@@ -10,10 +10,6 @@
 int
 store_symbolize(struct store *store, struct error *error);
 
-/** Loads the symbols of the program, libc and the VM's library. The worker. */
-void
-store_warm_symbols(struct store *store);
-
 /** Closes the files that this has opened. The worker. */
 void
 store_close_files(struct store *store);

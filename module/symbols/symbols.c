@@ -269,14 +269,6 @@ symbolizer_resolve(struct symbolizer *symbolizer,
 }
 
 void
-symbolizer_prepare(struct symbolizer *symbolizer,
-		   const struct object_identity *object)
-{
-	/* No code is at address 0, so no unit is indexed. */
-	memory_free(symbolizer_resolve(symbolizer, object, 0, 0));
-}
-
-void
 symbolizer_retry(struct symbolizer *symbolizer)
 {
 	for (struct known_object *known = symbolizer->objects; known != NULL;

@@ -47,11 +47,6 @@ symbolizer_resolve(struct symbolizer *symbolizer,
 		   const struct object_identity *object, uint32_t address,
 		   uint32_t function_start);
 
-/** Loads the object's symbols and DWARF ahead of need, as far as it can. */
-void
-symbolizer_prepare(struct symbolizer *symbolizer,
-		   const struct object_identity *object);
-
 /** DWARF that found no memory is not tried again until this is called. */
 void
 symbolizer_retry(struct symbolizer *symbolizer);

@@ -92,7 +92,7 @@ model_count_dropped(struct model *model)
 	store_unlock(&model->store);
 }
 
-/** Runs store_evict() or store_sweep(). */
+/** Runs store_evict() or model_sweep(). */
 static inline void
 model_clean(struct model *model, void (*clean)(struct store *store))
 {
@@ -248,4 +248,10 @@ model_check(struct model *model, struct view *view)
 	assert_in_range(report.dropped, view->seen_dropped > 0,
 			MIN(view->seen_dropped, report.samples));
 	return report;
+}
+
+static inline void
+model_sweep(struct store *store)
+{
+	store_sweep(store);
 }

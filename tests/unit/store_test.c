@@ -43,7 +43,7 @@ take_random_step(struct model *model)
 	} else if (step == 6 && model_window(model, view) != NULL) {
 		check_exactly(model, view);
 	} else if (step == 7) {
-		model_clean(model, draw(seed, 2) ? store_evict : store_sweep);
+		model_clean(model, draw(seed, 2) ? store_evict : model_sweep);
 	} else if (step == 8) {
 		recorder_restart(model->recorder, model->recorder->epoch);
 	}
@@ -244,7 +244,7 @@ read_and_sweep(void *argument)
 		for (uint32_t i = 0; i < part.sample_count; i++)
 			*total += part.samples[i].count;
 		profile_destroy(&part);
-		model_clean(model, store_sweep);
+		model_clean(model, model_sweep);
 	}
 	return total;
 }

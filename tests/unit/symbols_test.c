@@ -10,7 +10,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "os/descriptors.h"
-#include "store/symbolize.h"
 #include "symbols/symbol_cache.h"
 
 #define OUTER "outer plain.c:22/20; middle plain.c:16/14; inner plain.c:9/7"
@@ -283,18 +282,6 @@ test_cache(void **command)
 }
 
 static void
-test_warm(void **state)
-{
-	(void)state;
-	struct store store = {.symbolizer = symbolizer};
-	store_warm_symbols(&store);
-	int before = descriptor_count();
-	assert_function(describe, "describe");
-	assert_function(dlsym(RTLD_DEFAULT, "getppid"), "getppid");
-	assert_int_equal(descriptor_count(), before);
-}
-
-static void
 test_system(void **state)
 {
 	(void)state;
@@ -390,7 +377,6 @@ main(void)
 				 "truncate -s 1M s && objcopy --update-section "
 				 ".debug_str=s lib.so"),
 		CASE("remembered", test_cache, BUILD("-g")),
-		CASE("loaded ahead", test_warm, NULL),
 		CASE("program, libc and vDSO", test_system, NULL),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

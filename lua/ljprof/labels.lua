@@ -164,6 +164,20 @@ local function intern(key, value)
     return pair, known_as, nil
 end
 
+---Lets new values have the places of old ones, once a key is full.
+local function recycle()
+    local is_full = false
+    for _, known in next, keys do
+        is_full = is_full or known.overflow ~= nil
+    end
+    if is_full and core.label_recycle(nil, calls) then
+        for key, known in next, keys do
+            known.pairs, known.overflow = {[''] = known.none}, nil
+            core.label_cache(nil, key, '', known.none, calls)
+        end
+    end
+end
+
 ---Labels the calling coroutine until it is called again with no value.
 ---@param key string
 ---@param value? any
@@ -177,7 +191,13 @@ function labels.label(key, value)
     end
     if not pair then
         return nil, message, errno
-    elseif set and set(label_table, pair) == 0 then
+    end
+    local outcome = set and set(label_table, pair)
+    if outcome == -1 then
+        recycle()
+        outcome = set(label_table, (intern(key, value)))
+    end
+    if outcome == 0 then
         return nil, ("label '%s' is one too many; a coroutine has %d at most"):format(key, BARE_MAX), EINVAL
     end
     return true, nil, nil
@@ -190,6 +210,7 @@ local function prepare(given)
     if type(given) ~= 'table' then
         return warn('the labels must be a table, not a ' .. type(given))
     end
+    recycle()
     local copy, count = {}, 0
     for key, value in next, given do
         local pair, known_as = intern(key, value)
@@ -209,8 +230,9 @@ end
 
 ---For labels that the label table does not know as they are. Nothing that fails here may reach the application.
 ---@param given any
+---@param is_retry? boolean
 ---@return integer count
-local function push_slowly(given)
+local function push_slowly(given, is_retry)
     local is_done, copy = pcall(prepare, given)
     if not is_done then
         warn(copy)
@@ -219,7 +241,12 @@ local function push_slowly(given)
         return 0
     end
     holder.given = copy
-    return math.max(push(label_table), 0)
+    local count = push(label_table)
+    -- One of these labels has only now filled its key.
+    if count < 0 and not is_retry then
+        return push_slowly(given, true)
+    end
+    return math.max(count, 0)
 end
 
 ---@param count integer

@@ -14,6 +14,7 @@
 #include "format/read.h"
 #include "os/file.h"
 #include "store/collect.h"
+#include "store/label_sets.h"
 
 int
 profiler_start(const struct start_options *options, struct report *report,
@@ -169,6 +170,9 @@ read_window(struct window *window, const struct query *query,
 		status = store_export_span(&session.store, window,
 					   query->from_ns, query->to_ns,
 					   profile, error);
+	} else if (query->since != NULL) {
+		status = store_export_change(&session.store, window,
+					     query->since, profile, error);
 	} else if (engines[report.engine]->read == NULL) {
 		status = store_export(&session.store, window, &start, profile,
 				      error);
@@ -178,6 +182,20 @@ read_window(struct window *window, const struct query *query,
 	}
 	return status == 0 && profile->failed ? error_out_of_memory(error)
 					      : status;
+}
+
+struct heap_mark *
+profiler_mark_heap(struct error *error)
+{
+	struct report report;
+	struct window *window =
+		acquire(&(struct query){.kind = KIND_HEAP}, &report, error);
+	struct heap_mark *mark =
+		window != NULL ? store_mark_heap(&session.store, window) : NULL;
+	if (window != NULL && mark == NULL)
+		error_out_of_memory(error);
+	session_release(window);
+	return mark;
 }
 
 static bool
@@ -272,4 +290,14 @@ profiler_share_ids(_Atomic uint32_t *latest)
 					     session.store.latest_id))
 		continue;
 	store_unlock(&session.store);
+}
+
+bool
+profiler_recycle_labels(const struct pair_set *in_vm)
+{
+	session_lock_store();
+	bool has_freed = store_collect_some(&session.store) &&
+			 store_recycle_labels(&session.store, in_vm);
+	store_unlock(&session.store);
+	return has_freed;
 }

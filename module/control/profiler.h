@@ -11,6 +11,7 @@
 
 #include "control/query.h"
 #include "control/start_options.h"
+#include "labels/pair.h"
 
 /** Scrapes may overlap each other and the one profile of each other kind. */
 int
@@ -48,6 +49,10 @@ int
 profiler_save(const struct query *query, const char *path,
 	      struct report *report, struct error *error);
 
+/** For a query's `since`, and then for memory_free(). */
+struct heap_mark *
+profiler_mark_heap(struct error *error);
+
 /** Keeps a saved profile among the others. Takes over the file's bytes. */
 int
 profiler_keep_file(const char *name, struct buffer *file, struct report *report,
@@ -62,3 +67,7 @@ profiler_stack(bool as_json, struct buffer *out, struct error *error);
  */
 void
 profiler_share_ids(_Atomic uint32_t *latest);
+
+/** Frees label values that neither a sample nor `in_vm` has. True if any. */
+bool
+profiler_recycle_labels(const struct pair_set *in_vm);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "control/for_collectors.h"
 #include "profile/aggregate.h"
 #include "symbols/source_lines.h"
 
@@ -99,8 +100,13 @@ query_write(const struct query *query, struct profile *profile,
 		profile_set_measure(profile, query->view);
 	if (query->label != NULL)
 		keep_label(profile, query->label);
-	if (query->max_samples != 0)
-		profile_thin(profile, query->max_samples,
+	uint32_t max_samples = query->max_samples;
+	if (query->is_for_collectors)
+		profile_fit_for_collectors(profile, query->difference_ns != 0);
+	if (query->is_for_collectors && max_samples == 0)
+		max_samples = profile_collectors_limit(profile);
+	if (max_samples != 0)
+		profile_thin(profile, max_samples,
 			     format_holds_times(query->format));
 	/* A file's names are not this process's. */
 	if (query->shows_source && format_is_for_page(query->format) &&

@@ -8,6 +8,8 @@
 /** Wherever an id is taken, this is the latest profile of the kind. */
 enum { PROFILE_LATEST = 0 };
 
+struct heap_mark;
+
 /** All zeroes names the whole of the latest manual profile. */
 struct query {
 	enum profile_kind kind;
@@ -23,6 +25,12 @@ struct query {
 	uint32_t max_samples;
 	/** The viewer's formats get the sampled lines of Lua files. */
 	bool shows_source;
+	/** See control/for_collectors.h. */
+	bool is_for_collectors;
+	/** Of the heap: only the change over so long is wanted. Otherwise 0. */
+	int64_t difference_ns;
+	/** Where that begins, or NULL. */
+	const struct heap_mark *since;
 };
 
 /** The options that every export takes, for a list of known ones. */

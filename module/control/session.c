@@ -2,6 +2,7 @@
 #include "control/session.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -314,6 +315,13 @@ close_window(struct window *window, const struct error *cause)
 		heap_weigh_live(window, store->blocks);
 		store->blocks = NULL;
 	}
+	if (cause == NULL && kind == KIND_SCRAPE &&
+	    clock_ns(CLOCK_MONOTONIC) < window->deadline_ns)
+		report_warn(&window->report,
+			    "cut short: the server was reloaded or closed "
+			    "before the %" PRId64 " ms that were asked for",
+			    (window->deadline_ns - window->opened_ns) /
+				    NS_PER_MS);
 	if (cause != NULL)
 		report_warn(&window->report, "sampling ended early: %s",
 			    cause->message);

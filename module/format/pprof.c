@@ -4,11 +4,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/util.h"
 #include "format/gzip.h"
 #include "format/pprof_layout.h"
 #include "profile/aggregate.h"
 
 enum { ONLY_MAPPING = 1 };
+
+#define ADDRESS_END (UINT64_C(1) << 48)
 
 struct pprof {
 	const struct profile *profile;
@@ -167,6 +170,7 @@ static void
 put_mapping(struct pprof *pprof)
 {
 	put_number(&pprof->outer, MAPPING_ID, ONLY_MAPPING);
+	put_number(&pprof->outer, MAPPING_END, ADDRESS_END);
 	put_number(&pprof->outer, MAPPING_FILE, word(pprof, "LuaJIT"));
 	put_number(&pprof->outer, MAPPING_HAS_FUNCTIONS, true);
 	put_number(&pprof->outer, MAPPING_HAS_FILES, true);
@@ -175,12 +179,31 @@ put_mapping(struct pprof *pprof)
 	put_message(pprof->file, PROFILE_MAPPING, &pprof->outer);
 }
 
+/**
+ * Grafana Alloy matches the stacks of two scrapes by their addresses alone, so
+ * each place in the source has one of its own, and always the same.
+ */
+static uint64_t
+address_of(const struct profile *profile, const struct profile_frame *frame)
+{
+	const struct profile_function *function =
+		profile_function(profile, frame->function);
+	const char *name = profile_string(profile, function->name),
+		   *file = profile_string(profile, function->file);
+	uint64_t hash = hash_mix(function->first_line, frame->line);
+	hash = hash_bytes(hash_bytes(hash, name, strlen(name)), file,
+			  strlen(file));
+	return 1 + hash % (ADDRESS_END - 1);
+}
+
 static void
 put_location(struct pprof *pprof, uint32_t id)
 {
 	const struct profile_frame *frame = profile_frame(pprof->profile, id);
 	put_number(&pprof->outer, LOCATION_ID, id);
 	put_number(&pprof->outer, LOCATION_MAPPING, ONLY_MAPPING);
+	put_number(&pprof->outer, LOCATION_ADDRESS,
+		   address_of(pprof->profile, frame));
 	put_number(&pprof->inner, LINE_FUNCTION, frame->function);
 	put_number(&pprof->inner, LINE_NUMBER, frame->line);
 	put_message(&pprof->outer, LOCATION_LINE, &pprof->inner);

@@ -286,8 +286,8 @@ read_sample(struct reader *reader, struct cursor message)
 	bool is_memory = reader->profile->report.measure != MEASURE_TIME;
 	if (message.ended || column <= reader->column)
 		reader_fail(reader, "a sample is damaged");
-	else if (is_memory ? (first[0] | first[1] | first[2] | first[3]) >
-				     BYTES_MAX
+	else if (is_memory ? (first[0] | first[1] | growth_of(first[2]) |
+			      growth_of(first[3])) > BYTES_MAX
 			   : value / reader->unit > COUNT_MAX)
 		reader_fail(reader, "a sample is negative or too large");
 	worker_yield_at(reader->profile->sample_count);

@@ -72,7 +72,7 @@ column_value(const struct column *column, const char *row)
 	case sizeof(uint16_t):
 		return *(const uint16_t *)value;
 	case sizeof(uint64_t):
-		return *(const uint64_t *)value;
+		return growth_of(*(const uint64_t *)value);
 	default:
 		return *(const uint32_t *)value;
 	}

@@ -217,12 +217,11 @@ static int
 queue_merge(struct request *request, struct reply *reply, struct error *error)
 {
 	(void)reply;
-	if (fanout_merge_reports(request->state, request, error) != 0)
+	struct query query;
+	if (fanout_merge_reports(request->state, request, error) != 0 ||
+	    request_query(request, &query, error) != 0)
 		return -1;
-	return request_queue(request,
-			     request->route->origin == ORIGIN_SCRAPE
-				     ? JOB_SCRAPE
-				     : JOB_EXPORT,
+	return request_queue(request, query_priority(request, &query),
 			     merge_profiles);
 }
 
@@ -245,10 +244,15 @@ group_answer_download(struct request *request, struct reply *reply,
 		      struct error *error)
 {
 	(void)reply;
+	struct query query;
+	if (request_query(request, &query, error) != 0)
+		return -1;
 	/* The members' files are held until they are merged. */
-	if (request->turn != TURN_HELD)
+	if (request->turn != TURN_HELD && query.difference_ns == 0 &&
+	    query_priority(request, &query) == JOB_EXPORT)
 		return request_wait_for_turn(request, group_answer_download);
-	return ask_for_profiles(request, json_copy(request->values), 0, error);
+	return ask_for_profiles(request, json_copy(request->values),
+				query.difference_ns, error);
 }
 
 int

@@ -149,7 +149,7 @@ connection_began(void *context, const char *method, const char *path)
 					       .path = path};
 	connection->reply = (struct reply){
 		.status = HTTP_OK,
-		.is_for_go = text_starts_with(path, "/debug/pprof/") &&
+		.is_for_go = text_starts_with(path, PPROF_PATH "/") &&
 			     !settings->is_for_members,
 		.is_for_member = settings->is_for_members,
 		.ends_connection = settings->group != NULL,

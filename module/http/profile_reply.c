@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/json_text.h"
+#include "base/text.h"
 #include "base/util.h"
 
 enum { SCRAPE_SECONDS_DEFAULT = 30, SCRAPE_SECONDS_MAX = 3600 };
@@ -21,6 +22,15 @@ request_query(const struct request *request, struct query *query,
 	if (query->view == MEASURE_TIME)
 		query->view = route->view;
 	query->shows_source = request->settings->shows_source;
+	query->is_for_collectors = text_starts_with(route->path, PPROF_PATH) &&
+				   query->format == formats &&
+				   !request->settings->is_for_members;
+	double seconds = 0;
+	if (route->origin == ORIGIN_HEAP &&
+	    option_number(request_options(request), "seconds", 0.001,
+			  SCRAPE_SECONDS_MAX, &seconds, error) != 0)
+		return -1;
+	query->difference_ns = __builtin_llround(seconds * NS_PER_SECOND);
 	return 0;
 }
 
@@ -84,4 +94,14 @@ reply_profile(struct reply *reply, const struct query *query,
 {
 	reply->format = query->format;
 	return query_write(query, profile, &reply->body, &reply->report, error);
+}
+
+enum job_priority
+query_priority(const struct request *request, const struct query *query)
+{
+	bool is_compact = query->format == formats ||
+			  query->format == &format_timed_pprof;
+	return is_compact && text_starts_with(request->route->path, PPROF_PATH)
+		       ? JOB_SCRAPE
+		       : JOB_EXPORT;
 }

@@ -33,3 +33,7 @@ report_with_downloads(const struct report *report);
 int
 reply_profile(struct reply *reply, const struct query *query,
 	      struct profile *profile, struct error *error);
+
+/** A collector's file goes ahead of downloads. */
+enum job_priority
+query_priority(const struct request *request, const struct query *query);

@@ -17,7 +17,12 @@ add_text_option(struct request *request, const char *name, const char *value,
 		struct error *error)
 {
 	request->is_text = true;
-	if (json_object_get(request->values, name) != NULL)
+	bool is_repeated = json_object_get(request->values, name) != NULL;
+	/* Go takes the first, and Grafana Alloy may send two. */
+	if (is_repeated && strcmp(name, "seconds") == 0 &&
+	    text_starts_with(request->path, PPROF_PATH))
+		return 0;
+	if (is_repeated)
 		return error_set(error, EINVAL,
 				 "option '%.60s' is given more than once",
 				 name);

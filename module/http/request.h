@@ -40,6 +40,9 @@ struct route {
 	bool is_for_members;
 };
 
+/** What lies under it follows Go's net/http/pprof. */
+#define PPROF_PATH "/debug/pprof"
+
 struct request {
 	const struct settings *settings;
 	struct peer *peer;

@@ -1,9 +1,9 @@
-/* Keeps the labels of each coroutine. see coroutine_labels.h for where it runs.
- */
+/* The labels of each coroutine. See the header for where it runs. */
 #include "labels/coroutine_labels.h"
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/pages.h"
 #include "base/util.h"
 #include "signal/chain.h"
@@ -196,9 +196,43 @@ labels_here(struct label_table *table)
 	return labels;
 }
 
+bool
+label_table_mark(struct label_table *table, struct pair_set *used)
+{
+	for (const struct label_table *other = tables; other != NULL;
+	     other = other->next) {
+		if (other != table && other->owner != 0)
+			return false;
+	}
+	struct vm vm = careful_view(&table->vm);
+	for (int place = 0; place < LABEL_TABLE_SIZE; place++) {
+		struct coroutine_labels *labels = &table->coroutines[place];
+		if (labels->coroutine == 0 || is_empty(labels))
+			continue;
+		if (!vm_has_coroutine(&vm, labels->coroutine))
+			*labels = (struct coroutine_labels){
+				.coroutine = labels->coroutine};
+		for (int i = 0; i < SCOPED_LABELS_MAX; i++)
+			pair_set_add(used,
+				     labels->scoped[i] & ~LABEL_OPENS_SCOPE);
+		for (int i = 0; i < BARE_LABELS_MAX; i++)
+			pair_set_add(used, labels->bare[i]);
+	}
+	return true;
+}
+
+static bool
+wants_recycling(const struct label_table *table, label_pair pair)
+{
+	return label_value_of(pair) == LABEL_OVERFLOW &&
+	       clock_ns(CLOCK_MONOTONIC) >= table->recycle_after;
+}
+
 int
 label_table_set(struct label_table *table, int pair)
 {
+	if (wants_recycling(table, pair))
+		return -1;
 	struct coroutine_labels *labels = labels_here(table);
 	int place = -1;
 	for (int i = BARE_LABELS_MAX - 1; labels != NULL && i >= 0; i--) {
@@ -229,6 +263,10 @@ label_table_push(struct label_table *table)
 		vm_value_object(vm, peek64(vm->mode, table->given), VM_TABLE);
 	int count = pair_cache_read(&table->cache, vm, given, pairs,
 				    SCOPED_LABELS_MAX);
+	for (int i = 0; i < count; i++) {
+		if (wants_recycling(table, pairs[i]))
+			return -1;
+	}
 	for (int i = 0; i < count; i++) {
 		labels->scoped[labels->top % SCOPED_LABELS_MAX] =
 			pairs[i] | (i == 0 ? LABEL_OPENS_SCOPE : 0);

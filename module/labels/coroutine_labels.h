@@ -48,6 +48,8 @@ struct label_table {
 	/** The Lua value in which with_labels() leaves its table. */
 	uintptr_t given;
 	uint32_t clock;
+	/** From then on, an overflow asks Lua to have old values recycled. */
+	int64_t recycle_after;
 	struct label_table *next;
 };
 
@@ -70,15 +72,24 @@ label_table_of(uintptr_t global);
 const struct coroutine_labels *
 label_table_find(const struct label_table *table, uintptr_t coroutine);
 
+/**
+ * Adds the pairs that coroutines have. False if another VM has labels too. The
+ * VM's thread.
+ */
+bool
+label_table_mark(struct label_table *table, struct pair_set *used);
+
 /* Called through the FFI, for the running coroutine. */
 
-/** Sets or clears a bare label. Returns 0 if there are too many. */
+/** Sets or clears a bare label. Returns 0 if there are too many, and -1 to ask
+ * for recycling first. */
 int
 label_table_set(struct label_table *table, int pair);
 
 /**
  * Opens a scope with the labels of `given`, and returns how many it has. With
- * 0 there is no scope; -1 says that the cache lacks one of them.
+ * 0 there is no scope; -1 says that the cache lacks one of them, or asks for
+ * recycling.
  */
 int
 label_table_push(struct label_table *table);

@@ -1,6 +1,7 @@
 /* A label as a number. Signal-safe. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { LABEL_KEYS_MAX = 32, LABEL_VALUE_BITS = 10 };
@@ -26,4 +27,21 @@ static inline unsigned
 label_value_of(label_pair pair)
 {
 	return pair & LABEL_OVERFLOW;
+}
+
+/** A mark for each pair. */
+struct pair_set {
+	uint8_t bits[(LABEL_KEYS_MAX << LABEL_VALUE_BITS) / 8];
+};
+
+static inline void
+pair_set_add(struct pair_set *set, label_pair pair)
+{
+	set->bits[pair / 8] |= 1 << pair % 8;
+}
+
+static inline bool
+pair_set_has(const struct pair_set *set, label_pair pair)
+{
+	return (set->bits[pair / 8] & 1 << pair % 8) != 0;
 }

@@ -1,6 +1,8 @@
 /* What lua/ljprof/labels.lua needs. The VM's thread. */
 #include <errno.h>
+#include <string.h>
 
+#include "control/profiler.h"
 #include "hosts/tarantool.h"
 #include "labels/coroutine_labels.h"
 #include "lua/call.h"
@@ -53,7 +55,7 @@ run_label_pair(struct call *call)
 	if (key == NULL || value == NULL)
 		return error_set(&call->error, EINVAL,
 				 "a label is two strings");
-	int pair = label_intern(key, value, &call->error);
+	int pair = label_intern(key, value, true, &call->error);
 	if (pair < 0)
 		return -1;
 	lua_pushinteger(call->L, pair);
@@ -75,6 +77,27 @@ run_label_cache(struct call *call)
 		pair_cache_add(&calls->table->cache, vm, key, key + VM_SLOT,
 			       lua_tointeger(call->L, 4));
 	return 0;
+}
+
+/**
+ * label_recycle(nil, calls): true if values have been freed, and Lua must
+ * forget the pairs that it knows.
+ */
+static int
+run_label_recycle(struct call *call)
+{
+	const struct label_calls *calls = lua_touserdata(call->L, 2);
+	struct label_table *table = calls != NULL ? calls->table : NULL;
+	if (table == NULL || table->owner != table->vm.global ||
+	    clock_ns(CLOCK_MONOTONIC) < table->recycle_after)
+		return 0;
+	table->recycle_after = deadline_in(LABEL_RECYCLE_NS);
+	struct pair_set used = {0};
+	if (!label_table_mark(table, &used) || !profiler_recycle_labels(&used))
+		return 0;
+	memset(&table->cache, 0, sizeof(table->cache));
+	lua_pushboolean(call->L, true);
+	return 1;
 }
 
 /** label_warn(nil, text): for the reports of the running profiles. */
@@ -99,6 +122,7 @@ const struct binding label_bindings[] = {
 	{"label_calls", .run = run_label_calls},
 	{"label_pair", .run = run_label_pair},
 	{"label_cache", .run = run_label_cache},
+	{"label_recycle", .run = run_label_recycle},
 	{"label_warn", .run = run_label_warn},
 	{"find_fibers", .run = run_find_fibers},
 	{0},

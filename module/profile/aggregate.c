@@ -110,7 +110,8 @@ thin_time(struct profile *profile, uint32_t limit)
 static uint64_t
 bytes_of(const struct memory_aggregate *aggregate)
 {
-	return aggregate->memory.allocated_bytes + aggregate->memory.live_bytes;
+	return aggregate->memory.allocated_bytes +
+	       growth_of(aggregate->memory.live_bytes);
 }
 
 static int

@@ -184,6 +184,39 @@ label_value(const struct profile *profile, uint32_t set, const char *key)
 	return "";
 }
 
+static void
+warn_of_no_match(struct profile *profile, struct label_text wanted)
+{
+	/* Keys are few, so a list is searched fast enough. */
+	enum { SHOWN_MAX = 8 };
+	uint32_t keys[SHOWN_MAX], key_count = 0;
+	struct buffer list = {0};
+	bool has_key = false;
+	for (uint32_t id = 1; id <= profile->labels.count; id++) {
+		uint32_t key = profile_label(profile, id)->key, at = 0;
+		has_key |=
+			strcmp(profile_string(profile, key), wanted.key) == 0;
+		while (at < key_count && keys[at] != key)
+			at++;
+		if (at < key_count || key_count == SHOWN_MAX)
+			continue;
+		keys[key_count++] = key;
+		buffer_printf(&list, "%s%.30s", at > 0 ? ", " : "",
+			      profile_string(profile, key));
+	}
+	if (!has_key)
+		report_warn(&profile->report,
+			    "no sample has a label '%.60s'; %s%s", wanted.key,
+			    key_count > 0 ? "the keys are "
+					  : "there are no labels",
+			    buffer_text(&list));
+	else if (profile->sample_count == 0)
+		report_warn(&profile->report,
+			    "no sample has the label '%.60s:%.128s'",
+			    wanted.key, wanted.value);
+	buffer_destroy(&list);
+}
+
 void
 profile_filter(struct profile *profile, struct label_text label)
 {
@@ -205,4 +238,5 @@ profile_filter(struct profile *profile, struct label_text label)
 		else
 			infer_memory(profile, sample, profile->memory[i]);
 	}
+	warn_of_no_match(profile, label);
 }

@@ -214,7 +214,7 @@ measured_bytes(const struct profile *profile,
 	       const struct profile_memory *memory)
 {
 	return profile->report.measure == MEASURE_LIVE
-		       ? memory->live_bytes
+		       ? growth_of(memory->live_bytes)
 		       : memory->allocated_bytes;
 }
 

@@ -59,10 +59,19 @@ struct profile_label {
 	uint32_t key, value;
 };
 
-/** Estimates for the whole heap, not what was sampled. */
+/**
+ * Estimates for the whole heap, not what was sampled. In the difference of two
+ * moments, a live figure may be negative, in two's complement.
+ */
 struct profile_memory {
 	uint64_t allocated_objects, allocated_bytes, live_objects, live_bytes;
 };
+
+static inline uint64_t
+growth_of(uint64_t difference)
+{
+	return (int64_t)difference > 0 ? difference : 0;
+}
 
 static inline void
 profile_memory_add(struct profile_memory *sum,

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "format/read.h"
 #include "group/merge.h"
 #include "http/access.h"
@@ -137,8 +138,8 @@ begin_upload(struct connection *connection, struct error *error)
 static bool
 is_slow(const struct route *route)
 {
-	return route != NULL &&
-	       (route->priority != 0 || route->origin == ORIGIN_SCRAPE);
+	return route != NULL && (route->priority != 0 ||
+				 text_starts_with(route->path, PPROF_PATH "/"));
 }
 
 /** A full server can still be asked for a report, and stopped. */

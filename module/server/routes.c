@@ -2,10 +2,8 @@
 #include "server/routes.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/json_text.h"
 #include "base/memory.h"
 #include "base/util.h"
@@ -14,14 +12,8 @@
 #include "group/merge.h"
 #include "group/running.h"
 #include "http/profile_reply.h"
+#include "server/pprof_routes.h"
 #include "symbols/status.h"
-
-static int
-reply_file(struct reply *reply, const struct query *query, struct error *error)
-{
-	reply->format = query->format;
-	return profiler_export(query, &reply->body, &reply->report, error);
-}
 
 static int
 answer_start(struct request *request, struct reply *reply, struct error *error)
@@ -86,7 +78,8 @@ answer_download(struct request *request, struct reply *reply,
 	struct query query;
 	if (request_query(request, &query, error) != 0)
 		return -1;
-	return reply_file(reply, &query, error);
+	reply->format = query.format;
+	return profiler_export(&query, &reply->body, &reply->report, error);
 }
 
 static int
@@ -126,60 +119,6 @@ answer_symbols(struct request *request, struct reply *reply,
 	return reply_json(reply, symbol_status_list(), error);
 }
 
-static void
-release_scrape(void *query)
-{
-	profiler_release_scrape(((struct query *)query)->id);
-	free(query);
-}
-
-static int
-export_scrape(struct request *request, struct reply *reply, struct error *error)
-{
-	return reply_file(reply, request->state, error);
-}
-
-static int
-stop_scrape(struct request *request, struct reply *reply, struct error *error)
-{
-	(void)reply;
-	/* By now the window has usually closed by itself. */
-	struct report report;
-	if (profiler_stop(request->state, &report, error) != 0 &&
-	    error->code != ESRCH)
-		return -1;
-	/* A worker that is about to exit still gives what it has. */
-	if ((request->has_lost_client || request->is_server_closing) &&
-	    !request->settings->is_for_members)
-		return error_set(error, ECONNABORTED,
-				 "the connection closed during the profile");
-	request->has_lost_client = false;
-	return request_queue(request, JOB_SCRAPE, export_scrape);
-}
-
-static int
-answer_scrape(struct request *request, struct reply *reply, struct error *error)
-{
-	(void)reply;
-	struct query *query = malloc(sizeof(*query));
-	struct start_options start;
-	struct report report;
-	if (query == NULL)
-		return error_out_of_memory(error);
-	if (request_start_options(request, &start, error) != 0 ||
-	    request_query(request, query, error) != 0 ||
-	    profiler_start(&start, &report, error) != 0) {
-		free(query);
-		return -1;
-	}
-	query->id = report.id;
-	request->state = query;
-	request->release = release_scrape;
-	request->is_interruptible = true;
-	return request_wait(request, -1, deadline_in(start.duration_ns),
-			    stop_scrape);
-}
-
 static int
 answer_running(struct request *request, struct reply *reply,
 	       struct error *error)
@@ -210,10 +149,14 @@ static const struct route routes[] = {
 	{"/profile/heap/start", NULL, answer_start, group_answer_start, ORIGIN_HEAP, .acts = true},
 	{"/profile/heap/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_HEAP, .acts = true},
 	{"/profile/heap", OPTIONS(QUERY_OPTIONS, "view"), DOWNLOAD, .origin = ORIGIN_HEAP},
-	{"/debug/pprof/profile", NULL, answer_scrape, group_answer_scrape, ORIGIN_SCRAPE, .acts = true},
+	{PPROF_PATH, OPTIONS("debug"), .answer = pprof_answer_index},
+	{PPROF_PATH "/", OPTIONS("debug"), .answer = pprof_answer_index},
+	{PPROF_PATH "/profile", NULL, pprof_answer_cpu, group_answer_scrape, ORIGIN_SCRAPE, .acts = true},
 	/* Go's `gc` needs no doing, since the live view leaves garbage out. */
-	{"/debug/pprof/heap", OPTIONS(QUERY_OPTIONS, "gc"), DOWNLOAD, .origin = ORIGIN_HEAP, .view = MEASURE_LIVE},
-	{"/debug/pprof/allocs", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_HEAP, .view = MEASURE_ALLOCATED},
+	{PPROF_PATH "/heap", OPTIONS(QUERY_OPTIONS, "seconds", "gc"), pprof_answer_heap, group_answer_download,
+	 ORIGIN_HEAP, .view = MEASURE_LIVE},
+	{PPROF_PATH "/allocs", OPTIONS(QUERY_OPTIONS, "seconds", "gc"), pprof_answer_heap, group_answer_download,
+	 ORIGIN_HEAP, .view = MEASURE_ALLOCATED},
 	{GROUP_RUNNING_PATH, OPTIONS(NULL), answer_running, .is_for_members = true},
 };
 /* clang-format on */

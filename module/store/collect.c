@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "store/heap_sites.h"
-#include "store/label_strings.h"
+#include "store/label_sets.h"
 
 #define SLICE_NS NS_PER_MS
 
@@ -107,36 +107,6 @@ store_intern_stack(struct store *store, const struct record_frame *frames,
 	return id;
 }
 
-/**
- * False for no room. A pair with no value only hides others, and is left out.
- */
-static bool
-store_push_label(struct store *store, uint32_t *set, int pair)
-{
-	if (pair < 0 || label_value_of(pair) == 0)
-		return true;
-	*set = table_intern(&store->labels, &(struct store_label){*set, pair});
-	return *set != 0;
-}
-
-static bool
-store_intern_labels(struct store *store, const struct sample_labels *labels,
-		    uint32_t *set)
-{
-	struct error ignored;
-	bool shows_fiber = labels->fiber[0] != '\0';
-	for (uint32_t i = 0; i < labels->count; i++)
-		shows_fiber &=
-			label_key_of(labels->pairs[i]) != LABEL_FIBER_NUMBER;
-	bool has_room = !shows_fiber ||
-			store_push_label(store, set,
-					 label_intern(LABEL_KEY_FIBER,
-						      labels->fiber, &ignored));
-	for (uint32_t i = 0; i < labels->count && has_room; i++)
-		has_room = store_push_label(store, set, labels->pairs[i]);
-	return has_room;
-}
-
 /** Without its stack, labels and time. */
 static struct window_sample
 sample_of(enum record_source source, const struct sample_record *record)
@@ -164,9 +134,8 @@ store_intern_sample(struct store *store, enum record_source source,
 	else if (mode == MODE_LEAF && facts->leaf < record->frame_count)
 		sample.stack = store_intern_stack(
 			store, &record->frames[facts->leaf], 1);
-	sample.is_dropped =
-		(sample.stack == 0 && mode != MODE_COUNTERS) ||
-		!store_intern_labels(store, &record->labels, &sample.labels);
+	sample.is_dropped = (sample.stack == 0 && mode != MODE_COUNTERS) ||
+			    !store_intern_labels(store, record, &sample.labels);
 	return sample;
 }
 
@@ -220,6 +189,7 @@ store_add_sample(struct store *store, struct channel *channel,
 			*sample = store_intern_sample(store, source, record,
 						      window->report.mode);
 		sample->count = count;
+		store_warn_of_overflow(store, window, sample->labels);
 		if (source == SOURCE_HEAP)
 			heap_add(window, store->blocks, *sample, record);
 		else

@@ -31,6 +31,8 @@ struct translation {
 	uint32_t stack_count, frame_count, label_count;
 	/** The report lacks the counts of the rows. */
 	bool is_span;
+	/** What to subtract from the sites, or NULL. */
+	const struct heap_mark *since;
 	uint32_t steps;
 };
 
@@ -172,8 +174,28 @@ translate_labels(struct translation *translation, uint32_t id)
 	return translation->labels[id];
 }
 
+static struct profile_memory
+memory_of(const struct translation *translation,
+	  const struct window_sample *row, uint32_t site)
+{
+	struct profile_memory memory =
+		heap_site_memory((const struct heap_site *)row);
+	if (translation->since != NULL &&
+	    site <= translation->since->site_count) {
+		const struct profile_memory *before =
+			&translation->since->sites[site];
+		profile_memory_add(&memory, &(struct profile_memory){
+						    -before->allocated_objects,
+						    -before->allocated_bytes,
+						    -before->live_objects,
+						    -before->live_bytes});
+	}
+	return memory;
+}
+
 static void
-translate_row(struct translation *translation, const struct window_sample *row)
+translate_row(struct translation *translation, const struct window_sample *row,
+	      uint32_t number)
 {
 	struct profile *profile = translation->profile;
 	struct profile_sample sample = {
@@ -188,12 +210,14 @@ translate_row(struct translation *translation, const struct window_sample *row)
 				       ? profile_add_marker(profile, 0,
 							    FRAME_NAME_DROPPED)
 				       : profile_add_state(profile, row->state);
-	if (profile->report.measure == MEASURE_TIME)
+	if (profile->report.measure == MEASURE_TIME) {
 		profile_add_sample(profile, sample);
-	else
-		profile_add_memory(
-			profile, sample,
-			heap_site_memory((const struct heap_site *)row));
+		return;
+	}
+	struct profile_memory memory = memory_of(translation, row, number);
+	if (translation->since == NULL ||
+	    (memory.allocated_bytes | memory.live_bytes) != 0)
+		profile_add_memory(profile, sample, memory);
 }
 
 static void
@@ -273,12 +297,12 @@ translation_finish(struct translation *translation, struct error *error)
 			continue;
 		if (translation->is_span)
 			history_count(row, &profile->report);
-		translate_row(translation, row);
+		translate_row(translation, row, i + 1);
 	}
 	struct heap_site lost = translation->window->lost_site;
 	lost.key.is_dropped = true;
 	if (lost.allocated_bytes > 0 && !profile->failed)
-		translate_row(translation, &lost.key);
+		translate_row(translation, &lost.key, 0);
 	store->export_count--;
 	store_unlock(store);
 	memory_free(translation->stacks);
@@ -322,4 +346,49 @@ store_export_span(struct store *store, struct window *window, int64_t from_ns,
 	for (int state = 0; state < VM_STATE_COUNT; state++)
 		add_lost(profile, state, lost[state]);
 	return status;
+}
+
+struct heap_mark *
+store_mark_heap(struct store *store, struct window *window)
+{
+	store_lock(store);
+	store_collect(store);
+	if (window->report.running && store->blocks != NULL)
+		heap_weigh_live(window, store->blocks);
+	struct heap_mark *mark =
+		memory_new(1, sizeof(*mark) + (window->sites.count + 1) *
+						      sizeof(*mark->sites));
+	if (mark != NULL) {
+		window_update(window);
+		mark->report = window->report;
+		mark->site_count = window->sites.count;
+		mark->sites[0] = heap_site_memory(&window->lost_site);
+	}
+	for (uint32_t id = 1; mark != NULL && id <= mark->site_count; id++) {
+		store_pause(store);
+		store_await_rows(store);
+		mark->sites[id] =
+			heap_site_memory(table_row(&window->sites, id));
+	}
+	store_unlock(store);
+	return mark;
+}
+
+int
+store_export_change(struct store *store, struct window *window,
+		    const struct heap_mark *since, struct profile *profile,
+		    struct error *error)
+{
+	struct translation translation =
+		translation_begin(store, window, profile);
+	struct report *report = &profile->report;
+	if (report->id == since->report.id) {
+		translation.since = since;
+		report->started_ns += since->report.duration_ns;
+		report->duration_ns -= since->report.duration_ns;
+	} else {
+		report_warn(report, "the heap profile was started anew "
+				    "meanwhile, and this is all of it");
+	}
+	return translation_finish(&translation, error);
 }

@@ -1,6 +1,7 @@
 /* Turns a window into a profile value, while sampling goes on. Any thread. */
 #pragma once
 
+#include "store/heap_sites.h"
 #include "store/store.h"
 
 /** How much of a window has been read. All zeroes is its start. */
@@ -23,3 +24,13 @@ store_export(struct store *store, struct window *window,
 int
 store_export_span(struct store *store, struct window *window, int64_t from_ns,
 		  int64_t to_ns, struct profile *profile, struct error *error);
+
+/** For memory_free(), or NULL. The caller is a reader, without the lock. */
+struct heap_mark *
+store_mark_heap(struct store *store, struct window *window);
+
+/** Like store_export(), for the change of the heap since the mark. */
+int
+store_export_change(struct store *store, struct window *window,
+		    const struct heap_mark *since, struct profile *profile,
+		    struct error *error);

@@ -30,3 +30,12 @@ heap_weigh_live(struct window *window, const struct blocks *blocks);
 
 struct profile_memory
 heap_site_memory(const struct heap_site *site);
+
+/** A heap profile at one moment. Sites keep their numbers. */
+struct heap_mark {
+	/** The report has the window's id. */
+	struct report report;
+	uint32_t site_count;
+	/** By the number of a site; the first is for what found no room. */
+	struct profile_memory sites[];
+};

@@ -16,8 +16,14 @@ enum { SLOT_COUNT = 2 << LABEL_VALUE_BITS };
 /** From pages, since the collector must not take an arena of malloc(). */
 struct key {
 	char text[LABEL_TEXT_MAX + 1];
-	uint16_t count, slots[SLOT_COUNT];
-	char values[LABEL_OVERFLOW][LABEL_TEXT_MAX + 1];
+	uint16_t count, latest, slots[SLOT_COUNT];
+	struct value {
+		/** Empty while the number is free. */
+		char text[LABEL_TEXT_MAX + 1];
+		bool is_for_vm;
+		int64_t added_ns;
+		struct label_use use;
+	} values[LABEL_OVERFLOW + 1];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -57,31 +63,96 @@ intern_key(const char *text, struct error *error)
 		LABEL_KEYS_MAX - 1 - LABEL_FIBER_NUMBER);
 }
 
-static int
-intern_value(struct key *key, const char *text)
+static uint16_t *
+slot_of(struct key *key, const char *text)
 {
-	size_t size = strnlen(text, LABEL_TEXT_MAX);
-	uint32_t at = hash_bytes(0, text, size) % SLOT_COUNT;
-	for (; key->slots[at] != 0; at = (at + 1) % SLOT_COUNT) {
-		if (is_same(key->values[key->slots[at]], text))
-			return key->slots[at];
-	}
-	if (key->count == LABEL_OVERFLOW - 1)
+	uint32_t at =
+		hash_bytes(0, text, strnlen(text, LABEL_TEXT_MAX)) % SLOT_COUNT;
+	while (key->slots[at] != 0 &&
+	       !is_same(key->values[key->slots[at]].text, text))
+		at = (at + 1) % SLOT_COUNT;
+	return &key->slots[at];
+}
+
+static bool
+is_full(const struct key *key)
+{
+	return key->count == LABEL_OVERFLOW - 1;
+}
+
+static int
+intern_value(struct key *key, const char *text, bool is_for_vm)
+{
+	uint16_t *slot = slot_of(key, text);
+	if (*slot == 0 && is_full(key))
 		return LABEL_OVERFLOW;
-	memcpy(key->values[++key->count], text, size);
-	return key->slots[at] = key->count;
+	if (*slot == 0) {
+		do
+			key->latest = key->latest % (LABEL_OVERFLOW - 1) + 1;
+		while (key->values[key->latest].text[0] != '\0');
+		struct value *value = &key->values[key->latest];
+		memcpy(value->text, text, strnlen(text, LABEL_TEXT_MAX));
+		value->added_ns = clock_ns(CLOCK_MONOTONIC);
+		*slot = key->latest;
+		key->count++;
+	}
+	key->values[*slot].is_for_vm |= is_for_vm;
+	return *slot;
 }
 
 int
-label_intern(const char *key, const char *value, struct error *error)
+label_intern(const char *key, const char *value, bool is_for_vm,
+	     struct error *error)
 {
 	pthread_mutex_lock(&lock);
 	int number = intern_key(key, error), pair = -1;
 	if (number >= 0)
 		pair = number << LABEL_VALUE_BITS |
-		       (*value != '\0' ? intern_value(keys[number], value) : 0);
+		       (*value != '\0'
+				? intern_value(keys[number], value, is_for_vm)
+				: 0);
 	pthread_mutex_unlock(&lock);
 	return pair;
+}
+
+struct label_use *
+label_use_of(label_pair pair)
+{
+	return &keys[label_key_of(pair)]->values[label_value_of(pair)].use;
+}
+
+bool
+label_recycle(const struct pair_set *in_vm, label_test *is_kept, void *context)
+{
+	int64_t recently = clock_ns(CLOCK_MONOTONIC) - LABEL_RECYCLE_NS;
+	bool has_freed = false;
+	pthread_mutex_lock(&lock);
+	for (int number = 0; number < LABEL_KEYS_MAX; number++) {
+		struct key *key = keys[number];
+		if (key == NULL || !is_full(key))
+			continue;
+		memset(key->slots, 0, sizeof(key->slots));
+		for (int id = 1; id < LABEL_OVERFLOW; id++) {
+			struct value *value = &key->values[id];
+			bool is_in_vm =
+				in_vm != NULL
+					? pair_set_has(
+						  in_vm,
+						  number << LABEL_VALUE_BITS |
+							  id)
+					: value->is_for_vm;
+			if (is_in_vm || value->added_ns > recently ||
+			    is_kept(context, &value->use)) {
+				*slot_of(key, value->text) = id;
+			} else {
+				*value = (struct value){0};
+				key->count--;
+				has_freed = true;
+			}
+		}
+	}
+	pthread_mutex_unlock(&lock);
+	return has_freed;
 }
 
 const char *
@@ -95,7 +166,9 @@ label_value_text(label_pair pair)
 {
 	return label_value_of(pair) == LABEL_OVERFLOW
 		       ? LABEL_OVERFLOW_TEXT
-		       : keys[label_key_of(pair)]->values[label_value_of(pair)];
+		       : keys[label_key_of(pair)]
+				 ->values[label_value_of(pair)]
+				 .text;
 }
 
 void

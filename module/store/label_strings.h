@@ -1,20 +1,48 @@
 /*
- * Numbers the keys and values of labels, for the life of the process. Any
- * thread, but not a signal handler.
+ * Numbers the keys of labels for the life of the process, and their values for
+ * as long as they are in use. Any thread, but not a signal handler.
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "labels/pair.h"
 #include "profile/report.h"
 
 enum { LABEL_TEXT_MAX = 128 };
 
-/** Both texts are cut to LABEL_TEXT_MAX bytes. Returns the pair, or -1. */
-int
-label_intern(const char *key, const char *value, struct error *error);
+/** A value keeps its place at least this long. */
+#define LABEL_RECYCLE_NS NS_PER_SECOND
 
-/* The texts of a pair that has a value. They are never freed. */
+/**
+ * Both texts are cut to LABEL_TEXT_MAX bytes. Returns the pair, or -1. A VM
+ * remembers the pairs that it gets, until it asks for recycling.
+ */
+int
+label_intern(const char *key, const char *value, bool is_for_vm,
+	     struct error *error);
+
+/** When a value was first and last sampled. Both are 0 before that. */
+struct label_use {
+	int64_t first_ns, last_ns;
+};
+
+/** Of a pair that has a value. Under the store's lock. */
+struct label_use *
+label_use_of(label_pair pair);
+
+typedef bool
+label_test(void *context, const struct label_use *use);
+
+/**
+ * Frees the values of full keys that are not new, not `is_kept`, and not in
+ * `in_vm`, where NULL stands for all that a VM has got. Returns whether there
+ * were any. Under the store's lock.
+ */
+bool
+label_recycle(const struct pair_set *in_vm, label_test *is_kept, void *context);
+
+/* The texts of a pair that has a value. They last while a sample has it. */
 
 const char *
 label_key_text(label_pair pair);

@@ -74,6 +74,8 @@ struct store {
 	/** Each is NULL until its source has run. */
 	struct channel *channels[SOURCE_COUNT];
 	uint32_t epochs[SOURCE_COUNT];
+	/** When the names of fibers may next be recycled. */
+	int64_t recycle_after;
 	/** Those of the running window on the heap; else NULL. */
 	struct blocks *blocks;
 	/** Oldest first. */

@@ -56,6 +56,8 @@ struct window {
 	uint32_t sealed_count;
 	/** Where like samples were put last, to merge those close in time. */
 	uint32_t recent[WINDOW_RECENT_SIZE];
+	/** A bit for each key of which it has an overflow. */
+	uint32_t overflowed_keys;
 	/** The counts that found no room. */
 	uint64_t lost[VM_STATE_COUNT];
 	/** Of the history: how much of it is kept. */

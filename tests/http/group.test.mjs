@@ -92,6 +92,7 @@ test('a member that is stopped, killed or exiting costs only its own part', asyn
   await until(async () => (await runningScrapes(last))[0]?.samples > 5);
   leaving.child.stdin.end();
   assert.match((await scrape).text, /spin /);
+  assert.match((await scrape).headers['ljprof-warnings'], /cut short: the server was reloaded or closed before the 3000 ms/);
   assert.deepEqual(await leaving.exited, [0, null]);
   assert.deepEqual(await listed(last), pids([last]));
   await get(last, '/profile/stop');

@@ -163,6 +163,34 @@ check.test('values past the limit show as [other]', function()
         label('user')
         with_labels({user = 'u1'}, steer)
     end, 'user', {'u1', 'u1022', '[other]'}), '2 1 79')
+    check.contains(table.concat(ljprof.report().warnings), "label 'user' has more than 1022 values")
+end)
+
+check.test('a value that nothing has any longer frees its place, and no other does', function()
+    local ffi = require('ffi')
+    ffi.cdef('int labels_usleep(int) asm("usleep");')
+    local parked = coroutine.wrap(function()
+        with_labels({order = 'parked'}, function() coroutine.yield() steer() end)
+    end)
+    parked()
+    stacks.steered(function() with_labels({order = 'sampled'}, steer) end)
+    local earlier = ljprof.report().id
+    for _, set in ipairs({function(value, fn) with_labels({order = value}, fn) end,
+        function(value, fn) label('order', value) fn() label('order') end}) do
+        for id = 1, 1100 do set(id, os.time) end
+        for _ = 1, 110 do ffi.C.labels_usleep(10000) end
+        check.equal(counts(function() set('new', steer) set(7, steer) end, 'order', {'new', 7, '[other]'}), '1 1 0')
+    end
+    check.equal(counts(parked, 'order', {'parked'}), '1')
+    check.equal(select(2, stacks.folded({id = earlier, label = 'order:sampled'})), 1)
+end)
+
+check.test('a filter that can match nothing says why', function()
+    stacks.steered(function() with_labels({route = 'cart'}, steer) end)
+    local function data(wanted) return assert(ljprof.dump({format = 'data', label = wanted})) end
+    check.contains(data('rout:cart'), "no sample has a label 'rout'; the keys are ")
+    check.contains(data('route:order'), "no sample has the label 'route:order'")
+    check.lacks(data('route:cart'), 'no sample has')
 end)
 
 check.test('a long value is cut', function()

@@ -1,0 +1,93 @@
+/* Interns sets of labels, and knows which values are still needed. */
+#include "store/label_sets.h"
+
+#include "store/label_strings.h"
+
+/** A pair with no value only hides others, and is left out. */
+static bool
+push_label(struct store *store, uint32_t *set, int pair, int64_t time_ns)
+{
+	if (pair < 0 || label_value_of(pair) == 0)
+		return true;
+	struct label_use *use = label_use_of(pair);
+	if (use->first_ns == 0)
+		use->first_ns = time_ns;
+	use->last_ns = clock_ns(CLOCK_MONOTONIC);
+	*set = table_intern(&store->labels, &(struct store_label){*set, pair});
+	return *set != 0;
+}
+
+static int
+intern_fiber(struct store *store, const char *name)
+{
+	struct error ignored;
+	int pair = label_intern(LABEL_KEY_FIBER, name, false, &ignored);
+	if (pair < 0 || label_value_of(pair) != LABEL_OVERFLOW ||
+	    clock_ns(CLOCK_MONOTONIC) < store->recycle_after)
+		return pair;
+	store->recycle_after = deadline_in(LABEL_RECYCLE_NS);
+	store_recycle_labels(store, NULL);
+	return label_intern(LABEL_KEY_FIBER, name, false, &ignored);
+}
+
+bool
+store_intern_labels(struct store *store, const struct sample_record *record,
+		    uint32_t *set)
+{
+	const struct sample_labels *labels = &record->labels;
+	bool shows_fiber = labels->fiber[0] != '\0';
+	for (uint32_t i = 0; i < labels->count; i++)
+		shows_fiber &=
+			label_key_of(labels->pairs[i]) != LABEL_FIBER_NUMBER;
+	bool has_room =
+		!shows_fiber ||
+		push_label(store, set, intern_fiber(store, labels->fiber),
+			   record->time_ns);
+	for (uint32_t i = 0; i < labels->count && has_room; i++)
+		has_room = push_label(store, set, labels->pairs[i],
+				      record->time_ns);
+	return has_room;
+}
+
+void
+store_warn_of_overflow(const struct store *store, struct window *window,
+		       uint32_t set)
+{
+	while (set != 0) {
+		const struct store_label *label =
+			table_row(&store->labels, set);
+		uint32_t key_bit = 1U << label_key_of(label->pair);
+		set = label->rest;
+		if (label_value_of(label->pair) != LABEL_OVERFLOW ||
+		    (window->overflowed_keys & key_bit) != 0)
+			continue;
+		window->overflowed_keys |= key_bit;
+		report_warn(&window->report,
+			    "label '%s' has more than %d values in use, and "
+			    "the rest show as " LABEL_OVERFLOW_TEXT,
+			    label_key_text(label->pair), LABEL_OVERFLOW - 1);
+	}
+}
+
+/** A sample may come a moment after its window's end has been noted. */
+static bool
+overlaps_a_window(void *context, const struct label_use *use)
+{
+	const struct store *store = context;
+	for (const struct window *at = store->windows; at != NULL;
+	     at = at->next) {
+		if (use->last_ns >= at->opened_ns &&
+		    at->report.origin != ORIGIN_FILE &&
+		    (at->report.running ||
+		     use->first_ns <= at->opened_ns + at->report.duration_ns +
+					      100 * NS_PER_MS))
+			return true;
+	}
+	return false;
+}
+
+bool
+store_recycle_labels(struct store *store, const struct pair_set *in_vm)
+{
+	return label_recycle(in_vm, overlaps_a_window, store);
+}

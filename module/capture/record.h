@@ -25,7 +25,7 @@ struct sample_labels {
 	uint16_t count;
 	/** Each of another key. One with no value hides an outer one. */
 	label_pair pairs[SAMPLE_LABELS_MAX];
-	char fiber[FIBER_NAME_MAX];
+	struct host_facts host;
 };
 
 /** What a sample of the heap adds. */

@@ -248,7 +248,7 @@ recorder_clear(struct recorder *recorder)
 {
 	recorder->frame_count = 0;
 	recorder->labels.count = 0;
-	recorder->labels.fiber[0] = '\0';
+	host_facts_clear(&recorder->labels.host);
 	recorder->is_incomplete = false;
 	if (recorder->definition_count >= DEFINITIONS_PER_EPOCH)
 		recorder_next_epoch(recorder);

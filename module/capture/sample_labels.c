@@ -1,7 +1,9 @@
 /* Reads the labels of the coroutines on a stack. Signal-safe. */
 #include "capture/sample_labels.h"
 
+#include "base/util.h"
 #include "hosts/nginx.h"
+#include "hosts/tarantool.h"
 #include "labels/coroutine_labels.h"
 
 /** The first value of a key stands. */
@@ -43,13 +45,21 @@ add_coroutine(struct sample_labels *labels, const struct label_table *table,
 	for (uint32_t i = 0; i < frame_count; i++)
 		scopes += frames[i].proto == table->marker;
 	for (int depth = 0; scopes > 0 && depth < SCOPED_LABELS_MAX; depth++) {
-		label_pair pair = own->scoped[(uint8_t)(own->top - 1 - depth) %
-					      SCOPED_LABELS_MAX];
+		int place = (uint8_t)(own->top - 1 - depth) % SCOPED_LABELS_MAX;
+		label_pair pair = own->scoped[place];
 		if (pair == 0)
 			break;
 		add_bare(labels, own, depth);
 		add_pair(labels, pair);
 		scopes -= (pair & LABEL_OPENS_SCOPE) != 0;
+		/* The outermost scope comes last. */
+		if (labels_mark_requests && (pair & LABEL_OPENS_SCOPE) != 0)
+			labels->host.request =
+				hash_mix(coroutine,
+					 table->opened_at[own -
+							  table->coroutines]
+							 [place]) |
+				1;
 	}
 	add_bare(labels, own, UINT8_MAX);
 }
@@ -72,11 +82,9 @@ add_suspended_parents(struct sample_labels *labels,
 	}
 }
 
-void
-sample_labels_read(struct sample_labels *labels, struct walker *walker)
+static void
+add_own_labels(struct sample_labels *labels, struct walker *walker)
 {
-	labels->count = 0;
-	tarantool_fiber_name(walker->vm.mode, labels->fiber);
 	const struct label_table *table =
 		walker->met_count > 0 ? label_table_of(walker->vm.global)
 				      : NULL;
@@ -90,4 +98,23 @@ sample_labels_read(struct sample_labels *labels, struct walker *walker)
 	}
 	add_suspended_parents(labels, table, walker,
 			      walker->met[walker->met_count - 1].coroutine);
+}
+
+void
+sample_labels_read(struct sample_labels *labels, struct walker *walker,
+		   uintptr_t task)
+{
+	labels->count = 0;
+	host_facts_clear(&labels->host);
+	add_own_labels(labels, walker);
+	if (task == 0)
+		tarantool_fiber_name(walker->vm.mode, labels->host.fiber);
+	const struct host *host = current_host;
+	if (host == NULL)
+		return;
+	uint64_t scope = labels->host.request;
+	labels->host.request = 0;
+	host->describe(&walker->vm, task, walker->outermost, &labels->host);
+	if (labels->host.request == 0)
+		labels->host.request = scope;
 }

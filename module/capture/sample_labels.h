@@ -4,8 +4,7 @@
 #include "capture/record.h"
 #include "capture/walker.h"
 
-/**
- * For the walk just made. An inner coroutine's labels override its resumer's.
- */
+/** After a walk of the task with that key, or with 0 of the running code. */
 void
-sample_labels_read(struct sample_labels *labels, struct walker *walker);
+sample_labels_read(struct sample_labels *labels, struct walker *walker,
+		   uintptr_t task);

@@ -32,7 +32,7 @@ take_sample(struct cpu_capture *capture, const siginfo_t *info,
 	walker_run(walker, signal_chain_peek_mode(context), registers);
 	if (capture->wants_frames)
 		recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);
-	sample_labels_read(&recorder->labels, walker);
+	sample_labels_read(&recorder->labels, walker, 0);
 	recorder_send(recorder, walker->stack.facts, now, weight);
 	recorder_clear(recorder);
 	/* Ticks must not come faster than they are handled. */

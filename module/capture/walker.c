@@ -2,6 +2,7 @@
 #include "capture/walker.h"
 
 #include "base/util.h"
+#include "hosts/nginx.h"
 #include "hosts/tarantool.h"
 #include "vm/c_frame.h"
 #include "vm/interpreter.h"
@@ -70,7 +71,9 @@ announced_state(const struct vm *vm)
 static enum vm_state
 state_under(const struct walker *walker, const struct lua_frame *innermost)
 {
-	enum vm_state announced = announced_state(&walker->vm);
+	enum vm_state announced = walker->is_parked
+					  ? VM_STATE_COUNT
+					  : announced_state(&walker->vm);
 	if (announced != VM_STATE_COUNT)
 		return announced;
 	if (walker->state_by_place != VM_STATE_COUNT)
@@ -98,6 +101,8 @@ static void
 push_lua(struct walker *walker, const struct lua_frame *frame)
 {
 	bool follows_native = walker->stack.latest == FRAME_NATIVE;
+	if (frame->proto != 0)
+		walker->outermost.proto = frame->proto;
 	if (!walker->has_met_lua)
 		meet_lua(walker, frame);
 	if (frame->id != VM_ID_C) {
@@ -133,7 +138,7 @@ walk_coroutine(struct walker *walker, uintptr_t coroutine, uintptr_t c_frame,
 	uintptr_t pc = registers_pc(registers);
 	bool is_interpreting =
 		vm_code_contains(vm, pc) && !interpreter_is_trace_glue(vm, pc);
-	if (!is_interpreting &&
+	if (!is_interpreting && !walker->is_parked &&
 	    frame_is_in_stack(vm, coroutine, trace_base(vm))) {
 		/* Past missing frames, the place is not known. */
 		if (walker->state_by_place == VM_STATE_COUNT)
@@ -177,6 +182,8 @@ push_owned_frames(struct walker *walker, uintptr_t c_frame,
 		stack_push_gap(&walker->stack);
 		return;
 	}
+	walker->outermost.coroutine = frames->coroutine;
+	walker->outermost.c_frame = c_frame;
 	/* Skip those of C frames that are on another stack, or were missed. */
 	uint32_t next = frames->next;
 	while (next < frames->end &&
@@ -273,8 +280,8 @@ step(struct walker *walker, struct registers *registers)
 	bool has_vm = vm->global != 0;
 	if (has_vm && vm_code_contains(vm, pc))
 		return step_interpreter(walker, registers);
-	bool may_be_trace =
-		has_vm && !walker->has_met_lua && trace_base(vm) != 0;
+	bool may_be_trace = has_vm && !walker->has_met_lua &&
+			    !walker->is_parked && trace_base(vm) != 0;
 	if (may_be_trace && trace_contains(vm, vm_raw_state(vm), pc))
 		return step_trace(walker, vm_raw_state(vm), registers);
 	const struct object *object =
@@ -314,9 +321,8 @@ skip_to_vm(struct walker *walker, struct registers *registers)
 	return true;
 }
 
-void
-walker_run(struct walker *walker, enum peek_mode mode,
-	   struct registers registers)
+static void
+walker_begin(struct walker *walker, enum peek_mode mode)
 {
 	struct stack *stack = &walker->stack;
 	walker->vm.mode = mode;
@@ -329,6 +335,15 @@ walker_run(struct walker *walker, enum peek_mode mode,
 	stack->facts = (struct sample_facts){.is_outside_vm = true};
 	stack->pushed = 0;
 	stack->latest = FRAME_STATE;
+	walker->outermost = (struct outermost){0};
+}
+
+void
+walker_run(struct walker *walker, enum peek_mode mode,
+	   struct registers registers)
+{
+	struct stack *stack = &walker->stack;
+	walker_begin(walker, mode);
 	walker->passed_sp = registers.value[REGISTER_SP];
 	enum unwind_result result = UNWIND_STEPPED;
 	for (int i = 0; result == UNWIND_STEPPED && i < STEPS_MAX; i++) {
@@ -339,4 +354,39 @@ walker_run(struct walker *walker, enum peek_mode mode,
 	if (result != UNWIND_AT_ROOT)
 		stack_push_gap(stack);
 	stack_finish(stack);
+}
+
+static bool
+push_suspended(struct walker *walker, uintptr_t coroutine)
+{
+	uint32_t first = walker->lua.count;
+	if (walker->met_count == WALKER_COROUTINES_MAX ||
+	    !frames_walk_suspended(&walker->vm, coroutine, &walker->lua))
+		return false;
+	walker->met[walker->met_count++] =
+		(struct coroutine_frames){coroutine, first, walker->lua.count};
+	walker->outermost.coroutine = coroutine;
+	for (uint32_t i = first; i < walker->lua.count; i++)
+		push_lua(walker, &walker->lua_frames[i]);
+	return true;
+}
+
+void
+walker_run_task(struct walker *walker, enum peek_mode mode,
+		const struct task *task)
+{
+	walker->is_parked = true;
+	if (task->coroutine == 0) {
+		walker_run(walker, mode, task->registers);
+	} else {
+		walker_begin(walker, mode);
+		walker->stack.facts.is_outside_vm = false;
+		uintptr_t coroutine = task->coroutine;
+		while (coroutine != 0 && push_suspended(walker, coroutine))
+			coroutine = nginx_parent(&walker->vm, coroutine);
+		if (coroutine != 0)
+			stack_push_gap(&walker->stack);
+		stack_finish(&walker->stack);
+	}
+	walker->is_parked = false;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "capture/stack.h"
+#include "hosts/host.h"
 #include "unwind/unwinder.h"
 #include "vm/trace.h"
 
@@ -29,9 +30,12 @@ struct walker {
 	/** Each coroutine on the stack with all its frames, innermost first. */
 	struct coroutine_frames met[WALKER_COROUTINES_MAX];
 	uint32_t met_count;
+	struct outermost outermost;
 	/** The state that the place of the code tells, or VM_STATE_COUNT. */
 	enum vm_state state_by_place;
 	bool has_met_lua;
+	/** The VM's global state tells of other code than this. */
+	bool is_parked;
 	/** No frame of the VM below this address is still to come. */
 	uintptr_t passed_sp;
 	struct lua_frame lua_frames[WALKER_LUA_FRAMES_MAX];
@@ -41,3 +45,8 @@ struct walker {
 void
 walker_run(struct walker *walker, enum peek_mode mode,
 	   struct registers registers);
+
+/** Likewise for a parked task. A coroutine comes with those that resumed it. */
+void
+walker_run_task(struct walker *walker, enum peek_mode mode,
+		const struct task *task);

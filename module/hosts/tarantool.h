@@ -4,10 +4,8 @@
 
 #include <stdlib.h>
 
+#include "hosts/host.h"
 #include "signal/peek.h"
-
-/** As much as Tarantool keeps inline. */
-enum { FIBER_NAME_MAX = 40 };
 
 /** Looks for `name`, that of the calling fiber. The VM's thread. */
 void

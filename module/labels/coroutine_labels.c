@@ -22,6 +22,8 @@ enum {
 /** Tables are reused and never freed, since a handler may be reading one. */
 static struct label_table *_Atomic tables;
 
+_Atomic bool labels_mark_requests;
+
 /** Stands in `owner` while a table is being made ready. */
 #define LABEL_TABLE_TAKEN ((uintptr_t)1)
 
@@ -163,6 +165,8 @@ label_table_add(struct label_table *table, uintptr_t coroutine)
 	*taken = (struct coroutine_labels){.coroutine = taken->coroutine};
 	atomic_signal_fence(memory_order_seq_cst);
 	taken->coroutine = coroutine;
+	size_t place = taken - table->coroutines;
+	table->taken[place / 64] |= UINT64_C(1) << place % 64;
 	return taken;
 }
 
@@ -194,6 +198,25 @@ labels_here(struct label_table *table)
 		labels = label_table_add(table, coroutine);
 	labels->stamp = ++table->clock;
 	return labels;
+}
+
+uintptr_t
+label_table_next(const struct label_table *table, uintptr_t *place)
+{
+	while (*place < LABEL_TABLE_SIZE) {
+		uint64_t taken = table->taken[*place / 64] >> *place % 64;
+		if (taken == 0) {
+			*place += 64 - *place % 64;
+			continue;
+		}
+		*place += __builtin_ctzll(taken);
+		const struct coroutine_labels *labels =
+			&table->coroutines[(*place)++];
+		if (labels->scoped[(uint8_t)(labels->top - 1) %
+				   SCOPED_LABELS_MAX] != 0)
+			return labels->coroutine;
+	}
+	return 0;
 }
 
 bool
@@ -267,6 +290,10 @@ label_table_push(struct label_table *table)
 		if (wants_recycling(table, pairs[i]))
 			return -1;
 	}
+	if (labels_mark_requests)
+		table->opened_at[labels - table->coroutines]
+				[labels->top % SCOPED_LABELS_MAX] =
+			table->clock;
 	for (int i = 0; i < count; i++) {
 		labels->scoped[labels->top % SCOPED_LABELS_MAX] =
 			pairs[i] | (i == 0 ? LABEL_OPENS_SCOPE : 0);

@@ -39,6 +39,10 @@ struct coroutine_labels {
 
 struct label_table {
 	_Alignas(64) struct coroutine_labels coroutines[LABEL_TABLE_SIZE];
+	/** For each place of `scoped` that opens a scope, the `clock` then. */
+	uint32_t opened_at[LABEL_TABLE_SIZE][SCOPED_LABELS_MAX];
+	/** A bit for each of `coroutines` that has ever been taken. */
+	uint64_t taken[LABEL_TABLE_SIZE / 64];
 	struct pair_cache cache;
 	struct vm vm;
 	/** The VM's `global`, once the table is ready; 0 while it is free. */
@@ -72,6 +76,10 @@ label_table_of(uintptr_t global);
 const struct coroutine_labels *
 label_table_find(const struct label_table *table, uintptr_t coroutine);
 
+/** The first coroutine with a scope from `place` on, which it moves; or 0. */
+uintptr_t
+label_table_next(const struct label_table *table, uintptr_t *place);
+
 /**
  * Adds the pairs that coroutines have. False if another VM has labels too. The
  * VM's thread.
@@ -97,3 +105,6 @@ label_table_push(struct label_table *table);
 /** Ends the latest scope. */
 void
 label_table_pop(struct label_table *table);
+
+/** While it is set, scopes are told apart, as requests. */
+extern _Atomic bool labels_mark_requests;

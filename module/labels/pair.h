@@ -17,6 +17,10 @@ enum { LABEL_OVERFLOW = (1 << LABEL_VALUE_BITS) - 1 };
 #define LABEL_KEY_FIBER "fiber"
 enum { LABEL_FIBER_NUMBER = 1 };
 
+/** The other keys that hosts give follow the application's, and take none of
+ * its. */
+enum { LABEL_HOST_KEYS_MAX = 4 };
+
 static inline unsigned
 label_key_of(label_pair pair)
 {

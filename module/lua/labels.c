@@ -55,7 +55,7 @@ run_label_pair(struct call *call)
 	if (key == NULL || value == NULL)
 		return error_set(&call->error, EINVAL,
 				 "a label is two strings");
-	int pair = label_intern(key, value, true, &call->error);
+	int pair = label_intern(key, value, &call->error);
 	if (pair < 0)
 		return -1;
 	lua_pushinteger(call->L, pair);

@@ -97,7 +97,7 @@ take_sample(struct sampler *sampler, size_t size)
 	walker_run(walker, signal_chain_peek_mode_here(), registers);
 	recorder_add_stack(recorder, &walker->vm, &walker->stack,
 			   allocator_depth(&walker->stack));
-	sample_labels_read(&recorder->labels, walker);
+	sample_labels_read(&recorder->labels, walker, 0);
 	double objects = -1 / expm1(-(double)size / sampler->heap.mean_gap);
 	uint32_t place = blocks_find_place(sampler->heap.blocks);
 	recorder->allocation = (struct allocation){place, (float)objects};

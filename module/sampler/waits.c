@@ -47,7 +47,7 @@ record_wait(struct sampler *sampler, long call)
 	waits->facts.leaf++;
 	recorder_add_marker(recorder, FRAME_BLOCKED, VM_INTERP);
 	recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);
-	sample_labels_read(&recorder->labels, walker);
+	sample_labels_read(&recorder->labels, walker, 0);
 }
 
 /** Puts the thread's place into the recorder, if it is blocked throughout. */

@@ -1,6 +1,8 @@
 /* Interns sets of labels, and knows which values are still needed. */
 #include "store/label_sets.h"
 
+#include <string.h>
+
 #include "store/label_strings.h"
 
 /** A pair with no value only hides others, and is left out. */
@@ -17,17 +19,27 @@ push_label(struct store *store, uint32_t *set, int pair, int64_t time_ns)
 	return *set != 0;
 }
 
-static int
-intern_fiber(struct store *store, const char *name)
+/** The application's own value for a key wins. */
+static bool
+push_host_label(struct store *store, uint32_t *set,
+		const struct sample_record *record, enum host_key key,
+		const char *value)
 {
-	struct error ignored;
-	int pair = label_intern(LABEL_KEY_FIBER, name, false, &ignored);
-	if (pair < 0 || label_value_of(pair) != LABEL_OVERFLOW ||
-	    clock_ns(CLOCK_MONOTONIC) < store->recycle_after)
-		return pair;
-	store->recycle_after = deadline_in(LABEL_RECYCLE_NS);
-	store_recycle_labels(store, NULL);
-	return label_intern(LABEL_KEY_FIBER, name, false, &ignored);
+	if (*value == '\0')
+		return true;
+	for (uint32_t i = 0; i < record->labels.count; i++) {
+		if (strcmp(label_key_text(record->labels.pairs[i]),
+			   host_key_names[key]) == 0)
+			return true;
+	}
+	int pair = label_intern_for_host(key, value);
+	if (pair >= 0 && label_value_of(pair) == LABEL_OVERFLOW &&
+	    clock_ns(CLOCK_MONOTONIC) >= store->recycle_after) {
+		store->recycle_after = deadline_in(LABEL_RECYCLE_NS);
+		store_recycle_labels(store, NULL);
+		pair = label_intern_for_host(key, value);
+	}
+	return push_label(store, set, pair, record->time_ns);
 }
 
 bool
@@ -35,14 +47,12 @@ store_intern_labels(struct store *store, const struct sample_record *record,
 		    uint32_t *set)
 {
 	const struct sample_labels *labels = &record->labels;
-	bool shows_fiber = labels->fiber[0] != '\0';
-	for (uint32_t i = 0; i < labels->count; i++)
-		shows_fiber &=
-			label_key_of(labels->pairs[i]) != LABEL_FIBER_NUMBER;
+	const struct host_facts *host = &labels->host;
 	bool has_room =
-		!shows_fiber ||
-		push_label(store, set, intern_fiber(store, labels->fiber),
-			   record->time_ns);
+		push_host_label(store, set, record, HOST_FIBER, host->fiber) &&
+		push_host_label(store, set, record, host->place_key,
+				host->place) &&
+		push_host_label(store, set, record, HOST_PHASE, host->phase);
 	for (uint32_t i = 0; i < labels->count && has_room; i++)
 		has_room = push_label(store, set, labels->pairs[i],
 				      record->time_ns);
@@ -56,7 +66,7 @@ store_warn_of_overflow(const struct store *store, struct window *window,
 	while (set != 0) {
 		const struct store_label *label =
 			table_row(&store->labels, set);
-		uint32_t key_bit = 1U << label_key_of(label->pair);
+		uint64_t key_bit = UINT64_C(1) << label_key_of(label->pair);
 		set = label->rest;
 		if (label_value_of(label->pair) != LABEL_OVERFLOW ||
 		    (window->overflowed_keys & key_bit) != 0)

@@ -27,7 +27,10 @@ struct key {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct key *keys[LABEL_KEYS_MAX];
+static struct key *keys[LABEL_KEYS_MAX + LABEL_HOST_KEYS_MAX];
+
+const char *const host_key_names[HOST_KEY_COUNT] = {LABEL_KEY_FIBER, "location",
+						    "phase", "procedure"};
 
 static bool
 is_same(const char *kept, const char *text)
@@ -42,18 +45,23 @@ static struct {
 	char text[WARNING_SIZE_MAX];
 } problem;
 
+/** Gives the number to that text, unless it is taken. False for no memory. */
+static bool
+open_key(int number, const char *text)
+{
+	if (keys[number] == NULL &&
+	    (keys[number] = pages_map(sizeof(struct key))) != NULL)
+		memcpy(keys[number]->text, text, strnlen(text, LABEL_TEXT_MAX));
+	return keys[number] != NULL;
+}
+
 static int
 intern_key(const char *text, struct error *error)
 {
 	int number = LABEL_FIBER_NUMBER + !is_same(LABEL_KEY_FIBER, text);
 	for (; number < LABEL_KEYS_MAX; number++) {
-		if (keys[number] == NULL) {
-			keys[number] = pages_map(sizeof(struct key));
-			if (keys[number] == NULL)
-				return error_out_of_memory(error);
-			memcpy(keys[number]->text, text,
-			       strnlen(text, LABEL_TEXT_MAX));
-		}
+		if (!open_key(number, text))
+			return error_out_of_memory(error);
 		if (is_same(keys[number]->text, text))
 			return number;
 	}
@@ -101,16 +109,29 @@ intern_value(struct key *key, const char *text, bool is_for_vm)
 }
 
 int
-label_intern(const char *key, const char *value, bool is_for_vm,
-	     struct error *error)
+label_intern(const char *key, const char *value, struct error *error)
 {
 	pthread_mutex_lock(&lock);
 	int number = intern_key(key, error), pair = -1;
 	if (number >= 0)
 		pair = number << LABEL_VALUE_BITS |
-		       (*value != '\0'
-				? intern_value(keys[number], value, is_for_vm)
-				: 0);
+		       (*value != '\0' ? intern_value(keys[number], value, true)
+
+				       : 0);
+	pthread_mutex_unlock(&lock);
+	return pair;
+}
+
+int
+label_intern_for_host(enum host_key key, const char *value)
+{
+	int number = key == HOST_FIBER ? LABEL_FIBER_NUMBER
+				       : LABEL_KEYS_MAX + (int)key,
+	    pair = -1;
+	pthread_mutex_lock(&lock);
+	if (open_key(number, host_key_names[key]))
+		pair = number << LABEL_VALUE_BITS |
+		       intern_value(keys[number], value, false);
 	pthread_mutex_unlock(&lock);
 	return pair;
 }
@@ -127,7 +148,7 @@ label_recycle(const struct pair_set *in_vm, label_test *is_kept, void *context)
 	int64_t recently = clock_ns(CLOCK_MONOTONIC) - LABEL_RECYCLE_NS;
 	bool has_freed = false;
 	pthread_mutex_lock(&lock);
-	for (int number = 0; number < LABEL_KEYS_MAX; number++) {
+	for (int number = 0; number < (int)lengthof(keys); number++) {
 		struct key *key = keys[number];
 		if (key == NULL || !is_full(key))
 			continue;
@@ -135,7 +156,7 @@ label_recycle(const struct pair_set *in_vm, label_test *is_kept, void *context)
 		for (int id = 1; id < LABEL_OVERFLOW; id++) {
 			struct value *value = &key->values[id];
 			bool is_in_vm =
-				in_vm != NULL
+				in_vm != NULL && number < LABEL_KEYS_MAX
 					? pair_set_has(
 						  in_vm,
 						  number << LABEL_VALUE_BITS |

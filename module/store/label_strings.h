@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "hosts/host.h"
 #include "labels/pair.h"
 #include "profile/report.h"
 
@@ -19,8 +20,13 @@ enum { LABEL_TEXT_MAX = 128 };
  * remembers the pairs that it gets, until it asks for recycling.
  */
 int
-label_intern(const char *key, const char *value, bool is_for_vm,
-	     struct error *error);
+label_intern(const char *key, const char *value, struct error *error);
+
+extern const char *const host_key_names[HOST_KEY_COUNT];
+
+/** Likewise, for a value that a sample has brought from the host. */
+int
+label_intern_for_host(enum host_key key, const char *value);
 
 /** When a value was first and last sampled. Both are 0 before that. */
 struct label_use {

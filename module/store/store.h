@@ -74,7 +74,7 @@ struct store {
 	/** Each is NULL until its source has run. */
 	struct channel *channels[SOURCE_COUNT];
 	uint32_t epochs[SOURCE_COUNT];
-	/** When the names of fibers may next be recycled. */
+	/** When the host's values may next be recycled. */
 	int64_t recycle_after;
 	/** Those of the running window on the heap; else NULL. */
 	struct blocks *blocks;

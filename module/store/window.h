@@ -57,7 +57,7 @@ struct window {
 	/** Where like samples were put last, to merge those close in time. */
 	uint32_t recent[WINDOW_RECENT_SIZE];
 	/** A bit for each key of which it has an overflow. */
-	uint32_t overflowed_keys;
+	uint64_t overflowed_keys;
 	/** The counts that found no room. */
 	uint64_t lost[VM_STATE_COUNT];
 	/** Of the history: how much of it is kept. */

@@ -1,0 +1,25 @@
+/* What all hosts share. Signal-safe. */
+#include "hosts/host.h"
+
+#include "base/util.h"
+
+enum { HASH_STEP = 512, STACK_BYTES_MAX = 1 << 20 };
+
+const struct host *_Atomic current_host;
+
+uint64_t
+coroutine_version(const struct vm *vm, uintptr_t coroutine)
+{
+	uintptr_t at = VM_REF(vm, coroutine, coroutine.stack),
+		  base = VM_GET(64, vm, coroutine, coroutine.base);
+	if (base - at > STACK_BYTES_MAX)
+		return 0;
+	uint64_t hash = base;
+	for (char bytes[HASH_STEP]; at < base; at += sizeof(bytes)) {
+		size_t size = MIN(base - at, sizeof(bytes));
+		if (!peek_bytes(vm->mode, bytes, at, size))
+			return 0;
+		hash = hash_bytes(hash, bytes, size);
+	}
+	return hash | 1;
+}

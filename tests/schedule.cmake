@@ -33,7 +33,7 @@ schedule(lua.wall_test 4 HOSTS luajit tarantool)
 
 schedule(http.access 1 HOSTS luajit)
 schedule(http.always_on 4 HOSTS luajit)
-schedule(http.budget 12 HOSTS luajit)
+schedule(http.budget 22 HOSTS luajit)
 schedule(http.group 8 HOSTS luajit)
 schedule(http.life 17 WAITS HOSTS luajit tarantool)
 schedule(http.open 2 HOSTS luajit)

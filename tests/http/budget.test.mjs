@@ -7,14 +7,14 @@ import {join} from 'node:path';
 import {test} from 'node:test';
 
 import {ask, assertRefused, foldedCount, get, openConnection, until} from './client.mjs';
-import {OBEDIENT, startHost} from './host.mjs';
+import {OBEDIENT, scratchDirectory, startHost} from './host.mjs';
 
 const options = {timeout: 120000};
 const SAMPLES = 2000;
 const LARGE = '/profile/download?format=folded';
 
 // Each sample has a stack of its own, with long names: folded, that is more than any socket holds.
-const FILLED = `
+const filling = (count) => `
   local ffi, SIGPROF = require('ffi'), 27
   ffi.cdef('int raise(int);')
   rawset(_G, 'C', ffi.C)
@@ -27,13 +27,13 @@ const FILLED = `
     ]], '@' .. ('directory/'):rep(15) .. i .. '.lua')(steps, function() C.raise(SIGPROF) end)
   end
   assert(ljprof.start({interval = 1e6}))
-  for _ = 1, ${SAMPLES} do steps[1](80) ljprof.report() end
+  for _ = 1, ${count} do steps[1](80) ljprof.report() end
   assert(ljprof.stop())
   print('filled')
   ${OBEDIENT}`;
 
 async function startFilled(t) {
-  const host = await startHost(t, FILLED);
+  const host = await startHost(t, filling(SAMPLES));
   assert.equal(await host.line(), 'filled');
   return host;
 }
@@ -94,6 +94,17 @@ test('a server that is full of downloads still reports and stops, and closes', o
   assert.equal((await get(host, '/profile/stop')).json.running, false);
   await host.evaluate('server:close()');
   assert.equal(await host.evaluate(`ljprof.serve({port = ${host.port}}).url`), host.url);
+});
+
+test("a group's downloads take turns, and a merge that would pass the budget is thinned", options, async (t) => {
+  const [count, group] = [11000, join(scratchDirectory(t), 'group')];
+  const hosts = await Promise.all([1, 2, 3].map((seed) =>
+    startHost(t, `math.randomseed(${seed}) ${filling(count)}`, `{port = 0, group = '${group}'}`)));
+  for (const host of hosts) assert.equal(await host.line(), 'filled');
+  for (const {headers, text} of await Promise.all([1, 2].map(() => get(hosts[0], '/profile/download?format=svg')))) {
+    assert.match(headers['ljprof-warnings'], /too many distinct samples/);
+    assert.match(text, new RegExp(`ljprof: ${3 * count} samples`));
+  }
 });
 
 test('a stalled upload gives way to the next file', options, async (t) => {

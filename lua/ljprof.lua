@@ -32,6 +32,8 @@ local labels = require('ljprof.labels')
 ---@field interval? number milliseconds; not for the heap
 ---@field every? integer bytes; for the heap
 ---@field view? 'live'|'allocated' for the heap
+---@field type? string of a file with another tool's values, such as 'delay'
+---@field unit? string of those values
 ---@field clock string
 ---@field engine string
 ---@field warnings string[]

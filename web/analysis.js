@@ -105,6 +105,7 @@ export function showAnalysis(profile, base) {
   if (base && stacks.baseTotal[0] === 0) gap = 'The baseline has no samples. Choose another one.';
   if (stacks.total[0] === 0) gap = explainGap(profile);
   if (base && Boolean(base.memory) !== Boolean(profile.memory)) gap = 'Memory cannot be compared with time.';
+  if (base && base.report.type !== profile.report.type) gap = 'The baseline measures something else.';
   showText('#gap', gap);
   find('#results').hidden = gap !== '';
   if (gap) return;

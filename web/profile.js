@@ -13,6 +13,8 @@
  * @property {number} interval milliseconds; of memory, `every` is there instead
  * @property {number} [every] bytes
  * @property {'live' | 'allocated'} [view] of memory
+ * @property {string} [type] of another tool's values, which the counts then are
+ * @property {string} [unit] of those; with a unit of time, `interval` is its length
  * @property {unknown[]} [workers]
  * @property {string} started
  * @property {number} duration seconds

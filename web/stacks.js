@@ -1,7 +1,7 @@
 // The stacks that the page analyses: a range of a profile and of its baseline, less the hidden frames.
 
 import {STATES, functionKind, functionName, knowsTime, matchLabels, timeOrigin, weightsOf} from './profile.js';
-import {formatBytes, formatSamples, formatShare, formatTime} from './text.js';
+import {formatBytes, formatForeign, formatSamples, formatShare, formatTime} from './text.js';
 
 /** @typedef {import('./profile.js').Profile} Profile */
 /** @typedef {import('./profile.js').Kind} Kind */
@@ -74,6 +74,7 @@ export class Stacks {
   /** @param {number} weight */
   formatWeight(weight) {
     const {report} = this.profile;
+    if (report.type) return formatForeign(weight, report);
     if (report.view) return formatBytes(weight);
     return knowsTime(report) ? formatTime(weight * report.interval) : formatSamples(weight);
   }

@@ -4,7 +4,7 @@ import {download, getToken, profileUrl} from './api.js';
 import {createKey, screenKey} from './paint.js';
 import {STATE_GROUPS, knowsTime} from './profile.js';
 import {remember} from './remember.js';
-import {attempt, create, find, formatCount, formatSamples, formatShare, formatTime} from './text.js';
+import {attempt, create, find, formatCount, formatForeign, formatSamples, formatShare, formatTime} from './text.js';
 import {parseRange, view} from './view.js';
 
 /** @typedef {import('./profile.js').Report} Report */
@@ -82,7 +82,8 @@ export function showSummary(report, isLive) {
   find('#counters').textContent = [
     ...knowsTime(report) ? [formatTime(report.duration * 1000)] : [],
     ...report.cpu_seconds > 0 ? [`${formatTime(report.cpu_seconds * 1000)} of CPU`] : [],
-    formatSamples(report.samples) + (report.clock === 'wall' ? ' of wall time' : ''),
+    report.type ? formatForeign(report.samples, report)
+      : formatSamples(report.samples) + (report.clock === 'wall' ? ' of wall time' : ''),
   ].join(' · ');
   find('#warnings').replaceChildren(...report.warnings.map((warning) => create('li', '', warning)));
   showStates(report, screenKey());

@@ -26,6 +26,18 @@ export function formatBytes(bytes) {
   return `${(bytes / 1024 ** power).toFixed(power && 1)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
 }
 
+/**
+ * Another tool's values, as in "2.0 s of delay".
+ *
+ * @param {number} count
+ * @param {import('./profile.js').Report} report
+ */
+export function formatForeign(count, {type, unit, interval}) {
+  if (interval) return `${formatTime(count * interval)} of ${type}`;
+  if (unit === 'bytes') return `${formatBytes(count)} of ${type}`;
+  return `${formatCount(count)} ${unit === 'count' ? '' : `${unit} of `}${type}`;
+}
+
 /** No profile is this old, so such a time is a date. */
 const DATE_MIN = 1e12;
 

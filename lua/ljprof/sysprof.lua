@@ -11,30 +11,41 @@ local function misuse(details)
     return nil, 'profiler misuse: ' .. details, EINVAL
 end
 
----Unknown options are ignored, as misc.sysprof ignores them.
+---As misc.sysprof does, it ignores unknown options, an interval that is no number, and the path in mode D.
 ---@param options? {mode?: string, interval?: number, path?: string}
 ---@return true?, string?, integer?
 function sysprof.start(options)
     if options == nil then
         options = {}
     elseif type(options) ~= 'table' then
-        return misuse('options must be a table, not a ' .. type(options))
+        error(("bad argument #1 to 'start' (table expected, got %s)"):format(type(options)), 2)
     end
     local mode, interval, path = options.mode, options.interval, options.path
-    if type(interval) == 'number' and interval < 1 then
-        return misuse(("option 'interval' is %s, but must be at least 1"):format(interval))
+    if mode == nil then
+        mode = 'D'
+    elseif mode ~= 'D' and mode ~= 'L' and mode ~= 'C' then
+        return misuse("profiler mode must be 'D', 'L' or 'C'")
     end
-    local started, message, errno = ljprof.start({
-        mode = mode == nil and 'D' or mode,
-        interval = interval,
-        path = path == nil and 'sysprof.bin' or path,
-    })
-    if errno == EINVAL then
+    if type(interval) ~= 'number' then
+        interval = nil
+    elseif interval < 1 or interval ~= interval then
+        -- Tarantool's words, although it takes 1 too.
+        return misuse('profiler interval must be greater than 1')
+    end
+    if mode == 'D' then
+        path = nil
+    elseif path == nil then
+        path = 'sysprof.bin'
+    elseif type(path) ~= 'string' then
+        return misuse('profiler path should be a string')
+    end
+    local started, message, errno = ljprof.start({mode = mode, interval = interval, path = path})
+    if started then
+        return true
+    elseif errno == EINVAL and message ~= 'profiler is running already' then
         return misuse(message --[[@as string]])
-    elseif not started then
-        return nil, message, errno
     end
-    return true
+    return nil, message, errno
 end
 
 ---@return true?, string?, integer?

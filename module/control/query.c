@@ -94,7 +94,10 @@ query_write(const struct query *query, struct profile *profile,
 	    profile->report.measure == MEASURE_TIME)
 		return error_set(error, EINVAL,
 				 "option 'view' is for a profile of memory, "
-				 "and this one is of time");
+				 "and this one is of %s",
+				 report_is_foreign(&profile->report)
+					 ? profile->report.type
+					 : "time");
 	if (query->view != MEASURE_TIME)
 		profile_set_measure(profile, query->view);
 	if (query->label != NULL)

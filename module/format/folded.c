@@ -31,6 +31,10 @@ write_line(const struct name_tree *tree, uint32_t leaf, struct buffer *out)
 void
 folded_write(const struct profile *profile, struct buffer *out)
 {
+	const struct report *report = &profile->report;
+	if (report_is_foreign(report))
+		buffer_printf(out, FOLDED_TYPE_COMMENT "%s (%s)\n",
+			      report->type, report->unit);
 	struct name_tree tree;
 	out->failed |= !name_tree_create(&tree, profile);
 	for (uint32_t id = 1; id <= tree.paths.count && !out->failed; id++) {

@@ -107,6 +107,12 @@ format_write(const struct format *format, const struct profile *profile,
 {
 	if (profile->failed)
 		return error_out_of_memory(error);
+	if (format->write == sysprof_write &&
+	    report_is_foreign(&profile->report))
+		return error_set(error, EINVAL,
+				 "a sysprof file holds only samples of time, "
+				 "not %s (%s); choose another format",
+				 profile->report.type, profile->report.unit);
 	format->write(profile, out);
 	return buffer_check(out, error);
 }

@@ -10,6 +10,9 @@ format_writer(const struct profile *profile, struct buffer *out);
 
 format_writer pprof_write, folded_write, speedscope_write, svg_write;
 
+/** In folded text, the comment that goes on with `TYPE (UNIT)`. */
+#define FOLDED_TYPE_COMMENT "# counts: "
+
 /** Keeps the time of each sample, as a label, so that nothing is lost. */
 format_writer pprof_write_timed;
 

@@ -2,6 +2,7 @@
 #include "format/gzip.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "os/worker.h"
 
@@ -60,22 +61,33 @@ gzip_end(struct gzip *gzip)
 	buffer_destroy(&gzip->plain);
 }
 
+bool
+gzip_begins(const void *bytes, size_t size)
+{
+	return size >= 2 && memcmp(bytes, "\x1f\x8b", 2) == 0;
+}
+
 int
 gzip_unpack(const void *bytes, size_t size, size_t limit, struct buffer *out,
 	    struct error *error)
 {
 	z_stream stream = {.next_in = (Bytef *)bytes, .avail_in = size};
 	int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
-	while (status == Z_OK && stream.total_out <= limit) {
+	size_t start = out->size;
+	while (status == Z_OK && out->size - start <= limit) {
 		worker_yield();
 		stream.avail_out = STEP;
 		stream.next_out = buffer_extend(out, STEP);
 		status = out->failed ? Z_MEM_ERROR
 				     : inflate(&stream, Z_NO_FLUSH);
 		buffer_truncate(out, out->size - stream.avail_out);
+		/* Files that were joined are one file to gzip. */
+		if (status == Z_STREAM_END &&
+		    gzip_begins(stream.next_in, stream.avail_in))
+			status = inflateReset(&stream);
 	}
 	inflateEnd(&stream);
-	if (stream.total_out > limit)
+	if (out->size - start > limit)
 		return error_set(error, EINVAL,
 				 "the file unpacks to more than %zu MiB",
 				 limit >> 20);

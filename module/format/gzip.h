@@ -21,6 +21,9 @@ gzip_begin(struct gzip *gzip, struct buffer *out);
 void
 gzip_end(struct gzip *gzip);
 
+bool
+gzip_begins(const void *bytes, size_t size);
+
 /** Appends what a file holds, which may be `limit` bytes at most. */
 int
 gzip_unpack(const void *bytes, size_t size, size_t limit, struct buffer *out,

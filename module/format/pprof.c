@@ -78,7 +78,10 @@ put_settings(struct pprof *pprof)
 {
 	const struct report *report = &pprof->profile->report;
 	const char *clock = clock_names[report->clock];
-	if (report->measure == MEASURE_TIME) {
+	if (report_is_foreign(report)) {
+		put_value_type(pprof, PROFILE_SAMPLE_TYPE, report->type,
+			       report->unit);
+	} else if (report->measure == MEASURE_TIME) {
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, clock,
 			       "nanoseconds");
@@ -87,7 +90,8 @@ put_settings(struct pprof *pprof)
 	} else {
 		put_memory_types(pprof);
 	}
-	put_number(pprof->file, PROFILE_PERIOD, report->interval_ns);
+	if (!report_is_foreign(report))
+		put_number(pprof->file, PROFILE_PERIOD, report->interval_ns);
 	put_number(pprof->file, PROFILE_TIME, report->started_ns);
 	put_number(pprof->file, PROFILE_DURATION, report->duration_ns);
 	for (int i = 0; i < report->warning_count; i++)
@@ -132,7 +136,9 @@ static void
 put_values(struct pprof *pprof, const struct aggregate *aggregate)
 {
 	const struct report *report = &pprof->profile->report;
-	if (report->measure == MEASURE_TIME) {
+	if (report_is_foreign(report)) {
+		buffer_put_varint(&pprof->inner, aggregate->count);
+	} else if (report->measure == MEASURE_TIME) {
 		buffer_put_varint(&pprof->inner, aggregate->count);
 		buffer_put_varint(&pprof->inner,
 				  aggregate->count * report->interval_ns);

@@ -42,6 +42,8 @@ struct reader {
 	uint64_t call_count;
 	/** The first thing found wrong, or NULL. */
 	const char *fault;
+	/** The sample that could not be counted is no fault of the file. */
+	bool is_sound;
 };
 
 static void
@@ -49,6 +51,13 @@ reader_fail(struct reader *reader, const char *fault)
 {
 	if (reader->fault == NULL)
 		reader->fault = fault;
+}
+
+static void
+reader_refuse(struct reader *reader, const char *reason)
+{
+	reader->is_sound |= reader->fault == NULL;
+	reader_fail(reader, reason);
 }
 
 static void
@@ -98,7 +107,7 @@ read_each(struct reader *reader, uint64_t number,
 	       protobuf_find(&file, number, &field))
 		read(reader, field.content);
 	if (file.ended)
-		reader_fail(reader, "it is cut short or damaged");
+		reader_fail(reader, "it is cut short, or in some other format");
 }
 
 static void
@@ -283,16 +292,26 @@ read_sample(struct reader *reader, struct cursor message)
 				first[column] = next;
 		}
 	}
-	bool is_memory = reader->profile->report.measure != MEASURE_TIME;
+	const struct report *report = &reader->profile->report;
+	bool is_memory = report->measure != MEASURE_TIME,
+	     is_foreign = report_is_foreign(report);
+	if (is_memory)
+		value = first[0] | first[1] | first[2] | first[3];
+	sample.count = value / reader->unit;
 	if (message.ended || column <= reader->column)
 		reader_fail(reader, "a sample is damaged");
-	else if (is_memory ? (first[0] | first[1] | first[2] | first[3]) >
-				     BYTES_MAX
-			   : value / reader->unit > COUNT_MAX)
-		reader_fail(reader, "a sample is negative or too large");
+	else if (value > INT64_MAX)
+		reader_refuse(reader, "it has negative values, as the "
+				      "difference of two profiles does");
+	else if (is_foreign
+			 ? value > TOTAL_MAX - report->samples
+			 : sample.count > (is_memory ? BYTES_MAX : COUNT_MAX))
+		reader_refuse(reader, "its values are too large");
+	/* The viewer's time strip needs an interval. */
+	if (is_foreign && unit_in_ns(report->unit) == 0)
+		sample.time_ms = 0;
 	worker_yield_at(reader->profile->sample_count);
 	sample.stack = build_stack(reader);
-	sample.count = (value + reader->unit / 2) / reader->unit;
 	if (reader->fault == NULL && is_memory)
 		infer_memory(reader->profile, sample,
 			     (struct profile_memory){first[0], first[1],
@@ -327,48 +346,94 @@ read_memory_types(struct reader *reader)
 	return true;
 }
 
-/** Takes the count of samples, or else the last value, as pprof does. */
-static void
-read_types(struct reader *reader)
+/** Takes the default type, or else the last one, as pprof does. */
+static struct cursor
+choose_type(struct reader *reader)
+{
+	uint32_t wanted =
+		string_field(reader, reader->file, PROFILE_DEFAULT_TYPE);
+	struct cursor file = reader->file, chosen = {0};
+	struct field type;
+	uint64_t count = 0;
+	while (protobuf_find(&file, PROFILE_SAMPLE_TYPE, &type)) {
+		reader->column = count++;
+		chosen = type.content;
+		if (wanted != 0 &&
+		    string_field(reader, chosen, VALUE_TYPE_NAME) == wanted)
+			break;
+	}
+	if (count == 0)
+		reader_fail(reader, "it has no sample types");
+	return chosen;
+}
+
+/** The interval of a CPU or wall clock, which is named. 0 for any other. */
+static int64_t
+read_period(struct reader *reader, enum profile_clock *clock)
 {
 	struct cursor file = reader->file;
 	struct field type;
-	const char *name = NULL, *unit = "";
-	for (uint64_t column = 0;
-	     protobuf_find(&file, PROFILE_SAMPLE_TYPE, &type); column++) {
-		if (name != NULL && strcmp(name, "samples") == 0)
-			break;
-		reader->column = column;
-		name = text_field(reader, type.content, VALUE_TYPE_NAME);
-		unit = text_field(reader, type.content, VALUE_TYPE_UNIT);
+	if (!protobuf_find(&file, PROFILE_PERIOD_TYPE, &type))
+		return 0;
+	const char *name = text_field(reader, type.content, VALUE_TYPE_NAME);
+	int64_t unit =
+		unit_in_ns(text_field(reader, type.content, VALUE_TYPE_UNIT));
+	uint64_t period = protobuf_integer(reader->file, PROFILE_PERIOD);
+	*clock = strcmp(name, clock_names[PROFILE_CLOCK_WALL]) == 0
+			 ? PROFILE_CLOCK_WALL
+			 : PROFILE_CLOCK_CPU;
+	if (strcmp(name, clock_names[*clock]) != 0 || unit == 0 ||
+	    period > COUNT_MAX / unit)
+		return 0;
+	return (int64_t)period * unit;
+}
+
+static bool
+are_values_multiples(const struct reader *reader, uint64_t step)
+{
+	struct cursor file = reader->file;
+	struct field sample, values;
+	for (size_t i = 0; protobuf_find(&file, PROFILE_SAMPLE, &sample); i++) {
+		worker_yield_at(i);
+		uint64_t column = 0;
+		while (protobuf_find(&sample.content, SAMPLE_VALUES, &values)) {
+			while (values.content.left > 0 &&
+			       !values.content.ended) {
+				uint64_t value = cursor_varint(&values.content);
+				if (column++ == reader->column &&
+				    value % step != 0)
+					return false;
+			}
+		}
 	}
-	if (name == NULL) {
-		reader_fail(reader, "it has no sample types");
-		return;
-	}
-	file = reader->file;
-	uint64_t period = protobuf_integer(file, PROFILE_PERIOD);
-	bool has_interval =
-		protobuf_find(&file, PROFILE_PERIOD_TYPE, &type) &&
-		period - 1 < COUNT_MAX &&
-		strcmp(text_field(reader, type.content, VALUE_TYPE_UNIT),
-		       "nanoseconds") == 0;
+	return true;
+}
+
+/** Only whole intervals of a clock are samples. Other values stay as they are.
+ */
+static void
+read_types(struct reader *reader)
+{
 	struct report *report = &reader->profile->report;
-	report->interval_ns =
-		has_interval ? (int64_t)period : ASSUMED_INTERVAL_NS;
-	if (has_interval &&
-	    strcmp(text_field(reader, type.content, VALUE_TYPE_NAME),
-		   clock_names[PROFILE_CLOCK_WALL]) == 0)
-		report->clock = PROFILE_CLOCK_WALL;
-	if (strcmp(unit, "nanoseconds") == 0) {
-		/* Rounding to a microsecond loses next to nothing. */
-		reader->unit = report->interval_ns =
-			has_interval ? (int64_t)period : 1000;
-	} else if (!has_interval || strcmp(name, "samples") != 0) {
-		report_warn(report,
-			    "the counts are the file's %.40s in %.40s; times "
-			    "mean nothing here",
-			    name, unit);
+	struct cursor type = choose_type(reader);
+	const char *name = text_field(reader, type, VALUE_TYPE_NAME),
+		   *unit = text_field(reader, type, VALUE_TYPE_UNIT);
+	enum profile_clock clock = PROFILE_CLOCK_CPU;
+	int64_t interval_ns = read_period(reader, &clock),
+		unit_ns = unit_in_ns(unit);
+	bool is_sampled = interval_ns != 0 && unit_ns == 0 &&
+			  strcmp(name, "samples") == 0;
+	if (interval_ns != 0 && unit_ns != 0 && interval_ns % unit_ns == 0 &&
+	    strcmp(name, clock_names[clock]) == 0 &&
+	    are_values_multiples(reader, interval_ns / unit_ns)) {
+		reader->unit = interval_ns / unit_ns;
+		is_sampled = true;
+	}
+	if (is_sampled) {
+		report->interval_ns = interval_ns;
+		report->clock = clock;
+	} else {
+		infer_foreign_type(report, name, unit);
 	}
 }
 
@@ -405,6 +470,10 @@ pprof_read(const void *bytes, size_t size, struct profile *profile,
 	buffer_destroy(&reader.path);
 	if (profile->failed)
 		return error_out_of_memory(error);
+	if (reader.is_sound)
+		return error_set(error, EINVAL,
+				 "this pprof file cannot be shown: %s",
+				 reader.fault);
 	if (reader.fault != NULL)
 		return error_set(error, EINVAL,
 				 "not folded text or a sysprof file, nor a "

@@ -6,6 +6,7 @@
 
 #include "base/util.h"
 #include "format/gzip.h"
+#include "format/other_formats.h"
 #include "format/sysprof.h"
 #include "vm/builtins.h"
 
@@ -32,14 +33,32 @@ is_binary(const unsigned char *bytes, size_t size)
 }
 
 static int
-read_unpacked(const void *bytes, size_t size, struct profile *profile,
-	      struct error *error)
+read_by_content(const void *bytes, size_t size, struct profile *profile,
+		struct error *error)
 {
 	if (!is_binary(bytes, size))
 		return folded_read(bytes, size, profile, error);
-	if (starts_with(bytes, size, "ljs"))
-		return sysprof_read(bytes, size, builtin_name, profile, error);
-	return pprof_read(bytes, size, profile, error);
+	if (!starts_with(bytes, size, "ljs"))
+		return pprof_read(bytes, size, profile, error);
+	report_warn(&profile->report, "a sysprof file has no interval, so "
+				      "times assume 10 ms for each sample");
+	return sysprof_read(bytes, size, builtin_name, profile, error);
+}
+
+/** Other formats are tried last: a stack may begin with any name. */
+static int
+read_unpacked(const void *bytes, size_t size, struct profile *profile,
+	      struct error *error)
+{
+	if (read_by_content(bytes, size, profile, error) == 0)
+		return 0;
+	const char *other = other_format_name(bytes, size);
+	if (other == NULL || error->code != EINVAL)
+		return -1;
+	return error_set(error, EINVAL,
+			 "this is %s; ljprof reads pprof's protocol buffers, "
+			 "sysprof files and folded text",
+			 other);
 }
 
 int
@@ -53,7 +72,7 @@ profile_read(const void *bytes, size_t size, size_t limit,
 	profile->report.mode = MODE_STACK;
 	struct buffer unpacked = {0};
 	int status;
-	if (!starts_with(bytes, size, "\x1f\x8b"))
+	if (!gzip_begins(bytes, size))
 		status = read_unpacked(bytes, size, profile, error);
 	else if ((status = gzip_unpack(bytes, size, limit, &unpacked, error)) ==
 		 0)

@@ -2,6 +2,8 @@
 #include "format/format.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -60,6 +62,31 @@ put_stack(void *context, const struct aggregate *aggregate)
 	}
 }
 
+/** speedscope knows time and bytes, so any other unit goes into the name. */
+static void
+put_name_and_unit(const struct report *report, struct buffer *out)
+{
+	const char *name = clock_names[report->clock], *unit = "nanoseconds";
+	char both[sizeof(report->type) + sizeof(report->unit) + sizeof(" ()")];
+	if (report->measure != MEASURE_TIME) {
+		name = measure_names[report->measure];
+		unit = "bytes";
+	} else if (strcmp(report->unit, "bytes") == 0) {
+		name = report->type;
+		unit = "bytes";
+	} else if (unit_in_ns(report->unit) != 0) {
+		name = report->type;
+	} else if (report_is_foreign(report)) {
+		snprintf(both, sizeof(both), "%s (%s)", report->type,
+			 report->unit);
+		name = both;
+		unit = "none";
+	}
+	buffer_puts(out, "\"name\":");
+	text_append_json(out, name);
+	buffer_printf(out, ",\"unit\":\"%s\"", unit);
+}
+
 void
 speedscope_write(const struct profile *profile, struct buffer *out)
 {
@@ -72,14 +99,11 @@ speedscope_write(const struct profile *profile, struct buffer *out)
 			 "file-format-schema.json\",\"exporter\":\"ljprof\","
 			 "\"shared\":{\"frames\":[");
 	put_frames(profile, out);
-	buffer_printf(out,
-		      "]},\"profiles\":[{\"type\":\"sampled\",\"name\":\"%s\","
-		      "\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64
-		      ",\"samples\":[",
-		      is_time ? clock_names[report->clock]
-			      : measure_names[report->measure],
-		      is_time ? "nanoseconds" : "bytes",
-		      profile_total(profile) * unit);
+	buffer_puts(out, "]},\"profiles\":[{\"type\":\"sampled\",");
+	put_name_and_unit(report, out);
+	buffer_printf(
+		out, ",\"startValue\":0,\"endValue\":%" PRIu64 ",\"samples\":[",
+		profile_total(profile) * unit);
 	struct list stacks = {profile, out, path, .unit = unit},
 		    weights = stacks;
 	aggregates_visit(profile, 0, put_stack, &stacks, &out->failed);

@@ -171,14 +171,16 @@ draw_box(const struct drawing *drawing, const struct box *box)
 	unsigned y = HEADER + (drawing->depth - box->depth) * ROW;
 	buffer_puts(out, "<g><title>");
 	put_text(out, box->name, SIZE_MAX);
+	buffer_printf(out, ": %" PRIu64 " ", total);
+	put_text(out, drawing->unit, SIZE_MAX);
 	buffer_printf(out,
-		      ": %" PRIu64 " %s, %u.%u%%</title><rect x=\"%u.%u\" "
+		      ", %u.%u%%</title><rect x=\"%u.%u\" "
 		      "y=\"%u\" width=\"%u.%u\" "
 		      "height=\"%d\" fill=\"%s\" stroke=\"#fff\" "
 		      "stroke-width=\".5\"/>",
-		      total, drawing->unit, share / TENTHS, share % TENTHS,
-		      x / TENTHS, x % TENTHS, y, width / TENTHS, width % TENTHS,
-		      ROW, box_fill(&drawing->tree, box));
+		      share / TENTHS, share % TENTHS, x / TENTHS, x % TENTHS, y,
+		      width / TENTHS, width % TENTHS, ROW,
+		      box_fill(&drawing->tree, box));
 	unsigned letters = width / TENTHS / LETTER;
 	if (letters > 4) {
 		buffer_printf(out, "<text x=\"%u\" y=\"%u\">", x / TENTHS + 4,
@@ -201,14 +203,19 @@ draw_header(const struct drawing *drawing, const struct report *report)
 		      "fill=\"#1c2026\">\n"
 		      "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
 		      "<text x=\"%d\" y=\"22\" font-size=\"14\" "
-		      "font-weight=\"bold\">ljprof: %" PRIu64 " %s",
+		      "font-weight=\"bold\">ljprof: %" PRIu64 " ",
 		      WIDTH, height, WIDTH, height, MARGIN,
-		      drawing->tree.counts[0], drawing->unit);
-	if (report->measure == MEASURE_TIME)
+		      drawing->tree.counts[0]);
+	put_text(out, drawing->unit, SIZE_MAX);
+	if (report->measure != MEASURE_TIME) {
+		buffer_printf(out, " %s", measure_names[report->measure]);
+	} else if (!report_is_foreign(report)) {
 		buffer_printf(out, " of %" PRId64 " \xc2\xb5s",
 			      report->interval_ns / 1000);
-	else
-		buffer_printf(out, " %s", measure_names[report->measure]);
+	} else if (strcmp(report->unit, "count") != 0) {
+		buffer_puts(out, " of ");
+		put_text(out, report->type, SIZE_MAX);
+	}
 	buffer_printf(out, ", over %" PRId64 " ms</text>\n",
 		      report->duration_ns / NS_PER_MS);
 	size_t x = MARGIN;
@@ -222,14 +229,20 @@ draw_header(const struct drawing *drawing, const struct report *report)
 	}
 }
 
+static const char *
+unit_of_counts(const struct report *report)
+{
+	if (!report_is_foreign(report))
+		return report->measure == MEASURE_TIME ? "samples" : "bytes";
+	return strcmp(report->unit, "count") == 0 ? report->type : report->unit;
+}
+
 void
 svg_write(const struct profile *profile, struct buffer *out)
 {
-	struct drawing drawing = {
-		.boxes = TABLE_OF(uint32_t, struct box),
-		.out = out,
-		.unit = profile->report.measure == MEASURE_TIME ? "samples"
-								: "bytes"};
+	struct drawing drawing = {.boxes = TABLE_OF(uint32_t, struct box),
+				  .out = out,
+				  .unit = unit_of_counts(&profile->report)};
 	if (name_tree_create(&drawing.tree, profile) && find_boxes(&drawing)) {
 		lay_out(&drawing);
 		draw_header(&drawing, &profile->report);

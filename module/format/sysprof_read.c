@@ -254,6 +254,20 @@ read_records(struct reader *reader, unsigned first_symbol)
 	return true;
 }
 
+/** Other files begin with the same table of symbols. NULL for none of them. */
+static const char *
+name_other_events(struct cursor input)
+{
+	const char *magic = cursor_take(&input, SYSPROF_MAGIC_SIZE);
+	if (magic == NULL)
+		return NULL;
+	if (memcmp(magic, "ljm", 3) == 0)
+		return "a file of Tarantool's misc.memprof";
+	if (memcmp(magic, "ljp", 3) == 0 && magic[3] != SYSPROF_EVENTS_MAGIC[3])
+		return "a sysprof file with events of a version other than 2";
+	return NULL;
+}
+
 int
 sysprof_read(const void *bytes, size_t size, builtin_namer *name_builtin,
 	     struct profile *profile, struct error *error)
@@ -268,7 +282,10 @@ sysprof_read(const void *bytes, size_t size, builtin_namer *name_builtin,
 	if (profile->report.interval_ns == 0)
 		profile->report.interval_ns = ASSUMED_INTERVAL_NS;
 	sysprof_symbols_create(&reader.symbols, profile);
-	bool is_whole = read_records(&reader, 0) &&
+	bool has_symbols = read_records(&reader, 0);
+	const char *other =
+		has_symbols ? name_other_events(reader.input) : NULL;
+	bool is_whole = has_symbols &&
 			read_magic(&reader, SYSPROF_EVENTS_MAGIC) &&
 			read_records(&reader, SYSPROF_LATE_SYMBOL);
 	sysprof_symbols_destroy(&reader.symbols);
@@ -276,6 +293,10 @@ sysprof_read(const void *bytes, size_t size, builtin_namer *name_builtin,
 	memory_free(reader.host.functions);
 	if (profile->failed)
 		return error_out_of_memory(error);
+	if (other != NULL)
+		return error_set(error, EINVAL,
+				 "this is %s, which ljprof does not read",
+				 other);
 	if (reader.input.ended)
 		report_warn(&profile->report,
 			    "the sysprof file ends early; its last samples "

@@ -37,9 +37,7 @@ add_file(struct profile *merged, const char *path, const char *source,
 	struct profile part;
 	profile_create(&part);
 	struct label_text tag = {is_tagged ? "server" : NULL, source};
-	int status = file_read(path, COMMAND_READ_SIZE_MAX, &file, error);
-	if (status != 0 && error->code == EINVAL)
-		error->code = EBADMSG;
+	int status = file_read_input(path, COMMAND_READ_SIZE_MAX, &file, error);
 	if (status == 0 &&
 	    (profile_read(buffer_text(&file), file.size, COMMAND_READ_SIZE_MAX,
 			  &part, error) != 0 ||
@@ -98,8 +96,8 @@ run_keep_file(struct call *call)
 	const char *path = "";
 	struct report report;
 	if (option_string(call->options, "path", &path, &call->error) != 0 ||
-	    file_read(path, COMMAND_READ_SIZE_MAX, &call->text, &call->error) !=
-		    0)
+	    file_read_input(path, COMMAND_READ_SIZE_MAX, &call->text,
+			    &call->error) != 0)
 		return -1;
 	if (profiler_keep_file(text_basename(path), &call->text, &report,
 			       &call->error) != 0)

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,27 +18,57 @@
 
 enum { READ_STEP = 16 << 10, PIPE_TIMEOUT_MS = 2000 };
 
-/** Reads to the end, because files under /proc do not know their size. */
 static int
-read_to_end(int fd, size_t limit, struct buffer *out)
+refuse_size(const char *path, size_t limit, struct error *error)
 {
+	bool is_small = limit < 1 << 20;
+	return error_set(error, EFBIG, "%s: larger than the limit of %zu %s",
+			 path, limit >> (is_small ? 10 : 20),
+			 is_small ? "KiB" : "MiB");
+}
+
+/** Reads to the end, because pipes and files under /proc have no size. */
+static int
+read_to_end(int fd, const char *path, size_t limit, struct buffer *out,
+	    struct error *error)
+{
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status) != 0)
+		return error_from_errno(error, "%s", path);
+	bool is_regular = S_ISREG(status.st_mode);
+	if (is_regular && (uint64_t)status.st_size > limit)
+		return refuse_size(path, limit, error);
 	for (size_t total = 0; total <= limit;) {
+		/* A FIFO that has had no writer yet would read as empty. */
+		struct pollfd input = {.fd = fd, .events = POLLIN};
+		if (!is_regular && poll(&input, 1, -1) < 0 && errno == EINTR)
+			continue;
 		size_t size = out->size;
 		char *room = buffer_extend(out, READ_STEP);
 		if (room == NULL) {
 			errno = ENOMEM;
-			return -1;
+			return error_from_errno(error, "%s", path);
 		}
 		ssize_t got = read(fd, room, READ_STEP);
 		buffer_truncate(out, size + (got > 0 ? got : 0));
 		if (got == 0)
 			return 0;
-		if (got < 0 && errno != EINTR)
-			return -1;
+		if (got < 0 && errno != EINTR &&
+		    (is_regular || errno != EAGAIN))
+			return error_from_errno(error, "%s", path);
 		total += out->size - size;
 	}
-	errno = EFBIG;
-	return -1;
+	return refuse_size(path, limit, error);
+}
+
+static int
+read_path(const char *path, size_t limit, struct buffer *out,
+	  struct error *error)
+{
+	int fd = descriptor_open(path, O_RDONLY, 0);
+	int status = read_to_end(fd, path, limit, out, error);
+	descriptor_close(fd);
+	return status;
 }
 
 int
@@ -47,12 +78,17 @@ file_read(const char *path, size_t limit, struct buffer *out,
 	struct stat status;
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return error_set(error, EINVAL, "%s: not a regular file", path);
-	int fd = descriptor_open(path, O_RDONLY, 0);
-	int result = fd < 0 ? -1 : read_to_end(fd, limit, out);
-	if (result != 0)
-		error_from_errno(error, "%s", path);
-	descriptor_close(fd);
-	return result;
+	return read_path(path, limit, out, error);
+}
+
+int
+file_read_input(const char *path, size_t limit, struct buffer *out,
+		struct error *error)
+{
+	/* A socket, or another user's pipe, cannot be opened again by name. */
+	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0)
+		return read_to_end(STDIN_FILENO, path, limit, out, error);
+	return read_path(path, limit, out, error);
 }
 
 static int

@@ -9,6 +9,14 @@ int
 file_read(const char *path, size_t limit, struct buffer *out,
 	  struct error *error);
 
+/**
+ * Also takes a pipe, and `-` for standard input. It may wait for ever, so it is
+ * for the command only.
+ */
+int
+file_read_input(const char *path, size_t limit, struct buffer *out,
+		struct error *error);
+
 /** Returns -1 and sets errno unless all bytes were written. Signal-safe. */
 int
 file_write_all(int fd, const void *bytes, size_t size);

@@ -8,6 +8,29 @@
 #include "base/util.h"
 #include "vm/builtins.h"
 
+/** Cuts between characters. */
+static void
+copy_text(char *to, size_t room, const char *text)
+{
+	size_t size = strnlen(text, room - 1);
+	while (size > 0 && (text[size] & 0xc0) == 0x80)
+		size--;
+	memcpy(to, text, size);
+	to[size] = '\0';
+}
+
+void
+infer_foreign_type(struct report *report, const char *type, const char *unit)
+{
+	copy_text(report->type, sizeof(report->type),
+		  *type != '\0' ? type : "values");
+	copy_text(report->unit, sizeof(report->unit),
+		  *unit != '\0' ? unit : "count");
+	report->interval_ns = MAX(unit_in_ns(unit), 1);
+	if (strcmp(type, clock_names[PROFILE_CLOCK_WALL]) == 0)
+		report->clock = PROFILE_CLOCK_WALL;
+}
+
 static bool
 is_builtin(const char *name)
 {

@@ -13,6 +13,13 @@
 #define COUNT_MAX (UINT64_C(1) << 40)
 #define BYTES_MAX (UINT64_C(1) << 53)
 
+/** Of all the counts in a file. */
+#define TOTAL_MAX (UINT64_C(1) << 60)
+
+/** Makes the counts another tool's values. Both texts must be clean. */
+void
+infer_foreign_type(struct report *report, const char *type, const char *unit);
+
 /** Like profile_add_function(), for a name as shown. Both strings are ids. */
 uint32_t
 infer_function(struct profile *profile, uint32_t name, uint32_t file,

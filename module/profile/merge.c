@@ -2,6 +2,7 @@
 #include "profile/merge.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -106,12 +107,25 @@ has_times(const struct profile *profile)
 	return false;
 }
 
-static const char *
+/** Profiles merge if this is the same. Units of time convert. */
+struct description {
+	char text[128];
+};
+
+static struct description
 describe_measure(const struct report *report)
 {
-	if (report->measure != MEASURE_TIME)
-		return "memory";
-	return report->clock == PROFILE_CLOCK_WALL ? "wall time" : "CPU time";
+	struct description is = {"memory"};
+	if (report_is_foreign(report) && unit_in_ns(report->unit) == 0)
+		snprintf(is.text, sizeof(is.text), "%s (%s)", report->type,
+			 report->unit);
+	else if (report_is_foreign(report) &&
+		 strcmp(report->type, clock_names[report->clock]) != 0)
+		snprintf(is.text, sizeof(is.text), "%s (time)", report->type);
+	else if (report->measure == MEASURE_TIME)
+		snprintf(is.text, sizeof(is.text), "%s time",
+			 report->clock == PROFILE_CLOCK_WALL ? "wall" : "CPU");
+	return is;
 }
 
 static void
@@ -135,21 +149,24 @@ profile_merge(struct profile *profile, const struct profile *part,
 {
 	struct report *report = &profile->report, before = *report;
 	bool is_first = before.interval_ns == 0;
-	if (!is_first && strcmp(describe_measure(report),
-				describe_measure(&part->report)) != 0)
+	struct description ours = describe_measure(report),
+			   theirs = describe_measure(&part->report);
+	if (!is_first && strcmp(ours.text, theirs.text) != 0)
 		return error_set(
 			error, EINVAL,
 			"a profile of %s cannot be merged with one of %s",
-			describe_measure(&part->report),
-			describe_measure(report));
+			theirs.text, ours.text);
 	uint32_t first = profile->sample_count;
 	bool had_times = has_times(profile);
 	if (is_first)
 		*report = part->report;
 	else
 		report_merge(report, &part->report);
-	report->interval_ns =
-		MIN(report->interval_ns, part->report.interval_ns);
+	if (part->report.interval_ns < report->interval_ns) {
+		report->interval_ns = part->report.interval_ns;
+		memcpy(report->type, part->report.type, sizeof(report->type));
+		memcpy(report->unit, part->report.unit, sizeof(report->unit));
+	}
 	struct id_map map = {
 		memory_new(part->functions.count + 1, sizeof(uint32_t)),
 		memory_new(part->stacks.count + 1, sizeof(uint32_t)),

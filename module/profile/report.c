@@ -21,6 +21,24 @@ const char *const kind_names[KIND_COUNT] = {"profiler", "profiler", "history",
 					    "heap"};
 const char *const measure_names[MEASURE_COUNT] = {"time", "allocated", "live"};
 
+int64_t
+unit_in_ns(const char *unit)
+{
+	static const char *const names[][3] = {
+		{"nanoseconds", "nanosecond", "ns"},
+		{"microseconds", "microsecond", "us"},
+		{"milliseconds", "millisecond", "ms"},
+		{"seconds", "second", "s"}};
+	int64_t ns = 1;
+	for (size_t i = 0; i < lengthof(names); i++, ns *= 1000) {
+		for (size_t j = 0; j < lengthof(names[i]); j++) {
+			if (strcmp(unit, names[i][j]) == 0)
+				return ns;
+		}
+	}
+	return 0;
+}
+
 void
 report_warn(struct report *report, const char *format, ...)
 {
@@ -123,6 +141,19 @@ json_states(const struct report *report)
 	return states;
 }
 
+/** Takes out the settings that another tool's values do not have. */
+static json_t *
+with_foreign_type(json_t *json, const struct report *report)
+{
+	if (!report_is_foreign(report))
+		return json;
+	json_object_del(json, "clock");
+	if (unit_in_ns(report->unit) == 0)
+		json_object_del(json, "interval");
+	json = json_with(json, "type", json_clean_text(report->type));
+	return json_with(json, "unit", json_clean_text(report->unit));
+}
+
 json_t *
 report_to_json(const struct report *report)
 {
@@ -146,6 +177,7 @@ report_to_json(const struct report *report)
 	}
 	json = json_with(json, "clock",
 			 json_string(clock_names[report->clock]));
+	json = with_foreign_type(json, report);
 	json = json_with(json, "engine",
 			 json_string(engine_names[report->engine]));
 	json = json_with(json, "warnings", report_warnings_to_json(report));

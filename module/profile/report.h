@@ -89,6 +89,11 @@ struct report {
 	enum profile_engine engine;
 	enum profile_measure measure;
 	/**
+	 * Empty unless the counts are another tool's values, such as `delay` in
+	 * `nanoseconds`. They are then kept as with MEASURE_TIME.
+	 */
+	char type[64], unit[32];
+	/**
 	 * For a measure of memory, the mean number of bytes between samples.
 	 */
 	int64_t interval_ns;
@@ -102,6 +107,16 @@ struct report {
 	int warning_count;
 	char warnings[WARNING_COUNT_MAX][WARNING_SIZE_MAX];
 };
+
+static inline bool
+report_is_foreign(const struct report *report)
+{
+	return report->type[0] != '\0';
+}
+
+/** The length of a unit as pprof files spell it; 0 if it is not of time. */
+int64_t
+unit_in_ns(const char *unit);
 
 /** Adds a warning, unless it is there already or the list is full. */
 __attribute__((format(printf, 2, 3))) void

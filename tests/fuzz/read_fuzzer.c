@@ -33,8 +33,11 @@ write_all_formats(const struct profile *profile)
 	for (const struct format *at = formats; at->name != NULL; at++) {
 		struct buffer file = {0};
 		struct error error;
-		REQUIRE(format_write(at, profile, &file, &error) == 0);
-		if (at->write == sysprof_write) {
+		bool fits = at->write != sysprof_write ||
+			    !report_is_foreign(&profile->report);
+		REQUIRE((format_write(at, profile, &file, &error) == 0) ==
+			fits);
+		if (fits && at->write == sysprof_write) {
 			struct profile back;
 			profile_create(&back);
 			REQUIRE(sysprof_read(file.data, file.size, NULL, &back,
@@ -58,7 +61,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			REQUIRE(total_count(&profile) ==
 				profile.report.samples +
 					profile.report.overruns);
-		if (record_count(&profile) < 10000)
+		if (report_is_foreign(&profile.report) ||
+		    record_count(&profile) < 10000)
 			write_all_formats(&profile);
 	} else {
 		REQUIRE(error.code != 0 && error.message[0] != '\0');

@@ -56,20 +56,37 @@ check.test('a file with no samples is valid', function()
     check.lacks(symbol_table(check.read('empty.bin')), '.lua')
 end)
 
-check.test('misuse', function()
-    for _, options in ipairs({
-        {mode = 'A'}, {mode = 'CC'}, {mode = 1}, {mode = false}, {interval = 0.5}, {interval = -1},
-        {interval = 'x'}, {mode = 'C', path = 1}, {mode = 'L', path = {}}, {mode = 'C', path = false}, 'C',
-    }) do
-        check.fails(EINVAL, 'profiler misuse', sysprof.start(options))
+local function assert_says(expected, result, message, errno)
+    check.equal(result, nil)
+    check.equal(message, expected)
+    check.equal(errno, EINVAL)
+end
+
+check.test("misuse is told in Tarantool's words: the mode, then the interval, then the path", function()
+    for _, mode in ipairs({'A', 'CC', '', 1, false}) do
+        assert_says("profiler misuse: profiler mode must be 'D', 'L' or 'C'",
+            sysprof.start({mode = mode, interval = -1, path = 1}))
     end
-    check.fails(EINVAL, 'profiler is not running', sysprof.stop())
+    for _, interval in ipairs({0.5, 0, -1, 0 / 0}) do
+        assert_says('profiler misuse: profiler interval must be greater than 1',
+            sysprof.start({mode = 'C', interval = interval, path = 1}))
+    end
+    for _, path in ipairs({1, {}, false}) do
+        assert_says('profiler misuse: profiler path should be a string', sysprof.start({mode = 'L', path = path}))
+    end
+    assert_says('profiler is not running', sysprof.stop())
+    check.contains(select(2, pcall(sysprof.start, 'C')), "bad argument #1 to 'start' (table expected, got string)")
+end)
+
+check.test('an interval that is no number is ignored, and so is any path in mode D', function()
+    check.equal(sysprof.start({interval = '1', path = 7}), true)
+    check.equal(sysprof.report().interval, 10)
 end)
 
 check.test('a second start leaves the profile and the file alone', function()
     check.write('other.bin', 'precious')
     assert(sysprof.start({mode = 'C', path = 'first.bin'}))
-    check.fails(EINVAL, 'profiler misuse', sysprof.start({mode = 'C', path = 'other.bin'}))
+    assert_says('profiler is running already', sysprof.start({mode = 'C', path = 'other.bin'}))
     check.fails(EINVAL, 'profiler is running already', sysprof.start({mode = 'C', path = 'first.bin'}))
     check.equal(sysprof.stop(), true)
     check.equal(check.read('other.bin'), 'precious')

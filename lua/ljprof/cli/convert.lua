@@ -8,8 +8,8 @@ return {
     summary = 'read pprof, sysprof or folded; write any format',
     details = [[
 Merges pprof, sysprof and folded files, known by their content, into OUT. Its extension gives the format:
-.pb.gz or .pprof, .bin, .folded or .txt, .speedscope.json, .html, .svg. An OUT of - is standard output,
-by default as folded text. After a failure OUT is as it was.]],
+.pb.gz or .pprof, .bin, .folded or .txt, .speedscope.json, .html, .svg. An IN of - is standard input.
+An OUT of - is standard output, by default as folded text. After a failure OUT is as it was.]],
     options = {'format', 'label', 'heap'},
     least = 2,
     perform = function(options, operands)

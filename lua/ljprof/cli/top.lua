@@ -39,11 +39,31 @@ end
 ---@param count number
 ---@return string
 local function format_amount(report, count)
-    if report.view then
+    if report.unit == 'bytes' and count < 2 ^ 10 then
+        return ('%d B'):format(count)
+    elseif report.view or report.unit == 'bytes' then
         return count < 2 ^ 20 and ('%.1f KiB'):format(count / 2 ^ 10) or ('%.1f MiB'):format(count / 2 ^ 20)
+    elseif not report.interval then
+        return ('%.0f'):format(count)
     end
     local ms = count * report.interval
     return ms < 1000 and ('%.4g ms'):format(ms) or ('%.2f s'):format(ms / 1000)
+end
+
+---@param report ljprof.Report
+---@param sum number
+---@return string
+local function format_heading(report, sum)
+    local amount = format_amount(report, sum)
+    if not report.type then
+        local measure = report.view or (report.clock == 'wall' and 'of wall time' or 'of CPU time')
+        return ('%s %s, %d samples'):format(amount, measure, report.samples)
+    elseif report.interval or report.unit == 'bytes' then
+        return ('%s of %s'):format(amount, report.type)
+    elseif report.unit == 'count' then
+        return ('%s %s'):format(amount, report.type)
+    end
+    return ('%s %s of %s'):format(amount, report.unit, report.type)
 end
 
 ---@param folded string
@@ -59,9 +79,8 @@ local function tabulate(folded, report, options)
         end
         return a.total > b.total or (a.total == b.total and a.name < b.name)
     end)
-    local measure = report.view or (report.clock == 'wall' and 'of wall time' or 'of CPU time')
     local lines = {
-        ('%s %s, %d samples'):format(format_amount(report, sum), measure, report.samples),
+        console.plain(format_heading(report, sum)),
         ('%11s %6s %11s %6s  %s'):format('self', '', 'total', '', 'function'),
     }
     for i = 1, math.min(options.count or COUNT_DEFAULT, #rows) do

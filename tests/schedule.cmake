@@ -55,7 +55,7 @@ schedule(hosts.nginx 19)
 
 schedule(installed.collectors 9)
 schedule(installed.command 8 HOSTS luajit)
-schedule(installed.convert 9)
+schedule(installed.convert 12)
 schedule(installed.perf 5 HOSTS luajit)
 schedule(installed.rock 40 EXTENDED)
 

@@ -42,7 +42,7 @@ struct reader {
 	uint64_t call_count;
 	/** The first thing found wrong, or NULL. */
 	const char *fault;
-	/** The sample that could not be counted is no fault of the file. */
+	/** The file is valid, and `fault` says why we cannot show it. */
 	bool is_sound;
 };
 
@@ -271,6 +271,20 @@ read_label(struct reader *reader, struct cursor label,
 }
 
 static void
+check_value(struct reader *reader, uint64_t value)
+{
+	const struct report *report = &reader->profile->report;
+	uint64_t most = report->measure == MEASURE_TIME ? COUNT_MAX : BYTES_MAX;
+	if (report_is_foreign(report))
+		most = TOTAL_MAX - report->samples;
+	if (value > INT64_MAX)
+		reader_refuse(reader, "it has negative values, as the "
+				      "difference of two profiles does");
+	else if (value / reader->unit > most)
+		reader_refuse(reader, "its values are too large");
+}
+
+static void
 read_sample(struct reader *reader, struct cursor message)
 {
 	struct profile_sample sample = {.state = VM_STATE_COUNT};
@@ -293,22 +307,15 @@ read_sample(struct reader *reader, struct cursor message)
 		}
 	}
 	const struct report *report = &reader->profile->report;
-	bool is_memory = report->measure != MEASURE_TIME,
-	     is_foreign = report_is_foreign(report);
+	bool is_memory = report->measure != MEASURE_TIME;
 	if (is_memory)
 		value = first[0] | first[1] | first[2] | first[3];
 	sample.count = value / reader->unit;
 	if (message.ended || column <= reader->column)
 		reader_fail(reader, "a sample is damaged");
-	else if (value > INT64_MAX)
-		reader_refuse(reader, "it has negative values, as the "
-				      "difference of two profiles does");
-	else if (is_foreign
-			 ? value > TOTAL_MAX - report->samples
-			 : sample.count > (is_memory ? BYTES_MAX : COUNT_MAX))
-		reader_refuse(reader, "its values are too large");
+	check_value(reader, value);
 	/* The viewer's time strip needs an interval. */
-	if (is_foreign && unit_in_ns(report->unit) == 0)
+	if (report_is_foreign(report) && unit_in_ns(report->unit) == 0)
 		sample.time_ms = 0;
 	worker_yield_at(reader->profile->sample_count);
 	sample.stack = build_stack(reader);

@@ -263,7 +263,9 @@ name_other_events(struct cursor input)
 		return NULL;
 	if (memcmp(magic, "ljm", 3) == 0)
 		return "a file of Tarantool's misc.memprof";
-	if (memcmp(magic, "ljp", 3) == 0 && magic[3] != SYSPROF_EVENTS_MAGIC[3])
+	/* A version far from ours is more likely damage. */
+	if (memcmp(magic, "ljp", 3) == 0 && magic[3] > 0 && magic[3] < 10 &&
+	    magic[3] != SYSPROF_EVENTS_MAGIC[3])
 		return "a sysprof file with events of a version other than 2";
 	return NULL;
 }

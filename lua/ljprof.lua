@@ -34,6 +34,7 @@ local labels = require('ljprof.labels')
 ---@field view? 'live'|'allocated' for the heap
 ---@field clock string
 ---@field engine string
+---@field timer? 'perf'|'tick'|'mixed' not for the heap or a file
 ---@field warnings string[]
 ---@field started string
 ---@field duration number
@@ -44,6 +45,8 @@ local labels = require('ljprof.labels')
 ---@field dropped integer
 ---@field truncated integer
 ---@field outside_vm integer
+---@field blocked integer
+---@field idle integer
 ---@field vmstate table<string, integer>
 
 ---@class ljprof.DumpOptions

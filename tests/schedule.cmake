@@ -28,6 +28,7 @@ schedule(lua.host_libraries_test 3 HOSTS luajit tarantool)
 schedule(lua.host_scarcity_test 2 HOSTS luajit tarantool)
 schedule(lua.host_signals_test 2 HOSTS luajit tarantool)
 schedule(lua.labels_test 3)
+schedule(lua.timer_test 8 HOSTS luajit)
 schedule(lua.truth_test 17 HOSTS luajit)
 schedule(lua.wall_test 4 HOSTS luajit tarantool)
 

@@ -50,8 +50,10 @@ arch_copy(void *to, uintptr_t address, size_t size);
 bool
 arch_recover(ucontext_t *context);
 
-enum wait_kind { WAIT_OTHER, WAIT_POLL, WAIT_EPOLL };
+/** Whether the system call of this number is a kind of poll() or epoll. */
+bool
+arch_call_polls(long call);
 
-/** By the number of a system call. */
-enum wait_kind
-arch_wait_kind(long call);
+/** Whether a signal has come on the way back from a system call or a fault. */
+bool
+arch_leaves_kernel(const mcontext_t *context);

@@ -9,6 +9,8 @@ enum { CLOCK_KIND_MASK = 3, CLOCK_USER_AND_SYSTEM = 0, CLOCK_USER = 1 };
 
 /** So much time waits for a tick in the kernel; more goes to any tick. */
 #define UNCLAIMED_MAX_NS (40 * NS_PER_MS)
+/** Likewise in intervals, where that is more. */
+enum { UNCLAIMED_INTERVALS_MAX = 6 };
 /** A signal's way through the kernel and the handler is shorter than this. */
 #define DELIVERY_MAX_NS (NS_PER_MS / 20)
 
@@ -27,6 +29,8 @@ cpu_account_open(struct cpu_account *account, clockid_t clock,
 {
 	*account = (struct cpu_account){.id = clock,
 					.interval_ns = interval_ns,
+					.sees_each_tick =
+						interval_ns < kernel_tick_ns(),
 					.charged_ns = clock_ns(clock),
 					.system_ns = system_time(clock)};
 }
@@ -34,7 +38,8 @@ cpu_account_open(struct cpu_account *account, clockid_t clock,
 static int64_t
 intervals_owed(const struct cpu_account *account)
 {
-	return (clock_ns(account->id) - account->charged_ns) /
+	return (clock_ns(account->id) + account->lead_ns -
+		account->charged_ns) /
 	       account->interval_ns;
 }
 
@@ -81,12 +86,42 @@ kernel_claim(struct cpu_account *account, int64_t system_ns, struct tick tick)
 	return is_frequent ? 2 * grown : grown;
 }
 
+/**
+ * The weight of a signal when the timer skips kernel ticks. System time then
+ * covers several, and only the registers tell where the last one landed.
+ */
+static int64_t
+sparse_tick(struct cpu_account *account, const siginfo_t *info,
+	    struct tick tick)
+{
+	int64_t owed = intervals_owed(account);
+	int64_t unclaimed_max = MAX(UNCLAIMED_MAX_NS / account->interval_ns,
+				    UNCLAIMED_INTERVALS_MAX);
+	/* The signal was blocked, or the task clock has stopped. */
+	if (owed > 2 * unclaimed_max)
+		return charge(account, owed);
+	if (info->si_code != SI_TIMER)
+		return owed < 0 ? 0
+				: charge(account, MAX(owed - unclaimed_max, 1));
+	int64_t system_ns = system_time(account->id);
+	bool is_in_kernel =
+		tick.leaves_kernel && system_ns > account->system_ns;
+	account->system_ns = system_ns;
+	/* Twice its due, so that what is owed does not pile up by chance. */
+	return is_in_kernel
+		       ? charge(account,
+				MIN(owed, 2 * (1 + (int64_t)info->si_overrun)))
+		       : 0;
+}
+
 int64_t
 cpu_account_tick(struct cpu_account *account, const siginfo_t *info,
 		 struct tick tick)
 {
 	if (!account->has_task_clock)
 		return cpu_account_charge(account);
+	if (!account->sees_each_tick)
+		return sparse_tick(account, info, tick);
 	if (info->si_code != SI_TIMER) {
 		account->latest_task_tick = tick;
 		return account->surplus-- > 0 ? 0 : charge(account, 1);

@@ -13,11 +13,15 @@
 struct tick {
 	uintptr_t pc;
 	int64_t time_ns;
+	/** It comes at the end of a system call or a page fault. */
+	bool leaves_kernel;
 };
 
 struct cpu_account {
 	clockid_t id;
 	int64_t interval_ns;
+	/** The interval is so short that the timer signals each kernel tick. */
+	bool sees_each_tick;
 	_Atomic bool has_task_clock;
 	/** The clock's reading up to which weights have been handed out. */
 	int64_t charged_ns;
@@ -25,6 +29,8 @@ struct cpu_account {
 	int64_t system_ns, in_kernel_at_ns;
 	/** Ticks of the task clock to pass over, since it has run ahead. */
 	int64_t surplus;
+	/** How much the jitter has made the task clock early. */
+	int64_t lead_ns;
 	struct tick latest_task_tick;
 };
 

@@ -93,6 +93,6 @@ struct channel {
 	_Atomic int64_t delay_ns;
 	struct {
 		_Atomic uint64_t samples, weight;
-	} dropped[VM_STATE_COUNT];
+	} dropped[SAMPLE_STATE_COUNT];
 	struct ring ring;
 };

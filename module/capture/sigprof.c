@@ -19,13 +19,18 @@ take_sample(struct cpu_capture *capture, const siginfo_t *info,
 	struct registers registers;
 	registers_from_context(&registers, &context->uc_mcontext);
 	if (info->si_code == SI_TIMER || info->si_code == POLL_IN) {
-		struct tick tick = {registers_pc(&registers), now};
-		weight = cpu_account_tick(&capture->account, info, tick);
+		struct tick tick = {registers_pc(&registers), now,
+				    arch_leaves_kernel(&context->uc_mcontext)};
+		weight = pacer_tick(&capture->pacer, &capture->account, info,
+				    tick);
 		capture->postponed_ns += weight;
-		if (weight == 0 || now < capture->rest_until_ns)
+		if (weight == 0 ||
+		    capture->postponed_ns < capture->interval_ns ||
+		    now < capture->rest_until_ns)
 			return;
-		weight = capture->postponed_ns;
-		capture->postponed_ns = 0;
+		weight = capture->postponed_ns -
+			 capture->postponed_ns % capture->interval_ns;
+		capture->postponed_ns -= weight;
 	}
 	struct walker *walker = capture->walker;
 	struct recorder *recorder = capture->recorder;

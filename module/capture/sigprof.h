@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "base/error.h"
-#include "capture/cpu_account.h"
+#include "capture/pacer.h"
 #include "capture/recorder.h"
 #include "capture/walker.h"
 #include "signal/gate.h"
@@ -17,6 +17,9 @@ struct cpu_capture {
 	struct gate gate;
 	pthread_t thread;
 	struct cpu_account account;
+	struct pacer pacer;
+	/** Between samples; the account may have a part of it. */
+	int64_t interval_ns;
 	struct walker *walker;
 	struct recorder *recorder;
 	/** Without it, a sample has only its facts. */

@@ -200,6 +200,16 @@ choose_engine(enum profile_engine asked, struct report *report,
 	return 0;
 }
 
+static void
+note_timer(struct window *window)
+{
+	if (window_takes(window, SOURCE_CPU))
+		window->report.timer |=
+			window->report.engine == ENGINE_ASYNC
+				? cpu_timers_kind(&session.sampler.timers)
+				: TIMER_TICK;
+}
+
 /** The file comes last, so that no other failure leaves it emptied. */
 static int
 start_sampling(struct window *window, const char *path, struct error *error)
@@ -218,6 +228,7 @@ start_sampling(struct window *window, const char *path, struct error *error)
 	}
 	if (defers)
 		session.deferred_path = deferred_path;
+	note_timer(window);
 	const struct error *shortfall = &session.sampler.shortfall;
 	if (shortfall->code != 0 && window_takes(window, SOURCE_CPU) &&
 	    report->interval_ns < kernel_tick_ns())
@@ -364,8 +375,14 @@ session_close_all(const struct error *cause)
 int
 session_check_sources(struct error *error)
 {
-	if (sources_check(&session.sampler, error) == 0)
-		return 0;
-	session_close_all(error);
-	return -1;
+	if (sources_check(&session.sampler, error) != 0) {
+		session_close_all(error);
+		return -1;
+	}
+	store_lock(&session.store);
+	for (struct window *window = session.store.windows; window != NULL;
+	     window = window->next)
+		note_timer(window);
+	store_unlock(&session.store);
+	return 0;
 }

@@ -234,7 +234,8 @@ read_field_label(const char *key, const char *text,
 		return true;
 	}
 	for (int state = 0;
-	     state < VM_STATE_COUNT && strcmp(key, LABEL_STATE) == 0; state++) {
+	     state < SAMPLE_STATE_COUNT && strcmp(key, LABEL_STATE) == 0;
+	     state++) {
 		if (strcmp(text, vm_state_name(state)) == 0) {
 			sample->state = state;
 			return true;

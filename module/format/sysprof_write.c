@@ -152,6 +152,7 @@ encode_record(void *context, const struct aggregate *aggregate)
 {
 	struct encoder *encoder = context;
 	struct aggregate_key key = aggregate->key;
+	key.state = state_in_vm(key.state);
 	buffer_truncate(&encoder->record, 0);
 	const struct profile *part = encoder->part;
 	size_t depth = 0;

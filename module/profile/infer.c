@@ -68,6 +68,10 @@ infer_function(struct profile *profile, uint32_t name, uint32_t file,
 static enum vm_state
 state_of_marker(const char *marker)
 {
+	if (strcmp(marker, FRAME_NAME_BLOCKED) == 0)
+		return STATE_BLOCKED;
+	if (strcmp(marker, FRAME_NAME_IDLE) == 0)
+		return STATE_IDLE;
 	for (int state = 0; state < VM_STATE_COUNT; state++) {
 		const char *frame = vm_state_frame(state),
 			   *name = vm_state_name(state);
@@ -118,11 +122,11 @@ count_sample(struct profile *profile, struct profile_sample *sample,
 {
 	struct stack_facts facts = examine_stack(profile, sample->stack);
 	struct report *report = &profile->report;
-	if (sample->state == VM_STATE_COUNT)
+	/* Files of version 0.1 give a wait one of the VM's states. */
+	if (sample->state == VM_STATE_COUNT || state_is_wait(facts.state))
 		sample->state =
 			facts.state != VM_STATE_COUNT ? facts.state : VM_INTERP;
-	report->samples += count;
-	report->vmstate[sample->state] += count;
+	report_count(report, sample->state, count);
 	report->truncated += facts.is_truncated ? count : 0;
 	report->dropped += facts.is_dropped ? count : 0;
 	report->outside_vm +=

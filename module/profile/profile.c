@@ -142,6 +142,11 @@ profile_add_marker(struct profile *profile, uint32_t caller, const char *name)
 uint32_t
 profile_add_state(struct profile *profile, enum vm_state state)
 {
+	if (state_is_wait(state))
+		return profile_add_marker(profile, 0,
+					  state == STATE_IDLE
+						  ? FRAME_NAME_IDLE
+						  : FRAME_NAME_BLOCKED);
 	char name[16];
 	snprintf(name, sizeof(name), "[%s]", vm_state_name(state));
 	return profile_add_marker(profile, 0, name);

@@ -15,6 +15,8 @@ const char *const mode_names[MODE_COUNT] = {"D", "L", "C"};
 const char *const clock_names[PROFILE_CLOCK_COUNT] = {"cpu", "wall"};
 const char *const engine_names[ENGINE_COUNT] = {"async", "jit.profile",
 						"sysprof"};
+static const char *const timer_names[TIMER_COUNT] = {"", "tick", "perf",
+						     "mixed"};
 static const char *const origin_names[ORIGIN_COUNT] = {
 	"lua", "http", "scrape", "file", "history", "heap", "c"};
 const char *const kind_names[KIND_COUNT] = {"profiler", "profiler", "history",
@@ -39,10 +41,23 @@ report_warn(struct report *report, const char *format, ...)
 }
 
 void
+report_count(struct report *report, enum vm_state state, uint64_t samples)
+{
+	report->samples += samples;
+	if (state < VM_STATE_COUNT)
+		report->vmstate[state] += samples;
+	else if (state == STATE_BLOCKED)
+		report->blocked += samples;
+	else if (state == STATE_IDLE)
+		report->idle += samples;
+}
+
+void
 report_clear_counters(struct report *report)
 {
 	report->samples = report->overruns = report->dropped =
 		report->truncated = report->outside_vm = 0;
+	report->blocked = report->idle = 0;
 	memset(report->vmstate, 0, sizeof(report->vmstate));
 }
 
@@ -56,6 +71,8 @@ report_add_counters(struct report *report, const struct report *other)
 	report->dropped += other->dropped;
 	report->truncated += other->truncated;
 	report->outside_vm += other->outside_vm;
+	report->blocked += other->blocked;
+	report->idle += other->idle;
 	for (int state = 0; state < VM_STATE_COUNT; state++)
 		report->vmstate[state] += other->vmstate[state];
 }
@@ -79,6 +96,7 @@ report_merge(struct report *report, const struct report *other)
 			    report->duration_ns + other->duration_ns);
 	}
 	report->running |= other->running;
+	report->timer |= other->timer;
 	report->mode = MAX(report->mode, other->mode);
 	report_add_counters(report, other);
 	for (int i = 0; i < other->warning_count; i++)
@@ -148,6 +166,9 @@ report_to_json(const struct report *report)
 			 json_string(clock_names[report->clock]));
 	json = json_with(json, "engine",
 			 json_string(engine_names[report->engine]));
+	if (report->timer != TIMER_UNKNOWN)
+		json = json_with(json, "timer",
+				 json_string(timer_names[report->timer]));
 	json = json_with(json, "warnings", report_warnings_to_json(report));
 	json = json_with(json, "started", json_time(report->started_ns));
 	json = json_with(json, "duration",
@@ -162,6 +183,8 @@ report_to_json(const struct report *report)
 	json = json_with(json, "dropped", json_count(report->dropped));
 	json = json_with(json, "truncated", json_count(report->truncated));
 	json = json_with(json, "outside_vm", json_count(report->outside_vm));
+	json = json_with(json, "blocked", json_count(report->blocked));
+	json = json_with(json, "idle", json_count(report->idle));
 	return json_with(json, "vmstate", json_states(report));
 }
 
@@ -204,6 +227,7 @@ report_from_json(const json_t *json, struct report *report)
 		.clock = choice_at(json, "clock", clock_names,
 				   PROFILE_CLOCK_COUNT),
 		.engine = choice_at(json, "engine", engine_names, ENGINE_COUNT),
+		.timer = choice_at(json, "timer", timer_names, TIMER_COUNT),
 		.measure =
 			choice_at(json, "view", measure_names, MEASURE_COUNT),
 		.interval_ns = number_at(json, "interval", NS_PER_MS) +
@@ -218,6 +242,8 @@ report_from_json(const json_t *json, struct report *report)
 		.dropped = number_at(json, "dropped", 1),
 		.truncated = number_at(json, "truncated", 1),
 		.outside_vm = number_at(json, "outside_vm", 1),
+		.blocked = number_at(json, "blocked", 1),
+		.idle = number_at(json, "idle", 1),
 	};
 	snprintf(report->hostname, sizeof(report->hostname), "%s",
 		 text_at(json, "hostname"));

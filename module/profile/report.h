@@ -23,6 +23,15 @@ enum profile_engine {
 	ENGINE_COUNT
 };
 
+/** What has timed the samples. A profile that had both is mixed. */
+enum profile_timer {
+	TIMER_UNKNOWN,
+	TIMER_TICK,
+	TIMER_PERF,
+	TIMER_MIXED = TIMER_TICK | TIMER_PERF,
+	TIMER_COUNT
+};
+
 /** What a sample's count means: intervals, or else bytes. */
 enum profile_measure {
 	MEASURE_TIME,
@@ -87,6 +96,7 @@ struct report {
 	enum profile_mode mode;
 	enum profile_clock clock;
 	enum profile_engine engine;
+	enum profile_timer timer;
 	enum profile_measure measure;
 	/**
 	 * For a measure of memory, the mean number of bytes between samples.
@@ -98,7 +108,8 @@ struct report {
 	int64_t cpu_ns, other_threads_cpu_ns;
 	/** `dropped`, `truncated` and `outside_vm` are parts of `samples`. */
 	uint64_t samples, overruns, dropped, truncated, outside_vm;
-	uint64_t vmstate[VM_STATE_COUNT];
+	/** These add up to `samples`. */
+	uint64_t vmstate[VM_STATE_COUNT], blocked, idle;
 	int warning_count;
 	char warnings[WARNING_COUNT_MAX][WARNING_SIZE_MAX];
 };
@@ -106,6 +117,10 @@ struct report {
 /** Adds a warning, unless it is there already or the list is full. */
 __attribute__((format(printf, 2, 3))) void
 report_warn(struct report *report, const char *format, ...);
+
+/** Adds to `samples`, and to the counter of that state. */
+void
+report_count(struct report *report, enum vm_state state, uint64_t samples);
 
 void
 report_clear_counters(struct report *report);

@@ -2,29 +2,30 @@
  * Sends SIGPROF to a thread as it uses CPU time. Any thread; the caller
  * serializes.
  *
- * A POSIX timer works everywhere, but fires only on the kernel's tick. For
- * shorter intervals a perf task clock ticks in user code, and the timer stays
- * beside it to carry the kernel's time to the code that caused it.
+ * A POSIX timer works everywhere, but fires only on the kernel's tick, with
+ * which a program can keep step. So wherever it is allowed, a perf task clock
+ * ticks in user code, and the timer stays beside it to carry the kernel's time
+ * to the code that caused it.
  */
 #pragma once
 
-#include "capture/cpu_account.h"
+#include "capture/sigprof.h"
+#include "profile/report.h"
 #include "sampler/target.h"
 
 struct cpu_timers {
 	struct cpu_account *account;
+	struct pacer *pacer;
 	pid_t thread;
-	timer_t timer;
 	/** The task clock is yet to be opened. */
 	bool wants_event;
-	int event_fd;
 	/** Counts the starts, each of which outdates an opening under way. */
 	uint32_t turn;
 };
 
-/** Sets `shortfall` if a task clock is needed and not to be had. */
+/** Opens the capture's account. Sets `shortfall` if there is no task clock. */
 int
-cpu_timers_start(struct cpu_timers *timers, struct cpu_account *account,
+cpu_timers_start(struct cpu_timers *timers, struct cpu_capture *capture,
 		 const struct target *target, struct error *shortfall,
 		 struct error *error);
 
@@ -38,6 +39,10 @@ cpu_timers_complete(struct cpu_timers *timers, pthread_mutex_t *lock);
 /** Asks for a new task clock if the host has closed the descriptor. */
 void
 cpu_timers_check(struct cpu_timers *timers);
+
+/** What times the samples now, or will in a moment. */
+enum profile_timer
+cpu_timers_kind(const struct cpu_timers *timers);
 
 /** A tick may still be pending afterwards. */
 void

@@ -17,9 +17,8 @@ async_start(struct sampler *sampler, const struct sampling *sampling,
 	cpu->walker = sampler->walkers[SOURCE_CPU];
 	cpu->recorder = sampler->recorders[SOURCE_CPU];
 	cpu->wants_frames = sampling->mode != MODE_COUNTERS;
-	cpu_account_open(&cpu->account, sampler->target.cpu_clock,
-			 sampling->interval);
-	if (cpu_timers_start(&sampler->timers, &cpu->account, &sampler->target,
+	cpu->interval_ns = sampling->interval;
+	if (cpu_timers_start(&sampler->timers, cpu, &sampler->target,
 			     &sampler->shortfall, error) != 0)
 		return -1;
 	sigprof_open(cpu);

@@ -9,7 +9,7 @@
 
 #include "os/descriptors.h"
 
-enum { LINE_SIZE = 256 };
+enum { LINE_SIZE = 256, STATUS_SIZE = 4096 };
 
 static void
 open_file(struct thread_file *file, pid_t thread, const char *name)
@@ -73,4 +73,16 @@ thread_status_delay_ns(struct thread_status *status)
 	char line[LINE_SIZE];
 	const char *second = strchr(read_line(&status->schedule, line), ' ');
 	return second != NULL ? strtoll(second, NULL, 10) : 0;
+}
+
+bool
+thread_is_unfiltered(pid_t thread)
+{
+	struct thread_file file;
+	open_file(&file, thread, "status");
+	char text[STATUS_SIZE];
+	ssize_t size = file.fd >= 0 ? read(file.fd, text, sizeof(text) - 1) : 0;
+	descriptor_close(file.fd);
+	text[size > 0 ? size : 0] = '\0';
+	return strstr(text, "\nSeccomp:\t0\n") != NULL;
 }

@@ -37,3 +37,7 @@ thread_status_blocked(struct thread_status *status, struct registers *registers,
  */
 int64_t
 thread_status_delay_ns(struct thread_status *status);
+
+/** True only if the thread is known to have no seccomp filter. */
+bool
+thread_is_unfiltered(pid_t thread);

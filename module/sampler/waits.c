@@ -14,22 +14,16 @@
 /** A look takes tens of microseconds, and a wake-up more. */
 #define PERIOD_MIN_NS NS_PER_MS
 
+/** We do not do it ourselves: it opens the host's memory to its new user. */
+#define CURE_FOR_ACCESS                                                        \
+	"; after a change of user, set coredump = true in Tarantool, or call " \
+	"prctl(PR_SET_DUMPABLE, 1)"
+
 /**
  * Time that no look explains, such as what a hypervisor takes, expires after so
  * many.
  */
 enum { PERIODS_OWED_MAX = 20 };
-
-/**
- * Others may wait for one descriptor in poll(), but only a loop has an epoll
- * set.
- */
-static bool
-is_idle(long call, bool has_lua)
-{
-	enum wait_kind kind = arch_wait_kind(call);
-	return kind == WAIT_EPOLL || (kind == WAIT_POLL && !has_lua);
-}
 
 static void
 record_wait(struct sampler *sampler, long call)
@@ -37,13 +31,15 @@ record_wait(struct sampler *sampler, long call)
 	struct waits *waits = &sampler->waits;
 	struct recorder *recorder = sampler->recorders[SOURCE_WAITS];
 	struct walker *walker = sampler->walkers[SOURCE_WAITS];
-	if (is_idle(call, walker->has_met_lua)) {
-		waits->facts = (struct sample_facts){.state = VM_INTERP,
-						     .is_outside_vm = true};
+	/* Lua code that polls holds up the loop that has called it. */
+	if (arch_call_polls(call) && !walker->has_met_lua) {
+		waits->facts = (struct sample_facts){.state = STATE_IDLE};
 		recorder_add_marker(recorder, FRAME_IDLE, VM_INTERP);
 		return;
 	}
 	waits->facts = walker->stack.facts;
+	waits->facts.state = STATE_BLOCKED;
+	waits->facts.is_outside_vm = false;
 	waits->facts.leaf++;
 	recorder_add_marker(recorder, FRAME_BLOCKED, VM_INTERP);
 	recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);
@@ -160,8 +156,9 @@ waits_start(struct sampler *sampler, const struct sampling *sampling,
 			       &cause) != 0) {
 		thread_status_close(&waits->status);
 		return error_set(error, ENOTSUP,
-				 "the wall clock does not work here: %s",
-				 cause.message);
+				 "the wall clock does not work here: %s%s",
+				 cause.message,
+				 cause.code == EACCES ? CURE_FOR_ACCESS : "");
 	}
 	struct recorder *cpu = sampler->recorders[SOURCE_CPU];
 	sampler->recorders[SOURCE_WAITS]->salt = cpu->salt;

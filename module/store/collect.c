@@ -139,7 +139,7 @@ store_intern_labels(struct store *store, const struct sample_labels *labels,
 
 /** Without its stack, labels and time. */
 static struct window_sample
-sample_of(enum record_source source, const struct sample_record *record)
+sample_of(const struct sample_record *record)
 {
 	const struct sample_facts *facts = &record->facts;
 	return (struct window_sample){.count = 1,
@@ -147,17 +147,16 @@ sample_of(enum record_source source, const struct sample_record *record)
 				      .trace = facts->trace,
 				      .state = facts->state,
 				      .is_truncated = facts->is_truncated,
-				      .is_outside_vm = facts->is_outside_vm,
-				      .is_wait = source == SOURCE_WAITS};
+				      .is_outside_vm = facts->is_outside_vm};
 }
 
 /** One sample as a window of this mode keeps it, without its time and count. */
 static struct window_sample
-store_intern_sample(struct store *store, enum record_source source,
-		    const struct sample_record *record, enum profile_mode mode)
+store_intern_sample(struct store *store, const struct sample_record *record,
+		    enum profile_mode mode)
 {
 	const struct sample_facts *facts = &record->facts;
-	struct window_sample sample = sample_of(source, record);
+	struct window_sample sample = sample_of(record);
 	if (mode == MODE_STACK)
 		sample.stack = store_intern_stack(store, record->frames,
 						  record->frame_count);
@@ -217,7 +216,7 @@ store_add_sample(struct store *store, struct channel *channel,
 			continue;
 		struct window_sample *sample = &by_mode[window->report.mode];
 		if (sample->samples == 0)
-			*sample = store_intern_sample(store, source, record,
+			*sample = store_intern_sample(store, record,
 						      window->report.mode);
 		sample->count = count;
 		if (source == SOURCE_HEAP)
@@ -232,7 +231,7 @@ store_add_sample(struct store *store, struct channel *channel,
 static void
 store_add_dropped(struct store *store, struct channel *channel)
 {
-	for (int state = 0; state < VM_STATE_COUNT; state++) {
+	for (int state = 0; state < SAMPLE_STATE_COUNT; state++) {
 		if (channel->dropped[state].samples == 0)
 			continue;
 		uint64_t samples =
@@ -333,8 +332,8 @@ count_waiting(const struct window *window, int64_t *remainder_ns,
 	     at += ring_at(ring, at)->size) {
 		if (ring_at(ring, at)->type != RECORD_SAMPLE)
 			continue;
-		struct window_sample sample = sample_of(
-			channel->source, (const void *)ring_at(ring, at));
+		struct window_sample sample =
+			sample_of((const void *)ring_at(ring, at));
 		sample.count = count_in(window, remainder_ns, channel, at);
 		if (sample.count > 0)
 			window_sample_count(&sample, report);

@@ -299,7 +299,7 @@ store_export(struct store *store, struct window *window,
 	mark->sample_count = translation.end;
 	memcpy(mark->lost, window->lost, sizeof(mark->lost));
 	int status = translation_finish(&translation, error);
-	for (int state = 0; state < VM_STATE_COUNT; state++)
+	for (int state = 0; state < SAMPLE_STATE_COUNT; state++)
 		add_lost(profile, state, mark->lost[state] - from.lost[state]);
 	return status;
 }
@@ -310,7 +310,7 @@ store_export_span(struct store *store, struct window *window, int64_t from_ns,
 {
 	struct translation translation =
 		translation_begin(store, window, profile);
-	uint64_t lost[VM_STATE_COUNT] = {0};
+	uint64_t lost[SAMPLE_STATE_COUNT] = {0};
 	int status = history_select(window, from_ns, to_ns, &translation.range,
 				    &profile->report, error);
 	translation.is_span = true;
@@ -319,7 +319,7 @@ store_export_span(struct store *store, struct window *window, int64_t from_ns,
 	if (translation.range.to_ms == UINT32_MAX)
 		memcpy(lost, window->lost, sizeof(lost));
 	status |= translation_finish(&translation, error);
-	for (int state = 0; state < VM_STATE_COUNT; state++)
+	for (int state = 0; state < SAMPLE_STATE_COUNT; state++)
 		add_lost(profile, state, lost[state]);
 	return status;
 }

@@ -6,7 +6,7 @@
 /** How much of a window has been read. All zeroes is its start. */
 struct window_mark {
 	uint32_t sample_count;
-	uint64_t lost[VM_STATE_COUNT];
+	uint64_t lost[SAMPLE_STATE_COUNT];
 };
 
 /**

@@ -18,8 +18,9 @@ void
 history_count(const struct window_sample *sample, struct report *report)
 {
 	window_sample_count(sample, report);
-	report->cpu_ns +=
-		sample->is_wait ? 0 : sample->count * report->interval_ns;
+	report->cpu_ns += state_is_wait(sample->state)
+				  ? 0
+				  : sample->count * report->interval_ns;
 }
 
 /** Makes a whole window's report that of a range, without its samples. */
@@ -45,10 +46,9 @@ narrow(const struct window *window, struct window_range range,
 	/*
 	 * What found no room has no time of its own, and counts as the latest.
 	 */
-	for (int state = 0; range.to_ms == UINT32_MAX && state < VM_STATE_COUNT;
-	     state++) {
-		report->samples += window->lost[state];
-		report->vmstate[state] += window->lost[state];
+	for (int state = 0;
+	     range.to_ms == UINT32_MAX && state < SAMPLE_STATE_COUNT; state++) {
+		report_count(report, state, window->lost[state]);
 		report->dropped += window->lost[state];
 	}
 }
@@ -142,7 +142,7 @@ history_drop_rows(struct window *window, struct budget *budget,
 static void
 keep_lost(struct window *window, struct budget *budget)
 {
-	for (int state = 0; state < VM_STATE_COUNT; state++) {
+	for (int state = 0; state < SAMPLE_STATE_COUNT; state++) {
 		while (window->lost[state] > 0) {
 			uint8_t count = MIN(window->lost[state], UINT8_MAX);
 			struct window_sample sample = {

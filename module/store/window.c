@@ -174,8 +174,7 @@ void
 window_sample_count(const struct window_sample *sample, struct report *report)
 {
 	uint64_t samples = sample->samples;
-	report->samples += samples;
-	report->vmstate[sample->state] += samples;
+	report_count(report, sample->state, samples);
 	report->overruns += sample->count - samples;
 	report->dropped += sample->is_dropped ? samples : 0;
 	report->truncated +=
@@ -206,8 +205,7 @@ window_add_dropped(struct window *window, enum vm_state state, uint64_t samples,
 					   weight_ns);
 	samples = MIN(samples, count);
 	struct report *report = &window->report;
-	report->samples += samples;
-	report->vmstate[state] += samples;
+	report_count(report, state, samples);
 	report->overruns += count - samples;
 	report->dropped += samples;
 	window->lost[state] += count;

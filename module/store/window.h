@@ -23,7 +23,7 @@ struct window_sample {
 	uint16_t trace;
 	uint8_t samples;
 	uint8_t state : 4;
-	bool is_truncated : 1, is_outside_vm : 1, is_dropped : 1, is_wait : 1;
+	bool is_truncated : 1, is_outside_vm : 1, is_dropped : 1;
 };
 
 /** The allocations of one stack, in a window on the heap. */
@@ -57,7 +57,7 @@ struct window {
 	/** Where like samples were put last, to merge those close in time. */
 	uint32_t recent[WINDOW_RECENT_SIZE];
 	/** The counts that found no room. */
-	uint64_t lost[VM_STATE_COUNT];
+	uint64_t lost[SAMPLE_STATE_COUNT];
 	/** Of the history: how much of it is kept. */
 	int64_t keep_ns;
 	/** Of the heap, in place of `samples` and `lost`. */

@@ -1,6 +1,8 @@
 /* What the VM is doing, in sysprof's ten states. Signal-safe. */
 #pragma once
 
+#include <stdbool.h>
+
 /** The order is that of the state byte in a sysprof file. */
 enum vm_state {
 	VM_INTERP,
@@ -13,15 +15,36 @@ enum vm_state {
 	VM_OPT,
 	VM_ASM,
 	VM_TRACE,
+	/** Also stands for a state that is not known. */
 	VM_STATE_COUNT,
+	/* A sample of the wall clock has one of these if nothing runs. */
+	STATE_BLOCKED,
+	STATE_IDLE,
+	SAMPLE_STATE_COUNT,
 };
+
+static inline bool
+state_is_wait(enum vm_state state)
+{
+	return state > VM_STATE_COUNT;
+}
+
+/** For a format that has only the VM's states. */
+static inline enum vm_state
+state_in_vm(enum vm_state state)
+{
+	if (state == STATE_BLOCKED)
+		return VM_CFUNC;
+	return state == STATE_IDLE ? VM_INTERP : state;
+}
 
 static inline const char *
 vm_state_name(enum vm_state state)
 {
-	static const char *const names[VM_STATE_COUNT] = {
-		"INTERP", "LFUNC",  "FFUNC", "CFUNC", "GC",
-		"EXIT",   "RECORD", "OPT",   "ASM",   "TRACE"};
+	static const char *const names[SAMPLE_STATE_COUNT] = {
+		"INTERP", "LFUNC",   "FFUNC", "CFUNC", "GC",
+		"EXIT",   "RECORD",  "OPT",   "ASM",   "TRACE",
+		"",       "BLOCKED", "IDLE"};
 	return names[state];
 }
 
@@ -29,7 +52,7 @@ vm_state_name(enum vm_state state)
 static inline const char *
 vm_state_frame(enum vm_state state)
 {
-	static const char *const frames[VM_STATE_COUNT] = {
+	static const char *const frames[SAMPLE_STATE_COUNT] = {
 		[VM_GC] = "[GC]",
 		[VM_EXIT] = "[trace exit]",
 		[VM_RECORD] = "[JIT compiler]",

@@ -11,7 +11,8 @@ total_count(const struct profile *profile)
 	for (uint32_t i = 0; i < profile->sample_count; i++) {
 		const struct profile_sample *sample = &profile->samples[i];
 		REQUIRE(sample->stack - 1 < profile->stacks.count);
-		REQUIRE(sample->state < VM_STATE_COUNT);
+		REQUIRE(sample->state < SAMPLE_STATE_COUNT &&
+			sample->state != VM_STATE_COUNT);
 		total += sample->count;
 	}
 	return total;

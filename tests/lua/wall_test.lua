@@ -49,6 +49,43 @@ check.test('a pipe and a poll of Lua code are blocked time, in mode L too', func
     assert(select(2, stacks.folded()) >= 10)
 end)
 
+local function states_sum(report)
+    local sum = 0
+    for _, count in pairs(report.vmstate) do sum = sum + count end
+    return sum
+end
+
+for _, mode in ipairs({'C', 'L', 'D'}) do
+    check.test('epoll_wait under Lua code counts as blocked and as no state of the VM, in mode ' .. mode, function()
+        local set = host.libc.epoll_create(1)
+        local function wait() check.equal(host.libc.epoll_wait(set, ffi.new('char[16]'), 1, 5), 0) end
+        assert(ljprof.start({clock = 'wall', interval = 1, mode = mode}))
+        repeat wait() until ljprof.report().blocked >= 30 or ljprof.report().duration > 20
+        assert(ljprof.stop())
+        host.libc.close(set)
+        local report = ljprof.report()
+        assert(report.blocked >= 30)
+        check.equal(report.idle, 0)
+        check.equal(states_sum(report) + report.blocked, report.samples)
+        assert(mode == 'L' or stacks.under('[blocked]') >= report.blocked)
+        assert(mode ~= 'C' or stacks.under(';wait (') >= 25)
+    end)
+end
+
+check.test('after a change of user, the refusal names a cure that works', function()
+    host.survives(function(child, child_check)
+        local profiler, ENOTSUP, NOBODY, PR_SET_DUMPABLE = require('ljprof'), 95, 65534, 4
+        -- Without root, the second call has the same effect.
+        child.libc.setuid(NOBODY)
+        child_check.equal(child.libc.prctl(PR_SET_DUMPABLE, 0), 0)
+        child_check.fails(ENOTSUP, 'coredump = true', profiler.start({clock = 'wall'}))
+        child_check.equal(child.libc.prctl(PR_SET_DUMPABLE, 1), 0)
+        assert(profiler.start({clock = 'wall'}))
+        repeat child.libc.poll(nil, 0, 30) until profiler.report().blocked > 0 or profiler.report().duration > 20
+        assert(profiler.report().blocked > 0)
+    end)
+end)
+
 check.test('waiting for a CPU after a sleep counts once, and not as blocked', function()
     host.survives(function(child, child_check)
         local profiler, child_stacks = require('ljprof'), require('stacks')
@@ -79,6 +116,9 @@ if check.is_tarantool then
         require('fiber').sleep(0.5)
         local counts, total = stacks.folded({}, ljprof.history)
         assert(counts['[idle]'] > 0.8 * total and total > 30, total)
+        local report = ljprof.history.report()
+        assert(report.idle > states_sum(report))
+        check.equal(states_sum(report) + report.blocked + report.idle, report.samples)
     end)
 end
 

@@ -8,7 +8,8 @@ import {FILES, SIGNAL_SAFE} from './source.mjs';
 
 const SAFE = [
   // Async-signal-safe by POSIX.
-  'clock_gettime', 'getpid', 'memcmp', 'memcpy', 'memmove', 'memset', 'pthread_self', 'pthread_sigmask',
+  'clock_getres', 'clock_gettime', 'fcntl', 'getpid', 'timer_settime',
+  'memcmp', 'memcpy', 'memmove', 'memset', 'pthread_self', 'pthread_sigmask',
   'sem_post', 'sigaction', 'sigaddset', 'sigemptyset', 'sigismember', 'strchr', 'strcmp', 'strlen', 'strnlen',
   // In glibc, these take no lock and allocate nothing.
   '__errno_location', '__stack_chk_fail', 'syscall',

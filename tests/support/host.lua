@@ -18,6 +18,7 @@ ffi.cdef([[
     int acts_touch_memory(size_t size);
     int acts_block_heap_growth(void);
     int acts_keep_pages(void);
+    int acts_forbid_perf(int kills);
 
     /* Under names of our own, since Tarantool declares some of them in its way. */
     int host_getpid(void) asm("getpid");
@@ -29,6 +30,9 @@ ffi.cdef([[
     void host_exit(int status) asm("_exit");
     void host_exit_orderly(int status) asm("exit");
     int host_poll(void *descriptors, unsigned long count, int ms) asm("poll");
+    int host_epoll_create(int size) asm("epoll_create");
+    int host_epoll_wait(int set, void *events, int count, int ms) asm("epoll_wait");
+    int host_prctl(int option, unsigned long value) asm("prctl");
     int host_nanosleep(const long *duration, long *left) asm("nanosleep");
     int host_fileno(void *file) asm("fileno");
     int host_setrlimit(int resource, const long *limits) asm("setrlimit");

@@ -182,9 +182,9 @@ acts_fill_small_fiber(void)
 	run_as_fiber(spin_at_the_brim, SMALL_FIBER);
 }
 
-/** Fails a system call whose third argument passes a test against `value`. */
+/** Stops a system call whose third argument passes a test against `value`. */
 static int
-refuse(unsigned call, unsigned test, unsigned value, unsigned cause)
+refuse(unsigned call, unsigned test, unsigned value, unsigned action)
 {
 	struct sock_filter rules[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
@@ -193,7 +193,7 @@ refuse(unsigned call, unsigned test, unsigned value, unsigned cause)
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
 			 offsetof(struct seccomp_data, args[2])),
 		BPF_JUMP(BPF_JMP | test | BPF_K, value, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | cause),
+		BPF_STMT(BPF_RET | BPF_K, action),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog filter = {sizeof(rules) / sizeof(rules[0]), rules};
@@ -205,14 +205,25 @@ refuse(unsigned call, unsigned test, unsigned value, unsigned cause)
 int
 acts_forbid_executable_memory(void)
 {
-	return refuse(SYS_mprotect, BPF_JSET, PROT_EXEC, EPERM);
+	return refuse(SYS_mprotect, BPF_JSET, PROT_EXEC,
+		      SECCOMP_RET_ERRNO | EPERM);
 }
 
 /** What mlockall() does to this thread's madvise(), without the privilege. */
 int
 acts_keep_pages(void)
 {
-	return refuse(SYS_madvise, BPF_JEQ, MADV_DONTNEED, EINVAL);
+	return refuse(SYS_madvise, BPF_JEQ, MADV_DONTNEED,
+		      SECCOMP_RET_ERRNO | EINVAL);
+}
+
+/** As systemd's SystemCallFilter does, with or without an error number. */
+int
+acts_forbid_perf(int kills)
+{
+	return refuse(SYS_perf_event_open, BPF_JGE, 0,
+		      kills ? SECCOMP_RET_KILL_PROCESS
+			    : SECCOMP_RET_ERRNO | EPERM);
 }
 
 /** In small pages, which make a fork slow. */

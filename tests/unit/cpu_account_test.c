@@ -17,11 +17,12 @@ static int64_t
 kernel_tick_weight(uintptr_t pc, int64_t gap_ns)
 {
 	cpu_account_tick(&account, &(siginfo_t){.si_code = POLL_IN},
-			 (struct tick){IN_LOOP, NS_PER_SECOND});
+			 (struct tick){IN_LOOP, .time_ns = NS_PER_SECOND});
 	account.charged_ns = clock_ns(account.id) - kernel_tick_ns();
 	account.system_ns -= kernel_tick_ns();
-	return cpu_account_tick(&account, &(siginfo_t){.si_code = SI_TIMER},
-				(struct tick){pc, NS_PER_SECOND + gap_ns});
+	return cpu_account_tick(
+		&account, &(siginfo_t){.si_code = SI_TIMER},
+		(struct tick){pc, .time_ns = NS_PER_SECOND + gap_ns});
 }
 
 static void

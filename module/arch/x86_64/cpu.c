@@ -46,14 +46,26 @@ arch_recover(ucontext_t *context)
 	return false;
 }
 
-enum wait_kind
-arch_wait_kind(long call)
+bool
+arch_call_polls(long call)
 {
 	enum { EPOLL_PWAIT2 = 441 };
-	if (call == SYS_epoll_wait || call == SYS_epoll_pwait ||
-	    call == EPOLL_PWAIT2)
-		return WAIT_EPOLL;
-	bool polls = call == SYS_poll || call == SYS_ppoll ||
-		     call == SYS_select || call == SYS_pselect6;
-	return polls ? WAIT_POLL : WAIT_OTHER;
+	return call == SYS_epoll_wait || call == SYS_epoll_pwait ||
+	       call == EPOLL_PWAIT2 || call == SYS_poll || call == SYS_ppoll ||
+	       call == SYS_select || call == SYS_pselect6;
+}
+
+bool
+arch_leaves_kernel(const mcontext_t *context)
+{
+	/*
+	 * `syscall` leaves the address after it in rcx, and a restart steps
+	 * back over it. A fault sets the resume flag.
+	 */
+	enum { SYSCALL_SIZE = 2, RESUME_FLAG = 1 << 16 };
+	const greg_t *saved = context->gregs;
+	uintptr_t distance =
+		(uintptr_t)saved[REG_RCX] - (uintptr_t)saved[REG_RIP];
+	return distance == 0 || distance == SYSCALL_SIZE ||
+	       (saved[REG_EFL] & RESUME_FLAG) != 0;
 }

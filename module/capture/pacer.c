@@ -1,0 +1,92 @@
+/* Sets the clocks for the next sample. Signal-safe. */
+#include "capture/pacer.h"
+
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "os/descriptors.h"
+
+#define OFFSET_RANGE (INT64_C(1) << 32)
+#define GOLDEN_STEP UINT32_C(0x9e3779b9)
+/** Without some chance, there would be periods that fit the golden ratio. */
+#define DITHER_RANGE (UINT32_C(1) << 27)
+
+/** Setting a period is dear, so a short one holds for about this long. */
+#define HOLD_NS (4 * NS_PER_MS)
+/** A signal of the task clock that is this late was lost in the kernel. */
+#define LATE_NS (NS_PER_MS / 2)
+/** The timer goes on for so many intervals after its last sign of use. */
+enum { TIMER_GRACE_INTERVALS = 50 };
+
+void
+pacer_open(struct pacer *pacer, const struct cpu_account *account)
+{
+	pacer->event_fd = -1;
+	pacer->period_ns = account->interval_ns;
+	pacer->signals_left = 1;
+	pacer->offset = OFFSET_RANGE / 2;
+	pacer->random = clock_ns(CLOCK_MONOTONIC);
+	pacer->timer_needed_until_ns = 0;
+}
+
+int64_t
+pacer_next_period(struct pacer *pacer, int64_t interval_ns)
+{
+	pacer->random = hash_mix(pacer->random, 1);
+	uint32_t offset = pacer->offset + GOLDEN_STEP - DITHER_RANGE / 2 +
+			  (uint32_t)(pacer->random % DITHER_RANGE);
+	int64_t shift = (int64_t)offset - pacer->offset;
+	pacer->offset = offset;
+	pacer->signals_left = MAX(HOLD_NS / interval_ns, 1);
+	return interval_ns + interval_ns * shift / OFFSET_RANGE;
+}
+
+static void
+change_period(struct pacer *pacer, int64_t interval_ns)
+{
+	int64_t period_ns = pacer_next_period(pacer, interval_ns);
+	int fd = pacer->event_fd;
+	if (descriptor_is_ours(fd) &&
+	    syscall(SYS_ioctl, fd, PERF_EVENT_IOC_PERIOD, &period_ns) == 0)
+		pacer->period_ns = period_ns;
+}
+
+/** A thread that stays out of the kernel is spared the timer's signals. */
+static void
+put_off_timer(const struct pacer *pacer, int64_t interval_ns)
+{
+	struct itimerspec times = {
+		.it_interval = timespec_from_ns(interval_ns),
+		.it_value = timespec_from_ns(pacer->period_ns + LATE_NS)};
+	timer_settime(pacer->timer, 0, &times, NULL);
+}
+
+int64_t
+pacer_tick(struct pacer *pacer, struct cpu_account *account,
+	   const siginfo_t *info, struct tick tick)
+{
+	if (!account->has_task_clock)
+		return cpu_account_tick(account, info, tick);
+	int64_t interval_ns = account->interval_ns;
+	bool is_timer = info->si_code == SI_TIMER;
+	if (!is_timer)
+		account->lead_ns += interval_ns - pacer->period_ns;
+	int64_t weight = cpu_account_tick(account, info, tick);
+	bool is_timer_needed =
+		account->charged_ns < pacer->timer_needed_until_ns;
+	if (is_timer) {
+		if (weight > 0 || !is_timer_needed)
+			pacer->timer_needed_until_ns =
+				account->charged_ns +
+				TIMER_GRACE_INTERVALS * interval_ns;
+		return weight;
+	}
+	if (--pacer->signals_left == 0)
+		change_period(pacer, interval_ns);
+	if (!account->sees_each_tick && !is_timer_needed)
+		put_off_timer(pacer, interval_ns);
+	return weight;
+}

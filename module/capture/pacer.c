@@ -12,10 +12,11 @@
 #define OFFSET_RANGE (INT64_C(1) << 32)
 #define GOLDEN_STEP UINT32_C(0x9e3779b9)
 /** Without some chance, there would be periods that fit the golden ratio. */
-#define DITHER_RANGE (UINT32_C(1) << 27)
+#define DITHER_RANGE (UINT32_C(1) << 25)
 
-/** Setting a period is dear, so a short one holds for about this long. */
-#define HOLD_NS (4 * NS_PER_MS)
+/** Setting a period is dear, so short intervals keep an offset for a while. */
+#define HELD_INTERVAL_MAX_NS (4 * NS_PER_MS)
+#define HOLD_NS (8 * NS_PER_MS)
 /** A signal of the task clock that is this late was lost in the kernel. */
 #define LATE_NS (NS_PER_MS / 2)
 /** The timer goes on for so many intervals after its last sign of use. */
@@ -35,21 +36,23 @@ pacer_open(struct pacer *pacer, const struct cpu_account *account)
 int64_t
 pacer_next_period(struct pacer *pacer, int64_t interval_ns)
 {
+	if (--pacer->signals_left > 0)
+		return interval_ns;
+	pacer->signals_left =
+		interval_ns < HELD_INTERVAL_MAX_NS ? HOLD_NS / interval_ns : 1;
 	pacer->random = hash_mix(pacer->random, 1);
 	uint32_t offset = pacer->offset + GOLDEN_STEP - DITHER_RANGE / 2 +
 			  (uint32_t)(pacer->random % DITHER_RANGE);
 	int64_t shift = (int64_t)offset - pacer->offset;
 	pacer->offset = offset;
-	pacer->signals_left = MAX(HOLD_NS / interval_ns, 1);
 	return interval_ns + interval_ns * shift / OFFSET_RANGE;
 }
 
 static void
-change_period(struct pacer *pacer, int64_t interval_ns)
+set_period(struct pacer *pacer, int64_t period_ns)
 {
-	int64_t period_ns = pacer_next_period(pacer, interval_ns);
 	int fd = pacer->event_fd;
-	if (descriptor_is_ours(fd) &&
+	if (period_ns != pacer->period_ns && descriptor_is_ours(fd) &&
 	    syscall(SYS_ioctl, fd, PERF_EVENT_IOC_PERIOD, &period_ns) == 0)
 		pacer->period_ns = period_ns;
 }
@@ -84,8 +87,7 @@ pacer_tick(struct pacer *pacer, struct cpu_account *account,
 				TIMER_GRACE_INTERVALS * interval_ns;
 		return weight;
 	}
-	if (--pacer->signals_left == 0)
-		change_period(pacer, interval_ns);
+	set_period(pacer, pacer_next_period(pacer, interval_ns));
 	if (!account->sees_each_tick && !is_timer_needed)
 		put_off_timer(pacer, interval_ns);
 	return weight;

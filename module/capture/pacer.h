@@ -13,8 +13,8 @@ struct pacer {
 	timer_t timer;
 	/** The task clock, or -1. */
 	_Atomic int event_fd;
-	/** The task clock's period, and for how many more signals it holds. */
 	_Atomic int64_t period_ns;
+	/** Until the offset moves. */
 	int64_t signals_left;
 	/** A fraction of 2^32. */
 	uint32_t offset;
@@ -27,7 +27,7 @@ struct pacer {
 void
 pacer_open(struct pacer *pacer, const struct cpu_account *account);
 
-/** The period for the next `signals_left` signals. Sets no clock. */
+/** The time from this signal to the next. Sets no clock. */
 int64_t
 pacer_next_period(struct pacer *pacer, int64_t interval_ns);
 

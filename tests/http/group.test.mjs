@@ -124,3 +124,26 @@ test("a directory that is not the user's alone is refused, and so is another gro
   const {port} = await newGroup(t).join();
   assert.match(await refusal(`port = ${port}, group = '${newGroup(t).directory}'`), /Address already in use/);
 });
+
+test('waits keep their counts through a merge, a range, a filter and a file', async (t) => {
+  const group = newGroup(t);
+  const [first] = await Promise.all([OBEDIENT, OBEDIENT].map(group.join));
+  // In mode L, no frame tells that a sample is a wait.
+  await get(first, '/profile/history/start?clock=wall&interval=2');
+  await get(first, '/profile/start?clock=wall&mode=L&interval=2');
+  await until(async () => (await report(first)).workers.every(({samples}) => samples > 30));
+  const {json: merged} = await get(first, '/profile/stop');
+  const {json: history} = await get(first, '/profile/history/stop');
+  const inStates = ({vmstate}) => Object.values(vmstate).reduce((sum, count) => sum + count);
+  const assertBlocked = (counts) => {
+    assert.ok(counts.blocked > inStates(counts));
+    assert.equal(inStates(counts) + counts.blocked + counts.idle, counts.samples);
+  };
+  const exported = async (path) => (await get(first, `${path}format=viewer`)).json.report;
+  const ofFirst = `label=worker:${first.child.pid}`;
+  assert.match(merged.timer, /^(perf|tick)$/);
+  assert.equal((await exported('/profile/download?')).timer, merged.timer);
+  assert.equal((await exported('/profile/download?')).blocked, merged.blocked);
+  [merged, history, await exported(`/profile/download?${ofFirst}&`), await exported('/profile/history?from=-60&')]
+    .forEach(assertBlocked);
+});

@@ -12,14 +12,16 @@ local function has_perf()
 end
 
 if has_perf() then
-    for _, case in ipairs({{10, 4, 1.5}, {10, 10, 1.5}, {4, 8, 1}, {1, 1, 0.7}, {0.2, 4, 1.1}}) do
+    for _, case in ipairs({{10, 4, 1.5}, {10, 10, 1.5}, {4, 8, 1}, {1, 1, 1}, {0.2, 4, 1.1}}) do
         local interval, period, seconds = unpack(case)
         check.test(('a period of %g ms at an interval of %g ms'):format(period, interval), function()
             local worst = periodic(interval, period, seconds)
             local report = ljprof.report()
             check.equal(report.timer, 'perf')
+            -- Short intervals keep their offset for 8 ms, which matters unless they divide the period finely.
+            local draws = seconds * 1e3 / (period >= 4 * interval and interval or math.max(interval, 8))
             -- A shared CPU makes the phases random, so allow five standard deviations. Lock-step gives 25 or 75.
-            check.near(worst, 0, 5 * math.sqrt(25 * 75 / (seconds * 1e3 / interval)))
+            check.near(worst, 0, 5 * math.sqrt(25 * 75 / draws))
         end)
     end
 

@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "capture/pacer.h"
 
-enum { SAMPLES = 3000, PHASES = 20, QUARTER = PHASES / 4, SEEDS = 20 };
+enum { SAMPLES = 6000, PHASES = 20, QUARTER = PHASES / 4, SEEDS = 20 };
 
 /** Any quarter of the period has 25% of the samples, to within 3 points. */
 static void
@@ -19,8 +19,7 @@ check_pace(int64_t interval_ns, int64_t period_ns, uint64_t seed)
 	for (int i = 0; i < SAMPLES; i++) {
 		time_ns += gap_ns;
 		hits[time_ns % period_ns * PHASES / period_ns]++;
-		if (--pacer.signals_left == 0)
-			gap_ns = pacer_next_period(&pacer, interval_ns);
+		gap_ns = pacer_next_period(&pacer, interval_ns);
 	}
 	for (int phase = 0; phase < PHASES; phase++) {
 		int sum = 0;
@@ -28,9 +27,8 @@ check_pace(int64_t interval_ns, int64_t period_ns, uint64_t seed)
 			sum += hits[(phase + i) % PHASES];
 		assert_in_range(sum, SAMPLES * 22 / 100, SAMPLES * 28 / 100);
 	}
-	int64_t slack_ns = MAX(interval_ns, 4 * NS_PER_MS);
-	assert_in_range(time_ns, SAMPLES * interval_ns - slack_ns,
-			SAMPLES * interval_ns + slack_ns);
+	assert_in_range(time_ns, SAMPLES * interval_ns - interval_ns,
+			SAMPLES * interval_ns + interval_ns);
 }
 
 static void

@@ -83,6 +83,8 @@ struct ljprof_counters {
 	uint64_t samples, overruns, dropped, truncated, outside_vm;
 	uint64_t vmst_interp, vmst_lfunc, vmst_ffunc, vmst_cfunc, vmst_gc,
 		vmst_exit, vmst_record, vmst_opt, vmst_asm, vmst_trace;
+	/** Filled only if `size` is set. */
+	uint64_t blocked, idle;
 };
 
 /**

@@ -164,6 +164,8 @@ counters_to_c(const struct report *report, struct ljprof_counters *counters,
 		.vmst_opt = states[VM_OPT],
 		.vmst_asm = states[VM_ASM],
 		.vmst_trace = states[VM_TRACE],
+		.blocked = report->blocked,
+		.idle = report->idle,
 	};
 	memset(counters, 0, size);
 	memcpy(counters, &known, MIN(size, sizeof(known)));

@@ -139,11 +139,13 @@ test('waits keep their counts through a merge, a range, a filter and a file', as
     assert.ok(counts.blocked > inStates(counts));
     assert.equal(inStates(counts) + counts.blocked + counts.idle, counts.samples);
   };
-  const exported = async (path) => (await get(first, `${path}format=viewer`)).json.report;
+  const exported = async (path) => (await get(first, `${path}format=data`)).json.report;
   const ofFirst = `label=worker:${first.child.pid}`;
   assert.match(merged.timer, /^(perf|tick)$/);
   assert.equal((await exported('/profile/download?')).timer, merged.timer);
   assert.equal((await exported('/profile/download?')).blocked, merged.blocked);
   [merged, history, await exported(`/profile/download?${ofFirst}&`), await exported('/profile/history?from=-60&')]
     .forEach(assertBlocked);
+  const {bytes: body} = await get(first, merged.downloads.pprof);
+  assertBlocked((await ask(first, '/profile/open', {method: 'POST', body})).json.report);
 });

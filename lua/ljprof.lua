@@ -36,6 +36,7 @@ local labels = require('ljprof.labels')
 ---@field unit? string of those values
 ---@field clock string
 ---@field engine string
+---@field timer? 'perf'|'tick'|'mixed' not for the heap or a file
 ---@field warnings string[]
 ---@field started string
 ---@field duration number
@@ -46,6 +47,8 @@ local labels = require('ljprof.labels')
 ---@field dropped integer
 ---@field truncated integer
 ---@field outside_vm integer
+---@field blocked integer
+---@field idle integer
 ---@field vmstate table<string, integer>
 
 ---@class ljprof.DumpOptions

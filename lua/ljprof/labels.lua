@@ -55,13 +55,28 @@ local function labelled(count, ...)
     return pass(pcall(...))
 end
 
+---@param count integer
+---@param is_done boolean
+---@param ... any
+---@return any ...
+local function close(count, is_done, ...)
+    -- This test leaves a snapshot too, without the marker's frame.
+    if count > 0 then
+        pop(label_table)
+    end
+    if not is_done then
+        error((...), 0)
+    end
+    return ...
+end
+
 ---@return string? failure
 ---@return integer? errno
 local function connect()
     local has_ffi, ffi = pcall(require, 'ffi')
     local failure, errno
     if has_ffi then
-        calls, failure, errno = core.label_calls(nil, labelled, holder)
+        calls, failure, errno = core.label_calls(nil, labelled, holder, labels.with_labels, close, pass)
     end
     if calls then
         ---@type any
@@ -220,21 +235,6 @@ local function push_slowly(given)
     end
     holder.given = copy
     return math.max(push(label_table), 0)
-end
-
----@param count integer
----@param is_done boolean
----@param ... any
----@return any ...
-local function close(count, is_done, ...)
-    -- This test leaves a snapshot too, without the marker's frame.
-    if count > 0 then
-        pop(label_table)
-    end
-    if not is_done then
-        error((...), 0)
-    end
-    return ...
 end
 
 ---Calls `fn(...)` under the labels, whatever is wrong with them, and returns or raises what it does.

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "capture/own_frames.h"
 #include "sampler/api_frames.h"
 #include "sampler/thread_status.h"
 #include "sampler/vm_call.h"
@@ -34,7 +35,8 @@ copy_frame(const struct vm *vm, const struct stack_frame *from,
 static void
 backtrace_copy(struct backtrace *backtrace, uint32_t first)
 {
-	const struct stack *stack = &backtrace->walker.stack;
+	struct stack *stack = &backtrace->walker.stack;
+	stack_fold_label_frames(stack, &backtrace->walker.vm);
 	backtrace->state = stack->facts.state;
 	backtrace->count = 0;
 	for (uint32_t i = first; i < stack->count; i++)

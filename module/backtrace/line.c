@@ -55,6 +55,9 @@ backtrace_line_init(struct backtrace_line *line,
 		line->name = lua_builtin_label(frame->number);
 	} else if (frame->kind == FRAME_STATE) {
 		line->name = vm_state_frame(backtrace->state);
+	} else if (frame->kind == FRAME_OWN) {
+		line->kind = FRAME_STATE;
+		line->name = FRAME_NAME_OWN;
 	}
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/pages.h"
 #include "base/util.h"
+#include "capture/own_frames.h"
 
 enum {
 	/* Bounds what the store must keep, and keeps `known` half empty. */
@@ -127,6 +128,7 @@ add_lua(struct recorder *recorder, const struct vm *vm,
 	if (!is_known(recorder, known)) {
 		struct function_origin origin;
 		proto_origin(vm, frame->proto, &origin);
+		origin.fingerprint = proto_fingerprint(vm, frame->proto);
 		define(recorder, known, RECORD_FUNCTION, key, &origin,
 		       origin.chunk);
 	}
@@ -173,8 +175,9 @@ recorder_add_marker(struct recorder *recorder, enum frame_kind kind,
 
 void
 recorder_add_stack(struct recorder *recorder, const struct vm *vm,
-		   const struct stack *stack, uint32_t skipped)
+		   struct stack *stack, uint32_t skipped)
 {
+	stack_fold_label_frames(stack, vm);
 	struct chunk_memo memo = {0};
 	for (uint32_t i = skipped; i < stack->count; i++) {
 		const struct stack_frame *frame = &stack->frames[i];

@@ -44,10 +44,13 @@ recorder_populate(struct recorder *recorder);
 void
 recorder_restart(struct recorder *recorder, uint64_t salt);
 
-/** Adds the frames of a walk to the sample, but for the innermost `skipped`. */
+/**
+ * Adds the frames of a walk to the sample, but for the innermost `skipped` and
+ * those of with_labels(), which it takes out of the stack.
+ */
 void
 recorder_add_stack(struct recorder *recorder, const struct vm *vm,
-		   const struct stack *stack, uint32_t skipped);
+		   struct stack *stack, uint32_t skipped);
 
 /** Adds a Lua frame that the VM's own API has described. `name` may be NULL. */
 void

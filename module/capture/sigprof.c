@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "capture/own_frames.h"
 #include "capture/sample_labels.h"
 #include "signal/chain.h"
 
@@ -30,6 +31,7 @@ take_sample(struct cpu_capture *capture, const siginfo_t *info,
 	struct walker *walker = capture->walker;
 	struct recorder *recorder = capture->recorder;
 	walker_run(walker, signal_chain_peek_mode(context), registers);
+	stack_fold_heap_sampler(&walker->stack, &walker->vm);
 	if (capture->wants_frames)
 		recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);
 	sample_labels_read(&recorder->labels, walker);

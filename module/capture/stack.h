@@ -21,6 +21,8 @@ enum frame_kind {
 	 */
 	FRAME_BLOCKED,
 	FRAME_IDLE,
+	/** Stands for frames of ljprof itself. */
+	FRAME_OWN,
 };
 
 struct stack_frame {

@@ -45,6 +45,8 @@ struct label_table {
 	_Atomic uintptr_t owner;
 	/** The marker's prototype. */
 	uintptr_t marker;
+	/** Those of with_labels() and of its tail calls, which stacks hide. */
+	uintptr_t wrappers[3];
 	/** The Lua value in which with_labels() leaves its table. */
 	uintptr_t given;
 	uint32_t clock;

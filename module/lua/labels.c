@@ -1,12 +1,14 @@
 /* What lua/ljprof/labels.lua needs. The VM's thread. */
 #include <errno.h>
 
+#include "base/util.h"
 #include "hosts/tarantool.h"
 #include "labels/coroutine_labels.h"
 #include "lua/call.h"
 #include "sampler/target.h"
 #include "signal/chain.h"
 #include "store/label_strings.h"
+#include "vm/proto.h"
 
 /** For the FFI, which has this declaration too. */
 struct label_calls {
@@ -17,8 +19,8 @@ struct label_calls {
 };
 
 /**
- * label_calls(nil, marker, holder): a struct label_calls, or nothing where the
- * VM cannot be read.
+ * label_calls(nil, marker, holder, wrappers...): a struct label_calls, or
+ * nothing where the VM cannot be read.
  */
 static int
 run_label_calls(struct call *call)
@@ -35,6 +37,9 @@ run_label_calls(struct call *call)
 		(uintptr_t)lua_topointer(call->L, 3));
 	if (table == NULL)
 		return error_out_of_memory(&call->error);
+	for (int i = 0; i < (int)lengthof(table->wrappers); i++)
+		table->wrappers[i] = proto_of_function(
+			&table->vm, (uintptr_t)lua_topointer(call->L, 4 + i));
 	struct label_calls *calls = lua_newuserdata(call->L, sizeof(*calls));
 	*calls = (struct label_calls){table, label_table_set, label_table_push,
 				      label_table_pop};

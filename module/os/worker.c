@@ -162,6 +162,12 @@ worker_wait_while(_Atomic uint32_t *word, uint32_t value, int64_t deadline)
 	}
 }
 
+bool
+worker_is_current(void)
+{
+	return worker.thread == pthread_self();
+}
+
 void
 worker_yield(void)
 {

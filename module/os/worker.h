@@ -45,6 +45,10 @@ worker_call(void (*run)(void *argument), void *argument, struct error *error);
 bool
 worker_wait_while(_Atomic uint32_t *word, uint32_t value, int64_t deadline);
 
+/** Whether the caller is the worker. */
+bool
+worker_is_current(void);
+
 /** Runs the more urgent jobs that are due. Other threads return at once. */
 void
 worker_yield(void);

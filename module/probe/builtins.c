@@ -1,4 +1,5 @@
-/* Lists the built-in functions of a scratch VM. Runs at the first require. */
+/* Lists the built-in functions of a scratch VM. At the first require, or on the
+ * worker. */
 #include "probe/steps.h"
 
 #include <lauxlib.h>
@@ -44,23 +45,42 @@ static const char list_builtins[] =
 	"  library('buffer:', debug.getmetatable(buffer.new()))\n"
 	"end\n";
 
+struct visit {
+	const struct vm *vm;
+	builtin_visitor *visit;
+};
+
 static int
 note_builtin(lua_State *L)
 {
-	const struct vm *vm = lua_touserdata(L, lua_upvalueindex(1));
-	struct lua_frame frame;
-	if (lua_isfunction(L, 1) &&
-	    frame_from_function(vm, (uintptr_t)lua_topointer(L, 1), &frame))
-		builtin_define(frame.id, lua_tostring(L, 2));
+	const struct visit *visit = lua_touserdata(L, lua_upvalueindex(1));
+	if (lua_isfunction(L, 1))
+		visit->visit(visit->vm, (uintptr_t)lua_topointer(L, 1),
+			     lua_tostring(L, 2));
 	return 0;
+}
+
+void
+builtins_visit(lua_State *scratch, const struct vm *vm, builtin_visitor *visit)
+{
+	if (luaL_loadstring(scratch, list_builtins) != 0)
+		lua_error(scratch);
+	*(struct visit *)lua_newuserdata(scratch, sizeof(struct visit)) =
+		(struct visit){vm, visit};
+	lua_pushcclosure(scratch, note_builtin, 1);
+	lua_call(scratch, 1, 0);
+}
+
+static void
+define_builtin(const struct vm *vm, uintptr_t function, const char *name)
+{
+	struct lua_frame frame;
+	if (frame_from_function(vm, function, &frame))
+		builtin_define(frame.id, name);
 }
 
 void
 builtins_learn(lua_State *scratch, const struct vm *vm)
 {
-	if (luaL_loadstring(scratch, list_builtins) != 0)
-		lua_error(scratch);
-	*(struct vm *)lua_newuserdata(scratch, sizeof(*vm)) = *vm;
-	lua_pushcclosure(scratch, note_builtin, 1);
-	lua_call(scratch, 1, 0);
+	builtins_visit(scratch, vm, define_builtin);
 }

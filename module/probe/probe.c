@@ -75,6 +75,7 @@ probe_objects(lua_State *L, struct vm *vm)
 enum { GLOBAL_WORDS = 1024, OPCODE_COUNT_MIN = 90 };
 
 static uintptr_t interpreter_address;
+static struct object vm_object;
 
 static int
 called_from_interpreter(lua_State *L)
@@ -88,14 +89,13 @@ called_from_interpreter(lua_State *L)
 static bool
 find_interpreter(struct vm *vm, enum peek_mode mode)
 {
-	static struct object object;
 	uintptr_t pc = interpreter_address;
-	while (object_next(&object, mode)) {
-		if (pc < object.code_start || pc >= object.code_end)
+	while (object_next(&vm_object, mode)) {
+		if (pc < vm_object.code_start || pc >= vm_object.code_end)
 			continue;
 		struct cfi_rule rule;
 		struct cfi_function code;
-		cfi_find(mode, object.frame_index, pc, &rule, &code);
+		cfi_find(mode, vm_object.frame_index, pc, &rule, &code);
 		vm->layout.code_start = code.start;
 		vm->layout.code_end = code.end;
 		vm->layout.c_frame_size = rule.offset;
@@ -258,6 +258,7 @@ probe_all(lua_State *L)
 		}
 	}
 	builtins_learn(L, &probed);
+	helpers_prepare(&probed, &vm_object);
 	return 0;
 }
 

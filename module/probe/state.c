@@ -153,8 +153,7 @@ is_trace_array(size_t offset)
 	return trace_by_number(&vm, 1) != 0;
 }
 
-/** Compiling without executable memory kills the process, pcall or not. */
-static bool
+bool
 may_compile(void)
 {
 	enum { PAGE = 4096 };

@@ -19,6 +19,7 @@
 #define FRAME_NAME_DROPPED "[dropped]"
 #define FRAME_NAME_BLOCKED "[blocked]"
 #define FRAME_NAME_IDLE "[idle]"
+#define FRAME_NAME_OWN "[ljprof]"
 
 enum function_kind {
 	FUNCTION_LUA,

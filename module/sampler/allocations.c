@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/pages.h"
 #include "base/util.h"
+#include "capture/own_frames.h"
 #include "capture/sample_labels.h"
 #include "probe/probe.h"
 #include "sampler/sampler.h"
@@ -107,7 +108,7 @@ take_sample(struct sampler *sampler, size_t size)
 	return is_sent ? place : 0;
 }
 
-__attribute__((noinline)) static void *
+HEAP_SAMPLER_ENTRY __attribute__((noinline)) static void *
 allocate_slowly(void *data, void *block, size_t old_size, size_t size,
 		struct wrapper *wrapper)
 {
@@ -159,8 +160,8 @@ allocate(struct wrapper *wrapper, void *data, void *block, size_t old_size,
 }
 
 #define WRAPPER(index)                                                         \
-	static void *allocate_##index(void *data, void *block,                 \
-				      size_t old_size, size_t size)            \
+	HEAP_SAMPLER_ENTRY static void *allocate_##index(                      \
+		void *data, void *block, size_t old_size, size_t size)         \
 	{                                                                      \
 		return allocate(&wrappers[index], data, block, old_size,       \
 				size);                                         \

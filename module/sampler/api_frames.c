@@ -10,6 +10,7 @@ api_frame_read(lua_State *L, int level, struct api_frame *frame)
 	if (!lua_getstack(L, level, &info) || !lua_getinfo(L, "Sln", &info))
 		return false;
 	struct function_origin *origin = &frame->origin;
+	*origin = (struct function_origin){0};
 	bool is_c = *info.what == 'C';
 	origin->first_line =
 		is_c ? LINE_OF_BUILTIN : (uint32_t)info.linedefined;

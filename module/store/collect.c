@@ -49,7 +49,8 @@ store_define(struct store *store, enum record_source source,
 		memcpy(store->bodies.bytes + store->bodies.size, record + 1,
 		       size);
 		store->bodies.size += size;
-		definition->needs_name = record->header.type == RECORD_FUNCTION;
+		definition->is_function = definition->needs_name =
+			record->header.type == RECORD_FUNCTION;
 		store->has_unnamed_functions |= definition->needs_name;
 	}
 	definition->epochs[source] = record->epoch;

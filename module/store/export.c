@@ -2,6 +2,7 @@
 #include "store/export.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -44,6 +45,8 @@ marker_name(const struct record_frame *frame)
 		return FRAME_NAME_BLOCKED;
 	case FRAME_IDLE:
 		return FRAME_NAME_IDLE;
+	case FRAME_OWN:
+		return FRAME_NAME_OWN;
 	default:
 		return FRAME_NAME_TRUNCATED;
 	}
@@ -63,9 +66,16 @@ add_function(const struct translation *translation,
 					    marker_name(raw), "", 0);
 	const struct store_definition *function =
 		store_definition(translation->store, raw->key);
+	const struct function_origin *origin =
+		store_body(translation->store, function);
 	struct lua_label label;
-	lua_label_init(&label, store_body(translation->store, function),
-		       function->name);
+	lua_label_init(&label, origin, function->name);
+	char name[FUNCTION_NAME_MAX + sizeof("~01234567")];
+	if (function->needs_fingerprint) {
+		snprintf(name, sizeof(name), "%s~%08x", label.name,
+			 origin->fingerprint);
+		label.name = name;
+	}
 	return profile_add_function(
 		profile, label.is_builtin ? FUNCTION_BUILTIN : FUNCTION_LUA,
 		label.name, label.file, label.first_line);

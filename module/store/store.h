@@ -25,7 +25,9 @@ struct store_definition {
 	/** When each source last sent it. */
 	uint32_t epochs[SOURCE_COUNT];
 	/** The rest is for functions. An empty name is not known yet. */
-	bool needs_name, is_name_final;
+	bool is_function, needs_name, is_name_final;
+	/** Its name, file and line would not tell it from another. */
+	bool needs_fingerprint;
 	char name[FUNCTION_NAME_MAX];
 	char caller_name[FUNCTION_NAME_MAX];
 };

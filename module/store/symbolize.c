@@ -50,6 +50,68 @@ name_function(struct store *store, uint32_t id, struct source_cache *cache)
 	return cache->shortage;
 }
 
+/** The functions that would be shown alike. */
+struct namesakes {
+	uint64_t label_hash;
+	uint32_t fingerprint;
+	bool differ;
+};
+
+/**
+ * Returns false if memory ran out. A function with a name and several lines is
+ * left out: its namesake is the same function, edited and loaded again.
+ */
+static bool
+compare_function(struct store *store, uint32_t id, struct table *seen,
+		 bool is_last_pass)
+{
+	struct store_definition *function = table_row(&store->definitions, id);
+	if (!function->is_function)
+		return true;
+	const struct function_origin *origin = store_body(store, function);
+	bool has_name = function->name[0] != '\0';
+	if (origin->fingerprint == 0 || origin->first_line == LINE_OF_BUILTIN ||
+	    (origin->line_count > 0 && (has_name || origin->first_line == 0))) {
+		function->needs_fingerprint = false;
+		return true;
+	}
+	uint64_t hash = hash_bytes(hash_bytes(origin->first_line, origin->chunk,
+					      strlen(origin->chunk)),
+				   function->name, strlen(function->name));
+	uint32_t row = table_intern(seen, &hash);
+	if (row == 0)
+		return false;
+	struct namesakes *namesakes = table_row(seen, row);
+	if (namesakes->fingerprint == 0)
+		namesakes->fingerprint = origin->fingerprint;
+	namesakes->differ |= namesakes->fingerprint != origin->fingerprint;
+	/* Stripped ones are sure to have namesakes, if only in a later profile.
+	 */
+	if (is_last_pass)
+		function->needs_fingerprint =
+			namesakes->differ ||
+			(origin->first_line == 0 && !has_name);
+	return true;
+}
+
+static int
+tell_functions_apart(struct store *store, uint32_t count)
+{
+	struct table seen = TABLE_OF(uint64_t, struct namesakes);
+	bool has_room = true;
+	/* One pass counts and one decides, since exports read in between. */
+	for (int pass = 0; pass < 2; pass++) {
+		for (uint32_t id = 1; id <= count && has_room; id++) {
+			store_pause(store);
+			has_room =
+				compare_function(store, id, &seen, pass == 1);
+		}
+	}
+	table_clear(&seen);
+	store->has_unnamed_functions |= !has_room;
+	return has_room ? 0 : ENOMEM;
+}
+
 static int
 name_frame(struct store *store, uint32_t id)
 {
@@ -101,6 +163,8 @@ name_pending(void *argument)
 		int code = name_function(store, id, &cache);
 		shortage = code != 0 ? code : shortage;
 	}
+	if (tell_functions_apart(store, function_count) != 0)
+		shortage = ENOMEM;
 	for (uint32_t id = store->named_frame_count + 1; id <= frame_count;
 	     id++) {
 		store_pause(store);

@@ -100,6 +100,24 @@ line_has_end(struct span line)
 		      strlen("end")) != NULL;
 }
 
+/** Whether the function's lines have the variables that its prototype has. */
+static bool
+has_variables(struct span text, const struct function_origin *origin)
+{
+	unsigned missing = 0;
+	for (int i = 0; i < ORIGIN_VARIABLES; i++)
+		missing |= (origin->variables[i] != 0) << i;
+	for (const char *at = text.start; at < text.end && missing != 0; at++) {
+		const char *word = at;
+		while (at < text.end && is_word_byte(*at))
+			at++;
+		uint16_t hash = at > word ? variable_hash(word, at - word) : 0;
+		for (int i = 0; i < ORIGIN_VARIABLES; i++)
+			missing &= ~((origin->variables[i] == hash) << i);
+	}
+	return missing == 0;
+}
+
 static void
 source_cache_load(struct source_cache *cache, const char *chunk)
 {
@@ -128,7 +146,12 @@ lua_name_from_source(struct source_cache *cache,
 	source_cache_load(cache, origin->chunk);
 	struct span line =
 		find_line(buffer_text(&cache->text), origin->first_line);
-	if (!line_has_end(find_line(line.start, origin->line_count + 1)))
+	struct span last = find_line(line.start, origin->line_count + 1);
+	if (!line_has_end(last))
+		return false;
+	/* A relative path may have been that of a directory we never saw. */
+	if (origin->chunk[1] != '/' &&
+	    !has_variables((struct span){line.start, last.end}, origin))
 		return false;
 	struct span empty = {line.start, line.start},
 		    before[3] = {empty, empty, empty}, found = empty;

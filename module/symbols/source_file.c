@@ -13,21 +13,50 @@
 #include "base/util.h"
 #include "os/file.h"
 
-enum { SOURCE_SIZE_MAX = 8 << 20, STAT_START_FIELD = 22 };
+enum {
+	SOURCE_SIZE_MAX = 8 << 20,
+	STAT_START_FIELD = 22,
+	PATH_SIZE = 2 * PATH_MAX
+};
 
-static char first_directory[PATH_MAX];
+/** The working directory when ljprof was loaded, and $PWD; or empty. */
+static char load_directory[PATH_MAX], shell_directory[PATH_MAX];
 
 /** On CLOCK_REALTIME. A forked child keeps its parent's, as it does chunks. */
 static int64_t process_start_ns;
 
-bool
-source_file_read(const char *path, struct buffer *text, bool *is_unchanged)
+/**
+ * Looks for a relative path in each directory that the process is known to have
+ * been in. Returns false if it names different files there.
+ */
+static bool
+resolve(const char *path, char found[PATH_SIZE])
 {
-	char earlier[PATH_MAX * 2];
-	snprintf(earlier, sizeof(earlier), "%s/%s", first_directory, path);
+	const char *directories[] = {load_directory, ".", shell_directory};
+	snprintf(found, PATH_SIZE, "%s", path);
+	struct stat first = {0}, status;
+	for (size_t i = 0; *path != '/' && i < lengthof(directories); i++) {
+		char candidate[PATH_SIZE];
+		snprintf(candidate, PATH_SIZE, "%s/%s", directories[i], path);
+		if (*directories[i] == '\0' || stat(candidate, &status) != 0)
+			continue;
+		if (first.st_mode == 0) {
+			first = status;
+			memcpy(found, candidate, PATH_SIZE);
+		} else if (status.st_dev != first.st_dev ||
+			   status.st_ino != first.st_ino) {
+			return false;
+		}
+	}
+	return true;
+}
+
+bool
+source_file_read(const char *given, struct buffer *text, bool *is_unchanged)
+{
+	char path[PATH_SIZE];
+	bool is_only_one = resolve(given, path);
 	struct stat status;
-	if (*path != '/' && stat(earlier, &status) == 0)
-		path = earlier;
 	struct error error;
 	if (file_read(path, SOURCE_SIZE_MAX, text, &error) != 0) {
 		errno = error.code;
@@ -36,7 +65,8 @@ source_file_read(const char *path, struct buffer *text, bool *is_unchanged)
 	if (stat(path, &status) != 0)
 		return false;
 	/* Unlike the time of modification, this one cannot be set back. */
-	*is_unchanged = timespec_to_ns(status.st_ctim) <= process_start_ns;
+	*is_unchanged = is_only_one &&
+			timespec_to_ns(status.st_ctim) <= process_start_ns;
 	return true;
 }
 
@@ -69,8 +99,13 @@ start_tick_end(void)
 __attribute__((constructor)) static void
 source_file_on_load(void)
 {
-	if (getcwd(first_directory, sizeof(first_directory)) == NULL)
-		first_directory[0] = '\0';
+	if (getcwd(load_directory, sizeof(load_directory)) == NULL)
+		load_directory[0] = '\0';
+	/* chdir() leaves it alone, so it mostly tells where the process began.
+	 */
+	const char *shell = secure_getenv("PWD");
+	if (shell != NULL && *shell == '/')
+		snprintf(shell_directory, sizeof(shell_directory), "%s", shell);
 	int64_t age = clock_ns(CLOCK_BOOTTIME) - start_tick_end();
 	/* For a young process, its CPU time is the closer bound on its age. */
 	process_start_ns = clock_ns(CLOCK_REALTIME) -

@@ -6,7 +6,8 @@
 /**
  * Appends the file behind a path as it was loaded, which may be relative to an
  * earlier working directory. `is_unchanged` says that it is older than the
- * process. Returns false, and sets errno, if it cannot be read.
+ * process, and the only file that the path can mean. Returns false, and sets
+ * errno, if it cannot be read.
  */
 bool
 source_file_read(const char *path, struct buffer *text, bool *is_unchanged);

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "os/arena.h"
+#include "probe/helper_names.h"
 #include "symbols/allowance.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_frames.h"
@@ -193,6 +194,8 @@ symbolizer_describe(struct symbolizer *symbolizer, struct dwarf_frames *frames,
 	bool is_stub;
 	const char *name = symbol_table_find(&known->symbols, frames->address,
 					     function_start, &is_stub);
+	if (name == NULL && !known->symbols.is_complete)
+		name = helper_name(&known->identity, function_start);
 	if (name != NULL) {
 		frames->items[0].name = frames->text.size;
 		demangle_append(&frames->text, name, &frames->shortage);

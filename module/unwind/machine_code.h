@@ -22,3 +22,17 @@ code_exit_number(enum peek_mode mode, uintptr_t address);
 /** The slot through which a PLT stub, linked at `address`, jumps; or 0. */
 uint32_t
 code_plt_slot(const char *stub, size_t size, uint64_t address);
+
+enum { CODE_BRANCH_SIZE = 5 };
+
+/** Where a call or jump of that size at `address` goes, or 0 if it is none. */
+uintptr_t
+code_branch_target(enum peek_mode mode, uintptr_t address);
+
+/**
+ * Where a function goes that only tests its arguments for zero and jumps away;
+ * or 0 if it does more.
+ */
+uintptr_t
+code_tail_callee(enum peek_mode mode, uintptr_t start, uintptr_t end,
+		 const bool is_nonzero[4]);

@@ -38,8 +38,10 @@ struct vm_shape {
 		uint8_t id, upvalue_count, environment, code, upvalues, c_entry;
 	} function;
 	struct {
-		uint8_t code_size, constants, total_size, chunk, first_line,
-			line_count, lines, upvalue_names, variables, size;
+		uint8_t code_size, constants, upvalues, object_count,
+			number_count, total_size, upvalue_count, chunk,
+			first_line, line_count, lines, upvalue_names, variables,
+			size;
 	} proto;
 	struct {
 		uint8_t metatable, nodes, mask;

@@ -1,11 +1,15 @@
 /* Reads function prototypes. Signal-safe. */
 #include "vm/proto.h"
 
+#include <string.h>
+
 #include "base/util.h"
 
 enum {
 	CODE_SCAN_MAX = 1 << 14,
 	NAME_SCAN_MAX = 1 << 14,
+	HASHED_CODE_MAX = 256,
+	HASHED_CONSTANTS_MAX = 16,
 	/* Smaller first bytes stand for the hidden variables of loops. */
 	FIRST_NAME_BYTE = 7,
 };
@@ -49,10 +53,10 @@ proto_line(const struct vm *vm, uintptr_t proto, uintptr_t pc)
 }
 
 static uint64_t
-chunk_hash(const struct vm *vm, uintptr_t chunk)
+string_hash(const struct vm *vm, uintptr_t string)
 {
-	uint32_t length = peek32(vm->mode, chunk + vm->layout.string_length);
-	uintptr_t bytes = chunk + vm->layout.string_bytes;
+	uint32_t length = peek32(vm->mode, string + vm->layout.string_length);
+	uintptr_t bytes = string + vm->layout.string_bytes;
 	uint64_t hash = length;
 	size_t at = 0;
 	/* Strings are padded with zeroes to a multiple of four. */
@@ -72,7 +76,7 @@ proto_key(const struct vm *vm, uintptr_t proto, struct chunk_memo *memo)
 {
 	uintptr_t chunk = VM_REF(vm, proto, proto.chunk);
 	if (chunk != memo->chunk)
-		*memo = (struct chunk_memo){chunk, chunk_hash(vm, chunk)};
+		*memo = (struct chunk_memo){chunk, string_hash(vm, chunk)};
 	/* The first line, with the line count after it. */
 	uint64_t lines = VM_GET(64, vm, proto, proto.first_line);
 	uint64_t key = hash_mix(hash_mix(memo->hash, lines),
@@ -81,23 +85,34 @@ proto_key(const struct vm *vm, uintptr_t proto, struct chunk_memo *memo)
 	return lines >> 32 == 0 ? hash_mix(key, proto) : key;
 }
 
-void
-proto_origin(const struct vm *vm, uintptr_t proto,
-	     struct function_origin *origin)
+uint32_t
+proto_fingerprint(const struct vm *vm, uintptr_t proto)
 {
-	origin->first_line = VM_GET(32, vm, proto, proto.first_line);
-	origin->line_count = VM_GET(32, vm, proto, proto.line_count);
-	uintptr_t chunk = VM_REF(vm, proto, proto.chunk);
-	uintptr_t bytes = chunk + vm->layout.string_bytes;
-	uint32_t length = peek32(vm->mode, chunk + vm->layout.string_length);
-	char *to = origin->chunk;
-	if (length >= CHUNK_NAME_MAX && peek8(vm->mode, bytes) == '@') {
-		/* The end of a path is what tells files apart. */
-		for (const char *lead = "@..."; *lead != '\0'; lead++)
-			*to++ = *lead;
-		bytes += length - (origin->chunk + CHUNK_NAME_MAX - 1 - to);
+	uint32_t size = VM_GET(32, vm, proto, proto.code_size);
+	uint64_t hash = hash_mix(size, VM_GET(32, vm, proto, proto.line_count));
+	for (size_t i = 0; i < MIN(size, HASHED_CODE_MAX); i++) {
+		uint32_t word = peek32(vm->mode, proto_code(vm, proto) +
+							 i * VM_INSTRUCTION);
+		/* The compiler patches loops, returns and headers. */
+		hash = hash_mix(hash,
+				(uint8_t)word < OP_CALL_ITERATOR ? word : 0);
 	}
-	peek_string(vm->mode, to, bytes, origin->chunk + CHUNK_NAME_MAX - to);
+	size = VM_GET(8, vm, proto, proto.upvalue_count);
+	uintptr_t at = VM_REF(vm, proto, proto.upvalues);
+	for (size_t i = 0; i < MIN(size, HASHED_CONSTANTS_MAX); i++)
+		hash = hash_mix(hash,
+				peek16(vm->mode, at + i * sizeof(uint16_t)));
+	size = VM_GET(32, vm, proto, proto.number_count);
+	at = VM_REF(vm, proto, proto.constants);
+	for (size_t i = 0; i < MIN(size, HASHED_CONSTANTS_MAX); i++)
+		hash = hash_mix(hash, peek64(vm->mode, at + i * VM_SLOT));
+	size = VM_GET(32, vm, proto, proto.object_count);
+	for (size_t i = 0; i < MIN(size, HASHED_CONSTANTS_MAX); i++) {
+		at = proto_constant(vm, proto, i);
+		if (vm_is(vm, at, VM_STRING))
+			hash = hash_mix(hash, string_hash(vm, at));
+	}
+	return MAX((uint32_t)hash, 1);
 }
 
 uintptr_t
@@ -160,4 +175,58 @@ proto_local_name(const struct vm *vm, uintptr_t proto, uintptr_t pc,
 			return start > 0 ? name : 0;
 	}
 	return 0;
+}
+
+uint16_t
+variable_hash(const char *name, size_t size)
+{
+	uint16_t hash = hash_bytes(0, name, MIN(size, FUNCTION_NAME_MAX - 1));
+	return MAX(hash, 1);
+}
+
+/** The first parameters and locals, but for `self`, which need not be written.
+ */
+static void
+hash_variables(const struct vm *vm, uintptr_t proto,
+	       uint16_t hashes[ORIGIN_VARIABLES])
+{
+	uintptr_t at = VM_REF(vm, proto, proto.variables);
+	uintptr_t end = at + NAME_SCAN_MAX;
+	int count = 0;
+	for (uint8_t first; count < ORIGIN_VARIABLES && at < end &&
+			    (first = peek8(vm->mode, at)) != 0;) {
+		char name[FUNCTION_NAME_MAX];
+		if (first >= FIRST_NAME_BYTE) {
+			size_t size =
+				peek_string(vm->mode, name, at, sizeof(name));
+			if (strcmp(name, "self") != 0)
+				hashes[count++] = variable_hash(name, size);
+		}
+		at = first >= FIRST_NAME_BYTE ? skip_name(vm, at, end) : at + 1;
+		read_varint(vm, &at);
+		read_varint(vm, &at);
+	}
+	while (count < ORIGIN_VARIABLES)
+		hashes[count++] = 0;
+}
+
+void
+proto_origin(const struct vm *vm, uintptr_t proto,
+	     struct function_origin *origin)
+{
+	origin->first_line = VM_GET(32, vm, proto, proto.first_line);
+	origin->line_count = VM_GET(32, vm, proto, proto.line_count);
+	origin->fingerprint = 0;
+	hash_variables(vm, proto, origin->variables);
+	uintptr_t chunk = VM_REF(vm, proto, proto.chunk);
+	uintptr_t bytes = chunk + vm->layout.string_bytes;
+	uint32_t length = peek32(vm->mode, chunk + vm->layout.string_length);
+	char *to = origin->chunk;
+	if (length >= CHUNK_NAME_MAX && peek8(vm->mode, bytes) == '@') {
+		/* The end of a path is what tells files apart. */
+		for (const char *lead = "@..."; *lead != '\0'; lead++)
+			*to++ = *lead;
+		bytes += length - (origin->chunk + CHUNK_NAME_MAX - 1 - to);
+	}
+	peek_string(vm->mode, to, bytes, origin->chunk + CHUNK_NAME_MAX - to);
 }

@@ -7,7 +7,7 @@
 #include "vm/bytecode.h"
 #include "vm/layout.h"
 
-enum { CHUNK_NAME_MAX = 512, FUNCTION_NAME_MAX = 64 };
+enum { CHUNK_NAME_MAX = 512, FUNCTION_NAME_MAX = 64, ORIGIN_VARIABLES = 6 };
 
 /** The first line of a built-in that is written in bytecode. */
 #define LINE_OF_BUILTIN UINT32_MAX
@@ -15,6 +15,10 @@ enum { CHUNK_NAME_MAX = 512, FUNCTION_NAME_MAX = 64 };
 /** All that is kept of a prototype, which may be freed at any time. */
 struct function_origin {
 	uint32_t first_line, line_count;
+	/** From proto_fingerprint(), or 0. */
+	uint32_t fingerprint;
+	/** variable_hash() of a few names that its source must have, or 0. */
+	uint16_t variables[ORIGIN_VARIABLES];
 	/** As given to load(). Last, so that a copy may stop at its NUL. */
 	char chunk[CHUNK_NAME_MAX];
 };
@@ -66,6 +70,18 @@ proto_line(const struct vm *vm, uintptr_t proto, uintptr_t pc);
 uint64_t
 proto_key(const struct vm *vm, uintptr_t proto, struct chunk_memo *memo);
 
+/**
+ * A hash of the code and constants, never 0. It is the same in each process,
+ * and before and after compilation.
+ */
+uint32_t
+proto_fingerprint(const struct vm *vm, uintptr_t proto);
+
+/** Never 0. Only as much counts as fits in FUNCTION_NAME_MAX. */
+uint16_t
+variable_hash(const char *name, size_t size);
+
+/** Leaves the fingerprint 0. */
 void
 proto_origin(const struct vm *vm, uintptr_t proto,
 	     struct function_origin *origin);

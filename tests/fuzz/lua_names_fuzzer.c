@@ -14,6 +14,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct source_cache cache = {.chunk = "@fuzz.lua"};
 	origin.first_line = 1 + input_number(&input, 1) % 2;
 	origin.line_count = input_number(&input, 1) % 2;
+	origin.variables[0] = origin.line_count * variable_hash("a", 1);
 	cache.is_trusted = input_number(&input, 1) % 2;
 	struct input caller = input_until(&input, '\n');
 	char *caller_name = strndup((const char *)caller.next,

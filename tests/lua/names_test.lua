@@ -74,6 +74,109 @@ check.test('stripped bytecode', function()
     check.equal(innermost_lua(chunk), 'stripped (bytecode:0)')
 end)
 
+-- The innermost Lua frames of a chunk's samples, after the trip through a format.
+local function frames_of(chunk, format)
+    local ljprof = require('ljprof')
+    stacks.steered(chunk)
+    check.write('saved', ljprof.dump({format = format}))
+    local frames = {}
+    for frame in assert(require('ljprof.core').convert({format = 'folded'}, {'saved'})):gmatch('([^;]+);steer_from_lua') do
+        frames[frame] = true
+    end
+    local sorted = {}
+    for frame in pairs(frames) do sorted[#sorted + 1] = frame end
+    table.sort(sorted)
+    return table.concat(sorted, ' ')
+end
+
+check.test('functions with no name or line of their own stay apart', function()
+    local source = 'local all = {function() now(1) end, function() now(2) end, function() now(0.5) end, '
+        .. 'function() now(1.5) end, function() now("a") end, function() now("b") end} '
+        .. 'for i = 1, #all do all[i]() end'
+    for line, code in pairs({[0] = string.dump(loadstring(source), true), [1] = source}) do
+        local expected = frames_of(loadstring(code, '=crowd'), 'folded')
+        local _, count = expected:gsub('anonymous~%x+ %(crowd:' .. line .. '%)', '')
+        check.equal(count, 6)
+        for _, format in ipairs({'pprof', 'sysprof'}) do
+            check.equal(frames_of(loadstring(code, '=crowd'), format), expected)
+        end
+    end
+end)
+
+check.test('compilation does not change a fingerprint', function()
+    local source = 'local t = {1, 2, 3} for _ = 1, ... do for _ in pairs(t) do end end now()'
+    local chunk = loadstring(string.dump(loadstring(source), true), '=patched')
+    local cold = innermost_lua(function() pcall(chunk, 1) end)
+    check.contains(cold, 'anonymous~')
+    check.equal(innermost_lua(function() pcall(chunk, 1000) end), cold)
+end)
+
+check.test('a file of the same name in another directory lends no name', function()
+    os.execute('mkdir -p other')
+    local function name_after_chdir(decoy, environment)
+        check.write('other/moved.lua', decoy)
+        check.write('moved.lua', [[local function crunch(rounds) require('steer').now(rounds) end
+            local ffi = require('ffi')
+            ffi.cdef('int chdir(const char *);')
+            assert(ffi.C.chdir('other') == 0)
+            local stack = require('stacks').only(function() pcall(crunch) end)
+            io.write(stack:match('([^;]+) %(moved.lua:1%)'))
+            os.exit(0)]])
+        -- Only a file older than the process is believed.
+        local child = io.popen(('sleep 0.1; env %s %s moved.lua'):format(environment, os.getenv('LJPROF_HOST')))
+        local name = child:read('*a')
+        child:close()
+        return name
+    end
+    check.equal(name_after_chdir('local function decoy(rounds) end', 'PWD="$PWD"'), 'anonymous')
+    check.equal(name_after_chdir('local function decoy(other) end', '-u PWD'), 'anonymous')
+end)
+
+check.test('with_labels leaves no frames around its function', function()
+    local ljprof = require('ljprof')
+    local function inner() steer.now() end
+    local function outer() ljprof.with_labels({b = 2}, pcall, inner) end
+    for _, labels in ipairs({{a = 1}, {}}) do
+        local stack = stacks.only(function() ljprof.with_labels(labels, outer) end)
+        check.equal(stacks.shape(stack), 'anonymous;outer;pcall;inner;steer_from_lua;steer')
+    end
+    local _, text = assert(pcall(ljprof.with_labels, {a = 1}, ljprof.stack))
+    assert(not text:find('labels.lua', 1, true), text)
+    local value = setmetatable({}, {__tostring = function() steer.now() return 'text' end})
+    local stack = stacks.only(function() ljprof.with_labels({a = value}, type, 1) end)
+    check.contains(stacks.shape(stack), 'anonymous;[ljprof];push_slowly;')
+end)
+
+check.test('the inside of the heap sampler is one frame', function()
+    local ljprof = require('ljprof')
+    assert(ljprof.heap.start({every = 1024}))
+    assert(ljprof.start({interval = 1}))
+    local kept = {}
+    repeat
+        for i = 1, 1e5 do kept[1] = ('x'):rep(1000 + i % 1000) end
+    until stacks.under(';[ljprof]') >= 20 or ljprof.report().samples > 2000
+    assert(ljprof.stop() and ljprof.heap.stop() and kept[1])
+    assert(stacks.under(';[ljprof]') >= 20)
+    for _, inside in ipairs({';allocate_', ';take_sample', ';walker_run', '[ljprof];[ljprof]'}) do
+        check.equal(stacks.under(inside), 0)
+    end
+end)
+
+check.test("the VM's helpers have names, in a stripped host too", function()
+    local stack = stacks.only(function() ('x'):gsub('.', steer.now) end)
+    check.contains(stack, ';string.gsub;lj_cf_string_gsub;')
+    local ljprof = require('ljprof')
+    assert(ljprof.start({interval = 1}))
+    local kept = {}
+    local function has_all()
+        return stacks.under(';lj_str_new') > 0 and stacks.under(';lj_alloc_malloc') > 0 and stacks.under(';gc_sweep') > 0
+    end
+    repeat
+        for i = 1, 2e5 do kept[1] = 'key' .. i end
+    until has_all() or ljprof.report().samples > 2000
+    assert(ljprof.stop() and kept[1] and has_all())
+end)
+
 check.test('a source file changed since loading is not believed', function()
     check.write('changed.lua', 'local function alpha()\nnow()\nend\nreturn alpha, function() alpha() end')
     local alpha, caller = dofile('changed.lua')

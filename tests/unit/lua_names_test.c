@@ -16,7 +16,8 @@ name_in(struct source_cache *cache, uint32_t first_line, uint32_t line_count,
 	const char *caller_name)
 {
 	static char name[FUNCTION_NAME_MAX];
-	struct function_origin origin = {first_line, line_count, "@names.lua"};
+	struct function_origin origin = {first_line, line_count,
+					 .chunk = "@names.lua"};
 	bool is_known = lua_name_from_source(cache, &origin, caller_name, name);
 	source_cache_destroy(cache);
 	return is_known ? name : UNKNOWN;
@@ -106,11 +107,15 @@ labels_chunks_as_lua_does(void **state)
 		struct function_origin origin;
 		const char *name, *file;
 	} cases[] = {
-		{{3, 1, "@lib/a.lua"}, "anonymous", "lib/a.lua"},
-		{{0, 9, "=stdin"}, "main chunk", "stdin"},
-		{{0, 0, "=?"}, "anonymous", "?"},
-		{{1, 0, "return 1"}, "anonymous", "[string \"return 1\"]"},
-		{{2, 0, "\n a()\nb()"}, "anonymous", "[string \"a()...\"]"},
+		{{3, 1, .chunk = "@lib/a.lua"}, "anonymous", "lib/a.lua"},
+		{{0, 9, .chunk = "=stdin"}, "main chunk", "stdin"},
+		{{0, 0, .chunk = "=?"}, "anonymous", "?"},
+		{{1, 0, .chunk = "return 1"},
+		 "anonymous",
+		 "[string \"return 1\"]"},
+		{{2, 0, .chunk = "\n a()\nb()"},
+		 "anonymous",
+		 "[string \"a()...\"]"},
 	};
 	for (size_t i = 0; i < lengthof(cases); i++) {
 		struct lua_label label;

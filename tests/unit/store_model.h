@@ -173,7 +173,8 @@ model_sample(struct model *model, int64_t weight_ns)
 		uint32_t number = model->first_function +
 				  draw(seed, model->function_count),
 			 line = 1 + draw(seed, 2);
-		struct function_origin origin = {number + 1, 2, "=model"};
+		struct function_origin origin = {number + 1, 2,
+						 .chunk = "=model"};
 		char name[16];
 		snprintf(name, sizeof(name), "f%u", number);
 		recorder_add_function(model->recorder, &origin, name, line);

@@ -28,6 +28,8 @@ RETURNS(0, uint32_t code_local_bytes(enum peek_mode mode, uintptr_t function))
 RETURNS(0, uintptr_t code_guard_target(enum peek_mode mode, uintptr_t address))
 RETURNS(-1, int code_exit_number(enum peek_mode mode, uintptr_t address))
 RETURNS(0, uint32_t code_plt_slot(const char *stub, size_t size, uint64_t address))
+RETURNS(0, uintptr_t code_branch_target(enum peek_mode mode, uintptr_t address))
+RETURNS(0, uintptr_t code_tail_callee(enum peek_mode mode, uintptr_t start, uintptr_t end, const bool is_nonzero[4]))
 /* clang-format on */
 
 void

@@ -68,3 +68,50 @@ code_plt_slot(const char *stub, size_t size, uint64_t address)
 	memcpy(&distance, stub + at + 2, sizeof(distance));
 	return address + end + distance;
 }
+
+uintptr_t
+code_branch_target(enum peek_mode mode, uintptr_t address)
+{
+	uint8_t opcode = peek8(mode, address);
+	if (opcode != 0xe8 && opcode != 0xe9)
+		return 0;
+	return address + CODE_BRANCH_SIZE + (int32_t)peek32(mode, address + 1);
+}
+
+/** Follows endbr64, mov and test between the first registers, jmp, je and jne.
+ */
+uintptr_t
+code_tail_callee(enum peek_mode mode, uintptr_t start, uintptr_t end,
+		 const bool is_nonzero[4])
+{
+	enum { STEPS_MAX = 16, RCX = 1, RDX = 2, RSI = 6, RDI = 7 };
+	bool is_set[8] = {[RDI] = is_nonzero[0],
+			  [RSI] = is_nonzero[1],
+			  [RDX] = is_nonzero[2],
+			  [RCX] = is_nonzero[3]};
+	bool was_set = false;
+	uintptr_t at = start;
+	for (int i = 0; i < STEPS_MAX; i++) {
+		if (at < start || at >= end)
+			return at;
+		uint32_t word = peek32(mode, at);
+		unsigned from = word >> 19 & 7, to = word >> 16 & 7;
+		if (word == 0xfa1e0ff3) {
+			at += 4;
+		} else if ((word & 0xc0ffff) == 0xc08948) {
+			is_set[to] = is_set[from];
+			at += 3;
+		} else if ((word & 0xc0ffff) == 0xc08548 && from == to) {
+			was_set = is_set[to];
+			at += 3;
+		} else if ((word & 0xfe) == 0x74) {
+			at += 2 +
+			      ((word & 1) == was_set ? (int8_t)(word >> 8) : 0);
+		} else if ((uint8_t)word == 0xe9) {
+			at = code_branch_target(mode, at);
+		} else {
+			break;
+		}
+	}
+	return 0;
+}

@@ -43,7 +43,7 @@ end
 -- No sample has a label of a scope that it is not in.
 local function verify(folded)
     for stack in pairs(folded({label = 'route:inner'})) do
-        assert(stack:find(';labelled '), stack)
+        assert(stack:find(';allocating ') or stack:find(';failing ') or stack:find(';[ljprof]', 1, true), stack)
     end
     for stack in pairs(folded({label = 'route:'})) do
         assert(not stack:find(';serving ') or stack:find('[truncated]', 1, true), stack)
@@ -55,18 +55,16 @@ end
 local FFI_CALL = 'ffi.__call'
 
 return {main = main, prepare = prepare, verify = verify, is_compiled = true, calls = {
-    main = 'labels.with_labels pcall',
-    ['labels.with_labels'] = 'labelled ' .. FFI_CALL,
-    labelled = 'pcall',
-    pcall = 'serving allocating failing labels.with_labels',
+    main = 'serving pcall',
+    pcall = 'failing',
     serving = 'handling',
-    handling = 'labels.label labels.with_labels',
+    handling = 'labels.label allocating ' .. FFI_CALL,
     ['labels.label'] = FFI_CALL,
-    close = 'error ' .. FFI_CALL,
     failing = 'error',
 }, possible = {
-    -- A tail call puts `close` in the place of with_labels, and `pass` in that of the marker.
-    main = 'close', handling = 'close', pcall = 'close',
-    ['labels.with_labels'] = 'type rawget pass',
+    -- What with_labels calls for itself, under [ljprof].
+    main = 'type rawget ' .. FFI_CALL,
+    handling = 'type rawget',
+    pcall = 'type rawget error ' .. FFI_CALL,
     ['labels.label'] = 'type',
 }}

@@ -89,6 +89,9 @@ static struct {
 	struct chain chain;
 } watcher;
 
+static void *
+watching_allocator(void *data, void *block, size_t old_size, size_t size);
+
 static void
 take_chain(struct chain *chain)
 {
@@ -108,7 +111,10 @@ take_chain(struct chain *chain)
 			return;
 		}
 		uintptr_t start = helper_extent(pc).start;
-		if (start != 0)
+		/* We may be linked into the same file as the VM. */
+		if (start == (uintptr_t)watching_allocator)
+			chain->count = 0;
+		else if (start != 0)
 			chain->functions[chain->count++] = start;
 	}
 	uintptr_t called = helper_branch_target(registers.value[REGISTER_PC] -

@@ -123,43 +123,63 @@ learn_allocator(lua_State *L)
 		helper_define(targets[i], cases[i].name);
 }
 
-/** The one function with no name that `caller` calls, or 0. */
-static uintptr_t
-only_unnamed_callee(uintptr_t caller)
+static bool
+calls(uintptr_t caller, uintptr_t callee)
 {
-	uintptr_t found = 0, end = helper_extent(caller).end;
-	for (uintptr_t at = caller; at < end; at++) {
-		uintptr_t target = helper_branch_target(at);
-		if (target == 0 || target == caller ||
-		    helper_at(target) != NULL)
-			continue;
-		if (found != 0 && found != target)
-			return 0;
-		found = target;
+	uintptr_t end = helper_extent(caller).end;
+	for (uintptr_t at = caller; at < end && callee != 0; at++) {
+		if (code_branch_target(PEEK_BY_SYSCALL, at) == callee)
+			return true;
 	}
-	return found;
+	return false;
+}
+
+static uintptr_t
+address_of(const char *name)
+{
+	uintptr_t address = helper_address(name);
+	return address != 0 ? address : (uintptr_t)dlsym(RTLD_DEFAULT, name);
 }
 
 /**
- * Each callee calls nothing or much, so where it is inlined no other takes its
- * place.
+ * The only function with no name that `caller` calls, and that itself calls
+ * `callee`, if that is given. Were it inlined, no other would fit.
  */
+static const struct link {
+	const char *caller, *name, *callee;
+} links[] = {
+	{"lua_type", "index2adr", NULL},
+	{"lj_strfmt_int", "lj_strfmt_wint", NULL},
+	{"lj_strfmt_putfnum", "lj_strfmt_wfnum", NULL},
+	{"lj_strscan_num", "lj_strscan_scan", NULL},
+	{"lj_cf_string_match", "str_find_aux", NULL},
+	{"lj_tab_newkey", "rehashtab", "lj_tab_resize"},
+	{"lj_tab_newkey", "lj_tab_set", "lj_tab_newkey"},
+	{"lj_cf_table_sort", "auxsort", "auxsort"},
+	{"auxsort", "sort_comp", "lua_lessthan"},
+	{"match", "max_expand", "match"},
+};
+
 static void
-learn_callees(void)
+learn_link(const struct link *link)
 {
-	static const char *const calls[][2] = {
-		{"lua_type", "index2adr"},
-		{"lj_strfmt_int", "lj_strfmt_wint"},
-		{"lj_strfmt_putfnum", "lj_strfmt_wfnum"},
-		{"lj_strscan_num", "lj_strscan_scan"},
-		{"lj_cf_string_match", "str_find_aux"},
-	};
-	for (size_t i = 0; i < lengthof(calls); i++) {
-		uintptr_t caller = helper_address(calls[i][0]);
-		if (caller == 0)
-			caller = (uintptr_t)dlsym(RTLD_DEFAULT, calls[i][0]);
-		helper_define(only_unnamed_callee(caller), calls[i][1]);
+	uintptr_t caller = address_of(link->caller), found = 0;
+	uintptr_t end = helper_extent(caller).end;
+	for (uintptr_t at = caller; at < end; at++) {
+		uintptr_t target = helper_branch_target(at);
+		if (target == 0 || target == caller || target == found ||
+		    helper_at(target) != NULL)
+			continue;
+		if (link->callee != NULL &&
+		    !calls(target, strcmp(link->callee, link->name) == 0
+					   ? target
+					   : address_of(link->callee)))
+			continue;
+		if (found != 0)
+			return;
+		found = target;
 	}
+	helper_define(found, link->name);
 }
 
 static int
@@ -176,7 +196,8 @@ learn_in_vm(lua_State *L)
 	    may_compile())
 		helpers_learn_from_traces(L, &vm);
 	helpers_learn_from_stacks(L, &vm);
-	learn_callees();
+	for (size_t i = 0; i < lengthof(links); i++)
+		learn_link(&links[i]);
 	return 0;
 }
 

@@ -120,6 +120,11 @@ fetch_from_conda() {
 	micromamba create -q -y -p "$1" --override-channels -c conda-forge "$2"
 }
 
+# A recent LuaJIT. Without micromamba the tests go without it, but a failed download is an error.
+fetch_openresty() {
+	fetch_from_conda "$HOSTS/openresty" luajit-openresty=2.1_20260415 || ! has_command micromamba
+}
+
 install_node_modules() {
 	[[ node_modules/.package-lock.json -nt package-lock.json ]] ||
 		npm ci --ignore-scripts --no-audit --no-fund

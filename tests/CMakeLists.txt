@@ -1,5 +1,5 @@
 # Every test that needs a VM runs once on each host.
-set(LJPROF_HOSTS_DIR "" CACHE PATH "Where ./dev has unpacked Debian's other hosts")
+set(LJPROF_HOSTS_DIR "" CACHE PATH "Where ./dev has put the other hosts")
 
 find_program(LUAJIT luajit REQUIRED)
 find_program(NODE node REQUIRED)
@@ -19,6 +19,10 @@ file(STRINGS /etc/os-release debian_12 REGEX "^VERSION_CODENAME=bookworm$")
 if(debian_12 OR IS_DIRECTORY "${LJPROF_HOSTS_DIR}")
   ljprof_host(luajit2 ${LJPROF_HOSTS_DIR}/luajit2/usr/bin/luajit)
   ljprof_host(tarantool ${LJPROF_HOSTS_DIR}/tarantool/usr/bin/tarantool)
+endif()
+# It comes from conda-forge, which ./dev reaches only if micromamba is installed.
+if(EXISTS ${LJPROF_HOSTS_DIR}/openresty/bin/luajit)
+  ljprof_host(openresty ${LJPROF_HOSTS_DIR}/openresty/bin/luajit)
 endif()
 
 # Tests run in directories of their own and read the host's program, so they need its absolute path.

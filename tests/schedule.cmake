@@ -1,5 +1,5 @@
 # Which tests ./dev test leaves to ./dev check, and how CTest packs them onto the cores.
-# A test that is not listed here runs in ./dev test, on every host, with a core to itself.
+# A test that is not listed here runs in ./dev test, on every host but openresty, with a core to itself.
 
 # schedule(TEST SECONDS [WAITS] [HOSTS HOST...] [EXTENDED])
 #   TEST      the name, without the host
@@ -61,6 +61,10 @@ schedule(installed.rock 40 EXTENDED)
 
 schedule(stepping.every_instruction 26 EXTENDED)
 
+# On openresty, ./dev test runs only the tests that depend on the insides of the VM.
+set(vm_tests lua.backtrace_test lua.heap_test lua.inlining_test lua.jitdump_test lua.labels_test lua.names_test
+    lua.stacks_test stepping.one_place)
+
 # Gives the test NAME its properties. ./dev gives CTest four slots for each core, and two to spare.
 function(schedule_test name)
   set(test ${name})
@@ -79,7 +83,8 @@ function(schedule_test name)
   endif()
   set_tests_properties(${name} PROPERTIES COST ${seconds} PROCESSORS ${slots})
   set(quick_hosts ${${test}.HOSTS} ${requested_hosts})
-  if(${test}.EXTENDED OR (${test}.HOSTS AND NOT host IN_LIST quick_hosts))
+  if(${test}.EXTENDED OR (${test}.HOSTS AND NOT host IN_LIST quick_hosts)
+     OR (host STREQUAL "openresty" AND NOT test IN_LIST vm_tests))
     set_tests_properties(${name} PROPERTIES LABELS extended)
   endif()
 endfunction()

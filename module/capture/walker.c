@@ -9,8 +9,6 @@
 enum {
 	HALF_DEPTH = STACK_DEPTH_MAX / 2,
 	STEPS_MAX = 1 << 16,
-	/* A trace's spills and the registers that its exit saves. */
-	TRACE_FRAME_MAX = 4096,
 };
 
 /** Adds the caller of the frame before. */
@@ -139,7 +137,7 @@ walk_coroutine(struct walker *walker, uintptr_t coroutine, uintptr_t c_frame,
 		if (walker->state_by_place == VM_STATE_COUNT)
 			walker->state_by_place = pc == 0 ? VM_TRACE : VM_EXIT;
 		return trace_walk(vm, coroutine, walker->stack.facts.trace, pc,
-				  &walker->lua);
+				  &walker->call_tree, &walker->lua);
 	}
 	return interpreter_walk(vm, coroutine, registers, &walker->lua);
 }
@@ -221,8 +219,9 @@ step_interpreter(struct walker *walker, struct registers *registers)
 		walker->stack.facts.is_outside_vm = false;
 		return UNWIND_STEPPED;
 	}
-	uintptr_t c_frame = c_frame_near(
-		vm, sp, is_glue ? TRACE_FRAME_MAX : vm->layout.c_frame_size);
+	uintptr_t c_frame =
+		is_glue ? c_frame_of_trace(vm, sp)
+			: c_frame_near(vm, sp, vm->layout.c_frame_size);
 	if (c_frame == 0 && is_glue)
 		return UNWIND_FAILED;
 	bool is_linked = c_frame != 0 || c_frame_coroutine(vm, sp) != 0;
@@ -234,8 +233,8 @@ step_interpreter(struct walker *walker, struct registers *registers)
 static enum unwind_result
 step_trace(struct walker *walker, uint32_t number, struct registers *registers)
 {
-	uintptr_t c_frame = c_frame_near(
-		&walker->vm, registers->value[REGISTER_SP], TRACE_FRAME_MAX);
+	uintptr_t c_frame =
+		c_frame_of_trace(&walker->vm, registers->value[REGISTER_SP]);
 	if (c_frame == 0)
 		return UNWIND_FAILED;
 	walker->stack.facts.trace = number;

@@ -1,7 +1,13 @@
 /* Finds the interpreter's frames on the native stack. Signal-safe. */
 #include "vm/c_frame.h"
 
-enum { ALIGNMENT = 16, PAGE = 4096, STACK_SIZE_MAX = 64 << 20 };
+enum {
+	ALIGNMENT = 16,
+	PAGE = 4096,
+	STACK_SIZE_MAX = 64 << 20,
+	/* A trace's spills and the registers that its exit saves. */
+	TRACE_FRAME_MAX = 4096,
+};
 
 /** The first C frame of the coroutine at or above `address`, or 0. */
 static uintptr_t
@@ -47,12 +53,11 @@ looks_like_c_frame(const struct vm *vm, uintptr_t address)
 						sizeof(uintptr_t)));
 }
 
-uintptr_t
-c_frame_scan(const struct vm *vm, uintptr_t sp)
+static uintptr_t
+scan(const struct vm *vm, uintptr_t sp, size_t reach)
 {
 	uintptr_t first = (sp + ALIGNMENT - 1) & ~(uintptr_t)(ALIGNMENT - 1);
-	for (uintptr_t at = first; at < first + C_FRAME_SCAN_BYTES;
-	     at += ALIGNMENT) {
+	for (uintptr_t at = first; at < first + reach; at += ALIGNMENT) {
 		/* A guard page parts one fiber's stack from the next. */
 		char byte;
 		if ((at == first || at % PAGE == 0) &&
@@ -63,4 +68,21 @@ c_frame_scan(const struct vm *vm, uintptr_t sp)
 			return at;
 	}
 	return 0;
+}
+
+uintptr_t
+c_frame_scan(const struct vm *vm, uintptr_t sp)
+{
+	return scan(vm, sp, C_FRAME_SCAN_BYTES);
+}
+
+uintptr_t
+c_frame_of_trace(const struct vm *vm, uintptr_t sp)
+{
+	uintptr_t c_frame = c_frame_near(vm, sp, TRACE_FRAME_MAX);
+	/*
+	 * In newer VMs, finalizers and the compiler's events run in a coroutine
+	 * of the VM's own, which is then the current one.
+	 */
+	return c_frame != 0 ? c_frame : scan(vm, sp, TRACE_FRAME_MAX);
 }

@@ -41,3 +41,7 @@ c_frame_near(const struct vm *vm, uintptr_t sp, size_t reach);
  */
 uintptr_t
 c_frame_scan(const struct vm *vm, uintptr_t sp);
+
+/** The C frame under which a trace, or its exit, runs at `sp`; or 0. */
+uintptr_t
+c_frame_of_trace(const struct vm *vm, uintptr_t sp);

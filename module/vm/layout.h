@@ -45,8 +45,9 @@ struct vm_shape {
 		uint8_t metatable, nodes, mask;
 	} table;
 	struct {
-		uint8_t snapshot_count, ir, snapshots, snapshot_map, start_pc,
-			code_size, code, root, next_side;
+		uint8_t snapshot_count, ir_end, ir, ir_start, snapshots,
+			snapshot_map, start_pc, start_instruction, code_size,
+			code, loop, root, next_side;
 	} trace;
 	struct {
 		uint8_t results, coroutine, pc;

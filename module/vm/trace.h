@@ -1,13 +1,14 @@
 /*
  * Reads compiled traces. Signal-safe. Calls inlined in a trace are not on the
- * Lua stack; the snapshot that covers a machine address holds them.
+ * Lua stack; the snapshots around a machine address hold them.
  */
 #pragma once
 
 #include "base/util.h"
-#include "vm/frames.h"
+#include "vm/call_tree.h"
+#include "vm/snapshot.h"
 
-enum { SNAPSHOT_SIZE = 12, TRACE_MEMO_SIZE = 256 };
+enum { TRACE_MEMO_SIZE = 256 };
 
 /** Remembers which trace an address was in. All zeroes is empty. */
 struct trace_memo {
@@ -57,28 +58,9 @@ trace_base(const struct vm *vm)
 }
 
 /**
- * The slots and frames that the VM would rebuild if the trace were left at a
- * point. A cursor over the inlined frames, from the innermost.
- */
-struct snapshot {
-	uintptr_t ir, entries, next_link;
-	uint32_t entry_count;
-	/** In slots above the base of the frame in which the trace began. */
-	int base;
-	/** Where the machine code that it covers begins. */
-	uintptr_t code;
-	/** Of the innermost frame. */
-	uintptr_t pc;
-};
-
-bool
-snapshot_at(const struct vm *vm, uintptr_t trace, uintptr_t address,
-	    struct snapshot *snapshot);
-
-/**
  * Like frames_walk(), for a coroutine that is at `address` of a trace. With a
  * number of 0 it gives only the frames that are in memory.
  */
 bool
 trace_walk(const struct vm *vm, uintptr_t coroutine, uint32_t number,
-	   uintptr_t address, struct frame_list *list);
+	   uintptr_t address, struct call_tree *tree, struct frame_list *list);

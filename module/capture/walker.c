@@ -136,8 +136,9 @@ walk_coroutine(struct walker *walker, uintptr_t coroutine, uintptr_t c_frame,
 		/* Past missing frames, the place is not known. */
 		if (walker->state_by_place == VM_STATE_COUNT)
 			walker->state_by_place = pc == 0 ? VM_TRACE : VM_EXIT;
-		return trace_walk(vm, coroutine, walker->stack.facts.trace, pc,
-				  &walker->call_tree, &walker->lua);
+		return trace_walk(vm, coroutine, walker->stack.facts.trace,
+				  registers, &walker->trace_paths,
+				  &walker->lua);
 	}
 	return interpreter_walk(vm, coroutine, registers, &walker->lua);
 }

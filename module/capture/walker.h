@@ -23,7 +23,7 @@ struct walker {
 	struct stack stack;
 	struct unwinder unwinder;
 	struct trace_memo trace_memo;
-	struct call_tree call_tree;
+	struct trace_paths trace_paths;
 	struct frame_list lua;
 	struct coroutine_frames coroutines[WALKER_COROUTINES_MAX];
 	uint32_t coroutine_count;

@@ -193,6 +193,7 @@ probe_traces(lua_State *L, struct vm *vm)
 	layout->snapshots_know_code =
 		peek16(vm->mode, VM_GET(64, vm, trace, trace.snapshots) + 6) ==
 		0;
+	probe_helpers(L, vm);
 	return NULL;
 }
 

@@ -12,3 +12,7 @@ probe_state(lua_State *scratch, struct vm *vm);
 /** Raises Lua errors in the scratch VM. */
 void
 builtins_learn(lua_State *scratch, const struct vm *vm);
+
+/** Finds the functions that traces call to allocate. A miss is no failure. */
+void
+probe_helpers(lua_State *scratch, struct vm *vm);

@@ -19,6 +19,28 @@ code_guard_target(enum peek_mode mode, uintptr_t address);
 int
 code_exit_number(enum peek_mode mode, uintptr_t address);
 
+enum { CODE_CALL_SIZE = 5 };
+
+/** A direct call, or arithmetic on floating-point numbers. */
+struct code_operation {
+	enum {
+		CODE_CALL,
+		CODE_ADD,
+		CODE_MULTIPLY,
+		CODE_DIVIDE,
+		CODE_ROOT
+	} kind;
+	uintptr_t start, end, target;
+};
+
+/**
+ * Finds the first that starts in a range. It does not know where instructions
+ * begin, so on rare occasions it takes an operand for one.
+ */
+bool
+code_next_operation(enum peek_mode mode, uintptr_t start, uintptr_t end,
+		    struct code_operation *operation);
+
 /** The slot through which a PLT stub, linked at `address`, jumps; or 0. */
 uint32_t
 code_plt_slot(const char *stub, size_t size, uint64_t address);

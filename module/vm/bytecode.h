@@ -7,18 +7,36 @@
 enum opcode {
 	OP_LAST_TEST = 15,
 	OP_MOVE = 18,
+	OP_LENGTH = 21,
+	OP_FIRST_ARITHMETIC = 22,
+	OP_POWER = 37,
+	OP_CONCATENATE = 38,
 	OP_GET_UPVALUE = 45,
+	OP_CLOSE_UPVALUES = 50,
 	OP_NEW_FUNCTION = 51,
+	OP_NEW_TABLE = 52,
+	OP_COPY_TABLE = 53,
 	OP_GET_GLOBAL = 54,
+	OP_SET_GLOBAL = 55,
 	OP_GET_INDEX = 56,
 	OP_GET_FIELD = 57,
 	OP_GET_RAW = 59,
+	OP_FIRST_SET = 60,
+	OP_LAST_SET = 64,
 	OP_CALL_MULTIPLE = 65,
 	OP_CALL = 66,
+	OP_TAIL_CALL_MULTIPLE = 67,
+	OP_TAIL_CALL = 68,
 	OP_CALL_ITERATOR = 69,
 	OP_CALL_NEXT = 70,
+	OP_CHECK_NEXT = 72,
+	OP_FIRST_RETURN = 73,
+	OP_LAST_RETURN = 76,
 	OP_FIRST_LOOP_END = 79,
+	OP_COMPILED_FOR = 81,
+	OP_COMPILED_ITERATION = 84,
 	OP_LAST_LOOP_END = 84,
+	OP_COMPILED_LOOP = 87,
 	OP_JUMP = 88,
 };
 
@@ -45,6 +63,13 @@ instruction_is_call(struct instruction instruction)
 	       instruction.op == OP_CALL_MULTIPLE ||
 	       instruction.op == OP_CALL_ITERATOR ||
 	       instruction.op == OP_CALL_NEXT;
+}
+
+static inline bool
+instruction_is_tail_call(struct instruction instruction)
+{
+	return instruction.op == OP_TAIL_CALL ||
+	       instruction.op == OP_TAIL_CALL_MULTIPLE;
 }
 
 /** Whether the instruction puts a value in slot a. */

@@ -99,10 +99,10 @@ upvalue_value(const struct vm *vm, uintptr_t function, unsigned index)
  * Moves `pc` back to the one instruction that sets the slot, if there is one.
  */
 static bool
-find_setter(const struct vm *vm, uintptr_t proto, unsigned slot, uintptr_t *pc,
-	    struct instruction *setter)
+find_setter(const struct vm *vm, const struct lua_frame *caller, unsigned slot,
+	    uintptr_t *pc, struct instruction *setter)
 {
-	uintptr_t first = proto_code(vm, proto) + 2UL * VM_INSTRUCTION;
+	uintptr_t first = proto_code(vm, caller->proto) + 2UL * VM_INSTRUCTION;
 	for (int i = 0; i<SCAN_MAX && * pc> first; i++) {
 		*pc -= VM_INSTRUCTION;
 		*setter = vm_instruction_before(vm, *pc);
@@ -110,13 +110,17 @@ find_setter(const struct vm *vm, uintptr_t proto, unsigned slot, uintptr_t *pc,
 			continue;
 		/*
 		 * In `(f or g)()`, a test that copies f jumps over the setter.
+		 * In `if f() then g() end`, it jumps over the call too.
 		 */
-		struct instruction test =
-			vm_instruction_before(vm, *pc - 2UL * VM_INSTRUCTION);
-		return vm_instruction_before(vm, *pc - VM_INSTRUCTION).op !=
-			       OP_JUMP ||
-		       test.op > OP_LAST_TEST ||
-		       (test.a != slot && test.d != slot);
+		uintptr_t start = *pc - VM_INSTRUCTION;
+		struct instruction jump = vm_instruction_before(vm, start),
+				   test = vm_instruction_before(
+					   vm, start - VM_INSTRUCTION);
+		return jump.op != OP_JUMP || test.op > OP_LAST_TEST ||
+		       (test.a != slot && test.d != slot) ||
+		       start + (intptr_t)instruction_jump(jump) *
+					       VM_INSTRUCTION >=
+			       caller->pc;
 	}
 	return false;
 }
@@ -151,14 +155,14 @@ call_site_callee(const struct vm *vm, const struct lua_frame *caller)
 	struct callee callee = {0};
 	uintptr_t pc = caller->pc, fields[FIELD_DEPTH_MAX];
 	struct instruction load = vm_instruction_before(vm, pc);
-	if (caller->proto == 0 ||
-	    (load.op != OP_CALL && load.op != OP_CALL_MULTIPLE))
+	if (caller->proto == 0 || load.op < OP_CALL_MULTIPLE ||
+	    load.op > OP_TAIL_CALL)
 		return callee;
 	unsigned slot = load.a;
 	int depth = 0;
 	uint64_t value = 0;
 	while (depth < FIELD_DEPTH_MAX &&
-	       find_setter(vm, caller->proto, slot, &pc, &load)) {
+	       find_setter(vm, caller, slot, &pc, &load)) {
 		if (load.op != OP_GET_FIELD) {
 			value = variable_value(vm, caller, pc, load,
 					       &callee.name);
@@ -171,6 +175,7 @@ call_site_callee(const struct vm *vm, const struct lua_frame *caller)
 			break;
 		}
 	}
+	callee.is_field = depth > 0;
 	while (depth > 0) {
 		value = value_index(vm, value, fields[--depth]);
 		callee.name = fields[depth] + vm->layout.string_bytes;

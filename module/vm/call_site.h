@@ -13,6 +13,7 @@ struct callee {
 	uintptr_t function;
 	/** The address of the variable's or field's name, or 0. */
 	uintptr_t name;
+	bool is_field;
 };
 
 struct callee

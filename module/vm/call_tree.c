@@ -41,10 +41,12 @@ struct trace_place
 call_tree_common(const struct call_tree *tree, struct trace_place first,
 		 struct trace_place second)
 {
+	int second_call = second.call, first_call = first.call;
 	while (first.call != second.call) {
 		struct trace_place *inner =
 			first.call > second.call ? &first : &second;
 		*inner = tree->calls[inner->call].caller;
 	}
-	return first;
+	return second.call == second_call && first.call != first_call ? second
+								      : first;
 }

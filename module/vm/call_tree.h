@@ -34,7 +34,10 @@ struct trace_place
 call_tree_add_stack(struct call_tree *tree, const struct lua_frame *frames,
 		    uint32_t count);
 
-/** Where `first` is in the innermost call that holds both, or NO_CALL. */
+/**
+ * The innermost call that holds both places, or NO_CALL. The pc is that of one
+ * that lies in this very call, if any; `first` goes first.
+ */
 struct trace_place
 call_tree_common(const struct call_tree *tree, struct trace_place first,
 		 struct trace_place second);

@@ -18,7 +18,7 @@ enum vm_type {
 	VM_USERDATA = 12,
 };
 
-enum { VM_SLOT = 8, VM_INSTRUCTION = 4 };
+enum { VM_SLOT = 8, VM_INSTRUCTION = 4, VM_HELPER_COUNT = 6 };
 
 /* A table's node is its value, its key and a link. */
 enum { NODE_SIZE = 24, NODE_KEY = 8, NODE_NEXT = 16 };
@@ -80,6 +80,8 @@ struct vm_layout {
 	/** Of the header of a Lua function; C functions' headers follow. */
 	uint8_t opcode_function;
 	bool snapshots_know_code;
+	/** Functions that traces call, by enum work; 0 if not found. */
+	uintptr_t helpers[VM_HELPER_COUNT];
 	/** The interpreter's native frame. */
 	uint8_t c_frame_size, c_frame_previous;
 	/** The interpreter's code has these parts, in this order. */

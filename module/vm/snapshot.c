@@ -171,7 +171,6 @@ snapshot_read(const struct vm *vm, uintptr_t trace, uint32_t index,
 				snapshot->base = (int)(entry >> 24);
 		}
 	}
-	snapshot->resume = resume;
 	snapshot->pc = begins_with_test(vm, snapshot->ir, header)
 			       ? pc_of_test(vm, resume)
 			       : resume + VM_INSTRUCTION;

@@ -18,8 +18,6 @@ struct snapshot {
 	uintptr_t code;
 	/** Of the innermost frame. */
 	uintptr_t pc;
-	/** The instruction at which an exit goes on. */
-	uintptr_t resume;
 };
 
 /** The last snapshot before a machine address. */

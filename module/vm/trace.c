@@ -72,27 +72,50 @@ add_snapshot(const struct vm *vm, const struct snapshot *snapshot,
 	return call_tree_add_stack(tree, frames.items, frames.count);
 }
 
+/** The frame in memory has the closure and the variables that name callees. */
+static void
+complete_first_frame(const struct vm *vm, struct lua_frame *first)
+{
+	struct lua_frame in_memory;
+	if (frame_read(vm, trace_base(vm), &in_memory) &&
+	    in_memory.proto == first->proto &&
+	    (first->function == 0 || first->function == in_memory.function)) {
+		first->function = in_memory.function;
+		first->base = in_memory.base;
+	}
+}
+
 /**
- * Code between two snapshots may belong to any call that ends or begins there,
- * so only their common caller is certain.
+ * Code between two snapshots may belong to any call that ends or begins there.
+ * Unless the bytecode tells which, only their common caller is certain.
  */
 static struct trace_place
-find_place(const struct vm *vm, uintptr_t trace, uintptr_t address,
-	   const struct snapshot *before, struct call_tree *tree,
-	   const struct frame_list *list)
+find_place(const struct vm *vm, uintptr_t trace,
+	   const struct registers *registers, const struct snapshot *before,
+	   struct trace_paths *paths, const struct frame_list *list)
 {
+	uintptr_t address = registers_pc(registers);
+	struct call_tree *tree = &paths->tree;
 	tree->count = 0;
 	struct trace_place from = add_snapshot(vm, before, tree, list);
 	struct snapshot after;
 	if (from.call == NO_CALL ||
 	    !snapshot_after(vm, trace, address, before, &after))
 		return from;
-	struct trace_place to = add_snapshot(vm, &after, tree, list);
-	struct trace_place place = call_tree_common(tree, from, to);
 	/* The first call is the outermost of `before`. */
-	return place.call != NO_CALL
-		       ? place
-		       : (struct trace_place){0, tree->calls[0].frame.pc};
+	struct lua_frame *first = &tree->calls[0].frame;
+	complete_first_frame(vm, first);
+	struct trace_place to = add_snapshot(vm, &after, tree, list),
+			   place = {NO_CALL, 0};
+	struct work_tally tally = work_tally(vm, before->code, after.code,
+					     address, registers->is_caller);
+	/* The collector's step serves all the allocations of a trace. */
+	if (to.call != NO_CALL && tally.current != WORK_COLLECT)
+		place = trace_paths_search(vm, trace, paths, from, to, &tally);
+	if (place.call == NO_CALL)
+		place = call_tree_common(tree, from, to);
+	return place.call != NO_CALL ? place
+				     : (struct trace_place){0, first->pc};
 }
 
 /** Appends the inlined frames, and describes the one that they rest on. */
@@ -115,19 +138,23 @@ append_inlined(const struct call_tree *tree, struct trace_place place,
 
 bool
 trace_walk(const struct vm *vm, uintptr_t coroutine, uint32_t number,
-	   uintptr_t address, struct call_tree *tree, struct frame_list *list)
+	   const struct registers *registers, struct trace_paths *paths,
+	   struct frame_list *list)
 {
+	uintptr_t address = registers_pc(registers);
 	uint32_t start = list->count;
 	struct snapshot snapshot;
 	struct trace_place place = {NO_CALL, 0};
 	uintptr_t trace = trace_by_number(vm, number);
 	if (trace != 0 && snapshot_at(vm, trace, address, &snapshot) &&
 	    !is_outdated(vm, &snapshot, address))
-		place = find_place(vm, trace, address, &snapshot, tree, list);
+		place = find_place(vm, trace, registers, &snapshot, paths,
+				   list);
 	struct lua_frame first = {0};
-	bool is_replaced = place.call != NO_CALL &&
-			   (append_inlined(tree, place, list, &first) != 0 ||
-			    snapshot_replaces_function(vm, &snapshot));
+	bool is_replaced =
+		place.call != NO_CALL &&
+		(append_inlined(&paths->tree, place, list, &first) != 0 ||
+		 snapshot_replaces_function(vm, &snapshot));
 	uint32_t inlined = list->count - start;
 	if (!frames_walk(vm, coroutine, trace_base(vm), first.pc, list) ||
 	    list->count == start + inlined) {

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/util.h"
-#include "vm/call_tree.h"
 #include "vm/snapshot.h"
+#include "vm/trace_path.h"
 
 enum { TRACE_MEMO_SIZE = 256 };
 
@@ -58,9 +58,10 @@ trace_base(const struct vm *vm)
 }
 
 /**
- * Like frames_walk(), for a coroutine that is at `address` of a trace. With a
+ * Like frames_walk(), for a coroutine that is in the code of a trace. With a
  * number of 0 it gives only the frames that are in memory.
  */
 bool
 trace_walk(const struct vm *vm, uintptr_t coroutine, uint32_t number,
-	   uintptr_t address, struct call_tree *tree, struct frame_list *list);
+	   const struct registers *registers, struct trace_paths *paths,
+	   struct frame_list *list);

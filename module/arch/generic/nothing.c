@@ -27,6 +27,7 @@ RETURNS(false, bool code_follows_call(enum peek_mode mode, uintptr_t address))
 RETURNS(0, uint32_t code_local_bytes(enum peek_mode mode, uintptr_t function))
 RETURNS(0, uintptr_t code_guard_target(enum peek_mode mode, uintptr_t address))
 RETURNS(-1, int code_exit_number(enum peek_mode mode, uintptr_t address))
+RETURNS(false, bool code_next_operation(enum peek_mode mode, uintptr_t start, uintptr_t end, struct code_operation *operation))
 RETURNS(0, uint32_t code_plt_slot(const char *stub, size_t size, uint64_t address))
 /* clang-format on */
 

@@ -53,6 +53,66 @@ code_exit_number(enum peek_mode mode, uintptr_t address)
 	return is_stub ? (uint8_t)(stub >> 8) : -1;
 }
 
+/** From the ModRM byte, which is the lowest of `bytes`. */
+static size_t
+operand_size(uint64_t bytes)
+{
+	unsigned mode = (bytes >> 6) & 3, base = bytes & 7;
+	if (mode == 3)
+		return 1;
+	bool has_index = base == 4;
+	if (has_index)
+		base = (bytes >> 8) & 7;
+	bool is_far = mode == 2 || (mode == 0 && base == 5);
+	return 1 + has_index + (is_far ? 4 : mode);
+}
+
+/** An operation on doubles is f2, perhaps a REX prefix, 0f and the opcode. */
+static bool
+read_arithmetic(uint64_t bytes, struct code_operation *operation)
+{
+	size_t prefixes = (bytes & 0xf000) == 0x4000 ? 2 : 1;
+	bytes >>= 8 * prefixes;
+	operation->end =
+		operation->start + prefixes + 2 + operand_size(bytes >> 16);
+	switch ((uint16_t)bytes) {
+	case 0x580f:
+	case 0x5c0f:
+		operation->kind = CODE_ADD;
+		return true;
+	case 0x590f:
+		operation->kind = CODE_MULTIPLY;
+		return true;
+	case 0x5e0f:
+		operation->kind = CODE_DIVIDE;
+		return true;
+	case 0x510f:
+		operation->kind = CODE_ROOT;
+		return true;
+	default:
+		return false;
+	}
+}
+
+bool
+code_next_operation(enum peek_mode mode, uintptr_t start, uintptr_t end,
+		    struct code_operation *operation)
+{
+	enum { CALL = 0xe8, DOUBLE_PREFIX = 0xf2 };
+	for (uintptr_t at = start; at < end; at++) {
+		uint8_t first = peek8(mode, at);
+		if (first != CALL && first != DOUBLE_PREFIX)
+			continue;
+		uint64_t bytes = peek64(mode, at);
+		uintptr_t next = at + CODE_CALL_SIZE;
+		*operation = (struct code_operation){
+			CODE_CALL, at, next, next + (int32_t)(bytes >> 8)};
+		if (first == CALL || read_arithmetic(bytes, operation))
+			return true;
+	}
+	return false;
+}
+
 /** The operand of `jmp *slot(%rip)`. */
 uint32_t
 code_plt_slot(const char *stub, size_t size, uint64_t address)

@@ -32,8 +32,11 @@ local labels = require('ljprof.labels')
 ---@field interval? number milliseconds; not for the heap
 ---@field every? integer bytes; for the heap
 ---@field view? 'live'|'allocated' for the heap
+---@field type? string of a file with another tool's values, such as 'delay'
+---@field unit? string of those values
 ---@field clock string
 ---@field engine string
+---@field timer? 'perf'|'tick'|'mixed' not for the heap or a file
 ---@field warnings string[]
 ---@field started string
 ---@field duration number
@@ -44,6 +47,8 @@ local labels = require('ljprof.labels')
 ---@field dropped integer
 ---@field truncated integer
 ---@field outside_vm integer
+---@field blocked integer
+---@field idle integer
 ---@field vmstate table<string, integer>
 
 ---@class ljprof.DumpOptions

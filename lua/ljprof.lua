@@ -6,7 +6,7 @@ local labels = require('ljprof.labels')
 ---@class ljprof.StartOptions
 ---@field mode? string D counters only, L innermost frame, C whole stack
 ---@field interval? number milliseconds between samples
----@field clock? string cpu, or wall to include the time spent blocked
+---@field clock? string cpu; wall to include the time spent blocked; request for the elapsed time of requests
 ---@field seconds? number stop by itself after this long
 ---@field path? string stream a sysprof file there while sampling
 ---@field engine? string async, jit.profile or sysprof
@@ -49,6 +49,7 @@ local labels = require('ljprof.labels')
 ---@field outside_vm integer
 ---@field blocked integer
 ---@field idle integer
+---@field parked integer
 ---@field vmstate table<string, integer>
 
 ---@class ljprof.DumpOptions
@@ -60,6 +61,16 @@ local labels = require('ljprof.labels')
 ---@field from? number for the history: Unix seconds, or negative seconds before now
 ---@field to? number
 ---@field view? string for the heap: live or allocated
+---@field request? integer for slow requests: the id of one
+
+---@class ljprof.SlowRequest
+---@field id integer
+---@field pid integer
+---@field started string
+---@field duration number seconds
+---@field running boolean
+---@field labels table<string, string>
+---@field downloads table<string, string> by format, a route of the server
 
 ---@alias ljprof.Stop fun(): true?, string?, integer?
 ---@alias ljprof.GetReport fun(): ljprof.Report?, string?, integer?
@@ -124,6 +135,23 @@ ljprof.heap = {
     ---@type ljprof.Dump
     dump = core.heap_dump,
 }
+
+ljprof.requests = {
+    ---@type fun(options?: {slower_than?: number, keep?: integer, interval?: number}): true?, string?, integer?
+    start = core.requests_start,
+    ---@type ljprof.Stop
+    stop = core.requests_stop,
+    ---@type ljprof.GetReport
+    report = core.requests_report,
+    ---@type fun(): ljprof.SlowRequest[]?, string?, integer?
+    list = core.requests_list,
+    ---@type ljprof.Dump
+    dump = core.requests_dump,
+}
+
+---Where each fiber or request waits now.
+---@type ljprof.Dump
+ljprof.parked = core.parked
 
 ljprof.label = labels.label
 ljprof.with_labels = labels.with_labels

@@ -1,5 +1,5 @@
--- A role for Tarantool 3. Its configuration is the options of ljprof.serve(), with `history` and
--- `heap`, each either true or the options of its start().
+-- A role for Tarantool 3. Its configuration is the options of ljprof.serve(), with `history`,
+-- `heap` and `requests`, each either true or the options of its start().
 local core = require('ljprof.core')
 local ljprof = require('ljprof')
 
@@ -17,6 +17,7 @@ local server
 local PARTS = {
     {name = 'history', check = core.check_history, start = ljprof.history.start, stop = ljprof.history.stop},
     {name = 'heap', check = core.check_heap, start = ljprof.heap.start, stop = ljprof.heap.stop},
+    {name = 'requests', check = core.check_requests, start = ljprof.requests.start, stop = ljprof.requests.stop},
     {
         name = 'serve',
         check = core.check_serve,
@@ -83,8 +84,8 @@ local function split(config)
     elseif type(serve) ~= 'table' then
         refuse('the configuration must be a map of options, not a ' .. type(serve))
     end
-    local parts = {serve = serve, history = serve.history, heap = serve.heap}
-    serve.history, serve.heap = nil, nil
+    local parts = {serve = serve, history = serve.history, heap = serve.heap, requests = serve.requests}
+    serve.history, serve.heap, serve.requests = nil, nil, nil
     for _, part in ipairs(PARTS) do
         local options = parts[part.name] == true and {} or parts[part.name] or nil
         local is_valid, message = part.check(options)

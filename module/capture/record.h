@@ -17,7 +17,9 @@ enum record_type {
 };
 
 /** Each has a recorder of its own, since one may interrupt another. */
-enum record_source { SOURCE_CPU, SOURCE_WAITS, SOURCE_HEAP, SOURCE_COUNT };
+enum record_source { SOURCE_CPU, SOURCE_WAITS, SOURCE_HEAP, SOURCE_PARKED,
+/** One count of all parked tasks. It has no row in the table of sources. */
+SOURCE_CENSUS, SOURCE_COUNT };
 
 enum { SAMPLE_LABELS_MAX = 19 };
 
@@ -91,6 +93,8 @@ struct channel {
 	enum record_source source;
 	/** Waits for the next sample of a clock. */
 	_Atomic int64_t delay_ns;
+/** Of parked tasks: each has been looked at since this time. */
+_Atomic int64_t covered_ns;
 	struct {
 		_Atomic uint64_t samples, weight;
 	} dropped[SAMPLE_STATE_COUNT];

@@ -1,6 +1,8 @@
 /* The rules of continuous profilers, from their source. Any thread. */
 #include "control/for_collectors.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/util.h"
 
@@ -19,7 +21,10 @@ profile_fit_for_collectors(struct profile *profile, bool is_difference)
 	/* Pyroscope makes a series of each set of labels. */
 	for (uint32_t i = 0; i < profile->sample_count; i++)
 		profile->samples[i].trace = 0;
-	if (profile->report.measure == MEASURE_TIME)
+	/* They know these counts by Go's name. */
+if (profile->report.origin == ORIGIN_PARKED)
+strcpy(profile->report.type, "goroutine");
+if (profile->report.measure == MEASURE_TIME)
 		return;
 	/* It also rejects an old profile, and Parca takes a duration for a
 	 * delta. */

@@ -15,6 +15,8 @@
 #include "os/file.h"
 #include "store/collect.h"
 #include "store/label_sets.h"
+#include "control/census.h"
+#include "store/request_list.h"
 
 int
 profiler_start(const struct start_options *options, struct report *report,
@@ -147,9 +149,28 @@ profiler_list(json_t *(*to_json)(const struct report *report))
 	     window = window->next) {
 		struct report report;
 		store_report(&session.store, window, &report);
-		list = json_with_item(list, to_json(&report));
+		if (report.origin != ORIGIN_PARKED)
+list = json_with_item(list, to_json(&report));
 	}
 	store_unlock(&session.store);
+	return list;
+}
+
+json_t *
+profiler_requests(struct error *error)
+{
+	struct report report;
+	struct window *window = acquire(&(struct query){.kind = KIND_REQUESTS}, &report, error);
+	if (window == NULL)
+		return NULL;
+	store_lock(&session.store);
+	store_collect(&session.store);
+	json_t *list = requests_to_json(&session.store, window);
+	store_unlock(&session.store);
+	session_release(window);
+	list = request_list_finish(list);
+	if (list == NULL)
+		error_out_of_memory(error);
 	return list;
 }
 
@@ -170,7 +191,9 @@ read_window(struct window *window, const struct query *query,
 		status = store_export_span(&session.store, window,
 					   query->from_ns, query->to_ns,
 					   profile, error);
-	} else if (query->since != NULL) {
+	} else if (report.origin == ORIGIN_REQUESTS) {
+status = store_export_requests(&session.store, window, query->request, profile, error);
+} else if (query->since != NULL) {
 		status = store_export_change(&session.store, window,
 					     query->since, profile, error);
 	} else if (engines[report.engine]->read == NULL) {
@@ -207,10 +230,22 @@ wants_hosts_file(const struct window *window, const struct report *report,
 	       strcmp(query->format->name, "sysprof") == 0;
 }
 
+static int
+export_parked(const struct query *query, struct buffer *out, struct report *report, struct error *error)
+{
+	struct profile profile;
+	profile_create(&profile);
+	int status = census_take(&profile, error) != 0 ? -1 : query_write(query, &profile, out, report, error);
+	profile_destroy(&profile);
+	return status;
+}
+
 int
 profiler_export(const struct query *query, struct buffer *out,
 		struct report *report, struct error *error)
 {
+	if (query->kind == KIND_PARKED)
+		return export_parked(query, out, report, error);
 	struct window *window = acquire(query, report, error);
 	if (window == NULL)
 		return -1;

@@ -37,6 +37,10 @@ profiler_report(const struct query *query, struct report *report,
 json_t *
 profiler_list(json_t *(*to_json)(const struct report *report));
 
+/** The slow requests, the slowest first. NULL on failure. */
+json_t *
+profiler_requests(struct error *error);
+
 /**
  * Appends the profile as a file, also a running one. The report is set before
  * the first byte.

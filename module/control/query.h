@@ -14,7 +14,9 @@ struct heap_mark;
 struct query {
 	enum profile_kind kind;
 	uint32_t id;
-	const struct format *format;
+	/** Of slow requests: the id of one, or 0 for all. */
+uint64_t request;
+const struct format *format;
 	/** Belongs to the options. `key:value`, or NULL. */
 	const char *label;
 	/** Of a profile of memory. MEASURE_TIME leaves it as it is. */

@@ -16,7 +16,7 @@
 
 enum { SCRAPES_RUNNING_MAX = 16, MEMORY_MB_MAX = 4096 };
 
-struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER};
+struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER, .census_lock = PTHREAD_MUTEX_INITIALIZER};
 
 void
 session_lock_store(void)
@@ -68,6 +68,7 @@ session_after_fork(void)
 			  was_sampling ? ECHILD : 0,
 			  "the profile stayed in the parent of a fork");
 	pthread_mutex_init(&session.lock, NULL);
+pthread_mutex_init(&session.census_lock, NULL);
 	sources_after_fork(&session.sampler);
 	store_create(&session.store, 0);
 	session.deferred_path = NULL;
@@ -134,8 +135,8 @@ session_cap_mb(struct error *error)
 	return megabytes;
 }
 
-static int
-set_memory_cap(struct error *error)
+int
+session_set_memory_cap(struct error *error)
 {
 	long megabytes = session_cap_mb(error);
 	if (megabytes < 0)
@@ -192,12 +193,11 @@ choose_engine(enum profile_engine asked, struct report *report,
 	}
 	if (engines[report->engine]->caveat != NULL)
 		report_warn(report, "%s", engines[report->engine]->caveat);
-	if (report->clock == PROFILE_CLOCK_WALL &&
+	if (report->clock != PROFILE_CLOCK_CPU &&
 	    report->engine != ENGINE_ASYNC)
 		return error_set(error, EINVAL,
-				 "option 'clock' is 'wall', which needs engine "
-				 "'async', not '%s'",
-				 engine_names[report->engine]);
+				 "option 'clock' is '%s', which needs engine "
+				 "'async', not '%s'", clock_names[report->clock], engine_names[report->engine]);
 	return 0;
 }
 
@@ -257,7 +257,7 @@ session_open(const struct start_options *options, struct error *error)
 	/* The collector looks at the session only once its lock is free. */
 	if (check_may_open(options, error) != 0 ||
 	    (!is_heap && choose_engine(options->engine, &report, error) != 0) ||
-	    set_memory_cap(error) != 0 || session_wake(error) != 0)
+	    session_set_memory_cap(error) != 0 || session_wake(error) != 0)
 		return NULL;
 	struct window *window = calloc(1, sizeof(*window));
 	if (window == NULL) {
@@ -266,6 +266,8 @@ session_open(const struct start_options *options, struct error *error)
 	}
 	window->report = report;
 	window->keep_ns = options->keep_ns;
+window->requests.slower_than_ns = options->slower_than_ns;
+window->requests.keep = options->keep_count;
 	const char *path =
 		options->mode != MODE_COUNTERS ? options->path : NULL;
 	if (start_sampling(window, path, error) != 0) {

@@ -20,6 +20,8 @@ struct session {
 	char *deferred_path;
 	struct store store;
 	struct stream stream;
+/** Held for a count of the parked tasks. It comes before the session's lock. */
+pthread_mutex_t census_lock;
 	/** Both are set up by collector_init(). */
 	struct background collector;
 	struct job upkeep;
@@ -46,6 +48,9 @@ work_memory_for(long cap_mb)
 /** What LJPROF_MEMORY_MB asks for, or -1. */
 long
 session_cap_mb(struct error *error);
+
+int
+session_set_memory_cap(struct error *error);
 
 /** Takes the store's lock, and shows the store what the sources have. */
 void

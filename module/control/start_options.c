@@ -9,7 +9,10 @@
 enum {
 	KEEP_SECONDS_DEFAULT = 3600,
 	HEAP_BYTES_DEFAULT = 512 << 10,
-	HEAP_BYTES_MAX = 1 << 30
+	HEAP_BYTES_MAX = 1 << 30,
+SLOWER_THAN_MS_DEFAULT = 100,
+REQUESTS_KEPT_DEFAULT = 100,
+REQUESTS_KEPT_MAX = 1000
 };
 
 #define TIME_OPTIONS "mode", "interval", "clock", "seconds", "engine"
@@ -22,12 +25,13 @@ known_options(enum profile_origin origin)
 				 *const history[] = {"interval", "keep",
 						     "clock", "mode", NULL},
 				 *const heap[] = {"every", NULL},
+*const requests[] = {"slower_than", "keep", "interval", NULL},
 				 *const scrape[] = {TIME_OPTIONS, QUERY_OPTIONS,
 						    NULL};
 	static const char *const *const by_origin[ORIGIN_COUNT] = {
 		[ORIGIN_LUA] = in_process,  [ORIGIN_C] = in_process,
 		[ORIGIN_HTTP] = http,       [ORIGIN_SCRAPE] = scrape,
-		[ORIGIN_HISTORY] = history, [ORIGIN_HEAP] = heap};
+		[ORIGIN_HISTORY] = history, [ORIGIN_HEAP] = heap, [ORIGIN_REQUESTS] = requests};
 	return by_origin[origin];
 }
 
@@ -40,10 +44,11 @@ start_options_parse(struct options options, enum profile_origin origin,
 		return error_set(error, EINVAL,
 				 "option 'path' is never accepted over HTTP; "
 				 "use /profile/download");
-	int mode = MODE_STACK, clock = PROFILE_CLOCK_CPU, engine = ENGINE_COUNT;
+	bool is_requests = origin == ORIGIN_REQUESTS;
+int mode = MODE_STACK, clock = is_requests ? PROFILE_CLOCK_REQUEST : PROFILE_CLOCK_CPU, engine = ENGINE_COUNT;
 	double interval = INTERVAL_MS_DEFAULT, seconds = 0,
-	       keep = KEEP_SECONDS_DEFAULT;
-	int64_t every = HEAP_BYTES_DEFAULT;
+	       keep = KEEP_SECONDS_DEFAULT, slower_than = SLOWER_THAN_MS_DEFAULT;
+	int64_t every = HEAP_BYTES_DEFAULT, keep_count = REQUESTS_KEPT_DEFAULT;
 	const char *path = NULL;
 	if (options_check_known(options, known_options(origin), error) != 0 ||
 	    option_choice(options, "mode", mode_names, MODE_COUNT, &mode,
@@ -56,7 +61,8 @@ start_options_parse(struct options options, enum profile_origin origin,
 			  error) != 0 ||
 	    option_choice(options, "engine", engine_names, ENGINE_COUNT,
 			  &engine, error) != 0 ||
-	    option_number(options, "keep", 1, SECONDS_MAX, &keep, error) != 0 ||
+	    (is_requests ? option_integer(options, "keep", 1, REQUESTS_KEPT_MAX, &keep_count, error) : option_number(options, "keep", 1, SECONDS_MAX, &keep, error)) != 0 ||
+option_number(options, "slower_than", 0, 3600000, &slower_than, error) != 0 ||
 	    option_integer(options, "every", 1, HEAP_BYTES_MAX, &every,
 			   error) != 0 ||
 	    option_string(options, "path", &path, error) != 0)
@@ -72,7 +78,9 @@ start_options_parse(struct options options, enum profile_origin origin,
 				: __builtin_llround(interval * NS_PER_MS),
 		.keep_ns = __builtin_llround(keep * NS_PER_SECOND),
 		.duration_ns = __builtin_llround(seconds * NS_PER_SECOND),
-		.path = path,
+		.slower_than_ns = __builtin_llround(slower_than * NS_PER_MS),
+.keep_count = keep_count,
+.path = path,
 	};
 	return 0;
 }

@@ -16,7 +16,10 @@ struct start_options {
 	int64_t interval_ns;
 	/** For the history. */
 	int64_t keep_ns;
-	/** 0 takes the next one. */
+	/** For slow requests. */
+int64_t slower_than_ns;
+uint32_t keep_count;
+/** 0 takes the next one. */
 	uint32_t id;
 	/** 0 runs until stopped. */
 	int64_t duration_ns;

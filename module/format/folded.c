@@ -32,7 +32,7 @@ void
 folded_write(const struct profile *profile, struct buffer *out)
 {
 	const struct report *report = &profile->report;
-	if (report_is_foreign(report))
+	if (report_is_foreign(report) && report->origin != ORIGIN_PARKED)
 		buffer_printf(out, FOLDED_TYPE_COMMENT "%s (%s)\n",
 			      report->type, report->unit);
 	struct name_tree tree;

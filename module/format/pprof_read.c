@@ -376,7 +376,7 @@ choose_type(struct reader *reader)
 	return chosen;
 }
 
-/** The interval of a CPU or wall clock, which is named. 0 for any other. */
+/** The interval of one of our clocks, which is named. 0 for any other. */
 static int64_t
 read_period(struct reader *reader, enum profile_clock *clock)
 {
@@ -388,10 +388,8 @@ read_period(struct reader *reader, enum profile_clock *clock)
 	int64_t unit =
 		unit_in_ns(text_field(reader, type.content, VALUE_TYPE_UNIT));
 	uint64_t period = protobuf_integer(reader->file, PROFILE_PERIOD);
-	*clock = strcmp(name, clock_names[PROFILE_CLOCK_WALL]) == 0
-			 ? PROFILE_CLOCK_WALL
-			 : PROFILE_CLOCK_CPU;
-	if (strcmp(name, clock_names[*clock]) != 0 || unit == 0 ||
+	*clock = clock_by_name(name);
+if (strcmp(name, clock_names[*clock]) != 0 || unit == 0 ||
 	    period > COUNT_MAX / unit)
 		return 0;
 	return (int64_t)period * unit;

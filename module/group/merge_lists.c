@@ -8,6 +8,7 @@
 #include "group/fanout.h"
 #include "group/merge.h"
 #include "http/profile_reply.h"
+#include "store/request_list.h"
 
 static int
 join_answers(struct request *request, request_step *join, struct error *error)
@@ -16,12 +17,11 @@ join_answers(struct request *request, request_step *join, struct error *error)
 			    error);
 }
 
-/** Each member has one history and one heap profile, whatever their ids. */
+/** Of these kinds each member has one, whatever their ids. */
 static bool
 is_same_profile(const struct report *a, const struct report *b)
 {
-	bool is_single =
-		a->origin == ORIGIN_HISTORY || a->origin == ORIGIN_HEAP;
+	bool is_single = a->origin == ORIGIN_HISTORY || a->origin == ORIGIN_HEAP || a->origin == ORIGIN_REQUESTS;
 	return a->origin == b->origin && (is_single || a->id == b->id);
 }
 
@@ -78,6 +78,27 @@ group_answer_list(struct request *request, struct reply *reply,
 {
 	(void)reply;
 	return join_answers(request, join_lists, error);
+}
+
+static int
+join_requests(struct request *request, struct reply *reply, struct error *error)
+{
+	const struct fanout *fanout = request->state;
+	json_t *all = json_array();
+	for (int i = 0; i < fanout->client.count; i++) {
+		json_t *list = member_json(&fanout->client.answers[i]);
+		for (size_t at = 0; at < json_array_size(list); at++)
+			all = json_with_item(all, json_incref(json_array_get(list, at)));
+		json_decref(list);
+	}
+	return reply_json(reply, request_list_finish(all), error);
+}
+
+int
+group_answer_requests(struct request *request, struct reply *reply, struct error *error)
+{
+	(void)reply;
+	return join_answers(request, join_requests, error);
 }
 
 /** The member's own object, or its `error`, with its `pid`. */

@@ -3,9 +3,16 @@
 
 #include "base/util.h"
 
-enum { HASH_STEP = 512, STACK_BYTES_MAX = 1 << 20 };
+enum { STATUS_YIELD = 1, HASH_STEP = 512, STACK_BYTES_MAX = 1 << 20 };
 
 const struct host *_Atomic current_host;
+
+bool
+coroutine_has_yielded(const struct vm *vm, uintptr_t coroutine)
+{
+	/* The status follows the type and one more byte. */
+	return peek8(vm->mode, coroutine + vm->layout.shape.type + 2) == STATUS_YIELD;
+}
 
 uint64_t
 coroutine_version(const struct vm *vm, uintptr_t coroutine)

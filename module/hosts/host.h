@@ -73,7 +73,7 @@ struct host {
 	void (*describe)(const struct vm *vm, uintptr_t key,
 			 struct outermost outermost, struct host_facts *facts);
 	/**
-	 * The key of the next task, or 0 at the end. If the list changes under
+	 * NULL if tasks cannot be listed. The key of the next task, or 0 at the end. If the list changes under
 	 * the cursor, a task may come twice; one that was there throughout
 	 * comes.
 	 */
@@ -86,6 +86,9 @@ struct host {
 
 /** Set by the probe of the host that this is. Otherwise NULL. */
 extern const struct host *_Atomic current_host;
+
+bool
+coroutine_has_yielded(const struct vm *vm, uintptr_t coroutine);
 
 /** A `version` for a coroutine that has yielded: a hash of its stack. Or 0. */
 uint64_t

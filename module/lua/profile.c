@@ -73,6 +73,8 @@ run_dump(struct call *call)
 		[KIND_MANUAL] = {QUERY_OPTIONS, "path", "id"},
 		[KIND_HISTORY] = {QUERY_OPTIONS, "path", "from", "to"},
 		[KIND_HEAP] = {QUERY_OPTIONS, "path", "view"},
+[KIND_REQUESTS] = {QUERY_OPTIONS, "path", "request"},
+[KIND_PARKED] = {QUERY_OPTIONS, "path"},
 	};
 	struct query query;
 	struct report report;
@@ -88,6 +90,22 @@ run_dump(struct call *call)
 	return profiler_export(&query, &call->text, &report, &call->error) == 0
 		       ? call_return_text(call)
 		       : -1;
+}
+
+static int
+run_parked(struct call *call)
+{
+	return call_attach(call) != 0 ? -1 : run_dump(call);
+}
+
+static int
+run_requests_list(struct call *call)
+{
+	static const char *const known[] = {NULL};
+	if (options_check_known(call->options, known, &call->error) != 0)
+		return -1;
+	json_t *list = profiler_requests(&call->error);
+	return list != NULL ? call_return_json(call, list) : -1;
 }
 
 static int
@@ -122,6 +140,13 @@ const struct binding profile_bindings[] = {
 	{"heap_stop", run_stop, ORIGIN_HEAP},
 	{"heap_report", run_report, ORIGIN_HEAP},
 	{"heap_dump", run_dump, ORIGIN_HEAP},
+	{"check_requests", run_check, ORIGIN_REQUESTS},
+	{"requests_start", run_start, ORIGIN_REQUESTS},
+	{"requests_stop", run_stop, ORIGIN_REQUESTS},
+	{"requests_report", run_report, ORIGIN_REQUESTS},
+	{"requests_dump", run_dump, ORIGIN_REQUESTS},
+	{"requests_list", .run = run_requests_list},
+	{"parked", run_parked, ORIGIN_PARKED},
 	{"stack", .run = run_stack},
 	{"on_crash", .run = run_on_crash},
 	{0},

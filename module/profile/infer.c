@@ -27,8 +27,7 @@ infer_foreign_type(struct report *report, const char *type, const char *unit)
 	copy_text(report->unit, sizeof(report->unit),
 		  *unit != '\0' ? unit : "count");
 	report->interval_ns = MAX(unit_in_ns(unit), 1);
-	if (strcmp(type, clock_names[PROFILE_CLOCK_WALL]) == 0)
-		report->clock = PROFILE_CLOCK_WALL;
+	report->clock = clock_by_name(type);
 }
 
 static bool
@@ -95,6 +94,8 @@ state_of_marker(const char *marker)
 		return STATE_BLOCKED;
 	if (strcmp(marker, FRAME_NAME_IDLE) == 0)
 		return STATE_IDLE;
+if (strcmp(marker, vm_state_frame(STATE_PARKED)) == 0)
+return STATE_PARKED;
 	for (int state = 0; state < VM_STATE_COUNT; state++) {
 		const char *frame = vm_state_frame(state),
 			   *name = vm_state_name(state);

@@ -18,6 +18,7 @@
 #define FRAME_NAME_TRUNCATED "[truncated]"
 #define FRAME_NAME_DROPPED "[dropped]"
 #define FRAME_NAME_BLOCKED "[blocked]"
+#define FRAME_NAME_BUSY "[thread busy in]"
 #define FRAME_NAME_IDLE "[idle]"
 #define FRAME_NAME_OWN "[ljprof]"
 

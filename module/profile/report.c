@@ -12,15 +12,14 @@
 #define TIME_FORMAT "%Y-%m-%dT%H:%M:%SZ"
 
 const char *const mode_names[MODE_COUNT] = {"D", "L", "C"};
-const char *const clock_names[PROFILE_CLOCK_COUNT] = {"cpu", "wall"};
+const char *const clock_names[PROFILE_CLOCK_COUNT] = {"cpu", "wall", "request"};
 const char *const engine_names[ENGINE_COUNT] = {"async", "jit.profile",
 						"sysprof"};
 static const char *const timer_names[TIMER_COUNT] = {"", "tick", "perf",
 						     "mixed"};
 static const char *const origin_names[ORIGIN_COUNT] = {
-	"lua", "http", "scrape", "file", "history", "heap", "c"};
-const char *const kind_names[KIND_COUNT] = {"profiler", "profiler", "history",
-					    "heap"};
+	"lua", "http", "scrape", "file", "history", "heap", "c", "requests", "parked"};
+const char *const kind_names[KIND_COUNT] = {"profiler", "profiler", "history", "heap", "requests", "parked"};
 const char *const measure_names[MEASURE_COUNT] = {"time", "allocated", "live"};
 
 int64_t
@@ -68,6 +67,8 @@ report_count(struct report *report, enum vm_state state, uint64_t samples)
 		report->blocked += samples;
 	else if (state == STATE_IDLE)
 		report->idle += samples;
+else if (state == STATE_PARKED)
+report->parked += samples;
 }
 
 void
@@ -75,7 +76,7 @@ report_clear_counters(struct report *report)
 {
 	report->samples = report->overruns = report->dropped =
 		report->truncated = report->outside_vm = 0;
-	report->blocked = report->idle = 0;
+	report->blocked = report->idle = report->parked = 0;
 	memset(report->vmstate, 0, sizeof(report->vmstate));
 }
 
@@ -91,6 +92,7 @@ report_add_counters(struct report *report, const struct report *other)
 	report->outside_vm += other->outside_vm;
 	report->blocked += other->blocked;
 	report->idle += other->idle;
+report->parked += other->parked;
 	for (int state = 0; state < VM_STATE_COUNT; state++)
 		report->vmstate[state] += other->vmstate[state];
 }
@@ -129,8 +131,8 @@ json_ratio(int64_t ns, int64_t unit)
 			      : json_real((double)ns / (double)unit);
 }
 
-static json_t *
-json_time(int64_t ns)
+json_t *
+report_time_to_json(int64_t ns)
 {
 	char text[32];
 	time_t seconds = ns / NS_PER_SECOND;
@@ -202,7 +204,7 @@ report_to_json(const struct report *report)
 		json = json_with(json, "timer",
 				 json_string(timer_names[report->timer]));
 	json = json_with(json, "warnings", report_warnings_to_json(report));
-	json = json_with(json, "started", json_time(report->started_ns));
+	json = json_with(json, "started", report_time_to_json(report->started_ns));
 	json = json_with(json, "duration",
 			 json_ratio(report->duration_ns, NS_PER_SECOND));
 	json = json_with(json, "cpu_seconds",
@@ -217,6 +219,7 @@ report_to_json(const struct report *report)
 	json = json_with(json, "outside_vm", json_count(report->outside_vm));
 	json = json_with(json, "blocked", json_count(report->blocked));
 	json = json_with(json, "idle", json_count(report->idle));
+json = json_with(json, "parked", json_count(report->parked));
 	return json_with(json, "vmstate", json_states(report));
 }
 
@@ -276,7 +279,12 @@ report_from_json(const json_t *json, struct report *report)
 		.outside_vm = number_at(json, "outside_vm", 1),
 		.blocked = number_at(json, "blocked", 1),
 		.idle = number_at(json, "idle", 1),
+.parked = number_at(json, "parked", 1),
 	};
+	snprintf(report->type, sizeof(report->type), "%s", text_at(json, "type"));
+	snprintf(report->unit, sizeof(report->unit), "%s", text_at(json, "unit"));
+	if (report_is_foreign(report))
+		report->interval_ns = MAX(report->interval_ns, 1);
 	snprintf(report->hostname, sizeof(report->hostname), "%s",
 		 text_at(json, "hostname"));
 	for (int state = 0; state < VM_STATE_COUNT; state++)
@@ -290,4 +298,13 @@ report_from_json(const json_t *json, struct report *report)
 		if (text != NULL)
 			report_warn(report, "%s", text);
 	}
+}
+
+enum profile_clock
+clock_by_name(const char *name)
+{
+	int clock = PROFILE_CLOCK_COUNT - 1;
+	while (clock > PROFILE_CLOCK_CPU && strcmp(name, clock_names[clock]) != 0)
+		clock--;
+	return clock;
 }

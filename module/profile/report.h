@@ -13,6 +13,8 @@ enum profile_mode { MODE_COUNTERS, MODE_LEAF, MODE_STACK, MODE_COUNT };
 enum profile_clock {
 	PROFILE_CLOCK_CPU,
 	PROFILE_CLOCK_WALL,
+/** The elapsed time of requests, running or parked. */
+PROFILE_CLOCK_REQUEST,
 	PROFILE_CLOCK_COUNT
 };
 
@@ -48,6 +50,8 @@ enum profile_origin {
 	ORIGIN_HISTORY,
 	ORIGIN_HEAP,
 	ORIGIN_C,
+ORIGIN_REQUESTS,
+ORIGIN_PARKED,
 	ORIGIN_COUNT
 };
 
@@ -57,6 +61,8 @@ enum profile_kind {
 	KIND_SCRAPE,
 	KIND_HISTORY,
 	KIND_HEAP,
+KIND_REQUESTS,
+KIND_PARKED,
 	KIND_COUNT
 };
 
@@ -70,7 +76,11 @@ kind_of_origin(enum profile_origin origin)
 		return KIND_HISTORY;
 	case ORIGIN_HEAP:
 		return KIND_HEAP;
-	default:
+	case ORIGIN_REQUESTS:
+return KIND_REQUESTS;
+case ORIGIN_PARKED:
+return KIND_PARKED;
+default:
 		return KIND_MANUAL;
 	}
 }
@@ -99,7 +109,7 @@ struct report {
 	enum profile_timer timer;
 	enum profile_measure measure;
 	/**
-	 * Empty unless the counts are another tool's values, such as `delay` in
+	 * Empty unless the counts are of parked tasks, or another tool's values, such as `delay` in
 	 * `nanoseconds`. They are then kept as with MEASURE_TIME.
 	 */
 	char type[64], unit[32];
@@ -114,7 +124,7 @@ struct report {
 	/** `dropped`, `truncated` and `outside_vm` are parts of `samples`. */
 	uint64_t samples, overruns, dropped, truncated, outside_vm;
 	/** These add up to `samples`. */
-	uint64_t vmstate[VM_STATE_COUNT], blocked, idle;
+	uint64_t vmstate[VM_STATE_COUNT], blocked, idle, parked;
 	int warning_count;
 	char warnings[WARNING_COUNT_MAX][WARNING_SIZE_MAX];
 };
@@ -128,6 +138,10 @@ report_is_foreign(const struct report *report)
 /** The length of a unit as pprof files spell it; 0 if it is not of time. */
 int64_t
 unit_in_ns(const char *unit);
+
+/** The CPU clock for a name that is no clock's. */
+enum profile_clock
+clock_by_name(const char *name);
 
 /** Adds a warning, unless it is there already or the list is full. */
 __attribute__((format(printf, 2, 3))) void
@@ -151,6 +165,10 @@ report_merge(struct report *report, const struct report *other);
 /** The report as users see it, in Lua too. NULL when out of memory. */
 json_t *
 report_to_json(const struct report *report);
+
+/** A time since the Unix epoch, as reports give it. */
+json_t *
+report_time_to_json(int64_t time_ns);
 
 json_t *
 report_warnings_to_json(const struct report *report);

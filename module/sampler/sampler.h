@@ -34,6 +34,19 @@ struct waits {
 	uint64_t random;
 };
 
+struct parked {
+	struct background watcher;
+	/** Guards the rest. */
+	struct gate gate;
+	int64_t interval_ns;
+	/** When the present round of the tasks began, and how long the last took. */
+	int64_t began_ns, round_ns;
+	bool is_in_round;
+	struct task_cursor cursor;
+	struct task_cache *cache;
+	uint64_t random;
+};
+
 struct allocations {
 	/** Guards the rest. */
 	struct gate gate;
@@ -66,6 +79,7 @@ struct sampler {
 	int host_fd;
 	struct waits waits;
 	struct allocations heap;
+struct parked parked;
 };
 
 /** One kind of samples. The last two functions may be NULL. */
@@ -98,7 +112,7 @@ struct engine {
 };
 
 extern const struct engine engine_async, engine_jit_profile, engine_sysprof;
-extern const struct source source_waits, source_heap;
+extern const struct source source_waits, source_heap, source_parked;
 
 /**
  * The sampled blocks, or NULL until the VM has allocated anything. Call it now

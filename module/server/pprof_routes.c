@@ -20,7 +20,8 @@ pprof_answer_index(struct request *request, struct reply *reply,
 	} profiles[] = {
 		{"profile",
 		 "CPU time of the coming <code>seconds</code>, 30 by default"},
-		{"heap", "live memory, after <code>ljprof.heap.start()</code>; "
+		{"goroutine", "where each fiber or request is parked now"},
+{"heap", "live memory, after <code>ljprof.heap.start()</code>; "
 			 "with <code>seconds</code>, its change"},
 		{"allocs", "the same file, opening on all that was allocated"},
 	};

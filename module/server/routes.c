@@ -59,6 +59,14 @@ answer_list(struct request *request, struct reply *reply, struct error *error)
 }
 
 static int
+answer_requests(struct request *request, struct reply *reply, struct error *error)
+{
+	(void)request;
+	json_t *list = profiler_requests(error);
+	return list != NULL ? reply_json(reply, list, error) : -1;
+}
+
+static int
 answer_workers(struct request *request, struct reply *reply,
 	       struct error *error)
 {
@@ -149,6 +157,12 @@ static const struct route routes[] = {
 	{"/profile/heap/start", NULL, answer_start, group_answer_start, ORIGIN_HEAP, .acts = true},
 	{"/profile/heap/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_HEAP, .acts = true},
 	{"/profile/heap", OPTIONS(QUERY_OPTIONS, "view"), DOWNLOAD, .origin = ORIGIN_HEAP},
+	{"/profile/requests/start", NULL, answer_start, group_answer_start, ORIGIN_REQUESTS, .acts = true},
+	{"/profile/requests/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_REQUESTS, .acts = true},
+	{"/profile/requests", OPTIONS(NULL), answer_requests, group_answer_requests, .priority = JOB_SCRAPE},
+	{"/profile/requests/download", OPTIONS(QUERY_OPTIONS, "request"), DOWNLOAD, .origin = ORIGIN_REQUESTS},
+	{"/profile/parked", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_PARKED},
+	{PPROF_PATH "/goroutine", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_PARKED},
 	{PPROF_PATH, OPTIONS("debug"), .answer = pprof_answer_index},
 	{PPROF_PATH "/", OPTIONS("debug"), .answer = pprof_answer_index},
 	{PPROF_PATH "/profile", NULL, pprof_answer_cpu, group_answer_scrape, ORIGIN_SCRAPE, .acts = true},

@@ -12,6 +12,7 @@
 #include "os/futex.h"
 #include "os/worker.h"
 #include "store/history.h"
+#include "store/slow_requests.h"
 
 /** Time to download a profile, however large it is. */
 #define GRACE_NS (60 * NS_PER_SECOND)
@@ -358,16 +359,31 @@ shrink_history(struct store *store, struct window *history)
 	}
 }
 
+static void
+prune_requests(struct store *store)
+{
+	struct window *window = store_latest_window(store, KIND_REQUESTS);
+	if (window == NULL || !requests_need_pruning(window))
+		return;
+	int64_t horizon_ns = requests_horizon(store, window);
+	if (!borrow_rows(store))
+		return;
+	uint32_t row_count = requests_prune(window, horizon_ns);
+	return_rows(store);
+	store->garbage_rows += row_count;
+	store->has_garbage |= row_count > 0;
+}
+
 void
 store_evict(struct store *store)
 {
-	static const int kept[KIND_COUNT] = {MANUAL_KEPT_MAX, SCRAPES_KEPT_MAX,
-					     1, 1};
+	static const int kept[KIND_COUNT] = {MANUAL_KEPT_MAX, SCRAPES_KEPT_MAX, 1, 1, 1, 1};
 	if (store->export_count > 0)
 		return;
 	for (int kind = 0; kind < KIND_COUNT; kind++)
 		keep_at_most(store, kind, kept[kind]);
-	struct budget *budget = &store->budget;
+	prune_requests(store);
+struct budget *budget = &store->budget;
 	struct window *history = store_latest_window(store, KIND_HISTORY);
 	if (history != NULL)
 		forget_before(store, history, history_aged_ms(history, budget));

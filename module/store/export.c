@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -14,6 +15,7 @@
 #include "store/label_strings.h"
 #include "store/symbolize.h"
 #include "vm/lua_label.h"
+#include "store/slow_requests.h"
 
 enum { STEPS_PER_PAUSE = 64, STEPS_PER_YIELD = 4096 };
 
@@ -34,6 +36,9 @@ struct translation {
 	bool is_span;
 	/** What to subtract from the sites, or NULL. */
 	const struct heap_mark *since;
+/** Of slow requests: by the number of an entry, whether it is wanted. */
+const bool *requests;
+int64_t remainder_ns;
 	uint32_t steps;
 };
 
@@ -44,7 +49,7 @@ marker_name(const struct record_frame *frame)
 	case FRAME_STATE:
 		return vm_state_frame(frame->key);
 	case FRAME_BLOCKED:
-		return FRAME_NAME_BLOCKED;
+		return frame->key == BLOCKED_BY_ANOTHER ? FRAME_NAME_BUSY : FRAME_NAME_BLOCKED;
 	case FRAME_IDLE:
 		return FRAME_NAME_IDLE;
 	case FRAME_OWN:
@@ -140,7 +145,9 @@ static bool
 is_wanted(const struct translation *translation,
 	  const struct window_sample *row)
 {
-	return row->time_ms >= translation->range.from_ms &&
+	if (translation->requests != NULL)
+return translation->requests[row->time_ms];
+return row->time_ms >= translation->range.from_ms &&
 	       row->time_ms < translation->range.to_ms;
 }
 
@@ -220,7 +227,13 @@ translate_row(struct translation *translation, const struct window_sample *row,
 				       ? profile_add_marker(profile, 0,
 							    FRAME_NAME_DROPPED)
 				       : profile_add_state(profile, row->state);
+	if (translation->requests != NULL) {
+		sample.time_ms = 0;
+		sample.count = window_intervals(translation->window, &translation->remainder_ns, ((const struct request_row *)row)->elapsed_ns);
+		report_count(&profile->report, sample.state, sample.count);
+	}
 	if (profile->report.measure == MEASURE_TIME) {
+		if (sample.count > 0)
 		profile_add_sample(profile, sample);
 		return;
 	}
@@ -401,4 +414,31 @@ store_export_change(struct store *store, struct window *window,
 				    "meanwhile, and this is all of it");
 	}
 	return translation_finish(&translation, error);
+}
+
+int
+store_export_requests(struct store *store, struct window *window, uint64_t id, struct profile *profile, struct error *error)
+{
+	struct translation translation = translation_begin(store, window, profile);
+	struct report *report = &profile->report;
+	bool *wanted = memory_new(window->requests.entries.count + 1, sizeof(*wanted));
+	int status = id != 0 ? error_set(error, ENOENT, "no slow request with id %" PRIu64 " is kept", id) : 0;
+	for (uint32_t number = 1; wanted != NULL && number <= window->requests.entries.count; number++) {
+		const struct request_entry *entry = request_entry(window, number);
+		wanted[number] = request_is_listed(window, entry) && (id == 0 || id == request_id(window, entry));
+		if (id == 0 || !wanted[number])
+			continue;
+		status = 0;
+		report->started_ns += entry->began_ns - window->opened_ns;
+		report->duration_ns = entry->ended_ns - entry->began_ns;
+		report->running = entry->ended_ns >= requests_horizon(store, window);
+	}
+	report_clear_counters(report);
+	report->cpu_ns = report->other_threads_cpu_ns = 0;
+	profile->failed |= wanted == NULL;
+	translation.requests = wanted;
+	translation.remainder_ns = report->interval_ns / 2;
+	status |= translation_finish(&translation, error);
+	memory_free(wanted);
+	return status;
 }

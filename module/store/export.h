@@ -34,3 +34,7 @@ int
 store_export_change(struct store *store, struct window *window,
 		    const struct heap_mark *since, struct profile *profile,
 		    struct error *error);
+
+/** The slow request with that id, or with 0 all that are listed. */
+int
+store_export_requests(struct store *store, struct window *window, uint64_t id, struct profile *profile, struct error *error);

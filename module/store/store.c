@@ -25,8 +25,9 @@ store_create(struct store *store, size_t memory_cap)
 void
 store_add_window(struct store *store, struct window *window)
 {
-	if (window->report.id == 0 ||
-	    store_find_window(store, window->report.id) != NULL)
+	/* A count of parked tasks lasts only for its export, and needs no id. */
+	if (window_kind(window) != KIND_PARKED && (window->report.id == 0 ||
+	    store_find_window(store, window->report.id) != NULL))
 		window->report.id = store->shared_id != NULL
 					    ? ++*store->shared_id
 					    : store->latest_id + 1;
@@ -35,8 +36,9 @@ store_add_window(struct store *store, struct window *window)
 		end = &(*end)->next;
 	*end = window;
 	store->latest_id = MAX(store->latest_id, window->report.id);
-	window->sites = TABLE_OF(struct window_sample, struct heap_site);
-	window->sites.budget = &store->budget;
+	window->sites = window_kind(window) == KIND_HEAP ? TABLE_OF(struct window_sample, struct heap_site) : TABLE_OF(struct window_sample, struct request_row);
+	window->requests.entries = TABLE_OF(uint64_t, struct request_entry);
+	window->sites.budget = window->requests.entries.budget = &store->budget;
 	for (int source = 0; source < SOURCE_COUNT; source++) {
 		if (store->channels[source] != NULL)
 			window->first[source] =

@@ -32,6 +32,9 @@ struct store_definition {
 	char caller_name[FUNCTION_NAME_MAX];
 };
 
+/** The key of a FRAME_BLOCKED that stands before another request's function. */
+enum { BLOCKED_BY_ANOTHER = 1 };
+
 struct store_frame {
 	struct record_frame raw;
 	/** Of a native frame, once it is named. */

@@ -45,6 +45,10 @@ window_update(struct window *window)
 	struct report *report = &window->report;
 	if (!report->running)
 		return;
+	const struct host *host = current_host;
+	const char *shortfall = host != NULL ? host->shortfall() : NULL;
+	if (shortfall != NULL)
+		report_warn(report, "%s", shortfall);
 	label_report_problem(report, window->opened_ns);
 	report->duration_ns = clock_ns(CLOCK_MONOTONIC) - window->opened_ns;
 	/*
@@ -102,7 +106,7 @@ window_warn(struct report *report)
 			    "; raise '%s' or LJPROF_MEMORY_MB",
 			    is_time ? "interval" : "every");
 	if (is_time && report->engine != ENGINE_SYSPROF &&
-	    report->origin != ORIGIN_FILE && lacks_samples(report))
+	    report->origin != ORIGIN_FILE && report->clock != PROFILE_CLOCK_REQUEST && lacks_samples(report))
 		warn_of_missing_samples(report);
 }
 
@@ -219,5 +223,6 @@ window_delete(struct window *window, struct budget *budget)
 	budget->used -= window->file.capacity;
 	buffer_destroy(&window->file);
 	table_clear(&window->sites);
+table_clear(&window->requests.entries);
 	free(window);
 }

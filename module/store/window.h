@@ -38,6 +38,39 @@ struct heap_site {
 	uint32_t died_young, died_old, old;
 };
 
+/** The time of one request in one stack. */
+struct request_row {
+	/** With no counts. Its time is the number of the request's entry. */
+	struct window_sample key;
+	int64_t elapsed_ns;
+};
+
+struct request_entry {
+	uint64_t request;
+	/** On CLOCK_MONOTONIC, as estimated from the samples. */
+	int64_t began_ns, ended_ns;
+	/** Its place in the order in which requests turned out slow, or 0. */
+	uint32_t serial;
+};
+
+enum { BUSY_SPELLS_MAX = 16 };
+
+/** What a window on slow requests has besides its rows; see slow_requests.h. */
+struct request_log {
+	int64_t slower_than_ns;
+	uint32_t keep;
+	struct table entries;
+	/** How many entries the last pruning left, and how many have been slow. */
+	uint32_t pruned_count, slow_count;
+	/** The latest times in which one request had the thread, by source. */
+	struct busy_spell {
+		uint64_t request;
+		int64_t from_ns, to_ns;
+		struct record_frame frame;
+	} spells[SOURCE_WAITS + 1][BUSY_SPELLS_MAX];
+	uint8_t latest_spells[SOURCE_WAITS + 1];
+};
+
 struct window {
 	struct window *next;
 	struct report report;
@@ -62,8 +95,9 @@ struct window {
 	uint64_t lost[SAMPLE_STATE_COUNT];
 	/** Of the history: how much of it is kept. */
 	int64_t keep_ns;
-	/** Of the heap, in place of `samples` and `lost`. */
+	/** Of the heap and of slow requests, in place of `samples` and `lost`. */
 	struct table sites;
+struct request_log requests;
 	struct heap_site lost_site;
 	/** An opened file, or that of an engine which keeps its own samples. */
 	struct buffer file;
@@ -86,7 +120,8 @@ window_takes(const struct window *window, enum record_source source)
 	bool is_heap = window_kind(window) == KIND_HEAP;
 	const bool takes[SOURCE_COUNT] = {
 		[SOURCE_CPU] = !is_heap,
-		[SOURCE_WAITS] = window->report.clock == PROFILE_CLOCK_WALL,
+		[SOURCE_WAITS] = window->report.clock != PROFILE_CLOCK_CPU,
+[SOURCE_PARKED] = window->report.clock == PROFILE_CLOCK_REQUEST,
 		[SOURCE_HEAP] = is_heap,
 	};
 	return window->report.running && takes[source];

@@ -20,6 +20,8 @@ enum vm_state {
 	/* A sample of the wall clock has one of these if nothing runs. */
 	STATE_BLOCKED,
 	STATE_IDLE,
+/** A request or a task that waits while the thread is free to go on. */
+STATE_PARKED,
 	SAMPLE_STATE_COUNT,
 };
 
@@ -33,7 +35,7 @@ state_is_wait(enum vm_state state)
 static inline enum vm_state
 state_in_vm(enum vm_state state)
 {
-	if (state == STATE_BLOCKED)
+	if (state == STATE_BLOCKED || state == STATE_PARKED)
 		return VM_CFUNC;
 	return state == STATE_IDLE ? VM_INTERP : state;
 }
@@ -44,7 +46,7 @@ vm_state_name(enum vm_state state)
 	static const char *const names[SAMPLE_STATE_COUNT] = {
 		"INTERP", "LFUNC",   "FFUNC", "CFUNC", "GC",
 		"EXIT",   "RECORD",  "OPT",   "ASM",   "TRACE",
-		"",       "BLOCKED", "IDLE"};
+		"",       "BLOCKED", "IDLE", "PARKED"};
 	return names[state];
 }
 
@@ -58,6 +60,7 @@ vm_state_frame(enum vm_state state)
 		[VM_RECORD] = "[JIT compiler]",
 		[VM_OPT] = "[JIT compiler]",
 		[VM_ASM] = "[JIT compiler]",
-		[VM_TRACE] = "[compiled]"};
+		[VM_TRACE] = "[compiled]",
+[STATE_PARKED] = "[parked]"};
 	return frames[state];
 }

@@ -1,0 +1,133 @@
+/* Takes each parked task's stack through the store, which names the frames. */
+#include "control/census.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/pages.h"
+#include "control/session.h"
+#include "probe/probe.h"
+#include "sampler/tasks.h"
+#include "signal/chain.h"
+#include "store/collect.h"
+
+enum { TRIES_MAX = 3, TASKS_PER_COLLECTION = 32, LOOKS_MAX = 1 << 22 };
+
+struct census {
+	struct vm vm;
+	struct recorder *recorder;
+	struct walker *walker;
+	/** The keys of the tasks that have come. */
+	struct table seen;
+};
+
+/** One that keeps moving is not parked. */
+static void
+count_task(struct census *census, uintptr_t key)
+{
+	struct task task;
+	struct sample_facts facts;
+	for (int i = 0; i < TRIES_MAX && tasks_look(&census->vm, key, &task); i++) {
+		if (!tasks_record(&census->vm, &task, census->walker, census->recorder, &facts))
+			continue;
+		/* A coroutine may have been abandoned inside a scope, and used anew. */
+		if (current_host != NULL || census->recorder->labels.count > 0)
+			recorder_send(census->recorder, facts, clock_ns(CLOCK_MONOTONIC), WEIGHT_ONCE);
+		return;
+	}
+}
+
+/** False for no memory. */
+static bool
+count_tasks(struct census *census)
+{
+	struct task_cursor cursor = {0};
+	uintptr_t key;
+	for (int i = 0; i < LOOKS_MAX && (key = tasks_next(&census->vm, &cursor)) != 0; i++) {
+		uint32_t known = census->seen.count, id = table_intern(&census->seen, &key);
+		if (id == 0)
+			return false;
+		if (id > known)
+			count_task(census, key);
+		if (i % TASKS_PER_COLLECTION != 0)
+			continue;
+		store_lock(&session.store);
+		store_collect(&session.store);
+		store_unlock(&session.store);
+		worker_yield();
+	}
+	return true;
+}
+
+static void
+open_window(struct window *window, struct channel *channel, const struct target *target)
+{
+	window->report = (struct report){.origin = ORIGIN_PARKED, .mode = MODE_STACK, .interval_ns = 1, .type = "parked", .unit = "count"};
+	window->reader_count = 1;
+	store_lock(&session.store);
+	session.store.channels[SOURCE_CENSUS] = channel;
+	window_open(window, target->cpu_clock, 0);
+	store_add_window(&session.store, window);
+	window_update(window);
+	/* It starts no source, and yet keeps its labels from being recycled. */
+	window->report.running = false;
+	window->report.duration_ns = SECONDS_MAX * NS_PER_SECOND;
+	window->end[SOURCE_CENSUS] = UINT64_MAX;
+	store_unlock(&session.store);
+}
+
+static void
+close_window(struct window *window)
+{
+	struct store *store = &session.store;
+	struct error ignored;
+	store_lock(store);
+	store_await_rows(store);
+	store->channels[SOURCE_CENSUS] = NULL;
+	store->epochs[SOURCE_CENSUS] = 0;
+	store_remove_window(store, window);
+	store_unlock(store);
+	worker_submit(&session.upkeep, 0, &ignored);
+}
+
+static int
+take(struct census *census, const struct target *target, struct profile *profile, struct error *error)
+{
+	struct window *window = calloc(1, sizeof(*window));
+	if (window == NULL)
+		return error_out_of_memory(error);
+	/* A file may have been loaded anew since the last time. */
+	recorder_restart(census->recorder, clock_ns(CLOCK_MONOTONIC));
+	census->walker->vm = census->vm;
+	open_window(window, &census->recorder->channel, target);
+	int status = count_tasks(census) ? store_export(&session.store, window, &(struct window_mark){0}, profile, error) : error_out_of_memory(error);
+	close_window(window);
+	/* In a group, an id of 0 would mean that the member has no profile. */
+	profile->report.id = UINT32_MAX;
+	profile->report.duration_ns = 0;
+	for (uint32_t i = 0; i < profile->sample_count; i++)
+		profile->samples[i].time_ms = 0;
+	return status == 0 && profile->failed ? error_out_of_memory(error) : status;
+}
+
+int
+census_take(struct profile *profile, struct error *error)
+{
+	pthread_mutex_lock(&session.lock);
+	struct target target = session.sampler.target;
+	int status = session_set_memory_cap(error);
+	pthread_mutex_unlock(&session.lock);
+	if (status != 0 || vm_probed_layout(error) == NULL)
+		return -1;
+	if (target.state == NULL)
+		return error_set(error, ENODEV, "the VM has been closed");
+	struct census census = {target.vm, recorder_new(SOURCE_CENSUS), pages_map(sizeof(struct walker)), TABLE_OF(uintptr_t, uintptr_t)};
+	census.vm.mode = target_is_this_thread(&target) ? signal_chain_peek_mode_here() : PEEK_BY_SYSCALL;
+	pthread_mutex_lock(&session.census_lock);
+	status = census.recorder != NULL && census.walker != NULL ? take(&census, &target, profile, error) : error_out_of_memory(error);
+	pthread_mutex_unlock(&session.census_lock);
+	pages_unmap(census.recorder, sizeof(*census.recorder));
+	pages_unmap(census.walker, sizeof(*census.walker));
+	table_clear(&census.seen);
+	return status;
+}

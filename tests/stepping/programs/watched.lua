@@ -43,7 +43,7 @@ end
 -- No sample has a label of a scope that it is not in.
 local function verify(folded)
     for stack in pairs(folded({label = 'route:inner'})) do
-        assert(stack:find(';allocating ') or stack:find(';failing ') or stack:find(';[ljprof]', 1, true), stack)
+        assert(stack:find(';serving ') or stack:find(';failing ') or stack:find(';[ljprof]', 1, true), stack)
     end
     for stack in pairs(folded({label = 'route:'})) do
         assert(not stack:find(';serving ') or stack:find('[truncated]', 1, true), stack)

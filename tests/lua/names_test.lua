@@ -80,7 +80,8 @@ local function frames_of(chunk, format)
     stacks.steered(chunk)
     check.write('saved', ljprof.dump({format = format}))
     local frames = {}
-    for frame in assert(require('ljprof.core').convert({format = 'folded'}, {'saved'})):gmatch('([^;]+);steer_from_lua') do
+    local folded = assert(require('ljprof.core').convert({format = 'folded'}, {'saved'}))
+    for frame in folded:gmatch('([^;]+);steer_from_lua') do
         frames[frame] = true
     end
     local sorted = {}
@@ -169,7 +170,8 @@ check.test("the VM's helpers have names, in a stripped host too", function()
     assert(ljprof.start({interval = 1}))
     local kept = {}
     local function has_all()
-        return stacks.under(';lj_str_new') > 0 and stacks.under(';lj_alloc_malloc') > 0 and stacks.under(';gc_sweep') > 0
+        return stacks.under(';lj_str_new') > 0 and stacks.under(';lj_alloc_malloc') > 0
+            and stacks.under(';gc_sweep') > 0
     end
     repeat
         for i = 1, 2e5 do kept[1] = 'key' .. i end

@@ -201,7 +201,7 @@ walk_and_record(struct registers registers)
 	REQUIRE(stack->facts.state < VM_STATE_COUNT);
 	REQUIRE(stack->facts.leaf < stack->count);
 	recorder_restart(&recorder, 0);
-	recorder_add_stack(&recorder, &walker.vm, stack, 0);
+	recorder_add_stack(&recorder, &walker.vm, &walker.stack, 0);
 	recorder_send(&recorder, stack->facts, 0, WEIGHT_ONCE);
 	for (const struct record_header *record;
 	     (record = ring_peek(&recorder.channel.ring)) != NULL;)

@@ -17,9 +17,16 @@ enum record_type {
 };
 
 /** Each has a recorder of its own, since one may interrupt another. */
-enum record_source { SOURCE_CPU, SOURCE_WAITS, SOURCE_HEAP, SOURCE_PARKED,
-/** One count of all parked tasks. It has no row in the table of sources. */
-SOURCE_CENSUS, SOURCE_COUNT };
+enum record_source {
+	SOURCE_CPU,
+	SOURCE_WAITS,
+	SOURCE_HEAP,
+	SOURCE_PARKED,
+	/** One count of all parked tasks. It has no row in the table of
+	   sources. */
+	SOURCE_CENSUS,
+	SOURCE_COUNT
+};
 
 enum { SAMPLE_LABELS_MAX = 19 };
 
@@ -61,6 +68,9 @@ struct sample_record {
 	 * sample.
 	 */
 	int64_t delay_ns;
+	/** The part of that in which it had been stopped in its work, not
+	 * woken. */
+	int64_t preempted_ns;
 	struct allocation allocation;
 	struct sample_labels labels;
 	struct sample_facts facts;
@@ -92,9 +102,9 @@ struct name_record {
 struct channel {
 	enum record_source source;
 	/** Waits for the next sample of a clock. */
-	_Atomic int64_t delay_ns;
-/** Of parked tasks: each has been looked at since this time. */
-_Atomic int64_t covered_ns;
+	_Atomic int64_t delay_ns, preempted_ns;
+	/** Of parked tasks: each has been looked at since this time. */
+	_Atomic int64_t covered_ns;
 	struct {
 		_Atomic uint64_t samples, weight;
 	} dropped[SAMPLE_STATE_COUNT];

@@ -233,6 +233,10 @@ recorder_send(struct recorder *recorder, struct sample_facts facts,
 			weight != WEIGHT_ONCE && channel->delay_ns != 0
 				? atomic_exchange(&channel->delay_ns, 0)
 				: 0;
+		record->preempted_ns =
+			record->delay_ns != 0
+				? atomic_exchange(&channel->preempted_ns, 0)
+				: 0;
 		record->allocation = recorder->allocation;
 		record->labels = recorder->labels;
 		record->facts = facts;

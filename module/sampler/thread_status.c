@@ -9,7 +9,7 @@
 
 #include "os/descriptors.h"
 
-enum { LINE_SIZE = 256, STATUS_SIZE = 4096 };
+enum { LINE_SIZE = 256, SUMMARY_SIZE = 8 << 10, STATUS_SIZE = 4096 };
 
 static void
 open_file(struct thread_file *file, pid_t thread, const char *name)
@@ -24,6 +24,8 @@ thread_status_open(struct thread_status *status, pid_t thread,
 		   struct error *error)
 {
 	open_file(&status->schedule, thread, "schedstat");
+	open_file(&status->summary, thread, "status");
+	status->yield_count = status->preemption_count = 0;
 	open_file(&status->call, thread, "syscall");
 	if (status->call.fd >= 0 &&
 	    pread(status->call.fd, &(char){0}, 1, 0) == 1)
@@ -36,13 +38,14 @@ thread_status_close(struct thread_status *status)
 {
 	descriptor_close(status->call.fd);
 	descriptor_close(status->schedule.fd);
+	descriptor_close(status->summary.fd);
 }
 
 static const char *
-read_line(struct thread_file *file, char line[LINE_SIZE])
+read_text(struct thread_file *file, char *line, size_t room)
 {
 	ssize_t size = descriptor_restore(&file->fd, file->path, O_RDONLY, NULL)
-			       ? pread(file->fd, line, LINE_SIZE - 1, 0)
+			       ? pread(file->fd, line, room - 1, 0)
 			       : 0;
 	line[size > 0 ? size : 0] = '\0';
 	return line;
@@ -57,7 +60,7 @@ thread_status_blocked(struct thread_status *status, struct registers *registers,
 	 * "running".
 	 */
 	char line[LINE_SIZE];
-	*call = strtol(read_line(&status->call, line), NULL, 10);
+	*call = strtol(read_text(&status->call, line, sizeof(line)), NULL, 10);
 	*registers = (struct registers){0};
 	for (const char *field = line; (field = strstr(field, " 0x")) != NULL;
 	     field++) {
@@ -71,7 +74,8 @@ int64_t
 thread_status_delay_ns(struct thread_status *status)
 {
 	char line[LINE_SIZE];
-	const char *second = strchr(read_line(&status->schedule, line), ' ');
+	const char *second =
+		strchr(read_text(&status->schedule, line, sizeof(line)), ' ');
 	return second != NULL ? strtoll(second, NULL, 10) : 0;
 }
 
@@ -85,4 +89,32 @@ thread_is_unfiltered(pid_t thread)
 	descriptor_close(file.fd);
 	text[size > 0 ? size : 0] = '\0';
 	return strstr(text, "\nSeccomp:\t0\n") != NULL;
+}
+
+/** By how much a count in the summary has grown. */
+static uint64_t
+growth(const char *summary, const char *name, uint64_t *count)
+{
+	const char *field = strstr(summary, name);
+	uint64_t before = *count;
+	*count = field != NULL ? strtoull(field + strlen(name), NULL, 10)
+			       : before;
+	return *count - before;
+}
+
+int64_t
+thread_status_preempted_ns(struct thread_status *status, int64_t delay_ns)
+{
+	char summary[SUMMARY_SIZE];
+	read_text(&status->summary, summary, sizeof(summary));
+	double yields = (double)growth(summary, "\nvoluntary_ctxt_switches:",
+				       &status->yield_count),
+	       preemptions =
+		       (double)growth(summary, "\nnonvoluntary_ctxt_switches:",
+				      &status->preemption_count);
+	/* The switch may have been counted by the last look, and its delay only
+	 * now. */
+	if (yields + preemptions > 0)
+		status->preempted_share = preemptions / (yields + preemptions);
+	return (int64_t)((double)delay_ns * status->preempted_share);
 }

@@ -13,7 +13,10 @@ struct thread_file {
 };
 
 struct thread_status {
-	struct thread_file call, schedule;
+	struct thread_file call, schedule, summary;
+	/** How often it had given up the CPU, and lost it, at the last look. */
+	uint64_t yield_count, preemption_count;
+	double preempted_share;
 };
 
 /** Close it in either case. */
@@ -41,3 +44,7 @@ thread_status_delay_ns(struct thread_status *status);
 /** True only if the thread is known to have no seccomp filter. */
 bool
 thread_is_unfiltered(pid_t thread);
+
+/** Of a delay since the last call, the part that followed preemptions. */
+int64_t
+thread_status_preempted_ns(struct thread_status *status, int64_t delay_ns);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "capture/sample_labels.h"
+#include "labels/coroutine_labels.h"
 #include "sampler/sampler.h"
 
 /** A look takes tens of microseconds, and a wake-up more. */
@@ -98,6 +99,14 @@ settle(struct sampler *sampler, int64_t period_ns)
 		/* The wait for a CPU goes to the next sample of CPU time. */
 		sampler->recorders[SOURCE_CPU]->channel.delay_ns +=
 			delay_ns - waits->delay_ns;
+		/* A request is still parked while the thread waits to be woken.
+		 */
+		if (labels_mark_requests &&
+		    delay_ns - waits->delay_ns > period_ns / 16)
+			sampler->recorders[SOURCE_CPU]->channel.preempted_ns +=
+				thread_status_preempted_ns(
+					&waits->status,
+					delay_ns - waits->delay_ns);
 		waits->delay_ns = delay_ns;
 	}
 	int64_t owed_ns = now - cpu_ns - waits->delay_ns - waits->charged_ns;
@@ -163,7 +172,7 @@ waits_start(struct sampler *sampler, const struct sampling *sampling,
 	}
 	struct recorder *cpu = sampler->recorders[SOURCE_CPU];
 	sampler->recorders[SOURCE_WAITS]->salt = cpu->salt;
-	cpu->channel.delay_ns = 0;
+	cpu->channel.delay_ns = cpu->channel.preempted_ns = 0;
 	waits->interval_ns = sampling->interval;
 	waits->delay_ns = thread_status_delay_ns(&waits->status);
 	waits->seen_cpu_ns = -1;

@@ -158,29 +158,45 @@ count_in(const struct window *window, int64_t *remainder_ns,
 	    position >= end_of(window, source) ||
 	    (window->deadline_ns != 0 && record->time_ns > window->deadline_ns))
 		return 0;
-	if (window->report.clock == PROFILE_CLOCK_REQUEST && record->labels.host.request == 0)
-return 0;
-bool is_wall = window->report.clock != PROFILE_CLOCK_CPU;
-	return source == SOURCE_HEAP || window_kind(window) == KIND_REQUESTS ? 1
+	if (window->report.clock == PROFILE_CLOCK_REQUEST &&
+	    record->labels.host.request == 0)
+		return 0;
+	int64_t added_ns[PROFILE_CLOCK_COUNT] = {
+		[PROFILE_CLOCK_WALL] = record->delay_ns,
+		[PROFILE_CLOCK_REQUEST] = record->preempted_ns};
+	return source == SOURCE_HEAP || window_kind(window) == KIND_REQUESTS
+		       ? 1
 		       : window_intervals(
 				 window, remainder_ns,
 				 record->weight +
-					 (is_wall ? record->delay_ns : 0));
+					 added_ns[window->report.clock]);
 }
 
 /** A wait beside a request that keeps the thread shows that one's function. */
 static void
-add_to_request(struct store *store, struct window *window, struct window_sample sample, enum record_source source, const struct sample_record *record)
+add_to_request(struct store *store, struct window *window,
+	       struct window_sample sample, enum record_source source,
+	       const struct sample_record *record)
 {
-	const struct record_frame *busy = source == SOURCE_PARKED ? requests_find_busy(window, record) : NULL;
+	const struct record_frame *busy =
+		source == SOURCE_PARKED ? requests_find_busy(window, record)
+					: NULL;
 	if (source != SOURCE_PARKED)
 		requests_note_busy(window, source, record);
 	if (busy != NULL && sample.stack != 0) {
-		const struct record_frame added[] = {{.kind = FRAME_BLOCKED, .key = BLOCKED_BY_ANOTHER}, *busy, record->frames[0]};
-		uint32_t id = ((const struct profile_stack *)table_row(&store->stacks, sample.stack))->caller;
+		const struct record_frame added[] = {
+			{.kind = FRAME_BLOCKED, .key = BLOCKED_BY_ANOTHER},
+			*busy,
+			record->frames[0]};
+		uint32_t id = ((const struct profile_stack *)table_row(
+				       &store->stacks, sample.stack))
+				      ->caller;
 		for (size_t i = 0; i < lengthof(added) && id != 0; i++) {
-			struct profile_stack stack = {id, store_intern_frame(store, &added[i])};
-			id = stack.frame != 0 ? table_intern(&store->stacks, &stack) : 0;
+			struct profile_stack stack = {
+				id, store_intern_frame(store, &added[i])};
+			id = stack.frame != 0
+				     ? table_intern(&store->stacks, &stack)
+				     : 0;
 		}
 		sample.stack = id != 0 ? id : sample.stack;
 	}
@@ -214,8 +230,8 @@ store_add_sample(struct store *store, struct channel *channel,
 		if (source == SOURCE_HEAP)
 			heap_add(window, store->blocks, *sample, record);
 		else if (window_kind(window) == KIND_REQUESTS)
-add_to_request(store, window, *sample, source, record);
-else
+			add_to_request(store, window, *sample, source, record);
+		else
 			window_add(window, &store->budget, *sample,
 				   record->time_ns);
 	}

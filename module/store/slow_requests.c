@@ -6,79 +6,112 @@
 #include "base/util.h"
 
 /** Fewer intervals on the thread are no cause of anybody's wait. */
-enum { BUSY_INTERVALS_MIN = 3, PRUNING_MIN = 256, SERIALS_PER_PROCESS = 1000000 };
+enum {
+	BUSY_INTERVALS_MIN = 3,
+	PRUNING_MIN = 256,
+	SERIALS_PER_PROCESS = 1000000
+};
 
 /** A quick request is kept this much longer, in case samples come late. */
 #define PRUNING_DELAY_NS NS_PER_SECOND
 
 void
-requests_note_busy(struct window *window, enum record_source source, const struct sample_record *record)
+requests_note_busy(struct window *window, enum record_source source,
+		   const struct sample_record *record)
 {
 	struct request_log *log = &window->requests;
-	int64_t interval_ns = window->report.interval_ns, from_ns = record->time_ns - record->weight - record->delay_ns;
-	struct busy_spell *spell = &log->spells[source][log->latest_spells[source]];
-	if (spell->request != record->labels.host.request || from_ns > spell->to_ns + interval_ns) {
-		if (spell->to_ns - spell->from_ns >= BUSY_INTERVALS_MIN * interval_ns)
-			log->latest_spells[source] = (log->latest_spells[source] + 1) % BUSY_SPELLS_MAX;
+	int64_t interval_ns = window->report.interval_ns,
+		from_ns = record->time_ns - record->weight - record->delay_ns;
+	struct busy_spell *spell =
+		&log->spells[source][log->latest_spells[source]];
+	if (spell->request != record->labels.host.request ||
+	    from_ns > spell->to_ns + interval_ns) {
+		if (spell->to_ns - spell->from_ns >=
+		    BUSY_INTERVALS_MIN * interval_ns)
+			log->latest_spells[source] =
+				(log->latest_spells[source] + 1) %
+				BUSY_SPELLS_MAX;
 		spell = &log->spells[source][log->latest_spells[source]];
-		*spell = (struct busy_spell){record->labels.host.request, .from_ns = from_ns};
+		*spell = (struct busy_spell){record->labels.host.request,
+					     .from_ns = from_ns};
 	}
 	spell->to_ns = record->time_ns;
-	for (uint32_t i = record->frame_count; i-- > 0;) {
-		if (record->frames[i].kind == FRAME_LUA)
-			spell->frame = record->frames[i];
-	}
+	uint32_t i = 0;
+	while (i < record->frame_count && record->frames[i].kind != FRAME_LUA)
+		i++;
+	if (i < record->frame_count)
+		spell->frame = record->frames[i];
 }
 
 const struct record_frame *
-requests_find_busy(const struct window *window, const struct sample_record *record)
+requests_find_busy(const struct window *window,
+		   const struct sample_record *record)
 {
 	const struct request_log *log = &window->requests;
 	int64_t interval_ns = window->report.interval_ns;
 	for (size_t i = 0; i < lengthof(log->spells) * BUSY_SPELLS_MAX; i++) {
-		const struct busy_spell *spell = &log->spells[i / BUSY_SPELLS_MAX][i % BUSY_SPELLS_MAX];
-		if (spell->frame.key != 0 && spell->request != record->labels.host.request &&
-		    spell->to_ns - spell->from_ns >= BUSY_INTERVALS_MIN * interval_ns &&
-		    record->time_ns >= spell->from_ns && record->time_ns <= spell->to_ns + interval_ns / 2)
+		const struct busy_spell *spell =
+			&log->spells[i / BUSY_SPELLS_MAX][i % BUSY_SPELLS_MAX];
+		if (spell->frame.key != 0 &&
+		    spell->request != record->labels.host.request &&
+		    spell->to_ns - spell->from_ns >=
+			    BUSY_INTERVALS_MIN * interval_ns &&
+		    record->time_ns >= spell->from_ns &&
+		    record->time_ns <= spell->to_ns + interval_ns / 2)
 			return &spell->frame;
 	}
 	return NULL;
 }
 
 static void
-note_sighting(struct window *window, struct request_entry *entry, const struct sample_record *record)
+note_sighting(struct window *window, struct request_entry *entry,
+	      const struct sample_record *record)
 {
-	int64_t half_ns = window->report.interval_ns / 2, began_ns = record->time_ns - half_ns;
-	/* The host's own note of the start is exact, unless the clock has been set. */
-	int64_t noted_ns = record->labels.host.started_ns - (clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC));
+	int64_t half_ns = window->report.interval_ns / 2,
+		began_ns = record->time_ns - half_ns;
+	/* The host's own note of the start is exact, unless the clock has been
+	 * set. */
+	int64_t noted_ns =
+		record->labels.host.started_ns -
+		(clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC));
 	if (record->labels.host.started_ns != 0 && noted_ns <= record->time_ns)
 		began_ns = noted_ns;
-	entry->began_ns = entry->ended_ns != 0 ? MIN(entry->began_ns, began_ns) : began_ns;
+	entry->began_ns = entry->ended_ns != 0 ? MIN(entry->began_ns, began_ns)
+					       : began_ns;
 	entry->ended_ns = MAX(entry->ended_ns, record->time_ns + half_ns);
-	if (entry->serial == 0 && entry->ended_ns - entry->began_ns >= window->requests.slower_than_ns)
+	if (entry->serial == 0 && entry->ended_ns - entry->began_ns >=
+					  window->requests.slower_than_ns)
 		entry->serial = ++window->requests.slow_count;
 }
 
 void
-requests_add(struct window *window, struct window_sample sample, const struct sample_record *record)
+requests_add(struct window *window, struct window_sample sample,
+	     const struct sample_record *record)
 {
 	struct window_sample key = sample;
 	key.count = key.samples = key.trace = 0;
-	key.time_ms = table_intern(&window->requests.entries, &record->labels.host.request);
-	uint32_t row = key.time_ms != 0 ? table_intern(&window->sites, &key) : 0;
+	key.time_ms = table_intern(&window->requests.entries,
+				   &record->labels.host.request);
+	uint32_t row =
+		key.time_ms != 0 ? table_intern(&window->sites, &key) : 0;
 	sample.is_dropped |= row == 0;
 	window_sample_count(&sample, &window->report);
 	if (key.time_ms != 0)
-		note_sighting(window, table_row(&window->requests.entries, key.time_ms), record);
+		note_sighting(window,
+			      table_row(&window->requests.entries, key.time_ms),
+			      record);
 	if (row != 0)
-		((struct request_row *)table_row(&window->sites, row))->elapsed_ns += record->weight + record->delay_ns;
+		((struct request_row *)table_row(&window->sites, row))
+			->elapsed_ns += record->weight + record->preempted_ns;
 }
 
 bool
-request_is_listed(const struct window *window, const struct request_entry *entry)
+request_is_listed(const struct window *window,
+		  const struct request_entry *entry)
 {
 	const struct request_log *log = &window->requests;
-	return entry->serial != 0 && log->slow_count - entry->serial < log->keep;
+	return entry->serial != 0 &&
+	       log->slow_count - entry->serial < log->keep;
 }
 
 int64_t
@@ -87,14 +120,16 @@ requests_horizon(const struct store *store, const struct window *window)
 	const struct channel *parked = store->channels[SOURCE_PARKED];
 	if (!window->report.running || parked == NULL)
 		return DEADLINE_NEVER;
-	/* One that is on the thread is seen only by the next sample of CPU time. */
+	/* One that is on the thread is seen only by the next sample of CPU
+	 * time. */
 	return parked->covered_ns - 2 * window->report.interval_ns;
 }
 
 uint64_t
 request_id(const struct window *window, const struct request_entry *entry)
 {
-	return (uint64_t)window->report.pid * SERIALS_PER_PROCESS + entry->serial % SERIALS_PER_PROCESS;
+	return (uint64_t)window->report.pid * SERIALS_PER_PROCESS +
+	       entry->serial % SERIALS_PER_PROCESS;
 }
 
 bool
@@ -107,13 +142,18 @@ requests_need_pruning(const struct window *window)
 uint32_t
 requests_prune(struct window *window, int64_t horizon_ns)
 {
-	struct table *entries = &window->requests.entries, *rows = &window->sites;
+	struct table *entries = &window->requests.entries,
+		     *rows = &window->sites;
 	uint32_t row_count = rows->count;
-	uint32_t *numbers = memory_new(entries->count + 1, sizeof(*numbers)), *kept_rows = memory_new(row_count + 1, sizeof(*kept_rows));
+	uint32_t *numbers = memory_new(entries->count + 1, sizeof(*numbers)),
+		 *kept_rows = memory_new(row_count + 1, sizeof(*kept_rows));
 	if (numbers != NULL && kept_rows != NULL) {
 		for (uint32_t id = 1; id <= entries->count; id++) {
-			const struct request_entry *entry = table_row(entries, id);
-			numbers[id] = entry->ended_ns + PRUNING_DELAY_NS >= horizon_ns || request_is_listed(window, entry);
+			const struct request_entry *entry =
+				table_row(entries, id);
+			numbers[id] = entry->ended_ns + PRUNING_DELAY_NS >=
+					      horizon_ns ||
+				      request_is_listed(window, entry);
 		}
 		table_compact(entries, numbers);
 		for (uint32_t id = 1; id <= row_count; id++) {

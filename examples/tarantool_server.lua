@@ -14,9 +14,10 @@ local PAUSE_SECONDS_MAX = 0.1
 
 -- This call is all that the profiler needs.
 local server = assert(ljprof.serve({port = demo.PORT, source = true}))
--- These two are optional: the last hour, and who allocates memory.
+-- These are optional: the last hour, who allocates memory, and requests of over 200 ms.
 assert(ljprof.history.start())
 assert(ljprof.heap.start())
+assert(ljprof.requests.start({slower_than = 200}))
 
 local directory = assert(fio.tempdir())
 box.ctl.on_shutdown(function() fio.rmtree(directory) end)
@@ -36,6 +37,7 @@ local storage = {
     get = function(id) return space:get(id) end,
     all = function() return space:select() end,
     set_stock = function(id, stock) space:update(id, {{'=', 'stock', stock}}) end,
+    sleep = fiber.sleep,
 }
 
 local function serve_customer()

@@ -1,6 +1,7 @@
 -- The shop: turns the text of an HTTP request into the text of a response.
 
 local ljprof = require('ljprof')
+local payment = require('shop.payment')
 local find_products = require('shop.search')
 
 local app = {}
@@ -9,6 +10,7 @@ local app = {}
 ---@field get fun(id: integer): shop.Product?
 ---@field all fun(): shop.Product[]
 ---@field set_stock fun(id: integer, stock: integer)
+---@field sleep fun(seconds: number)
 
 ---@class shop.Request
 ---@field route string like `GET /product`
@@ -67,10 +69,19 @@ local function search(storage, request)
     return find_products(storage.all(), request.query.q:lower())
 end
 
+---@param storage shop.Storage
+---@param request shop.Request
+---@return shop.Product[]
+local function pay(storage, request)
+    payment.collect(storage.sleep)
+    return show_product(storage, request)
+end
+
 local ROUTES = {
     ['GET /product'] = show_product,
     ['GET /search'] = search,
     ['POST /order'] = place_order,
+    ['POST /pay'] = pay,
 }
 
 ---@param storage shop.Storage

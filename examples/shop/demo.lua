@@ -18,7 +18,7 @@ local function send(storage, target)
     assert(response:find('^HTTP/1.1 200'), response)
 end
 
---- One customer searches once, with a typo, looks at many products and buys some.
+--- One customer searches once, with a typo, looks at many products, buys some and pays.
 ---@param storage shop.Storage
 function demo.visit(storage)
     local thing = catalog.THINGS[math.random(#catalog.THINGS)]
@@ -27,6 +27,7 @@ function demo.visit(storage)
         local route = page % 5 == 0 and 'POST /order' or 'GET /product'
         send(storage, route .. '?id=' .. math.random(catalog.SIZE))
     end
+    send(storage, 'POST /pay?id=1')
 end
 
 ---@param url string
@@ -43,6 +44,8 @@ Open URL/ and press Start, or try:
   curl 'URL/profile/download?format=folded'
   curl 'URL/profile/history?from=-10&label=route:GET+/search&format=folded'
   curl 'URL/profile/heap?view=allocated&format=folded'
+  curl 'URL/profile/parked?format=folded'
+  curl URL/profile/requests
 
 Ctrl-C ends it.
 ]]

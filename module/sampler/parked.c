@@ -1,7 +1,7 @@
 /*
  * The source of parked requests. The thread ljprof-parked goes round the tasks,
- * as far at each tick as a small share of the interval allows, and each sighting
- * stands for the time that a round takes. The VM's thread does nothing for it.
+ * a batch at each tick, and scales the batch up to all of them. The VM's thread
+ * does nothing for it.
  */
 #include "base/clock.h"
 #include "base/pages.h"
@@ -13,57 +13,112 @@
 
 #define PERIOD_MIN_NS NS_PER_MS
 
-/** A tick takes at most this part of the period, or else this long. */
+/** A batch is sized to take this part of the period, or this long at most. */
 enum { PERIOD_PARTS = 20 };
 #define SLICE_MAX_NS NS_PER_MS
 
-/** The clock of CPU time is a system call, so it is read only now and then. */
-enum { LOOKS_PER_CHECK = 8, WALK_AS_LOOKS = 4 };
+enum { BATCH_SIZE_MIN = 16, TASKS_MAX = 1 << 20 };
 
-/** Returns what that has cost, in looks. */
-static int
-sample_task(struct sampler *sampler, const struct vm *vm, uintptr_t key, int64_t weight)
+static void
+sample_task(struct sampler *sampler, const struct vm *vm, uintptr_t key,
+	    int64_t weight)
 {
 	struct recorder *recorder = sampler->recorders[SOURCE_PARKED];
 	struct task_cache *cache = sampler->parked.cache;
 	struct sample_facts facts;
 	struct task task;
-	if (!tasks_look(vm, key, &task) || (task.is_background && label_table_of(vm->global) == NULL))
-		return 1;
+	if (!tasks_look(vm, key, &task) ||
+	    (task.is_background && label_table_of(vm->global) == NULL))
+		return;
 	bool is_known = task_cache_recall(cache, &task, recorder, &facts);
-	if (!is_known && !tasks_record(vm, &task, sampler->walkers[SOURCE_PARKED], recorder, &facts))
-		return WALK_AS_LOOKS;
+	if (!is_known &&
+	    !tasks_record(vm, &task, sampler->walkers[SOURCE_PARKED], recorder,
+			  &facts))
+		return;
 	if (!is_known && !recorder->is_incomplete)
 		task_cache_add(cache, &task, recorder, facts);
 	if (recorder->labels.host.request != 0)
-		recorder_send(recorder, facts, clock_ns(CLOCK_MONOTONIC), weight);
-	return is_known ? 1 : WALK_AS_LOOKS;
+		recorder_send(recorder, facts, clock_ns(CLOCK_MONOTONIC),
+			      weight);
+}
+
+static uint32_t
+count_tasks(const struct vm *vm)
+{
+	struct task_cursor cursor = {0};
+	uint32_t count = 0;
+	while (count < TASKS_MAX && tasks_next(vm, &cursor) != 0)
+		count++;
+	return count;
 }
 
 static void
-go_on_round(struct sampler *sampler, int64_t slice_ns)
+begin_round(struct sampler *sampler)
+{
+	struct parked *parked = &sampler->parked;
+	sampler->recorders[SOURCE_PARKED]->channel.covered_ns =
+		parked->began_ns;
+	parked->began_ns = clock_ns(CLOCK_MONOTONIC);
+	parked->task_count = parked->passed_count;
+	parked->passed_count = 0;
+	parked->cursor = (struct task_cursor){0};
+}
+
+/** Returns how many tasks it has taken. A batch never has one task twice. */
+static uint32_t
+sample_batch(struct sampler *sampler, const struct vm *vm, int64_t elapsed_ns)
+{
+	struct parked *parked = &sampler->parked;
+	uint32_t size = parked->batch_size, taken = 0;
+	bool takes_all = parked->task_count < size;
+	int64_t weight =
+		takes_all ? elapsed_ns : elapsed_ns * parked->task_count / size;
+	bool may_wrap = !takes_all && parked->passed_count > 0;
+	if (takes_all) {
+		parked->cursor = (struct task_cursor){0};
+		parked->passed_count = 0;
+		parked->began_ns = clock_ns(CLOCK_MONOTONIC);
+		/* A few may have come since the last count. */
+		size *= 2;
+	}
+	while (taken < size) {
+		uintptr_t key = tasks_next(vm, &parked->cursor);
+		if (key != 0) {
+			sample_task(sampler, vm, key, MAX(weight, 1));
+			parked->passed_count++;
+			taken++;
+			continue;
+		}
+		begin_round(sampler);
+		if (!may_wrap || parked->task_count < size)
+			break;
+		may_wrap = false;
+	}
+	return taken;
+}
+
+static void
+tick(struct sampler *sampler, int64_t slice_ns)
 {
 	struct parked *parked = &sampler->parked;
 	struct vm vm = sampler->target.vm;
 	vm.mode = PEEK_BY_SYSCALL;
-	if (!parked->is_in_round) {
-		int64_t now = clock_ns(CLOCK_MONOTONIC);
-		parked->round_ns = MAX(now - parked->began_ns, 1);
-		parked->began_ns = now;
-		parked->cursor = (struct task_cursor){0};
-	}
-	int64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + slice_ns;
-	do {
-		for (int cost = 0; cost < LOOKS_PER_CHECK;) {
-			uintptr_t key = tasks_next(&vm, &parked->cursor);
-			parked->is_in_round = key != 0;
-			if (key == 0) {
-				sampler->recorders[SOURCE_PARKED]->channel.covered_ns = parked->began_ns;
-				return;
-			}
-			cost += sample_task(sampler, &vm, key, parked->round_ns);
-		}
-	} while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end);
+	if (parked->batch_size == 0 ||
+	    parked->passed_count > parked->task_count + parked->task_count / 8)
+		parked->task_count = count_tasks(&vm);
+	parked->batch_size = MAX(parked->batch_size, BATCH_SIZE_MIN);
+	int64_t now = clock_ns(CLOCK_MONOTONIC),
+		cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint32_t taken = sample_batch(sampler, &vm, now - parked->ticked_ns);
+	parked->ticked_ns = now;
+	int64_t fitting = taken * slice_ns /
+			  MAX(clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns, 1);
+	/* Slowly upwards, since a task that has run costs many that have not.
+	 */
+	if (taken >= BATCH_SIZE_MIN)
+		parked->batch_size =
+			MAX(MIN(fitting, parked->batch_size * 5 / 4),
+			    BATCH_SIZE_MIN);
 }
 
 static int64_t
@@ -74,7 +129,7 @@ parked_step(void *argument)
 	int64_t delay = BACKGROUND_DONE;
 	if (gate_enter(&parked->gate)) {
 		int64_t period_ns = MAX(parked->interval_ns, PERIOD_MIN_NS);
-		go_on_round(sampler, MIN(period_ns / PERIOD_PARTS, SLICE_MAX_NS));
+		tick(sampler, MIN(period_ns / PERIOD_PARTS, SLICE_MAX_NS));
 		/* At random, so as not to keep step with the host's timers. */
 		parked->random = hash_mix(parked->random, 1);
 		delay = period_ns / 2 + (int64_t)(parked->random % period_ns);
@@ -97,18 +152,22 @@ parked_stop(struct sampler *sampler)
 }
 
 static int
-parked_start(struct sampler *sampler, const struct sampling *sampling, struct error *error)
+parked_start(struct sampler *sampler, const struct sampling *sampling,
+	     struct error *error)
 {
 	struct parked *parked = &sampler->parked;
 	parked->cache = pages_map(sizeof(*parked->cache));
 	if (parked->cache == NULL)
 		return error_out_of_memory(error);
-	sampler->recorders[SOURCE_PARKED]->salt = sampler->recorders[SOURCE_CPU]->salt;
+	sampler->recorders[SOURCE_PARKED]->salt =
+		sampler->recorders[SOURCE_CPU]->salt;
 	parked->interval_ns = sampling->interval;
-	parked->began_ns = clock_ns(CLOCK_MONOTONIC);
-	parked->is_in_round = false;
+	parked->ticked_ns = parked->began_ns = clock_ns(CLOCK_MONOTONIC);
+	parked->passed_count = parked->batch_size = 0;
+	parked->cursor = (struct task_cursor){0};
 	if (parked->watcher.step == NULL)
-		parked->watcher = (struct background){"ljprof-parked", parked_step, .argument = sampler};
+		parked->watcher = (struct background){
+			"ljprof-parked", parked_step, .argument = sampler};
 	labels_mark_requests = parked->gate.is_open = true;
 	if (background_wake(&parked->watcher, error) == 0)
 		return 0;
@@ -123,4 +182,5 @@ parked_after_fork(struct sampler *sampler)
 	labels_mark_requests = false;
 }
 
-const struct source source_parked = {parked_start, parked_stop, .after_fork = parked_after_fork};
+const struct source source_parked = {parked_start, parked_stop,
+				     .after_fork = parked_after_fork};

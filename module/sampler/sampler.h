@@ -39,9 +39,12 @@ struct parked {
 	/** Guards the rest. */
 	struct gate gate;
 	int64_t interval_ns;
-	/** When the present round of the tasks began, and how long the last took. */
-	int64_t began_ns, round_ns;
-	bool is_in_round;
+	/** When the last tick was, and when the present round of the tasks
+	 * began. */
+	int64_t ticked_ns, began_ns;
+	/** How many tasks there are, have come in this round, and fit in a
+	 * tick. */
+	uint32_t task_count, passed_count, batch_size;
 	struct task_cursor cursor;
 	struct task_cache *cache;
 	uint64_t random;
@@ -79,7 +82,7 @@ struct sampler {
 	int host_fd;
 	struct waits waits;
 	struct allocations heap;
-struct parked parked;
+	struct parked parked;
 };
 
 /** One kind of samples. The last two functions may be NULL. */

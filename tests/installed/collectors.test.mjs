@@ -149,6 +149,6 @@ test('a scrape has no trace tag, and the index lists what can be scraped', async
   assert.match((await examine(host, '/profile/download')).text, /trace:\[/);
   for (const path of ['/debug/pprof/', '/debug/pprof']) {
     const links = [...(await get(host, path)).text.matchAll(/href="(.*?)"/g)].map(([, to]) => new URL(to, host.url + path).pathname);
-    assert.deepEqual(links, ['/debug/pprof/profile', '/debug/pprof/heap', '/debug/pprof/allocs', '/']);
+    assert.deepEqual(links, ['/debug/pprof/profile', '/debug/pprof/goroutine', '/debug/pprof/heap', '/debug/pprof/allocs', '/']);
   }
 });

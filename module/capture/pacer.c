@@ -17,6 +17,9 @@
 /** Setting a period is dear, so short intervals keep an offset for a while. */
 #define HELD_INTERVAL_MAX_NS (4 * NS_PER_MS)
 #define HOLD_NS (8 * NS_PER_MS)
+/** A longer delay means that the thread was off its CPU or in the kernel. */
+#define LOST_MAX_NS (NS_PER_MS / 12)
+enum { LOST_SMOOTHING = 4 };
 /** A signal of the task clock that is this late was lost in the kernel. */
 #define LATE_NS (NS_PER_MS / 2)
 /** The timer goes on for so many intervals after its last sign of use. */
@@ -48,13 +51,29 @@ pacer_next_period(struct pacer *pacer, int64_t interval_ns)
 	return interval_ns + interval_ns * shift / OFFSET_RANGE;
 }
 
+/**
+ * Setting a period starts it anew, so the time since the signal was raised is
+ * lost. Each move of the offset makes up for that.
+ */
 static void
-set_period(struct pacer *pacer, int64_t period_ns)
+set_period(struct pacer *pacer, int64_t period_ns, int64_t interval_ns)
 {
 	int fd = pacer->event_fd;
-	if (period_ns != pacer->period_ns && descriptor_is_ours(fd) &&
-	    syscall(SYS_ioctl, fd, PERF_EVENT_IOC_PERIOD, &period_ns) == 0)
-		pacer->period_ns = period_ns;
+	if (period_ns == pacer->period_ns || !descriptor_is_ours(fd))
+		return;
+	int64_t settings = pacer->signals_left > 1 ? 2 : 1;
+	int64_t cut_ns =
+		period_ns == interval_ns
+			? 0
+			: MIN(settings * pacer->lost_ns, period_ns / 2);
+	int64_t real_ns = period_ns - cut_ns;
+	if (syscall(SYS_ioctl, fd, PERF_EVENT_IOC_PERIOD, &real_ns) != 0)
+		return;
+	int64_t now = clock_ns(CLOCK_MONOTONIC), lost_ns = now - pacer->due_ns;
+	if (lost_ns > 0 && lost_ns < LOST_MAX_NS)
+		pacer->lost_ns += (lost_ns - pacer->lost_ns) / LOST_SMOOTHING;
+	pacer->period_ns = period_ns;
+	pacer->due_ns = now - cut_ns;
 }
 
 /** A thread that stays out of the kernel is spared the timer's signals. */
@@ -75,8 +94,10 @@ pacer_tick(struct pacer *pacer, struct cpu_account *account,
 		return cpu_account_tick(account, info, tick);
 	int64_t interval_ns = account->interval_ns;
 	bool is_timer = info->si_code == SI_TIMER;
-	if (!is_timer)
+	if (!is_timer) {
 		account->lead_ns += interval_ns - pacer->period_ns;
+		pacer->due_ns += pacer->period_ns;
+	}
 	int64_t weight = cpu_account_tick(account, info, tick);
 	bool is_timer_needed =
 		account->charged_ns < pacer->timer_needed_until_ns;
@@ -87,7 +108,7 @@ pacer_tick(struct pacer *pacer, struct cpu_account *account,
 				TIMER_GRACE_INTERVALS * interval_ns;
 		return weight;
 	}
-	set_period(pacer, pacer_next_period(pacer, interval_ns));
+	set_period(pacer, pacer_next_period(pacer, interval_ns), interval_ns);
 	if (!account->sees_each_tick && !is_timer_needed)
 		put_off_timer(pacer, interval_ns);
 	return weight;

@@ -14,6 +14,8 @@ struct pacer {
 	/** The task clock, or -1. */
 	_Atomic int event_fd;
 	_Atomic int64_t period_ns;
+	/** When the last signal was due, and what setting a period loses. */
+	int64_t due_ns, lost_ns;
 	/** Until the offset moves. */
 	int64_t signals_left;
 	/** A fraction of 2^32. */

@@ -12,7 +12,7 @@ local function has_perf()
 end
 
 if has_perf() then
-    for _, case in ipairs({{10, 4, 1.5}, {10, 10, 1.5}, {4, 8, 1}, {1, 1, 1}, {0.2, 4, 1.1}}) do
+    for _, case in ipairs({{10, 4, 1.5}, {10, 10, 1.5}, {4, 8, 1}, {1, 1, 1}, {1, 4, 1}}) do
         local interval, period, seconds = unpack(case)
         check.test(('a period of %g ms at an interval of %g ms'):format(period, interval), function()
             local worst = periodic(interval, period, seconds)

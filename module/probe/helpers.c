@@ -45,7 +45,7 @@ probe_helpers(lua_State *scratch, struct vm *vm)
 	static const char *const loops[] = {
 		[WORK_NEW_TABLE] = "for _ = 1, 99 do kept = {} end",
 		[WORK_COPY_TABLE] = "for _ = 1, 99 do kept = {1} end",
-		[WORK_NEW_KEY] = "for i = 1, 99 do kept[-i] = i end",
+		[WORK_NEW_KEY] = "kept = {} for i = 1, 99 do kept[-i] = i end",
 		[WORK_NEW_STRING] = "for i = 1, 99 do kept = 'a' .. i end",
 		[WORK_NEW_CDATA] = "for i = 1, 99 do kept = 1LL + i end",
 	};

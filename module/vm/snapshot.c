@@ -3,7 +3,7 @@
 
 #include "unwind/machine_code.h"
 #include "vm/ir.h"
-#include "vm/trace.h"
+#include "vm/trace_array.h"
 
 enum {
 	/*

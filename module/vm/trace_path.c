@@ -1,7 +1,7 @@
 /* Follows the bytecode between two snapshots of a trace. Signal-safe. */
 #include "vm/trace_path.h"
 
-#include "vm/trace.h"
+#include "vm/trace_array.h"
 #include "vm/trace_callee.h"
 
 /* In instructions read, of bytecode or IR. They bound the time of a sample. */

@@ -12,6 +12,8 @@ struct search {
 	uintptr_t trace;
 	struct trace_paths *paths;
 	struct trace_place to;
+	/** The call that runs at both ends, which no path leaves. */
+	int common;
 	struct path path;
 	int fork_count;
 	/** Once it is used up, the search has failed. */
@@ -70,6 +72,8 @@ leave_call(struct search *search)
 {
 	const struct inlined_call *calls = search->paths->tree.calls;
 	struct trace_place *place = &search->path.place;
+	if (place->call == search->common)
+		return false;
 	do
 		*place = calls[place->call].caller;
 	while (place->call != NO_CALL && calls[place->call].frame.proto == 0);
@@ -291,8 +295,14 @@ trace_paths_search(const struct vm *vm, uintptr_t trace,
 {
 	const struct trace_place nowhere = {NO_CALL, 0};
 	struct verdict likely = {false, nowhere}, unlikely = likely;
-	struct search search = {vm, trace,           paths,
-				to, .fork_count = 1, .budget = BUDGET};
+	struct search search = {
+		.vm = vm,
+		.trace = trace,
+		.paths = paths,
+		.to = to,
+		.common = call_tree_common(&paths->tree, from, to).call,
+		.fork_count = 1,
+		.budget = BUDGET};
 	paths->forks[0] = (struct path){.place = from};
 	for (bool is_fork = false; search.fork_count > 0 && search.budget > 0;
 	     is_fork = true) {

@@ -234,13 +234,21 @@ find_suspects(const struct path_step *steps, int count,
 	if (current < WORK_COUNTED && seen[current] < tally->total[current] &&
 	    (seen[current] > 0 || current > WORK_COPY_TABLE))
 		all.work = near.work = WORK_ANY;
+	bool ends_at_arithmetic = false;
 	for (int work = 0; work < WORK_COUNTED; work++) {
 		if (seen[work] != tally->total[work] || work == WORK_COLLECT)
 			continue;
 		near.first = MAX(near.first, before[work]);
-		if (tally->passed[work] < seen[work])
-			near.last = MIN(near.last, after[work]);
+		if (tally->passed[work] < seen[work] &&
+		    after[work] <= near.last) {
+			near.last = after[work];
+			ends_at_arithmetic = work >= WORK_ADD;
+		}
 	}
+	/* Arithmetic that is still to come has taken no time yet. */
+	if (current == WORK_OTHER && near.first < near.last &&
+	    ends_at_arithmetic)
+		near.last--;
 	return near.first <= near.last ? near : all;
 }
 

@@ -1,6 +1,8 @@
 /* Finds traces, and the frames that are inlined in them. Signal-safe. */
 #include "vm/trace.h"
 
+#include "unwind/machine_code.h"
+
 bool
 trace_contains(const struct vm *vm, uint32_t number, uintptr_t address)
 {
@@ -85,6 +87,22 @@ complete_first_frame(const struct vm *vm, struct lua_frame *first)
 	}
 }
 
+/** Whether the address is in the test with which a snapshot's code begins. */
+static bool
+is_in_test(const struct vm *vm, const struct snapshot *snapshot,
+	   uintptr_t address)
+{
+	enum { TEST_SIZE_MAX = 24, GUARD_SIZE = 6 };
+	if (vm_instruction_before(vm, snapshot->pc).op > OP_LAST_TEST)
+		return false;
+	for (uintptr_t at = snapshot->code; at < snapshot->code + TEST_SIZE_MAX;
+	     at++) {
+		if (code_guard_target(vm->mode, at) != 0)
+			return address <= at + GUARD_SIZE;
+	}
+	return false;
+}
+
 /**
  * Code between two snapshots may belong to any call that ends or begins there.
  * Unless the bytecode tells which, only their common caller is certain.
@@ -99,7 +117,7 @@ find_place(const struct vm *vm, uintptr_t trace,
 	tree->count = 0;
 	struct trace_place from = add_snapshot(vm, before, tree, list);
 	struct snapshot after;
-	if (from.call == NO_CALL ||
+	if (from.call == NO_CALL || is_in_test(vm, before, address) ||
 	    !snapshot_after(vm, trace, address, before, &after))
 		return from;
 	/* The first call is the outermost of `before`. */

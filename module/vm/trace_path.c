@@ -1,7 +1,7 @@
 /* Follows the bytecode between two snapshots of a trace. Signal-safe. */
 #include "vm/trace_path.h"
 
-#include "vm/trace.h"
+#include "vm/trace_array.h"
 #include "vm/trace_callee.h"
 
 /* In instructions read, of bytecode or IR. They bound the time of a sample. */
@@ -12,6 +12,8 @@ struct search {
 	uintptr_t trace;
 	struct trace_paths *paths;
 	struct trace_place to;
+	/** The call that runs at both ends, which no path leaves. */
+	int common;
 	struct path path;
 	int fork_count;
 	/** Once it is used up, the search has failed. */
@@ -70,6 +72,8 @@ leave_call(struct search *search)
 {
 	const struct inlined_call *calls = search->paths->tree.calls;
 	struct trace_place *place = &search->path.place;
+	if (place->call == search->common)
+		return false;
 	do
 		*place = calls[place->call].caller;
 	while (place->call != NO_CALL && calls[place->call].frame.proto == 0);
@@ -230,13 +234,21 @@ find_suspects(const struct path_step *steps, int count,
 	if (current < WORK_COUNTED && seen[current] < tally->total[current] &&
 	    (seen[current] > 0 || current > WORK_COPY_TABLE))
 		all.work = near.work = WORK_ANY;
+	bool ends_at_arithmetic = false;
 	for (int work = 0; work < WORK_COUNTED; work++) {
 		if (seen[work] != tally->total[work] || work == WORK_COLLECT)
 			continue;
 		near.first = MAX(near.first, before[work]);
-		if (tally->passed[work] < seen[work])
-			near.last = MIN(near.last, after[work]);
+		if (tally->passed[work] < seen[work] &&
+		    after[work] <= near.last) {
+			near.last = after[work];
+			ends_at_arithmetic = work >= WORK_ADD;
+		}
 	}
+	/* Arithmetic that is still to come has taken no time yet. */
+	if (current == WORK_OTHER && near.first < near.last &&
+	    ends_at_arithmetic)
+		near.last--;
 	return near.first <= near.last ? near : all;
 }
 
@@ -291,8 +303,14 @@ trace_paths_search(const struct vm *vm, uintptr_t trace,
 {
 	const struct trace_place nowhere = {NO_CALL, 0};
 	struct verdict likely = {false, nowhere}, unlikely = likely;
-	struct search search = {vm, trace,           paths,
-				to, .fork_count = 1, .budget = BUDGET};
+	struct search search = {
+		.vm = vm,
+		.trace = trace,
+		.paths = paths,
+		.to = to,
+		.common = call_tree_common(&paths->tree, from, to).call,
+		.fork_count = 1,
+		.budget = BUDGET};
 	paths->forks[0] = (struct path){.place = from};
 	for (bool is_fork = false; search.fork_count > 0 && search.budget > 0;
 	     is_fork = true) {

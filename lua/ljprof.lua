@@ -5,11 +5,17 @@ local labels = require('ljprof.labels')
 
 ---@class ljprof.StartOptions
 ---@field mode? string D counters only, L innermost frame, C whole stack
----@field interval? number milliseconds between samples
+---@field interval? number|string milliseconds between samples, or a duration such as '2ms'
 ---@field clock? string cpu, or wall to include the time spent blocked
----@field seconds? number stop by itself after this long
+---@field seconds? number|string stop by itself after this long
 ---@field path? string stream a sysprof file there while sampling
 ---@field engine? string async, jit.profile or sysprof
+
+---@class ljprof.HistoryOptions
+---@field interval? number|string
+---@field keep? number|string seconds, or a duration such as '6h'
+---@field clock? string
+---@field mode? string
 
 ---@class ljprof.ServeOptions
 ---@field host? string
@@ -52,8 +58,8 @@ local labels = require('ljprof.labels')
 ---@field label? string key:value, to keep only such samples
 ---@field max_samples? integer
 ---@field id? integer for ljprof.dump()
----@field from? number for the history: Unix seconds, or negative seconds before now
----@field to? number
+---@field from? number|string for the history: '-10m', '03:12', RFC 3339, Unix seconds, or negative seconds
+---@field to? number|string
 ---@field view? string for the heap: live or allocated
 
 ---@alias ljprof.Stop fun(): true?, string?, integer?
@@ -99,7 +105,7 @@ ljprof.stack = core.stack
 ljprof.on_crash = core.on_crash
 
 ljprof.history = {
-    ---@type fun(options?: {interval?: number, keep?: number, clock?: string, mode?: string}): true?, string?, integer?
+    ---@type fun(options?: ljprof.HistoryOptions): true?, string?, integer?
     start = core.history_start,
     ---@type ljprof.Stop
     stop = core.history_stop,

@@ -57,6 +57,7 @@ schedule(installed.collectors 9)
 schedule(installed.command 8 HOSTS luajit)
 schedule(installed.convert 9)
 schedule(installed.perf 5 HOSTS luajit)
+schedule(installed.reading 4 HOSTS luajit)
 schedule(installed.rock 40 EXTENDED)
 
 schedule(stepping.every_instruction 26 EXTENDED)

@@ -1,6 +1,7 @@
 /* Builds jansson values. Any thread. */
 #include "base/json_text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -31,4 +32,57 @@ json_with_item(json_t *array, json_t *item)
 		return array;
 	json_decref(array);
 	return NULL;
+}
+
+static int
+append_text(const char *text, size_t size, void *out)
+{
+	buffer_append(out, text, size);
+	return 0;
+}
+
+/** Turns 5.5e-6 into 0.0000055. Returns the end of the number. */
+static const char *
+copy_number(struct buffer *out, const char *number)
+{
+	const char *end = number + strspn(number, "0123456789.");
+	if (!text_starts_with(end, "e-")) {
+		buffer_append(out, number, end - number);
+		return end;
+	}
+	char *rest;
+	buffer_puts(out, "0.");
+	for (long zeros = strtol(end + 2, &rest, 10) - 1; zeros > 0; zeros--)
+		buffer_putc(out, '0');
+	for (; number < end; number++) {
+		if (*number != '.')
+			buffer_putc(out, *number);
+	}
+	return rest;
+}
+
+void
+json_write(struct buffer *out, const json_t *value, size_t flags,
+	   bool is_for_page)
+{
+	struct buffer text = {0};
+	if (json_dump_callback(value, append_text, &text,
+			       flags | JSON_REAL_PRECISION(15)) != 0 ||
+	    text.failed)
+		out->failed = true;
+	bool is_in_string = false, is_escaped = false;
+	for (const char *at = buffer_text(&text); *at != '\0';) {
+		if (!is_in_string && *at >= '0' && *at <= '9') {
+			at = copy_number(out, at);
+			continue;
+		}
+		is_in_string ^= *at == '"' && !is_escaped;
+		is_escaped = *at == '\\' && !is_escaped;
+		if (is_for_page && *at == '<')
+			buffer_puts(out, "\\u003c");
+		else
+			buffer_putc(out, *at);
+		at++;
+	}
+	buffer_destroy(&text);
 }

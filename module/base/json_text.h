@@ -7,6 +7,8 @@
 #include <jansson.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
+
 /** A string from any bytes, made valid by text_append_clean(). */
 json_t *
 json_clean_text(const char *text);
@@ -24,3 +26,11 @@ json_with(json_t *object, const char *key, json_t *value);
 /** Returns `array` with the item appended. Takes over both values. */
 json_t *
 json_with_item(json_t *array, json_t *item);
+
+/**
+ * Writes a value with jansson's `flags`, but small numbers without an exponent,
+ * and `<` escaped if it is to stand in a page. NULL fails the buffer.
+ */
+void
+json_write(struct buffer *out, const json_t *value, size_t flags,
+	   bool is_for_page);

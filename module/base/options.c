@@ -7,7 +7,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/clock.h"
+#include "base/decimal.h"
 #include "base/text.h"
+#include "base/time_text.h"
 #include "base/util.h"
 
 enum { SHOWN_MAX = 60, NUMBER_TEXT_MAX = 40 };
@@ -79,22 +82,37 @@ options_check_known(struct options options, const char *const *known,
 	return 0;
 }
 
+/** NULL unless the value is a string that C can hold. */
+static const char *
+plain_string(const json_t *value)
+{
+	const char *text = json_string_value(value);
+	return text != NULL && strlen(text) == json_string_length(value) ? text
+									 : NULL;
+}
+
 /** Text goes through jansson, which ignores the host's locale. */
 static bool
 read_number(struct options options, const json_t *value, double *number)
 {
-	json_t *parsed = NULL;
-	if (options.is_text && json_is_string(value) &&
-	    json_string_length(value) <= NUMBER_TEXT_MAX) {
-		parsed = json_loadb(
-			json_string_value(value), json_string_length(value),
-			JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
-		value = parsed;
+	const char *text = options.is_text ? plain_string(value) : NULL;
+	if (text == NULL || strlen(text) > NUMBER_TEXT_MAX) {
+		*number = json_number_value(value);
+		return json_is_number(value);
 	}
-	bool is_number = json_is_number(value);
-	*number = json_number_value(value);
+	json_t *parsed = json_loads(
+		text, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+	bool is_number = json_is_number(parsed);
+	*number = json_number_value(parsed);
 	json_decref(parsed);
-	return is_number;
+	/* JSON has no `.5`. */
+	bool is_negative = *text == '-';
+	struct decimal decimal;
+	if (is_number ||
+	    !decimal_parse(text + is_negative, text + strlen(text), &decimal))
+		return is_number;
+	*number = is_negative ? -decimal.value : decimal.value;
+	return true;
 }
 
 static int
@@ -124,6 +142,29 @@ option_number(struct options options, const char *name, double min, double max,
 }
 
 int
+option_duration(struct options options, const char *name, int64_t unit_ns,
+		double min, double max, double *value, struct error *error)
+{
+	const char *text = plain_string(json_object_get(options.values, name));
+	int64_t ns;
+	if (text != NULL && duration_parse(text, &ns)) {
+		double number = (double)ns / (double)unit_ns;
+		if (number >= min && number <= max) {
+			*value = number;
+			return 0;
+		}
+	} else if (option_number(options, name, min, max, value, error) == 0) {
+		return 0;
+	}
+	char allowed[160];
+	snprintf(allowed, sizeof(allowed),
+		 "a number from %.15g to %.15g (%s), or a duration in that "
+		 "range such as 2s",
+		 min, max, unit_ns == NS_PER_MS ? "milliseconds" : "seconds");
+	return option_refuse(options, name, allowed, error);
+}
+
+int
 option_integer(struct options options, const char *name, int64_t min,
 	       int64_t max, int64_t *value, struct error *error)
 {
@@ -133,15 +174,6 @@ option_integer(struct options options, const char *name, int64_t min,
 		return -1;
 	*value = (int64_t)number;
 	return 0;
-}
-
-/** NULL unless the value is a string that C can hold. */
-static const char *
-plain_string(const json_t *value)
-{
-	const char *text = json_string_value(value);
-	return text != NULL && strlen(text) == json_string_length(value) ? text
-									 : NULL;
 }
 
 int

@@ -29,6 +29,14 @@ int
 option_number(struct options options, const char *name, double min, double max,
 	      double *value, struct error *error);
 
+/**
+ * A number of units, which are NS_PER_MS or NS_PER_SECOND, or a text with a
+ * unit of its own. The limits and the value are in those units.
+ */
+int
+option_duration(struct options options, const char *name, int64_t unit_ns,
+		double min, double max, double *value, struct error *error);
+
 int
 option_integer(struct options options, const char *name, int64_t min,
 	       int64_t max, int64_t *value, struct error *error);

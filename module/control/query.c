@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/time_text.h"
+#include "base/util.h"
 #include "control/for_collectors.h"
 #include "profile/aggregate.h"
 #include "symbols/source_lines.h"
@@ -13,29 +15,50 @@
 /** In the year 2255, where nanoseconds still fit. */
 #define TIME_MAX 9e9
 
-static int
-parse_time(struct options options, const char *name, int64_t now,
-	   int64_t *time_ns, struct error *error)
+#define HALF_A_DAY_NS (NS_PER_SECOND * 12 * 3600)
+
+/** A time of day is the last one up to `latest`. */
+static bool
+read_time(struct options options, const char *name, int64_t now, int64_t latest,
+	  int64_t *time_ns)
 {
+	struct error ignored;
 	double seconds = 0;
+	const char *text = "";
 	if (option_number(options, name, -TIME_MAX, TIME_MAX, &seconds,
-			  error) != 0)
-		return option_refuse(
-			options, name,
-			"Unix seconds, or negative seconds before now", error);
-	*time_ns = __builtin_llround(seconds * NS_PER_SECOND);
+			  &ignored) == 0) {
+		*time_ns = __builtin_llround(seconds * NS_PER_SECOND);
+	} else if (option_string(options, name, &text, &ignored) != 0) {
+		return false;
+	} else if (strcmp(text, "now") == 0) {
+		*time_ns = now;
+	} else if (time_parse(text, latest, time_ns)) {
+		*time_ns = MAX(*time_ns, 1);
+	} else if (*text == '-' && duration_parse(text, time_ns)) {
+		*time_ns = MIN(*time_ns, -1);
+	} else {
+		return false;
+	}
 	if (*time_ns < 0)
-		*time_ns = now + *time_ns > 0 ? now + *time_ns : 1;
-	return 0;
+		*time_ns = MAX(now + *time_ns, 1);
+	return true;
 }
 
 static int
 parse_range(struct options options, struct query *query, struct error *error)
 {
+	static const char allowed[] =
+		"a time such as -10m, 03:12 or 2026-01-31T03:12:00Z, Unix "
+		"seconds, or negative seconds before now";
 	int64_t now = clock_ns(CLOCK_REALTIME);
-	if (parse_time(options, "from", now, &query->from_ns, error) != 0 ||
-	    parse_time(options, "to", now, &query->to_ns, error) != 0)
-		return -1;
+	if (!read_time(options, "from", now, now, &query->from_ns))
+		return option_refuse(options, "from", allowed, error);
+	if (!read_time(options, "to", now, now, &query->to_ns))
+		return option_refuse(options, "to", allowed, error);
+	/* At 03:15, the range from 03:12 to 03:20 does not end yesterday. */
+	if (query->to_ns != 0 && query->to_ns <= query->from_ns)
+		read_time(options, "to", now, query->from_ns + HALF_A_DAY_NS,
+			  &query->to_ns);
 	if (query->to_ns != 0 && query->to_ns <= query->from_ns)
 		return option_refuse(options, "to", "later than 'from'", error);
 	return 0;

@@ -48,15 +48,16 @@ start_options_parse(struct options options, enum profile_origin origin,
 	if (options_check_known(options, known_options(origin), error) != 0 ||
 	    option_choice(options, "mode", mode_names, MODE_COUNT, &mode,
 			  error) != 0 ||
-	    option_number(options, "interval", 0.1, 3600000, &interval,
-			  error) != 0 ||
+	    option_duration(options, "interval", NS_PER_MS, 0.1, 3600000,
+			    &interval, error) != 0 ||
 	    option_choice(options, "clock", clock_names, PROFILE_CLOCK_COUNT,
 			  &clock, error) != 0 ||
-	    option_number(options, "seconds", 0.001, SECONDS_MAX, &seconds,
-			  error) != 0 ||
+	    option_duration(options, "seconds", NS_PER_SECOND, 0.001,
+			    SECONDS_MAX, &seconds, error) != 0 ||
 	    option_choice(options, "engine", engine_names, ENGINE_COUNT,
 			  &engine, error) != 0 ||
-	    option_number(options, "keep", 1, SECONDS_MAX, &keep, error) != 0 ||
+	    option_duration(options, "keep", NS_PER_SECOND, 1, SECONDS_MAX,
+			    &keep, error) != 0 ||
 	    option_integer(options, "every", 1, HEAP_BYTES_MAX, &every,
 			   error) != 0 ||
 	    option_string(options, "path", &path, error) != 0)

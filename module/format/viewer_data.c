@@ -2,6 +2,7 @@
 #include "format/html.h"
 
 #include "base/clock.h"
+#include "base/json_text.h"
 #include "base/text.h"
 #include "os/worker.h"
 
@@ -133,27 +134,12 @@ write_source(struct buffer *out, const struct profile *profile)
 	buffer_putc(out, ']');
 }
 
-/** In JSON a `<` can only be inside a string, where it may be escaped. */
-static int
-append_script_safe(const char *bytes, size_t size, void *out)
-{
-	for (size_t i = 0; i < size; i++) {
-		if (bytes[i] == '<')
-			buffer_puts(out, "\\u003c");
-		else
-			buffer_putc(out, bytes[i]);
-	}
-	return 0;
-}
-
 static void
 write_report(struct buffer *out, const struct report *report)
 {
 	buffer_puts(out, "\"report\":");
 	json_t *json = report_to_json(report);
-	if (json == NULL || json_dump_callback(json, append_script_safe, out,
-					       JSON_COMPACT) != 0)
-		out->failed = true;
+	json_write(out, json, JSON_COMPACT, true);
 	json_decref(json);
 }
 

@@ -27,8 +27,8 @@ request_query(const struct request *request, struct query *query,
 				   !request->settings->is_for_members;
 	double seconds = 0;
 	if (route->origin == ORIGIN_HEAP &&
-	    option_number(request_options(request), "seconds", 0.001,
-			  SCRAPE_SECONDS_MAX, &seconds, error) != 0)
+	    option_duration(request_options(request), "seconds", NS_PER_SECOND,
+			    0.001, SCRAPE_SECONDS_MAX, &seconds, error) != 0)
 		return -1;
 	query->difference_ns = __builtin_llround(seconds * NS_PER_SECOND);
 	return 0;
@@ -42,8 +42,8 @@ request_start_options(const struct request *request,
 	bool is_scrape = request->route->origin == ORIGIN_SCRAPE;
 	double seconds = SCRAPE_SECONDS_DEFAULT;
 	if ((is_scrape &&
-	     option_number(options, "seconds", 0.001, SCRAPE_SECONDS_MAX,
-			   &seconds, error) != 0) ||
+	     option_duration(options, "seconds", NS_PER_SECOND, 0.001,
+			     SCRAPE_SECONDS_MAX, &seconds, error) != 0) ||
 	    start_options_parse(options, request->route->origin, start,
 				error) != 0)
 		return -1;

@@ -14,24 +14,14 @@ static const char content_policy[] =
 	"img-src 'self'; connect-src 'self'; base-uri 'none'; "
 	"form-action 'none'; frame-ancestors 'none'";
 
-static int
-append_json_text(const char *text, size_t size, void *body)
-{
-	buffer_append(body, text, size);
-	return 0;
-}
-
 int
 reply_json(struct reply *reply, json_t *value, struct error *error)
 {
-	int status =
-		json_dump_callback(value, append_json_text, &reply->body,
-				   JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+	json_write(&reply->body, value, JSON_INDENT(2), false);
 	json_decref(value);
 	buffer_putc(&reply->body, '\n');
 	reply->content_type = CONTENT_TYPE_JSON;
-	return status != 0 || reply->body.failed ? error_out_of_memory(error)
-						 : 0;
+	return reply->body.failed ? error_out_of_memory(error) : 0;
 }
 
 static unsigned
@@ -73,6 +63,42 @@ reply_error(struct reply *reply, const struct error *error)
 		   &ignored);
 }
 
+enum { DISPOSITION_MAX = 256 };
+
+/** The length of a file's name without the extension of a profile. */
+static size_t
+stem_size(const char *name)
+{
+	size_t size = strlen(name);
+	if (text_ends_with(name, ".gz"))
+		size -= strlen(".gz");
+	const char *dot = memrchr(name, '.', size);
+	return dot != NULL ? (size_t)(dot - name) : size;
+}
+
+/** After the file that the profile came from, or else its process and id. */
+static void
+name_download(char disposition[DISPOSITION_MAX], const struct report *report,
+	      const char *extension)
+{
+	char stem[sizeof(report->name)];
+	size_t size = stem_size(report->name);
+	for (size_t i = 0; i < size; i++) {
+		unsigned char byte = report->name[i];
+		bool is_plain = byte >= ' ' && byte != 0x7f &&
+				strchr("\"\\/%;", byte) == NULL;
+		stem[i] = (char)(is_plain ? byte : '_');
+	}
+	stem[size] = '\0';
+	if (strcmp(stem, "-") == 0)
+		snprintf(stem, sizeof(stem), "stdin");
+	else if (size == 0)
+		snprintf(stem, sizeof(stem), "ljprof-%d-%u", report->pid,
+			 report->id);
+	snprintf(disposition, DISPOSITION_MAX, "attachment; filename=\"%s%s\"",
+		 stem, extension);
+}
+
 bool
 reply_send(const struct reply *reply, struct peer *peer)
 {
@@ -85,11 +111,9 @@ reply_send(const struct reply *reply, struct peer *peer)
 					      : report_warnings_to_json(report);
 	char *told_text = json_dumps(told, JSON_COMPACT | JSON_ENSURE_ASCII);
 	json_decref(told);
-	char disposition[96] = "";
+	char disposition[DISPOSITION_MAX] = "";
 	if (format != NULL && format->extensions[0] != NULL)
-		snprintf(disposition, sizeof(disposition),
-			 "attachment; filename=\"ljprof-%d-%u%s\"", report->pid,
-			 report->id, format->extensions[0]);
+		name_download(disposition, report, format->extensions[0]);
 	bool is_error = reply->status != HTTP_OK;
 	const struct header headers[] = {
 		{"Content-Type",

@@ -1,7 +1,9 @@
 /* Saved profiles, for the command line. The VM's thread. */
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "base/time_text.h"
 #include "control/profiler.h"
 #include "format/read.h"
 #include "lua/call.h"
@@ -84,12 +86,31 @@ run_convert(struct call *call)
 	return call_return_json(call, report_to_json(&report)) < 0 ? -1 : 2;
 }
 
+/** Returns `from` and `to` in Unix seconds, or 0. */
 static int
 run_check_query(struct call *call)
 {
 	struct query query;
-	return call_return_true(call, query_parse(call->options, KIND_MANUAL,
-						  &query, &call->error));
+	if (query_parse(call->options, KIND_MANUAL, &query, &call->error) != 0)
+		return -1;
+	lua_pushnumber(call->L, (double)query.from_ns / NS_PER_SECOND);
+	lua_pushnumber(call->L, (double)query.to_ns / NS_PER_SECOND);
+	return 2;
+}
+
+/** parse_duration({text =}): nanoseconds, or false. */
+static int
+run_parse_duration(struct call *call)
+{
+	const char *text = "";
+	int64_t ns;
+	if (option_string(call->options, "text", &text, &call->error) != 0)
+		return -1;
+	if (duration_parse(text, &ns))
+		lua_pushnumber(call->L, (double)ns);
+	else
+		lua_pushboolean(call->L, false);
+	return 1;
 }
 
 static int
@@ -123,6 +144,7 @@ run_save_at_end(struct call *call)
 const struct binding file_bindings[] = {
 	{"convert", .run = run_convert},
 	{"check_query", .run = run_check_query},
+	{"parse_duration", .run = run_parse_duration},
 	{"keep_file", .run = run_keep_file},
 	{"save_at_end", .run = run_save_at_end},
 	{0},

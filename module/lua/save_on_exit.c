@@ -2,11 +2,13 @@
 #include "lua/save_on_exit.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -28,6 +30,9 @@ static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
 static struct {
 	struct query query;
 	char path[PATH_MAX];
+	/** With a path of `-`, standard output, and whether it is used up. */
+	int output;
+	bool is_written;
 	struct target target;
 	/** A forked child saves nothing. */
 	pid_t pid;
@@ -36,7 +41,27 @@ static struct {
 	_Atomic uint32_t held_signals;
 	/** Until then, the user has just been told of a save. */
 	_Atomic int64_t quiet_until;
-} saver = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} saver = {.lock = PTHREAD_MUTEX_INITIALIZER, .output = -1};
+
+static int
+write_output(const struct buffer *file, struct error *error)
+{
+	saver.is_written = true;
+	return file_write_all(saver.output, file->data, file->size) != 0
+		       ? error_from_errno(error, "standard output")
+		       : 0;
+}
+
+/** The script's own output would spoil the profile, so it is moved aside. */
+static int
+take_output(struct error *error)
+{
+	saver.output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (saver.output < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+		return error_from_errno(error, "standard output");
+	snprintf(saver.path, sizeof(saver.path), "standard output");
+	return 0;
+}
 
 static int
 save(bool is_quiet)
@@ -45,9 +70,15 @@ save(bool is_quiet)
 	struct report report;
 	struct error error;
 	pthread_mutex_lock(&saver.lock);
-	int status = profiler_export(&saver.query, &file, &report, &error) != 0
-			     ? -1
-			     : file_replace(saver.path, &file, &error);
+	if (saver.is_written) {
+		pthread_mutex_unlock(&saver.lock);
+		return 0;
+	}
+	int status = profiler_export(&saver.query, &file, &report, &error);
+	if (status == 0)
+		status = saver.output >= 0
+				 ? write_output(&file, &error)
+				 : file_replace(saver.path, &file, &error);
 	if (status != 0)
 		dprintf(STDERR_FILENO, "ljprof: %s\n", error.message);
 	for (int i = 0; status == 0 && !is_quiet && i < report.warning_count;
@@ -162,6 +193,8 @@ save_on_exit_arm(lua_State *vm, const struct query *query, const char *path,
 	if (snprintf(saver.path, sizeof(saver.path), "%s", path) >=
 	    (int)sizeof(saver.path))
 		return error_set(error, EINVAL, "the path is too long");
+	if (strcmp(path, "-") == 0 && take_output(error) != 0)
+		return -1;
 	saver.query = (struct query){.id = query->id,
 				     .kind = query->kind,
 				     .format = query->format,

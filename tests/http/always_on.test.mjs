@@ -36,6 +36,12 @@ test('the history, by window and by label, beside a scrape', async (t) => {
   assert.equal(foldedCount(labelled) + foldedCount(rest), stopped.samples + stopped.overruns);
   assert.match((await pprof(host, '-tags', `${host.url}/profile/history`)).stdout, /route: [^]*a:b c/);
   assertRefused(await ask(host, '/profile/history?to=-3600'), 404, /aged out.*keeps from=\d+ to=\d+/);
+  const hourAgo = new Date(Date.now() - 3600e3);
+  for (const from of ['-1h', hourAgo.toISOString(), hourAgo.toTimeString().slice(0, 5)]) {
+    assert.equal(foldedCount(await folded(`from=${from}&to=now`)), stopped.samples + stopped.overruns);
+    assertRefused(await ask(host, `/profile/history?to=${from}`), 404, /aged out/);
+  }
+  assertRefused(await ask(host, '/profile/history?from=10m'), 400, /such as -10m/);
   assertRefused(await ask(host, '/profile/history?from=yesterday'), 400, /Unix seconds/);
   assert.match((await get(host, '/profile/history?from=-3600')).headers['ljprof-warnings'], /begins too early/);
 });

@@ -1,21 +1,21 @@
 // ljprof run, record and top, on this host.
 import assert from 'node:assert/strict';
 import {execFileSync} from 'node:child_process';
-import {existsSync, readFileSync, rmSync, writeFileSync} from 'node:fs';
+import {existsSync, readFileSync, readdirSync, rmSync, writeFileSync} from 'node:fs';
 import {join} from 'node:path';
 import {test} from 'node:test';
 
 import {get, until} from '../http/client.mjs';
 import {BUSY, isTarantool, scratchDirectory, startHost} from '../http/host.mjs';
 import {pprof} from '../http/pprof.mjs';
-import {assertFails, command, succeeded} from './command.mjs';
+import {PREFIX, assertFails, command, launch, succeeded} from './command.mjs';
 
 // Reads the CPU clock seldom, as check.burn() does.
 const WORK = 'local function work() local t = os.clock() repeat for _ = 1, 5e7 do end until os.clock() > t + 0.1 end work()\n';
 
 test('help, and misuse', async (t) => {
   const directory = scratchDirectory(t);
-  assert.match(await succeeded(command(directory, ['--help'])), /run .*\n.*record .*\n.*top .*\n.*convert .*\n.*view /);
+  assert.match(await succeeded(command(directory, ['--help'])), /run .*\n.*record .*\n.*top .*\n.*diff .*\n.*convert .*\n.*view /);
   assert.match(await succeeded(command(directory, ['record', '-h'])), /-d, --duration SECONDS/);
   assert.match(await succeeded(command(directory, ['--version'])), /^ljprof \d/);
   for (const [args, cause] of [
@@ -116,7 +116,28 @@ test('top reads a server, now or in its history', async (t) => {
   const top = (...args) => succeeded(command(host.directory, ['top', ...args]));
   assert.match(await top('-d', '0.5', `127.0.0.1:${host.port}`), /function\n.* +\d+\.\d% +spin \(app.lua:2\)\n/);
   assert.match(await top('--from', '-0.5', '--label', 'route:a', host.url), /function\n.*spin /);
+  assert.match(await top('--from', '-1h', '--to', 'now', host.url), /function\n.*spin /);
+  assert.match(await top('-d', '200ms', '-i', '.5', host.url), /function\n.*spin /);
+  // A time of day is the user's, whatever the server's zone is.
+  const inTokyo = (ms) => new Date(Date.now() + ms).toLocaleTimeString('en-GB', {timeZone: 'Asia/Tokyo'});
+  const window = (from, to) => command(host.directory, ['top', '--from', inTokyo(from), '--to', inTokyo(to), host.url], {TZ: 'JST-9'});
+  assert.match(await succeeded(window(-600e3, 600e3)), /function\n.*spin /);
+  await assertFails(window(-1200e3, -600e3), 1, /aged out/);
+  await assertFails(command(host.directory, ['top', '--from', '25:00', host.url]), 2, /'25:00', but must be a time such as/);
   await get(host, '/profile/start');
   assert.match(await top(`${host.url}/profile/download`), /of CPU time/);
   await assertFails(command(host.directory, ['top', '--heap', 'live', host.url]), 1, /heap is not running/);
+});
+
+test('- is standard output for run and record, and makes no file', async (t) => {
+  const host = await startHost(t, BUSY);
+  const directory = scratchDirectory(t);
+  writeFileSync(join(directory, 'app.lua'), `print('from the script') ${WORK}`);
+  const shell = (line) => launch(directory, 'sh', ['-c', line], {LJPROF_LUA: process.env.LJPROF_HOST, PATH: `${PREFIX}/bin:${process.env.PATH}`});
+  const piped = shell('ljprof run -i 1ms -o - app.lua | ljprof top --lines -');
+  assert.match(await succeeded(piped), /line\n.* work \(app.lua:1\)\n/);
+  assert.match(piped.output.stderr, /from the script/);
+  assert.match(await succeeded(shell(`ljprof record -d .3 -o - ${host.url} | gunzip | ljprof top -`)), /function\n.*spin /);
+  assert.match(await succeeded(command(directory, ['record', '-d.3', '-o-', '-f', 'folded', host.url])), /;spin .* \d+\n/);
+  assert.deepEqual(readdirSync(directory), ['app.lua']);
 });

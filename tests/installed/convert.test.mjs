@@ -112,6 +112,9 @@ test('view serves a file against its baseline', async (t) => {
   assert.equal((await rowsOf(page, '#functions'))[0], 'on request (my app.lua:3) | 75.0% | 100.0% | +45.0 | 0.0');
   assert.deepEqual(await page.locator('#profile option').allInnerTexts(), ['after.txt', 'before.txt']);
   assert.ok(await page.locator('#toggle').isHidden());
+  const download = await fetch(new URL('profile/download?format=svg', page.url()));
+  assert.equal(download.headers.get('content-disposition'), 'attachment; filename="after.svg"');
+  await download.text();
   assert.deepEqual(problems, []);
   await page.close();
   view.child.kill('SIGINT');

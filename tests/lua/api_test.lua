@@ -102,11 +102,18 @@ check.test('earlier profiles stay, by id', function()
     check.fails(ENOENT, 'id 9999', ljprof.report({id = 9999}))
 end)
 
+check.test('an interval and a duration may have units', function()
+    assert(ljprof.start({interval = '2.5ms', seconds = '1m'}))
+    assert(ljprof.stop())
+    check.equal(ljprof.report().interval, 2.5)
+end)
+
 check.test('bad options name the option, the value and what is allowed', function()
     for message, options in pairs({
         ["'mode' is 'X', but must be one of D, L, C"] = {mode = 'X'},
         ["'interval' is 0.05, but must be a number from 0.1 to 3600000"] = {interval = 0.05},
         ["'interval' is '10'"] = {interval = '10'},
+        ["'interval' is '2h', but must be a number from 0.1 to 3600000"] = {interval = '2h'},
         ["'interval' is inf"] = {interval = math.huge},
         ["'seconds' is -1"] = {seconds = -1},
         ["'engine' is 'perf', but must be one of async, jit.profile, sysprof"] = {engine = 'perf'},

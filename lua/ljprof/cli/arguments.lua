@@ -1,5 +1,6 @@
 -- Parses a command's words, and explains them.
 local console = require('ljprof.cli.console')
+local core = require('ljprof.core')
 
 ---@class ljprof.cli.Command
 ---@field usage string
@@ -11,22 +12,35 @@ local console = require('ljprof.cli.console')
 ---@field takes_script? boolean all after the first operand is the script's
 ---@field perform fun(options: table<string, any>, operands: string[])
 
----@type table<string, {short?: string, value: string, help: string, is_number?: boolean}>
+---@class ljprof.cli.Option
+---@field short? string
+---@field value? string a switch has none
+---@field help string
+---@field is_number? boolean
+---@field unit_ns? number of a number that may also be given with a unit of time
+
+---@type table<string, ljprof.cli.Option>
 local OPTIONS = {
-    output = {short = 'o', value = 'FILE', help = 'where to save; the default is profile.pb.gz'},
+    output = {short = 'o', value = 'FILE', help = 'where to save; - is standard output; the default is profile.pb.gz'},
     format = {short = 'f', value = 'NAME', help = 'pprof, sysprof, folded, speedscope, html or svg'},
-    duration = {short = 'd', value = 'SECONDS', is_number = true, help = 'how long to record; the default is 10'},
-    interval = {short = 'i', value = 'MS', is_number = true, help = 'time between samples; the default is 10'},
+    duration = {short = 'd', value = 'SECONDS', unit_ns = 1e9, help = 'how long to record: 30, 2m; the default is 10'},
+    interval = {short = 'i', value = 'MS', unit_ns = 1e6, help = 'time between samples: .5, 2ms; the default is 10'},
     clock = {value = 'cpu|wall', help = 'wall also counts the time spent blocked'},
     heap = {value = 'live|allocated', help = "bytes of the Lua heap, not time"},
     every = {value = 'BYTES', is_number = true, help = 'with --heap, bytes between samples; the default is 524288'},
-    from = {value = 'TIME', is_number = true, help = "from the server's history: Unix seconds, or -60 for 60 s ago"},
-    to = {value = 'TIME', is_number = true, help = 'the end of that window; the default is now'},
+    from = {value = 'TIME', help = "from the server's history: -10m, 03:12, RFC 3339 or Unix seconds"},
+    to = {value = 'TIME', help = 'the end of that window; the default is now'},
     label = {value = 'KEY:VALUE', help = 'keep only the samples with this label'},
     worker = {value = 'PID', is_number = true, help = "ask only this worker of a server's group"},
     cacert = {value = 'FILE', help = 'the certificates to trust for https'},
-    count = {short = 'n', value = 'N', is_number = true, help = 'how many functions to list; the default is 20'},
+    count = {short = 'n', value = 'N', is_number = true, help = 'how many rows to list; the default is 20'},
     sort = {value = 'self|total', help = 'the order; the default is self'},
+    native = {help = "show every frame, also start-up and the VM's internals"},
+    lines = {help = 'a row for each line, not each function'},
+    by = {value = 'LABEL', help = 'a row for each value of this label'},
+    compiled = {help = 'show how much of self ran compiled; the default on a terminal'},
+    json = {help = 'print JSON, by default with all rows'},
+    ['fail-over'] = {value = 'POINTS', is_number = true, help = 'exit with 3 if a share has grown by more than this'},
     port = {short = 'p', value = 'PORT', is_number = true, help = 'on 127.0.0.1; by default a free one'},
 }
 
@@ -40,7 +54,7 @@ local function help(name, command)
     for _, key in ipairs(command.options) do
         local option = OPTIONS[key]
         local short = option.short and '-' .. option.short .. ',' or ''
-        lines[#lines + 1] = ('  %-3s %-22s %s'):format(short, '--' .. key .. ' ' .. option.value, option.help)
+        lines[#lines + 1] = ('  %-3s %-22s %s'):format(short, '--' .. key .. ' ' .. (option.value or ''), option.help)
     end
     return table.concat(lines, '\n') .. '\n'
 end
@@ -54,7 +68,8 @@ local function find_option(command, word)
         if word == '--' .. key or (short and word == '-' .. short) then
             return key, nil
         end
-        local value = word:match('^%-%-' .. key .. '=(.*)') or (short and word:match('^%-' .. short .. '(.+)'))
+        local value = word:match('^%-%-' .. key:gsub('%-', '%%-') .. '=(.*)')
+            or (short and word:match('^%-' .. short .. '(.+)'))
         if value then
             return key, value
         end
@@ -67,17 +82,32 @@ end
 ---@return string|number|nil
 local function read_value(key, text)
     local option = OPTIONS[key]
-    local value = option.is_number and tonumber(text or '') or text
+    local is_number = option.is_number or option.unit_ns
+    local ns = option.unit_ns and core.parse_duration({text = text})
+    local value = ns and ns / option.unit_ns or is_number and tonumber(text or '') or text
     local is_choice = not option.value:find('|')
         or ('|' .. option.value .. '|'):find('|' .. (text or '') .. '|', 1, true)
     if not text or text == '' then
         console.misuse(('option --%s needs a value: %s'):format(key, option.value))
-    elseif option.is_number and (type(value) ~= 'number' or value - value ~= 0) then
-        console.misuse(("option --%s is '%s', but must be a number"):format(key, text))
+    elseif is_number and (type(value) ~= 'number' or value - value ~= 0) then
+        console.misuse(("option --%s is '%s', but must be a number%s"):format(key, text,
+            option.unit_ns and ', or have a unit as in 10ms, 30s or 2m' or ''))
     elseif not is_choice then
         console.misuse(("option --%s is '%s', but must be %s"):format(key, text, option.value:gsub('|', ' or ')))
     end
     return value
+end
+
+---Standard input can be read only once.
+---@param paths string[]
+function arguments.check_inputs(paths)
+    local count = 0
+    for _, path in ipairs(paths) do
+        count = count + (path == '-' and 1 or 0)
+    end
+    if count > 1 then
+        console.misuse('only one input can be -, which is standard input')
+    end
 end
 
 ---Exits for --help, and for words that do not fit.
@@ -99,7 +129,9 @@ function arguments.parse(name, command, words)
             console.finish(help(name, command))
         else
             local key, value = find_option(command, word)
-            if key then
+            if key and not OPTIONS[key].value then
+                options[key] = not value or console.misuse(('option --%s takes no value'):format(key))
+            elseif key then
                 options[key] = read_value(key, value or table.remove(words, 1))
             else
                 console.misuse(("there is no option '%s'"):format(word) .. hint)
@@ -108,6 +140,9 @@ function arguments.parse(name, command, words)
     end
     if #operands < command.least or #operands > (command.most or math.huge) then
         console.misuse(('usage: ljprof %s %s'):format(name, command.usage) .. hint)
+    end
+    if (options.count or 1) < 1 then
+        console.misuse(('option --count is %s, but must be at least 1'):format(options.count))
     end
     return options, operands
 end

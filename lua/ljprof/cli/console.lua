@@ -1,4 +1,5 @@
 -- What the command says, and how it ends.
+local core = require('ljprof.core')
 local ffi = require('ffi')
 
 -- Under names of our own, since a profiled script may declare these in its way.
@@ -8,12 +9,13 @@ ffi.cdef([[
     void *ljprof_signal(int number, void *handler) asm("signal");
 ]])
 
-local EINVAL, SIGINT, STDERR, WRITABLE = 22, 2, 2, 2
+local EINVAL, SIGINT, STDOUT, STDERR, WRITABLE = 22, 2, 1, 2, 2
 local FAILURE, MISUSE = 1, 2
 
 local console = {}
 
 console.is_terminal = ffi.C.ljprof_isatty(STDERR) == 1
+console.prints_to_terminal = ffi.C.ljprof_isatty(STDOUT) == 1
 
 ---Names from a profile or a server must not steer the terminal.
 ---@param text string
@@ -41,13 +43,14 @@ end
 
 ---Prints the result, and exits.
 ---@param text string
-function console.finish(text)
+---@param status? integer
+function console.finish(text, status)
     local _, failure = io.stdout:write(text)
     local _, late_failure = io.stdout:flush()
     if failure or late_failure then
         console.fail('standard output: ' .. (failure or late_failure))
     end
-    os.exit(0)
+    os.exit(status or 0)
 end
 
 ---Passes on the results of a call to the module, or exits with its error.
@@ -64,21 +67,37 @@ function console.check(result, detail, errno)
 end
 
 ---@param report ljprof.Report
-function console.warn(report)
+---@param source? string to name, where there are several
+function console.warn(report, source)
     for _, warning in ipairs(report.warnings) do
-        console.say('warning: ' .. warning)
+        console.say('warning: ' .. (source and source .. ': ' or '') .. warning)
     end
 end
 
 ---Fails now, rather than after the work, if a file could not be saved there.
 ---@param path string
-function console.check_writable(path)
+local function check_writable(path)
     local directory = path:match('^(.*/)') or '.'
     if ffi.C.ljprof_access(path .. '/', 0) == 0 then
         console.fail(path .. ': is a directory')
     elseif ffi.C.ljprof_access(path, WRITABLE) ~= 0 and ffi.C.ljprof_access(directory, WRITABLE) ~= 0 then
         console.fail(('%s: the directory is missing, or cannot be written'):format(path))
     end
+end
+
+---Where and how to save, as options of an export. It fails now if that cannot work.
+---@param options table<string, any>
+---@return {path: string?, format: string?} output without a path for standard output
+function console.choose_output(options)
+    local output = {path = options.output or 'profile.pb.gz', format = options.format}
+    if output.path == '-' then
+        output = {format = options.format or (console.prints_to_terminal and 'folded' or 'pprof')}
+    end
+    console.check(core.check_query(output))
+    if output.path then
+        check_writable(output.path)
+    end
+    return output
 end
 
 ---Has Ctrl-C end the process at once, without a Lua traceback.

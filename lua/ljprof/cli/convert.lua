@@ -1,4 +1,5 @@
 -- ljprof convert: merges saved profiles into a file of any format.
+local arguments = require('ljprof.cli.arguments')
 local console = require('ljprof.cli.console')
 local core = require('ljprof.core')
 
@@ -20,6 +21,7 @@ by default as folded text. After a failure OUT is as it was.]],
         else
             query.path = path
         end
+        arguments.check_inputs(operands)
         console.die_on_interrupt()
         local result, report = console.check(core.convert(query, operands))
         console.warn(report)

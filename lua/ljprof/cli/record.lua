@@ -13,14 +13,15 @@ HOST:PORT or unix:PATH. The token comes from LJPROF_TOKEN. If only some fail, th
     options = {'output', 'format', unpack(servers.OPTIONS)},
     least = 1,
     perform = function(options, operands)
-        local query = {path = options.output or 'profile.pb.gz', format = options.format, label = options.label}
+        ---@type table<string, any>
+        local query = console.choose_output(options)
+        query.label = options.label
         console.check(core.check_query(query))
-        console.check_writable(query.path)
         console.die_on_interrupt()
         local paths, names, is_complete = servers.fetch(operands, options)
-        local _, report = console.check(core.convert(query, paths, names))
+        local result, report = console.check(core.convert(query, paths, names))
         console.warn(report)
-        console.say(('saved %d samples in %s'):format(report.samples, query.path))
-        os.exit(is_complete and 0 or 1)
+        console.say(('saved %d samples in %s'):format(report.samples, query.path or 'standard output'))
+        console.finish(query.path and '' or result, is_complete and 0 or 1)
     end,
 }

@@ -45,10 +45,9 @@ return {
     takes_script = true,
     perform = function(options, operands)
         local script = operands[1]
-        local path = absolute(options.output or 'profile.pb.gz')
-        local output = {path = path, format = options.format, view = options.heap}
-        console.check(core.check_query(output))
-        console.check_writable(output.path)
+        ---@type table<string, any>
+        local output = console.choose_output(options)
+        output.path, output.view = output.path and absolute(output.path) or '-', options.heap
         local chunk = console.check(loadfile(script ~= '-' and script or nil))
         rawset(_G, 'arg', {[-1] = arg[-1], [0] = script, unpack(operands, 2)})
         output.id = start(options).id

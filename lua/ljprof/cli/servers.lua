@@ -1,5 +1,6 @@
 -- Gets a profile from each of several running servers.
 local console = require('ljprof.cli.console')
+local core = require('ljprof.core')
 local curl = require('ljprof.cli.curl')
 
 local SECONDS_DEFAULT, SERVER_SECONDS_DEFAULT, TIMEOUT_SECONDS, MESSAGE_MAX = 10, 30, 60, 1000
@@ -15,6 +16,26 @@ function servers.is_address(word)
     return (word:find('^https?://') or word:find('^unix:') or word:find('^[^/]+:%d+$')) ~= nil
 end
 
+---A time of day is in the user's zone, so it is resolved here. A time before now is left to the server's clock.
+---@param options table<string, any>
+---@return {from: number?, to: number?}
+local function choose_window(options)
+    local window = {}
+    for _, key in ipairs({'from', 'to'}) do
+        window[key] = tonumber(options[key] or '') or options[key]
+    end
+    local from, to = console.check(core.check_query(window))
+    for key, seconds in pairs({from = from, to = to}) do
+        local text = window[key]
+        if type(text) == 'string' then
+            local ns = core.parse_duration({text = text})
+            window[key] = ns and math.min(ns / 1e9, -0.001) or seconds
+        end
+    end
+    window.to = options.to ~= 'now' and window.to or nil
+    return window
+end
+
 ---@param options table<string, any>
 ---@return string
 local function choose_route(options)
@@ -26,7 +47,7 @@ local function choose_route(options)
     end
     local route, query = '/debug/pprof/profile', {interval = options.interval, clock = options.clock}
     if is_past then
-        route, query = '/profile/history', {from = options.from, to = options.to}
+        route, query = '/profile/history', choose_window(options)
     elseif options.heap then
         route, query = '/profile/heap', {view = options.heap}
     else

@@ -1,101 +1,120 @@
--- ljprof top: self and total time by function.
+-- ljprof top: self and total time by function, line or label.
 local console = require('ljprof.cli.console')
-local core = require('ljprof.core')
+local json = require('ljprof.cli.json')
+local profiles = require('ljprof.cli.profile')
+local rows = require('ljprof.cli.rows')
 local servers = require('ljprof.cli.servers')
 
 local COUNT_DEFAULT = 20
 
----@class ljprof.cli.Row
----@field name string
----@field self number
----@field total number
----@field line integer? the last one that counted for `total`, so that recursion counts once
+---@param profile ljprof.cli.Profile
+---@param key string
+local function check_label(profile, key)
+    local keys, is_listed = {}, {}
+    for _, id in ipairs(profile.labels.key) do
+        local each = profile.strings[id]
+        keys[#keys + 1], is_listed[each] = not is_listed[each] and each or nil, true
+    end
+    if not is_listed[key] then
+        console.say(("warning: no sample has a label '%s'; %s"):format(key,
+            #keys > 0 and 'the keys are ' .. table.concat(keys, ', ') or 'there are no labels'))
+    end
+end
 
----Compiled code is its function's own time.
----@param folded string
----@return ljprof.cli.Row[], number sum
-local function sum_by_function(folded)
-    local rows, by_name, sum, line = {}, {}, 0, 0
-    for stack, digits in folded:gmatch('([^\n]+) (%d+)\n') do
-        local count, innermost = tonumber(digits), nil
-        sum, line = sum + count, line + 1
-        for name in stack:gmatch('[^;]+') do
-            if name ~= '[compiled]' or not innermost then
-                if not by_name[name] then
-                    rows[#rows + 1] = {name = name, self = 0, total = 0}
-                    by_name[name] = rows[#rows]
-                end
-                innermost = by_name[name]
-                innermost.total = innermost.total + (innermost.line ~= line and count or 0)
-                innermost.line = line
-            end
+---@param profile ljprof.cli.Profile
+local function check_lines(profile)
+    for _, line in ipairs(profile.frames.line) do
+        if line > 0 then
+            return
         end
-        innermost.self = innermost.self + count
     end
-    return rows, sum
+    console.say('warning: this profile has no current lines, so each row is a whole function')
 end
 
----@param report ljprof.Report
----@param count number
----@return string
-local function format_amount(report, count)
-    if report.view then
-        return count < 2 ^ 20 and ('%.1f KiB'):format(count / 2 ^ 10) or ('%.1f MiB'):format(count / 2 ^ 20)
-    end
-    local ms = count * report.interval
-    return ms < 1000 and ('%.4g ms'):format(ms) or ('%.2f s'):format(ms / 1000)
-end
-
----@param folded string
----@param report ljprof.Report
+---@param profile ljprof.cli.Profile
 ---@param options table<string, any>
----@return string
-local function tabulate(folded, report, options)
-    local rows, sum = sum_by_function(folded)
+---@return ljprof.cli.Row[]
+local function list_heaviest(profile, options)
+    local list = options.by and rows.by_label(profile, options.by) or rows.by_code(profile, options)
     local key = options.sort or 'self'
-    table.sort(rows, function(a, b)
+    table.sort(list, function(a, b)
         if a[key] ~= b[key] then
             return a[key] > b[key]
         end
-        return a.total > b.total or (a.total == b.total and a.name < b.name)
+        return a.total > b.total or (a.total == b.total and a.text < b.text)
     end)
-    local measure = report.view or (report.clock == 'wall' and 'of wall time' or 'of CPU time')
-    local lines = {
-        ('%s %s, %d samples'):format(format_amount(report, sum), measure, report.samples),
-        ('%11s %6s %11s %6s  %s'):format('self', '', 'total', '', 'function'),
-    }
-    for i = 1, math.min(options.count or COUNT_DEFAULT, #rows) do
-        local row = rows[i]
-        lines[#lines + 1] = ('%11s %5.1f%% %11s %5.1f%%  %s'):format(format_amount(report, row.self),
-            100 * row.self / sum, format_amount(report, row.total), 100 * row.total / sum, console.plain(row.name))
+    for i = #list, math.floor(options.count or (options.json and #list or COUNT_DEFAULT)) + 1, -1 do
+        list[i] = nil
     end
-    return table.concat(lines, '\n') .. '\n'
+    return list
+end
+
+---@param list ljprof.cli.Row[]
+---@param report ljprof.Report
+---@param sum number
+---@param options table<string, any>
+---@return string
+local function format_table(list, report, sum, options)
+    -- Scripts read the columns by their places.
+    local has_compiled = options.compiled or console.prints_to_terminal
+    local lines = {
+        profiles.format_heading(report, sum),
+        ('%11s %6s %11s %6s  %s%s'):format('self', '', 'total', '', has_compiled and 'compiled  ' or '',
+            options.by or (options.lines and 'line' or 'function')),
+    }
+    for _, row in ipairs(list) do
+        local compiled = row.self > 0 and ('%7.1f%%  '):format(100 * row.compiled / row.self) or (' '):rep(10)
+        lines[#lines + 1] = ('%11s %5.1f%% %11s %5.1f%%  %s%s'):format(
+            profiles.format_amount(report, row.self), 100 * row.self / sum,
+            profiles.format_amount(report, row.total), 100 * row.total / sum, has_compiled and compiled or '', row.text)
+    end
+    return console.plain(table.concat(lines, '\n')) .. '\n'
+end
+
+---@param list ljprof.cli.Row[]
+---@param report ljprof.Report
+---@param sum number
+---@return string
+local function format_json(list, report, sum)
+    local shares = {}
+    for i, row in ipairs(list) do
+        shares[i] = {
+            name = row.name, file = row.file, line = row.line, self = 100 * row.self / sum,
+            total = 100 * row.total / sum, compiled = row.self > 0 and 100 * row.compiled / row.self or 0,
+        }
+    end
+    local unit, total = report.unit or 'bytes', sum
+    if report.interval then
+        unit, total = 'seconds', sum * report.interval / 1000
+    end
+    return ('{"unit": %s, "total": %s, "rows": %s}\n'):format(json.encode(unit), json.encode(total),
+        json.encode_rows(shares, {'name', 'file', 'line', 'self', 'total', 'compiled'}))
 end
 
 ---@type ljprof.cli.Command
 return {
     usage = 'FILE|URL',
     summary = 'self and total time by function',
-    details = "Lists the heaviest functions of a saved profile, or of a server as 'ljprof record' gets it.",
-    options = {'count', 'sort', unpack(servers.OPTIONS)},
+    details = [[
+Lists the heaviest functions of a saved profile, or of a server as 'ljprof record' gets it. Start-up frames are
+left out, and the VM's internals count for the function that caused them. A FILE of - is standard input.]],
+    options = {'count', 'sort', 'native', 'lines', 'by', 'compiled', 'json', unpack(servers.OPTIONS)},
     least = 1,
     most = 1,
     perform = function(options, operands)
-        local query = {format = 'folded', label = options.label, view = options.heap}
-        if (options.count or 1) < 1 then
-            console.misuse(('option --count is %s, but must be at least 1'):format(options.count))
+        if options.by and options.lines then
+            console.misuse('option --by excludes --lines')
         end
-        console.check(core.check_query(query))
         console.die_on_interrupt()
-        local paths, names = operands, nil
-        if servers.is_address(operands[1]) then
-            paths, names = servers.fetch(operands, options)
-        elseif options.duration or options.interval or options.clock
-            or options.from or options.to or options.worker then
-            console.misuse(('%s is a file, and only --label and --heap choose a part of one'):format(operands[1]))
+        local profile = profiles.load(operands[1], options)
+        local sum = profiles.total(profile)
+        console.warn(profile.report)
+        if options.by then
+            check_label(profile, options.by)
+        elseif options.lines and sum > 0 then
+            check_lines(profile)
         end
-        local folded, report = console.check(core.convert(query, paths, names))
-        console.warn(report)
-        console.finish(tabulate(folded, report, options))
+        local format = options.json and format_json or format_table
+        console.finish(format(list_heaviest(profile, options), profile.report, sum, options))
     end,
 }

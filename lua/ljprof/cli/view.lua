@@ -1,4 +1,5 @@
 -- ljprof view: serves the viewer on saved profiles.
+local arguments = require('ljprof.cli.arguments')
 local console = require('ljprof.cli.console')
 local core = require('ljprof.core')
 local ffi = require('ffi')
@@ -15,6 +16,7 @@ return {
     least = 1,
     most = 2,
     perform = function(options, operands)
+        arguments.check_inputs(operands)
         console.die_on_interrupt()
         -- The viewer shows the latest profile, so the baseline goes first.
         local baseline = operands[2] and console.check(core.keep_file({path = operands[2]}))

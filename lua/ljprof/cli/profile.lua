@@ -1,0 +1,95 @@
+-- Loads a profile from a file or a server, as the tables of module/format/viewer_data.c.
+local console = require('ljprof.cli.console')
+local core = require('ljprof.core')
+local json = require('ljprof.cli.json')
+local servers = require('ljprof.cli.servers')
+
+---Each table is a list for each column. Ids run from 1, and a stack's caller is 0 or a lower id.
+---@class ljprof.cli.Profile
+---@field report ljprof.Report
+---@field strings string[]
+---@field functions {name: integer[], file: integer[], first_line: integer[], kind: integer[]}
+---@field frames {function: integer[], line: integer[]}
+---@field stacks {caller: integer[], frame: integer[]}
+---@field samples {stack: integer[], count: number[], state: integer[], labels: integer[]}
+---@field labels {rest: integer[], key: integer[], value: integer[]}
+
+local profiles = {}
+
+--- Of `enum function_kind`.
+profiles.LUA, profiles.BUILTIN, profiles.NATIVE, profiles.MARKER = 0, 1, 2, 3
+
+---Exits on failure.
+---@param source string a path or an address
+---@param options table<string, any>
+---@return ljprof.cli.Profile
+function profiles.load(source, options)
+    local query = {format = 'data', label = options.label, view = options.heap}
+    console.check(core.check_query(query))
+    local paths, names = {source}, nil
+    if servers.is_address(source) then
+        paths, names = servers.fetch(paths, options)
+    elseif options.duration or options.interval or options.clock or options.from or options.to or options.worker then
+        console.misuse(('%s is a file, and only --label and --heap choose a part of one'):format(source))
+    end
+    local text, report = console.check(core.convert(query, paths, names))
+    local profile = json.decode(text)
+    profile.report = report
+    return profile
+end
+
+---@param profile ljprof.cli.Profile
+---@param id integer of a function
+---@return string name without the place, string file, integer first_line
+function profiles.describe(profile, id)
+    local functions = profile.functions
+    local name, file = profile.strings[functions.name[id]], profile.strings[functions.file[id]]
+    local line = functions.first_line[id]
+    if functions.kind[id] == profiles.LUA then
+        name = name:sub(1, -#(' (%s:%d)'):format(file, line) - 1)
+    end
+    return name, file, line
+end
+
+---@param profile ljprof.cli.Profile
+---@return number
+function profiles.total(profile)
+    local sum = 0
+    for _, count in ipairs(profile.samples.count) do
+        sum = sum + count
+    end
+    return sum
+end
+
+---@param report ljprof.Report
+---@param count number
+---@return string
+function profiles.format_amount(report, count)
+    if report.unit == 'bytes' and count < 2 ^ 10 then
+        return ('%d B'):format(count)
+    elseif report.view or report.unit == 'bytes' then
+        return count < 2 ^ 20 and ('%.1f KiB'):format(count / 2 ^ 10) or ('%.1f MiB'):format(count / 2 ^ 20)
+    elseif not report.interval then
+        return ('%.0f'):format(count)
+    end
+    local ms = count * report.interval
+    return ms < 1000 and ('%.4g ms'):format(ms) or ('%.2f s'):format(ms / 1000)
+end
+
+---@param report ljprof.Report
+---@param sum number
+---@return string
+function profiles.format_heading(report, sum)
+    local amount = profiles.format_amount(report, sum)
+    if not report.type then
+        local measure = report.view or (report.clock == 'wall' and 'of wall time' or 'of CPU time')
+        return ('%s %s, %d samples'):format(amount, measure, report.samples)
+    elseif report.interval or report.unit == 'bytes' then
+        return ('%s of %s'):format(amount, report.type)
+    elseif report.unit == 'count' then
+        return ('%s %s'):format(amount, report.type)
+    end
+    return ('%s %s of %s'):format(amount, report.unit, report.type)
+end
+
+return profiles

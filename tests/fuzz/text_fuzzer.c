@@ -1,7 +1,8 @@
-/* Any bytes become one line of UTF-8, as jansson judges it. */
+/* Any bytes become one line of UTF-8, as jansson judges it, or a time. */
 #include <jansson.h>
 
 #include "base/text.h"
+#include "base/time_text.h"
 #include "fuzz.h"
 
 int
@@ -20,6 +21,13 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	json_t *parsed = json_loads(quoted.data, JSON_DECODE_ANY, NULL);
 	REQUIRE(parsed != NULL && strcmp(json_string_value(parsed), text) == 0);
 	json_decref(parsed);
+
+	const int64_t latest = INT64_C(1800000000000000000);
+	int64_t ns;
+	if (time_parse(text, latest, &ns))
+		REQUIRE(ns <= latest || text[4] == '-');
+	if (duration_parse(text, &ns))
+		REQUIRE(ns >= 0 || text[0] == '-');
 	buffer_destroy(&clean);
 	buffer_destroy(&again);
 	buffer_destroy(&quoted);

@@ -1,10 +1,6 @@
 /* Times, durations and small numbers as text. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "seeded.h"
 
-#include <cmocka.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -20,7 +16,7 @@ struct example {
 };
 
 static void
-test_durations(void **state)
+reads_durations(void **state)
 {
 	(void)state;
 	static const struct example good[] = {
@@ -40,7 +36,7 @@ test_durations(void **state)
 }
 
 static void
-test_times(void **state)
+reads_times_across_a_change_of_clocks(void **state)
 {
 	(void)state;
 	/* 10:00 UTC on 29 March 2026; the clocks went on at 01:00 UTC. */
@@ -76,7 +72,7 @@ test_times(void **state)
 }
 
 static void
-test_options_take_units_and_bare_fractions(void **state)
+options_take_units_and_bare_fractions(void **state)
 {
 	(void)state;
 	static const char *const halves[] = {".5", "0.5", "500us", ".0005s"};
@@ -94,7 +90,7 @@ test_options_take_units_and_bare_fractions(void **state)
 }
 
 static void
-test_json_has_no_exponents(void **state)
+json_has_no_exponents(void **state)
 {
 	(void)state;
 	json_t *value = json_pack("[sfsffi]", "\"1e-6\\", 5.568e-6, "<2e-7",
@@ -112,10 +108,10 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_durations),
-		cmocka_unit_test(test_times),
-		cmocka_unit_test(test_options_take_units_and_bare_fractions),
-		cmocka_unit_test(test_json_has_no_exponents),
+		cmocka_unit_test(reads_durations),
+		cmocka_unit_test(reads_times_across_a_change_of_clocks),
+		cmocka_unit_test(options_take_units_and_bare_fractions),
+		cmocka_unit_test(json_has_no_exponents),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -153,8 +153,7 @@ is_trace_array(size_t offset)
 	return trace_by_number(&vm, 1) != 0;
 }
 
-/** Compiling without executable memory kills the process, pcall or not. */
-static bool
+bool
 may_compile(void)
 {
 	enum { PAGE = 4096 };
@@ -193,6 +192,7 @@ probe_traces(lua_State *L, struct vm *vm)
 	layout->snapshots_know_code =
 		peek16(vm->mode, VM_GET(64, vm, trace, trace.snapshots) + 6) ==
 		0;
+	probe_helpers(L, vm);
 	return NULL;
 }
 

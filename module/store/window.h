@@ -23,7 +23,7 @@ struct window_sample {
 	uint16_t trace;
 	uint8_t samples;
 	uint8_t state : 4;
-	bool is_truncated : 1, is_outside_vm : 1, is_dropped : 1, is_wait : 1;
+	bool is_truncated : 1, is_outside_vm : 1, is_dropped : 1;
 };
 
 /** The allocations of one stack, in a window on the heap. */
@@ -59,7 +59,7 @@ struct window {
 	/** A bit for each key of which it has an overflow. */
 	uint32_t overflowed_keys;
 	/** The counts that found no room. */
-	uint64_t lost[VM_STATE_COUNT];
+	uint64_t lost[SAMPLE_STATE_COUNT];
 	/** Of the history: how much of it is kept. */
 	int64_t keep_ns;
 	/** Of the heap, in place of `samples` and `lost`. */

@@ -18,7 +18,7 @@ enum vm_type {
 	VM_USERDATA = 12,
 };
 
-enum { VM_SLOT = 8, VM_INSTRUCTION = 4 };
+enum { VM_SLOT = 8, VM_INSTRUCTION = 4, VM_HELPER_COUNT = 6 };
 
 /* A table's node is its value, its key and a link. */
 enum { NODE_SIZE = 24, NODE_KEY = 8, NODE_NEXT = 16 };
@@ -38,15 +38,18 @@ struct vm_shape {
 		uint8_t id, upvalue_count, environment, code, upvalues, c_entry;
 	} function;
 	struct {
-		uint8_t code_size, constants, total_size, chunk, first_line,
-			line_count, lines, upvalue_names, variables, size;
+		uint8_t code_size, constants, upvalues, object_count,
+			number_count, total_size, upvalue_count, chunk,
+			first_line, line_count, lines, upvalue_names, variables,
+			size;
 	} proto;
 	struct {
 		uint8_t metatable, nodes, mask;
 	} table;
 	struct {
-		uint8_t snapshot_count, ir, snapshots, snapshot_map, start_pc,
-			code_size, code, root, next_side;
+		uint8_t snapshot_count, ir_end, ir, ir_start, snapshots,
+			snapshot_map, start_pc, start_instruction, code_size,
+			code, loop, root, next_side;
 	} trace;
 	struct {
 		uint8_t results, coroutine, pc;
@@ -79,6 +82,8 @@ struct vm_layout {
 	/** Of the header of a Lua function; C functions' headers follow. */
 	uint8_t opcode_function;
 	bool snapshots_know_code;
+	/** Functions that traces call, by enum work; 0 if not found. */
+	uintptr_t helpers[VM_HELPER_COUNT];
 	/** The interpreter's native frame. */
 	uint8_t c_frame_size, c_frame_previous;
 	/** The interpreter's code has these parts, in this order. */

@@ -22,12 +22,16 @@ RETURNS(false, bool interpreter_leave_callback_stub(const struct vm *vm, struct 
 RETURNS(false, bool interpreter_walk(const struct vm *vm, uintptr_t coroutine, const struct registers *registers, struct frame_list *list))
 RETURNS(false, bool arch_copy(void *to, uintptr_t address, size_t size))
 RETURNS(false, bool arch_recover(ucontext_t *context))
-RETURNS(WAIT_OTHER, enum wait_kind arch_wait_kind(long call))
+RETURNS(false, bool arch_call_polls(long call))
+RETURNS(false, bool arch_leaves_kernel(const mcontext_t *context))
 RETURNS(false, bool code_follows_call(enum peek_mode mode, uintptr_t address))
 RETURNS(0, uint32_t code_local_bytes(enum peek_mode mode, uintptr_t function))
 RETURNS(0, uintptr_t code_guard_target(enum peek_mode mode, uintptr_t address))
 RETURNS(-1, int code_exit_number(enum peek_mode mode, uintptr_t address))
+RETURNS(false, bool code_next_operation(enum peek_mode mode, uintptr_t start, uintptr_t end, struct code_operation *operation))
 RETURNS(0, uint32_t code_plt_slot(const char *stub, size_t size, uint64_t address))
+RETURNS(0, uintptr_t code_branch_target(enum peek_mode mode, uintptr_t address))
+RETURNS(0, uintptr_t code_tail_callee(enum peek_mode mode, uintptr_t start, uintptr_t end, const bool is_nonzero[4]))
 /* clang-format on */
 
 void

@@ -27,6 +27,8 @@ const VM_SOURCE = /(^|\/)(lj_\w+\.[chS]|lib_(aux|base|bit|buffer|debug|ffi|io|ji
 const VM_MARKERS = ['[GC]', '[JIT compiler]', '[trace exit]'];
 /** These do their work in the VM's static functions, which only a known source tells from a library's. */
 const VM_BUILTIN = /^(string|table)\./;
+/** With debug information, one call of libm is a dozen inlined frames, whose shares differ from run to run. */
+const MATH_SOURCE = 'sysdeps/ieee754/';
 
 /**
  * @param {string} name of a native function
@@ -68,7 +70,8 @@ export function applicationRoles(profile, isGrouped = false) {
   const names = functions.name.map((name) => strings[name]);
   const isHidden = names.map((name, id) =>
     functions.kind[id] === NATIVE_KIND && isInternal(name, strings[functions.file[id]]));
-  const isVmMarker = names.map((name) => VM_MARKERS.includes(name));
+  const hidesCallees = names.map((name, id) =>
+    VM_MARKERS.includes(name) || strings[functions.file[id]].includes(MATH_SOURCE));
   const isVmBuiltin = names.map((name, id) => functions.kind[id] === BUILTIN_KIND && VM_BUILTIN.test(name));
   const isStartUp = findStartUp(profile);
   const size = stacks.caller.length;
@@ -84,9 +87,9 @@ export function applicationRoles(profile, isGrouped = false) {
     const id = frames.function[stacks.frame[stack]];
     const kind = functions.kind[id];
     const owner = owners[caller];
-    const isVmWork = isVmMarker[owner] || (isVmBuiltin[owner] && functions.file[id] === 0);
+    const isOwnersWork = hidesCallees[owner] || (isVmBuiltin[owner] && functions.file[id] === 0);
     const isFolded = kind === NATIVE_KIND
-      ? isHidden[id] || isVmWork || (owner === 0 && isStartUp?.[id])
+      ? isHidden[id] || isOwnersWork || (owner === 0 && isStartUp?.[id])
       : names[id] === '[compiled]' && owner !== 0 && functions.kind[owner] <= BUILTIN_KIND;
     // A marker that has no caller, such as [truncated], may stand for Lua frames.
     const opens = kind <= BUILTIN_KIND || !isStartUp || (kind === MARKER_KIND && (caller === 0 || isGroup[caller]));

@@ -12,6 +12,8 @@ application.NO_LUA_CALLER = '[no Lua caller]'
 local VM_LIBRARIES = ' aux base bit buffer debug ffi io jit math os package string table '
 --- All native code under these is the VM's own work.
 local VM_MARKERS = {['[GC]'] = true, ['[JIT compiler]'] = true, ['[trace exit]'] = true}
+--- With debug information, one call of libm is a dozen inlined frames, whose shares differ from run to run.
+local MATH_SOURCE = 'sysdeps/ieee754/'
 
 ---@param name string of a native function
 ---@param file string
@@ -53,11 +55,12 @@ end
 ---@return integer[] roles by stack
 function application.roles(profile)
     local functions, function_of = profile.functions, profile.frames['function']
-    local names, is_hidden, is_vm_builtin = {}, {}, {}
+    local names, is_hidden, hides_callees, is_vm_builtin = {}, {}, {}, {}
     for id, kind in ipairs(functions.kind) do
-        local name = profile.strings[functions.name[id]]
+        local name, file = profile.strings[functions.name[id]], profile.strings[functions.file[id]]
         names[id] = name
-        is_hidden[id] = kind == profiles.NATIVE and is_internal(name, profile.strings[functions.file[id]])
+        is_hidden[id] = kind == profiles.NATIVE and is_internal(name, file)
+        hides_callees[id] = VM_MARKERS[name] or file:find(MATH_SOURCE, 1, true)
         -- These do their work in the VM's static functions, which only a known source tells from a library's.
         is_vm_builtin[id] = kind == profiles.BUILTIN and (name:find('^string%.') or name:find('^table%.'))
     end
@@ -67,8 +70,8 @@ function application.roles(profile)
         local id, owner = function_of[profile.stacks.frame[stack]], owners[caller]
         local kind, is_folded = functions.kind[id]
         if kind == profiles.NATIVE then
-            local is_vm_work = VM_MARKERS[names[owner]] or (is_vm_builtin[owner] and functions.file[id] == 0)
-            is_folded = is_hidden[id] or is_vm_work or (owner == 0 and is_start_up and is_start_up[id])
+            local is_owners_work = hides_callees[owner] or (is_vm_builtin[owner] and functions.file[id] == 0)
+            is_folded = is_hidden[id] or is_owners_work or (owner == 0 and is_start_up and is_start_up[id])
         else
             is_folded = names[id] == '[compiled]' and owner ~= 0 and functions.kind[owner] <= profiles.BUILTIN
         end

@@ -20,8 +20,8 @@ const [BUILTIN_KIND, NATIVE_KIND, MARKER_KIND] = [1, 2, 3];
 
 const UNNAMED = /(^|\+)0x[0-9a-f]+$/;
 const VM_NAME = /^(lj_|luaJIT_)/;
-/** Libraries borrow this prefix, so it counts only where the source is not known. */
-const VM_API_NAME = /^luaL?_[a-z]+$/;
+/** Its API, and static functions that are often hot. A library may have such names too, if its source is known. */
+const VM_LIKELY_NAME = /^(luaL?_[a-z]+|func_newL|newtab|rehashtab|resizestack)$/;
 const VM_SOURCE = /(^|\/)(lj_\w+\.[chS]|lib_(aux|base|bit|buffer|debug|ffi|io|jit|math|os|package|string|table)\.c)$/;
 /** All native code under these is the VM's own work. */
 const VM_MARKERS = ['[GC]', '[JIT compiler]', '[trace exit]'];
@@ -35,7 +35,7 @@ const MATH_SOURCE = 'sysdeps/ieee754/';
  * @param {string} file
  */
 const isInternal = (name, file) =>
-  UNNAMED.test(name) || VM_NAME.test(name) || (file === '' ? VM_API_NAME.test(name) : VM_SOURCE.test(file));
+  UNNAMED.test(name) || VM_NAME.test(name) || (file === '' ? VM_LIKELY_NAME.test(name) : VM_SOURCE.test(file));
 
 /**
  * @param {Profile} profile

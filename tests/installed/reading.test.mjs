@@ -80,6 +80,8 @@ test('diff matches moved functions, and fails only on growth that is large and r
   assert.match(await succeeded(ljprof('diff', '-n2', 'before.txt', 'doubled.txt')), /\+15.0 \* {2}render .*\n.*-10.0 \* {2}parse .*\n$/);
   const gate = (points, after) => ljprof('diff', `--fail-over=${points}`, 'before.txt', after);
   await assertFails(gate(5, 'doubled.txt'), 3, /render .* has grown by 15.0 points/);
+  await assertFails(gate(13, 'doubled.txt'), 3, /render/);
+  await assertFails(gate(14, 'doubled.txt'), 0, /render .* may be chance/);
   await assertFails(gate(15, 'doubled.txt'), 0, /^(?![^]*grown)/);
   await assertFails(gate(5, 'same.txt'), 0, /^(?![^]*grown)/);
   await assertFails(gate(5, 'few.txt'), 0, /render .* may be chance/);

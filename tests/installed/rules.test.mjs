@@ -15,7 +15,8 @@ function seeded(seed) {
 const lua = (name, file, line) => ({name: `${name} (${file}:${line})`, file, line, kind: 0});
 const OTHERS = [
   ...['string.gsub', 'table.sort', 'pcall'].map((name) => ({name, kind: 1})),
-  ...['main', 'loop', 'memcpy', 'a.so+0x1f', '0x40', 'f0x1', 'lj_tab_new', 'lua_call', 'luaL_ref', 'lua_my_own', 'luaJIT_x']
+  ...['main', 'loop', 'memcpy', 'a.so+0x1f', '0x40', 'f0x1', 'lj_tab_new', 'lua_call', 'luaL_ref', 'lua_my_own', 'luaJIT_x',
+    'func_newL', 'newtab', 'rehashtab', 'resizestack']
     .map((name) => ({name, kind: 2})),
   ...['src/lj_gc.c', 'lib_table.c', 'lib_mine.c', 'obj_lj_x.c', '../sysdeps/ieee754/s_sin.c'].map((file) => ({name: 'lua_step', file, kind: 2})),
   ...['[compiled]', '[GC]', '[trace exit]', '[blocked]', '[truncated]'].map((name) => ({name, kind: 3})),

@@ -10,6 +10,8 @@ application.FOLDED, application.KEPT, application.OUTERMOST = 0, 1, 2
 application.NO_LUA_CALLER = '[no Lua caller]'
 
 local VM_LIBRARIES = ' aux base bit buffer debug ffi io jit math os package string table '
+--- The VM's static functions that are often hot.
+local VM_STATICS = {func_newL = true, newtab = true, rehashtab = true, resizestack = true}
 --- All native code under these is the VM's own work.
 local VM_MARKERS = {['[GC]'] = true, ['[JIT compiler]'] = true, ['[trace exit]'] = true}
 --- With debug information, one call of libm is a dozen inlined frames, whose shares differ from run to run.
@@ -22,8 +24,8 @@ local function is_internal(name, file)
     if ('+' .. name):find('%+0x[0-9a-f]+$') or name:find('^lj_') or name:find('^luaJIT_') then
         return true
     elseif file == '' then
-        -- Libraries borrow this prefix, so it counts only where the source is not known.
-        return name:find('^luaL?_[a-z]+$')
+        -- A library may have such names too, if its source is known.
+        return name:find('^luaL?_[a-z]+$') or VM_STATICS[name]
     end
     local library = ('/' .. file):match('/lib_(%l+)%.c$')
     return ('/' .. file):find('/lj_[%w_]+%.[chS]$') or (library and VM_LIBRARIES:find(' ' .. library .. ' '))

@@ -17,6 +17,7 @@ local COUNT_DEFAULT, HAS_GROWN = 20, 3
 ---@field after number
 ---@field change number
 ---@field significant boolean
+---@field error number the standard error of `change`
 
 ---@param report ljprof.Report
 ---@return string
@@ -78,10 +79,13 @@ local function compare(baseline, profile, options)
             change.before = 100 * row.self / base_total
         end
     end
-    local verdicts = matching.test_changes(changes, matching.count_samples(baseline), matching.count_samples(profile))
+    local base_samples, samples = matching.count_samples(baseline), matching.count_samples(profile)
+    local verdicts = matching.test_changes(changes, base_samples, samples)
     for i, each in ipairs(changes) do
         -- Rounded, so that a growth of exactly the limit is not over it.
         each.change, each.significant = math.floor((each.after - each.before) * 1e6 + 0.5) / 1e6, verdicts[i]
+        each.error = math.sqrt(each.before * (100 - each.before) / base_samples
+            + each.after * (100 - each.after) / samples)
     end
     table.sort(changes, function(a, b) return a.change > b.change or (a.change == b.change and a.text < b.text) end)
     return changes
@@ -132,8 +136,10 @@ local function judge(changes, limit)
     for _, each in ipairs(changes) do
         -- A server that idles more has become faster.
         if each.change > limit and each.text ~= '[idle]' then
-            status = each.significant and HAS_GROWN or status
-            console.say((each.significant and '%s has grown by %.1f points, which is over %s'
+            -- Two runs always differ a little, and chance must not be what takes that over the limit.
+            local is_sure = each.significant and each.change - each.error > limit
+            status = is_sure and HAS_GROWN or status
+            console.say((is_sure and '%s has grown by %.1f points, which is over %s'
                 or 'warning: %s has grown by %.1f points, but that may be chance; more samples would tell')
                 :format(each.text, each.change, limit))
         end

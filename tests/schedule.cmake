@@ -56,10 +56,11 @@ schedule(hosts.exit 4 HOSTS luajit tarantool)
 schedule(hosts.nginx 19)
 
 schedule(installed.collectors 9)
-schedule(installed.command 8 HOSTS luajit)
+schedule(installed.command 10 HOSTS luajit)
 schedule(installed.convert 12)
 schedule(installed.perf 5 HOSTS luajit)
-schedule(installed.reading 4 HOSTS luajit)
+schedule(installed.reading 2 HOSTS luajit)
+schedule(installed.rules 2)
 schedule(installed.rock 40 EXTENDED)
 
 schedule(stepping.every_instruction 26 EXTENDED)

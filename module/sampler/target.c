@@ -1,6 +1,7 @@
 /* Notes the VM that is profiled. Runs on its thread. */
 #include "sampler/target.h"
 
+#include <dlfcn.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -30,10 +31,37 @@ target_describe(struct target *target, lua_State *state)
 	}
 }
 
+static int
+disable_signal_stack(void *unused)
+{
+	(void)unused;
+	sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+	return 0;
+}
+
+/**
+ * At its end, Tarantool 3 frees the main thread's signal stack but leaves it
+ * installed, so one more signal would write into the heap.
+ */
+static void
+guard_tarantool_shutdown(void)
+{
+	typedef int handler(void *);
+	typedef int registrar(void *, handler *, handler *);
+	static bool is_guarded;
+	if (gettid() != getpid() || is_guarded)
+		return;
+	registrar *on_shutdown =
+		(registrar *)dlsym(RTLD_DEFAULT, "box_on_shutdown");
+	is_guarded = on_shutdown == NULL ||
+		     on_shutdown(NULL, disable_signal_stack, NULL) == 0;
+}
+
 int
 target_init(struct target *target, lua_State *state, struct error *error)
 {
 	target_describe(target, state);
+	guard_tarantool_shutdown();
 	return signal_stack_ensure(error);
 }
 

@@ -65,3 +65,18 @@ test('the original parser prints whole stacks from our file', async (t) => {
   assert.match(text, /main chunk @app.lua:0;outer @app.lua:3;spin @app.lua:2;\[compiled\]/);
   assert.equal(foldedCount(text.replaceAll('\t', ' ')), report.samples + report.overruns);
 });
+
+test('the signal stack is out of use before Tarantool frees it', async (t) => {
+  const directory = scratchDirectory(t);
+  writeFileSync(join(directory, 'app.lua'), `local ffi = require('ffi')
+    ffi.cdef('struct stack { void *start; int flags; size_t size; }; int sigaltstack(void *, struct stack *);')
+    local function show()
+      local stack = ffi.new('struct stack')
+      ffi.C.sigaltstack(nil, stack)
+      print(stack.start ~= nil)
+    end
+    assert(require('ljprof').start())
+    show()
+    box.ctl.on_shutdown(function() require('fiber').sleep(0.01) show() end)`);
+  assert.equal(await succeeded(launch(directory, LJPROF_HOST, ['app.lua'], {LUA_PATH, LUA_CPATH})), 'true\nfalse\n');
+});

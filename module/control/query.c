@@ -25,11 +25,11 @@ read_time(struct options options, const char *name, int64_t now, int64_t latest,
 	struct error ignored;
 	double seconds = 0;
 	const char *text = "";
+	/* It stays empty unless the value is text. */
+	option_string(options, name, &text, &ignored);
 	if (option_number(options, name, -TIME_MAX, TIME_MAX, &seconds,
 			  &ignored) == 0) {
 		*time_ns = __builtin_llround(seconds * NS_PER_SECOND);
-	} else if (option_string(options, name, &text, &ignored) != 0) {
-		return false;
 	} else if (strcmp(text, "now") == 0) {
 		*time_ns = now;
 	} else if (time_parse(text, latest, time_ns)) {

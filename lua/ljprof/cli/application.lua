@@ -70,7 +70,8 @@ function application.roles(profile)
     local roles, is_inside, owners = {}, {}, {[0] = 0}
     for stack, caller in ipairs(profile.stacks.caller) do
         local id, owner = function_of[profile.stacks.frame[stack]], owners[caller]
-        local kind, is_folded = functions.kind[id]
+        local kind = functions.kind[id]
+        local is_folded
         if kind == profiles.NATIVE then
             local is_owners_work = hides_callees[owner] or (is_vm_builtin[owner] and functions.file[id] == 0)
             is_folded = is_hidden[id] or is_owners_work or (owner == 0 and is_start_up and is_start_up[id])

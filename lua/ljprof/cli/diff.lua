@@ -57,6 +57,7 @@ end
 local function compare(baseline, profile, options)
     local changes, by_text = {}, {}
     ---@param row ljprof.cli.Row
+    ---@return ljprof.cli.Change
     local function add(row)
         changes[#changes + 1] = {
             text = row.text, name = row.name, file = row.file, line = row.line, before = 0, after = 0,

@@ -97,6 +97,7 @@ function json.encode(value)
         return tostring(value)
     end
     ---@param character string
+    ---@return string
     local function escape(character)
         return ('\\u%04x'):format(character:byte(-1))
     end

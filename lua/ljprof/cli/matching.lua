@@ -21,10 +21,9 @@ local PATH_DEPTH_MAX = 16
 
 local matching = {}
 
----@generic T
----@param items T[]
----@param key_of fun(item: T): string? nil leaves it out
----@return table<string, T[]>
+---@param items any[]
+---@param key_of fun(item: any): string? nil leaves it out
+---@return table<string, any[]>
 local function group(items, key_of)
     local groups = {}
     for _, item in ipairs(items) do
@@ -38,7 +37,8 @@ local function group(items, key_of)
 end
 
 ---@param profile ljprof.cli.Profile
----@return table<integer, number> weights by function, number whole
+---@return table<integer, number> weights by function
+---@return number whole
 local function weigh_functions(profile)
     local callers, totals, weights = profile.stacks.caller, {}, {}
     for stack = 0, #callers do
@@ -88,6 +88,7 @@ local function pair_files(before, after)
     ---@param files table<string, any>
     ---@param paired table<string, any>
     ---@param depth number
+    ---@return table<string, string[]>
     local function group_by_ending(files, paired, depth)
         local paths = {}
         for path in pairs(files) do
@@ -158,6 +159,7 @@ end
 local function match_file(before, after, matches)
     local taken = {}
     ---@param each ljprof.cli.Definition
+    ---@return string?
     local function code_of(each)
         return each.code ~= each.name and each.code or nil
     end
@@ -170,6 +172,7 @@ local function match_file(before, after, matches)
     end
     ---Stripped functions have no lines, and so no order.
     ---@param each ljprof.cli.Definition
+    ---@return string?
     local function name_of(each)
         return not taken[each] and (each.line == 0 and each.code or each.name) or nil
     end

@@ -40,7 +40,9 @@ end
 
 ---@param profile ljprof.cli.Profile
 ---@param id integer of a function
----@return string name without the place, string file, integer first_line
+---@return string name without the place
+---@return string file
+---@return integer first_line
 function profiles.describe(profile, id)
     local functions = profile.functions
     local name, file = profile.strings[functions.name[id]], profile.strings[functions.file[id]]

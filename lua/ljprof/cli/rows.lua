@@ -103,8 +103,10 @@ function rows.by_code(profile, options)
         frame_rows[frame].id = frame_rows[frame].id or id
     end
     local roles = options.native and application.native_roles(profile) or application.roles(profile)
+    ---@type table<integer, ljprof.cli.Row|false>
     local own_rows = {[0] = intern(application.NO_LUA_CALLER)}
-    local parents, shown_rows = {[0] = -1}, {[0] = own_rows[0]}
+    local parents, shown_rows = {[0] = -1}, {}
+    shown_rows[0] = own_rows[0]
     for stack, caller in ipairs(profile.stacks.caller) do
         parents[stack] = roles[stack] == application.OUTERMOST and -1 or caller
         own_rows[stack] = roles[stack] ~= application.FOLDED and frame_rows[profile.stacks.frame[stack]]

@@ -18,7 +18,7 @@ end
 
 ---A time of day is in the user's zone, so it is resolved here. A time before now is left to the server's clock.
 ---@param options table<string, any>
----@return {from: number?, to: number?}
+---@return table<string, number> from_and_to
 local function choose_window(options)
     local window = {}
     for _, key in ipairs({'from', 'to'}) do

@@ -114,7 +114,8 @@ left out, and the VM's internals count for the function that caused them. A FILE
         elseif options.lines and sum > 0 then
             check_lines(profile)
         end
-        local format = options.json and format_json or format_table
-        console.finish(format(list_heaviest(profile, options), profile.report, sum, options))
+        local list = list_heaviest(profile, options)
+        console.finish(options.json and format_json(list, profile.report, sum)
+            or format_table(list, profile.report, sum, options))
     end,
 }

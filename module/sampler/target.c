@@ -2,6 +2,7 @@
 #include "sampler/target.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -51,10 +52,15 @@ guard_tarantool_shutdown(void)
 	static bool is_guarded;
 	if (gettid() != getpid() || is_guarded)
 		return;
-	registrar *on_shutdown =
-		(registrar *)dlsym(RTLD_DEFAULT, "box_on_shutdown");
-	is_guarded = on_shutdown == NULL ||
-		     on_shutdown(NULL, disable_signal_stack, NULL) == 0;
+	/* In Tarantool 2.6, this name is a variable's. */
+	void *address = dlsym(RTLD_DEFAULT, "box_on_shutdown");
+	const ElfW(Sym) *symbol = NULL;
+	Dl_info unused;
+	if (address != NULL)
+		dladdr1(address, &unused, (void **)&symbol, RTLD_DL_SYMENT);
+	is_guarded =
+		symbol == NULL || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
+		((registrar *)address)(NULL, disable_signal_stack, NULL) == 0;
 }
 
 int

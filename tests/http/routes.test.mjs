@@ -73,7 +73,7 @@ test('bad input names its cause and leaves a running profile alone', async (t) =
   const {json: started} = await get(host, '/profile/start?interval=7');
   const chunked = {method: 'POST', body: 'x'.repeat(1e5), headers: {'Transfer-Encoding': 'chunked'}};
   for (const [path, status, cause, request] of [
-    ...['0', '-1', 'nan', 'inf', '1e999', '9'.repeat(500), '10ms', '', '1%000'].map(
+    ...['0', '-1', 'nan', 'inf', '1e999', '9'.repeat(500), '10xs', '2h', '', '1%000'].map(
       (value) => [`start?interval=${value}`, 400, /'interval'.*0\.1 to 3600000/]),
     ['start?interval=1&interval=2', 400, /'interval'.*more than once/],
     ['start?mode=C', 400, /'mode'.*more than once/, post('{"mode": "L"}')],

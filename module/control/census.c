@@ -27,12 +27,16 @@ count_task(struct census *census, uintptr_t key)
 {
 	struct task task;
 	struct sample_facts facts;
-	for (int i = 0; i < TRIES_MAX && tasks_look(&census->vm, key, &task); i++) {
-		if (!tasks_record(&census->vm, &task, census->walker, census->recorder, &facts))
+	for (int i = 0; i < TRIES_MAX && tasks_look(&census->vm, key, &task);
+	     i++) {
+		if (!tasks_record(&census->vm, &task, census->walker,
+				  census->recorder, &facts))
 			continue;
-		/* A coroutine may have been abandoned inside a scope, and used anew. */
+		/* A coroutine may have been abandoned inside a scope, and used
+		 * anew. */
 		if (current_host != NULL || census->recorder->labels.count > 0)
-			recorder_send(census->recorder, facts, clock_ns(CLOCK_MONOTONIC), WEIGHT_ONCE);
+			recorder_send(census->recorder, facts,
+				      clock_ns(CLOCK_MONOTONIC), WEIGHT_ONCE);
 		return;
 	}
 }
@@ -43,8 +47,11 @@ count_tasks(struct census *census)
 {
 	struct task_cursor cursor = {0};
 	uintptr_t key;
-	for (int i = 0; i < LOOKS_MAX && (key = tasks_next(&census->vm, &cursor)) != 0; i++) {
-		uint32_t known = census->seen.count, id = table_intern(&census->seen, &key);
+	for (int i = 0;
+	     i < LOOKS_MAX && (key = tasks_next(&census->vm, &cursor)) != 0;
+	     i++) {
+		uint32_t known = census->seen.count,
+			 id = table_intern(&census->seen, &key);
 		if (id == 0)
 			return false;
 		if (id > known)
@@ -60,9 +67,14 @@ count_tasks(struct census *census)
 }
 
 static void
-open_window(struct window *window, struct channel *channel, const struct target *target)
+open_window(struct window *window, struct channel *channel,
+	    const struct target *target)
 {
-	window->report = (struct report){.origin = ORIGIN_PARKED, .mode = MODE_STACK, .interval_ns = 1, .type = "parked", .unit = "count"};
+	window->report = (struct report){.origin = ORIGIN_PARKED,
+					 .mode = MODE_STACK,
+					 .interval_ns = 1,
+					 .type = "parked",
+					 .unit = "count"};
 	window->reader_count = 1;
 	store_lock(&session.store);
 	session.store.channels[SOURCE_CENSUS] = channel;
@@ -91,7 +103,8 @@ close_window(struct window *window)
 }
 
 static int
-take(struct census *census, const struct target *target, struct profile *profile, struct error *error)
+take(struct census *census, const struct target *target,
+     struct profile *profile, struct error *error)
 {
 	struct window *window = calloc(1, sizeof(*window));
 	if (window == NULL)
@@ -100,14 +113,19 @@ take(struct census *census, const struct target *target, struct profile *profile
 	recorder_restart(census->recorder, clock_ns(CLOCK_MONOTONIC));
 	census->walker->vm = census->vm;
 	open_window(window, &census->recorder->channel, target);
-	int status = count_tasks(census) ? store_export(&session.store, window, &(struct window_mark){0}, profile, error) : error_out_of_memory(error);
+	int status =
+		count_tasks(census)
+			? store_export(&session.store, window,
+				       &(struct window_mark){0}, profile, error)
+			: error_out_of_memory(error);
 	close_window(window);
 	/* In a group, an id of 0 would mean that the member has no profile. */
 	profile->report.id = UINT32_MAX;
 	profile->report.duration_ns = 0;
 	for (uint32_t i = 0; i < profile->sample_count; i++)
 		profile->samples[i].time_ms = 0;
-	return status == 0 && profile->failed ? error_out_of_memory(error) : status;
+	return status == 0 && profile->failed ? error_out_of_memory(error)
+					      : status;
 }
 
 int
@@ -121,10 +139,16 @@ census_take(struct profile *profile, struct error *error)
 		return -1;
 	if (target.state == NULL)
 		return error_set(error, ENODEV, "the VM has been closed");
-	struct census census = {target.vm, recorder_new(SOURCE_CENSUS), pages_map(sizeof(struct walker)), TABLE_OF(uintptr_t, uintptr_t)};
-	census.vm.mode = target_is_this_thread(&target) ? signal_chain_peek_mode_here() : PEEK_BY_SYSCALL;
+	struct census census = {target.vm, recorder_new(SOURCE_CENSUS),
+				pages_map(sizeof(struct walker)),
+				TABLE_OF(uintptr_t, uintptr_t)};
+	census.vm.mode = target_is_this_thread(&target)
+				 ? signal_chain_peek_mode_here()
+				 : PEEK_BY_SYSCALL;
 	pthread_mutex_lock(&session.census_lock);
-	status = census.recorder != NULL && census.walker != NULL ? take(&census, &target, profile, error) : error_out_of_memory(error);
+	status = census.recorder != NULL && census.walker != NULL
+			 ? take(&census, &target, profile, error)
+			 : error_out_of_memory(error);
 	pthread_mutex_unlock(&session.census_lock);
 	pages_unmap(census.recorder, sizeof(*census.recorder));
 	pages_unmap(census.walker, sizeof(*census.walker));

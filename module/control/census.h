@@ -1,4 +1,5 @@
-/* Counts where all tasks are parked now. Any thread, also while the VM is stuck. */
+/* Counts where all tasks are parked now. Any thread, also while the VM is
+ * stuck. */
 #pragma once
 
 #include "base/error.h"

@@ -45,8 +45,10 @@ longest_pass_delay(void)
 {
 	const struct sampling *running = session.sampler.running;
 	int64_t interval_ns = running[SOURCE_CPU].interval;
-	/* Allocations, parked requests, and signals that others send, keep to no interval. */
-	if (running[SOURCE_HEAP].interval != 0 || running[SOURCE_PARKED].interval != 0 || interval_ns > NS_PER_SECOND)
+	/* Allocations, parked requests, and signals that others send, keep to
+	 * no interval. */
+	if (running[SOURCE_HEAP].interval != 0 ||
+	    running[SOURCE_PARKED].interval != 0 || interval_ns > NS_PER_SECOND)
 		return PASS_USUAL_NS;
 	return MAX(MIN(SAMPLES_PER_PASS * interval_ns, PASS_MAX_NS),
 		   PASS_USUAL_NS);

@@ -22,9 +22,9 @@ profile_fit_for_collectors(struct profile *profile, bool is_difference)
 	for (uint32_t i = 0; i < profile->sample_count; i++)
 		profile->samples[i].trace = 0;
 	/* They know these counts by Go's name. */
-if (profile->report.origin == ORIGIN_PARKED)
-strcpy(profile->report.type, "goroutine");
-if (profile->report.measure == MEASURE_TIME)
+	if (profile->report.origin == ORIGIN_PARKED)
+		strcpy(profile->report.type, "goroutine");
+	if (profile->report.measure == MEASURE_TIME)
 		return;
 	/* It also rejects an old profile, and Parca takes a duration for a
 	 * delta. */

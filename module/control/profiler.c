@@ -10,12 +10,12 @@
 
 #include "base/clock.h"
 #include "base/json_text.h"
+#include "control/census.h"
 #include "control/session.h"
 #include "format/read.h"
 #include "os/file.h"
 #include "store/collect.h"
 #include "store/label_sets.h"
-#include "control/census.h"
 #include "store/request_list.h"
 
 int
@@ -150,7 +150,7 @@ profiler_list(json_t *(*to_json)(const struct report *report))
 		struct report report;
 		store_report(&session.store, window, &report);
 		if (report.origin != ORIGIN_PARKED)
-list = json_with_item(list, to_json(&report));
+			list = json_with_item(list, to_json(&report));
 	}
 	store_unlock(&session.store);
 	return list;
@@ -160,7 +160,8 @@ json_t *
 profiler_requests(struct error *error)
 {
 	struct report report;
-	struct window *window = acquire(&(struct query){.kind = KIND_REQUESTS}, &report, error);
+	struct window *window =
+		acquire(&(struct query){.kind = KIND_REQUESTS}, &report, error);
 	if (window == NULL)
 		return NULL;
 	store_lock(&session.store);
@@ -192,8 +193,9 @@ read_window(struct window *window, const struct query *query,
 					   query->from_ns, query->to_ns,
 					   profile, error);
 	} else if (report.origin == ORIGIN_REQUESTS) {
-status = store_export_requests(&session.store, window, query->request, profile, error);
-} else if (query->since != NULL) {
+		status = store_export_requests(&session.store, window,
+					       query->request, profile, error);
+	} else if (query->since != NULL) {
 		status = store_export_change(&session.store, window,
 					     query->since, profile, error);
 	} else if (engines[report.engine]->read == NULL) {
@@ -231,11 +233,14 @@ wants_hosts_file(const struct window *window, const struct report *report,
 }
 
 static int
-export_parked(const struct query *query, struct buffer *out, struct report *report, struct error *error)
+export_parked(const struct query *query, struct buffer *out,
+	      struct report *report, struct error *error)
 {
 	struct profile profile;
 	profile_create(&profile);
-	int status = census_take(&profile, error) != 0 ? -1 : query_write(query, &profile, out, report, error);
+	int status = census_take(&profile, error) != 0
+			     ? -1
+			     : query_write(query, &profile, out, report, error);
 	profile_destroy(&profile);
 	return status;
 }

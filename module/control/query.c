@@ -73,8 +73,9 @@ query_parse(struct options options, enum profile_kind kind, struct query *query,
 	const char *format = NULL, *path = NULL;
 	*query = (struct query){.kind = kind};
 	if (option_integer(options, "id", 0, UINT32_MAX, &id, error) != 0 ||
-	    option_integer(options, "request", 1, INT64_C(1) << 52, &request, error) != 0 ||
-option_integer(options, "max_samples", 1, UINT32_MAX, &max_samples,
+	    option_integer(options, "request", 1, INT64_C(1) << 52, &request,
+			   error) != 0 ||
+	    option_integer(options, "max_samples", 1, UINT32_MAX, &max_samples,
 			   error) != 0 ||
 	    option_choice(options, "view", measure_names + MEASURE_ALLOCATED,
 			  MEASURE_COUNT - MEASURE_ALLOCATED, &view,
@@ -88,7 +89,7 @@ option_integer(options, "max_samples", 1, UINT32_MAX, &max_samples,
 	    (query->label[0] == ':' || strchr(query->label, ':') == NULL))
 		return option_refuse(options, "label", "key:value", error);
 	query->id = id;
-query->request = request;
+	query->request = request;
 	query->max_samples = max_samples;
 	query->view = MEASURE_ALLOCATED + view;
 	query->format = format_choose(format, path, error);
@@ -130,7 +131,7 @@ query_write(const struct query *query, struct profile *profile,
 		keep_label(profile, query->label);
 	uint32_t max_samples = query->max_samples;
 	if (query->is_for_collectors)
- profile_fit_for_collectors(profile, query->difference_ns != 0);
+		profile_fit_for_collectors(profile, query->difference_ns != 0);
 	if (query->is_for_collectors && max_samples == 0)
 		max_samples = profile_collectors_limit(profile);
 	if (max_samples != 0)

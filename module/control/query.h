@@ -15,8 +15,8 @@ struct query {
 	enum profile_kind kind;
 	uint32_t id;
 	/** Of slow requests: the id of one, or 0 for all. */
-uint64_t request;
-const struct format *format;
+	uint64_t request;
+	const struct format *format;
 	/** Belongs to the options. `key:value`, or NULL. */
 	const char *label;
 	/** Of a profile of memory. MEASURE_TIME leaves it as it is. */

@@ -16,7 +16,8 @@
 
 enum { SCRAPES_RUNNING_MAX = 16, MEMORY_MB_MAX = 4096 };
 
-struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER, .census_lock = PTHREAD_MUTEX_INITIALIZER};
+struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER,
+			  .census_lock = PTHREAD_MUTEX_INITIALIZER};
 
 void
 session_lock_store(void)
@@ -68,7 +69,7 @@ session_after_fork(void)
 			  was_sampling ? ECHILD : 0,
 			  "the profile stayed in the parent of a fork");
 	pthread_mutex_init(&session.lock, NULL);
-pthread_mutex_init(&session.census_lock, NULL);
+	pthread_mutex_init(&session.census_lock, NULL);
 	sources_after_fork(&session.sampler);
 	store_create(&session.store, 0);
 	session.deferred_path = NULL;
@@ -197,7 +198,9 @@ choose_engine(enum profile_engine asked, struct report *report,
 	    report->engine != ENGINE_ASYNC)
 		return error_set(error, EINVAL,
 				 "option 'clock' is '%s', which needs engine "
-				 "'async', not '%s'", clock_names[report->clock], engine_names[report->engine]);
+				 "'async', not '%s'",
+				 clock_names[report->clock],
+				 engine_names[report->engine]);
 	return 0;
 }
 
@@ -266,8 +269,8 @@ session_open(const struct start_options *options, struct error *error)
 	}
 	window->report = report;
 	window->keep_ns = options->keep_ns;
-window->requests.slower_than_ns = options->slower_than_ns;
-window->requests.keep = options->keep_count;
+	window->requests.slower_than_ns = options->slower_than_ns;
+	window->requests.keep = options->keep_count;
 	const char *path =
 		options->mode != MODE_COUNTERS ? options->path : NULL;
 	if (start_sampling(window, path, error) != 0) {

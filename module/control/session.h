@@ -20,8 +20,9 @@ struct session {
 	char *deferred_path;
 	struct store store;
 	struct stream stream;
-/** Held for a count of the parked tasks. It comes before the session's lock. */
-pthread_mutex_t census_lock;
+	/** Held for a count of the parked tasks. It comes before the session's
+	 * lock. */
+	pthread_mutex_t census_lock;
 	/** Both are set up by collector_init(). */
 	struct background collector;
 	struct job upkeep;

@@ -10,9 +10,9 @@ enum {
 	KEEP_SECONDS_DEFAULT = 3600,
 	HEAP_BYTES_DEFAULT = 512 << 10,
 	HEAP_BYTES_MAX = 1 << 30,
-SLOWER_THAN_MS_DEFAULT = 100,
-REQUESTS_KEPT_DEFAULT = 100,
-REQUESTS_KEPT_MAX = 1000
+	SLOWER_THAN_MS_DEFAULT = 100,
+	REQUESTS_KEPT_DEFAULT = 100,
+	REQUESTS_KEPT_MAX = 1000
 };
 
 #define TIME_OPTIONS "mode", "interval", "clock", "seconds", "engine"
@@ -25,13 +25,15 @@ known_options(enum profile_origin origin)
 				 *const history[] = {"interval", "keep",
 						     "clock", "mode", NULL},
 				 *const heap[] = {"every", NULL},
-*const requests[] = {"slower_than", "keep", "interval", NULL},
+				 *const requests[] = {"slower_than", "keep",
+						      "interval", NULL},
 				 *const scrape[] = {TIME_OPTIONS, QUERY_OPTIONS,
 						    NULL};
 	static const char *const *const by_origin[ORIGIN_COUNT] = {
-		[ORIGIN_LUA] = in_process,  [ORIGIN_C] = in_process,
-		[ORIGIN_HTTP] = http,       [ORIGIN_SCRAPE] = scrape,
-		[ORIGIN_HISTORY] = history, [ORIGIN_HEAP] = heap, [ORIGIN_REQUESTS] = requests};
+		[ORIGIN_LUA] = in_process,   [ORIGIN_C] = in_process,
+		[ORIGIN_HTTP] = http,        [ORIGIN_SCRAPE] = scrape,
+		[ORIGIN_HISTORY] = history,  [ORIGIN_HEAP] = heap,
+		[ORIGIN_REQUESTS] = requests};
 	return by_origin[origin];
 }
 
@@ -45,9 +47,12 @@ start_options_parse(struct options options, enum profile_origin origin,
 				 "option 'path' is never accepted over HTTP; "
 				 "use /profile/download");
 	bool is_requests = origin == ORIGIN_REQUESTS;
-int mode = MODE_STACK, clock = is_requests ? PROFILE_CLOCK_REQUEST : PROFILE_CLOCK_CPU, engine = ENGINE_COUNT;
+	int mode = MODE_STACK,
+	    clock = is_requests ? PROFILE_CLOCK_REQUEST : PROFILE_CLOCK_CPU,
+	    engine = ENGINE_COUNT;
 	double interval = INTERVAL_MS_DEFAULT, seconds = 0,
-	       keep = KEEP_SECONDS_DEFAULT, slower_than = SLOWER_THAN_MS_DEFAULT;
+	       keep = KEEP_SECONDS_DEFAULT,
+	       slower_than = SLOWER_THAN_MS_DEFAULT;
 	int64_t every = HEAP_BYTES_DEFAULT, keep_count = REQUESTS_KEPT_DEFAULT;
 	const char *path = NULL;
 	if (options_check_known(options, known_options(origin), error) != 0 ||
@@ -61,8 +66,12 @@ int mode = MODE_STACK, clock = is_requests ? PROFILE_CLOCK_REQUEST : PROFILE_CLO
 			    SECONDS_MAX, &seconds, error) != 0 ||
 	    option_choice(options, "engine", engine_names, ENGINE_COUNT,
 			  &engine, error) != 0 ||
-	    (is_requests ? option_integer(options, "keep", 1, REQUESTS_KEPT_MAX, &keep_count, error) : option_duration(options, "keep", NS_PER_SECOND, 1, SECONDS_MAX, &keep, error)) != 0 ||
-option_duration(options, "slower_than", NS_PER_MS, 0, 3600000, &slower_than, error) != 0 ||
+	    (is_requests ? option_integer(options, "keep", 1, REQUESTS_KEPT_MAX,
+					  &keep_count, error)
+			 : option_duration(options, "keep", NS_PER_SECOND, 1,
+					   SECONDS_MAX, &keep, error)) != 0 ||
+	    option_duration(options, "slower_than", NS_PER_MS, 0, 3600000,
+			    &slower_than, error) != 0 ||
 	    option_integer(options, "every", 1, HEAP_BYTES_MAX, &every,
 			   error) != 0 ||
 	    option_string(options, "path", &path, error) != 0)
@@ -79,8 +88,8 @@ option_duration(options, "slower_than", NS_PER_MS, 0, 3600000, &slower_than, err
 		.keep_ns = __builtin_llround(keep * NS_PER_SECOND),
 		.duration_ns = __builtin_llround(seconds * NS_PER_SECOND),
 		.slower_than_ns = __builtin_llround(slower_than * NS_PER_MS),
-.keep_count = keep_count,
-.path = path,
+		.keep_count = keep_count,
+		.path = path,
 	};
 	return 0;
 }

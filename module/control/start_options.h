@@ -17,9 +17,9 @@ struct start_options {
 	/** For the history. */
 	int64_t keep_ns;
 	/** For slow requests. */
-int64_t slower_than_ns;
-uint32_t keep_count;
-/** 0 takes the next one. */
+	int64_t slower_than_ns;
+	uint32_t keep_count;
+	/** 0 takes the next one. */
 	uint32_t id;
 	/** 0 runs until stopped. */
 	int64_t duration_ns;

@@ -389,7 +389,7 @@ read_period(struct reader *reader, enum profile_clock *clock)
 		unit_in_ns(text_field(reader, type.content, VALUE_TYPE_UNIT));
 	uint64_t period = protobuf_integer(reader->file, PROFILE_PERIOD);
 	*clock = clock_by_name(name);
-if (strcmp(name, clock_names[*clock]) != 0 || unit == 0 ||
+	if (strcmp(name, clock_names[*clock]) != 0 || unit == 0 ||
 	    period > COUNT_MAX / unit)
 		return 0;
 	return (int64_t)period * unit;

@@ -10,7 +10,6 @@
 struct column {
 	const char *name;
 	size_t offset, size;
-	bool is_state;
 };
 
 #define COLUMN(type, member)                                                   \
@@ -46,8 +45,7 @@ static const struct column sample_columns[] = {
 	COLUMN(profile_sample, time_ms),
 	COLUMN(profile_sample, count),
 	COLUMN(profile_sample, trace),
-	{"state", offsetof(struct profile_sample, state), sizeof(uint8_t),
-	 .is_state = true},
+	COLUMN(profile_sample, state),
 	COLUMN(profile_sample, labels),
 	{0},
 };
@@ -69,8 +67,6 @@ static uint64_t
 column_value(const struct column *column, const char *row)
 {
 	const void *value = row + column->offset;
-	if (column->is_state)
-		return state_in_vm(*(const uint8_t *)value);
 	switch (column->size) {
 	case sizeof(uint8_t):
 		return *(const uint8_t *)value;

@@ -7,8 +7,8 @@
 #include "http/request.h"
 
 request_step group_answer_start, group_answer_report, group_answer_download,
-	group_answer_scrape, group_answer_list, group_answer_requests, group_answer_workers,
-	group_answer_stack;
+	group_answer_scrape, group_answer_list, group_answer_requests,
+	group_answer_workers, group_answer_stack;
 
 /** Passes on the JSON of the one worker that the request names. */
 request_step group_answer_one;

@@ -21,7 +21,9 @@ join_answers(struct request *request, request_step *join, struct error *error)
 static bool
 is_same_profile(const struct report *a, const struct report *b)
 {
-	bool is_single = a->origin == ORIGIN_HISTORY || a->origin == ORIGIN_HEAP || a->origin == ORIGIN_REQUESTS;
+	bool is_single = a->origin == ORIGIN_HISTORY ||
+			 a->origin == ORIGIN_HEAP ||
+			 a->origin == ORIGIN_REQUESTS;
 	return a->origin == b->origin && (is_single || a->id == b->id);
 }
 
@@ -88,14 +90,16 @@ join_requests(struct request *request, struct reply *reply, struct error *error)
 	for (int i = 0; i < fanout->client.count; i++) {
 		json_t *list = member_json(&fanout->client.answers[i]);
 		for (size_t at = 0; at < json_array_size(list); at++)
-			all = json_with_item(all, json_incref(json_array_get(list, at)));
+			all = json_with_item(
+				all, json_incref(json_array_get(list, at)));
 		json_decref(list);
 	}
 	return reply_json(reply, request_list_finish(all), error);
 }
 
 int
-group_answer_requests(struct request *request, struct reply *reply, struct error *error)
+group_answer_requests(struct request *request, struct reply *reply,
+		      struct error *error)
 {
 	(void)reply;
 	return join_answers(request, join_requests, error);

@@ -7,7 +7,8 @@
 #include "control/profiler.h"
 
 static const enum profile_origin origins[KIND_COUNT] = {
-	ORIGIN_HTTP, ORIGIN_SCRAPE, ORIGIN_HISTORY, ORIGIN_HEAP, ORIGIN_REQUESTS, ORIGIN_PARKED};
+	ORIGIN_HTTP, ORIGIN_SCRAPE,   ORIGIN_HISTORY,
+	ORIGIN_HEAP, ORIGIN_REQUESTS, ORIGIN_PARKED};
 
 /** By kind: the group's start with its `options`, or NULL. */
 static json_t *starts[KIND_COUNT];

@@ -72,8 +72,9 @@ download_url(const struct report *report, const char *format)
 {
 	enum profile_kind kind = kind_of_origin(report->origin);
 	if (kind == KIND_REQUESTS)
-return json_sprintf("/profile/requests/download?format=%s", format);
-if (kind == KIND_HISTORY || kind == KIND_HEAP)
+		return json_sprintf("/profile/requests/download?format=%s",
+				    format);
+	if (kind == KIND_HISTORY || kind == KIND_HEAP)
 		return json_sprintf("/profile/%s?format=%s", kind_names[kind],
 				    format);
 	return json_sprintf("/profile/download?format=%s&id=%u", format,

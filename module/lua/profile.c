@@ -73,8 +73,8 @@ run_dump(struct call *call)
 		[KIND_MANUAL] = {QUERY_OPTIONS, "path", "id"},
 		[KIND_HISTORY] = {QUERY_OPTIONS, "path", "from", "to"},
 		[KIND_HEAP] = {QUERY_OPTIONS, "path", "view"},
-[KIND_REQUESTS] = {QUERY_OPTIONS, "path", "request"},
-[KIND_PARKED] = {QUERY_OPTIONS, "path"},
+		[KIND_REQUESTS] = {QUERY_OPTIONS, "path", "request"},
+		[KIND_PARKED] = {QUERY_OPTIONS, "path"},
 	};
 	struct query query;
 	struct report report;

@@ -64,6 +64,6 @@ probe_helpers(lua_State *scratch, struct vm *vm)
 		if (work == WORK_NEW_TABLE)
 			vm->layout.helpers[WORK_COLLECT] =
 				called_helper(&reader, number, true);
-peek_release_copies(reader.mode);
+		peek_release_copies(reader.mode);
 	}
 }

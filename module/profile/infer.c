@@ -94,8 +94,8 @@ state_of_marker(const char *marker)
 		return STATE_BLOCKED;
 	if (strcmp(marker, FRAME_NAME_IDLE) == 0)
 		return STATE_IDLE;
-if (strcmp(marker, vm_state_frame(STATE_PARKED)) == 0)
-return STATE_PARKED;
+	if (strcmp(marker, vm_state_frame(STATE_PARKED)) == 0)
+		return STATE_PARKED;
 	for (int state = 0; state < VM_STATE_COUNT; state++) {
 		const char *frame = vm_state_frame(state),
 			   *name = vm_state_name(state);

@@ -124,7 +124,9 @@ describe_measure(const struct report *report)
 		snprintf(is.text, sizeof(is.text), "%s (time)", report->type);
 	else if (report->measure == MEASURE_TIME)
 		snprintf(is.text, sizeof(is.text), "%s time",
-			 report->clock != PROFILE_CLOCK_CPU ? clock_names[report->clock] : "CPU");
+			 report->clock != PROFILE_CLOCK_CPU
+				 ? clock_names[report->clock]
+				 : "CPU");
 	return is;
 }
 

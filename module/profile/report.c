@@ -18,8 +18,10 @@ const char *const engine_names[ENGINE_COUNT] = {"async", "jit.profile",
 static const char *const timer_names[TIMER_COUNT] = {"", "tick", "perf",
 						     "mixed"};
 static const char *const origin_names[ORIGIN_COUNT] = {
-	"lua", "http", "scrape", "file", "history", "heap", "c", "requests", "parked"};
-const char *const kind_names[KIND_COUNT] = {"profiler", "profiler", "history", "heap", "requests", "parked"};
+	"lua",  "http", "scrape",   "file",  "history",
+	"heap", "c",    "requests", "parked"};
+const char *const kind_names[KIND_COUNT] = {"profiler", "profiler", "history",
+					    "heap",     "requests", "parked"};
 const char *const measure_names[MEASURE_COUNT] = {"time", "allocated", "live"};
 
 int64_t
@@ -67,8 +69,8 @@ report_count(struct report *report, enum vm_state state, uint64_t samples)
 		report->blocked += samples;
 	else if (state == STATE_IDLE)
 		report->idle += samples;
-else if (state == STATE_PARKED)
-report->parked += samples;
+	else if (state == STATE_PARKED)
+		report->parked += samples;
 }
 
 void
@@ -92,7 +94,7 @@ report_add_counters(struct report *report, const struct report *other)
 	report->outside_vm += other->outside_vm;
 	report->blocked += other->blocked;
 	report->idle += other->idle;
-report->parked += other->parked;
+	report->parked += other->parked;
 	for (int state = 0; state < VM_STATE_COUNT; state++)
 		report->vmstate[state] += other->vmstate[state];
 }
@@ -204,7 +206,8 @@ report_to_json(const struct report *report)
 		json = json_with(json, "timer",
 				 json_string(timer_names[report->timer]));
 	json = json_with(json, "warnings", report_warnings_to_json(report));
-	json = json_with(json, "started", report_time_to_json(report->started_ns));
+	json = json_with(json, "started",
+			 report_time_to_json(report->started_ns));
 	json = json_with(json, "duration",
 			 json_ratio(report->duration_ns, NS_PER_SECOND));
 	json = json_with(json, "cpu_seconds",
@@ -219,7 +222,7 @@ report_to_json(const struct report *report)
 	json = json_with(json, "outside_vm", json_count(report->outside_vm));
 	json = json_with(json, "blocked", json_count(report->blocked));
 	json = json_with(json, "idle", json_count(report->idle));
-json = json_with(json, "parked", json_count(report->parked));
+	json = json_with(json, "parked", json_count(report->parked));
 	return json_with(json, "vmstate", json_states(report));
 }
 
@@ -279,10 +282,12 @@ report_from_json(const json_t *json, struct report *report)
 		.outside_vm = number_at(json, "outside_vm", 1),
 		.blocked = number_at(json, "blocked", 1),
 		.idle = number_at(json, "idle", 1),
-.parked = number_at(json, "parked", 1),
+		.parked = number_at(json, "parked", 1),
 	};
-	snprintf(report->type, sizeof(report->type), "%s", text_at(json, "type"));
-	snprintf(report->unit, sizeof(report->unit), "%s", text_at(json, "unit"));
+	snprintf(report->type, sizeof(report->type), "%s",
+		 text_at(json, "type"));
+	snprintf(report->unit, sizeof(report->unit), "%s",
+		 text_at(json, "unit"));
 	if (report_is_foreign(report))
 		report->interval_ns = MAX(report->interval_ns, 1);
 	snprintf(report->hostname, sizeof(report->hostname), "%s",
@@ -304,7 +309,8 @@ enum profile_clock
 clock_by_name(const char *name)
 {
 	int clock = PROFILE_CLOCK_COUNT - 1;
-	while (clock > PROFILE_CLOCK_CPU && strcmp(name, clock_names[clock]) != 0)
+	while (clock > PROFILE_CLOCK_CPU &&
+	       strcmp(name, clock_names[clock]) != 0)
 		clock--;
 	return clock;
 }

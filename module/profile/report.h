@@ -13,8 +13,8 @@ enum profile_mode { MODE_COUNTERS, MODE_LEAF, MODE_STACK, MODE_COUNT };
 enum profile_clock {
 	PROFILE_CLOCK_CPU,
 	PROFILE_CLOCK_WALL,
-/** The elapsed time of requests, running or parked. */
-PROFILE_CLOCK_REQUEST,
+	/** The elapsed time of requests, running or parked. */
+	PROFILE_CLOCK_REQUEST,
 	PROFILE_CLOCK_COUNT
 };
 
@@ -50,8 +50,8 @@ enum profile_origin {
 	ORIGIN_HISTORY,
 	ORIGIN_HEAP,
 	ORIGIN_C,
-ORIGIN_REQUESTS,
-ORIGIN_PARKED,
+	ORIGIN_REQUESTS,
+	ORIGIN_PARKED,
 	ORIGIN_COUNT
 };
 
@@ -61,8 +61,8 @@ enum profile_kind {
 	KIND_SCRAPE,
 	KIND_HISTORY,
 	KIND_HEAP,
-KIND_REQUESTS,
-KIND_PARKED,
+	KIND_REQUESTS,
+	KIND_PARKED,
 	KIND_COUNT
 };
 
@@ -77,10 +77,10 @@ kind_of_origin(enum profile_origin origin)
 	case ORIGIN_HEAP:
 		return KIND_HEAP;
 	case ORIGIN_REQUESTS:
-return KIND_REQUESTS;
-case ORIGIN_PARKED:
-return KIND_PARKED;
-default:
+		return KIND_REQUESTS;
+	case ORIGIN_PARKED:
+		return KIND_PARKED;
+	default:
 		return KIND_MANUAL;
 	}
 }
@@ -109,8 +109,9 @@ struct report {
 	enum profile_timer timer;
 	enum profile_measure measure;
 	/**
-	 * Empty unless the counts are of parked tasks, or another tool's values, such as `delay` in
-	 * `nanoseconds`. They are then kept as with MEASURE_TIME.
+	 * Empty unless the counts are of parked tasks, or another tool's
+	 * values, such as `delay` in `nanoseconds`. They are then kept as with
+	 * MEASURE_TIME.
 	 */
 	char type[64], unit[32];
 	/**

@@ -17,7 +17,7 @@ source_for(enum record_source kind, const struct sampling *sampling)
 		[SOURCE_CPU] = &engines[sampling->engine]->source,
 		[SOURCE_WAITS] = &source_waits,
 		[SOURCE_HEAP] = &source_heap,
-[SOURCE_PARKED] = &source_parked,
+		[SOURCE_PARKED] = &source_parked,
 	};
 	return sampling->interval != 0 ? sources[kind] : NULL;
 }

@@ -6,7 +6,11 @@
 
 #include "capture/recorder.h"
 
-enum { CACHED_TASKS_MAX = 1 << 15, CACHED_STACKS_MAX = 1 << 12, CACHED_BYTES_MAX = 1 << 20 };
+enum {
+	CACHED_TASKS_MAX = 1 << 15,
+	CACHED_STACKS_MAX = 1 << 12,
+	CACHED_BYTES_MAX = 1 << 20
+};
 
 /** Large, so take it from pages_map(). All zeroes is empty. */
 struct task_cache {
@@ -31,8 +35,10 @@ struct task_cache {
 
 /** Keeps the sample that the recorder holds. */
 void
-task_cache_add(struct task_cache *cache, const struct task *task, const struct recorder *recorder, struct sample_facts facts);
+task_cache_add(struct task_cache *cache, const struct task *task,
+	       const struct recorder *recorder, struct sample_facts facts);
 
 /** Puts the task's sample into the recorder, if it is known. */
 bool
-task_cache_recall(const struct task_cache *cache, const struct task *task, struct recorder *recorder, struct sample_facts *facts);
+task_cache_recall(const struct task_cache *cache, const struct task *task,
+		  struct recorder *recorder, struct sample_facts *facts);

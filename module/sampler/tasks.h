@@ -16,8 +16,10 @@ bool
 tasks_look(const struct vm *vm, uintptr_t key, struct task *task);
 
 /**
- * Puts the task's stack and labels into the recorder. False if it has not stayed
- * parked meanwhile. `vm` reads memory afresh each time.
+ * Puts the task's stack and labels into the recorder. False if it has not
+ * stayed parked meanwhile. `vm` reads memory afresh each time.
  */
 bool
-tasks_record(const struct vm *vm, const struct task *task, struct walker *walker, struct recorder *recorder, struct sample_facts *facts);
+tasks_record(const struct vm *vm, const struct task *task,
+	     struct walker *walker, struct recorder *recorder,
+	     struct sample_facts *facts);

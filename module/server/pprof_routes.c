@@ -21,7 +21,7 @@ pprof_answer_index(struct request *request, struct reply *reply,
 		{"profile",
 		 "CPU time of the coming <code>seconds</code>, 30 by default"},
 		{"goroutine", "where each fiber or request is parked now"},
-{"heap", "live memory, after <code>ljprof.heap.start()</code>; "
+		{"heap", "live memory, after <code>ljprof.heap.start()</code>; "
 			 "with <code>seconds</code>, its change"},
 		{"allocs", "the same file, opening on all that was allocated"},
 	};

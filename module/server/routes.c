@@ -59,7 +59,8 @@ answer_list(struct request *request, struct reply *reply, struct error *error)
 }
 
 static int
-answer_requests(struct request *request, struct reply *reply, struct error *error)
+answer_requests(struct request *request, struct reply *reply,
+		struct error *error)
 {
 	(void)request;
 	json_t *list = profiler_requests(error);

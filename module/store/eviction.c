@@ -377,13 +377,14 @@ prune_requests(struct store *store)
 void
 store_evict(struct store *store)
 {
-	static const int kept[KIND_COUNT] = {MANUAL_KEPT_MAX, SCRAPES_KEPT_MAX, 1, 1, 1, 1};
+	static const int kept[KIND_COUNT] = {
+		MANUAL_KEPT_MAX, SCRAPES_KEPT_MAX, 1, 1, 1, 1};
 	if (store->export_count > 0)
 		return;
 	for (int kind = 0; kind < KIND_COUNT; kind++)
 		keep_at_most(store, kind, kept[kind]);
 	prune_requests(store);
-struct budget *budget = &store->budget;
+	struct budget *budget = &store->budget;
 	struct window *history = store_latest_window(store, KIND_HISTORY);
 	if (history != NULL)
 		forget_before(store, history, history_aged_ms(history, budget));

@@ -2,9 +2,9 @@
 #include "store/export.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -13,9 +13,9 @@
 #include "store/heap_sites.h"
 #include "store/history.h"
 #include "store/label_strings.h"
+#include "store/slow_requests.h"
 #include "store/symbolize.h"
 #include "vm/lua_label.h"
-#include "store/slow_requests.h"
 
 enum { STEPS_PER_PAUSE = 64, STEPS_PER_YIELD = 4096 };
 
@@ -36,9 +36,10 @@ struct translation {
 	bool is_span;
 	/** What to subtract from the sites, or NULL. */
 	const struct heap_mark *since;
-/** Of slow requests: by the number of an entry, whether it is wanted. */
-const bool *requests;
-int64_t remainder_ns;
+	/** Of slow requests: by the number of an entry, whether it is wanted.
+	 */
+	const bool *requests;
+	int64_t remainder_ns;
 	uint32_t steps;
 };
 
@@ -49,7 +50,8 @@ marker_name(const struct record_frame *frame)
 	case FRAME_STATE:
 		return vm_state_frame(frame->key);
 	case FRAME_BLOCKED:
-		return frame->key == BLOCKED_BY_ANOTHER ? FRAME_NAME_BUSY : FRAME_NAME_BLOCKED;
+		return frame->key == BLOCKED_BY_ANOTHER ? FRAME_NAME_BUSY
+							: FRAME_NAME_BLOCKED;
 	case FRAME_IDLE:
 		return FRAME_NAME_IDLE;
 	case FRAME_OWN:
@@ -146,8 +148,8 @@ is_wanted(const struct translation *translation,
 	  const struct window_sample *row)
 {
 	if (translation->requests != NULL)
-return translation->requests[row->time_ms];
-return row->time_ms >= translation->range.from_ms &&
+		return translation->requests[row->time_ms];
+	return row->time_ms >= translation->range.from_ms &&
 	       row->time_ms < translation->range.to_ms;
 }
 
@@ -229,12 +231,14 @@ translate_row(struct translation *translation, const struct window_sample *row,
 				       : profile_add_state(profile, row->state);
 	if (translation->requests != NULL) {
 		sample.time_ms = 0;
-		sample.count = window_intervals(translation->window, &translation->remainder_ns, ((const struct request_row *)row)->elapsed_ns);
+		sample.count = window_intervals(
+			translation->window, &translation->remainder_ns,
+			((const struct request_row *)row)->elapsed_ns);
 		report_count(&profile->report, sample.state, sample.count);
 	}
 	if (profile->report.measure == MEASURE_TIME) {
 		if (sample.count > 0)
-		profile_add_sample(profile, sample);
+			profile_add_sample(profile, sample);
 		return;
 	}
 	struct profile_memory memory = memory_of(translation, row, number);
@@ -417,21 +421,33 @@ store_export_change(struct store *store, struct window *window,
 }
 
 int
-store_export_requests(struct store *store, struct window *window, uint64_t id, struct profile *profile, struct error *error)
+store_export_requests(struct store *store, struct window *window, uint64_t id,
+		      struct profile *profile, struct error *error)
 {
-	struct translation translation = translation_begin(store, window, profile);
+	struct translation translation =
+		translation_begin(store, window, profile);
 	struct report *report = &profile->report;
-	bool *wanted = memory_new(window->requests.entries.count + 1, sizeof(*wanted));
-	int status = id != 0 ? error_set(error, ENOENT, "no slow request with id %" PRIu64 " is kept", id) : 0;
-	for (uint32_t number = 1; wanted != NULL && number <= window->requests.entries.count; number++) {
-		const struct request_entry *entry = request_entry(window, number);
-		wanted[number] = request_is_listed(window, entry) && (id == 0 || id == request_id(window, entry));
+	bool *wanted =
+		memory_new(window->requests.entries.count + 1, sizeof(*wanted));
+	int status = id != 0 ? error_set(error, ENOENT,
+					 "no slow request with id %" PRIu64
+					 " is kept",
+					 id)
+			     : 0;
+	for (uint32_t number = 1;
+	     wanted != NULL && number <= window->requests.entries.count;
+	     number++) {
+		const struct request_entry *entry =
+			request_entry(window, number);
+		wanted[number] = request_is_listed(window, entry) &&
+				 (id == 0 || id == request_id(window, entry));
 		if (id == 0 || !wanted[number])
 			continue;
 		status = 0;
 		report->started_ns += entry->began_ns - window->opened_ns;
 		report->duration_ns = entry->ended_ns - entry->began_ns;
-		report->running = entry->ended_ns >= requests_horizon(store, window);
+		report->running =
+			entry->ended_ns >= requests_horizon(store, window);
 	}
 	report_clear_counters(report);
 	report->cpu_ns = report->other_threads_cpu_ns = 0;

@@ -37,4 +37,5 @@ store_export_change(struct store *store, struct window *window,
 
 /** The slow request with that id, or with 0 all that are listed. */
 int
-store_export_requests(struct store *store, struct window *window, uint64_t id, struct profile *profile, struct error *error);
+store_export_requests(struct store *store, struct window *window, uint64_t id,
+		      struct profile *profile, struct error *error);

@@ -4,12 +4,13 @@
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/memory.h"
-#include "store/label_strings.h"
-#include "store/slow_requests.h"
 #include "base/sort.h"
 #include "format/format.h"
+#include "store/label_strings.h"
+#include "store/slow_requests.h"
 
-/** A request shows the labels under which it has spent the most time at once. */
+/** A request shows the labels under which it has spent the most time at once.
+ */
 struct longest {
 	int64_t elapsed_ns;
 	uint32_t labels;
@@ -20,9 +21,12 @@ labels_to_json(const struct store *store, uint32_t set)
 {
 	json_t *labels = json_object();
 	while (set != 0) {
-		const struct store_label *label = table_row(&store->labels, set);
+		const struct store_label *label =
+			table_row(&store->labels, set);
 		json_t *key = json_clean_text(label_key_text(label->pair));
-		labels = json_with(labels, json_string_value(key), json_clean_text(label_value_text(label->pair)));
+		labels = json_with(
+			labels, json_string_value(key),
+			json_clean_text(label_value_text(label->pair)));
 		json_decref(key);
 		set = label->rest;
 	}
@@ -30,15 +34,21 @@ labels_to_json(const struct store *store, uint32_t set)
 }
 
 static json_t *
-entry_to_json(const struct store *store, const struct window *window, const struct request_entry *entry, uint32_t labels)
+entry_to_json(const struct store *store, const struct window *window,
+	      const struct request_entry *entry, uint32_t labels)
 {
-	int64_t started_ns = entry->began_ns + clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+	int64_t started_ns = entry->began_ns + clock_ns(CLOCK_REALTIME) -
+			     clock_ns(CLOCK_MONOTONIC);
 	int64_t duration_ms = (entry->ended_ns - entry->began_ns) / NS_PER_MS;
-	json_t *json = json_with(json_object(), "id", json_count(request_id(window, entry)));
+	json_t *json = json_with(json_object(), "id",
+				 json_count(request_id(window, entry)));
 	json = json_with(json, "pid", json_integer(window->report.pid));
 	json = json_with(json, "started", report_time_to_json(started_ns));
-	json = json_with(json, "duration", json_real((double)duration_ms / 1000));
-	json = json_with(json, "running", json_boolean(entry->ended_ns >= requests_horizon(store, window)));
+	json = json_with(json, "duration",
+			 json_real((double)duration_ms / 1000));
+	json = json_with(json, "running",
+			 json_boolean(entry->ended_ns >=
+				      requests_horizon(store, window)));
 	return json_with(json, "labels", labels_to_json(store, labels));
 }
 
@@ -47,20 +57,24 @@ requests_to_json(struct store *store, const struct window *window)
 {
 	store_await_rows(store);
 	store->export_count++;
-	uint32_t entry_count = window->requests.entries.count, row_count = window->sites.count;
+	uint32_t entry_count = window->requests.entries.count,
+		 row_count = window->sites.count;
 	struct longest *longest = memory_new(entry_count + 1, sizeof(*longest));
 	json_t *list = longest != NULL ? json_array() : NULL;
 	for (uint32_t id = 1; list != NULL && id <= row_count; id++) {
 		store_pause(store);
 		const struct request_row *row = table_row(&window->sites, id);
 		if (row->elapsed_ns > longest[row->key.time_ms].elapsed_ns)
-			longest[row->key.time_ms] = (struct longest){row->elapsed_ns, row->key.labels};
+			longest[row->key.time_ms] = (struct longest){
+				row->elapsed_ns, row->key.labels};
 	}
 	for (uint32_t id = 1; list != NULL && id <= entry_count; id++) {
 		store_pause(store);
 		const struct request_entry *entry = request_entry(window, id);
 		if (request_is_listed(window, entry))
-			list = json_with_item(list, entry_to_json(store, window, entry, longest[id].labels));
+			list = json_with_item(
+				list, entry_to_json(store, window, entry,
+						    longest[id].labels));
 	}
 	store->export_count--;
 	memory_free(longest);
@@ -72,15 +86,26 @@ downloads_of(const json_t *request)
 {
 	json_t *urls = json_object();
 	for (const struct format *at = formats; at->name != NULL; at++)
-		urls = json_with(urls, at->name, json_sprintf("/profile/requests/download?format=%s&request=%lld&worker=%lld", at->name,
-			json_integer_value(json_object_get(request, "id")), json_integer_value(json_object_get(request, "pid"))));
+		urls = json_with(
+			urls, at->name,
+			json_sprintf(
+				"/profile/requests/"
+				"download?format=%s&request=%lld&worker=%lld",
+				at->name,
+				json_integer_value(
+					json_object_get(request, "id")),
+				json_integer_value(
+					json_object_get(request, "pid"))));
 	return urls;
 }
 
 static int
 compare_durations(const void *left, const void *right)
 {
-	double a = json_number_value(json_object_get(*(json_t *const *)left, "duration")), b = json_number_value(json_object_get(*(json_t *const *)right, "duration"));
+	double a = json_number_value(
+		       json_object_get(*(json_t *const *)left, "duration")),
+	       b = json_number_value(
+		       json_object_get(*(json_t *const *)right, "duration"));
 	return (a < b) - (a > b);
 }
 
@@ -88,14 +113,17 @@ json_t *
 request_list_finish(json_t *list)
 {
 	size_t count = json_array_size(list);
-	json_t **requests = list != NULL ? memory_new(count, sizeof(json_t *)) : NULL;
+	json_t **requests =
+		list != NULL ? memory_new(count, sizeof(json_t *)) : NULL;
 	json_t *sorted = requests != NULL ? json_array() : NULL;
 	for (size_t i = 0; sorted != NULL && i < count; i++)
 		requests[i] = json_array_get(list, i);
 	if (sorted != NULL)
 		sort(requests, count, sizeof(json_t *), compare_durations);
 	for (size_t i = 0; sorted != NULL && i < count; i++)
-		sorted = json_with_item(sorted, json_with(json_incref(requests[i]), "downloads", downloads_of(requests[i])));
+		sorted = json_with_item(
+			sorted, json_with(json_incref(requests[i]), "downloads",
+					  downloads_of(requests[i])));
 	memory_free(requests);
 	json_decref(list);
 	return sorted;

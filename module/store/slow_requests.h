@@ -9,14 +9,17 @@
 
 /** Notes a sample that found a request on the thread. */
 void
-requests_note_busy(struct window *window, enum record_source source, const struct sample_record *record);
+requests_note_busy(struct window *window, enum record_source source,
+		   const struct sample_record *record);
 
 /** The innermost Lua frame of another request that kept the thread, or NULL. */
 const struct record_frame *
-requests_find_busy(const struct window *window, const struct sample_record *record);
+requests_find_busy(const struct window *window,
+		   const struct sample_record *record);
 
 void
-requests_add(struct window *window, struct window_sample sample, const struct sample_record *record);
+requests_add(struct window *window, struct window_sample sample,
+	     const struct sample_record *record);
 
 static inline const struct request_entry *
 request_entry(const struct window *window, uint32_t number)
@@ -26,7 +29,8 @@ request_entry(const struct window *window, uint32_t number)
 
 /** Whether it is among the latest slow ones. */
 bool
-request_is_listed(const struct window *window, const struct request_entry *entry);
+request_is_listed(const struct window *window,
+		  const struct request_entry *entry);
 
 /** Requests that were last seen before this time have ended. */
 int64_t

@@ -25,9 +25,11 @@ store_create(struct store *store, size_t memory_cap)
 void
 store_add_window(struct store *store, struct window *window)
 {
-	/* A count of parked tasks lasts only for its export, and needs no id. */
-	if (window_kind(window) != KIND_PARKED && (window->report.id == 0 ||
-	    store_find_window(store, window->report.id) != NULL))
+	/* A count of parked tasks lasts only for its export, and needs no id.
+	 */
+	if (window_kind(window) != KIND_PARKED &&
+	    (window->report.id == 0 ||
+	     store_find_window(store, window->report.id) != NULL))
 		window->report.id = store->shared_id != NULL
 					    ? ++*store->shared_id
 					    : store->latest_id + 1;
@@ -36,7 +38,10 @@ store_add_window(struct store *store, struct window *window)
 		end = &(*end)->next;
 	*end = window;
 	store->latest_id = MAX(store->latest_id, window->report.id);
-	window->sites = window_kind(window) == KIND_HEAP ? TABLE_OF(struct window_sample, struct heap_site) : TABLE_OF(struct window_sample, struct request_row);
+	window->sites =
+		window_kind(window) == KIND_HEAP
+			? TABLE_OF(struct window_sample, struct heap_site)
+			: TABLE_OF(struct window_sample, struct request_row);
 	window->requests.entries = TABLE_OF(uint64_t, struct request_entry);
 	window->sites.budget = window->requests.entries.budget = &store->budget;
 	for (int source = 0; source < SOURCE_COUNT; source++) {

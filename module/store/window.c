@@ -106,7 +106,8 @@ window_warn(struct report *report)
 			    "; raise '%s' or LJPROF_MEMORY_MB",
 			    is_time ? "interval" : "every");
 	if (is_time && report->engine != ENGINE_SYSPROF &&
-	    report->origin != ORIGIN_FILE && report->clock != PROFILE_CLOCK_REQUEST && lacks_samples(report))
+	    report->origin != ORIGIN_FILE &&
+	    report->clock != PROFILE_CLOCK_REQUEST && lacks_samples(report))
 		warn_of_missing_samples(report);
 }
 
@@ -223,6 +224,6 @@ window_delete(struct window *window, struct budget *budget)
 	budget->used -= window->file.capacity;
 	buffer_destroy(&window->file);
 	table_clear(&window->sites);
-table_clear(&window->requests.entries);
+	table_clear(&window->requests.entries);
 	free(window);
 }

@@ -60,7 +60,8 @@ struct request_log {
 	int64_t slower_than_ns;
 	uint32_t keep;
 	struct table entries;
-	/** How many entries the last pruning left, and how many have been slow. */
+	/** How many entries the last pruning left, and how many have been slow.
+	 */
 	uint32_t pruned_count, slow_count;
 	/** The latest times in which one request had the thread, by source. */
 	struct busy_spell {
@@ -95,9 +96,10 @@ struct window {
 	uint64_t lost[SAMPLE_STATE_COUNT];
 	/** Of the history: how much of it is kept. */
 	int64_t keep_ns;
-	/** Of the heap and of slow requests, in place of `samples` and `lost`. */
+	/** Of the heap and of slow requests, in place of `samples` and `lost`.
+	 */
 	struct table sites;
-struct request_log requests;
+	struct request_log requests;
 	struct heap_site lost_site;
 	/** An opened file, or that of an engine which keeps its own samples. */
 	struct buffer file;
@@ -121,7 +123,7 @@ window_takes(const struct window *window, enum record_source source)
 	const bool takes[SOURCE_COUNT] = {
 		[SOURCE_CPU] = !is_heap,
 		[SOURCE_WAITS] = window->report.clock != PROFILE_CLOCK_CPU,
-[SOURCE_PARKED] = window->report.clock == PROFILE_CLOCK_REQUEST,
+		[SOURCE_PARKED] = window->report.clock == PROFILE_CLOCK_REQUEST,
 		[SOURCE_HEAP] = is_heap,
 	};
 	return window->report.running && takes[source];

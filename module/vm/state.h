@@ -20,8 +20,8 @@ enum vm_state {
 	/* A sample of the wall clock has one of these if nothing runs. */
 	STATE_BLOCKED,
 	STATE_IDLE,
-/** A request or a task that waits while the thread is free to go on. */
-STATE_PARKED,
+	/** A request or a task that waits while the thread is free to go on. */
+	STATE_PARKED,
 	SAMPLE_STATE_COUNT,
 };
 
@@ -46,7 +46,7 @@ vm_state_name(enum vm_state state)
 	static const char *const names[SAMPLE_STATE_COUNT] = {
 		"INTERP", "LFUNC",   "FFUNC", "CFUNC", "GC",
 		"EXIT",   "RECORD",  "OPT",   "ASM",   "TRACE",
-		"",       "BLOCKED", "IDLE", "PARKED"};
+		"",       "BLOCKED", "IDLE",  "PARKED"};
 	return names[state];
 }
 
@@ -61,6 +61,6 @@ vm_state_frame(enum vm_state state)
 		[VM_OPT] = "[JIT compiler]",
 		[VM_ASM] = "[JIT compiler]",
 		[VM_TRACE] = "[compiled]",
-[STATE_PARKED] = "[parked]"};
+		[STATE_PARKED] = "[parked]"};
 	return frames[state];
 }

@@ -25,7 +25,9 @@ local OPTIONS = {
     format = {short = 'f', value = 'NAME', help = 'pprof, sysprof, folded, speedscope, html or svg'},
     duration = {short = 'd', value = 'SECONDS', unit_ns = 1e9, help = 'how long to record: 30, 2m; the default is 10'},
     interval = {short = 'i', value = 'MS', unit_ns = 1e6, help = 'time between samples: .5, 2ms; the default is 10'},
-    clock = {value = 'cpu|wall', help = 'wall also counts the time spent blocked'},
+    clock = {value = 'cpu|wall|request', help = 'wall also counts blocked time; request is the time of requests'},
+    parked = {help = 'where each fiber or request waits now'},
+    request = {value = 'ID', is_number = true, help = "one of the slow requests that 'ljprof requests' lists"},
     heap = {value = 'live|allocated', help = "bytes of the Lua heap, not time"},
     every = {value = 'BYTES', is_number = true, help = 'with --heap, bytes between samples; the default is 524288'},
     from = {value = 'TIME', help = "from the server's history: -10m, 03:12, RFC 3339 or Unix seconds"},
@@ -54,7 +56,7 @@ local function help(name, command)
     for _, key in ipairs(command.options) do
         local option = OPTIONS[key]
         local short = option.short and '-' .. option.short .. ',' or ''
-        lines[#lines + 1] = ('  %-3s %-22s %s'):format(short, '--' .. key .. ' ' .. (option.value or ''), option.help)
+        lines[#lines + 1] = ('  %-3s %-24s %s'):format(short, '--' .. key .. ' ' .. (option.value or ''), option.help)
     end
     return table.concat(lines, '\n') .. '\n'
 end

@@ -1,6 +1,7 @@
 -- Reads the JSON that the module writes, and writes that of the command. Plain LuaJIT has no library for it.
 local json = {}
 
+local SPACE = (' '):byte()
 local ESCAPED = {b = '\b', f = '\f', n = '\n', r = '\r', t = '\t'}
 local QUOTE, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT, ZERO, NINE = ('",[]{}09'):byte(1, -1)
 
@@ -62,6 +63,7 @@ end
 ---@param at integer
 ---@return any, integer next
 function read_value(text, at)
+    at = text:byte(at) == SPACE and at + 1 or at
     local first = text:byte(at)
     if first == QUOTE then
         return read_string(text, at + 1)
@@ -82,7 +84,7 @@ function read_value(text, at)
 end
 
 ---Lists start at 0, so that the ids of a profile are their indexes.
----@param text string without spaces between its tokens
+---@param text string with no space between its tokens, other than one after a colon
 ---@return any
 function json.decode(text)
     return (read_value(text, 1))

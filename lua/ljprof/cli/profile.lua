@@ -29,7 +29,8 @@ function profiles.load(source, options)
     local paths, names = {source}, nil
     if servers.is_address(source) then
         paths, names = servers.fetch(paths, options)
-    elseif options.duration or options.interval or options.clock or options.from or options.to or options.worker then
+    elseif options.duration or options.interval or options.clock or options.from or options.to or options.worker
+        or options.parked or options.request then
         console.misuse(('%s is a file, and only --label and --heap choose a part of one'):format(source))
     end
     local text, report = console.check(core.convert(query, paths, names))
@@ -84,7 +85,7 @@ end
 function profiles.format_heading(report, sum)
     local amount = profiles.format_amount(report, sum)
     if not report.type then
-        local measure = report.view or (report.clock == 'wall' and 'of wall time' or 'of CPU time')
+        local measure = report.view or ('of %s time'):format(report.clock == 'cpu' and 'CPU' or report.clock)
         return ('%s %s, %d samples'):format(amount, measure, report.samples)
     elseif report.interval or report.unit == 'bytes' then
         return ('%s of %s'):format(amount, report.type)

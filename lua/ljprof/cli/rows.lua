@@ -3,7 +3,7 @@ local application = require('ljprof.cli.application')
 local profiles = require('ljprof.cli.profile')
 
 --- Of `enum vm_state`.
-local TRACE = 9
+local TRACE, FIRST_WAIT, PARKED = 9, 11, 13
 
 ---@class ljprof.cli.Row
 ---@field text string as shown, and different in each row
@@ -14,6 +14,7 @@ local TRACE = 9
 ---@field self number
 ---@field total number in which recursion counts once
 ---@field compiled number the part of `self` that ran in a trace
+---@field waiting number the part of `self` that did not run
 
 local rows = {}
 
@@ -25,7 +26,7 @@ local function new_list()
         if not by_text[text] then
             list[#list + 1] = {
                 text = text, name = name or text, file = file or '', line = line or 0,
-                self = 0, total = 0, compiled = 0,
+                self = 0, total = 0, compiled = 0, waiting = 0,
             }
             by_text[text] = list[#list]
         end
@@ -36,11 +37,14 @@ end
 ---@param profile ljprof.cli.Profile
 ---@param column integer[] of the samples
 ---@param row_of ljprof.cli.Row[] by that column's value
-local function add_self(profile, column, row_of)
+---@param parked_row_of? ljprof.cli.Row[] likewise, where it differs for a parked sample
+local function add_self(profile, column, row_of, parked_row_of)
     for sample, count in ipairs(profile.samples.count) do
-        local row = row_of[column[sample]]
+        local state = profile.samples.state[sample]
+        local row = state == PARKED and parked_row_of and parked_row_of[column[sample]] or row_of[column[sample]]
         row.self = row.self + count
-        row.compiled = row.compiled + (profile.samples.state[sample] == TRACE and count or 0)
+        row.compiled = row.compiled + (state == TRACE and count or 0)
+        row.waiting = row.waiting + (state >= FIRST_WAIT and count or 0)
     end
 end
 
@@ -105,14 +109,17 @@ function rows.by_code(profile, options)
     local roles = options.native and application.native_roles(profile) or application.roles(profile)
     ---@type table<integer, ljprof.cli.Row|false>
     local own_rows = {[0] = intern(application.NO_LUA_CALLER)}
-    local parents, shown_rows = {[0] = -1}, {}
+    -- Every wait ends in the same few frames, so it counts for the innermost Lua function.
+    local parents, shown_rows, lua_rows = {[0] = -1}, {}, {}
     shown_rows[0] = own_rows[0]
     for stack, caller in ipairs(profile.stacks.caller) do
         parents[stack] = roles[stack] == application.OUTERMOST and -1 or caller
         own_rows[stack] = roles[stack] ~= application.FOLDED and frame_rows[profile.stacks.frame[stack]]
         shown_rows[stack] = own_rows[stack] or shown_rows[caller]
+        local kind = profile.functions.kind[profile.frames['function'][profile.stacks.frame[stack]]]
+        lua_rows[stack] = not options.native and kind == profiles.LUA and own_rows[stack] or lua_rows[caller]
     end
-    add_self(profile, profile.samples.stack, shown_rows)
+    add_self(profile, profile.samples.stack, shown_rows, lua_rows)
     add_totals(profile, parents, own_rows)
     return keep_sampled(list)
 end

@@ -4,11 +4,14 @@ local core = require('ljprof.core')
 local curl = require('ljprof.cli.curl')
 
 local SECONDS_DEFAULT, SERVER_SECONDS_DEFAULT, TIMEOUT_SECONDS, MESSAGE_MAX = 10, 30, 60, 1000
+--- A slow request's id begins with the pid of its worker.
+local REQUESTS_PER_WORKER = 1e6
 
 local servers = {}
 
 --- For a command's list.
-servers.OPTIONS = {'duration', 'interval', 'clock', 'from', 'to', 'heap', 'label', 'worker', 'cacert'}
+servers.OPTIONS = {'duration', 'interval', 'clock', 'from', 'to', 'heap', 'parked', 'request', 'label', 'worker',
+    'cacert'}
 
 ---@param word string
 ---@return boolean
@@ -44,16 +47,25 @@ local function choose_route(options)
         console.misuse('--from, --to and --heap read what the server has kept, so they exclude -d, -i and --clock')
     elseif is_past and options.heap then
         console.misuse('option --heap excludes --from and --to')
+    elseif (options.parked or options.request) and (is_past or options.heap or options.duration or options.interval
+        or options.clock or (options.parked and options.request)) then
+        console.misuse('--parked and --request exclude each other, and -d, -i, --clock, --from, --to and --heap')
     end
     local route, query = '/debug/pprof/profile', {interval = options.interval, clock = options.clock}
     if is_past then
         route, query = '/profile/history', choose_window(options)
     elseif options.heap then
         route, query = '/profile/heap', {view = options.heap}
+    elseif options.parked then
+        route = '/profile/parked'
+    elseif options.request then
+        route, query = '/profile/requests/download', {
+            request = ('%.0f'):format(options.request), worker = math.floor(options.request / REQUESTS_PER_WORKER),
+        }
     else
         query.seconds = options.duration or SECONDS_DEFAULT
     end
-    query.worker = options.worker
+    query.worker = options.worker or query.worker
     route = route .. '?format=pprof-timed'
     for name, value in pairs(query) do
         route = route .. '&' .. name .. '=' .. value
@@ -121,9 +133,11 @@ local kept = {}
 ---Reports each server that fails, and exits if all do.
 ---@param addresses string[]
 ---@param options table<string, any>
+---@param route? string by default, that of the profile which the options mean
 ---@return string[] paths, string[] names, boolean is_complete
-function servers.fetch(addresses, options)
-    local route, seconds = choose_route(options), 0
+function servers.fetch(addresses, options, route)
+    local seconds = 0
+    route = route or choose_route(options)
     local token = os.getenv('LJPROF_TOKEN')
     if token and token:find('%c') then
         console.misuse('LJPROF_TOKEN has a control character')

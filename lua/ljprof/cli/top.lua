@@ -57,16 +57,21 @@ end
 local function format_table(list, report, sum, options)
     -- Scripts read the columns by their places.
     local has_compiled = options.compiled or console.prints_to_terminal
+    local has_waiting = report.clock == 'request'
     local lines = {
         profiles.format_heading(report, sum),
-        ('%11s %6s %11s %6s  %s%s'):format('self', '', 'total', '', has_compiled and 'compiled  ' or '',
+        ('%11s %6s %11s %6s  %s%s%s'):format('self', '', 'total', '', has_compiled and 'compiled  ' or '',
+            has_waiting and '    running     waiting  ' or '',
             options.by or (options.lines and 'line' or 'function')),
     }
     for _, row in ipairs(list) do
         local compiled = row.self > 0 and ('%7.1f%%  '):format(100 * row.compiled / row.self) or (' '):rep(10)
-        lines[#lines + 1] = ('%11s %5.1f%% %11s %5.1f%%  %s%s'):format(
+        local split = ('%11s %11s  '):format(
+            profiles.format_amount(report, row.self - row.waiting), profiles.format_amount(report, row.waiting))
+        lines[#lines + 1] = ('%11s %5.1f%% %11s %5.1f%%  %s%s%s'):format(
             profiles.format_amount(report, row.self), 100 * row.self / sum,
-            profiles.format_amount(report, row.total), 100 * row.total / sum, has_compiled and compiled or '', row.text)
+            profiles.format_amount(report, row.total), 100 * row.total / sum, has_compiled and compiled or '',
+            has_waiting and split or '', row.text)
     end
     return console.plain(table.concat(lines, '\n')) .. '\n'
 end
@@ -81,14 +86,16 @@ local function format_json(list, report, sum)
         shares[i] = {
             name = row.name, file = row.file, line = row.line, self = 100 * row.self / sum,
             total = 100 * row.total / sum, compiled = row.self > 0 and 100 * row.compiled / row.self or 0,
+            waiting = row.self > 0 and 100 * row.waiting / row.self or 0,
         }
     end
+    local keys = {'name', 'file', 'line', 'self', 'total', 'compiled', report.clock == 'request' and 'waiting' or nil}
     local unit, total = report.unit or 'bytes', sum
     if report.interval then
         unit, total = 'seconds', sum * report.interval / 1000
     end
     return ('{"unit": %s, "total": %s, "rows": %s}\n'):format(json.encode(unit), json.encode(total),
-        json.encode_rows(shares, {'name', 'file', 'line', 'self', 'total', 'compiled'}))
+        json.encode_rows(shares, keys))
 end
 
 ---@type ljprof.cli.Command

@@ -1,0 +1,49 @@
+-- ljprof requests: the slow requests that a server has kept.
+local console = require('ljprof.cli.console')
+local json = require('ljprof.cli.json')
+local servers = require('ljprof.cli.servers')
+
+---@param labels table<string, string>
+---@return string
+local function format_labels(labels)
+    local pairs_text = {}
+    for key, value in pairs(labels) do
+        pairs_text[#pairs_text + 1] = key .. ':' .. value
+    end
+    table.sort(pairs_text)
+    return table.concat(pairs_text, ', ')
+end
+
+---@param list table<integer, ljprof.SlowRequest> from 0
+---@return string
+local function format_table(list)
+    local lines = {('%14s  %-20s %10s  %-7s  %s'):format('id', 'started', 'duration', 'state', 'labels')}
+    for i = 0, list[0] and #list or -1 do
+        local request = list[i]
+        lines[#lines + 1] = ('%14.0f  %-20s %8.3f s  %-7s  %s'):format(request.id, request.started, request.duration,
+            request.running and 'running' or 'ended', format_labels(request.labels))
+    end
+    return console.plain(table.concat(lines, '\n')) .. '\n'
+end
+
+---@type ljprof.cli.Command
+return {
+    usage = 'URL',
+    summary = 'list slow requests',
+    details = [[
+Lists the slow requests that a server has kept since ljprof.requests.start(), the slowest first. To see where one
+spent its time, pass its id to 'ljprof top --request' or 'ljprof record --request'.]],
+    options = {'json', 'worker', 'cacert'},
+    least = 1,
+    most = 1,
+    perform = function(options, operands)
+        console.die_on_interrupt()
+        local route = '/profile/requests' .. (options.worker and '?worker=' .. options.worker or '')
+        local text = assert(io.open(servers.fetch(operands, options, route)[1])):read('*a')
+        local is_json, list = pcall(json.decode, (text:gsub('\n *', '')))
+        if not is_json or not text:find('^%s*%[') then
+            console.fail(operands[1] .. ': the answer is no list of requests')
+        end
+        console.finish(options.json and text or format_table(list))
+    end,
+}

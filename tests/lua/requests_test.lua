@@ -105,7 +105,8 @@ check.test('only the latest are kept, and a request that keeps the thread shows 
     assert(ljprof.requests.stop())
     check.equal(listed('old'), nil)
     check.equal(select(2, stacks.under('build_report', {request = listed('hog').id}, ljprof.requests)), 100)
-    check.contains(ljprof.requests.dump({request = listed('victim').id, format = 'folded'}), ';[thread busy in];pause (')
+    local stacks_of_victim = ljprof.requests.dump({request = listed('victim').id, format = 'folded'})
+    check.contains(stacks_of_victim, ';[thread busy in];pause (')
 end)
 
 check.done()

@@ -87,7 +87,7 @@ check.test('a slow request is listed while it runs and after, and quick ones are
     check.near(request.duration, seconds, 0.2)
     check.equal(#ljprof.requests.list(), 1)
     check.equal(select(2, stacks.under('wait_for_bank', {request = request.id}, ljprof.requests)), 100)
-    check.equal(stacks.under('wait_for_stock', nil, ljprof.requests), 0)
+    check.equal(select(2, stacks.folded({label = 'route:quick'}, ljprof.requests)), 0)
     check.fails(ENOENT, 'no slow request', ljprof.requests.dump({request = request.id + 1}))
     assert(ljprof.requests.stop())
     check.equal(listed('slow').id, request.id)

@@ -193,7 +193,7 @@ local function recycle()
     end
 end
 
----Labels the calling coroutine until it is called again with no value.
+---Labels the calling coroutine, or on nginx its request, until it is called again with no value.
 ---@param key string
 ---@param value? any
 ---@return true?, string?, integer?

@@ -19,25 +19,62 @@ add_pair(struct sample_labels *labels, label_pair pair)
 		labels->pairs[labels->count++] = pair;
 }
 
+/** Where the labels of one sample come from. */
+struct label_source {
+	const struct label_table *table;
+	/** On nginx, the serial of the sample's owner, and its labels if any.
+	 */
+	uint64_t serial;
+	const struct coroutine_labels *of_request;
+};
+
+static bool
+is_current(const struct label_source *source,
+	   const struct coroutine_labels *own)
+{
+	return own != NULL &&
+	       source->table->serials[own - source->table->coroutines] ==
+		       source->serial;
+}
+
+/** Another coroutine of the request may have changed or cleared it since. */
+static void
+add_latest(struct sample_labels *labels, const struct label_source *source,
+	   label_pair pair)
+{
+	if (source->serial == 0)
+		add_pair(labels, pair);
+	for (int i = 0; source->of_request != NULL && i < BARE_LABELS_MAX;
+	     i++) {
+		label_pair latest = source->of_request->bare[i];
+		if (label_key_of(latest) == label_key_of(pair))
+			add_pair(labels, latest);
+	}
+}
+
 /**
  * Those that were set with at most `depth` of the present scoped labels above.
  */
 static void
-add_bare(struct sample_labels *labels, const struct coroutine_labels *own,
-	 int depth)
+add_bare(struct sample_labels *labels, const struct label_source *source,
+	 const struct coroutine_labels *own, int depth)
 {
+	if (!is_current(source, own))
+		return;
 	for (int i = 0; i < BARE_LABELS_MAX; i++) {
-		if (own->bare[i] != 0 &&
+		label_pair pair = own->bare[i];
+		if (pair != 0 &&
 		    (uint8_t)(own->top - own->bare_top[i]) <= depth)
-			add_pair(labels, own->bare[i]);
+			add_latest(labels, source, pair);
 	}
 }
 
 static void
-add_coroutine(struct sample_labels *labels, const struct label_table *table,
+add_coroutine(struct sample_labels *labels, const struct label_source *source,
 	      uintptr_t coroutine, const struct lua_frame *frames,
 	      uint32_t frame_count)
 {
+	const struct label_table *table = source->table;
 	const struct coroutine_labels *own = label_table_find(table, coroutine);
 	if (own == NULL)
 		return;
@@ -49,7 +86,7 @@ add_coroutine(struct sample_labels *labels, const struct label_table *table,
 		label_pair pair = own->scoped[place];
 		if (pair == 0)
 			break;
-		add_bare(labels, own, depth);
+		add_bare(labels, source, own, depth);
 		add_pair(labels, pair);
 		scopes -= (pair & LABEL_OPENS_SCOPE) != 0;
 		/* The outermost scope comes last. */
@@ -61,12 +98,12 @@ add_coroutine(struct sample_labels *labels, const struct label_table *table,
 							 [place]) |
 				1;
 	}
-	add_bare(labels, own, UINT8_MAX);
+	add_bare(labels, source, own, UINT8_MAX);
 }
 
 static void
 add_suspended_parents(struct sample_labels *labels,
-		      const struct label_table *table, struct walker *walker,
+		      const struct label_source *source, struct walker *walker,
 		      uintptr_t coroutine)
 {
 	const struct vm *vm = &walker->vm;
@@ -74,9 +111,9 @@ add_suspended_parents(struct sample_labels *labels,
 			(coroutine = nginx_parent(vm, coroutine)) != 0;
 	     i++) {
 		uint32_t first = walker->lua.count;
-		if (label_table_find(table, coroutine) != NULL &&
+		if (label_table_find(source->table, coroutine) != NULL &&
 		    frames_walk_suspended(vm, coroutine, &walker->lua))
-			add_coroutine(labels, table, coroutine,
+			add_coroutine(labels, source, coroutine,
 				      &walker->lua_frames[first],
 				      walker->lua.count - first);
 	}
@@ -90,14 +127,22 @@ add_own_labels(struct sample_labels *labels, struct walker *walker)
 				      : NULL;
 	if (table == NULL)
 		return;
+	uintptr_t outermost = walker->met[walker->met_count - 1].coroutine;
+	struct nginx_owner owner = nginx_owner_of(&walker->vm, outermost);
+	struct label_source source = {.table = table, .serial = owner.serial};
+	if (owner.serial != 0) {
+		const struct coroutine_labels *found = label_table_find(
+			table, owner.connection | LABEL_OF_CONNECTION);
+		source.of_request = is_current(&source, found) ? found : NULL;
+	}
 	for (uint32_t i = 0; i < walker->met_count; i++) {
 		const struct coroutine_frames *met = &walker->met[i];
-		add_coroutine(labels, table, met->coroutine,
+		add_coroutine(labels, &source, met->coroutine,
 			      &walker->lua_frames[met->next],
 			      met->end - met->next);
 	}
-	add_suspended_parents(labels, table, walker,
-			      walker->met[walker->met_count - 1].coroutine);
+	add_suspended_parents(labels, &source, walker, outermost);
+	add_bare(labels, &source, source.of_request, UINT8_MAX);
 }
 
 void

@@ -382,8 +382,12 @@ walker_run_task(struct walker *walker, enum peek_mode mode,
 		walker_begin(walker, mode);
 		walker->stack.facts.is_outside_vm = false;
 		uintptr_t coroutine = task->coroutine;
+		/* What has spawned a light thread is a task of its own. */
 		while (coroutine != 0 && push_suspended(walker, coroutine))
-			coroutine = nginx_parent(&walker->vm, coroutine);
+			coroutine =
+				coroutine != task->key
+					? nginx_parent(&walker->vm, coroutine)
+					: 0;
 		if (coroutine != 0)
 			stack_push_gap(&walker->stack);
 		stack_finish(&walker->stack);

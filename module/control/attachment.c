@@ -10,6 +10,7 @@
 #include "control/profiler.h"
 #include "control/session.h"
 #include "labels/coroutine_labels.h"
+#include "probe/nginx.h"
 #include "probe/probe.h"
 #include "sampler/vm_call.h"
 
@@ -19,6 +20,7 @@ profiler_init(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, collector_init);
 	vm_probe();
+	nginx_probe();
 }
 
 int
@@ -45,6 +47,8 @@ profiler_attach(lua_State *vm, bool is_served, struct error *error)
 		session.sampler.target = target;
 	vm_call_attach(session.sampler.target.state);
 	pthread_mutex_unlock(&session.lock);
+	if (status == 0)
+		nginx_adopt(vm);
 	return status;
 }
 

@@ -17,8 +17,13 @@ coroutine_has_yielded(const struct vm *vm, uintptr_t coroutine)
 uint64_t
 coroutine_version(const struct vm *vm, uintptr_t coroutine)
 {
-	uintptr_t at = VM_REF(vm, coroutine, coroutine.stack),
-		  base = VM_GET(64, vm, coroutine, coroutine.base);
+	return stack_version(vm, VM_REF(vm, coroutine, coroutine.stack),
+			     VM_GET(64, vm, coroutine, coroutine.base));
+}
+
+uint64_t
+stack_version(const struct vm *vm, uintptr_t at, uintptr_t base)
+{
 	if (base - at > STACK_BYTES_MAX)
 		return 0;
 	uint64_t hash = base;

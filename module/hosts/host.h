@@ -21,7 +21,7 @@ enum host_key {
 };
 
 /** As much as Tarantool keeps inline. */
-enum { FIBER_NAME_MAX = 40, PLACE_NAME_MAX = 80, PHASE_NAME_MAX = 16 };
+enum { FIBER_NAME_MAX = 40, PLACE_NAME_MAX = 80, PHASE_NAME_MAX = 24 };
 
 /** Empty texts and zeroes are what is not known. */
 struct host_facts {
@@ -52,6 +52,10 @@ struct task {
 	uint64_t version;
 	/** It cannot be a request of the host's, so a walk may be saved. */
 	bool is_background;
+	/** Another task, or the running code, counts its request's time. */
+	bool is_redundant;
+	/** On nginx, the connection that holds its request's labels. */
+	uintptr_t connection;
 	/** The innermost coroutine of a task that has only Lua frames, or 0. */
 	uintptr_t coroutine;
 	/** Otherwise, where its native stack stands. */
@@ -93,3 +97,7 @@ coroutine_has_yielded(const struct vm *vm, uintptr_t coroutine);
 /** A `version` for a coroutine that has yielded: a hash of its stack. Or 0. */
 uint64_t
 coroutine_version(const struct vm *vm, uintptr_t coroutine);
+
+/** The same, given the two ends of that stack. */
+uint64_t
+stack_version(const struct vm *vm, uintptr_t at, uintptr_t base);

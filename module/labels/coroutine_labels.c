@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/pages.h"
 #include "base/util.h"
+#include "hosts/nginx.h"
 #include "signal/chain.h"
 #include "vm/c_frame.h"
 #include "vm/proto.h"
@@ -125,6 +126,18 @@ careful_view(const struct vm *vm)
 	return careful;
 }
 
+static bool
+is_alive(const struct label_table *table, const struct vm *vm,
+	 const struct coroutine_labels *labels)
+{
+	if ((labels->coroutine & LABEL_OF_CONNECTION) == 0)
+		return vm_has_coroutine(vm, labels->coroutine);
+	return nginx_owner_lives(
+		vm, (struct nginx_owner){
+			    labels->coroutine - LABEL_OF_CONNECTION,
+			    table->serials[labels - table->coroutines]});
+}
+
 /**
  * Of the places that a coroutine may have, one whose own has been collected,
  * or else that of the coroutine unchanged for longest.
@@ -137,7 +150,7 @@ place_to_give_up(struct label_table *table, uintptr_t coroutine)
 	for (int probe = 0; probe < PROBES_MAX; probe++) {
 		struct coroutine_labels *labels =
 			&table->coroutines[place_of(coroutine, probe)];
-		if (!vm_has_coroutine(&vm, labels->coroutine))
+		if (!is_alive(table, &vm, labels))
 			return labels;
 		if (oldest == NULL ||
 		    table->clock - labels->stamp > table->clock - oldest->stamp)
@@ -183,13 +196,17 @@ running_coroutine(const struct vm *vm)
 	return c_frame != 0 ? VM_REF(vm, c_frame, c_frame.coroutine) : 0;
 }
 
-static struct coroutine_labels *
-labels_here(struct label_table *table)
+static uintptr_t
+coroutine_here(const struct label_table *table)
 {
 	/* A finalizer may still run after the table has been closed. */
-	uintptr_t coroutine = table->owner == table->vm.global
-				      ? running_coroutine(&table->vm)
-				      : 0;
+	return table->owner == table->vm.global ? running_coroutine(&table->vm)
+						: 0;
+}
+
+static struct coroutine_labels *
+labels_to_write(struct label_table *table, uintptr_t coroutine)
+{
 	if (coroutine == 0)
 		return NULL;
 	struct coroutine_labels *labels =
@@ -232,7 +249,7 @@ label_table_mark(struct label_table *table, struct pair_set *used)
 		struct coroutine_labels *labels = &table->coroutines[place];
 		if (labels->coroutine == 0 || is_empty(labels))
 			continue;
-		if (!vm_has_coroutine(&vm, labels->coroutine))
+		if (!is_alive(table, &vm, labels))
 			*labels = (struct coroutine_labels){
 				.coroutine = labels->coroutine};
 		for (int i = 0; i < SCOPED_LABELS_MAX; i++)
@@ -251,14 +268,18 @@ wants_recycling(const struct label_table *table, label_pair pair)
 	       clock_ns(CLOCK_MONOTONIC) >= table->recycle_after;
 }
 
-int
-label_table_set(struct label_table *table, int pair)
+static bool
+set_bare(struct label_table *table, uintptr_t key, uint64_t serial, int pair)
 {
-	if (wants_recycling(table, pair))
-		return -1;
-	struct coroutine_labels *labels = labels_here(table);
+	struct coroutine_labels *labels = labels_to_write(table, key);
+	uint64_t *set_for = &table->serials[labels - table->coroutines];
+	if (*set_for != serial) {
+		memset(labels->bare, 0, sizeof(labels->bare));
+		atomic_signal_fence(memory_order_seq_cst);
+		*set_for = serial;
+	}
 	int place = -1;
-	for (int i = BARE_LABELS_MAX - 1; labels != NULL && i >= 0; i--) {
+	for (int i = BARE_LABELS_MAX - 1; i >= 0; i--) {
 		if (labels->bare[i] == 0) {
 			place = i;
 		} else if (label_key_of(labels->bare[i]) ==
@@ -268,9 +289,28 @@ label_table_set(struct label_table *table, int pair)
 		}
 	}
 	if (place < 0)
-		return labels == NULL || label_value_of(pair) == 0;
+		return label_value_of(pair) == 0;
 	labels->bare_top[place] = labels->top;
 	labels->bare[place] = label_value_of(pair) != 0 ? pair : 0;
+	return true;
+}
+
+int
+label_table_set(struct label_table *table, int pair)
+{
+	if (wants_recycling(table, pair))
+		return -1;
+	uintptr_t coroutine = coroutine_here(table);
+	if (coroutine == 0)
+		return 1;
+	struct nginx_owner owner = nginx_owner_of(&table->vm, coroutine);
+	if (owner.serial == 0)
+		return set_bare(table, coroutine, 0, pair);
+	if (!set_bare(table, owner.connection | LABEL_OF_CONNECTION,
+		      owner.serial, pair))
+		return 0;
+	if (label_table_find(table, coroutine) != NULL)
+		set_bare(table, coroutine, owner.serial, pair);
 	return 1;
 }
 
@@ -278,7 +318,8 @@ int
 label_table_push(struct label_table *table)
 {
 	const struct vm *vm = &table->vm;
-	struct coroutine_labels *labels = labels_here(table);
+	struct coroutine_labels *labels =
+		labels_to_write(table, coroutine_here(table));
 	if (labels == NULL)
 		return 0;
 	label_pair pairs[SCOPED_LABELS_MAX];
@@ -306,7 +347,8 @@ label_table_push(struct label_table *table)
 void
 label_table_pop(struct label_table *table)
 {
-	struct coroutine_labels *labels = labels_here(table);
+	struct coroutine_labels *labels =
+		labels_to_write(table, coroutine_here(table));
 	if (labels == NULL)
 		return;
 	label_pair pair;

@@ -8,6 +8,9 @@
  *
  *   scoped:  | stale | stale | tenant | route user |    stack: marker, marker
  *                              ^ opens  ^ opens     ^ top
+ *
+ * On nginx a bare label belongs to the request, and is kept under the address
+ * of its connection. A coroutine's own copy only ranks it among the scopes.
  */
 #pragma once
 
@@ -23,6 +26,9 @@ enum {
 
 /** On the first pair of a scope. */
 enum { LABEL_OPENS_SCOPE = 1 << 15 };
+
+/** Added to a connection's address, which then stands for a coroutine's. */
+enum { LABEL_OF_CONNECTION = 1 };
 
 /** Fills a cache line. */
 struct coroutine_labels {
@@ -41,6 +47,8 @@ struct label_table {
 	_Alignas(64) struct coroutine_labels coroutines[LABEL_TABLE_SIZE];
 	/** For each place of `scoped` that opens a scope, the `clock` then. */
 	uint32_t opened_at[LABEL_TABLE_SIZE][SCOPED_LABELS_MAX];
+	/** On nginx, the serial of the owner for which `bare` was set. */
+	uint64_t serials[LABEL_TABLE_SIZE];
 	/** A bit for each of `coroutines` that has ever been taken. */
 	uint64_t taken[LABEL_TABLE_SIZE / 64];
 	struct pair_cache cache;

@@ -152,13 +152,31 @@ probe_code(lua_State *scratch, struct vm *vm)
 	return NULL;
 }
 
+/** Where that function of OpenResty's LuaJIT keeps its pointer, or 0. */
+static uint8_t
+probe_host_data(lua_State *L, struct vm *vm, const char *setter)
+{
+	enum { THREAD_BYTES = 128 };
+	void (*set)(lua_State *, void *) =
+		(void (*)(lua_State *, void *))dlsym(RTLD_DEFAULT, setter);
+	if (set == NULL)
+		return 0;
+	uint8_t found = 0;
+	set(L, vm);
+	for (int at = 0; at < THREAD_BYTES; at += sizeof(void *)) {
+		if (peek64(vm->mode, (uintptr_t)L + at) == (uintptr_t)vm)
+			found = at;
+	}
+	set(L, NULL);
+	return found;
+}
+
 /** Only labels and the heap need these, so a miss is no failure. */
 static const char *
 probe_extras(lua_State *L, struct vm *vm)
 {
 	enum {
 		GLOBAL_BYTES = 256,
-		THREAD_BYTES = 128,
 		WHITES = 3,
 		FIXED = 0x20
 	};
@@ -176,16 +194,9 @@ probe_extras(lua_State *L, struct vm *vm)
 	const bool *white = memchr(is_not_white, false, sizeof(is_not_white));
 	vm->layout.gc_white = white != NULL ? white - is_not_white : 0;
 
-	void (*set_host_data)(lua_State *, void *) =
-		(void (*)(lua_State *, void *))dlsym(RTLD_DEFAULT,
-						     "lua_setexdata2");
-	if (set_host_data == NULL)
-		return NULL;
-	set_host_data(L, vm);
-	for (int at = 0; at < THREAD_BYTES; at += sizeof(void *)) {
-		if (peek64(vm->mode, (uintptr_t)L + at) == (uintptr_t)vm)
-			vm->layout.coroutine_host_data = at;
-	}
+	vm->layout.coroutine_request = probe_host_data(L, vm, "lua_setexdata");
+	vm->layout.coroutine_host_data =
+		probe_host_data(L, vm, "lua_setexdata2");
 	return NULL;
 }
 

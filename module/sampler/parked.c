@@ -27,7 +27,7 @@ sample_task(struct sampler *sampler, const struct vm *vm, uintptr_t key,
 	struct task_cache *cache = sampler->parked.cache;
 	struct sample_facts facts;
 	struct task task;
-	if (!tasks_look(vm, key, &task) ||
+	if (!tasks_look(vm, key, &task) || task.is_redundant ||
 	    (task.is_background && label_table_of(vm->global) == NULL))
 		return;
 	bool is_known = task_cache_recall(cache, &task, recorder, &facts);

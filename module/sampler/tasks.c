@@ -15,13 +15,28 @@ tasks_next(const struct vm *vm, struct task_cursor *cursor)
 	return table != NULL ? label_table_next(table, &cursor->words[0]) : 0;
 }
 
+/** Labels can change while a stack comes back the same. */
+static void
+add_label_stamps(const struct label_table *table, struct task *task)
+{
+	const uintptr_t keys[] = {task->key, task->coroutine, task->connection | LABEL_OF_CONNECTION};
+	for (size_t i = 0; table != NULL && task->connection != 0 && i < lengthof(keys); i++) {
+		const struct coroutine_labels *labels = label_table_find(table, keys[i]);
+		task->version = hash_mix(task->version, labels != NULL ? labels->stamp : 0);
+	}
+}
+
 bool
 tasks_look(const struct vm *vm, uintptr_t key, struct task *task)
 {
 	const struct host *host = current_host;
-	if (host != NULL && host->next_task != NULL)
-		return host->look(vm, key, task);
 	const struct label_table *table = label_table_of(vm->global);
+	if (host != NULL && host->next_task != NULL) {
+		if (!host->look(vm, key, task))
+			return false;
+		add_label_stamps(table, task);
+		return true;
+	}
 	const struct coroutine_labels *labels = table != NULL ? label_table_find(table, key) : NULL;
 	if (labels == NULL || !vm_has_coroutine(vm, key) || !coroutine_has_yielded(vm, key))
 		return false;

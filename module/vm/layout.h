@@ -71,9 +71,10 @@ struct vm_layout {
 	 */
 	uint16_t allocator, gc_white;
 	/**
-	 * In a coroutine of OpenResty's LuaJIT, nginx's record of it; else 0.
+	 * In a coroutine of OpenResty's LuaJIT, nginx's record of it and its
+	 * request; else 0.
 	 */
-	uint8_t coroutine_host_data;
+	uint8_t coroutine_host_data, coroutine_request;
 	/** From the global state to the dispatch table, where r14 points. */
 	uint16_t dispatch;
 	uint8_t string_length, string_bytes;

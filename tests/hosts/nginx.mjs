@@ -21,7 +21,7 @@ async function freePorts(count) {
   return ports;
 }
 
-function adapt(text, [port, profilerPort], directory, {workerCount, initByLua, locations}) {
+function adapt(text, [port, profilerPort], directory, {workerCount, initByLua, locations, http}) {
   // By default these lie under /var, where only an installed nginx has directories.
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((kind) => `${kind}_temp_path temp;`);
   const init = initByLua ? `init_by_lua_block { ${initByLua} }` : '';
@@ -30,22 +30,27 @@ function adapt(text, [port, profilerPort], directory, {workerCount, initByLua, l
     .replace('worker_processes 4', `worker_processes ${workerCount}`)
     .replace("6060, group = '/tmp/", `${profilerPort}, group = '${directory}/`)
     .replace(':8080', `:${port}`)
-    .replace('http {', `$& ${temporary.join(' ')} ${init}`)
+    .replace('http {', `$& ${temporary.join(' ')} ${init} ${http}`)
     .replace('location ', (first) => `${locations} ${first}`);
 }
 
-/** `initByLua` is Lua for the master process, and `locations` more of the configuration. */
-export async function startNginx(t, {workerCount = 2, initByLua = '', locations = ''} = {}) {
+/**
+ * `initByLua` is Lua for the master process, and `http` and `locations` more of the configuration.
+ * Under a `tracer`, which is a program, nginx is a single process.
+ */
+export async function startNginx(t, {workerCount = 2, initByLua = '', locations = '', http = '', tracer = ''} = {}) {
   const directory = mkdtempSync(join(tmpdir(), 'ljprof-'));
   cpSync(new URL('../../examples', import.meta.url), directory, {recursive: true});
   const prefix = join(directory, 'nginx');
   const ports = await freePorts(2);
   const configuration = join(prefix, 'nginx.conf');
   const example = readFileSync(configuration, 'utf8');
-  writeFileSync(configuration, adapt(example, ports, directory, {workerCount, initByLua, locations}));
+  writeFileSync(configuration, adapt(example, ports, directory, {workerCount, initByLua, locations, http}));
   writeFileSync(join(prefix, 'pause.lua'), `function delay() return ${PAUSE_MS} end`);
 
-  const child = spawn(join(ROOT, 'usr/sbin/nginx'), ['-p', prefix, '-c', configuration, '-e', 'stderr'], {env: {
+  const command = [join(ROOT, 'usr/sbin/nginx'), '-p', prefix, '-c', configuration, '-e', 'stderr'];
+  const [program, ...args] = tracer ? [tracer, ...command, '-g', 'master_process off;'] : command;
+  const child = spawn(program, args, {env: {
     ...process.env,
     LD_LIBRARY_PATH: join(ROOT, 'usr/lib/x86_64-linux-gnu'),
     LUA_PATH: `${ROOT}/usr/share/lua/5.1/?.lua;${process.env.LUA_PATH}`,

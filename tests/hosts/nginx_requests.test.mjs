@@ -35,7 +35,8 @@ const WAITS = `
     ngx.thread.spawn(shop.within, 'ended', type, 1)
     shop.within('joiner', ngx.thread.wait, ngx.thread.spawn(shop.within, 'thread', shop.ask, 'hold'))
   } }
-  location /parent { content_by_lua_block { shop.within('parent', ngx.location.capture, '/socket?' .. ngx.var.args) } }
+  location /parent { content_by_lua_block { shop.within('parent', ngx.location.capture, '/part?' .. ngx.var.args) } }
+  location /part { content_by_lua_block { shop.within('part', shop.ask, 'hold') } }
   location /abandon { content_by_lua_block {
     ngx.thread.spawn(shop.within, 'abandoned', ngx.sleep, 600)
     ngx.timer.at(600, function() end)
@@ -63,11 +64,11 @@ test('parked counts are exact, also while a VM is stuck', async (t) => {
   const visits = Object.entries({'/socket': 150, '/nested': 20, '/threads': 10, '/parent': 5})
     .flatMap(([path, count]) => Array.from({length: count}, () => visit(path)));
   await until(() => held.length === visits.length);
-  const expected = {'socket': 155, 'outer middle inner': 20, 'joiner': 10, 'thread': 10, 'parent': 5, 'timer': 1};
+  const expected = {'socket': 150, 'part': 5, 'outer middle inner': 20, 'joiner': 10, 'thread': 10, 'parent': 5, 'timer': 1};
   // The last request may not have yielded yet.
   await until(async () => total(await stacks(profiler, '', PARKED)) >= 201);
   assert.deepEqual(await parkedCounts(profiler), expected);
-  assert.deepEqual(await parkedCounts(profiler, 'phase:access'), {socket: 155});
+  assert.deepEqual(await parkedCounts(profiler, 'phase:access'), {socket: 150});
   assert.deepEqual(await parkedCounts(profiler, 'phase:timer'), {timer: 1});
 
   const stuck = visit('/stuck');

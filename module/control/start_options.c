@@ -53,16 +53,16 @@ int mode = MODE_STACK, clock = is_requests ? PROFILE_CLOCK_REQUEST : PROFILE_CLO
 	if (options_check_known(options, known_options(origin), error) != 0 ||
 	    option_choice(options, "mode", mode_names, MODE_COUNT, &mode,
 			  error) != 0 ||
-	    option_number(options, "interval", 0.1, 3600000, &interval,
-			  error) != 0 ||
+	    option_duration(options, "interval", NS_PER_MS, 0.1, 3600000,
+			    &interval, error) != 0 ||
 	    option_choice(options, "clock", clock_names, PROFILE_CLOCK_COUNT,
 			  &clock, error) != 0 ||
-	    option_number(options, "seconds", 0.001, SECONDS_MAX, &seconds,
-			  error) != 0 ||
+	    option_duration(options, "seconds", NS_PER_SECOND, 0.001,
+			    SECONDS_MAX, &seconds, error) != 0 ||
 	    option_choice(options, "engine", engine_names, ENGINE_COUNT,
 			  &engine, error) != 0 ||
-	    (is_requests ? option_integer(options, "keep", 1, REQUESTS_KEPT_MAX, &keep_count, error) : option_number(options, "keep", 1, SECONDS_MAX, &keep, error)) != 0 ||
-option_number(options, "slower_than", 0, 3600000, &slower_than, error) != 0 ||
+	    (is_requests ? option_integer(options, "keep", 1, REQUESTS_KEPT_MAX, &keep_count, error) : option_duration(options, "keep", NS_PER_SECOND, 1, SECONDS_MAX, &keep, error)) != 0 ||
+option_duration(options, "slower_than", NS_PER_MS, 0, 3600000, &slower_than, error) != 0 ||
 	    option_integer(options, "every", 1, HEAP_BYTES_MAX, &every,
 			   error) != 0 ||
 	    option_string(options, "path", &path, error) != 0)

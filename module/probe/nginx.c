@@ -216,6 +216,9 @@ nginx_shortfall(void)
 	if (nginx_layout.phase == 0)
 		return "cannot read the phases of this nginx, so there is no "
 		       "label 'phase'";
+	if (nginx_layout.start == 0)
+		return "cannot read when a request of this nginx began, so its "
+		       "duration counts from its first sample";
 	return NULL;
 }
 

@@ -38,7 +38,7 @@ function adapt(text, [port, profilerPort], directory, {workerCount, initByLua, l
  * `initByLua` is Lua for the master process, and `http` and `locations` more of the configuration.
  * Under a `tracer`, which is a program, nginx is a single process.
  */
-export async function startNginx(t, {workerCount = 2, initByLua = '', locations = '', http = '', tracer = ''} = {}) {
+export async function startNginx(t, {workerCount = 2, initByLua = '', locations = '', http = '', tracer = '', env = {}} = {}) {
   const directory = mkdtempSync(join(tmpdir(), 'ljprof-'));
   cpSync(new URL('../../examples', import.meta.url), directory, {recursive: true});
   const prefix = join(directory, 'nginx');
@@ -52,6 +52,7 @@ export async function startNginx(t, {workerCount = 2, initByLua = '', locations 
   const [program, ...args] = tracer ? [tracer, ...command, '-g', 'master_process off;'] : command;
   const child = spawn(program, args, {env: {
     ...process.env,
+    ...env,
     LD_LIBRARY_PATH: join(ROOT, 'usr/lib/x86_64-linux-gnu'),
     LUA_PATH: `${ROOT}/usr/share/lua/5.1/?.lua;${process.env.LUA_PATH}`,
   }});

@@ -1,5 +1,9 @@
 // The labels of requests on nginx.
 import assert from 'node:assert/strict';
+import {randomUUID} from 'node:crypto';
+import {connect as connectHttp2} from 'node:http2';
+import {connect} from 'node:net';
+import {tmpdir} from 'node:os';
 import {test} from 'node:test';
 
 import {get, openConnection, until} from '../http/client.mjs';
@@ -136,4 +140,26 @@ test('a label lasts for its request, and reaches no other', async (t) => {
     redirected: 'cy', filter: 'cy', log: 'di', timer: '', cleared: '', plain: '', plain_log: '',
   };
   await assertLabels(shop, act, Object.fromEntries(Object.entries(users).map(([name, user]) => [name, {user}])));
+});
+
+test('streams of one HTTP/2 connection keep their own labels', async (t) => {
+  const path = `${tmpdir()}/ljprof-${randomUUID()}`;
+  const shop = await startShop(t, {http: `server { listen unix:${path} http2; location / { content_by_lua_block {
+    require('ljprof').label('user', ngx.var.arg_user)
+    ngx.sleep(0.001)
+    shop.burn(ngx.var.arg_user or 'nobody')
+  } } }`});
+  const client = connectHttp2('http://shop', {createConnection: () => connect(path)});
+  const act = () => Promise.all(['/?user=ann', '/?user=bob', '/'].map((uri) => client.request({':path': uri}).toArray()));
+  await assertLabels(shop, act, {ann: {user: 'ann'}, bob: {user: 'bob'}, nobody: {user: ''}}).finally(() => client.destroy());
+});
+
+test('where the probe fails, the labels are left out and the report says so', async (t) => {
+  const {profiler, visit} = await startShop(t, {locations: PHASES, http: BALANCER, env: {LD_PRELOAD: `${process.env.LJPROF_BUILD}/lib/odd_nginx.so`}});
+  await get(profiler, START);
+  await until(async () => await visit('/moved') && countIn(await stacks(profiler), 'after') > 0);
+  const {json: report} = await get(profiler, '/profile/stop');
+  assert.match(report.warnings.join(), /no labels 'location' and 'phase'/);
+  const all = countIn(await stacks(profiler), 'after');
+  for (const label of ['location:', 'phase:']) assert.equal(countIn(await stacks(profiler, label), 'after'), all);
 });

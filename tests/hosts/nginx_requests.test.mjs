@@ -101,7 +101,7 @@ const TIMED = `
     ngx.location.capture_multi({part, part})
   end) } }
   location /part { content_by_lua_block { shop.ask(20) shop.burn('part', 0.01) } }
-  location /guarded { auth_request /guard; content_by_lua_block { ngx.print(ngx.var.waited) } auth_request_set $waited $took; }
+  location /guarded { auth_request /guard; content_by_lua_block { ngx.print(ngx.var.waited, ' 0') } auth_request_set $waited $took; }
   location /guard { set $took ''; content_by_lua_block {
     local began = shop.now()
     ngx.sleep(0.1)
@@ -114,7 +114,7 @@ test('the request clock', async (t) => {
   const INTERVAL_MS = 2;
   await visit('/timer');
 
-  /** Gives the profile, the application's seconds for each step, and the client's in all. */
+  /** Gives the profile, and the application's own seconds for each step. */
   async function measure(path, count) {
     const connection = oneConnection(t);
     await visit(path, connection);
@@ -129,21 +129,24 @@ test('the request clock', async (t) => {
     await get(profiler, '/profile/stop');
     const lines = await stacks(profiler);
     const steps = answers[0].map((_, step) => sum(answers.map((seconds) => seconds[step])));
+    const preempted = steps.pop();
     const seconds = total(lines) * INTERVAL_MS / 1000;
-    t.diagnostic(`${path}: ${seconds} s, against ${sum(steps).toFixed(3)} inside and ${client.toFixed(3)} at the client`);
-    // The client also waits for its own turn on a processor.
-    assert.ok(seconds >= 0.95 * sum(steps) && seconds <= 1.05 * sum(steps), `${seconds} s of ${sum(steps)}`);
+    t.diagnostic(`${path}: ${seconds} s, against ${sum(steps).toFixed(3)} inside (${preempted.toFixed(3)} preempted) and ${client.toFixed(3)} at the client`);
+    // The client also waits for its own turn on a processor, and the profile can only estimate nginx's.
+    assert.ok(seconds >= 0.95 * (sum(steps) - preempted) && seconds <= 1.05 * sum(steps), `${seconds} s of ${sum(steps)}`);
     assert.equal(countIn(lines, 'timer'), 0);
-    return {lines, steps};
+    return {lines, steps, preempted};
   }
 
   await t.test('splits waiting from computing', async () => {
-    const {lines, steps} = await measure('/order', 30);
+    const {lines, steps, preempted} = await measure('/order', 30);
     const share = 100 * countIn(lines.filter((line) => /\bask .*\[parked\] \d+$/.test(line)), 'wait') / total(lines);
     const [waiting, computing] = steps.map((seconds) => 100 * seconds / sum(steps));
     const computed = 100 * countIn(lines, 'compute') / total(lines);
     t.diagnostic(`${share.toFixed(1)}:${computed.toFixed(1)}, against ${waiting.toFixed(1)}:${computing.toFixed(1)}`);
-    assert.ok(Math.abs(share - waiting) <= 3 && Math.abs(computed - computing) <= 3);
+    const unsure = 100 * preempted / sum(steps);
+    assert.ok(share >= waiting - 3 && share <= waiting + unsure + 3, `${share}`);
+    assert.ok(computed >= computing - unsure - 3 && computed <= computing + 3, `${computed}`);
   });
   await t.test('counts a request with light threads and subrequests once', async () => {
     const {lines} = await measure('/fan', 20);

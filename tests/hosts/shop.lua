@@ -4,11 +4,13 @@ local ffi = require('ffi')
 
 ffi.cdef('int clock_gettime(int, long *);')
 
+local MONOTONIC, THREAD_CPU = 1, 3
+
 local shop = {}
 local time = ffi.new('long[2]')
 
-function shop.now()
-    ffi.C.clock_gettime(1, time)
+function shop.now(clock)
+    ffi.C.clock_gettime(clock or MONOTONIC, time)
     return tonumber(time[0]) + tonumber(time[1]) / 1e9
 end
 
@@ -21,13 +23,21 @@ local function named(source)
     end
 end
 
--- burn(name, seconds)
-shop.burn = named([[
+local burn = named([[
     local now = require('shop').now
     return function(seconds)
         local deadline, x = now() + (seconds or 0.001), 0
         repeat for i = 1, seconds == 0 and 1 or 5000 do x = x + i % 7 end until now() >= deadline
     end]])
+
+-- For how long burn() has been kept off the processor.
+local preempted = 0
+
+function shop.burn(name, seconds)
+    local began = shop.now() - shop.now(THREAD_CPU)
+    burn(name, seconds)
+    preempted = preempted + shop.now() - shop.now(THREAD_CPU) - began
+end
 
 -- within(name, fn, ...)
 shop.within = named('return function(fn, ...) local result = fn(...) return result end')
@@ -42,13 +52,15 @@ function shop.ask(question)
     return answer
 end
 
--- Runs the steps and prints how long each took.
+-- Runs the steps and prints how long each took, and then how much of it all was preemption.
 function shop.timed(...)
+    preempted = 0
     for _, step in ipairs({...}) do
         local began = shop.now()
         step()
         ngx.print(shop.now() - began, ' ')
     end
+    ngx.print(preempted)
 end
 
 -- A short life with every kind of switch. All its frames bear the name.

@@ -45,6 +45,7 @@ const CALLBACKS = namesIn(/(?<!^)(?:vm_call_in_signal\(|vm_call_on_tick\(|send_s
 const INDIRECT = new Map([
   ['dispatch', OBSERVERS.filter((name) => name !== CRASH_OBSERVER)],
   ['on_call_signal', CALLBACKS],
+  ['sample_labels_read', namesIn(/\.describe =\s+(\w+)/g)],
   // To the host's own handler.
   ['forward', []],
 ]);

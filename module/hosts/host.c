@@ -11,7 +11,8 @@ bool
 coroutine_has_yielded(const struct vm *vm, uintptr_t coroutine)
 {
 	/* The status follows the type and one more byte. */
-	return peek8(vm->mode, coroutine + vm->layout.shape.type + 2) == STATUS_YIELD;
+	return peek8(vm->mode, coroutine + vm->layout.shape.type + 2) ==
+	       STATUS_YIELD;
 }
 
 uint64_t

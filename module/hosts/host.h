@@ -77,9 +77,9 @@ struct host {
 	void (*describe)(const struct vm *vm, uintptr_t key,
 			 struct outermost outermost, struct host_facts *facts);
 	/**
-	 * NULL if tasks cannot be listed. The key of the next task, or 0 at the end. If the list changes under
-	 * the cursor, a task may come twice; one that was there throughout
-	 * comes.
+	 * NULL if tasks cannot be listed. The key of the next task, or 0 at the
+	 * end. If the list changes under the cursor, a task may come twice; one
+	 * that was there throughout comes.
 	 */
 	uintptr_t (*next_task)(const struct vm *vm, struct task_cursor *cursor);
 	/** False unless it is alive and parked: not running, dead or cached. */

@@ -187,7 +187,7 @@ records_next(const struct vm *vm, struct record_cursor *cursor,
 	struct nginx_list_part *part = &cursor->part;
 	if (part->count == 0)
 		peek_bytes(vm->mode, part, part->next, sizeof(*part));
-	if (part->count == 0 || cursor->count++ == RECORDS_MAX)
+	if (part->count == 0 || ++cursor->count > RECORDS_MAX)
 		return false;
 	*record = record_read(vm, part->items);
 	part->items += nginx_layout.record_size;

@@ -175,11 +175,7 @@ probe_host_data(lua_State *L, struct vm *vm, const char *setter)
 static const char *
 probe_extras(lua_State *L, struct vm *vm)
 {
-	enum {
-		GLOBAL_BYTES = 256,
-		WHITES = 3,
-		FIXED = 0x20
-	};
+	enum { GLOBAL_BYTES = 256, WHITES = 3, FIXED = 0x20 };
 	uint8_t before[GLOBAL_BYTES], after[GLOBAL_BYTES];
 	bool is_not_white[GLOBAL_BYTES] = {0};
 	for (int trial = 0; trial < 4; trial++) {

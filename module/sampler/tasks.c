@@ -19,10 +19,15 @@ tasks_next(const struct vm *vm, struct task_cursor *cursor)
 static void
 add_label_stamps(const struct label_table *table, struct task *task)
 {
-	const uintptr_t keys[] = {task->key, task->coroutine, task->connection | LABEL_OF_CONNECTION};
-	for (size_t i = 0; table != NULL && task->connection != 0 && i < lengthof(keys); i++) {
-		const struct coroutine_labels *labels = label_table_find(table, keys[i]);
-		task->version = hash_mix(task->version, labels != NULL ? labels->stamp : 0);
+	const uintptr_t keys[] = {task->key, task->coroutine,
+				  task->connection | LABEL_OF_CONNECTION};
+	for (size_t i = 0;
+	     table != NULL && task->connection != 0 && i < lengthof(keys);
+	     i++) {
+		const struct coroutine_labels *labels =
+			label_table_find(table, keys[i]);
+		task->version = hash_mix(task->version,
+					 labels != NULL ? labels->stamp : 0);
 	}
 }
 
@@ -37,10 +42,14 @@ tasks_look(const struct vm *vm, uintptr_t key, struct task *task)
 		add_label_stamps(table, task);
 		return true;
 	}
-	const struct coroutine_labels *labels = table != NULL ? label_table_find(table, key) : NULL;
-	if (labels == NULL || !vm_has_coroutine(vm, key) || !coroutine_has_yielded(vm, key))
+	const struct coroutine_labels *labels =
+		table != NULL ? label_table_find(table, key) : NULL;
+	if (labels == NULL || !vm_has_coroutine(vm, key) ||
+	    !coroutine_has_yielded(vm, key))
 		return false;
-	*task = (struct task){key, hash_mix(coroutine_version(vm, key), labels->stamp), .coroutine = key};
+	*task = (struct task){
+		key, hash_mix(coroutine_version(vm, key), labels->stamp),
+		.coroutine = key};
 	return true;
 }
 
@@ -52,9 +61,12 @@ has_stayed(const struct vm *vm, const struct task *task)
 }
 
 bool
-tasks_record(const struct vm *vm, const struct task *task, struct walker *walker, struct recorder *recorder, struct sample_facts *facts)
+tasks_record(const struct vm *vm, const struct task *task,
+	     struct walker *walker, struct recorder *recorder,
+	     struct sample_facts *facts)
 {
-	enum peek_mode mode = vm->mode == PEEK_BY_LOAD ? PEEK_BY_LOAD : peek_claim_copies();
+	enum peek_mode mode =
+		vm->mode == PEEK_BY_LOAD ? PEEK_BY_LOAD : peek_claim_copies();
 	recorder_clear(recorder);
 	walker_run_task(walker, mode, task);
 	/* Twice, since recording defines functions for good. */
@@ -65,6 +77,8 @@ tasks_record(const struct vm *vm, const struct task *task, struct walker *walker
 		recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);
 	}
 	peek_release_copies(mode);
-	*facts = (struct sample_facts){STATE_PARKED, .is_truncated = walker->stack.facts.is_truncated, .leaf = walker->stack.facts.leaf + 1};
+	*facts = (struct sample_facts){
+		STATE_PARKED, .is_truncated = walker->stack.facts.is_truncated,
+		.leaf = walker->stack.facts.leaf + 1};
 	return is_sound && has_stayed(vm, task);
 }

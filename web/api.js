@@ -11,6 +11,8 @@ export class Unreachable extends Error {}
 export class Unauthorized extends Error {}
 
 const TIMEOUT_MS = 30000;
+/** A file may take long to cross a tunnel. */
+const NO_TIMEOUT = {signal: null};
 const TOKEN_KEY = `ljprof token for ${location.pathname}`;
 
 /** @type {Promise<boolean> | undefined} */
@@ -68,11 +70,10 @@ async function request(url, init) {
   const credentials = await chooseCredentials();
   // A header is bytes, each written as one character.
   const bearer = token && String.fromCharCode(...new TextEncoder().encode(`Bearer ${token}`));
-  // A file may take long to cross a tunnel.
-  const signal = init?.body ? null : AbortSignal.timeout(TIMEOUT_MS);
   let response, body;
   try {
-    response = await fetch(url, {...init, credentials, signal, headers: bearer ? {Authorization: bearer} : {}});
+    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    response = await fetch(url, {signal, ...init, credentials, headers: bearer ? {Authorization: bearer} : {}});
     body = await response.arrayBuffer();
   } catch (cause) {
     throw new Unreachable('The server does not answer', {cause});
@@ -114,7 +115,7 @@ export function profileUrl(report, format) {
 export const getProfile = async (report) => JSON.parse(decode((await request(profileUrl(report, 'data'))).body));
 
 /** @type {(file: File) => Promise<Profile>} */
-export const open = (file) => getJson('open', {}, {method: 'POST', body: file});
+export const open = (file) => getJson('open', {}, {method: 'POST', body: file, ...NO_TIMEOUT});
 
 export const getStack = () => getText('stack');
 
@@ -122,12 +123,12 @@ export const getStack = () => getText('stack');
 export const act = (route, options) => getJson(route, options, {method: 'POST'});
 
 /**
- * For what a plain link cannot do: send the token.
+ * For what a plain link cannot do: send the token, and show a refusal.
  *
  * @param {string} url
  */
 export async function download(url) {
-  const {body, headers} = await request(url);
+  const {body, headers} = await request(url, NO_TIMEOUT);
   const link = document.createElement('a');
   link.href = URL.createObjectURL(new Blob([body]));
   link.download = /filename="(.*)"/.exec(headers.get('Content-Disposition') ?? '')?.[1] ?? '';

@@ -1,8 +1,11 @@
 // The inputs that choose what to see: the profile, its baseline, the search and the graph's switches.
 
-import {findEntry, latestReport, listEntries} from './library.js';
+import {isNamed} from './api.js';
+import {listEntries, lookAt} from './library.js';
 import {fillSelect, find, formatRange} from './text.js';
 import {parseRange, setView, view} from './view.js';
+
+/** @typedef {import('./library.js').Entry} Entry */
 
 /** @type {HTMLSelectElement} */
 const profiles = find('#profile');
@@ -10,41 +13,47 @@ const profiles = find('#profile');
 const baselines = find('#baseline');
 /** @type {HTMLInputElement} */
 const searchBox = find('#search');
-const SWITCHES = /** @type {const} */ (['order', 'shape', 'hideNative', 'startUp', 'group', 'measure']);
+const SWITCHES = /** @type {const} */ (['order', 'shape', 'hideNative', 'native', 'group', 'measure']);
 const switches = SWITCHES.map((key) =>
   ({key, input: /** @type {HTMLInputElement} */ (find(`#${key}`))}));
 
-/** @param {import('./library.js').Entry} entry */
+/** @param {Entry} entry */
 function describe({label, report}) {
   if (['file', 'history', 'heap'].includes(report.origin)) return label;
   return `${label} · ${new Date(report.started).toLocaleTimeString()}`;
 }
 
-export function showChoices() {
+/** @param {Entry} entry */
+const optionOf = (entry) => [entry.key, describe(entry)];
+
+/**
+ * @param {Entry | undefined} entry on screen
+ * @param {Entry | undefined} base
+ */
+export function showChoices(entry, base) {
   const entries = listEntries();
-  const options = entries.map((entry) => [entry.key, describe(entry)]);
-  find('#summary').hidden = entries.length === 0;
-  fillSelect(profiles, options, findEntry(view.id)?.key ?? '');
+  fillSelect(profiles, entries.filter(({report}) => !isNamed(report)).map(optionOf), entry?.key ?? '');
+  profiles.hidden = !entry || isNamed(entry.report);
   const baseRange = parseRange(view.baseRange);
-  const ranged = baseRange ? [['range', `${findEntry(view.base)?.label} · ${formatRange(baseRange)}`]] : [];
-  fillSelect(baselines, [['', 'nothing'], ...ranged, ...options], baseRange ? 'range' : view.base);
-  find('#measure').hidden = !findEntry(view.id)?.report.view;
-  find('#swap').hidden = view.base === '';
-  find('#pin').hidden = view.range === '' || (view.range === view.baseRange && view.base === profiles.value);
+  // The list has no entry for a range, nor for a baseline that is gone.
+  const other = base ? baseRange && `${base.label} · ${formatRange(baseRange)}` : view.base && 'a profile that is gone';
+  fillSelect(baselines, [['', 'nothing'], ...other ? [['other', other]] : [], ...entries.map(optionOf)],
+    other ? 'other' : base?.key ?? '');
+  find('#measure').hidden = !entry?.report.view;
+  find('#swap').hidden = !base;
+  find('#pin').hidden = view.range === '' || (view.range === view.baseRange && base === entry);
   if (searchBox.value !== view.search) searchBox.value = view.search;
   for (const {key, input} of switches) {
     if (input.type === 'checkbox') input.checked = view[key] !== '';
-    else input.value = view[key] || (key === 'measure' && findEntry(view.id)?.report.view) || '';
+    else input.value = view[key] || (key === 'measure' && entry?.report.view) || '';
   }
 }
 
-profiles.addEventListener('change', () => {
-  setView({id: profiles.value === `${latestReport()?.id}` ? '' : profiles.value, range: ''});
-});
+profiles.addEventListener('change', () => lookAt(profiles.value));
 baselines.addEventListener('change', () => setView({base: baselines.value, baseRange: ''}));
-find('#pin').addEventListener('click', () => setView({base: profiles.value, baseRange: view.range, range: ''}));
+find('#pin').addEventListener('click', () => setView({base: view.id, baseRange: view.range, range: ''}));
 find('#swap').addEventListener('click', () => {
-  setView({id: view.base, range: view.baseRange, base: profiles.value, baseRange: view.range});
+  setView({id: view.base, range: view.baseRange, base: view.id, baseRange: view.range});
 });
 searchBox.addEventListener('input', () => setView({search: searchBox.value}, {replace: view.search !== ''}));
 for (const {key, input} of switches) {
@@ -54,7 +63,7 @@ for (const {key, input} of switches) {
   });
 }
 addEventListener('keydown', (event) => {
-  if (document.querySelector('dialog[open]')) return;
+  if (document.querySelector('dialog[open]') || find('#profile-page').hidden) return;
   if (event.key === 'Escape') {
     // One step back at a time.
     const key = /** @type {const} */ (['search', 'zoom', 'labels', 'range']).find((choice) => view[choice] !== '');

@@ -1,9 +1,10 @@
-// What the user asks of the server: start, stop, the current stack, opening a file, and the token.
+// The header: which process this is, recording, the current stack and opening a file; and the token.
 
+import {attempt, dismissRefusal, isPending} from './actions.js';
 import * as api from './api.js';
-import {FILE_MIB_MAX, findEntry, latestReport, openFile} from './library.js';
-import {attempt, find, showText} from './text.js';
-import {setView, view} from './view.js';
+import {FILE_MIB_MAX, canRecord, isSavedPage, latestReport, lookAt, openFile} from './library.js';
+import {connection, refresh} from './polling.js';
+import {find, showText} from './text.js';
 
 /** @type {HTMLButtonElement} */
 const toggle = find('#toggle');
@@ -20,18 +21,23 @@ const token = find('#token input');
 /** @type {HTMLDialogElement} */
 const stackDialog = find('#stack');
 
-const ALWAYS_ON = ['history', 'heap'];
-
-/** @param {string} name */
-const isOn = (name) => Boolean(findEntry(name)?.report.running);
+/** @param {import('./profile.js').Report} report */
+function showProcess({hostname, pid, workers, running}) {
+  const who = workers && workers.length > 1 ? `${workers.length} workers` : `pid ${pid}`;
+  const process = pid > 0 ? `${hostname} · ${who}` : '';
+  find('#process').textContent = process;
+  document.title = `${running && canRecord() && connection.isAnswering ? '● ' : ''}ljprof ${process}`;
+}
 
 /** @param {import('./profile.js').Report} report the latest */
-export function showControls({running, ...report}) {
-  toggle.textContent = running ? 'Stop' : 'Start';
+function showRecorder({running, ...report}) {
+  const progress = (isPending('start') && 'Starting…') || (isPending('stop') && 'Stopping…');
+  toggle.textContent = progress || (running ? 'Stop' : 'Start');
   toggle.classList.toggle('stop', running);
   toggle.disabled = false;
+  // A disabled button would lose the keyboard's focus.
+  toggle.setAttribute('aria-disabled', `${Boolean(progress)}`);
   mode.disabled = clock.disabled = interval.disabled = running;
-  for (const name of ALWAYS_ON) find(`#${name}`).setAttribute('aria-pressed', `${isOn(name)}`);
   if (running) {
     mode.value = report.mode;
     clock.value = report.clock;
@@ -40,27 +46,33 @@ export function showControls({running, ...report}) {
 }
 
 /** @param {boolean} isNeeded */
-export function askForToken(isNeeded) {
+function askForToken(isNeeded) {
   const wasHidden = find('#token').hidden;
   find('#token').hidden = !isNeeded;
   showText('#token [role=alert]', isNeeded && api.getToken() ? 'The server refused that token.' : '');
   if (isNeeded && wasHidden) token.focus();
 }
 
-async function start() {
-  await api.act('start', {mode: mode.value, clock: clock.value, interval: interval.value.trim()});
-  setView({id: '', range: '', zoom: ''});
+export function showControls() {
+  askForToken(connection.needsToken);
+  const latest = latestReport();
+  if (!latest) return;
+  find('#control').hidden = find('#show-stack').hidden = !canRecord();
+  find('#open').hidden = isSavedPage;
+  showProcess(latest);
+  showRecorder(latest);
 }
 
 /**
- * One that is running is shown first, so that a stray click stops nothing.
+ * Then shows that profile, whatever was on screen.
  *
- * @param {string} name
+ * @param {'start' | 'stop'} verb
  */
-async function switchAlwaysOn(name) {
-  if (!isOn(name)) await api.act(`${name}/start`, name === 'history' ? {clock: clock.value} : {});
-  else if (findEntry(view.id)?.key === name && confirm(`Stop sampling the ${name}?`)) await api.act(`${name}/stop`);
-  if (view.id !== name) setView({id: name, range: '', zoom: ''});
+async function record(verb) {
+  const options = {mode: mode.value, clock: clock.value, interval: interval.value.trim()};
+  const {id} = await api.act(verb, verb === 'start' ? options : {});
+  await refresh();
+  lookAt(`${id}`);
 }
 
 async function showStack() {
@@ -76,29 +88,21 @@ async function showStack() {
 
 /** @param {File | undefined} file */
 function open(file) {
-  if (file) attempt(`open ${file.name}`, async () => setView({id: await openFile(file), range: '', zoom: ''}));
+  if (file) attempt(`open ${file.name}`, async () => lookAt(await openFile(file)));
 }
 
-/** @param {() => void} refresh called when the server has news */
-export function connectControls(refresh) {
-  find('#control').addEventListener('submit', async (event) => {
-    event.preventDefault();
-    await (latestReport()?.running ? attempt('stop', () => api.act('stop')) : attempt('start', start));
-    refresh();
-  });
-  for (const name of ALWAYS_ON) {
-    find(`#${name}`).addEventListener('click', async () => {
-      await attempt(`switch the ${name}`, () => switchAlwaysOn(name));
-      refresh();
-    });
-  }
-  find('#token').addEventListener('submit', (event) => {
-    event.preventDefault();
-    api.setToken(token.value.trim());
-    token.value = '';
-    refresh();
-  });
-}
+find('#control').addEventListener('submit', (event) => {
+  event.preventDefault();
+  const verb = latestReport()?.running ? 'stop' : 'start';
+  if (!isPending('start') && !isPending('stop')) attempt(verb, () => record(verb));
+});
+find('#control').addEventListener('input', dismissRefusal);
+find('#token').addEventListener('submit', (event) => {
+  event.preventDefault();
+  api.setToken(token.value.trim());
+  token.value = '';
+  refresh();
+});
 
 for (const button of ['#show-stack', '#stack-again']) {
   find(button).addEventListener('click', () => attempt('get the stack', showStack));

@@ -2,7 +2,7 @@
 
 import {breakDown} from './functions.js';
 import {createFunctionCell, createShareCell} from './table.js';
-import {create, createName, find, refill} from './text.js';
+import {create, createName, createPlace, find, formatShare, refill} from './text.js';
 
 /** @typedef {import('./stacks.js').Stacks} Stacks */
 
@@ -30,18 +30,22 @@ function showHeaviest(selector, stacks, entries, createCell) {
  * @param {Stacks} stacks
  * @param {import('./functions.js').Sums} sums
  * @param {number} id
+ * @param {string} absence why it has no samples on screen, if so
  */
-export function showDetails(stacks, {self, total}, id) {
+export function showDetails(stacks, {self, total, baseTotal}, id, absence) {
   const {frames: {line: lineOf}, line_texts: texts, strings, has_changed_source: hasChanged} = stacks.profile;
   const {callers, callees, frames} = breakDown(stacks, id);
   find('#details h2').replaceChildren(createName(stacks.names[id]));
-  find('#amounts').textContent = stacks.formatAmounts(total[id], self[id]);
+  const before = baseTotal[id] > 0 ? ` Its total there is ${formatShare(baseTotal[id], stacks.baseTotal[0])}.` : '';
+  find('#amounts').textContent = absence ? absence + before : stacks.formatAmounts(total[id], self[id]);
   const lines = frames.filter((frame) => lineOf[frame.id] > 0);
   showHeaviest('#lines', stacks, lines, (frame) => {
     const text = strings[texts?.[frame] ?? 0].trim();
     const place = `${stacks.files[id]}:${lineOf[frame]}`;
-    const label = create('span', 'muted', text ? `${lineOf[frame]}  ` : place);
-    return Object.assign(create('td', 'source', create('code', '', label, text)), {title: `${place} ${text}`});
+    const content = text
+      ? create('code', 'source', create('span', 'muted', `${lineOf[frame]}  `), text)
+      : create('code', 'fitted', ...createPlace(place));
+    return Object.assign(create('td', '', content), {title: `${place} ${text}`});
   });
   find('#no-source').hidden = Boolean(texts) || stacks.kinds[id] !== 'lua' || stacks.profile.report.origin === 'file';
   find('#changed-source').hidden = !hasChanged;

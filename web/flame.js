@@ -1,7 +1,7 @@
 // Draws a call tree, and says what is where. The canvas covers only the rows scrolled into sight.
 
 import {colour, paintBoxes, prepare} from './paint.js';
-import {formatChange} from './text.js';
+import {formatChange, shortName} from './text.js';
 
 /** @typedef {import('./tree.js').CallNode} CallNode */
 /** @typedef {import('./paint.js').Rectangle} Rectangle */
@@ -28,11 +28,7 @@ function fitLabel({name, kind}, length) {
   if (name.length <= length) return name;
   const place = kind === 'lua' ? name.indexOf(' (') : -1;
   const bare = place < 0 ? name : name.slice(0, place);
-  const slash = name.lastIndexOf('/');
-  if (place >= 0 && slash > place) {
-    const short = `${bare} (${name.slice(slash + 1)}`;
-    if (short.length <= length) return short;
-  }
+  if (place >= 0 && shortName(name).length <= length) return shortName(name);
   return bare.length <= length ? bare : `${bare.slice(0, length - 1)}…`;
 }
 
@@ -61,8 +57,9 @@ function layOut(focus, width) {
   }
 }
 
-/** @param {CallNode} node */
-const changeOf = (node) => node.stacks.change(node.total, node.baseTotal);
+/** @param {CallNode} node a change within chance counts as none */
+const changeOf = ({stacks, total, baseTotal}) =>
+  (stacks.isRealChange(baseTotal, total) ? stacks.change(total, baseTotal) : 0);
 
 /**
  * @param {CallNode} node
@@ -192,7 +189,7 @@ export class FlameGraph {
  * @param {number} length in characters
  */
 function labelOf(node, length) {
-  const change = node.stacks.hasBaseline ? changeOf(node) : 0;
+  const change = changeOf(node);
   const prefix = Math.abs(change) >= CHANGE_STEPS[0] ? formatChange(change) : '';
   if (prefix === '') return fitLabel(node, length);
   const rest = length - prefix.length - 1;

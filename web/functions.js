@@ -75,13 +75,13 @@ export function heaviestPath(stacks, id) {
 
 /**
  * @param {Stacks} stacks
- * @param {RegExp} pattern
+ * @param {(name: string) => boolean} isMatch
  * @returns {Found} the weight is that of the samples with a match anywhere in their stack
  */
-export function search(stacks, pattern) {
+export function search(stacks, isMatch) {
   const {count, names, caller, function: functionOf, total} = stacks;
   const matches = new Uint8Array(names.length);
-  for (let id = 1; id < names.length; id++) matches[id] = Number(pattern.test(names[id]));
+  for (let id = 1; id < names.length; id++) matches[id] = Number(isMatch(names[id]));
   const isCounted = new Uint8Array(count);
   let weight = 0;
   for (let stack = 1; stack < count; stack++) {

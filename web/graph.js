@@ -6,9 +6,12 @@ import {KINDS} from './profile.js';
 import {remember} from './remember.js';
 import {create, find, formatShare} from './text.js';
 import {hideTooltip, showTooltip} from './tooltip.js';
-import {setView, view} from './view.js';
+import {describeLabels, setView, view} from './view.js';
 
 /** @typedef {import('./tree.js').CallNode} CallNode */
+
+/** Leaves room on the line for the function's name. */
+const LABELS_LENGTH_MAX = 32;
 
 /** @type {HTMLCanvasElement} */
 const canvas = find('#flame canvas');
@@ -77,15 +80,27 @@ function handleKey(event) {
  */
 function createLegend(isComparing, isSearching, isWall) {
   if (isSearching) return [createKey('match', 'Matches'), createKey('same', 'Does not match')];
-  const kinds = Object.entries(KINDS).filter(([kind]) => isWall || kind !== 'blocked');
+  const kinds = Object.entries(KINDS).filter(([kind]) => isWall || (kind !== 'blocked' && kind !== 'idle'));
   if (!isComparing) return kinds.map(([kind, label]) => createKey(kind, label));
   const shades = ['less3', 'less2', 'less1', 'same', 'more1', 'more2', 'more3'].map(createSwatch);
-  return [create('li', 'scale', '− Smaller', create('span', '', ...shades), '+ Larger share than in the baseline')];
+  return [create('li', 'scale', '− Smaller', create('span', '', ...shades), '+ Larger share than in the baseline'),
+    createKey('same', '≈ Within chance')];
 }
 
 /** @type {(...choices: Parameters<typeof createLegend>) => void} */
 const showLegend = remember(
   (...choices) => find('#legend').replaceChildren(...createLegend(...choices)), () => [screenKey()]);
+
+/** What the root stands for. */
+function describeWhole() {
+  const labels = describeLabels();
+  if (labels === '') return view.range ? 'the range' : 'the profile';
+  const fitted = labels.length > LABELS_LENGTH_MAX ? `${labels.slice(0, LABELS_LENGTH_MAX - 1)}…` : labels;
+  return view.range ? `${fitted} in the range` : fitted;
+}
+
+/** The tooltip describes a frame as it was, so any choice ends it. */
+const hideStaleTooltip = remember(hideTooltip, () => Object.values(view));
 
 /**
  * @param {CallNode} root
@@ -93,10 +108,11 @@ const showLegend = remember(
  */
 export function showGraph(root, matches) {
   focus = root.follow(view.zoom);
+  hideStaleTooltip();
   find('#reset').hidden = focus === root;
   find('#focus').textContent = focus === root
     ? 'Click a frame to zoom in.'
-    : `${formatShare(focus.total, root.total)} of the ${view.range ? 'range' : 'profile'} is in ${focus.name}`;
+    : `${formatShare(focus.total, root.total)} of ${describeWhole()} is in ${focus.name}`;
   showLegend(root.stacks.hasBaseline, Boolean(matches), root.stacks.profile.report.clock === 'wall');
   flame.show({root, focus, rootBelow: view.shape === 'flame', matches});
   moveCursor(cursor && root.follow(cursor.address));

@@ -4,6 +4,9 @@ import {labelValues} from './profile.js';
 
 /** @typedef {import('./profile.js').Profile} Profile */
 
+/** Of `enum function_kind`. */
+const MARKER_KIND = 3;
+
 /**
  * The profile with a frame for each value of a label under its stacks, which are copied as needed.
  *
@@ -22,7 +25,7 @@ export function groupByLabel(profile, key) {
   /** @param {string} value */
   const addGroup = (value) => {
     functions.file.push(0);
-    functions.kind.push(-1);
+    functions.kind.push(MARKER_KIND);
     frames.line.push(0);
     const name = strings.push(value ? `${key}: ${value}` : `[no ${key}]`) - 1;
     const copies = new Map([[0, push(0, frames.function.push(functions.name.push(name) - 1) - 1)]]);

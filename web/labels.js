@@ -1,6 +1,6 @@
 // The values of a label with their shares, such as each worker's. A click keeps only that value.
 
-import {labelValues, matchLabels, timeOrigin, weightsOf} from './profile.js';
+import {labelValues, selectSamples, weightsOf} from './profile.js';
 import {create, fillSelect, find, formatShare, refill} from './text.js';
 import {parseRange, setView, view, wantedLabels} from './view.js';
 
@@ -30,12 +30,12 @@ export function listKeys({labels, strings}) {
  */
 function weighValues(profile, key) {
   const values = labelValues(profile, key);
-  const isWanted = matchLabels(profile, wantedLabels().filter((label) => !label.startsWith(`${key}:`)));
-  const [from, to] = (parseRange(view.range) ?? [0, Infinity]).map((time) => time - timeOrigin(profile));
-  const {labels, time_ms: times} = profile.samples;
+  const others = wantedLabels().filter((label) => !label.startsWith(`${key}:`));
+  const isWanted = selectSamples(profile, parseRange(view.range), others);
+  const {labels} = profile.samples;
   const sums = new Map();
   weightsOf(profile, view.measure).forEach((weight, sample) => {
-    if (weight === 0 || !isWanted[labels[sample]] || times[sample] < from || times[sample] >= to) return;
+    if (weight === 0 || !isWanted(sample)) return;
     sums.set(values[labels[sample]], (sums.get(values[labels[sample]]) ?? 0) + weight);
   });
   return [...sums].sort((a, b) => b[1] - a[1]);
@@ -43,10 +43,12 @@ function weighValues(profile, key) {
 
 /**
  * @param {string} label
- * @param {...(string | Node)} content
+ * @param {string} text
+ * @param {...Node} share
  */
-function createChip(label, ...content) {
-  const chip = Object.assign(create('button', 'chip', ...content), {value: label, title: label});
+function createChip(label, text, ...share) {
+  const chip = create('button', 'chip', create('span', '', text), ...share);
+  chip.value = chip.title = label;
   const isOn = wantedLabels().includes(label);
   chip.setAttribute('aria-pressed', `${isOn}`);
   chip.addEventListener('click', () => {
@@ -62,7 +64,6 @@ function createChip(label, ...content) {
  * @param {string} key
  */
 export function showLabels(profile, keys, key) {
-  find('#labels').hidden = keys.length === 0 && view.labels === '';
   fillSelect(keySelect, keys.map((each) => [each, each]), key);
   const weighed = key ? weighValues(profile, key) : [];
   const total = weighed.reduce((sum, [, weight]) => sum + weight, 0);

@@ -1,13 +1,15 @@
 // The profiles at hand: those that the server keeps, opened files, or the one inside a saved page.
 
 import * as api from './api.js';
+import {amendView, openView, view} from './view.js';
 
 /** @typedef {import('./profile.js').Report} Report */
 /** @typedef {import('./profile.js').Profile} Profile */
 
 /**
  * @typedef {object} Entry
- * @property {string} key for the URL
+ * @property {string} key a number or a name, which another profile has after a restart
+ * @property {string} address `key~stamp`, which no other profile has
  * @property {string} label
  * @property {Report} report
  * @property {Profile} [profile]
@@ -33,19 +35,35 @@ let kept = [];
 const files = [];
 /** @type {Report | null} */
 let latest = null;
+let lost = '';
+/** @type {Map<string, string>} the later address of a group's profile, whose start moves as workers are replaced */
+const moved = new Map();
 let restUntil = 0;
 
 /** @type {Record<string, string>} */
 const TITLES = {history: 'History', heap: 'Lua heap', scrape: 'Scrape'};
 
 /**
+ * @param {string} key
+ * @param {unknown[]} facts that tell this profile from others with that key
+ */
+function addressOf(key, facts) {
+  const hash = [...facts.join()].reduce((sum, letter) => Math.imul(sum ^ letter.charCodeAt(0), 16777619), 1);
+  return `${key}~${(hash >>> 0).toString(36)}`;
+}
+
+/**
  * @param {Report} report
  * @returns {Entry}
  */
 function entryOf(report) {
-  const title = TITLES[report.origin] ?? 'Profile';
-  if (api.isNamed(report)) return {key: report.origin, label: title, report};
-  return {key: `${report.id}`, label: report.name ?? (report.id > 0 ? `${title} ${report.id}` : title), report};
+  const {id, origin, pid, name, started, samples} = report;
+  const title = TITLES[origin] ?? 'Profile';
+  const key = api.isNamed(report) ? origin : `${id}`;
+  // Any worker may answer for a group, and the history's start moves.
+  const facts = [latest?.workers ? '' : [pid, id], origin === 'history' || started, origin === 'file' && samples];
+  const label = api.isNamed(report) ? title : name ?? (id > 0 ? `${title} ${id}` : title);
+  return {key, address: addressOf(key, facts), label, report};
 }
 
 if (embedded) {
@@ -58,66 +76,92 @@ if (embedded) {
 /** Of the latest manual profile; null until the server has answered. */
 export const latestReport = () => latest;
 
+/** Not so for a saved page, nor for `ljprof view`, which has nothing worth profiling. */
+export const canRecord = () => !isSavedPage && latest?.origin !== 'file';
+
+/** The address of a profile that was running when its process ended, if any. */
+export const lostRecording = () => lost;
+
 /** Newest first. */
 export const listEntries = () => [...kept, ...files].reverse();
 
+/** @param {string} id an address or a key */
+export const keyOf = (id) => id.split('~')[0];
+
 /**
- * @param {Entry[]} entries
- * @param {Report | null} report the latest
- * @param {string} key none means the latest profile, or else the history or the heap
+ * @param {string} id an address or a key. `latest` is the latest manual profile, or else a scrape or a file.
+ *     None is that manual profile, or else the history or the heap
+ * @returns {Entry | undefined}
  */
-function choose(entries, report, key) {
-  const keys = key ? [key] : [`${report?.id}`, 'history', 'heap'];
-  return keys.map((wanted) => entries.find((entry) => entry.key === wanted)).find(Boolean);
+export function findEntry(id) {
+  const entries = listEntries();
+  if (id === '') return findEntry(`${latest?.id}`) ?? findEntry('history') ?? findEntry('heap');
+  if (id === 'latest') return findEntry(`${latest?.id}`) ?? entries.find(({report}) => !api.isNamed(report));
+  return entries.find(({key, address}) => key === id || address === (moved.get(id) ?? id));
 }
 
-/** @param {string} key */
-export const findEntry = (key) => choose(listEntries(), latest, key);
+export const findBaseline = () => (view.base === '' ? undefined : findEntry(view.base));
+
+/** Makes the URL name the very profiles that are on screen, so that it never opens others. */
+export function pinView() {
+  if (view.view === '') amendView({id: findEntry(view.id)?.address ?? view.id});
+  amendView({base: findBaseline()?.address ?? view.base});
+}
+
+/** @param {string} id is opened, unless it is on screen already */
+export function lookAt(id) {
+  const address = findEntry(id)?.address ?? id;
+  if (address !== view.id || view.view !== '') openView({id: address});
+}
 
 /** @param {Report} report */
 export const hasStacks = (report) => report.mode !== 'D' && report.samples > 0;
 
-/** @param {Report} report which run of which process it is; the history's start moves */
-const identity = (report) => [report.pid, report.origin === 'history' || report.started, report.id].join();
+/** Asks the server what it keeps. */
+export async function listProfiles() {
+  const [report, reports] = await Promise.all([api.getReport(), api.getList()]);
+  const [former, newest] = [kept, findEntry('')];
+  const recording = latest?.running ? newest : undefined;
+  latest = report;
+  // The two answers may be a moment apart, and the latest profile must be in the list.
+  const others = reports.filter((other) => other.id !== report.id || api.isNamed(other));
+  kept = [...others, ...report.id === 0 ? [] : [report]].sort((a, b) => a.id - b.id).map(entryOf);
+  for (const entry of kept) {
+    const before = former.find(({key}) => key === entry.key);
+    if (before?.address === entry.address) Object.assign(entry, {profile: before.profile, state: before.state});
+    else if (report.workers && before?.report.running && entry.report.running) moved.set(before.address, entry.address);
+  }
+  if (recording && !findEntry(recording.address)) lost = recording.address;
+  // Whoever watches the newest profile gets the next one too, unless they are studying a part of it.
+  const isWatched = view.id === newest?.address && !(view.range || view.base || view.zoom || view.labels);
+  if (isWatched && findEntry(view.id)) lookAt('');
+}
 
 /**
- * Gives the entry the profile at hand, if that is recent enough.
+ * Gives the entry a recent enough profile.
  *
  * @param {Entry} entry
  */
 async function fetchProfile(entry) {
-  const {report} = entry;
-  const known = kept.find((other) => other.profile && identity(other.report) === identity(report));
+  const {report, profile: known} = entry;
   const began = performance.now();
   const state = [report.samples, report.running].join();
   // Live memory changes without new samples.
-  const isSame = known?.state === state && !(report.view && report.running);
-  if (known && (isSame || (report.running && began < restUntil))) {
-    Object.assign(entry, {profile: known.profile, state: known.state});
-    return;
-  }
+  const isSame = entry.state === state && !(report.view && report.running);
+  if (known && (isSame || (report.running && began < restUntil))) return;
   Object.assign(entry, {profile: await api.getProfile(report), state});
   // The first answer is slow only because the host reads its symbols.
   const rest = known ? (performance.now() - began) * REST_PER_WORK : 0;
   restUntil = began + Math.max(rest, report.origin === 'history' ? report.duration * HISTORY_REST_MS_PER_SECOND : 0);
 }
 
-/**
- * Asks the server what it keeps, and fetches the wanted profiles if they have changed. Others are
- * forgotten, as each may be large.
- *
- * @param {string[]} wanted keys
- */
-export async function synchronise(wanted) {
-  const [report, reports] = await Promise.all([api.getReport(), api.getList()]);
-  // The two answers may be a moment apart, and the latest profile must be in the list.
-  const others = reports.filter((other) => other.id !== report.id || api.isNamed(other));
-  const entries = [...others, ...report.id === 0 ? [] : [report]].sort((a, b) => a.id - b.id).map(entryOf);
-  for (const entry of new Set(wanted.map((key) => choose(entries, report, key)))) {
-    if (entry && hasStacks(entry.report)) await fetchProfile(entry);
+/** Fetches the view's profiles if they have changed. Others are forgotten, as each may be large. */
+export async function loadProfiles() {
+  const wanted = [findEntry(view.id), findBaseline()];
+  for (const entry of kept) {
+    if (!wanted.includes(entry)) entry.profile = undefined;
+    else if (hasStacks(entry.report)) await fetchProfile(entry);
   }
-  latest = report;
-  kept = entries;
 }
 
 /**
@@ -129,6 +173,7 @@ export async function openFile(file) {
   if (file.size > FILE_MIB_MAX * 2 ** 20) throw new Error(`it is larger than ${FILE_MIB_MAX} MiB`);
   const profile = await api.open(file);
   const key = `file${files.length + 1}`;
-  files.push({key, label: file.name, report: profile.report, profile});
+  const address = addressOf(key, [file.name, file.size, profile.report.samples]);
+  files.push({key, address, label: file.name, report: profile.report, profile});
   return key;
 }

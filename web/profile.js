@@ -13,6 +13,8 @@
  * @property {number} interval milliseconds; of memory, `every` is there instead
  * @property {number} [every] bytes
  * @property {'live' | 'allocated'} [view] of memory
+ * @property {string} [type] of another tool's values, which the counts then are
+ * @property {string} [unit] of those; with a unit of time, `interval` is its length
  * @property {unknown[]} [workers]
  * @property {string} started
  * @property {number} duration seconds
@@ -20,6 +22,8 @@
  * @property {number} samples
  * @property {string[]} warnings
  * @property {Record<string, number>} vmstate
+ * @property {number} blocked samples, which are in none of the VM's states
+ * @property {number} idle
  * @property {Record<string, string>} [downloads] by format
  */
 
@@ -50,6 +54,7 @@ export const KINDS = {
   gc: 'GC',
   jit: 'JIT compiler',
   blocked: 'Blocked',
+  idle: 'Idle',
   other: 'Other',
 };
 
@@ -65,6 +70,7 @@ const MARKER_KINDS = new Map([
   ['[JIT compiler]', 'jit'],
   ['[trace exit]', 'jit'],
   ['[blocked]', 'blocked'],
+  ['[idle]', 'idle'],
 ]);
 
 /**
@@ -85,20 +91,6 @@ export function functionKind(profile, id) {
     ?? MARKER_KINDS.get(functionName(profile, id))
     ?? 'other';
 }
-
-/** In the order of `enum vm_state`. */
-export const STATES = ['INTERP', 'LFUNC', 'FFUNC', 'CFUNC', 'GC', 'EXIT', 'RECORD', 'OPT', 'ASM', 'TRACE'];
-
-/** @type {{label: string, kind: Kind, states: string[]}[]} */
-export const STATE_GROUPS = [
-  {label: 'Interpreted', kind: 'lua', states: ['LFUNC']},
-  {label: 'Compiled', kind: 'compiled', states: ['TRACE']},
-  {label: 'Built-in', kind: 'builtin', states: ['FFUNC']},
-  {label: 'C function', kind: 'native', states: ['CFUNC']},
-  {label: 'GC', kind: 'gc', states: ['GC']},
-  {label: 'JIT compiler and exits', kind: 'jit', states: ['RECORD', 'OPT', 'ASM', 'EXIT']},
-  {label: 'Entering or outside Lua', kind: 'other', states: ['INTERP']},
-];
 
 /**
  * A file may hold counts and nothing about time.
@@ -141,10 +133,34 @@ export function labelValues({labels, strings}, key) {
  * @param {string[]} wanted each `key:value`
  * @returns {boolean[]} by set of labels
  */
-export function matchLabels(profile, wanted) {
+function matchLabels(profile, wanted) {
   const tests = wanted.map((label) => {
     const key = label.split(':')[0];
     return labelValues(profile, key).map((value) => `${key}:${value}` === label);
   });
   return profile.labels.key.map((_, set) => tests.every((test) => test[set]));
+}
+
+/**
+ * @param {Profile} profile
+ * @param {import('./view.js').Span | null} range
+ * @param {string[]} labels each `key:value`
+ * @returns {(sample: number) => boolean}
+ */
+export function selectSamples(profile, range, labels) {
+  const [from, to] = (range ?? [0, Infinity]).map((time) => time - timeOrigin(profile));
+  const isWanted = matchLabels(profile, labels);
+  const {time_ms: times, labels: sets} = profile.samples;
+  return (sample) => times[sample] >= from && times[sample] < to && isWanted[sets[sample]];
+}
+
+/**
+ * A block that is alive weighs a whole sample. Less than `liveMin` is thus only the estimate for blocks
+ * that the collector has yet to see, which comes and goes with its cycle.
+ *
+ * @param {Profile} profile of memory
+ */
+export function weighMemory(profile) {
+  const [live, allocated] = ['live', 'allocated'].map((measure) => weightsOf(profile, measure).reduce((a, b) => a + b));
+  return {live, allocated, liveMin: (profile.report.every ?? 0) / 2};
 }

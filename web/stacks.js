@@ -1,7 +1,10 @@
 // The stacks that the page analyses: a range of a profile and of its baseline, less the hidden frames.
 
-import {STATES, functionKind, functionName, knowsTime, matchLabels, timeOrigin, weightsOf} from './profile.js';
-import {formatBytes, formatSamples, formatShare, formatTime} from './text.js';
+import {NO_LUA_CALLER, ROLE, applicationRoles} from './application.js';
+import {chanceTest, countSamples, matchFunctions} from './matching.js';
+import {functionKind, functionName, knowsTime, selectSamples, weightsOf} from './profile.js';
+import {STATES} from './states.js';
+import {formatBytes, formatForeign, formatSamples, formatShare, formatTime} from './text.js';
 
 /** @typedef {import('./profile.js').Profile} Profile */
 /** @typedef {import('./profile.js').Kind} Kind */
@@ -10,7 +13,7 @@ import {formatBytes, formatSamples, formatShare, formatTime} from './text.js';
 /**
  * @typedef {object} Filter
  * @property {boolean} hideNative
- * @property {boolean} showStartUp
+ * @property {boolean} showsAll every frame, in place of the application's
  * @property {string[]} labels each `key:value`
  * @property {boolean} isGrouped each outermost frame stands for a value of a label
  * @property {string} measure of memory
@@ -20,7 +23,7 @@ const TRACE = STATES.indexOf('TRACE');
 
 /**
  * Stack 0 is the root, and a caller has a lower id than its callees. The two profiles share
- * functions by name, but no stack. Weights count sampling intervals, or bytes.
+ * the functions that match, but no stack. Weights count sampling intervals, or bytes.
  */
 export class Stacks {
   /** By function. */
@@ -44,7 +47,6 @@ export class Stacks {
       return sum + callers.length + callers.filter((caller) => caller === 0).length;
     }, 1);
     this.profile = part.profile;
-    this.hasBaseline = baseline !== null;
     this.caller = new Uint32Array(size);
     this.function = new Uint32Array(size);
     /** The frame in the stack's own profile. */
@@ -54,11 +56,20 @@ export class Stacks {
     this.self = new Float64Array(size);
     this.selfCompiled = new Float64Array(size);
     this.baseSelf = new Float64Array(size);
-    this.#add(part, filter, this.self, this.selfCompiled);
-    if (baseline) this.#add(baseline, filter, this.baseSelf, null);
+    const ids = this.#addFunctions(part.profile);
+    this.#add(part, ids, filter, this.self, this.selfCompiled);
+    if (baseline) {
+      const baseIds = baseline.profile === part.profile ? ids : this.#addBaseFunctions(baseline.profile, ids);
+      this.#add(baseline, baseIds, filter, this.baseSelf, null);
+    }
     this.total = this.#accumulate(this.self);
     this.compiled = this.#accumulate(this.selfCompiled);
     this.baseTotal = this.#accumulate(this.baseSelf);
+    this.hasBaseline = this.baseTotal[0] > 0;
+    /** Whether a weight of the baseline and one of the profile differ in share beyond chance. */
+    this.isRealChange = baseline && this.hasBaseline ? this.#testChance(baseline.profile) : () => false;
+    /** Folded text that has no `[compiled]` may just not tell. */
+    this.knowsCompiled = part.profile.report.origin !== 'file' || part.profile.samples.state.includes(TRACE);
   }
 
   /**
@@ -74,6 +85,7 @@ export class Stacks {
   /** @param {number} weight */
   formatWeight(weight) {
     const {report} = this.profile;
+    if (report.type) return formatForeign(weight, report);
     if (report.view) return formatBytes(weight);
     return knowsTime(report) ? formatTime(weight * report.interval) : formatSamples(weight);
   }
@@ -110,6 +122,42 @@ export class Stacks {
   }
 
   /**
+   * @param {Profile} profile
+   * @returns {number[]} by its functions, ours
+   */
+  #addFunctions(profile) {
+    const {strings, functions} = profile;
+    return functions.name.map((_, id) => id &&
+      this.#intern(functionName(profile, id), functionKind(profile, id), strings[functions.file[id]]));
+  }
+
+  /**
+   * @param {Profile} base
+   * @param {number[]} ids of the profile's functions
+   */
+  #addBaseFunctions(base, ids) {
+    const shown = new Set(this.names);
+    return Array.from(matchFunctions(base, this.profile), (match, id) => {
+      if (id === 0 || match !== 0) return ids[match];
+      const [name, kind] = [functionName(base, id), functionKind(base, id)];
+      const isTaken = kind === 'lua' && shown.has(name);
+      return this.#intern(isTaken ? `former ${name}` : name, kind, base.strings[base.functions.file[id]]);
+    });
+  }
+
+  /** @param {Profile} base */
+  #testChance(base) {
+    const [before, after] = [this.baseSelf, this.self].map((self) => {
+      const sums = new Float64Array(this.names.length);
+      for (let stack = 1; stack < this.count; stack++) sums[this.function[stack]] += self[stack];
+      return sums;
+    });
+    /** @type {(profile: Profile, weight: number) => {weight: number, samples: number}} */
+    const whole = (profile, weight) => ({weight, samples: countSamples(profile, weight)});
+    return chanceTest(before, after, whole(base, this.baseTotal[0]), whole(this.profile, this.total[0]));
+  }
+
+  /**
    * @param {number} caller
    * @param {number} callee a function
    * @param {number} frame
@@ -126,43 +174,39 @@ export class Stacks {
 
   /**
    * @param {Part} part
+   * @param {number[]} ids of its functions
    * @param {Filter} filter
    * @param {Float64Array} self
    * @param {Float64Array | null} selfCompiled
    */
-  #add({profile, range}, filter, self, selfCompiled) {
-    const {shown, isCompiled} = this.#addStacks(profile, filter);
-    const {samples, memory} = profile;
-    const [from, to] = (range ?? [0, Infinity]).map((time) => time - timeOrigin(profile));
+  #add({profile, range}, ids, filter, self, selfCompiled) {
+    const shown = this.#addStacks(profile, ids, filter);
+    const {samples} = profile;
     const weights = weightsOf(profile, filter.measure);
-    const isWanted = matchLabels(profile, filter.labels);
+    const isWanted = selectSamples(profile, range, filter.labels);
     for (let sample = 1; sample < samples.stack.length; sample++) {
-      const time = samples.time_ms[sample];
-      if (time < from || time >= to || !isWanted[samples.labels[sample]]) continue;
-      const stack = samples.stack[sample];
-      self[shown[stack]] += weights[sample];
-      // A stack that allocates has no frame for the state.
-      if (selfCompiled && (memory ? samples.state[sample] === TRACE : isCompiled[stack])) {
-        selfCompiled[shown[stack]] += weights[sample];
-      }
+      if (!isWanted(sample)) continue;
+      const stack = shown[samples.stack[sample]];
+      self[stack] += weights[sample];
+      if (selfCompiled && samples.state[sample] === TRACE) selfCompiled[stack] += weights[sample];
     }
   }
 
   /**
    * @param {Profile} profile
+   * @param {number[]} ids of its functions
    * @param {Filter} filter
-   * @returns by the profile's stack, the one that shows it and whether it is in compiled code
+   * @returns {Uint32Array} by the profile's stack, the one that shows it
    */
-  #addStacks(profile, {hideNative, showStartUp, isGrouped}) {
-    const {strings, functions, frames, stacks} = profile;
-    const ids = functions.name.map((_, id) => id &&
-      this.#intern(functionName(profile, id), functionKind(profile, id), strings[functions.file[id]]));
-    const movesLua = hideNative || (!showStartUp && profile.report.mode === 'C' && this.kinds.includes('lua'));
+  #addStacks(profile, ids, {hideNative, showsAll, isGrouped}) {
+    const {frames, stacks, report} = profile;
+    // An innermost frame alone has no caller to count for.
+    const keepsAll = !hideNative && (showsAll || (report.mode === 'L' && report.origin !== 'file'));
+    const roles = keepsAll ? null : applicationRoles(profile, isGrouped);
     /** @param {number} root */
-    const nativeRoot = (root) => (movesLua ? this.#push(root, this.#intern('[no Lua caller]', 'other', ''), 0) : root);
+    const nativeRoot = (root) => (roles ? this.#push(root, this.#intern(NO_LUA_CALLER, 'other', ''), 0) : root);
     const size = stacks.caller.length;
     const [shown, roots] = [new Uint32Array(size), new Uint32Array(size)];
-    const [hasLua, isCompiled] = [new Uint8Array(size), new Uint8Array(size)];
     shown[0] = nativeRoot(0);
     for (let stack = 1; stack < size; stack++) {
       const caller = stacks.caller[stack];
@@ -174,15 +218,14 @@ export class Stacks {
         continue;
       }
       roots[stack] = roots[caller];
-      hasLua[stack] = hasLua[caller] | Number(kind !== 'native' && kind !== 'blocked');
-      isCompiled[stack] = kind === 'native' ? isCompiled[caller] : Number(kind === 'compiled');
-      const parent = movesLua && hasLua[stack] > hasLua[caller] ? roots[stack] : shown[caller];
+      const role = roles ? roles[stack] : ROLE.kept;
       // Compiled code is the function's own time, not a callee's.
-      const isFolded = (kind === 'compiled' && this.kinds[this.function[parent]] === 'lua') ||
-        (kind === 'native' && hideNative);
-      shown[stack] = isFolded ? parent : this.#push(parent, callee, frame);
+      const isFolded = role === ROLE.folded || (kind === 'native' && hideNative) ||
+        (kind === 'compiled' && this.kinds[this.function[shown[caller]]] === 'lua');
+      if (isFolded) shown[stack] = shown[caller];
+      else shown[stack] = this.#push(role === ROLE.outermost ? roots[stack] : shown[caller], callee, frame);
     }
-    return {shown, isCompiled};
+    return shown;
   }
 
   /** @param {Float64Array} self */

@@ -1,7 +1,8 @@
 // The profile over time, stacked by the state of the VM. Dragging or the arrow keys choose a range.
 
 import {colour, prepare} from './paint.js';
-import {STATES, STATE_GROUPS, functionName, matchLabels, timeOrigin} from './profile.js';
+import {selectSamples, timeOrigin} from './profile.js';
+import {STATES, STATE_GROUPS} from './states.js';
 import {find, formatMoment, formatRange} from './text.js';
 import {parseRange, setView, view, wantedLabels} from './view.js';
 
@@ -18,7 +19,7 @@ const CLOCK_TICKS = [0.5, 1, 2, 5, 10, 15, 30, 60, 180, 720].map((minutes) => mi
 const AXIS_HEIGHT = 16;
 const TICK_SPACING_MIN = 70;
 
-const LOOKS = [...STATE_GROUPS.map(({kind}) => kind), 'blocked'];
+const LOOKS = STATE_GROUPS.map(({kind}) => kind);
 const GROUP_OF_STATE = STATES.map((state) => STATE_GROUPS.findIndex(({states}) => states.includes(state)));
 
 /** @type {HTMLCanvasElement} */
@@ -42,7 +43,7 @@ function roundUp(least) {
  * @returns {Timeline | null} null when the samples have no times
  */
 export function buildTimeline(profile) {
-  const {report, samples, stacks, frames} = profile;
+  const {report, samples} = profile;
   const last = samples.time_ms.reduce((a, b) => Math.max(a, b));
   const origin = timeOrigin(profile);
   if (last === 0 && origin === 0) return null;
@@ -54,11 +55,11 @@ export function buildTimeline(profile) {
   const step = SHORT_STEPS.find((short) => short >= least) ?? roundUp(least);
   const offset = origin % step;
   const bars = Array.from({length: Math.ceil((offset + length) / step)}, () => LOOKS.map(() => 0));
-  const isWanted = matchLabels(profile, wantedLabels());
+  const isWanted = selectSamples(profile, null, wantedLabels());
   for (let sample = 1; sample < samples.count.length; sample++) {
-    const innermost = functionName(profile, frames.function[stacks.frame[samples.stack[sample]]]);
-    if (innermost === '[idle]' || !isWanted[samples.labels[sample]]) continue;
-    const look = innermost === '[blocked]' ? LOOKS.length - 1 : GROUP_OF_STATE[samples.state[sample]];
+    const look = GROUP_OF_STATE[samples.state[sample]];
+    // Idle time would fill every bar to the top.
+    if (LOOKS[look] === 'idle' || !isWanted(sample)) continue;
     bars[Math.floor((offset + samples.time_ms[sample]) / step)][look] += samples.count[sample];
   }
   return {start: origin - offset, step, bars};

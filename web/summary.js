@@ -1,18 +1,23 @@
-// Shows a report: its counters, the states of the VM, warnings and downloads.
+// Sums up what is on screen, be it a profile or a part of one: its counters, states and warnings.
 
-import {download, getToken, profileUrl} from './api.js';
 import {createKey, screenKey} from './paint.js';
-import {STATE_GROUPS, knowsTime} from './profile.js';
+import {knowsTime, selectSamples, timeOrigin, weighMemory} from './profile.js';
 import {remember} from './remember.js';
-import {attempt, create, find, formatCount, formatSamples, formatShare, formatTime} from './text.js';
-import {parseRange, view} from './view.js';
+import {STATE_GROUPS, countStates} from './states.js';
+import {create, find, formatBytes, formatCount, formatForeign, formatSamples, formatShare, formatTime} from './text.js';
+import {describeLabels, parseRange, view, wantedLabels} from './view.js';
 
 /** @typedef {import('./profile.js').Report} Report */
+/** @typedef {import('./profile.js').Profile} Profile */
+/** @typedef {Record<string, number>} Counts by state */
 
-/** @type {(report: Report, screen: string) => void} */
-const showStates = remember(({vmstate, samples}) => {
+/** @param {Counts} counts */
+const sumOf = (counts) => Object.values(counts).reduce((sum, count) => sum + count, 0);
+
+/** @type {(counts: Counts) => void} */
+const showStates = remember((counts) => {
   const groups = STATE_GROUPS
-    .map((group) => ({...group, count: group.states.reduce((sum, state) => sum + vmstate[state], 0)}))
+    .map((group) => ({...group, count: group.states.reduce((sum, state) => sum + counts[state], 0)}))
     .filter(({count}) => count > 0);
   find('#state-bar').replaceChildren(...groups.map(({kind, count}) => {
     const part = create('i', `kind-${kind}`);
@@ -20,71 +25,63 @@ const showStates = remember(({vmstate, samples}) => {
     return part;
   }));
   find('#states').replaceChildren(...groups.map(({label, kind, states, count}) => {
-    const key = createKey(kind, `${label} `, create('b', '', formatShare(count, samples)));
-    key.title = states.map((state) => `${state} ${formatCount(vmstate[state])}`).join(', ');
+    const key = createKey(kind, `${label} `, create('b', '', formatShare(count, sumOf(counts))));
+    key.title = states.map((state) => `${state} ${formatCount(counts[state])}`).join(', ');
     return key;
   }));
+}, () => [screenKey()]);
+
+/** @type {(profile: Profile) => {counts: Counts, part: Report}} the report of the chosen range and labels */
+const narrow = remember((profile) => {
+  const {report} = profile;
+  const range = parseRange(view.range);
+  const counts = countStates(profile, selectSamples(profile, range, wantedLabels()));
+  const [from, to] = (range ?? [0, Infinity]).map((time) => time - timeOrigin(profile));
+  // A sample that comes late stands for several intervals.
+  const samplesPerCount = report.samples / profile.samples.count.reduce((sum, count) => sum + count);
+  const running = sumOf(counts) - counts.blocked - counts.idle;
+  return {counts, part: {
+    ...report,
+    duration: Math.max(Math.min(to / 1000, report.duration) - Math.max(from / 1000, 0), 0),
+    cpu_seconds: report.cpu_seconds && running * report.interval / 1000,
+    samples: Math.round(sumOf(counts) * samplesPerCount),
+  }};
+}, () => [view.range, view.labels]);
+
+/** @type {(profile: Profile) => string} */
+const describeMemory = remember((profile) => {
+  const {live, allocated, liveMin} = weighMemory(profile);
+  return `${live < liveMin ? `under ${formatBytes(liveMin)}` : formatBytes(live)} live of ${formatBytes(allocated)}`;
 });
 
-/**
- * The options for what the page shows, where the server can choose it.
- *
- * @param {Report} report
- */
-function viewedPart(report) {
-  const range = report.origin === 'history' && parseRange(view.range);
-  if (range) return `&from=${range[0] / 1000}&to=${range[1] / 1000}`;
-  return report.view && view.measure ? `&view=${encodeURIComponent(view.measure)}` : '';
-}
-
 /** @param {Report} report */
-function showDownloads(report) {
-  const {downloads} = report;
-  const id = downloads?.pprof;
-  const list = find('#downloads');
-  list.hidden = !downloads;
-  // New links would take away the keyboard's focus, or a click in progress.
-  if (!downloads || list.dataset.id === id) return;
-  list.dataset.id = id;
-  list.replaceChildren(create('span', 'muted', 'Download'), ...Object.keys(downloads).map((format) => {
-    const link = create('a', '', format);
-    link.href = profileUrl(report, format);
-    link.download = '';
-    link.addEventListener('click', (event) => {
-      link.href = profileUrl(report, format) + viewedPart(report);
-      if (!getToken()) return;
-      event.preventDefault();
-      attempt('download', () => download(link.href));
-    });
-    return link;
-  }));
-}
-
-/**
- * @param {Report} report
- * @param {boolean} isLive
- */
-export function showProcess({hostname, pid, workers}, isLive) {
-  const who = workers && workers.length > 1 ? `${workers.length} workers` : `pid ${pid}`;
-  const process = pid > 0 ? `${hostname} · ${who}` : '';
-  find('#process').textContent = process;
-  document.title = `${isLive ? '● ' : ''}ljprof ${process}`;
-}
-
-/**
- * @param {Report | undefined} report
- * @param {boolean} isLive
- */
-export function showSummary(report, isLive) {
-  for (const part of ['#report', '#counters', '#downloads']) find(part).hidden = !report;
-  find('#status').hidden = !isLive;
-  if (!report) return;
-  find('#counters').textContent = [
+function listCounters(report) {
+  return [
     ...knowsTime(report) ? [formatTime(report.duration * 1000)] : [],
     ...report.cpu_seconds > 0 ? [`${formatTime(report.cpu_seconds * 1000)} of CPU`] : [],
-    formatSamples(report.samples) + (report.clock === 'wall' ? ' of wall time' : ''),
+    report.type ? formatForeign(report.samples, report)
+      : formatSamples(report.samples) + (report.clock === 'wall' ? ' of wall time' : ''),
+  ];
+}
+
+/**
+ * @param {import('./library.js').Entry | undefined} entry
+ * @param {boolean} isLive
+ */
+export function showSummary(entry, isLive) {
+  find('#summary').hidden = !entry;
+  find('#status').hidden = !isLive;
+  if (!entry) return;
+  const {report, profile} = entry;
+  const narrowed = profile && narrow(profile);
+  const isPart = narrowed && (view.range !== '' || view.labels !== '');
+  find('#counters').textContent = [
+    ...listCounters(isPart ? narrowed.part : report),
+    ...isPart && view.labels !== '' ? [describeLabels()] : [],
+    ...profile?.memory && !isPart ? [`${describeMemory(profile)} allocated`] : [],
   ].join(' · ');
   find('#warnings').replaceChildren(...report.warnings.map((warning) => create('li', '', warning)));
-  showStates(report, screenKey());
-  showDownloads(report);
+  // The counts of memory are bytes, whose states would change with the measure.
+  showStates(narrowed && !profile.memory
+    ? narrowed.counts : {...report.vmstate, blocked: report.blocked, idle: report.idle});
 }

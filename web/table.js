@@ -1,7 +1,8 @@
 // The sortable table of functions.
 
+import {remember} from './remember.js';
 import {create, createName, find, formatChange, formatCount, formatShare, refill} from './text.js';
-import {setView} from './view.js';
+import {setView, view} from './view.js';
 
 /** @typedef {import('./stacks.js').Stacks} Stacks */
 /** @typedef {import('./functions.js').Sums} Sums */
@@ -29,6 +30,17 @@ export function createShareCell(stacks, weight) {
   cell.style.backgroundSize = `${100 * weight / whole}% 3px`;
   cell.title = stacks.formatWeight(weight);
   return cell;
+}
+
+/**
+ * @param {Stacks} stacks
+ * @param {number} weight
+ * @param {number} baseWeight
+ */
+function createChangeCell(stacks, weight, baseWeight) {
+  const text = formatChange(stacks.change(weight, baseWeight));
+  if (text === '0.0' || stacks.isRealChange(baseWeight, weight)) return create('td', 'number', text);
+  return Object.assign(create('td', 'number muted chance', text), {title: 'Within chance, for this many samples'});
 }
 
 /**
@@ -60,7 +72,7 @@ function listColumns(stacks, {self, total, selfCompiled, baseSelf, baseTotal}) {
   const change = (key, label, weights, base) => ({
     key, label, title: 'Change from the baseline, in percentage points',
     value: (id) => stacks.change(weights[id], base[id]),
-    cell: (id) => create('td', 'number', formatChange(stacks.change(weights[id], base[id]))),
+    cell: (id) => createChangeCell(stacks, weights[id], base[id]),
   });
   /** @param {number} id */
   const runsLua = (id) => stacks.kinds[id] === 'lua' && self[id] > 0;
@@ -77,7 +89,7 @@ function listColumns(stacks, {self, total, selfCompiled, baseSelf, baseTotal}) {
     share('total', 'Total', 'Time in the function and all that it calls', total),
     ...stacks.hasBaseline
       ? [change('selfChange', 'Δ self', self, baseSelf), change('totalChange', 'Δ total', total, baseTotal)]
-      : [compiled],
+      : [compiled].filter(() => stacks.knowsCompiled),
   ];
 }
 
@@ -88,8 +100,9 @@ function listColumns(stacks, {self, total, selfCompiled, baseSelf, baseTotal}) {
  */
 export function sortFunctions(stacks, sums, sort) {
   const columns = listColumns(stacks, sums);
-  const isReversed = sort.startsWith('-');
-  const sorted = columns.find(({key}) => key === sort.slice(Number(isReversed))) ?? columns[1];
+  const chosen = columns.find(({key}) => key === sort.replace(/^-/, ''));
+  const sorted = chosen ?? columns[1];
+  const isReversed = Boolean(chosen) && sort.startsWith('-');
   const isDescending = (sorted.key === 'name') === isReversed;
   const sign = isDescending ? -1 : 1;
   const values = stacks.names.map((_, id) => sorted.value(id));
@@ -98,11 +111,18 @@ export function sortFunctions(stacks, sums, sort) {
   return {columns, sorted, isReversed, isDescending, ids};
 }
 
+/** @type {(...order: unknown[]) => void} */
+const rewind = remember(() => {
+  find('#functions').scrollTop = 0;
+});
+
 /**
  * @param {ReturnType<typeof sortFunctions>} table
- * @param {Uint8Array} [matches] by function
+ * @param {Uint8Array | undefined} matches by function
+ * @param {string} absence why the search lists nothing, if it does
  */
-export function showTable({columns, sorted, isReversed, isDescending, ids}, matches) {
+export function showTable({columns, sorted, isReversed, isDescending, ids}, matches, absence) {
+  rewind(sorted.key, isDescending, view.search, view.id);
   refill(find('#functions thead tr'), columns.map((column) => {
     const {key, label, title} = column;
     const button = Object.assign(create('button', '', label), {value: key, title});
@@ -117,7 +137,7 @@ export function showTable({columns, sorted, isReversed, isDescending, ids}, matc
   const rest = listed.length - ROWS_MAX;
   find('#functions p').textContent = rest > 0
     ? `${formatCount(rest)} more. Search or sort to reach them.`
-    : (listed.length === 0 ? 'No function matches.' : '');
+    : absence;
 }
 
 /** @param {string} name */

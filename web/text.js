@@ -26,6 +26,18 @@ export function formatBytes(bytes) {
   return `${(bytes / 1024 ** power).toFixed(power && 1)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
 }
 
+/**
+ * Another tool's values, as in "2.0 s of delay".
+ *
+ * @param {number} count
+ * @param {import('./profile.js').Report} report
+ */
+export function formatForeign(count, {type, unit, interval}) {
+  if (interval) return `${formatTime(count * interval)} of ${type}`;
+  if (unit === 'bytes') return `${formatBytes(count)} of ${type}`;
+  return `${formatCount(count)} ${unit === 'count' ? '' : `${unit} of `}${type}`;
+}
+
 /** No profile is this old, so such a time is a date. */
 const DATE_MIN = 1e12;
 
@@ -70,13 +82,31 @@ export function find(selector) {
 }
 
 /**
+ * @param {string} name
+ * @returns {string} a Lua function's without its directories
+ */
+export const shortName = (name) => name.replace(/ \(.*\/(?=.*:\d+\)$)/, ' (');
+
+/**
+ * A file and a line, in parts that style.css gives up in order: the directories, then the file.
+ *
+ * @param {string} place
+ */
+export function createPlace(place) {
+  const [, directory = '', file = place, line = ''] = /^(.*\/)?(.*)(:\d+\)?)$/.exec(place) ?? [];
+  return [create('span', 'muted directory', directory), create('span', 'muted file', file),
+    create('span', 'muted', line)];
+}
+
+/**
  * A name, with a Lua function's place in a quieter colour.
  *
  * @param {string} name
  */
 export function createName(name) {
-  const [, bare = name, place = ''] = /^(.*?)( \(.*:\d+\))$/.exec(name) ?? [];
-  return create('code', '', bare, create('span', 'muted', place));
+  const [, bare, place] = /^(.*?) \((.*:\d+\))$/.exec(name) ?? [];
+  if (!place) return create('code', '', create('span', 'file', name));
+  return create('code', '', create('span', 'bare', bare), create('span', 'muted', ' ('), ...createPlace(place));
 }
 
 /**
@@ -119,18 +149,3 @@ export function showText(selector, text = '') {
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
-
-/**
- * Does what the user asked for, and says so if that fails.
- *
- * @param {string} verb
- * @param {() => Promise<unknown>} action
- */
-export async function attempt(verb, action) {
-  showText('#refusal');
-  try {
-    await action();
-  } catch (error) {
-    showText('#refusal', `Cannot ${verb}: ${messageOf(error)}`);
-  }
-}

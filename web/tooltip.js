@@ -34,13 +34,14 @@ function hottestPlace({stacks, members, function: id, calleesFirst, depth}) {
 function describe(node) {
   const {stacks, total, self, baseTotal} = node;
   const lines = [stacks.formatAmounts(total, self)];
-  if (node.kind === 'lua') {
+  if (node.kind === 'lua' && stacks.knowsCompiled) {
     const ofSelf = self > 0 ? ` · ${formatShare(node.selfCompiled, self)} of self` : '';
     lines.push(`Compiled ${formatShare(node.compiled, total)} of total${ofSelf}`);
   }
   if (stacks.hasBaseline) {
     const change = formatChange(stacks.change(total, baseTotal));
-    lines.push(`Baseline ${formatShare(baseTotal, stacks.baseTotal[0])} · change ${change} points`);
+    const doubt = stacks.isRealChange(baseTotal, total) ? '' : ', within chance';
+    lines.push(`Baseline ${formatShare(baseTotal, stacks.baseTotal[0])} · change ${change} points${doubt}`);
   }
   return [createName(node.name), ...lines.map((line) => create('div', '', line)),
     create('div', 'muted', hottestPlace(node))];
@@ -63,3 +64,7 @@ export function showTooltip(node, x, y) {
 export function hideTooltip() {
   tooltip.hidden = true;
 }
+
+addEventListener('keydown', ({key}) => {
+  if (key === 'Escape') hideTooltip();
+});

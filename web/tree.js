@@ -1,6 +1,8 @@
 // Merges stacks into a tree of functions, callers first or callees first. A node finds its children
 // when asked, so a huge profile costs only what is wide enough to draw.
 
+import {NO_LUA_CALLER} from './application.js';
+
 /** @typedef {import('./stacks.js').Stacks} Stacks */
 
 export class CallNode {
@@ -93,19 +95,45 @@ export class CallNode {
   }
 
   /**
-   * Follows an address as far as it goes.
+   * Follows an address as far as it goes, also one that was made with other C frames on show.
    *
    * @param {string} address
    */
   follow(address) {
+    const names = address === '' ? [] : address.split('\n');
     /** @type {CallNode} */
     let node = this;
-    for (const name of address.split('\n')) {
+    for (const name of names) {
       const child = node.children.find((candidate) => candidate.name === name);
-      if (!child) break;
+      if (!child) return this.#followLoosely(names);
       node = child;
     }
     return node;
+  }
+
+  /**
+   * Passes over C frames, both in the names and in the tree. Only the last name has to be there.
+   *
+   * @param {string[]} names
+   */
+  #followLoosely(names) {
+    const {functionByName, kinds} = this.stacks;
+    /** @param {string} name */
+    const isOptional = (name) => name === NO_LUA_CALLER || kinds[functionByName.get(name) ?? 0] === 'native';
+    /** @type {CallNode[]} */
+    let reached = [this];
+    for (const name of names.filter((each, i) => i === names.length - 1 || !isOptional(each))) {
+      const [found, open] = [/** @type {CallNode[]} */ ([]), [...reached]];
+      for (const {children} of open) {
+        for (const child of children) {
+          if (child.name === name) found.push(child);
+          else if (isOptional(child.name)) open.push(child);
+        }
+      }
+      if (found.length === 0) break;
+      reached = found;
+    }
+    return reached.reduce((a, b) => (b.total > a.total ? b : a));
   }
 
   /** @param {number} stack */

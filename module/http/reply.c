@@ -9,6 +9,8 @@
 #include "base/json_text.h"
 #include "base/text.h"
 
+enum { STEM_SIZE = 64, DISPOSITION_SIZE = STEM_SIZE + 64 };
+
 static const char content_policy[] =
 	"default-src 'none'; script-src 'self'; style-src 'self'; "
 	"img-src 'self'; connect-src 'self'; base-uri 'none'; "
@@ -73,6 +75,26 @@ reply_error(struct reply *reply, const struct error *error)
 		   &ignored);
 }
 
+/** A file keeps its own name, as far as that is safe in a header. */
+static void
+name_attachment(const struct report *report, const struct format *format,
+		char disposition[DISPOSITION_SIZE])
+{
+	static const char safe[] = "abcdefghijklmnopqrstuvwxyz0123456789"
+				   "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_";
+	const char *slash = strrchr(report->name, '/');
+	const char *name = slash != NULL ? slash + 1 : report->name;
+	char stem[STEM_SIZE];
+	snprintf(stem, sizeof(stem), "%.*s", (int)strcspn(name, "."), name);
+	for (char *at = stem; *(at += strspn(at, safe)) != '\0';)
+		*at = '_';
+	if (stem[0] == '\0')
+		snprintf(stem, sizeof(stem), "ljprof-%d-%u", report->pid,
+			 report->id);
+	snprintf(disposition, DISPOSITION_SIZE, "attachment; filename=\"%s%s\"",
+		 stem, format->extensions[0]);
+}
+
 bool
 reply_send(const struct reply *reply, struct peer *peer)
 {
@@ -85,11 +107,9 @@ reply_send(const struct reply *reply, struct peer *peer)
 					      : report_warnings_to_json(report);
 	char *told_text = json_dumps(told, JSON_COMPACT | JSON_ENSURE_ASCII);
 	json_decref(told);
-	char disposition[96] = "";
+	char disposition[DISPOSITION_SIZE] = "";
 	if (format != NULL && format->extensions[0] != NULL)
-		snprintf(disposition, sizeof(disposition),
-			 "attachment; filename=\"ljprof-%d-%u%s\"", report->pid,
-			 report->id, format->extensions[0]);
+		name_attachment(report, format, disposition);
 	bool is_error = reply->status != HTTP_OK;
 	const struct header headers[] = {
 		{"Content-Type",

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import test from 'node:test';
 import {get, until} from '../http/client.mjs';
 import {OBEDIENT, startHost} from '../http/host.mjs';
-import {countPixels, downloadBytes, openPage, pointAt, press, rowsOf, screenshot, sees} from './page.mjs';
+import {countPixels, downloadBytes, drag, openPage, pointAt, press, rowsOf, screenshot, sees} from './page.mjs';
 
 const PHASES = `jit.off()
 local function quiet() local x = 0 for i = 1, 1e5 do x = x + i % 7 end end
@@ -26,25 +26,18 @@ test('a spike in the history, compared with the time before, and by label', asyn
   const host = await startHost(t, PHASES);
   const {page, problems} = await openPage(t, host.url);
   await press(page, 'History');
-  await sees(page, '#history[aria-pressed=true]');
+  await press(page, 'Start sampling');
+  await sees(page, '#source', 'Sampling is on');
   const turn = Number(await host.evaluate(`phase('quiet')`));
   const end = Number(await host.evaluate(`phase('spike')`));
   const {json: {duration}} = await get(host, '/profile/history/stop');
   await page.reload();
   await sees(page, '#values', 'spike <b>');
-  const strip = page.locator('#strip canvas');
-  const {width} = await strip.boundingBox();
-  async function drag(from, to) {
-    await strip.hover({position: {x: width * from / duration, y: 20}});
-    await page.mouse.down();
-    await strip.hover({position: {x: width * to / duration, y: 20}});
-    await page.mouse.up();
-  }
-  await drag(turn - 0.9, turn - 0.4);
+  await drag(page, (turn - 0.9) / duration, (turn - 0.4) / duration);
   await sees(page, '#range', /Showing \d\d:\d\d:\d\d/);
   await sees(page, '#hottest', 'quiet');
   await press(page, 'Use as baseline');
-  await drag(turn + 0.4, end - 0.1);
+  await drag(page, (turn + 0.4) / duration, (end - 0.1) / duration);
   await sees(page, '#hottest', 'spike');
   assert.match((await rowsOf(page, '#functions')).join('\n'), /^quiet .* \| −\d\d+\.\d$/m);
   assert.doesNotMatch((await downloadBytes(page, 'folded')).toString(), /quiet/);
@@ -75,8 +68,7 @@ test('live and allocated bytes', async (t) => {
   await page.getByLabel('Bytes').selectOption('Allocated');
   await sees(page, '#hottest', 'waste');
   assert.match((await downloadBytes(page, 'folded')).toString(), /waste/);
-  page.once('dialog', (dialog) => dialog.accept());
-  await press(page, 'Heap');
+  await press(page, 'Stop sampling');
   await until(async () => !(await get(host, '/profile/list')).json[0].running);
   assert.deepEqual(problems, []);
 });

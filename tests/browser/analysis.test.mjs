@@ -56,14 +56,16 @@ test('a known profile', async (t) => {
     assert.equal((await rowsOf(page, '#functions')).length, 2);
     assert.ok(await countPixels(page, 'match') > 10000);
     await page.getByLabel('Search').fill('parse (');
-    await sees(page, '#matched', '30.0% matched as plain text');
+    await sees(page, '#matched', /^30.0% matched$/);
+    await page.getByLabel('Search').fill('absent (');
+    await sees(page, '#matched', '0.0% matched as plain text');
     await page.keyboard.press('Escape');
     assert.equal(await countPixels(page, 'match'), 0);
   });
 
   await step('start-up and C frames', async () => {
     assert.equal(await pointAt(page, 0.5, /^lua_pcall/), null);
-    await page.getByLabel('Show start-up frames').check();
+    await page.getByLabel('Show every frame').check();
     assert.match(await pointAt(page, 0.5, /^lua_pcall/), /Total 95.0%/);
     await page.getByLabel('Hide C frames').check();
     assert.deepEqual(await rowsOf(page, '#functions'), [

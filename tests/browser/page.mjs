@@ -1,17 +1,27 @@
-// Opens the viewer in the Chromium on PATH, and works it as a user would.
+// Opens the viewer in the Chromium on PATH, or with LJPROF_BROWSER=firefox in Firefox,
+// and works it as a user would.
 import {existsSync, readFileSync} from 'node:fs';
 import {basename, delimiter, join} from 'node:path';
-import {chromium} from 'playwright-core';
+import playwright from 'playwright-core';
 
 const IDLE_MS = 300;
 
-/** Starting Chromium is slow, so tests that follow each other share one. Each page has storage of its own. */
+/** Starting a browser is slow, so tests that follow each other share one. Each page has storage of its own. */
 const shared = {browser: null, pages: 0, idleTimer: null};
 
+function findProgram(...names) {
+  const found = process.env.PATH.split(delimiter).flatMap((directory) => names.map((name) => join(directory, name)))
+    .find(existsSync);
+  if (!found) throw new Error(`no ${names[0]} on PATH`);
+  return found;
+}
+
 function launch() {
-  const found = process.env.PATH.split(delimiter).map((directory) => join(directory, 'chromium')).find(existsSync);
-  if (!found) throw new Error('no chromium on PATH');
-  return chromium.launch({executablePath: found, args: ['--disable-gpu', '--disable-quic']});
+  // Playwright's plain `firefox` needs a patched build; this one speaks WebDriver BiDi to a stock one.
+  if (process.env.LJPROF_BROWSER === 'firefox') {
+    return playwright._bidiFirefox.launch({executablePath: findProgram('firefox', 'firefox-esr')});
+  }
+  return playwright.chromium.launch({executablePath: findProgram('chromium'), args: ['--disable-gpu', '--disable-quic']});
 }
 
 function closeBrowser() {
@@ -52,18 +62,32 @@ export const press = (page, name) => page.getByRole('button', {name, exact: true
 /** Waits until the element is visible and has the text. */
 export const sees = (page, selector, hasText) => page.locator(selector, {hasText}).waitFor();
 
+export const gone = (page, selector) => page.locator(selector).waitFor({state: 'hidden'});
+
+export const textOf = (page, selector) => page.locator(selector).textContent();
+
+/** Drags over the time strip, between two fractions of its width. */
+export async function drag(page, from, to) {
+  const strip = page.locator('#strip canvas');
+  await strip.waitFor();
+  const {width} = await strip.boundingBox();
+  await strip.hover({position: {x: width * from, y: 20}});
+  await page.mouse.down();
+  await strip.hover({position: {x: width * to, y: 20}});
+  await page.mouse.up();
+  await sees(page, '#whole');
+}
+
 /** Records at least 200 samples, and waits for the final graph. */
 export async function record(page) {
   await page.getByLabel('Interval in milliseconds').fill('4');
   await press(page, 'Start');
-  await sees(page, '#toggle', 'Stop');
+  await sees(page, '#toggle', /^Stop$/);
   await sees(page, '#status', 'Recording');
   await sees(page, '#counters', /([2-9]\d\d|,\d\d\d) samples/);
   await sees(page, '#graph');
-  const finalData = page.waitForResponse(
-    async (response) => response.url().includes('format=data') && !(await response.json()).report.running);
   await press(page, 'Stop');
-  await finalData;
+  await sees(page, '#toggle', /^Start$/);
   await page.locator('#status').waitFor({state: 'hidden'});
 }
 

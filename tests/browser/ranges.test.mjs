@@ -4,7 +4,7 @@ import {appendFileSync} from 'node:fs';
 import {join} from 'node:path';
 import test from 'node:test';
 import {OBEDIENT, startHost} from '../http/host.mjs';
-import {openPage, press, rowsOf, screenshot, sees} from './page.mjs';
+import {drag, openPage, press, rowsOf, screenshot, sees} from './page.mjs';
 
 // Each phase lasts until it has both its time and its samples, and returns when it ended.
 const PHASES = `jit.off()
@@ -29,21 +29,13 @@ test('ranges and kept profiles', async (t) => {
   const {page, problems} = await openPage(t, host.url);
   await sees(page, '#range', 'Drag');
   const strip = page.locator('#strip canvas');
-  const {width} = await strip.boundingBox();
-  async function drag(from, to) {
-    await strip.hover({position: {x: width * from / end, y: 20}});
-    await page.mouse.down();
-    await strip.hover({position: {x: width * to / end, y: 20}});
-    await page.mouse.up();
-    await sees(page, '#whole');
-  }
   const table = async () => (await rowsOf(page, '#functions')).join('\n');
 
-  await drag(turn * 0.01, turn * 0.7);
+  await drag(page, 0.01 * turn / end, 0.7 * turn / end);
   await sees(page, '#hottest', 'early');
   assert.doesNotMatch(await table(), /^late /m);
   await press(page, 'Use as baseline');
-  await drag(end * 0.99, turn + (end - turn) * 0.3);
+  await drag(page, 0.99, (turn + (end - turn) * 0.3) / end);
   await sees(page, '#hottest', 'late');
   const comparison = await table();
   assert.match(comparison, /^late .* \| \+\d\d+\.\d$/m);

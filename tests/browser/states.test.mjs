@@ -53,6 +53,7 @@ test('a bad file and a missing profile get a message', async (t) => {
   const {page} = await openPage(t, `${host.url}/#id=7&base=8&range=x&sort=y&zoom=z`);
   await sees(page, '#notice', 'That profile is gone');
   await openFile(page, 'good.folded', 'main;work 3');
+  await page.evaluate(() => { location.hash += '&base=8&range=x&sort=y&zoom=z'; });
   await sees(page, '#no-baseline', 'nothing is compared');
   await drop(page, 'bad.folded', 'main;work 3\nmain;oops\n');
   await sees(page, '#refusal', /Cannot open bad.folded: .*line 2/);

@@ -112,6 +112,10 @@ test('view serves a file against its baseline', async (t) => {
   assert.equal((await rowsOf(page, '#functions'))[0], 'on request (my app.lua:3) | 75.0% | 100.0% | +45.0 | 0.0');
   assert.deepEqual(await page.locator('#profile option').allInnerTexts(), ['after.txt', 'before.txt']);
   assert.ok(await page.locator('#toggle').isHidden());
+  const [saved] = await Promise.all([page.waitForEvent('download'), page.getByRole('link', {name: 'svg'}).click()]);
+  assert.equal(saved.suggestedFilename(), 'after.svg');
+  await page.goto(new URL('#id=9', page.url()).href);
+  await sees(page, '#notice', 'not among the files');
   assert.deepEqual(problems, []);
   await page.close();
   view.child.kill('SIGINT');

@@ -1,0 +1,169 @@
+// Starting and stopping, apart from looking; and a server that hangs or ends meanwhile.
+import assert from 'node:assert/strict';
+import test from 'node:test';
+import {get, report} from '../http/client.mjs';
+import {OBEDIENT, startHost} from '../http/host.mjs';
+import {gone, openPage, press, rowsOf, screenshot, sees, textOf} from './page.mjs';
+import {keepHistory, kill, recordWork, startShop} from './shop.mjs';
+
+const listed = async (host) => (await get(host, '/profile/list')).json.map(({id, running}) => [id, running]);
+
+test('tabs only look, and a start asks before it erases', async (t) => {
+  const host = await startShop(t);
+  await get(host, '/profile/heap/start?every=1024');
+  await host.evaluate(`rawset(_G, 'kept', string.rep('x', 1e6)), collectgarbage()`);
+  await keepHistory(host);
+  const {page, problems} = await openPage(t, host.url);
+  const questions = [];
+  page.on('dialog', (dialog) => {
+    questions.push(dialog.message());
+    dialog.dismiss();
+  });
+  await sees(page, '#graph');
+  await press(page, 'History');
+  await sees(page, '#source', 'Sampling is on');
+
+  for (const [tab, name] of [['History', 'browse'], ['Heap', 'string.rep']]) {
+    await press(page, tab);
+    await press(page, 'Stop sampling');
+    await sees(page, '#source', 'Sampling is stopped');
+    await press(page, 'Profile');
+    await sees(page, '#notice', 'No profile yet');
+    await press(page, tab);
+    await sees(page, '#functions', name);
+  }
+  assert.deepEqual(questions, []);
+  await press(page, 'Start sampling');
+  assert.match(questions.join(), /erases what is kept of the heap/);
+  assert.deepEqual(await listed(host), [[1, false], [2, false]]);
+  assert.deepEqual(problems, []);
+});
+
+test('a double click acts once, and Stop shows the finished profile', async (t) => {
+  const host = await startShop(t);
+  await keepHistory(host);
+  const {page, problems} = await openPage(t, host.url);
+  /** Its second click comes when the first has had its whole effect. */
+  async function slowDoubleClick(outcome) {
+    await page.locator('#toggle').click();
+    await sees(page, '#toggle', outcome);
+    await page.mouse.down({clickCount: 2});
+    await page.mouse.up({clickCount: 2});
+    assert.match(await textOf(page, '#toggle'), outcome);
+  }
+  await slowDoubleClick(/^Stop$/);
+  await host.evaluate(`work('order')`);
+  await press(page, 'History');
+  await sees(page, '#functions', 'browse');
+  await slowDoubleClick(/^Start$/);
+  await sees(page, '#profiles[aria-current=page]');
+  await sees(page, '#hottest', 'order');
+  assert.deepEqual(await listed(host), [[1, true], [2, false]]);
+  assert.deepEqual(problems, []);
+});
+
+test('a recording that a restart ends is reported as lost', async (t) => {
+  const host = await startShop(t);
+  await keepHistory(host);
+  const {page} = await openPage(t, host.url);
+  await press(page, 'Start');
+  await sees(page, '#status', 'Recording');
+  await kill(host);
+  await sees(page, '#outage', 'does not answer');
+  assert.ok(await page.locator('#status').isHidden());
+  await keepHistory(await startShop(t, host.port));
+  await sees(page, '#notice', 'The recording was lost');
+  await screenshot(page, 'lost');
+  await press(page, 'Open History');
+  await sees(page, '#graph');
+});
+
+test('a suspended server is noticed, and Stop waits for it', async (t) => {
+  const host = await startShop(t);
+  const {page} = await openPage(t, host.url);
+  await press(page, 'Start');
+  await sees(page, '#toggle', /^Stop$/);
+  host.child.kill('SIGSTOP');
+  await press(page, 'Stop');
+  assert.equal(await textOf(page, '#toggle'), 'Stopping…');
+  await sees(page, '#outage', 'may be suspended');
+  await screenshot(page, 'suspended');
+  host.child.kill('SIGCONT');
+  await sees(page, '#toggle', /^Start$/);
+  await gone(page, '#outage');
+  assert.equal((await report(host)).running, false);
+});
+
+test('a refusal goes with its cause', async (t) => {
+  const host = await startShop(t);
+  const {page} = await openPage(t, host.url);
+  const interval = page.getByLabel('Interval in milliseconds');
+  await interval.fill('soon');
+  await press(page, 'Start');
+  await sees(page, '#refusal', 'soon');
+  await interval.fill('10');
+  assert.ok(await page.locator('#refusal').isHidden());
+
+  // Someone else starts just ahead of the page.
+  await page.route('**/profile/start?*', async (route) => {
+    await get(host, '/profile/start');
+    await route.continue();
+  });
+  await press(page, 'Start');
+  await sees(page, '#refusal', 'already');
+  for (let polls = 0; polls < 2; polls++) await page.waitForResponse(/profile\/list/);
+  await sees(page, '#refusal', 'already');
+  await get(host, '/profile/stop');
+  await gone(page, '#refusal');
+});
+
+test('wall time shows blocked and idle time', async (t) => {
+  const host = await startHost(t, `local ffi = require('ffi')
+ffi.cdef('int usleep(unsigned); int epoll_create1(int); int epoll_wait(int, void *, int, int);')
+local poller, events = ffi.C.epoll_create1(0), ffi.new('char[64]')
+while true do ffi.C.usleep(50000) ffi.C.epoll_wait(poller, events, 1, 50) end`);
+  const {page, problems} = await openPage(t, host.url);
+  await page.getByLabel('Clock').selectOption('wall time');
+  for (const mode of ['whole stacks', 'innermost frames', 'counters only']) {
+    await page.getByLabel('Record').selectOption(mode);
+    await press(page, 'Start');
+    await sees(page, '#status', 'Recording');
+    await sees(page, '#states', /Blocked [3-6]\d\.\d%Idle [3-6]\d\.\d%/);
+    await press(page, 'Stop');
+  }
+  await page.getByLabel('Record').selectOption('whole stacks');
+  await page.getByLabel('Interval in milliseconds').fill('60000');
+  await press(page, 'Start');
+  await sees(page, '#notice', 'A sample takes 60000 ms of wall time.');
+  assert.deepEqual(problems, []);
+});
+
+test('innermost frames have a true Compiled column', async (t) => {
+  const host = await startShop(t);
+  await recordWork(host, ['browse', 'order'], `mode = 'L'`);
+  const {page} = await openPage(t, host.url);
+  await sees(page, '#functions', 'order');
+  const table = (await rowsOf(page, '#functions')).join('\n');
+  assert.match(table, /^order .* \| (9\d|100)\.\d%$/m);
+  assert.match(table, /^browse .* \| 0\.0%$/m);
+});
+
+test('a heap of garbage says how little is live, wherever the collector is', async (t) => {
+  const host = await startHost(t, `jit.off()
+rawset(_G, 'waste', function(count) for _ = 1, count do local _ = {} end end) ${OBEDIENT}`);
+  await get(host, '/profile/heap/start');
+  await host.evaluate('waste(3e6)');
+  const {page, problems} = await openPage(t, host.url);
+  await press(page, 'Heap');
+  // First with sampled blocks that no collection has seen, and then with none.
+  for (const step of [`collectgarbage('stop'), waste(5e4)`, 'collectgarbage()']) {
+    await host.evaluate(step);
+    for (let updates = 0; updates < 2; updates++) await page.waitForResponse(/format=data/);
+    assert.match(await page.locator('#gap').innerText(), /^Almost nothing is live: under 256.0 KiB of the \d+\.\d MiB/);
+    assert.ok(await page.locator('#graph').isHidden());
+  }
+  await screenshot(page, 'little-live');
+  await page.getByLabel('Bytes').selectOption('Allocated');
+  await sees(page, '#graph');
+  assert.deepEqual(problems, []);
+});

@@ -1,0 +1,56 @@
+// The views, and the tabs that lead to them. Looking at a view starts and stops nothing.
+
+import {canRecord, findEntry, keyOf, latestReport, lookAt} from './library.js';
+import {profilePage} from './profile_page.js';
+import {keptSource, showSource} from './source.js';
+import {create, find} from './text.js';
+import {openView, view} from './view.js';
+
+/**
+ * @typedef {object} Page
+ * @property {HTMLElement} element is put into `main`, and is visible while the page is open
+ * @property {() => Promise<void>} load fetches its data, when it opens and at each poll
+ * @property {() => void} show draws it, from `view` and that data alone
+ */
+
+/**
+ * @typedef {object} Row
+ * @property {string} name `#view=name` opens it, and its tab has this id
+ * @property {string} label
+ * @property {string} title
+ * @property {Page} page
+ * @property {string} [profile] for the views that share the profile's page, the `id` that opens it instead
+ * @property {import('./source.js').Source} [source] gets a switch above the page
+ */
+
+/** @type {Row[]} */
+const VIEWS = [
+  {name: 'profiles', label: 'Profile', title: 'Recordings and files', page: profilePage, profile: 'latest'},
+  {name: 'history', label: 'History', title: 'The recent past, to look back at a spike', page: profilePage,
+    profile: 'history', source: keptSource('history')},
+  {name: 'heap', label: 'Heap', title: 'What Lua allocates, and what stays alive', page: profilePage,
+    profile: 'heap', source: keptSource('heap')},
+];
+
+const tabs = VIEWS.map(({name, label, title, page, profile}) => {
+  const tab = Object.assign(create('button', '', label), {id: name, title});
+  tab.addEventListener('click', () => (profile ? lookAt(profile) : openView({view: name})));
+  find('#views').append(tab);
+  find('main').append(page.element);
+  return tab;
+});
+
+export const currentView = () =>
+  VIEWS.find(({name, profile}) => (view.view ? name === view.view : profile === keyOf(view.id))) ?? VIEWS[0];
+
+export function showCurrentView() {
+  const current = currentView();
+  VIEWS.forEach(({page, profile, source}, i) => {
+    tabs[i].hidden = !canRecord() && !(profile && findEntry(profile));
+    tabs[i].setAttribute('aria-current', VIEWS[i] === current ? 'page' : 'false');
+    tabs[i].classList.toggle('on', canRecord() && Boolean(source ? source.isOn() : i === 0 && latestReport()?.running));
+    page.element.hidden = page !== current.page;
+  });
+  showSource(canRecord() ? current.source : undefined);
+  current.page.show();
+}

@@ -1,0 +1,64 @@
+// The switch that starts and stops what the open view looks at.
+
+import {attempt, isPending} from './actions.js';
+import {act} from './api.js';
+import {findEntry, lookAt} from './library.js';
+import {refresh} from './polling.js';
+import {find, showText} from './text.js';
+
+/**
+ * @typedef {object} Source
+ * @property {string} name as in the routes `profile/NAME/start` and `profile/NAME/stop`
+ * @property {() => boolean} isOn
+ * @property {() => boolean} hasData which a start erases
+ * @property {() => void} [onStart]
+ */
+
+/** @type {HTMLSelectElement} */
+const clock = find('#source select');
+const button = find('#source button');
+
+/** @type {Source | undefined} */
+let shown;
+
+/**
+ * A source that the server lists among its profiles.
+ *
+ * @param {string} name
+ * @returns {Source}
+ */
+export const keptSource = (name) => ({
+  name,
+  isOn: () => Boolean(findEntry(name)?.report.running),
+  hasData: () => Boolean(findEntry(name)?.report.samples),
+  onStart: () => lookAt(name),
+});
+
+/** @param {Source} source */
+const verbFor = ({name}) => `switch the ${name}`;
+
+/** @param {Source | undefined} source */
+export function showSource(source) {
+  shown = source;
+  find('#source').hidden = !source;
+  if (!source) return;
+  const isOn = source.isOn();
+  showText('#source span', isOn ? 'Sampling is on.' : `Sampling is ${source.hasData() ? 'stopped' : 'off'}.`);
+  clock.hidden = isOn || source.name !== 'history';
+  button.textContent = isOn ? 'Stop sampling' : 'Start sampling';
+  button.setAttribute('aria-disabled', `${isPending(verbFor(source))}`);
+}
+
+/** @param {Source} source */
+async function flip({name, isOn, hasData, onStart}) {
+  const starts = !isOn();
+  if (starts && hasData() && !confirm(`Starting again erases what is kept of the ${name}. Start?`)) return;
+  await act(`${name}/${starts ? 'start' : 'stop'}`, clock.hidden ? {} : {clock: clock.value});
+  await refresh();
+  if (starts) onStart?.();
+}
+
+button.addEventListener('click', () => {
+  const source = shown;
+  if (source) attempt(verbFor(source), () => flip(source));
+});

@@ -27,21 +27,34 @@ function(policy_source result text)
   set(${result} "'sha256-${digest}'" PARENT_SCOPE)
 endfunction()
 
+# Drops indentation, and the comments that have their lines to themselves.
+function(strip_script result text)
+  string(REGEX REPLACE "\n +" "\n" text "${text}")
+  string(REGEX REPLACE "\n/\\*\\*(\n\\*( [^\n]*)?)*\n\\*/" "" text "${text}")
+  string(REGEX REPLACE "\n//[^\n]*" "" text "${text}")
+  # Twice, since a match takes the line break that the next one begins with.
+  foreach(pass RANGE 1)
+    string(REGEX REPLACE "\n/\\*\\* [^\n]*\\*/\n" "\n" text "${text}")
+  endforeach()
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
 # Each module becomes a function that returns its exports, and runs when first imported.
 function(join_modules result directory)
-  set(script "const modules = {}, loaded = {};\nconst load = (name) => loaded[name] ??= modules[name]();\n")
+  set(script "const $modules = {}, $loaded = {};\nconst $load = (name) => $loaded[name] ??= $modules[name]();\n")
   file(GLOB files ${directory}/*.js)
   foreach(file IN LISTS files)
     get_filename_component(name ${file} NAME)
     file(READ ${file} text)
+    strip_script(text "\n${text}")
     string(REGEX MATCHALL "\nexport (async )?[a-z]+ [A-Za-z0-9_]+" exports "${text}")
     list(TRANSFORM exports REPLACE "^.* " "")
     list(JOIN exports ", " exports)
     string(REPLACE "\nexport " "\n" text "${text}")
-    string(REGEX REPLACE "\nimport (\\* as )?([^\n]+) from '\\./([^']+)'" "\nconst \\2 = load('\\3')" text "${text}")
-    string(APPEND script "modules['${name}'] = () => {\n${text}return {${exports}};\n};\n")
+    string(REGEX REPLACE "\nimport (\\* as )?([^\n]+) from '\\./([^']+)'" "\nconst \\2 = $load('\\3')" text "${text}")
+    string(APPEND script "$modules['${name}'] = () => {\n${text}return {${exports}};\n};\n")
   endforeach()
-  set(${result} "${script}load('main.js');\n" PARENT_SCOPE)
+  set(${result} "${script}$load('main.js');\n" PARENT_SCOPE)
 endfunction()
 
 # The page up to the end of its body, which is left open for the data.

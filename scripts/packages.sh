@@ -17,6 +17,7 @@ readonly TEST_NEEDS=(
 	"${TEST_BUILD_NEEDS[@]}" curl openssl golang-go:go chromium wrk linux-perf:perf luarocks git ccache
 	libcurl4:dpkg
 )
+readonly EXTENDED_TEST_NEEDS=(firefox-esr)
 readonly LINT_NEEDS=("${TEST_BUILD_NEEDS[@]}" git clang-format clang-tidy lua-check:luacheck shellcheck)
 # What the unpacked Tarantool loads.
 readonly TARANTOOL_NEEDS=(

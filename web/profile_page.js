@@ -1,6 +1,7 @@
 // The page of one profile: its summary, and its analysis or the reason why there is none.
 
 import {showAnalysis} from './analysis.js';
+import {isNamed} from './api.js';
 import {showChoices} from './choices.js';
 import {showDownloads} from './downloads.js';
 import {FILE_MIB_MAX, canRecord, findBaseline, findEntry, hasStacks, keyOf} from './library.js';
@@ -57,7 +58,9 @@ function explainNoGraph({report, profile}) {
 function show() {
   const [entry, base] = [findEntry(view.id), findBaseline()];
   showChoices(entry, base);
-  showSummary(entry, Boolean(entry?.report.running) && canRecord() && connection.isAnswering);
+  // The history and the heap have a switch that says so.
+  const isRecording = entry !== undefined && entry.report.running && !isNamed(entry.report);
+  showSummary(entry, isRecording && canRecord() && connection.isAnswering);
   showDownloads(entry?.report);
   const notice = entry ? explainNoGraph(entry) : explainAbsence();
   find('#notice').hidden = !notice;

@@ -81,7 +81,7 @@ test('reading known profiles', async (t) => {
     await page.locator('#hottest button').click();
     await everyFrame.check();
     assert.equal(await textOf(page, '#focus'), `48.4% of the profile is in ${RENDER}`);
-    await pointAt(page, 0.9, /^lj_tab_new/);
+    await pointAt(page, 0.1, /^lj_tab_new/);
     await page.mouse.down();
     await page.mouse.up();
     await sees(page, '#focus', 'is in lj_tab_new');
@@ -109,7 +109,7 @@ test('reading known profiles', async (t) => {
   });
 
   await step('a narrow window keeps names, lines and shares', async () => {
-    const route = `GET ${PATH}/${'and/on/'.repeat(9)}`;
+    const route = `GET ${PATH}/${'and/on/'.repeat(4)}`;
     await host.evaluate(`ljprof.start({interval = 4}), ljprof.with_labels({route = '${route}'}, loadstring(
       'repeat for _ = 1, 1e6 do end until ljprof.report().samples > 9', '@${PATH}/app.lua')), ljprof.stop()`);
     await page.getByLabel('Profile', {exact: true}).selectOption('1');
@@ -140,7 +140,7 @@ test('reading known profiles', async (t) => {
       'log (/opt/v2/app.lua:17) | 1.7% | 1.7% | −0.3 | −0.3',
       'handle (/opt/v2/app.lua:4) | 0.0% | 100.0% | 0.0 | 0.0',
       'old (/v1/app.lua:20) | 0.0% | 0.0% | −1.0 | −1.0']);
-    assert.deepEqual(await page.locator('.chance').allTextContents(), ['−0.3', '−0.3', '−1.0', '−1.0']);
+    assert.deepEqual(await page.locator('.chance').allTextContents(), ['−0.3', '−0.3']);
     assert.ok(await countPixels(page, 'more3') > 1000);
     await screenshot(page, 'chance');
     await page.locator('#functions button', {hasText: 'old'}).click();

@@ -1,5 +1,5 @@
 # Which tests ./dev test leaves to ./dev check, and how CTest packs them onto the cores.
-# A test that is not listed here runs in ./dev test, on every host, with a core to itself.
+# A test that is not listed here runs in ./dev test, on every host but openresty, with a core to itself.
 
 # schedule(TEST SECONDS [WAITS] [HOSTS HOST...] [EXTENDED])
 #   TEST      the name, without the host
@@ -27,13 +27,15 @@ schedule(lua.host_descriptors_test 2 WAITS HOSTS luajit tarantool)
 schedule(lua.host_libraries_test 3 HOSTS luajit tarantool)
 schedule(lua.host_scarcity_test 2 HOSTS luajit tarantool)
 schedule(lua.host_signals_test 2 HOSTS luajit tarantool)
+schedule(lua.inlining_test 2)
 schedule(lua.labels_test 3)
+schedule(lua.timer_test 8 HOSTS luajit)
 schedule(lua.truth_test 17 HOSTS luajit)
 schedule(lua.wall_test 4 HOSTS luajit tarantool)
 
 schedule(http.access 1 HOSTS luajit)
 schedule(http.always_on 4 HOSTS luajit)
-schedule(http.budget 12 HOSTS luajit)
+schedule(http.budget 22 HOSTS luajit)
 schedule(http.group 8 HOSTS luajit)
 schedule(http.life 17 WAITS HOSTS luajit tarantool)
 schedule(http.open 2 HOSTS luajit)
@@ -60,11 +62,15 @@ schedule(hosts.nginx 19)
 
 schedule(installed.collectors 9)
 schedule(installed.command 8 HOSTS luajit)
-schedule(installed.convert 9)
+schedule(installed.convert 12)
 schedule(installed.perf 5 HOSTS luajit)
 schedule(installed.rock 40 EXTENDED)
 
 schedule(stepping.every_instruction 26 EXTENDED)
+
+# On openresty, ./dev test runs only the tests that depend on the insides of the VM.
+set(vm_tests lua.backtrace_test lua.heap_test lua.inlining_test lua.jitdump_test lua.labels_test lua.names_test
+    lua.stacks_test stepping.one_place)
 
 # Gives the test NAME its properties. ./dev gives CTest four slots for each core, and two to spare.
 function(schedule_test name)
@@ -84,7 +90,8 @@ function(schedule_test name)
   endif()
   set_tests_properties(${name} PROPERTIES COST ${seconds} PROCESSORS ${slots})
   set(quick_hosts ${${test}.HOSTS} ${requested_hosts})
-  if(${test}.EXTENDED OR (${test}.HOSTS AND NOT host IN_LIST quick_hosts))
+  if(${test}.EXTENDED OR (${test}.HOSTS AND NOT host IN_LIST quick_hosts)
+     OR (host STREQUAL "openresty" AND NOT test IN_LIST vm_tests))
     set_tests_properties(${name} PROPERTIES LABELS extended)
   endif()
 endfunction()

@@ -2,6 +2,7 @@
 #include "store/export.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -46,6 +47,8 @@ marker_name(const struct record_frame *frame)
 		return FRAME_NAME_BLOCKED;
 	case FRAME_IDLE:
 		return FRAME_NAME_IDLE;
+	case FRAME_OWN:
+		return FRAME_NAME_OWN;
 	default:
 		return FRAME_NAME_TRUNCATED;
 	}
@@ -65,9 +68,16 @@ add_function(const struct translation *translation,
 					    marker_name(raw), "", 0);
 	const struct store_definition *function =
 		store_definition(translation->store, raw->key);
+	const struct function_origin *origin =
+		store_body(translation->store, function);
 	struct lua_label label;
-	lua_label_init(&label, store_body(translation->store, function),
-		       function->name);
+	lua_label_init(&label, origin, function->name);
+	char name[FUNCTION_NAME_MAX + sizeof("~01234567")];
+	if (function->needs_fingerprint) {
+		snprintf(name, sizeof(name), "%s~%08x", label.name,
+			 origin->fingerprint);
+		label.name = name;
+	}
 	return profile_add_function(
 		profile, label.is_builtin ? FUNCTION_BUILTIN : FUNCTION_LUA,
 		label.name, label.file, label.first_line);
@@ -323,7 +333,7 @@ store_export(struct store *store, struct window *window,
 	mark->sample_count = translation.end;
 	memcpy(mark->lost, window->lost, sizeof(mark->lost));
 	int status = translation_finish(&translation, error);
-	for (int state = 0; state < VM_STATE_COUNT; state++)
+	for (int state = 0; state < SAMPLE_STATE_COUNT; state++)
 		add_lost(profile, state, mark->lost[state] - from.lost[state]);
 	return status;
 }
@@ -334,7 +344,7 @@ store_export_span(struct store *store, struct window *window, int64_t from_ns,
 {
 	struct translation translation =
 		translation_begin(store, window, profile);
-	uint64_t lost[VM_STATE_COUNT] = {0};
+	uint64_t lost[SAMPLE_STATE_COUNT] = {0};
 	int status = history_select(window, from_ns, to_ns, &translation.range,
 				    &profile->report, error);
 	translation.is_span = true;
@@ -343,7 +353,7 @@ store_export_span(struct store *store, struct window *window, int64_t from_ns,
 	if (translation.range.to_ms == UINT32_MAX)
 		memcpy(lost, window->lost, sizeof(lost));
 	status |= translation_finish(&translation, error);
-	for (int state = 0; state < VM_STATE_COUNT; state++)
+	for (int state = 0; state < SAMPLE_STATE_COUNT; state++)
 		add_lost(profile, state, lost[state]);
 	return status;
 }

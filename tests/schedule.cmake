@@ -54,6 +54,7 @@ schedule(browser.ranges 12)
 schedule(browser.reading 12)
 schedule(browser.sources 30 EXTENDED)
 schedule(browser.states 20)
+schedule(browser.waits 8 EXTENDED)
 
 schedule(hosts.cycles 6 HOSTS luajit)
 schedule(hosts.embedder 4)

@@ -117,27 +117,6 @@ test('a refusal goes with its cause', async (t) => {
   await gone(page, '#refusal');
 });
 
-test('wall time shows blocked and idle time', async (t) => {
-  const host = await startHost(t, `local ffi = require('ffi')
-ffi.cdef('int usleep(unsigned); int epoll_create1(int); int epoll_wait(int, void *, int, int);')
-local poller, events = ffi.C.epoll_create1(0), ffi.new('char[64]')
-while true do ffi.C.usleep(50000) ffi.C.epoll_wait(poller, events, 1, 50) end`);
-  const {page, problems} = await openPage(t, host.url);
-  await page.getByLabel('Clock').selectOption('wall time');
-  for (const mode of ['whole stacks', 'innermost frames', 'counters only']) {
-    await page.getByLabel('Record').selectOption(mode);
-    await press(page, 'Start');
-    await sees(page, '#status', 'Recording');
-    await sees(page, '#states', /Blocked [3-6]\d\.\d%Idle [3-6]\d\.\d%/);
-    await press(page, 'Stop');
-  }
-  await page.getByLabel('Record').selectOption('whole stacks');
-  await page.getByLabel('Interval in milliseconds').fill('60000');
-  await press(page, 'Start');
-  await sees(page, '#notice', 'A sample takes 60000 ms of wall time.');
-  assert.deepEqual(problems, []);
-});
-
 test('innermost frames have a true Compiled column', async (t) => {
   const host = await startShop(t);
   await recordWork(host, ['browse', 'order'], `mode = 'L'`);
@@ -149,15 +128,22 @@ test('innermost frames have a true Compiled column', async (t) => {
 });
 
 test('a heap of garbage says how little is live, wherever the collector is', async (t) => {
+  // Each round has the same stack, so the first one teaches how few of its blocks survive.
   const host = await startHost(t, `jit.off()
-rawset(_G, 'waste', function(count) for _ = 1, count do local _ = {} end end) ${OBEDIENT}`);
+local rounds = {{'restart', 3e6}, {'stop', 5e4}, {'collect', 0}}
+rawset(_G, 'waste', function()
+  local round = table.remove(rounds, 1)
+  collectgarbage()
+  collectgarbage(round[1])
+  for _ = 1, round[2] do local _ = {} end
+end) ${OBEDIENT}`);
   await get(host, '/profile/heap/start');
-  await host.evaluate('waste(3e6)');
+  await host.evaluate('waste()');
   const {page, problems} = await openPage(t, host.url);
   await press(page, 'Heap');
   // First with sampled blocks that no collection has seen, and then with none.
-  for (const step of [`collectgarbage('stop'), waste(5e4)`, 'collectgarbage()']) {
-    await host.evaluate(step);
+  for (let round = 0; round < 2; round++) {
+    await host.evaluate('waste()');
     for (let updates = 0; updates < 2; updates++) await page.waitForResponse(/format=data/);
     assert.match(await page.locator('#gap').innerText(), /^Almost nothing is live: under 256.0 KiB of the \d+\.\d MiB/);
     assert.ok(await page.locator('#graph').isHidden());

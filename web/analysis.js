@@ -12,7 +12,7 @@ import {searchText} from './search.js';
 import {Stacks} from './stacks.js';
 import {buildTimeline, showStrip} from './strip.js';
 import {markSelected, showTable, sortFunctions} from './table.js';
-import {createName, find, formatBytes, formatShare, showText} from './text.js';
+import {createName, find, formatBytes, formatShare, setText, showText} from './text.js';
 import {CallNode} from './tree.js';
 import {describeLabels, parseRange, setView, view, wantedLabels} from './view.js';
 
@@ -140,7 +140,7 @@ const cached = {
 function showResults(stacks) {
   const found = cached.search(stacks, view.search);
   const sums = cached.sums(stacks);
-  find('#matched').textContent = found?.summary ?? '';
+  setText('#matched', found?.summary ?? '');
   Object.assign(find('#wider'), {hidden: !found?.wider, onclick: () => setView({search: found?.wider})});
   const hottest = cached.hottest(stacks);
   showGraph(cached.tree(stacks, view.order), found?.matches);

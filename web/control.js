@@ -4,7 +4,7 @@ import {attempt, dismissRefusal, isPending} from './actions.js';
 import * as api from './api.js';
 import {FILE_MIB_MAX, canRecord, isSavedPage, latestReport, lookAt, openFile} from './library.js';
 import {connection, refresh} from './polling.js';
-import {find, showText} from './text.js';
+import {find, setText, showText} from './text.js';
 
 /** @type {HTMLButtonElement} */
 const toggle = find('#toggle');
@@ -25,14 +25,14 @@ const stackDialog = find('#stack');
 function showProcess({hostname, pid, workers, running}) {
   const who = workers && workers.length > 1 ? `${workers.length} workers` : `pid ${pid}`;
   const process = pid > 0 ? `${hostname} · ${who}` : '';
-  find('#process').textContent = process;
-  document.title = `${running && canRecord() && connection.isAnswering ? '● ' : ''}ljprof ${process}`;
+  setText('#process', process);
+  setText('title', `${running && canRecord() && connection.isAnswering ? '● ' : ''}ljprof ${process}`);
 }
 
 /** @param {import('./profile.js').Report} report the latest */
 function showRecorder({running, ...report}) {
   const progress = (isPending('start') && 'Starting…') || (isPending('stop') && 'Stopping…');
-  toggle.textContent = progress || (running ? 'Stop' : 'Start');
+  setText('#toggle', progress || (running ? 'Stop' : 'Start'));
   toggle.classList.toggle('stop', running);
   toggle.disabled = false;
   // A disabled button would lose the keyboard's focus.

@@ -100,27 +100,25 @@ export function search(stacks, isMatch) {
  * @returns {Record<'callers' | 'callees' | 'frames', Weighed[]>}
  */
 export function breakDown(stacks, id) {
-  const {count, caller, function: functionOf, frame, self, total} = stacks;
+  const {caller, function: functionOf, firstCallee, nextSibling, frame, total} = stacks;
   const callers = new Float64Array(stacks.names.length);
   const callees = new Float64Array(stacks.names.length);
   const frames = new Float64Array(stacks.profile.frames.line.length);
-  /** For a stack inside the function, its innermost call of it and the stack that this calls. */
-  const call = new Uint32Array(count);
-  const callee = new Uint32Array(count);
-  for (let stack = 1; stack < count; stack++) {
-    const above = caller[stack];
-    if (functionOf[stack] === id) {
-      if (call[above] === 0) callers[functionOf[above]] += total[stack];
-      call[stack] = stack;
-    } else if (call[above] !== 0) {
-      call[stack] = call[above];
-      callee[stack] = callee[above] || stack;
-    } else {
-      continue;
+  for (let call = functionOf.indexOf(id, 1); call > 0; call = functionOf.indexOf(id, call + 1)) {
+    if (total[call] === 0) continue;
+    frames[frame[call]] += total[call];
+    for (let callee = firstCallee[call]; callee !== 0; callee = nextSibling[callee]) {
+      callees[functionOf[callee]] += total[callee];
     }
-    if (self[stack] === 0) continue;
-    frames[frame[call[stack]]] += self[stack];
-    callees[functionOf[callee[stack]]] += self[stack];
+    let way = call;
+    while (caller[way] !== 0 && functionOf[caller[way]] !== id) way = caller[way];
+    if (caller[way] === 0) {
+      callers[functionOf[caller[call]]] += total[call];
+    } else {
+      // A recursive call takes its time back from the call around it.
+      frames[frame[caller[way]]] -= total[call];
+      callees[functionOf[way]] -= total[call];
+    }
   }
   return {callers: listWeights(callers), callees: listWeights(callees), frames: listWeights(frames)};
 }

@@ -4,7 +4,7 @@ import {FlameGraph} from './flame.js';
 import {createKey, createSwatch, screenKey} from './paint.js';
 import {KINDS} from './profile.js';
 import {remember} from './remember.js';
-import {create, find, formatShare} from './text.js';
+import {create, find, formatShare, setText} from './text.js';
 import {hideTooltip, showTooltip} from './tooltip.js';
 import {describeLabels, setView, view} from './view.js';
 
@@ -110,9 +110,9 @@ export function showGraph(root, matches) {
   focus = root.follow(view.zoom);
   hideStaleTooltip();
   find('#reset').hidden = focus === root;
-  find('#focus').textContent = focus === root
+  setText('#focus', focus === root
     ? 'Click a frame to zoom in.'
-    : `${formatShare(focus.total, root.total)} of ${describeWhole()} is in ${focus.name}`;
+    : `${formatShare(focus.total, root.total)} of ${describeWhole()} is in ${focus.name}`);
   showLegend(root.stacks.hasBaseline, Boolean(matches), root.stacks.profile.report.clock === 'wall');
   flame.show({root, focus, rootBelow: view.shape === 'flame', matches});
   moveCursor(cursor && root.follow(cursor.address));

@@ -45,7 +45,7 @@ export function showSource(source) {
   const isOn = source.isOn();
   showText('#source span', isOn ? 'Sampling is on.' : `Sampling is ${source.hasData() ? 'stopped' : 'off'}.`);
   clock.hidden = isOn || source.name !== 'history';
-  button.textContent = isOn ? 'Stop sampling' : 'Start sampling';
+  showText('#source button', isOn ? 'Stop sampling' : 'Start sampling');
   button.setAttribute('aria-disabled', `${isPending(verbFor(source))}`);
 }
 

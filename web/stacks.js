@@ -41,10 +41,10 @@ export class Stacks {
    * @param {Filter} filter
    */
   constructor(part, baseline, filter) {
-    // Each outermost stack, and the root, may get a callee of our making.
+    // The root, and each group, may get a callee of our making.
     const size = [part, baseline].reduce((sum, each) => {
       const callers = each?.profile.stacks.caller ?? [];
-      return sum + callers.length + callers.filter((caller) => caller === 0).length;
+      return sum + callers.length + (filter.isGrouped ? callers.filter((caller) => caller === 0).length : 1);
     }, 1);
     this.profile = part.profile;
     this.caller = new Uint32Array(size);

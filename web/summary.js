@@ -5,6 +5,7 @@ import {knowsTime, selectSamples, timeOrigin, weighMemory} from './profile.js';
 import {remember} from './remember.js';
 import {STATE_GROUPS, countStates} from './states.js';
 import {create, find, formatBytes, formatCount, formatForeign, formatSamples, formatShare, formatTime} from './text.js';
+import {setText} from './text.js';
 import {describeLabels, parseRange, view, wantedLabels} from './view.js';
 
 /** @typedef {import('./profile.js').Report} Report */
@@ -75,11 +76,11 @@ export function showSummary(entry, isLive) {
   const {report, profile} = entry;
   const narrowed = profile && narrow(profile);
   const isPart = narrowed && (view.range !== '' || view.labels !== '');
-  find('#counters').textContent = [
+  setText('#counters', [
     ...listCounters(isPart ? narrowed.part : report),
     ...isPart && view.labels !== '' ? [describeLabels()] : [],
     ...profile?.memory && !isPart ? [`${describeMemory(profile)} allocated`] : [],
-  ].join(' · ');
+  ].join(' · '));
   find('#warnings').replaceChildren(...report.warnings.map((warning) => create('li', '', warning)));
   // The counts of memory are bytes, whose states would change with the measure.
   showStates(narrowed && !profile.memory

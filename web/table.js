@@ -111,9 +111,15 @@ export function sortFunctions(stacks, sums, sort) {
   return {columns, sorted, isReversed, isDescending, ids};
 }
 
+/** Setting or reading `scrollTop` costs a layout. */
+let isScrolled = false;
+find('#functions').addEventListener('scroll', () => {
+  isScrolled = find('#functions').scrollTop > 0;
+});
+
 /** @type {(...order: unknown[]) => void} */
 const rewind = remember(() => {
-  find('#functions').scrollTop = 0;
+  if (isScrolled) find('#functions').scrollTop = 0;
 });
 
 /**

@@ -91,11 +91,12 @@ export const shortName = (name) => name.replace(/ \(.*\/(?=.*:\d+\)$)/, ' (');
  * A file and a line, in parts that style.css gives up in order: the directories, then the file.
  *
  * @param {string} place
+ * @param {string} [opening]
  */
-export function createPlace(place) {
+export function createPlace(place, opening = '') {
   const [, directory = '', file = place, line = ''] = /^(.*\/)?(.*)(:\d+\)?)$/.exec(place) ?? [];
-  return [create('span', 'muted directory', directory), create('span', 'muted file', file),
-    create('span', 'muted', line)];
+  const head = directory ? [create('span', 'muted', opening), create('span', 'muted directory', directory)] : [];
+  return [...head, create('span', 'muted file', directory ? file : opening + file), create('span', 'muted', line)];
 }
 
 /**
@@ -106,7 +107,7 @@ export function createPlace(place) {
 export function createName(name) {
   const [, bare, place] = /^(.*?) \((.*:\d+\))$/.exec(name) ?? [];
   if (!place) return create('code', '', create('span', 'file', name));
-  return create('code', '', create('span', 'bare', bare), create('span', 'muted', ' ('), ...createPlace(place));
+  return create('code', '', create('span', 'bare', bare), ...createPlace(place, ' ('));
 }
 
 /**
@@ -138,13 +139,23 @@ export function fillSelect(select, options, value) {
 }
 
 /**
+ * The same text again would cost a layout, and end the user's selection.
+ *
+ * @param {string} selector
+ * @param {string} text
+ */
+export function setText(selector, text) {
+  const element = find(selector);
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/**
  * @param {string} selector
  * @param {string} text none hides the element
  */
 export function showText(selector, text = '') {
-  const element = find(selector);
-  if (element.textContent !== text) element.textContent = text;
-  element.hidden = text === '';
+  setText(selector, text);
+  find(selector).hidden = text === '';
 }
 
 /** @param {unknown} error */

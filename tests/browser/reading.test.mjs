@@ -159,7 +159,9 @@ test('reading known profiles', async (t) => {
   await step('sorting goes back to the first row', async () => {
     await openFile(page, 'many', folded(Array.from({length: 40}, (_, i) => [`f${i} (a.lua:${i + 1})`, i + 1])));
     const table = page.locator('#functions');
-    assert.equal(await table.evaluate((element) => Object.assign(element, {scrollTop: 300}).scrollTop), 300);
+    await table.evaluate((element) => new Promise((resolve) => {
+      Object.assign(element, {onscroll: () => resolve(), scrollTop: 300});
+    }));
     await press(page, 'Total');
     assert.equal(await table.evaluate((element) => element.scrollTop), 0);
   });

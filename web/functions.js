@@ -10,26 +10,25 @@
  * @returns {Sums} by function
  */
 export function sumByFunction(stacks) {
-  const [self, total, selfCompiled, baseSelf, baseTotal] =
-    Array.from({length: 5}, () => new Float64Array(stacks.names.length));
+  const [total, baseTotal] = [new Float64Array(stacks.names.length), new Float64Array(stacks.names.length)];
   const activeCalls = new Uint32Array(stacks.names.length);
-  let stack = stacks.firstCallee[0];
+  const {caller, function: functionOf, firstCallee, nextSibling} = stacks;
+  let stack = firstCallee[0];
   while (stack !== 0) {
-    const id = stacks.function[stack];
-    self[id] += stacks.self[stack];
-    selfCompiled[id] += stacks.selfCompiled[stack];
-    baseSelf[id] += stacks.baseSelf[stack];
+    const id = functionOf[stack];
     if (activeCalls[id]++ === 0) {
       total[id] += stacks.total[stack];
-      baseTotal[id] += stacks.baseTotal[stack];
+      if (stacks.hasBaseline) baseTotal[id] += stacks.baseTotal[stack];
     }
-    let next = stacks.firstCallee[stack];
-    for (; next === 0 && stack !== 0; stack = stacks.caller[stack]) {
-      activeCalls[stacks.function[stack]]--;
-      next = stacks.nextSibling[stack];
+    let next = firstCallee[stack];
+    for (; next === 0 && stack !== 0; stack = caller[stack]) {
+      activeCalls[functionOf[stack]]--;
+      next = nextSibling[stack];
     }
     stack = next;
   }
+  const baseSelf = stacks.hasBaseline ? stacks.byFunction(stacks.baseSelf) : baseTotal;
+  const [self, selfCompiled] = [stacks.byFunction(stacks.self), stacks.byFunction(stacks.selfCompiled)];
   return {self, total, selfCompiled, baseSelf, baseTotal};
 }
 
@@ -42,10 +41,11 @@ export function sumByFunction(stacks) {
 export function hottestLuaFunction(stacks) {
   const payer = new Uint32Array(stacks.count);
   const weights = new Float64Array(stacks.names.length);
+  const isLua = Uint8Array.from(stacks.kinds, (kind) => Number(kind === 'lua'));
   let hottest = 0;
   for (let stack = 1; stack < stacks.count; stack++) {
     const own = stacks.function[stack];
-    const id = payer[stack] = stacks.kinds[own] === 'lua' ? own : payer[stacks.caller[stack]];
+    const id = payer[stack] = isLua[own] ? own : payer[stacks.caller[stack]];
     if (id === 0) continue;
     weights[id] += stacks.self[stack];
     if (weights[id] > weights[hottest]) hottest = id;
@@ -85,8 +85,12 @@ export function search(stacks, isMatch) {
   const isCounted = new Uint8Array(count);
   let weight = 0;
   for (let stack = 1; stack < count; stack++) {
-    isCounted[stack] = isCounted[caller[stack]] | matches[functionOf[stack]];
-    if (isCounted[stack] > isCounted[caller[stack]]) weight += total[stack];
+    if (isCounted[caller[stack]]) {
+      isCounted[stack] = 1;
+    } else if (matches[functionOf[stack]]) {
+      isCounted[stack] = 1;
+      weight += total[stack];
+    }
   }
   return {matches, weight};
 }

@@ -45,8 +45,8 @@ export function searchText(stacks, typed) {
   const flags = text === text.toLowerCase() ? 'i' : '';
   const literal = new RegExp(escapeText(typed), flags);
   /** @type {(name: string) => boolean} the graph leaves out directories */
-  const isWhole = text.endsWith(')') ? (name) => name === text || shortName(name) === text : (name) => name === text;
-  const hasWhole = names.some((name, id) => id > 0 && isWhole(name));
+  const isWhole = (name) => name === text || (name.endsWith(')') && shortName(name) === text);
+  const hasWhole = stacks.functionByName.has(text) || (text.endsWith(')') && names.some(isWhole));
   const isLiteral = hasWhole || MARKER.test(text) || names.some((name) => literal.test(name));
   const pattern = (!isLiteral && compile(typed, flags)) || literal;
   const {matches, weight} = search(stacks, hasWhole ? isWhole : (name) => pattern.test(name));

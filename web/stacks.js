@@ -64,7 +64,7 @@ export class Stacks {
     }
     this.total = this.#accumulate(this.self);
     this.compiled = this.#accumulate(this.selfCompiled);
-    this.baseTotal = this.#accumulate(this.baseSelf);
+    this.baseTotal = baseline ? this.#accumulate(this.baseSelf) : this.baseSelf;
     this.hasBaseline = this.baseTotal[0] > 0;
     /** Whether a weight of the baseline and one of the profile differ in share beyond chance. */
     this.isRealChange = baseline && this.hasBaseline ? this.#testChance(baseline.profile) : () => false;
@@ -98,6 +98,14 @@ export class Stacks {
     /** @param {number} weight */
     const amount = (weight) => `${formatShare(weight, this.total[0])} (${this.formatWeight(weight)})`;
     return `Total ${amount(total)} · self ${amount(self)}`;
+  }
+
+  /** @param {Float64Array} weights by stack */
+  byFunction(weights) {
+    const {count, function: functionOf} = this;
+    const sums = new Float64Array(this.names.length);
+    for (let stack = 1; stack < count; stack++) sums[functionOf[stack]] += weights[stack];
+    return sums;
   }
 
   /** @param {number} stack */
@@ -147,11 +155,7 @@ export class Stacks {
 
   /** @param {Profile} base */
   #testChance(base) {
-    const [before, after] = [this.baseSelf, this.self].map((self) => {
-      const sums = new Float64Array(this.names.length);
-      for (let stack = 1; stack < this.count; stack++) sums[this.function[stack]] += self[stack];
-      return sums;
-    });
+    const [before, after] = [this.byFunction(this.baseSelf), this.byFunction(this.self)];
     /** @type {(profile: Profile, weight: number) => {weight: number, samples: number}} */
     const whole = (profile, weight) => ({weight, samples: countSamples(profile, weight)});
     return chanceTest(before, after, whole(base, this.baseTotal[0]), whole(this.profile, this.total[0]));
@@ -231,7 +235,8 @@ export class Stacks {
   /** @param {Float64Array} self */
   #accumulate(self) {
     const total = self.slice();
-    for (let stack = this.count - 1; stack > 0; stack--) total[this.caller[stack]] += total[stack];
+    const {count, caller} = this;
+    for (let stack = count - 1; stack > 0; stack--) total[caller[stack]] += total[stack];
     return total;
   }
 }

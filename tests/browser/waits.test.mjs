@@ -4,14 +4,16 @@ import test from 'node:test';
 import {isTarantool, startHost} from '../http/host.mjs';
 import {openPage, press, screenshot, sees} from './page.mjs';
 
-// A sleep counts from when the event loop last read the clock, which the first one has it do.
-const OTHER_HALF = isTarantool
-  ? `require('fiber').sleep(0) require('fiber').sleep(0.05)`
-  : 'local last = os.clock() + 0.03 repeat for _ = 1, 1e6 do end until os.clock() > last';
+// On Tarantool 3 a poll may end early. A sleep counts from when the event loop last read the clock.
+const ROUND = isTarantool
+  ? `local clock, fiber = require('clock'), require('fiber')
+    local last = clock.monotonic() + 0.05 repeat ffi.C.poll(nil, 0, 10) until clock.monotonic() > last
+    fiber.sleep(0) fiber.sleep(0.05)`
+  : 'ffi.C.poll(nil, 0, 50) local last = os.clock() + 0.03 repeat for _ = 1, 1e6 do end until os.clock() > last';
 
 test('the bar has blocked and idle time, in every mode', async (t) => {
   const host = await startHost(t, `local ffi = require('ffi') ffi.cdef('int poll(void *, unsigned long, int);')
-while true do ffi.C.poll(nil, 0, 50) ${OTHER_HALF} end`);
+while true do ${ROUND} end`);
   const {page, problems} = await openPage(t, host.url);
   await page.getByLabel('Clock').selectOption('wall time');
   for (const mode of ['whole stacks', 'innermost frames', 'counters only']) {

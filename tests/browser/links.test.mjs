@@ -2,8 +2,9 @@
 import assert from 'node:assert/strict';
 import test from 'node:test';
 import {foldedCount, get, until} from '../http/client.mjs';
+import {BUSY, startHost} from '../http/host.mjs';
 import {drag, gone, openFile, openPage, press, rowsOf, sees, textOf} from './page.mjs';
-import {keepHistory, kill, recordWork, startShop} from './shop.mjs';
+import {kill, recordWork, startShop} from './shop.mjs';
 
 const chip = (page, hasText) => page.locator('#values button', {hasText});
 
@@ -78,12 +79,11 @@ test('a range of the history has its own figures, link and downloads', async (t)
 });
 
 test('the download of a range that has aged out gives the message of the server', async (t) => {
-  const host = await startShop(t);
-  await keepHistory(host, 'keep = 1');
-  const now = Date.now();
-  await until(async () => (await fetch(`${host.url}/profile/history?to=${now / 1000 - 0.5}`)).status === 404);
-  await host.evaluate(`work('order', ljprof.history), ljprof.history.stop()`);
-  const {page} = await openPage(t, `${host.url}/#id=history&range=${now - 900}-${now - 600}`);
+  const host = await startHost(t, BUSY);
+  await get(host, '/profile/history/start?keep=1');
+  const {json: {started_ms: from}} = await get(host, '/profile/history?format=data');
+  await until(async () => (await get(host, '/profile/history?format=data')).json.started_ms > from + 100);
+  const {page} = await openPage(t, `${host.url}/#id=history&range=${from}-${from + 100}`);
   await sees(page, '#gap', 'This range is gone');
   await page.getByRole('link', {name: 'pprof'}).click();
   await sees(page, '#refusal', /Cannot download pprof: .*has aged out/);

@@ -28,8 +28,8 @@ export async function recordWork(host, names, options = '') {
   return ends[0] / Number(await host.evaluate('assert(ljprof.stop()) and ljprof.report().duration'));
 }
 
-export async function keepHistory(host, options = '') {
-  await host.evaluate(`assert(ljprof.history.start({interval = 4, ${options}}))`);
+export async function keepHistory(host) {
+  await host.evaluate('assert(ljprof.history.start({interval = 4}))');
   for (const name of ['browse', 'order']) await host.evaluate(`work('${name}', ljprof.history)`);
 }
 

@@ -10,26 +10,25 @@
  * @returns {Sums} by function
  */
 export function sumByFunction(stacks) {
-  const [self, total, selfCompiled, baseSelf, baseTotal] =
-    Array.from({length: 5}, () => new Float64Array(stacks.names.length));
+  const [total, baseTotal] = [new Float64Array(stacks.names.length), new Float64Array(stacks.names.length)];
   const activeCalls = new Uint32Array(stacks.names.length);
-  let stack = stacks.firstCallee[0];
+  const {caller, function: functionOf, firstCallee, nextSibling} = stacks;
+  let stack = firstCallee[0];
   while (stack !== 0) {
-    const id = stacks.function[stack];
-    self[id] += stacks.self[stack];
-    selfCompiled[id] += stacks.selfCompiled[stack];
-    baseSelf[id] += stacks.baseSelf[stack];
+    const id = functionOf[stack];
     if (activeCalls[id]++ === 0) {
       total[id] += stacks.total[stack];
-      baseTotal[id] += stacks.baseTotal[stack];
+      if (stacks.hasBaseline) baseTotal[id] += stacks.baseTotal[stack];
     }
-    let next = stacks.firstCallee[stack];
-    for (; next === 0 && stack !== 0; stack = stacks.caller[stack]) {
-      activeCalls[stacks.function[stack]]--;
-      next = stacks.nextSibling[stack];
+    let next = firstCallee[stack];
+    for (; next === 0 && stack !== 0; stack = caller[stack]) {
+      activeCalls[functionOf[stack]]--;
+      next = nextSibling[stack];
     }
     stack = next;
   }
+  const baseSelf = stacks.hasBaseline ? stacks.byFunction(stacks.baseSelf) : baseTotal;
+  const [self, selfCompiled] = [stacks.byFunction(stacks.self), stacks.byFunction(stacks.selfCompiled)];
   return {self, total, selfCompiled, baseSelf, baseTotal};
 }
 
@@ -42,10 +41,11 @@ export function sumByFunction(stacks) {
 export function hottestLuaFunction(stacks) {
   const payer = new Uint32Array(stacks.count);
   const weights = new Float64Array(stacks.names.length);
+  const isLua = Uint8Array.from(stacks.kinds, (kind) => Number(kind === 'lua'));
   let hottest = 0;
   for (let stack = 1; stack < stacks.count; stack++) {
     const own = stacks.function[stack];
-    const id = payer[stack] = stacks.kinds[own] === 'lua' ? own : payer[stacks.caller[stack]];
+    const id = payer[stack] = isLua[own] ? own : payer[stacks.caller[stack]];
     if (id === 0) continue;
     weights[id] += stacks.self[stack];
     if (weights[id] > weights[hottest]) hottest = id;
@@ -75,18 +75,22 @@ export function heaviestPath(stacks, id) {
 
 /**
  * @param {Stacks} stacks
- * @param {RegExp} pattern
+ * @param {(name: string) => boolean} isMatch
  * @returns {Found} the weight is that of the samples with a match anywhere in their stack
  */
-export function search(stacks, pattern) {
+export function search(stacks, isMatch) {
   const {count, names, caller, function: functionOf, total} = stacks;
   const matches = new Uint8Array(names.length);
-  for (let id = 1; id < names.length; id++) matches[id] = Number(pattern.test(names[id]));
+  for (let id = 1; id < names.length; id++) matches[id] = Number(isMatch(names[id]));
   const isCounted = new Uint8Array(count);
   let weight = 0;
   for (let stack = 1; stack < count; stack++) {
-    isCounted[stack] = isCounted[caller[stack]] | matches[functionOf[stack]];
-    if (isCounted[stack] > isCounted[caller[stack]]) weight += total[stack];
+    if (isCounted[caller[stack]]) {
+      isCounted[stack] = 1;
+    } else if (matches[functionOf[stack]]) {
+      isCounted[stack] = 1;
+      weight += total[stack];
+    }
   }
   return {matches, weight};
 }
@@ -100,27 +104,25 @@ export function search(stacks, pattern) {
  * @returns {Record<'callers' | 'callees' | 'frames', Weighed[]>}
  */
 export function breakDown(stacks, id) {
-  const {count, caller, function: functionOf, frame, self, total} = stacks;
+  const {caller, function: functionOf, firstCallee, nextSibling, frame, total} = stacks;
   const callers = new Float64Array(stacks.names.length);
   const callees = new Float64Array(stacks.names.length);
   const frames = new Float64Array(stacks.profile.frames.line.length);
-  /** For a stack inside the function, its innermost call of it and the stack that this calls. */
-  const call = new Uint32Array(count);
-  const callee = new Uint32Array(count);
-  for (let stack = 1; stack < count; stack++) {
-    const above = caller[stack];
-    if (functionOf[stack] === id) {
-      if (call[above] === 0) callers[functionOf[above]] += total[stack];
-      call[stack] = stack;
-    } else if (call[above] !== 0) {
-      call[stack] = call[above];
-      callee[stack] = callee[above] || stack;
-    } else {
-      continue;
+  for (let call = functionOf.indexOf(id, 1); call > 0; call = functionOf.indexOf(id, call + 1)) {
+    if (total[call] === 0) continue;
+    frames[frame[call]] += total[call];
+    for (let callee = firstCallee[call]; callee !== 0; callee = nextSibling[callee]) {
+      callees[functionOf[callee]] += total[callee];
     }
-    if (self[stack] === 0) continue;
-    frames[frame[call[stack]]] += self[stack];
-    callees[functionOf[callee[stack]]] += self[stack];
+    let way = call;
+    while (caller[way] !== 0 && functionOf[caller[way]] !== id) way = caller[way];
+    if (caller[way] === 0) {
+      callers[functionOf[caller[call]]] += total[call];
+    } else {
+      // A recursive call takes its time back from the call around it.
+      frames[frame[caller[way]]] -= total[call];
+      callees[functionOf[way]] -= total[call];
+    }
   }
   return {callers: listWeights(callers), callees: listWeights(callees), frames: listWeights(frames)};
 }

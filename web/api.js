@@ -99,14 +99,34 @@ export const getReport = () => getJson('report');
 /** @returns {Promise<Report[]>} */
 export const getList = () => getJson('list');
 
-/** The history and the heap go by their names, since each worker of a group has an id for them. */
-export const isNamed = (/** @type {Report} */ {origin}) => origin === 'history' || origin === 'heap';
+/**
+ * @typedef {object} SlowRequest
+ * @property {number} id
+ * @property {string} started
+ * @property {number} duration seconds
+ * @property {boolean} running
+ * @property {Record<string, string>} labels
+ */
+
+/** @returns {Promise<SlowRequest[]>} */
+export const getRequests = () => getJson('requests');
+
+/** These go by their names, since each worker of a group has an id for them. */
+export const isNamed = (/** @type {Report} */ {origin}) => ['history', 'heap', 'requests', 'parked'].includes(origin);
+
+/** A slow request's id begins with the pid of its worker. */
+const REQUESTS_PER_WORKER = 1e6;
 
 /**
  * @param {Report} report
  * @param {string} format
  */
 export function profileUrl(report, format) {
+  const {origin, request} = report;
+  if (origin === 'requests') {
+    const one = request ? {request, worker: Math.floor(request / REQUESTS_PER_WORKER)} : undefined;
+    return routeUrl('requests/download', {format, ...one});
+  }
   const id = new URLSearchParams(report.downloads?.pprof.split('?')[1]).get('id') ?? report.id;
   return isNamed(report) ? routeUrl(report.origin, {format}) : routeUrl('download', {format, id});
 }

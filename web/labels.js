@@ -1,6 +1,7 @@
 // The values of a label with their shares, such as each worker's. A click keeps only that value.
 
 import {labelValues, selectSamples, weightsOf} from './profile.js';
+import {isWait} from './states.js';
 import {create, fillSelect, find, formatShare, refill} from './text.js';
 import {parseRange, setView, view, wantedLabels} from './view.js';
 
@@ -13,11 +14,11 @@ const keySelect = find('#key');
 
 /**
  * @param {Profile} profile
- * @returns {string[]} the workers first, and the fibers, which every Tarantool has, last
+ * @returns {string[]} the workers first, and last the fibers and phases, which every Tarantool or nginx has
  */
 export function listKeys({labels, strings}) {
   /** @param {string} key */
-  const rank = (key) => Number(key === 'fiber') - Number(key === 'worker');
+  const rank = (key) => Number(key === 'fiber' || key === 'phase') - Number(key === 'worker');
   return [...new Set(labels.key.slice(1))].map((id) => strings[id]).sort().sort((a, b) => rank(a) - rank(b));
 }
 
@@ -26,19 +27,24 @@ export function listKeys({labels, strings}) {
  *
  * @param {Profile} profile
  * @param {string} key
- * @returns {[value: string, weight: number][]} heaviest first
+ * @returns {[value: string, weight: number, waiting: number][]} heaviest first
  */
 function weighValues(profile, key) {
   const values = labelValues(profile, key);
   const others = wantedLabels().filter((label) => !label.startsWith(`${key}:`));
   const isWanted = selectSamples(profile, parseRange(view.range), others);
-  const {labels} = profile.samples;
+  const {labels, state} = profile.samples;
+  /** @type {Map<string, [string, number, number]>} */
   const sums = new Map();
   weightsOf(profile, view.measure).forEach((weight, sample) => {
     if (weight === 0 || !isWanted(sample)) return;
-    sums.set(values[labels[sample]], (sums.get(values[labels[sample]]) ?? 0) + weight);
+    const value = values[labels[sample]];
+    const sum = sums.get(value) ?? [value, 0, 0];
+    sum[1] += weight;
+    sum[2] += isWait(state[sample]) ? weight : 0;
+    sums.set(value, sum);
   });
-  return [...sums].sort((a, b) => b[1] - a[1]);
+  return [...sums.values()].sort((a, b) => b[1] - a[1]);
 }
 
 /**
@@ -67,8 +73,12 @@ export function showLabels(profile, keys, key) {
   fillSelect(keySelect, keys.map((each) => [each, each]), key);
   const weighed = key ? weighValues(profile, key) : [];
   const total = weighed.reduce((sum, [, weight]) => sum + weight, 0);
-  const chips = weighed.slice(0, VALUES_MAX).map(([value, weight]) => {
+  const chips = weighed.slice(0, VALUES_MAX).map(([value, weight, waiting]) => {
     const chip = createChip(`${key}:${value}`, value || 'none', create('b', '', formatShare(weight, total)));
+    if (profile.report.clock === 'request') {
+      const split = `${formatShare(weight - waiting, weight)} running, ${formatShare(waiting, weight)} waiting`;
+      chip.append(create('small', 'muted', split));
+    }
     chip.style.backgroundSize = `${100 * weight / weighed[0][1]}% 100%`;
     return chip;
   });

@@ -1,6 +1,7 @@
 // The profiles at hand: those that the server keeps, opened files, or the one inside a saved page.
 
 import * as api from './api.js';
+import {listMoments, loadMoment} from './moments.js';
 import {amendView, openView, view} from './view.js';
 
 /** @typedef {import('./profile.js').Report} Report */
@@ -41,7 +42,7 @@ const moved = new Map();
 let restUntil = 0;
 
 /** @type {Record<string, string>} */
-const TITLES = {history: 'History', heap: 'Lua heap', scrape: 'Scrape'};
+const TITLES = {history: 'History', heap: 'Lua heap', requests: 'Slow requests', scrape: 'Scrape'};
 
 /**
  * @param {string} key
@@ -83,7 +84,7 @@ export const canRecord = () => !isSavedPage && latest?.origin !== 'file';
 export const lostRecording = () => lost;
 
 /** Newest first. */
-export const listEntries = () => [...kept, ...files].reverse();
+export const listEntries = () => [...kept, ...files, ...listMoments()].reverse();
 
 /** @param {string} id an address or a key */
 export const keyOf = (id) => id.split('~')[0];
@@ -157,6 +158,7 @@ async function fetchProfile(entry) {
 
 /** Fetches the view's profiles if they have changed. Others are forgotten, as each may be large. */
 export async function loadProfiles() {
+  await loadMoment();
   const wanted = [findEntry(view.id), findBaseline()];
   for (const entry of kept) {
     if (!wanted.includes(entry)) entry.profile = undefined;

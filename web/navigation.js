@@ -1,7 +1,10 @@
 // The views, and the tabs that lead to them. Looking at a view starts and stops nothing.
 
 import {canRecord, findEntry, keyOf, latestReport, lookAt} from './library.js';
+import {forgetMoment} from './moments.js';
+import {refresh} from './polling.js';
 import {profilePage} from './profile_page.js';
+import {requestsPage} from './requests_page.js';
 import {keptSource, showSource} from './source.js';
 import {create, find} from './text.js';
 import {openView, view} from './view.js';
@@ -30,6 +33,10 @@ const VIEWS = [
     profile: 'history', source: keptSource('history')},
   {name: 'heap', label: 'Heap', title: 'What Lua allocates, and what stays alive', page: profilePage,
     profile: 'heap', source: keptSource('heap')},
+  {name: 'requests', label: 'Requests', title: 'The slowest requests', page: requestsPage,
+    source: {...keptSource('requests'), onStart: undefined}},
+  {name: 'parked', label: 'Parked', title: 'Where each fiber or request waits now', page: profilePage,
+    profile: 'parked'},
 ];
 
 const tabs = VIEWS.map(({name, label, title, page, profile}) => {
@@ -38,6 +45,11 @@ const tabs = VIEWS.map(({name, label, title, page, profile}) => {
   find('#views').append(tab);
   find('main').append(page.element);
   return tab;
+});
+
+find('#parked').addEventListener('click', () => {
+  forgetMoment();
+  refresh();
 });
 
 export const currentView = () =>

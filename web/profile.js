@@ -3,13 +3,13 @@
 /**
  * @typedef {object} Report
  * @property {number} id 0 before the first profile
- * @property {'lua' | 'c' | 'http' | 'scrape' | 'file' | 'history' | 'heap'} origin
+ * @property {'lua' | 'c' | 'http' | 'scrape' | 'file' | 'history' | 'heap' | 'requests' | 'parked'} origin
  * @property {string} [name] of a file
  * @property {number} pid
  * @property {string} hostname
  * @property {boolean} running
  * @property {'C' | 'L' | 'D'} mode
- * @property {'cpu' | 'wall'} clock
+ * @property {'cpu' | 'wall' | 'request'} clock
  * @property {number} interval milliseconds; of memory, `every` is there instead
  * @property {number} [every] bytes
  * @property {'live' | 'allocated'} [view] of memory
@@ -24,6 +24,8 @@
  * @property {Record<string, number>} vmstate
  * @property {number} blocked samples, which are in none of the VM's states
  * @property {number} idle
+ * @property {number} parked
+ * @property {number} [request] the id of the one slow request that it is of
  * @property {Record<string, string>} [downloads] by format
  */
 
@@ -55,6 +57,7 @@ export const KINDS = {
   jit: 'JIT compiler',
   blocked: 'Blocked',
   idle: 'Idle',
+  parked: 'Parked',
   other: 'Other',
 };
 
@@ -71,6 +74,7 @@ const MARKER_KINDS = new Map([
   ['[trace exit]', 'jit'],
   ['[blocked]', 'blocked'],
   ['[idle]', 'idle'],
+  ['[parked]', 'parked'],
 ]);
 
 /**
@@ -97,7 +101,8 @@ export function functionKind(profile, id) {
  *
  * @param {Report} report
  */
-export const knowsTime = (report) => report.origin !== 'file' || (report.duration > 0 && report.interval > 0);
+export const knowsTime = ({origin, duration, interval}) =>
+  origin !== 'parked' && (origin !== 'file' || (duration > 0 && interval > 0));
 
 /**
  * The start of the history moves, so its ranges are in Unix time.

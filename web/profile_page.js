@@ -6,6 +6,7 @@ import {showChoices} from './choices.js';
 import {showDownloads} from './downloads.js';
 import {FILE_MIB_MAX, canRecord, findBaseline, findEntry, hasStacks, keyOf} from './library.js';
 import {loadProfiles, lookAt, lostRecording} from './library.js';
+import {isOnItsWay} from './moments.js';
 import {connection} from './polling.js';
 import {showSummary} from './summary.js';
 import {find, formatBytes, showText} from './text.js';
@@ -30,6 +31,8 @@ function explainAbsence() {
   if (view.id !== '' && view.id === lostRecording()) {
     return ['The recording was lost', 'The process that was recording has ended, and another one answers now.'];
   }
+  if (isOnItsWay()) return ['Loading', 'The profile is on its way.'];
+  if (view.id.startsWith('request')) return ['That request is gone', 'The server keeps only its latest slow requests.'];
   if (!canRecord()) return ['That profile is gone', 'It is not among the files that are open here.'];
   return ABSENCES.get(view.id || 'latest') ?? ['That profile is gone', keyOf(view.id).startsWith('file')
     ? 'An opened file lasts until the page is reloaded. Open it again.'
@@ -46,9 +49,10 @@ function explainNoGraph({report, profile}) {
   }
   if (hasStacks(report)) return profile ? null : ['Loading', 'The profile is on its way.'];
   if (report.origin === 'file') return ['No samples', 'The file holds none.'];
+  if (report.origin === 'parked') return ['Nothing is parked', 'Press Parked to look again.'];
   if (report.every) return ['No samples', `A sample takes ${formatBytes(report.every)} of Lua allocations.`];
-  const [reason, wait, end] = report.clock === 'wall'
-    ? ['wall time', '', '. Record for longer or shorten the interval']
+  const [reason, wait, end] = report.clock !== 'cpu'
+    ? [`${report.clock} time`, '', '. Record for longer or shorten the interval']
     : ['CPU time in the Lua thread', ', so an idle server gives none',
       ', and it used less. Add load, record for longer or shorten the interval'];
   return [report.running ? 'Waiting for the first sample' : 'No samples',

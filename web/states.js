@@ -3,8 +3,11 @@
 /** @typedef {import('./profile.js').Profile} Profile */
 
 /** In the order of `enum vm_state`, which has a gap before the waits. */
-export const STATES =
-  ['INTERP', 'LFUNC', 'FFUNC', 'CFUNC', 'GC', 'EXIT', 'RECORD', 'OPT', 'ASM', 'TRACE', '', 'blocked', 'idle'];
+export const STATES = ['INTERP', 'LFUNC', 'FFUNC', 'CFUNC', 'GC', 'EXIT', 'RECORD', 'OPT', 'ASM', 'TRACE', '',
+  'blocked', 'idle', 'parked'];
+
+/** @param {number} state */
+export const isWait = (state) => state > STATES.indexOf('');
 
 /** @type {{label: string, kind: import('./profile.js').Kind, states: string[]}[]} */
 export const STATE_GROUPS = [
@@ -17,6 +20,7 @@ export const STATE_GROUPS = [
   {label: 'Entering or outside Lua', kind: 'other', states: ['INTERP']},
   {label: 'Blocked', kind: 'blocked', states: ['blocked']},
   {label: 'Idle', kind: 'idle', states: ['idle']},
+  {label: 'Parked', kind: 'parked', states: ['parked']},
 ];
 
 /**

@@ -40,7 +40,7 @@ const narrow = remember((profile) => {
   const [from, to] = (range ?? [0, Infinity]).map((time) => time - timeOrigin(profile));
   // A sample that comes late stands for several intervals.
   const samplesPerCount = report.samples / profile.samples.count.reduce((sum, count) => sum + count);
-  const running = sumOf(counts) - counts.blocked - counts.idle;
+  const running = sumOf(counts) - counts.blocked - counts.idle - counts.parked;
   return {counts, part: {
     ...report,
     duration: Math.max(Math.min(to / 1000, report.duration) - Math.max(from / 1000, 0), 0),
@@ -61,7 +61,7 @@ function listCounters(report) {
     ...knowsTime(report) ? [formatTime(report.duration * 1000)] : [],
     ...report.cpu_seconds > 0 ? [`${formatTime(report.cpu_seconds * 1000)} of CPU`] : [],
     report.type ? formatForeign(report.samples, report)
-      : formatSamples(report.samples) + (report.clock === 'wall' ? ' of wall time' : ''),
+      : formatSamples(report.samples) + (report.clock === 'cpu' ? '' : ` of ${report.clock} time`),
   ];
 }
 
@@ -84,5 +84,5 @@ export function showSummary(entry, isLive) {
   find('#warnings').replaceChildren(...report.warnings.map((warning) => create('li', '', warning)));
   // The counts of memory are bytes, whose states would change with the measure.
   showStates(narrowed && !profile.memory
-    ? narrowed.counts : {...report.vmstate, blocked: report.blocked, idle: report.idle});
+    ? narrowed.counts : {...report.vmstate, blocked: report.blocked, idle: report.idle, parked: report.parked});
 }

@@ -76,11 +76,13 @@ function handleKey(event) {
 /**
  * @param {boolean} isComparing
  * @param {boolean} isSearching
- * @param {boolean} isWall
+ * @param {string} clock
  */
-function createLegend(isComparing, isSearching, isWall) {
+function createLegend(isComparing, isSearching, clock) {
   if (isSearching) return [createKey('match', 'Matches'), createKey('same', 'Does not match')];
-  const kinds = Object.entries(KINDS).filter(([kind]) => isWall || (kind !== 'blocked' && kind !== 'idle'));
+  /** @type {Record<string, boolean>} */
+  const isAbsent = {blocked: clock === 'cpu', idle: clock !== 'wall', parked: clock !== 'request'};
+  const kinds = Object.entries(KINDS).filter(([kind]) => !isAbsent[kind]);
   if (!isComparing) return kinds.map(([kind, label]) => createKey(kind, label));
   const shades = ['less3', 'less2', 'less1', 'same', 'more1', 'more2', 'more3'].map(createSwatch);
   return [create('li', 'scale', '− Smaller', create('span', '', ...shades), '+ Larger share than in the baseline'),
@@ -113,7 +115,7 @@ export function showGraph(root, matches) {
   setText('#focus', focus === root
     ? 'Click a frame to zoom in.'
     : `${formatShare(focus.total, root.total)} of ${describeWhole()} is in ${focus.name}`);
-  showLegend(root.stacks.hasBaseline, Boolean(matches), root.stacks.profile.report.clock === 'wall');
+  showLegend(root.stacks.hasBaseline, Boolean(matches), root.stacks.profile.report.clock);
   flame.show({root, focus, rootBelow: view.shape === 'flame', matches});
   moveCursor(cursor && root.follow(cursor.address));
 }

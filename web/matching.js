@@ -225,12 +225,12 @@ export function chanceTest(before, after, baseWhole, whole) {
 /**
  * @param {Measured} baseReport
  * @param {Measured} report
- * @returns {string} empty unless one is of CPU time and the other of wall time
+ * @returns {string} empty unless their clocks differ
  */
 export function clockWarning(baseReport, report) {
   if (baseReport.view || report.view || !baseReport.clock || !report.clock || baseReport.clock === report.clock) {
     return '';
   }
-  const [before, after] = report.clock === 'wall' ? ['CPU', 'wall'] : ['wall', 'CPU'];
+  const [before, after] = [baseReport, report].map(({clock}) => (clock === 'cpu' ? 'CPU' : clock));
   return `The baseline is of ${before} time and the profile of ${after} time, so shares differ even for the same work.`;
 }

@@ -261,13 +261,13 @@ end
 
 ---@param base_report ljprof.Report
 ---@param report ljprof.Report
----@return string? warning if one is of CPU time and the other of wall time
+---@return string? warning if their clocks differ
 function matching.clock_warning(base_report, report)
     if base_report.view or report.view or not (base_report.clock and report.clock)
         or base_report.clock == report.clock then
         return nil
     end
-    local names = {cpu = 'CPU', wall = 'wall'}
+    local names = {cpu = 'CPU', wall = 'wall', request = 'request'}
     return ('the clocks differ: the baseline is of %s time and the profile of %s time, so shares differ even for the '
         .. 'same work'):format(names[base_report.clock], names[report.clock])
 end

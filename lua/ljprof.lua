@@ -158,7 +158,7 @@ ljprof.with_labels = labels.with_labels
 
 local is_tarantool = rawget(_G, '_TARANTOOL') ~= nil
 if is_tarantool then
-    core.find_fibers(nil, require('fiber').name())
+    core.find_fibers(nil, require('fiber').name(), require('fiber').id())
 end
 
 ---@type ljprof.Server?

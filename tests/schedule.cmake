@@ -61,6 +61,10 @@ schedule(installed.convert 12)
 schedule(installed.perf 5 HOSTS luajit)
 schedule(installed.rock 40 EXTENDED)
 
+schedule(tarantool.parked_test 4)
+schedule(tarantool.procedures_test 7)
+
+schedule(stepping.requests 15 EXTENDED)
 schedule(stepping.every_instruction 26 EXTENDED)
 
 # On openresty, ./dev test runs only the tests that depend on the insides of the VM.

@@ -42,6 +42,14 @@ registers_here(struct registers *registers)
 void
 registers_from_context(struct registers *registers, const mcontext_t *context);
 
+/**
+ * Those of a fiber that libcoro has switched out. `saved` is a copy of the
+ * ARCH_SWITCH_BYTES at its stack pointer.
+ */
+void
+registers_from_switch(struct registers *registers, const uintptr_t *saved,
+		      uintptr_t sp);
+
 /** Copies by loads that may fault. False if one has. */
 bool
 arch_copy(void *to, uintptr_t address, size_t size);

@@ -6,7 +6,7 @@
 
 #include "capture/ring.h"
 #include "capture/stack.h"
-#include "hosts/tarantool.h"
+#include "hosts/host.h"
 #include "labels/pair.h"
 
 enum record_type {

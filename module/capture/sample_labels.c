@@ -3,7 +3,6 @@
 
 #include "base/util.h"
 #include "hosts/nginx.h"
-#include "hosts/tarantool.h"
 #include "labels/coroutine_labels.h"
 
 /** The first value of a key stands. */
@@ -107,8 +106,6 @@ sample_labels_read(struct sample_labels *labels, struct walker *walker,
 	labels->count = 0;
 	host_facts_clear(&labels->host);
 	add_own_labels(labels, walker);
-	if (task == 0)
-		tarantool_fiber_name(walker->vm.mode, labels->host.fiber);
 	const struct host *host = current_host;
 	if (host == NULL)
 		return;

@@ -99,8 +99,10 @@ static void
 push_lua(struct walker *walker, const struct lua_frame *frame)
 {
 	bool follows_native = walker->stack.latest == FRAME_NATIVE;
-	if (frame->proto != 0)
+	if (frame->proto != 0) {
 		walker->outermost.proto = frame->proto;
+		walker->outermost.function = frame->function;
+	}
 	if (!walker->has_met_lua)
 		meet_lua(walker, frame);
 	if (frame->id != VM_ID_C) {
@@ -345,13 +347,16 @@ walker_run(struct walker *walker, enum peek_mode mode,
 	struct stack *stack = &walker->stack;
 	walker_begin(walker, mode);
 	walker->passed_sp = registers.value[REGISTER_SP];
+	walker->outermost.walked_from = walker->passed_sp;
 	enum unwind_result result = UNWIND_STEPPED;
 	for (int i = 0; result == UNWIND_STEPPED && i < STEPS_MAX; i++) {
 		result = step(walker, &registers);
 		if (result == UNWIND_FAILED && skip_to_vm(walker, &registers))
 			result = UNWIND_STEPPED;
 	}
-	if (result != UNWIND_AT_ROOT)
+	if (result == UNWIND_AT_ROOT)
+		walker->outermost.root = registers.value[REGISTER_SP];
+	else
 		stack_push_gap(stack);
 	stack_finish(stack);
 }
@@ -377,7 +382,11 @@ walker_run_task(struct walker *walker, enum peek_mode mode,
 {
 	walker->is_parked = true;
 	if (task->coroutine == 0) {
-		walker_run(walker, mode, task->registers);
+		uintptr_t saved[ARCH_SWITCH_BYTES / sizeof(uintptr_t)];
+		struct registers registers;
+		peek_bytes(mode, saved, task->saved_sp, sizeof(saved));
+		registers_from_switch(&registers, saved, task->saved_sp);
+		walker_run(walker, mode, registers);
 	} else {
 		walker_begin(walker, mode);
 		walker->stack.facts.is_outside_vm = false;

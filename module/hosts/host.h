@@ -54,8 +54,8 @@ struct task {
 	bool is_background;
 	/** The innermost coroutine of a task that has only Lua frames, or 0. */
 	uintptr_t coroutine;
-	/** Otherwise, where its native stack stands. */
-	struct registers registers;
+	/** Otherwise, where a switch has left its registers on its stack. */
+	uintptr_t saved_sp;
 };
 
 /** All zeroes is the start of the list. Its meaning is the host's. */
@@ -65,7 +65,9 @@ struct task_cursor {
 
 /** Where a walk has found the outermost Lua code. Zeroes if there was none. */
 struct outermost {
-	uintptr_t coroutine, c_frame, proto;
+	uintptr_t coroutine, c_frame, proto, function;
+	/** The native stack's ends. `root` is 0 unless the walk has reached it. */
+	uintptr_t walked_from, root;
 };
 
 struct host {

@@ -1,114 +1,169 @@
-/* Finds where Tarantool keeps its running fiber, and a fiber its name. */
+/* Lists Tarantool's fibers and describes them. Signal-safe. */
 #include "hosts/tarantool.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <string.h>
 
-enum { FIBER_SIZE_MAX = 768, NAME_SIZE_MAX = 256, THREAD_DATA_MAX = 1 << 20 };
+#include "base/util.h"
+#include "hosts/tarantool_request.h"
 
-static struct {
-	/** The address of the pointer to the running fiber; 0 until found. */
-	_Atomic uintptr_t running;
-	size_t name_offset;
-	bool is_name_inline;
-} fibers;
+enum { STEPS_MAX = 1 << 18 };
 
-struct region {
-	const uintptr_t *words;
-	size_t count;
+struct tarantool_layout tarantool_layout;
+
+/** What the fibers that serve clients run; 0 until one has been seen. */
+static _Atomic uintptr_t pool_function;
+
+struct fiber {
+	/** 0 once it is cached for reuse. */
+	uint64_t id;
+	/** 0 once it is dead. */
+	uintptr_t function;
+	uintptr_t saved_sp, next, name;
+	uint32_t switches;
+	bool is_running;
 };
 
-/** The program comes first in the loader's list. */
-static int
-find_thread_data(struct dl_phdr_info *program, size_t size, void *found)
+static uint64_t
+field(const char *bytes, size_t offset, size_t size)
 {
-	(void)size;
-	for (int i = 0;
-	     i < program->dlpi_phnum && program->dlpi_tls_data != NULL; i++) {
-		if (program->dlpi_phdr[i].p_type == PT_TLS &&
-		    program->dlpi_phdr[i].p_memsz < THREAD_DATA_MAX)
-			*(struct region *)found =
-				(struct region){program->dlpi_tls_data,
-						program->dlpi_phdr[i].p_memsz /
-							sizeof(uintptr_t)};
-	}
-	return 1;
+	uint64_t value = 0;
+	memcpy(&value, bytes + offset, size);
+	return value;
 }
 
 /**
- * A thread-local variable points at the thread's cord, which begins with its
- * fiber.
+ * A fiber counts a switch before it stops being the running one. So if it is
+ * not running, and then has its old count, it has not run.
+ */
+static struct fiber
+fiber_read(enum peek_mode mode, uintptr_t address)
+{
+	const struct tarantool_layout *layout = &tarantool_layout;
+	const size_t word = sizeof(uintptr_t);
+	char bytes[FIBER_SIZE_MAX + sizeof(uintptr_t)];
+	uintptr_t running;
+	peek_both(
+		mode, (struct peek_part){&running, layout->cord, word},
+		(struct peek_part){bytes, address, layout->fiber.name + word});
+	return (struct fiber){
+		.id = field(bytes, layout->fiber.id, layout->fiber.id_size),
+		.function = field(bytes, layout->fiber.function, word),
+		.saved_sp = field(bytes, 0, word),
+		.next = field(bytes, layout->fiber.link + LIST_NEXT, word),
+		.name = layout->fiber.is_name_inline
+				? address + layout->fiber.name
+				: field(bytes, layout->fiber.name, word),
+		.switches = field(bytes, layout->fiber.switches, sizeof(int)),
+		.is_running = running == address};
+}
+
+static void
+tarantool_describe(const struct vm *vm, uintptr_t key,
+		   struct outermost outermost, struct host_facts *facts)
+{
+	tarantool_request_describe(vm, &outermost, facts);
+	if (tarantool_layout.cord == 0)
+		return;
+	struct fiber fiber = fiber_read(
+		vm->mode,
+		key != 0 ? key : peek64(vm->mode, tarantool_layout.cord));
+	peek_string(vm->mode, facts->fiber, fiber.name, FIBER_NAME_MAX);
+	if (key != 0 && facts->request != 0 &&
+	    fiber.saved_sp + ARCH_SWITCH_BYTES == outermost.walked_from)
+		pool_function = fiber.function;
+}
+
+static bool
+tarantool_look(const struct vm *vm, uintptr_t key, struct task *task)
+{
+	struct fiber fiber = fiber_read(vm->mode, key);
+	uintptr_t pool = pool_function;
+	*task = (struct task){
+		.key = key,
+		.version = hash_mix(
+			hash_mix(hash_mix(0, fiber.id), fiber.switches),
+			fiber.saved_sp),
+		.is_background = pool != 0 && fiber.function != pool,
+		.saved_sp = fiber.saved_sp};
+	return !fiber.is_running && fiber.id != 0 && fiber.function != 0;
+}
+
+/** The head counts as the newest fiber, and the cord's other lists as cached.
+ */
+static struct fiber
+node_read(enum peek_mode mode, uintptr_t node)
+{
+	const struct tarantool_layout *layout = &tarantool_layout;
+	if (node == layout->alive)
+		return (struct fiber){.id = UINT64_MAX,
+				      .next = peek64(mode, node + LIST_NEXT)};
+	if (node - layout->cord < CORD_LISTS_MAX)
+		return (struct fiber){0};
+	return fiber_read(mode, node - layout->fiber.link);
+}
+
+/** The words of a cursor: a node, its id, its successor, the last id given. */
+enum { LAST, LAST_ID, NEXT, GIVEN_ID };
+
+/**
+ * Fibers join only at the head, so ids fall along the list. A successor with a
+ * lower id is therefore still in its place, whatever has become of the others.
  */
 static uintptr_t
-find_cord(uintptr_t fiber)
+tarantool_next_task(const struct vm *vm, struct task_cursor *cursor)
 {
-	struct region data = {0};
-	dl_iterate_phdr(find_thread_data, &data);
-	uintptr_t cord = 0;
-	for (size_t i = 0; i < data.count; i++) {
-		uintptr_t word = data.words[i];
-		if (word == cord || word % sizeof(word) != 0 ||
-		    peek64(PEEK_BY_SYSCALL, word) != fiber)
-			continue;
-		if (cord != 0)
-			return 0;
-		cord = word;
-	}
-	return cord;
-}
-
-static bool
-holds_name(uintptr_t address, const char *name)
-{
-	char text[NAME_SIZE_MAX];
-	peek_string(PEEK_BY_SYSCALL, text, address, sizeof(text));
-	return strcmp(text, name) == 0;
-}
-
-/** Since 2.7 there is a pointer, which a long name makes point elsewhere. */
-static bool
-find_name(uintptr_t fiber, const char *name)
-{
-	uintptr_t words[FIBER_SIZE_MAX / sizeof(uintptr_t)];
-	peek_bytes(PEEK_BY_SYSCALL, words, fiber, sizeof(words));
-	const char *inside =
-		memmem(words, sizeof(words), name, strlen(name) + 1);
-	size_t offset =
-		inside != NULL ? (size_t)(inside - (const char *)words) : 0;
-	for (size_t i = 0; i < sizeof(words) / sizeof(words[0]); i++) {
-		if (inside != NULL ? words[i] == fiber + offset
-				   : holds_name(words[i], name)) {
-			fibers.name_offset = i * sizeof(words[0]);
-			return true;
+	uintptr_t head = tarantool_layout.alive, *at = cursor->words;
+	if (at[GIVEN_ID] == 0)
+		at[GIVEN_ID] = UINT64_MAX;
+	for (int i = 0; head != 0 && i < STEPS_MAX; i++) {
+		if (at[LAST] == 0) {
+			at[LAST] = head;
+			at[LAST_ID] = UINT64_MAX;
+			at[NEXT] = node_read(vm->mode, head).next;
+		}
+		uintptr_t node = at[NEXT];
+		if (node == head)
+			break;
+		struct fiber fiber = node_read(vm->mode, node);
+		if (fiber.id == 0 || fiber.id >= at[LAST_ID]) {
+			struct fiber last = node_read(vm->mode, at[LAST]);
+			if (last.id != at[LAST_ID]) {
+				at[LAST] = 0;
+				continue;
+			}
+			/* One without an id is about to join or to leave. */
+			if (last.next != node || fiber.id == 0) {
+				at[NEXT] = last.next != node ? last.next
+							     : fiber.next;
+				continue;
+			}
+			/* Ids of 32 bits have wrapped around here. */
+			at[GIVEN_ID] = UINT64_MAX;
+		}
+		at[LAST] = node;
+		at[LAST_ID] = fiber.id;
+		at[NEXT] = fiber.next;
+		if (fiber.id < at[GIVEN_ID]) {
+			at[GIVEN_ID] = fiber.id;
+			return node - tarantool_layout.fiber.link;
 		}
 	}
-	fibers.name_offset = offset;
-	fibers.is_name_inline = inside != NULL;
-	return inside != NULL;
+	return 0;
 }
 
-void
-tarantool_probe(const char *name)
+static const char *
+tarantool_shortfall(void)
 {
-	void *(*fiber_self)(void) =
-		(void *(*)(void))dlsym(RTLD_DEFAULT, "fiber_self");
-	if (fibers.running != 0 || fiber_self == NULL || *name == '\0')
-		return;
-	uintptr_t fiber = (uintptr_t)fiber_self(), cord = find_cord(fiber);
-	if (cord != 0 && find_name(fiber, name))
-		fibers.running = cord;
+	if (tarantool_layout.cord == 0)
+		return "Tarantool's fibers were not recognized, so there is no "
+		       "label 'fiber', and parked fibers are left out";
+	if (tarantool_layout.alive == 0)
+		return "Tarantool's list of fibers was not recognized, so "
+		       "parked fibers are left out";
+	return NULL;
 }
 
-void
-tarantool_fiber_name(enum peek_mode mode, char name[FIBER_NAME_MAX])
-{
-	name[0] = '\0';
-	uintptr_t running = fibers.running;
-	if (running == 0)
-		return;
-	uintptr_t field = peek64(mode, running) + fibers.name_offset;
-	peek_string(mode, name,
-		    fibers.is_name_inline ? field : peek64(mode, field),
-		    FIBER_NAME_MAX);
-}
+const struct host tarantool_host = {.describe = tarantool_describe,
+				    .next_task = tarantool_next_task,
+				    .look = tarantool_look,
+				    .shortfall = tarantool_shortfall};

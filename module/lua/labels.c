@@ -4,9 +4,9 @@
 
 #include "base/util.h"
 #include "control/profiler.h"
-#include "hosts/tarantool.h"
 #include "labels/coroutine_labels.h"
 #include "lua/call.h"
+#include "probe/tarantool.h"
 #include "sampler/target.h"
 #include "signal/chain.h"
 #include "store/label_strings.h"
@@ -114,12 +114,15 @@ run_label_warn(struct call *call)
 	return 0;
 }
 
-/** find_fibers(nil, the calling fiber's name) */
+/** find_fibers(nil, the calling fiber's name, its id) */
 static int
 run_find_fibers(struct call *call)
 {
 	if (lua_isstring(call->L, 2))
-		tarantool_probe(lua_tostring(call->L, 2));
+		tarantool_probe(
+			lua_tostring(call->L, 2),
+			(uint64_t)lua_tonumber(call->L, 3),
+			(uintptr_t)lua_topointer(call->L, LUA_GLOBALSINDEX));
 	return 0;
 }
 

@@ -15,13 +15,19 @@ static _Atomic bool are_claimed;
 static uintptr_t copied_from[COPY_COUNT];
 static char copies[COPY_COUNT][COPY_SIZE];
 
+static long
+copy_parts(const struct iovec *to, const struct iovec *from, size_t count)
+{
+	/* Our thread, since the main one may have exited. */
+	return syscall(SYS_process_vm_readv, syscall(SYS_gettid), to, count,
+		       from, count, 0UL);
+}
+
 static bool
 copy_by_syscall(void *to, uintptr_t address, size_t size)
 {
 	struct iovec local = {to, size}, remote = {(void *)address, size};
-	/* Our thread, since the main one may have exited. */
-	return syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1UL,
-		       &remote, 1UL, 0UL) == (long)size;
+	return copy_parts(&local, &remote, 1) == (long)size;
 }
 
 enum peek_mode
@@ -69,6 +75,20 @@ peek_bytes(enum peek_mode mode, void *to, uintptr_t address, size_t size)
 		return true;
 	memset(to, 0, size);
 	return false;
+}
+
+bool
+peek_both(enum peek_mode mode, struct peek_part first, struct peek_part second)
+{
+	struct iovec to[] = {{first.to, first.size}, {second.to, second.size}},
+		     from[] = {{(void *)first.address, first.size},
+			       {(void *)second.address, second.size}};
+	if (mode == PEEK_BY_SYSCALL &&
+	    copy_parts(to, from, 2) == (long)(first.size + second.size))
+		return true;
+	bool has_first = peek_bytes(mode, first.to, first.address, first.size);
+	return peek_bytes(mode, second.to, second.address, second.size) &&
+	       has_first;
 }
 
 uint64_t

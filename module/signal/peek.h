@@ -32,6 +32,17 @@ peek_is_plausible(uintptr_t address)
 bool
 peek_bytes(enum peek_mode mode, void *to, uintptr_t address, size_t size);
 
+struct peek_part {
+	void *to;
+	uintptr_t address;
+	size_t size;
+};
+
+/** Reads in this order, with at most one copy by the kernel, as peek_bytes().
+ */
+bool
+peek_both(enum peek_mode mode, struct peek_part first, struct peek_part second);
+
 /** Copies a C string, cut to fit `size`, and returns its length. */
 size_t
 peek_string(enum peek_mode mode, char *to, uintptr_t address, size_t size);

@@ -27,7 +27,6 @@ const SAFE_IN_A_CRASH = [
 const SET_UP = [
   'interpreter_probe', 'label_table_close', 'label_table_open', 'recorder_new', 'recorder_populate',
   'signal_chain_after_fork', 'signal_chain_join', 'signal_chain_refresh', 'signal_stack_ensure', 'sigprof_claim',
-  'tarantool_probe',
 ];
 
 const SOURCE = FILES.filter(({path}) => path.endsWith('.c')).map(({text}) => text).join('\n');
@@ -45,6 +44,7 @@ const CALLBACKS = namesIn(/(?<!^)(?:vm_call_in_signal\(|vm_call_on_tick\(|send_s
 const INDIRECT = new Map([
   ['dispatch', OBSERVERS.filter((name) => name !== CRASH_OBSERVER)],
   ['on_call_signal', CALLBACKS],
+  ['sample_labels_read', namesIn(/\.describe =\s+(\w+)/g)],
   // To the host's own handler.
   ['forward', []],
 ]);

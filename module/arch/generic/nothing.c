@@ -40,4 +40,11 @@ registers_from_context(struct registers *registers, const mcontext_t *context)
 	*registers = (struct registers){0};
 }
 
+void
+registers_from_switch(struct registers *registers, const uintptr_t *saved,
+		      uintptr_t sp)
+{
+	*registers = (struct registers){0};
+}
+
 /* NOLINTEND(misc-unused-parameters) */

@@ -23,6 +23,19 @@ registers_from_context(struct registers *registers, const mcontext_t *context)
 		registers->value[i] = context->gregs[order[i]];
 }
 
+void
+registers_from_switch(struct registers *registers, const uintptr_t *saved,
+		      uintptr_t sp)
+{
+	/* r15 to r12, rbx, rbp, and the address to return to. */
+	static const uint8_t order[] = {15, 14,          13,         12,
+					3,  REGISTER_FP, REGISTER_PC};
+	*registers = (struct registers){.is_caller = true};
+	for (size_t i = 0; i < sizeof(order); i++)
+		registers->value[order[i]] = saved[i];
+	registers->value[REGISTER_SP] = sp + ARCH_SWITCH_BYTES;
+}
+
 bool
 arch_copy(void *to, uintptr_t address, size_t size)
 {

@@ -1,0 +1,10 @@
+# Tests that need a database.
+file(GLOB scripts CONFIGURE_DEPENDS *_test.lua)
+foreach(host IN LISTS host_names)
+  if(host MATCHES "^tarantool")
+    foreach(script IN LISTS scripts)
+      get_filename_component(name ${script} NAME_WE)
+      ljprof_test(tarantool.${name}.${host} ${host_${host}} ${host_${host}} ${script})
+    endforeach()
+  endif()
+endforeach()

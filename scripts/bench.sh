@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # ./dev bench. Each part is a program in tests/bench/ that prints its figures.
 
-readonly BENCH_PARTS=(handler cost slowdown pauses capacity clients always_on accuracy inlining periodic export latency viewer)
+readonly BENCH_PARTS=(handler cost slowdown pauses capacity clients always_on parked accuracy inlining periodic export latency viewer)
 
 bench_on_each_host() {
 	local host interpreters
@@ -20,11 +20,22 @@ bench_clients() {
 	done
 }
 
+bench_on_each_tarantool() {
+	local host interpreters
+	IFS=: read -ra interpreters <<<"$HOSTS/tarantool/usr/bin/tarantool:${LJPROF_HOSTS-}"
+	for host in "${interpreters[@]}"; do
+		[[ ${host##*/} == tarantool* ]] || continue
+		echo "## $("$host" -v | head -n 1 | cut -d ' ' -f 1-2)"
+		LJPROF_HOST=$host "$host" "$BENCH/$1.lua"
+	done
+}
+
 bench_part() {
 	echo "# $1"
 	case $1 in
 	handler) bench_on_each_host handler "$BUILD/lib/handler_timer.so" ;;
 	clients) bench_clients ;;
+	parked) bench_on_each_tarantool parked ;;
 	export) "$BUILD/bin/bench_export" ;;
 	latency) LJPROF_HOST=$HOSTS/tarantool/usr/bin/tarantool node --test-reporter=spec "$BENCH/latency.mjs" ;;
 	viewer) LJPROF_HOST=$(command -v luajit) node --test-reporter=spec "$BENCH/viewer.mjs" ;;

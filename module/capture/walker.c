@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "hosts/nginx.h"
 #include "hosts/tarantool.h"
+#include "unwind/machine_code.h"
 #include "vm/c_frame.h"
 #include "vm/interpreter.h"
 
@@ -253,6 +254,19 @@ step_trace(struct walker *walker, uint32_t number, struct registers *registers)
 	return UNWIND_STEPPED;
 }
 
+/** A fiber that has yet to start has one frame, which would return to 0. */
+static bool
+is_unstarted(const struct walker *walker, const struct cfi_rule *rule,
+	     const struct registers *registers)
+{
+	uintptr_t slot = registers->value[rule->base] + rule->offset +
+			 rule->pc.operand,
+		  pc;
+	return walker->is_parked && walker->stack.pushed == 1 &&
+	       rule->kind == CFI_OFFSET &&
+	       peek_bytes(walker->vm.mode, &pc, slot, sizeof(pc)) && pc == 0;
+}
+
 static enum unwind_result
 step_native(struct walker *walker, const struct object *object,
 	    struct registers *registers)
@@ -263,6 +277,9 @@ step_native(struct walker *walker, const struct object *object,
 	push_native(walker, object, pc, site->function_start);
 	enum unwind_result result =
 		unwind_step(walker->vm.mode, &site->rule, registers);
+	if (result == UNWIND_FAILED &&
+	    is_unstarted(walker, &site->rule, registers))
+		return UNWIND_AT_ROOT;
 	/* It is unknown in a blocked thread, and replaced by a throw. */
 	if (result == UNWIND_FAILED && site->rule.kind == CFI_OFFSET &&
 	    site->rule.base == REGISTER_FP) {
@@ -376,17 +393,27 @@ push_suspended(struct walker *walker, uintptr_t coroutine)
 	return true;
 }
 
-void
+static bool
+walk_switched_out(struct walker *walker, enum peek_mode mode, uintptr_t sp)
+{
+	uintptr_t saved[ARCH_SWITCH_BYTES / sizeof(uintptr_t)];
+	struct registers registers;
+	peek_bytes(mode, saved, sp, sizeof(saved));
+	registers_from_switch(&registers, saved, sp);
+	walker_run(walker, mode, registers);
+	/* A fiber stops being the running one just before it saves its sp. */
+	return !walker->stack.facts.is_truncated ||
+	       code_follows_call(mode, registers.value[REGISTER_PC]);
+}
+
+bool
 walker_run_task(struct walker *walker, enum peek_mode mode,
 		const struct task *task)
 {
+	bool is_sound = true;
 	walker->is_parked = true;
 	if (task->coroutine == 0) {
-		uintptr_t saved[ARCH_SWITCH_BYTES / sizeof(uintptr_t)];
-		struct registers registers;
-		peek_bytes(mode, saved, task->saved_sp, sizeof(saved));
-		registers_from_switch(&registers, saved, task->saved_sp);
-		walker_run(walker, mode, registers);
+		is_sound = walk_switched_out(walker, mode, task->saved_sp);
 	} else {
 		walker_begin(walker, mode);
 		walker->stack.facts.is_outside_vm = false;
@@ -398,4 +425,5 @@ walker_run_task(struct walker *walker, enum peek_mode mode,
 		stack_finish(&walker->stack);
 	}
 	walker->is_parked = false;
+	return is_sound;
 }

@@ -47,7 +47,8 @@ void
 walker_run(struct walker *walker, enum peek_mode mode,
 	   struct registers registers);
 
-/** Likewise for a parked task. A coroutine comes with those that resumed it. */
-void
+/** Likewise for a parked task. A coroutine comes with those that resumed it.
+ * False if the task is in the middle of a switch. */
+bool
 walker_run_task(struct walker *walker, enum peek_mode mode,
 		const struct task *task);

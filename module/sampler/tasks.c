@@ -22,10 +22,14 @@ tasks_look(const struct vm *vm, uintptr_t key, struct task *task)
 	if (host != NULL && host->next_task != NULL)
 		return host->look(vm, key, task);
 	const struct label_table *table = label_table_of(vm->global);
-	const struct coroutine_labels *labels = table != NULL ? label_table_find(table, key) : NULL;
-	if (labels == NULL || !vm_has_coroutine(vm, key) || !coroutine_has_yielded(vm, key))
+	const struct coroutine_labels *labels =
+		table != NULL ? label_table_find(table, key) : NULL;
+	if (labels == NULL || !vm_has_coroutine(vm, key) ||
+	    !coroutine_has_yielded(vm, key))
 		return false;
-	*task = (struct task){key, hash_mix(coroutine_version(vm, key), labels->stamp), .coroutine = key};
+	*task = (struct task){
+		key, hash_mix(coroutine_version(vm, key), labels->stamp),
+		.coroutine = key};
 	return true;
 }
 
@@ -37,19 +41,24 @@ has_stayed(const struct vm *vm, const struct task *task)
 }
 
 bool
-tasks_record(const struct vm *vm, const struct task *task, struct walker *walker, struct recorder *recorder, struct sample_facts *facts)
+tasks_record(const struct vm *vm, const struct task *task,
+	     struct walker *walker, struct recorder *recorder,
+	     struct sample_facts *facts)
 {
-	enum peek_mode mode = vm->mode == PEEK_BY_LOAD ? PEEK_BY_LOAD : peek_claim_copies();
+	enum peek_mode mode =
+		vm->mode == PEEK_BY_LOAD ? PEEK_BY_LOAD : peek_claim_copies();
 	recorder_clear(recorder);
-	walker_run_task(walker, mode, task);
 	/* Twice, since recording defines functions for good. */
-	bool is_sound = has_stayed(vm, task);
+	bool is_sound =
+		walker_run_task(walker, mode, task) && has_stayed(vm, task);
 	if (is_sound) {
 		sample_labels_read(&recorder->labels, walker, task->key);
 		recorder_add_marker(recorder, FRAME_STATE, STATE_PARKED);
 		recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);
 	}
 	peek_release_copies(mode);
-	*facts = (struct sample_facts){STATE_PARKED, .is_truncated = walker->stack.facts.is_truncated, .leaf = walker->stack.facts.leaf + 1};
+	*facts = (struct sample_facts){
+		STATE_PARKED, .is_truncated = walker->stack.facts.is_truncated,
+		.leaf = walker->stack.facts.leaf + 1};
 	return is_sound && has_stayed(vm, task);
 }

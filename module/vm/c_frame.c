@@ -9,15 +9,19 @@ enum {
 	TRACE_FRAME_MAX = 4096,
 };
 
-/** The first C frame of the coroutine at or above `address`, or 0. */
+/**
+ * The first C frame of the coroutine less than `reach` above `address`, or 0.
+ * The chain need not ascend: Tarantool's fibers borrow the main coroutine.
+ */
 static uintptr_t
-chain_search(const struct vm *vm, uintptr_t coroutine, uintptr_t address)
+chain_search(const struct vm *vm, uintptr_t coroutine, uintptr_t address,
+	     size_t reach)
 {
 	if (!vm_has_coroutine(vm, coroutine))
 		return 0;
 	uintptr_t c_frame = c_frame_innermost(vm, coroutine);
 	for (int i = 0; c_frame != 0 && i < C_FRAME_CHAIN_MAX; i++) {
-		if (c_frame >= address)
+		if (c_frame - address < reach)
 			return c_frame;
 		c_frame = c_frame_previous(vm, c_frame);
 	}
@@ -28,7 +32,7 @@ uintptr_t
 c_frame_coroutine(const struct vm *vm, uintptr_t address)
 {
 	uintptr_t coroutine = VM_REF(vm, address, c_frame.coroutine);
-	return chain_search(vm, coroutine, address) == address ? coroutine : 0;
+	return chain_search(vm, coroutine, address, 1) != 0 ? coroutine : 0;
 }
 
 uintptr_t
@@ -36,8 +40,7 @@ c_frame_near(const struct vm *vm, uintptr_t sp, size_t reach)
 {
 	uintptr_t current =
 		vm_reference(vm, vm->global + vm->layout.current_coroutine);
-	uintptr_t c_frame = chain_search(vm, current, sp);
-	return c_frame != 0 && c_frame - sp < reach ? c_frame : 0;
+	return chain_search(vm, current, sp, reach);
 }
 
 /** Looks only at the stack, since following a wrong pointer takes a fault. */

@@ -75,7 +75,7 @@ check.test('a count of the parked at each place has each fiber once at most, and
         trade()
         counter.counter_stop()
     end
-    local places, truncated, seen = 0, 0, {}
+    local places, seen = 0, {}
     for status, reply in (check.read('counts'):gsub('HTTP/1', '\0')):gmatch('%z%.%d (%d+)(%Z*)') do
         check.equal(status, '200')
         local counts = {buy = 0, sell = 0, helper = 0, staying = 0, [''] = 0}
@@ -83,15 +83,15 @@ check.test('a count of the parked at each place has each fiber once at most, and
             local chain = chain_of(stack)
             local root = chain:match('^[^;]*')
             seen[chain], counts[root] = true, counts[root] + count
-            truncated = truncated + (stack:find('[truncated]', 1, true) and 1 or 0)
+            assert(stack:find('^coro_init;') and not stack:find('[truncated]', 1, true), stack)
+            assert(stack:find(';trade ') or not stack:find(';stepped_run'), stack)
         end
         check.equal(counts.staying, STAYING)
         assert(counts.buy <= 1 and counts.sell <= 1 and counts.helper <= 1, reply)
         places = places + 1
     end
-    print(('%d counts, %d truncated stacks'):format(places, truncated))
+    print(('%d counts'):format(places))
     for _, chain in ipairs(CHAINS) do assert(seen[chain], 'never seen: ' .. chain) end
-    check.equal(truncated, 0)
 end)
 
 check.test('a sample at each instruction has the label of its own request', function()
@@ -109,7 +109,7 @@ check.test('a sample at each instruction has the label of its own request', func
             end
         end
         print(('%s: %d instructions, %d without the label'):format(name, own, missed))
-        assert(own > 100 and missed < 0.05 * own)
+        assert(own > 100 and missed < 0.02 * own)
     end
 end)
 

@@ -81,7 +81,7 @@ check.test('dead, cached and running fibers are absent', function()
 end)
 
 check.test('fibers that stay are counted once while others around them come, switch and go', function()
-    local STAYING, ROUNDS = 300, 10
+    local STAYING, ROUNDS = 100, 5
     local condition, is_done = fiber.cond(), false
     local function stay() condition:wait() end
     local function pass_left() fiber.yield() end

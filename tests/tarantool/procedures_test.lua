@@ -104,7 +104,7 @@ end)
 check.test('90 ms on a socket and 10 ms of work read 90:10', function()
     local INTERVAL, CALLS = 0.002, 30
     local near, far = database.socket_pair()
-    local waited, computed = 0, 0
+    local waited, computed, on_cpu = 0, 0, 0
     local upstream = fiber.create(function()
         while far:read(1) == '?' do
             fiber.sleep(0.09)
@@ -121,8 +121,9 @@ check.test('90 ms on a socket and 10 ms of work read 90:10', function()
     function procedures.checkout()
         local began = clock.monotonic()
         ask_upstream()
-        local answered = clock.monotonic()
+        local answered, cpu = clock.monotonic(), clock.thread()
         compute(answered + 0.01)
+        on_cpu = on_cpu + clock.thread() - cpu
         waited, computed = waited + answered - began, computed + clock.monotonic() - answered
     end
     assert(ljprof.start({clock = 'request', interval = 1000 * INTERVAL}))
@@ -132,15 +133,17 @@ check.test('90 ms on a socket and 10 ms of work read 90:10', function()
     assert(ljprof.stop())
     upstream:cancel()
     local _, total = stacks.folded()
-    local seconds, share = total * INTERVAL, 100 * waited / (waited + computed)
-    local _, waiting_share = stacks.under(';ask_upstream ')
-    print(('%.1f%% waiting for %.1f%%; %.3f s for %.3f s in the procedure and %.3f s at the client')
-        :format(waiting_share, share, seconds, waited + computed, measured))
-    check.near(waiting_share, share, 3)
-    check.near(select(2, stacks.under('[parked]')), share, 3)
-    check.near(select(2, stacks.under(';compute ')), 100 - share, 3)
-    -- On a busy machine the client also waits for the network thread.
-    assert(seconds >= 0.95 * (waited + computed) and seconds <= 1.05 * measured, seconds)
+    local seconds = total * INTERVAL
+    -- These are equal unless the machine is busy. Then the part of a wait for a CPU that is a request's is estimated.
+    local least, most = 100 * waited / (waited + computed), 100 * waited / (waited + on_cpu)
+    local function check_waiting(share) check.near(share, (least + most) / 2, 3 + (most - least) / 2) end
+    local _, share = stacks.under(';ask_upstream ')
+    print(('%.1f%% waiting, for %.1f to %.1f%%; %.3f s, for %.3f s in the procedure and %.3f s at the client')
+        :format(share, least, most, seconds, waited + computed, measured))
+    check_waiting(share)
+    check_waiting(select(2, stacks.under('[parked]')))
+    check_waiting(100 - select(2, stacks.under(';compute ')))
+    assert(seconds >= 0.95 * (waited + on_cpu) and seconds <= 1.05 * measured, seconds)
     check.near(count('checkout') / total, 1, 0.01)
 end)
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "hosts/tarantool_layout.h"
 #include "hosts/tarantool_request.h"
 
 enum { STEPS_MAX = 1 << 18 };

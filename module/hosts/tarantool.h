@@ -5,32 +5,6 @@
 
 #include "hosts/host.h"
 
-/** A cord has the heads of its lists within this many bytes. */
-enum { FIBER_SIZE_MAX = 768, CORD_LISTS_MAX = 512 };
-
-/** Where an `rlist` has its two pointers. */
-enum { LIST_PREVIOUS = 0, LIST_NEXT = 8 };
-
-struct tarantool_layout {
-	/** The VM's thread. It begins with a pointer to the running fiber. */
-	uintptr_t cord;
-	/** The head of the list of live fibers, newest first; or 0. */
-	uintptr_t alive;
-	/** The program's own code. */
-	uintptr_t code_start, code_end;
-	/** The VM's table `_G`. */
-	uintptr_t globals;
-	/** Offsets in a fiber, which begins with its saved stack pointer. */
-	struct {
-		uint16_t switches, id, link, function, name;
-		uint8_t id_size;
-		bool is_name_inline;
-	} fiber;
-};
-
-/** Filled by the probe, before `current_host` is set. */
-extern struct tarantool_layout tarantool_layout;
-
 extern const struct host tarantool_host;
 
 /** A fiber begins as if abort() had called it. */

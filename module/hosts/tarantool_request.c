@@ -14,7 +14,7 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "hosts/tarantool.h"
+#include "hosts/tarantool_layout.h"
 #include "vm/global_name.h"
 
 enum { ROOT_WORDS = 128, HEADER_MAX = 64, BODY_MAX = INT32_MAX };

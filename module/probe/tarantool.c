@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "hosts/tarantool.h"
+#include "hosts/tarantool_layout.h"
 #include "unwind/machine_code.h"
 
 enum {

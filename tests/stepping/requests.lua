@@ -83,8 +83,10 @@ check.test('a count of the parked at each place has each fiber once at most, and
             local chain = chain_of(stack)
             local root = chain:match('^[^;]*')
             seen[chain], counts[root] = true, counts[root] + count
-            assert(stack:find('^coro_init;') and not stack:find('[truncated]', 1, true), stack)
-            assert(stack:find(';trade ') or not stack:find(';stepped_run'), stack)
+            -- Other fibers borrow the coroutine of the main script, which may then be unreadable for a moment.
+            local is_truncated, is_main = stack:find('[truncated]', 1, true), stack:find(';stepped_run')
+            assert(stack:find('^coro_init;') and (is_main or not is_truncated), stack)
+            assert(not is_main or is_truncated or stack:find(';trade '), stack)
         end
         check.equal(counts.staying, STAYING)
         assert(counts.buy <= 1 and counts.sell <= 1 and counts.helper <= 1, reply)

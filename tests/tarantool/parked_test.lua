@@ -95,7 +95,8 @@ check.test('fibers that stay are counted once while others around them come, swi
         for _ = 1, 5 do leaving[#leaving + 1] = fiber.create(fiber.sleep, 1000) end
     end
     os.remove('counts')
-    os.execute(('(for i in $(seq %d); do %s; echo end; done >counts.part; mv counts.part counts) &'):format(ROUNDS, CURL))
+    os.execute(('(for i in $(seq %d); do %s; echo end; done >counts.part; mv counts.part counts) &')
+        :format(ROUNDS, CURL))
     while not is_done do
         for _ = 1, 10 do
             fiber.create(function() left() end)

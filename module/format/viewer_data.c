@@ -2,6 +2,7 @@
 #include "format/html.h"
 
 #include "base/clock.h"
+#include "base/json_text.h"
 #include "base/text.h"
 #include "os/worker.h"
 
@@ -9,7 +10,6 @@
 struct column {
 	const char *name;
 	size_t offset, size;
-	bool is_state;
 };
 
 #define COLUMN(type, member)                                                   \
@@ -45,8 +45,7 @@ static const struct column sample_columns[] = {
 	COLUMN(profile_sample, time_ms),
 	COLUMN(profile_sample, count),
 	COLUMN(profile_sample, trace),
-	{"state", offsetof(struct profile_sample, state), sizeof(uint8_t),
-	 .is_state = true},
+	COLUMN(profile_sample, state),
 	COLUMN(profile_sample, labels),
 	{0},
 };
@@ -68,8 +67,6 @@ static uint64_t
 column_value(const struct column *column, const char *row)
 {
 	const void *value = row + column->offset;
-	if (column->is_state)
-		return state_in_vm(*(const uint8_t *)value);
 	switch (column->size) {
 	case sizeof(uint8_t):
 		return *(const uint8_t *)value;
@@ -137,27 +134,12 @@ write_source(struct buffer *out, const struct profile *profile)
 	buffer_putc(out, ']');
 }
 
-/** In JSON a `<` can only be inside a string, where it may be escaped. */
-static int
-append_script_safe(const char *bytes, size_t size, void *out)
-{
-	for (size_t i = 0; i < size; i++) {
-		if (bytes[i] == '<')
-			buffer_puts(out, "\\u003c");
-		else
-			buffer_putc(out, bytes[i]);
-	}
-	return 0;
-}
-
 static void
 write_report(struct buffer *out, const struct report *report)
 {
 	buffer_puts(out, "\"report\":");
 	json_t *json = report_to_json(report);
-	if (json == NULL || json_dump_callback(json, append_script_safe, out,
-					       JSON_COMPACT) != 0)
-		out->failed = true;
+	json_write(out, json, JSON_COMPACT, true);
 	json_decref(json);
 }
 

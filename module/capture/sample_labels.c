@@ -54,7 +54,7 @@ add_coroutine(struct sample_labels *labels, const struct label_table *table,
 		/* The outermost scope comes last. */
 		if (labels_mark_requests && (pair & LABEL_OPENS_SCOPE) != 0)
 			labels->host.request =
-				hash_mix(coroutine,
+				hash_mix(hash_mix(0, coroutine),
 					 table->opened_at[own -
 							  table->coroutines]
 							 [place]) |

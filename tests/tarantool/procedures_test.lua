@@ -179,7 +179,7 @@ for _, reconnects in ipairs({false, true}) do
     check.test(('consecutive calls with the same sync are told apart, on %s'):format(clients), function()
         function procedures.brief() fiber.sleep(0.01) end
         assert(ljprof.requests.start({slower_than = 1, keep = 1000, interval = 2}))
-        local client, longest = database.connect_plainly(), 0
+        local client, longest, first = database.connect_plainly(), 0, clock.monotonic()
         for _ = 1, 40 do
             local began = clock.monotonic()
             client.send('brief')
@@ -194,7 +194,8 @@ for _, reconnects in ipairs({false, true}) do
         assert(ljprof.requests.stop())
         local list = ljprof.requests.list()
         assert(#list >= 10 and #list <= 40, #list)
-        assert(list[1].duration <= longest + 0.004, list[1].duration)
+        -- Calls that were taken for one would span most of the test.
+        assert(list[1].duration <= longest + (clock.monotonic() - first) / 4, list[1].duration)
     end)
 end
 

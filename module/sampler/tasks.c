@@ -68,9 +68,9 @@ tasks_record(const struct vm *vm, const struct task *task,
 	enum peek_mode mode =
 		vm->mode == PEEK_BY_LOAD ? PEEK_BY_LOAD : peek_claim_copies();
 	recorder_clear(recorder);
-	walker_run_task(walker, mode, task);
 	/* Twice, since recording defines functions for good. */
-	bool is_sound = has_stayed(vm, task);
+	bool is_sound =
+		walker_run_task(walker, mode, task) && has_stayed(vm, task);
 	if (is_sound) {
 		sample_labels_read(&recorder->labels, walker, task->key);
 		recorder_add_marker(recorder, FRAME_STATE, STATE_PARKED);

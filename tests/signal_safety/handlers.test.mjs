@@ -27,7 +27,6 @@ const SAFE_IN_A_CRASH = [
 const SET_UP = [
   'interpreter_probe', 'label_table_close', 'label_table_open', 'recorder_new', 'recorder_populate',
   'signal_chain_after_fork', 'signal_chain_join', 'signal_chain_refresh', 'signal_stack_ensure', 'sigprof_claim',
-  'tarantool_probe',
 ];
 
 const SOURCE = FILES.filter(({path}) => path.endsWith('.c')).map(({text}) => text).join('\n');

@@ -31,8 +31,8 @@ struct recorder *
 recorder_new(enum record_source source);
 
 /**
- * Spares the handler its page faults, each dearer than a sample. One other
- * thread; NULL is ignored.
+ * Spares the handler its page faults, each dearer than a sample, and keeps the
+ * ring from creeping into memory over hours. One other thread; NULL is ignored.
  */
 void
 recorder_populate(struct recorder *recorder);

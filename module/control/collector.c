@@ -112,7 +112,8 @@ upkeep(void *unused)
 	struct store *store = &session.store;
 	struct error ignored;
 	int64_t delay = session.upkeep_delay_ns;
-	recorder_populate(session.sampler.recorders[SOURCE_CPU]);
+	for (int source = 0; source < SOURCE_COUNT; source++)
+		recorder_populate(session.sampler.recorders[source]);
 	session_lock_store();
 	store_collect(store);
 	store_unlock(store);

@@ -17,6 +17,10 @@
 enum { PERIOD_PARTS = 20 };
 #define SLICE_MAX_NS NS_PER_MS
 
+/** No batch could follow so many closely, so it only has to keep the totals
+ * right. */
+enum { MANY_TASKS = 1000, PARTS_FOR_MANY = 100 };
+
 enum { BATCH_SIZE_MIN = 16, TASKS_MAX = 1 << 20 };
 
 static void
@@ -129,7 +133,9 @@ parked_step(void *argument)
 	int64_t delay = BACKGROUND_DONE;
 	if (gate_enter(&parked->gate)) {
 		int64_t period_ns = MAX(parked->interval_ns, PERIOD_MIN_NS);
-		tick(sampler, MIN(period_ns / PERIOD_PARTS, SLICE_MAX_NS));
+		int parts = parked->task_count > MANY_TASKS ? PARTS_FOR_MANY
+							    : PERIOD_PARTS;
+		tick(sampler, MIN(period_ns / parts, SLICE_MAX_NS));
 		/* At random, so as not to keep step with the host's timers. */
 		parked->random = hash_mix(parked->random, 1);
 		delay = period_ns / 2 + (int64_t)(parked->random % period_ns);

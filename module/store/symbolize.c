@@ -150,7 +150,7 @@ name_pending(void *argument)
 	struct store *store = argument;
 	struct source_cache cache = {0};
 	if (store->symbolizer != NULL)
-		symbolizer_retry(store->symbolizer);
+		symbolizer_begin_pass(store->symbolizer);
 	store_lock(store);
 	uint32_t frame_count = store->frames.count;
 	uint32_t function_count =

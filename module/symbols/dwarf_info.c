@@ -222,6 +222,15 @@ dwarf_info_enter(struct dwarf_info *info, struct dwarf_unit *unit,
 }
 
 void
+dwarf_info_trim(struct dwarf_info *info)
+{
+	/* Starting libdw anew may fail, so that is left to the next task. */
+	if (info->index_size > 0)
+		info->recent_size = RECENT_SIZE_MAX + 1;
+	dwarf_info_drop_indexes(info);
+}
+
+void
 dwarf_info_close(struct dwarf_info *info)
 {
 	dwarf_info_drop_indexes(info);

@@ -60,5 +60,9 @@ dwarf_info_enter(struct dwarf_info *info, struct dwarf_unit *unit,
 void
 dwarf_info_drop_indexes(struct dwarf_info *info);
 
+/** Frees what can be made anew from the sections. */
+void
+dwarf_info_trim(struct dwarf_info *info);
+
 void
 dwarf_info_close(struct dwarf_info *info);

@@ -38,6 +38,7 @@ struct known_object {
 
 struct symbolizer {
 	struct known_object *objects;
+	int64_t trimmed_at;
 };
 
 static void
@@ -272,9 +273,17 @@ symbolizer_resolve(struct symbolizer *symbolizer,
 }
 
 void
-symbolizer_retry(struct symbolizer *symbolizer)
+symbolizer_begin_pass(struct symbolizer *symbolizer)
 {
+	int64_t now = clock_ns(CLOCK_MONOTONIC);
+	/* Or the indexes of rarely seen units would gather for hours. */
+	bool trims = now - symbolizer->trimmed_at > DWARF_IDLE_NS;
+	if (trims)
+		symbolizer->trimmed_at = now;
 	for (struct known_object *known = symbolizer->objects; known != NULL;
-	     known = known->next)
+	     known = known->next) {
 		known->is_starved = false;
+		if (trims)
+			dwarf_info_trim(&known->debug);
+	}
 }

@@ -47,6 +47,6 @@ symbolizer_resolve(struct symbolizer *symbolizer,
 		   const struct object_identity *object, uint32_t address,
 		   uint32_t function_start);
 
-/** DWARF that found no memory is not tried again until this is called. */
+/** Tries again what found no memory, and frees indexes now and then. */
 void
-symbolizer_retry(struct symbolizer *symbolizer);
+symbolizer_begin_pass(struct symbolizer *symbolizer);

@@ -11,10 +11,13 @@ is_paged(const struct budget *budget)
 }
 
 static bool
-budget_allows(const struct budget *budget, size_t old_size, size_t size)
+budget_allows(struct budget *budget, size_t old_size, size_t size)
 {
-	return budget == NULL || size <= old_size ||
-	       budget->used + (size - old_size) <= budget->limit;
+	if (budget == NULL || size <= old_size ||
+	    budget->used + (size - old_size) <= budget->limit)
+		return true;
+	budget->has_refused = true;
+	return false;
 }
 
 void *

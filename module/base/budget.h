@@ -11,6 +11,8 @@ struct budget {
 	size_t limit;
 	/** Its blocks are pages, outside the work memory and any arena. */
 	bool is_paged;
+	/** Set at each refusal, for the owner to clear. */
+	bool has_refused;
 };
 
 /** Like realloc(), but also fails past the limit. `size` is not zero. */

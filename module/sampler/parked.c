@@ -17,9 +17,18 @@
 enum { PERIOD_PARTS = 20 };
 #define SLICE_MAX_NS NS_PER_MS
 
-/** No batch could follow so many closely, so it only has to keep the totals
- * right. */
-enum { MANY_TASKS = 1000, PARTS_FOR_MANY = 100 };
+/**
+ * No batch could follow so many closely, so it only has to keep the shares
+ * right. Like tasks lie together in the list, so a round skips most of them, to
+ * reach the end within a second or so.
+ */
+enum {
+	MANY_TASKS = 1000,
+	PARTS_FOR_MANY = 100,
+	BATCH_SIZE_MIN_FOR_MANY = 4,
+	TASKS_PER_STRIDE = 400,
+	STRIDE_MAX = 31
+};
 
 enum { BATCH_SIZE_MIN = 16, TASKS_MAX = 1 << 20 };
 
@@ -60,10 +69,13 @@ static void
 begin_round(struct sampler *sampler)
 {
 	struct parked *parked = &sampler->parked;
-	sampler->recorders[SOURCE_PARKED]->channel.covered_ns =
-		parked->began_ns;
-	parked->began_ns = clock_ns(CLOCK_MONOTONIC);
 	parked->task_count = parked->passed_count;
+	if (++parked->phase >= parked->stride) {
+		sampler->recorders[SOURCE_PARKED]->channel.covered_ns =
+			parked->began_ns;
+		parked->began_ns = clock_ns(CLOCK_MONOTONIC);
+		parked->phase = 0;
+	}
 	parked->passed_count = 0;
 	parked->cursor = (struct task_cursor){0};
 }
@@ -88,8 +100,10 @@ sample_batch(struct sampler *sampler, const struct vm *vm, int64_t elapsed_ns)
 	while (taken < size) {
 		uintptr_t key = tasks_next(vm, &parked->cursor);
 		if (key != 0) {
+			if (parked->passed_count++ % parked->stride !=
+			    parked->phase)
+				continue;
 			sample_task(sampler, vm, key, MAX(weight, 1));
-			parked->passed_count++;
 			taken++;
 			continue;
 		}
@@ -102,7 +116,7 @@ sample_batch(struct sampler *sampler, const struct vm *vm, int64_t elapsed_ns)
 }
 
 static void
-tick(struct sampler *sampler, int64_t slice_ns)
+tick(struct sampler *sampler, int64_t period_ns)
 {
 	struct parked *parked = &sampler->parked;
 	struct vm vm = sampler->target.vm;
@@ -110,7 +124,17 @@ tick(struct sampler *sampler, int64_t slice_ns)
 	if (parked->batch_size == 0 ||
 	    parked->passed_count > parked->task_count + parked->task_count / 8)
 		parked->task_count = count_tasks(&vm);
-	parked->batch_size = MAX(parked->batch_size, BATCH_SIZE_MIN);
+	bool has_many = parked->task_count > MANY_TASKS;
+	uint32_t least = has_many ? BATCH_SIZE_MIN_FOR_MANY : BATCH_SIZE_MIN;
+	int64_t slice_ns =
+		MIN(period_ns / (has_many ? PARTS_FOR_MANY : PERIOD_PARTS),
+		    SLICE_MAX_NS);
+	parked->batch_size = MAX(parked->batch_size, least);
+	parked->stride = has_many ? MIN(parked->task_count / TASKS_PER_STRIDE,
+					STRIDE_MAX) |
+					    1
+				  : 1;
+	parked->phase %= parked->stride;
 	int64_t now = clock_ns(CLOCK_MONOTONIC),
 		cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	uint32_t taken = sample_batch(sampler, &vm, now - parked->ticked_ns);
@@ -119,10 +143,9 @@ tick(struct sampler *sampler, int64_t slice_ns)
 			  MAX(clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns, 1);
 	/* Slowly upwards, since a task that has run costs many that have not.
 	 */
-	if (taken >= BATCH_SIZE_MIN)
+	if (taken >= least)
 		parked->batch_size =
-			MAX(MIN(fitting, parked->batch_size * 5 / 4),
-			    BATCH_SIZE_MIN);
+			MAX(MIN(fitting, parked->batch_size * 5 / 4), least);
 }
 
 static int64_t
@@ -133,9 +156,7 @@ parked_step(void *argument)
 	int64_t delay = BACKGROUND_DONE;
 	if (gate_enter(&parked->gate)) {
 		int64_t period_ns = MAX(parked->interval_ns, PERIOD_MIN_NS);
-		int parts = parked->task_count > MANY_TASKS ? PARTS_FOR_MANY
-							    : PERIOD_PARTS;
-		tick(sampler, MIN(period_ns / parts, SLICE_MAX_NS));
+		tick(sampler, period_ns);
 		/* At random, so as not to keep step with the host's timers. */
 		parked->random = hash_mix(parked->random, 1);
 		delay = period_ns / 2 + (int64_t)(parked->random % period_ns);

@@ -45,6 +45,9 @@ struct parked {
 	/** How many tasks there are, have come in this round, and fit in a
 	 * tick. */
 	uint32_t task_count, passed_count, batch_size;
+	/** A round takes the tasks whose place leaves this rest by the stride.
+	 */
+	uint32_t stride, phase;
 	struct task_cursor cursor;
 	struct task_cache *cache;
 	uint64_t random;

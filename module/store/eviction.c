@@ -268,10 +268,12 @@ keep_at_most(struct store *store, enum profile_kind kind, int kept)
 	}
 }
 
+/** An index grows by doubling, which can fail in a store that is less full. */
 static bool
 is_crowded(const struct store *store)
 {
-	return store->budget.used > store->budget.limit / 3 * 2;
+	return store->budget.used > store->budget.limit / 3 * 2 ||
+	       store->budget.has_refused;
 }
 
 /** A sweep takes time in proportion to the store, however little it frees. */
@@ -354,6 +356,7 @@ shrink_history(struct store *store, struct window *history)
 		freed += has_forgotten ? store_sweep(store) : 0;
 		if (store->export_count > 0)
 			return;
+		budget->has_refused = false;
 		if (freed < little)
 			store->history_floor = budget->used + little;
 	}
@@ -399,4 +402,6 @@ store_evict(struct store *store)
 	history = store_latest_window(store, KIND_HISTORY);
 	if (history != NULL)
 		shrink_history(store, history);
+	if (store->export_count == 0)
+		budget->has_refused = false;
 }

@@ -16,7 +16,7 @@
 enum {
 	/** libdw keeps about ten times what our indexes of it take. */
 	RECENT_SIZE_MAX = 256 << 10,
-	HEADROOM = 16 << 20,
+	HEADROOM = 4 << 20,
 };
 
 static _Thread_local jmp_buf *escape;

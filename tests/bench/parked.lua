@@ -52,6 +52,8 @@ local function serve()
     end
     os.remove('ljprof.sock')
     assert(ljprof.serve({socket = 'ljprof.sock'}))
+    -- Or each round would begin by reading the debug files anew.
+    assert(ljprof.history.start({interval = 1000}))
     database.start({net_msg_max = 2 * PARKED})
     check.write('ready', '')
     fiber.sleep(LIFE_SECONDS)

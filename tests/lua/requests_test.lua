@@ -55,7 +55,9 @@ end)
 for _, count in ipairs({2, 2000}) do
     check.test(('the request clock adds up the waits of %d requests, and nothing else'):format(count), function()
         local wakers = {}
-        for i = 1, count do wakers[i] = spawn({route = 'order'}, i % 2 == 0 and wait_for_bank or wait_for_stock) end
+        for i = 1, count do
+            wakers[i] = spawn({route = 'order'}, i <= count / 2 and wait_for_bank or wait_for_stock)
+        end
         assert(ljprof.start({clock = 'request', interval = 2}))
         local seconds = pause(2)
         assert(ljprof.stop())

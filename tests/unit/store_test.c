@@ -133,6 +133,24 @@ ever_new_functions_level_off_at_the_cap(void **state)
 }
 
 static void
+a_refusal_makes_room_in_a_store_that_is_not_crowded(void **state)
+{
+	(void)state;
+	struct model *model = model_new(3, ROOMY, 20);
+	struct view *old =
+		model_open(model, ORIGIN_SCRAPE, MODE_STACK, NS_PER_MS);
+	send(model, 10);
+	model_close(model, old);
+	model_clean(model, store_evict);
+	assert_non_null(model_window(model, old));
+	assert_null(budget_new(&model->store.budget, ROOMY));
+	model_clean(model, store_evict);
+	assert_null(model_window(model, old));
+	assert_false(model->store.budget.has_refused);
+	model_delete(model);
+}
+
+static void
 old_profiles_make_room_for_new_ones(void **state)
 {
 	(void)state;
@@ -290,6 +308,8 @@ main(void)
 		cmocka_unit_test(under_a_small_cap_every_loss_is_counted),
 		cmocka_unit_test(a_full_ring_loses_stacks_but_no_time),
 		cmocka_unit_test(ever_new_functions_level_off_at_the_cap),
+		cmocka_unit_test(
+			a_refusal_makes_room_in_a_store_that_is_not_crowded),
 		cmocka_unit_test(old_profiles_make_room_for_new_ones),
 		cmocka_unit_test(
 			a_latest_profile_that_fills_the_store_goes_after_a_while),

@@ -93,6 +93,7 @@ local ljprof = {}
 ---@type string
 ljprof.version = core.version
 
+ljprof.jit = require('ljprof.jit')
 ljprof.jitdump = require('ljprof.jitdump')
 
 ---@type fun(options?: ljprof.StartOptions): true?, string?, integer?

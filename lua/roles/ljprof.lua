@@ -1,5 +1,5 @@
 -- A role for Tarantool 3. Its configuration is the options of ljprof.serve(), with `history`,
--- `heap` and `requests`, each either true or the options of its start().
+-- `heap`, `requests` and `jit`, each either true or the options of its start().
 local core = require('ljprof.core')
 local ljprof = require('ljprof')
 
@@ -18,6 +18,7 @@ local PARTS = {
     {name = 'history', check = core.check_history, start = ljprof.history.start, stop = ljprof.history.stop},
     {name = 'heap', check = core.check_heap, start = ljprof.heap.start, stop = ljprof.heap.stop},
     {name = 'requests', check = core.check_requests, start = ljprof.requests.start, stop = ljprof.requests.stop},
+    {name = 'jit', check = core.check_jit, start = ljprof.jit.start, stop = ljprof.jit.stop},
     {
         name = 'serve',
         check = core.check_serve,
@@ -84,8 +85,12 @@ local function split(config)
     elseif type(serve) ~= 'table' then
         refuse('the configuration must be a map of options, not a ' .. type(serve))
     end
-    local parts = {serve = serve, history = serve.history, heap = serve.heap, requests = serve.requests}
-    serve.history, serve.heap, serve.requests = nil, nil, nil
+    local parts = {serve = serve}
+    for _, part in ipairs(PARTS) do
+        if part.name ~= 'serve' then
+            parts[part.name], serve[part.name] = serve[part.name], nil
+        end
+    end
     for _, part in ipairs(PARTS) do
         local options = parts[part.name] == true and {} or parts[part.name] or nil
         local is_valid, message = part.check(options)

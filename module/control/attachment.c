@@ -7,8 +7,10 @@
 #include "backtrace/write.h"
 #include "base/pages.h"
 #include "control/collector.h"
+#include "control/compiler.h"
 #include "control/profiler.h"
 #include "control/session.h"
+#include "jit/recorder.h"
 #include "labels/coroutine_labels.h"
 #include "probe/probe.h"
 #include "sampler/vm_call.h"
@@ -37,7 +39,7 @@ profiler_attach(lua_State *vm, bool is_served, struct error *error)
 	int status = 0;
 	pthread_mutex_lock(&session.lock);
 	bool is_sampled = sources_are_running(&session.sampler);
-	if (session.sampler.target.state != vm && (is_sampled || is_served))
+	if (session.sampler.target.state != vm && (is_sampled || is_served || jit_recorder_is_running()))
 		status = error_set(
 			error, EBUSY,
 			"ljprof is in use by another Lua VM of this process");
@@ -64,6 +66,9 @@ profiler_detach(lua_State *vm)
 	struct target closing;
 	target_describe(&closing, vm);
 	label_table_close(closing.vm.global);
+	struct error ignored;
+	if (jit_recorder_is_running() && profiler_is_attached(vm))
+		compiler_stop(&ignored);
 	pthread_mutex_lock(&session.lock);
 	if (session.sampler.target.state == vm) {
 		session_close_all(NULL);

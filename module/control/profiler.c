@@ -10,8 +10,10 @@
 
 #include "base/clock.h"
 #include "base/json_text.h"
+#include "control/compiler.h"
 #include "control/session.h"
 #include "format/read.h"
+#include "jit/recorder.h"
 #include "os/file.h"
 #include "store/collect.h"
 #include "store/label_sets.h"
@@ -207,6 +209,45 @@ status = store_export_requests(&session.store, window, query->request, profile, 
 					      : status;
 }
 
+/** The running history, or else the latest profile of time; 0 for none. */
+static uint32_t
+latest_samples(void)
+{
+	uint32_t id = 0;
+	session_lock_store();
+	for (const struct window *window = session.store.windows;
+	     window != NULL; window = window->next) {
+		enum profile_kind kind = window_kind(window);
+		if (kind > KIND_HISTORY || window->report.origin == ORIGIN_FILE)
+			continue;
+		id = window->report.id;
+		if (kind == KIND_HISTORY && window->report.running)
+			break;
+	}
+	store_unlock(&session.store);
+	return id;
+}
+
+json_t *
+profiler_jit_report(struct error *error)
+{
+	struct query query = {
+		.id = jit_recorder_ran_after(0) ? latest_samples() : 0};
+	struct profile profile;
+	profile_create(&profile);
+	struct window *window =
+		query.id != 0 ? acquire(&query, &profile.report, error) : NULL;
+	int status = window != NULL ? read_window(window, &query, &profile, error) : 0;
+	session_release(window);
+	if (status == 0)
+		profile.jit = compiler_report(&profile, error);
+	json_t *json = profile.jit != NULL ? jit_report_to_json(profile.jit) : NULL;
+	if (json == NULL && profile.jit != NULL)
+		error_out_of_memory(error);
+	profile_destroy(&profile);
+	return json;
+}
+
 struct heap_mark *
 profiler_mark_heap(struct error *error)
 {
@@ -259,6 +300,8 @@ profiler_export(const struct query *query, struct buffer *out,
 	profile.report = *report;
 	int status = read_window(window, query, &profile, error);
 	session_release(window);
+	if (status == 0)
+		compiler_annotate(&profile);
 	if (status == 0)
 		status = query_write(query, &profile, out, report, error);
 	profile_destroy(&profile);

@@ -41,6 +41,10 @@ profiler_list(json_t *(*to_json)(const struct report *report));
 json_t *
 profiler_requests(struct error *error);
 
+/** The compiler's report, ranked by the history or else the latest profile. */
+json_t *
+profiler_jit_report(struct error *error);
+
 /**
  * Appends the profile as a file, also a running one. The report is set before
  * the first byte.

@@ -8,6 +8,7 @@
 #include "format/gzip.h"
 #include "format/pprof_layout.h"
 #include "profile/aggregate.h"
+#include "profile/jit_report.h"
 
 enum { ONLY_MAPPING = 1 };
 
@@ -33,7 +34,7 @@ put_number(struct buffer *out, int field, uint64_t number)
 static void
 put_bytes(struct buffer *out, int field, const char *bytes, size_t size)
 {
-	buffer_putc(out, field << WIRE_TYPE_BITS | WIRE_BYTES);
+	buffer_put_varint(out, field << WIRE_TYPE_BITS | WIRE_BYTES);
 	buffer_put_varint(out, size);
 	buffer_append(out, bytes, size);
 }
@@ -239,6 +240,22 @@ put_strings(struct buffer *file, const struct profile *owner, uint32_t first)
 	file->failed |= owner->failed;
 }
 
+static int
+append_json(const char *bytes, size_t size, void *out)
+{
+	buffer_append(out, bytes, size);
+	return 0;
+}
+
+static void
+put_jit_report(struct pprof *pprof)
+{
+	json_t *json = jit_report_to_json(pprof->profile->jit);
+	pprof->outer.failed |= json_dump_callback(json, append_json, &pprof->outer, JSON_COMPACT | JSON_REAL_PRECISION(15)) != 0;
+	json_decref(json);
+	put_message(pprof->file, PROFILE_JIT_REPORT, &pprof->outer);
+}
+
 static void
 write_file(const struct profile *profile, unsigned distinctions,
 	   struct buffer *out)
@@ -251,6 +268,8 @@ write_file(const struct profile *profile, unsigned distinctions,
 	aggregates_visit(profile, distinctions, put_sample, &pprof,
 			 &pprof.file->failed);
 	put_mapping(&pprof);
+	if (profile->jit != NULL)
+		put_jit_report(&pprof);
 	for (uint32_t id = 1; id <= profile->frames.count; id++)
 		put_location(&pprof, id);
 	for (uint32_t id = 1; id <= profile->functions.count; id++)

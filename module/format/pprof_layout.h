@@ -15,6 +15,8 @@ enum {
 	PROFILE_PERIOD = 12,
 	PROFILE_COMMENT = 13,
 	PROFILE_DEFAULT_TYPE = 14,
+	/** Our own: the compiler's report as JSON. Other readers skip it. */
+	PROFILE_JIT_REPORT = 7601,
 };
 enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT = 2 };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };

@@ -10,6 +10,7 @@
 #include "format/read.h"
 #include "os/worker.h"
 #include "profile/infer.h"
+#include "profile/jit_report.h"
 
 /* A short file can name a long location many times; these bound the work. */
 enum {
@@ -130,6 +131,20 @@ read_comment(struct reader *reader, struct cursor ids)
 		report_warn(&reader->profile->report, "%s",
 			    profile_string(reader->profile, text));
 	}
+}
+
+/** The samples are of use without it, so damage to it is only a warning. */
+static void
+read_jit_report(struct reader *reader, struct cursor text)
+{
+	struct profile *profile = reader->profile;
+	struct error error;
+	if (profile->jit != NULL)
+		return;
+	profile->jit = jit_report_parse((const char *)text.next, text.left, &error);
+	if (profile->jit == NULL)
+		report_warn(&profile->report, "%s", error.message);
+	profile->failed |= profile->jit == NULL && error.code == ENOMEM;
 }
 
 static uint32_t
@@ -460,6 +475,7 @@ pprof_read(const void *bytes, size_t size, struct profile *profile,
 	if (!read_memory_types(&reader))
 		read_types(&reader);
 	read_each(&reader, PROFILE_COMMENT, read_comment);
+	read_each(&reader, PROFILE_JIT_REPORT, read_jit_report);
 	read_each(&reader, PROFILE_FUNCTION, read_function);
 	read_each(&reader, PROFILE_LOCATION, read_location);
 	read_each(&reader, PROFILE_SAMPLE, read_sample);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "os/worker.h"
+#include "profile/jit_report.h"
 
 /** An unsigned member of a row. */
 struct column {
@@ -150,11 +151,11 @@ append_script_safe(const char *bytes, size_t size, void *out)
 	return 0;
 }
 
+/** Takes over the value. */
 static void
-write_report(struct buffer *out, const struct report *report)
+write_json(struct buffer *out, const char *lead, json_t *json)
 {
-	buffer_puts(out, "\"report\":");
-	json_t *json = report_to_json(report);
+	buffer_puts(out, lead);
 	if (json == NULL || json_dump_callback(json, append_script_safe, out,
 					       JSON_COMPACT) != 0)
 		out->failed = true;
@@ -165,7 +166,9 @@ void
 viewer_data_write(const struct profile *profile, struct buffer *out)
 {
 	buffer_putc(out, '{');
-	write_report(out, &profile->report);
+	write_json(out, "\"report\":", report_to_json(&profile->report));
+	if (profile->jit != NULL)
+		write_json(out, ",\"jit\":", jit_report_to_json(profile->jit));
 	buffer_printf(out, ",\"started_ms\":%lld",
 		      (long long)(profile->report.started_ns / NS_PER_MS));
 	write_strings(out, profile);

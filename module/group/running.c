@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/util.h"
+#include "control/compiler.h"
 #include "control/profiler.h"
 
 static const enum profile_origin origins[KIND_COUNT] = {
@@ -53,7 +54,7 @@ group_running_list(void)
 			running = json_with(running, kind_names[kind],
 					    json_incref(start));
 	}
-	return running;
+	return compiler_runs_for_group() ? json_with(running, "jit", json_true()) : running;
 }
 
 static void
@@ -86,6 +87,9 @@ group_running_adopt(const json_t *running)
 		if (start != NULL && kind != KIND_SCRAPE)
 			adopt(origins[kind], start);
 	}
+	struct error ignored;
+	if (json_is_true(json_object_get(running, "jit")))
+		compiler_start(true, &ignored);
 }
 
 void

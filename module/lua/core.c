@@ -10,7 +10,7 @@
 
 static const struct binding *const bindings[] = {
 	profile_bindings, server_bindings, file_bindings, jitdump_bindings,
-	label_bindings};
+	label_bindings, jit_bindings};
 
 static int
 dispatch(lua_State *L)

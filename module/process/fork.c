@@ -3,6 +3,7 @@
 
 #include "control/session.h"
 #include "group/running.h"
+#include "jit/recorder.h"
 #include "jitdump/jitdump.h"
 #include "os/descriptors.h"
 #include "os/worker.h"
@@ -43,6 +44,7 @@ in_child(void)
 	sigprof_after_fork();
 	vm_call_after_fork();
 	jitdump_after_fork();
+	jit_recorder_after_fork();
 	session_after_fork();
 	group_running_after_fork();
 	server_after_fork();

@@ -10,6 +10,7 @@
 #include "base/util.h"
 #include "os/worker.h"
 #include "profile/infer.h"
+#include "profile/jit_report.h"
 
 /** By the ids of a part, those in the merged profile. */
 struct id_map {
@@ -182,6 +183,8 @@ profile_merge(struct profile *profile, const struct profile *part,
 		adapt(profile, first, profile->sample_count, &part->report,
 		      has_times(part));
 	}
+	if (part->jit != NULL && !jit_report_merge(&profile->jit, part->jit))
+		profile->failed = true;
 	memory_free(map.functions);
 	memory_free(map.stacks);
 	memory_free(map.labels);

@@ -38,6 +38,7 @@ profile_destroy(struct profile *profile)
 	memory_free(profile->memory);
 	memory_free(profile->samples);
 	memory_free(profile->line_texts);
+	memory_free(profile->jit);
 	profile_create(profile);
 }
 

@@ -112,6 +112,8 @@ struct profile {
 	uint32_t *line_texts;
 	/** Some of that text is newer than the process, so it may be wrong. */
 	bool has_changed_source;
+	/** NULL, or what the compiler gave up on; from memory_new(). */
+	struct jit_report *jit;
 	struct budget budget;
 	/** Memory ran out: a builder checks once, at the end. */
 	bool failed;

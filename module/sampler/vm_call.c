@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/util.h"
 #include "os/descriptors.h"
 #include "os/worker.h"
 #include "signal/chain.h"
@@ -24,7 +25,8 @@ struct mailbox {
 /** Lets one caller at a time use the mailboxes. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct mailbox by_signal, by_hook;
-static lua_callback *_Atomic eventual;
+/** There is room for every function that is ever deferred. */
+static lua_callback *_Atomic eventual[2];
 static lua_State *_Atomic attached_vm;
 static _Atomic pid_t addressee;
 static _Atomic int event_fd = -1;
@@ -158,7 +160,8 @@ vm_call_serve(lua_State *L)
 	int fd = event_fd;
 	if (fd >= 0 && descriptor_is_ours(fd))
 		eventfd_read(fd, &(eventfd_t){0});
-	call_protected(L, atomic_exchange(&eventual, NULL), NULL);
+	for (size_t i = 0; i < lengthof(eventual); i++)
+		call_protected(L, atomic_exchange(&eventual[i], NULL), NULL);
 	if (!mailbox_move(&by_hook, ASKED, RUNNING))
 		return;
 	call_protected(L, by_hook.in_lua, by_hook.argument);
@@ -226,8 +229,8 @@ void
 vm_call_attach(lua_State *vm)
 {
 	attached_vm = vm;
-	if (vm == NULL)
-		eventual = NULL;
+	for (size_t i = 0; vm == NULL && i < lengthof(eventual); i++)
+		eventual[i] = NULL;
 }
 
 bool
@@ -239,7 +242,15 @@ vm_call_is_attached(const lua_State *vm)
 void
 vm_call_defer(lua_callback *run)
 {
-	eventual = run;
+	for (size_t i = 0; i < lengthof(eventual); i++) {
+		if (eventual[i] == run)
+			return;
+	}
+	for (size_t i = 0; i < lengthof(eventual); i++) {
+		lua_callback *none = NULL;
+		if (atomic_compare_exchange_strong(&eventual[i], &none, run))
+			return;
+	}
 }
 
 void

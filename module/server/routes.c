@@ -12,6 +12,7 @@
 #include "group/merge.h"
 #include "group/running.h"
 #include "http/profile_reply.h"
+#include "server/jit_routes.h"
 #include "server/pprof_routes.h"
 #include "symbols/status.h"
 
@@ -140,6 +141,9 @@ answer_running(struct request *request, struct reply *reply,
 /* clang-format off */
 #define DOWNLOAD answer_download, group_answer_download, .priority = JOB_EXPORT
 
+/* They share the mailbox of calls onto the VM's thread with a stack dump. */
+#define JIT_ACTION group_answer_jit, .priority = JOB_BACKTRACE, .acts = true
+
 static const struct route routes[] = {
 	{"/profile/start", NULL, answer_start, group_answer_start, ORIGIN_HTTP, .acts = true},
 	{"/profile/stop", OPTIONS("id"), answer_stop, group_answer_report, ORIGIN_HTTP, .acts = true},
@@ -161,6 +165,10 @@ static const struct route routes[] = {
 	{"/profile/requests/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_REQUESTS, .acts = true},
 	{"/profile/requests", OPTIONS(NULL), answer_requests, group_answer_requests, .priority = JOB_SCRAPE},
 	{"/profile/requests/download", OPTIONS(QUERY_OPTIONS, "request"), DOWNLOAD, .origin = ORIGIN_REQUESTS},
+	{"/profile/jit/start", OPTIONS(NULL), jit_answer_start, JIT_ACTION},
+	{"/profile/jit/stop", OPTIONS(NULL), jit_answer_stop, JIT_ACTION},
+	{"/profile/jit/retry", OPTIONS("file", "line"), jit_answer_retry, JIT_ACTION},
+	{"/profile/jit", OPTIONS(NULL), jit_answer_report, group_answer_jit, .priority = JOB_EXPORT},
 	{"/profile/parked", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_PARKED},
 	{PPROF_PATH "/goroutine", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_PARKED},
 	{PPROF_PATH, OPTIONS("debug"), .answer = pprof_answer_index},

@@ -217,6 +217,7 @@ proto_origin(const struct vm *vm, uintptr_t proto,
 	origin->first_line = VM_GET(32, vm, proto, proto.first_line);
 	origin->line_count = VM_GET(32, vm, proto, proto.line_count);
 	origin->fingerprint = 0;
+	origin->address = proto;
 	hash_variables(vm, proto, origin->variables);
 	uintptr_t chunk = VM_REF(vm, proto, proto.chunk);
 	uintptr_t bytes = chunk + vm->layout.string_bytes;

@@ -19,6 +19,8 @@ struct function_origin {
 	uint32_t fingerprint;
 	/** variable_hash() of a few names that its source must have, or 0. */
 	uint16_t variables[ORIGIN_VARIABLES];
+	/** Where it was when it was read. Another may be there by now. */
+	uintptr_t address;
 	/** As given to load(). Last, so that a copy may stop at its NUL. */
 	char chunk[CHUNK_NAME_MAX];
 };

@@ -189,6 +189,13 @@ snapshot_at(const struct vm *vm, uintptr_t trace, uintptr_t address,
 	return snapshot_read(vm, trace, index, code + offset, snapshot);
 }
 
+bool
+snapshot_last(const struct vm *vm, uintptr_t trace, struct snapshot *snapshot)
+{
+	uint32_t count = VM_GET(16, vm, trace, trace.snapshot_count);
+	return count > 0 && snapshot_read(vm, trace, count - 1, 0, snapshot);
+}
+
 /** Without code offsets, the next guard tells. Moves `end` back to it. */
 static uint32_t
 next_index_by_guard(const struct vm *vm, uintptr_t trace, uint32_t index,

@@ -33,6 +33,10 @@ bool
 snapshot_after(const struct vm *vm, uintptr_t trace, uintptr_t address,
 	       const struct snapshot *snapshot, struct snapshot *next);
 
+/** The one with which the trace ends. */
+bool
+snapshot_last(const struct vm *vm, uintptr_t trace, struct snapshot *snapshot);
+
 /** Appends the inlined frames, and then the one in which the trace began. */
 bool
 snapshot_frames(const struct vm *vm, struct snapshot snapshot,

@@ -42,6 +42,19 @@ for (const [where, initByLua] of Object.entries(MASTERS)) {
   });
 }
 
+const CAUSES = `location /causes { content_by_lua_block {
+  local causes = require('jit_causes')
+  for _, cause in ipairs(causes.LIST) do
+    local is_right, problem = pcall(causes.verify, cause)
+    ngx.say(is_right and 'right' or cause.name .. ': ' .. problem)
+  end
+} }`;
+
+test('in a worker, each reason for not compiling is found, and its advice works', async (t) => {
+  const {site} = await startNginx(t, {workerCount: 1, locations: CAUSES});
+  assert.match((await get(site, '/causes', {signal: AbortSignal.timeout(120000)})).text, /^(right\n){10,}$/);
+});
+
 const LABELLED = `location /mixed { content_by_lua_block {
   local function spin(n) local x = 0 for i = 1, n do x = x + i % 7 end end
   local function request(size)

@@ -16,6 +16,7 @@ function check.test(name, body)
     ljprof.stop()
     ljprof.history.stop()
     ljprof.heap.stop()
+    ljprof.jit.stop()
     jit.on()
     if ok then
         passed = passed + 1

@@ -1,0 +1,118 @@
+/* Ties the recording of trace events to the session and the store. Any thread. */
+#include "control/compiler.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "control/session.h"
+#include "jit/marks.h"
+#include "jit/rank.h"
+#include "jit/retry.h"
+#include "store/collect.h"
+
+static _Atomic bool is_shared;
+
+static struct target
+current_target(void)
+{
+	pthread_mutex_lock(&session.lock);
+	struct target target = session.sampler.target;
+	pthread_mutex_unlock(&session.lock);
+	return target;
+}
+
+int
+compiler_start(bool is_for_group, struct error *error)
+{
+	struct target target = current_target();
+	if (jit_recorder_start(&target, error) != 0)
+		return -1;
+	is_shared = is_for_group;
+	return 0;
+}
+
+bool
+compiler_runs_for_group(void)
+{
+	return is_shared && jit_recorder_is_running();
+}
+
+/** Only what has been sampled is looked at, so the heap is never searched. */
+static void
+inspect_sampled_functions(struct findings *findings)
+{
+	struct store *store = &session.store;
+	session_lock_store();
+	store_collect(store);
+	store->export_count++;
+	for (uint32_t id = 1, count = store->definitions.count; id <= count;
+	     id++) {
+		store_pause(store);
+		const struct store_definition *function =
+			table_row(&store->definitions, id);
+		if (!function->is_function)
+			continue;
+		struct function_origin origin;
+		memcpy(&origin, store_body(store, function),
+		       MIN(function->body_size, sizeof(origin)));
+		store_unlock(store);
+		marks_add_sites(&findings->recording.sites, findings->vm,
+				&origin);
+		store_lock(store);
+	}
+	store->export_count--;
+	store_unlock(store);
+}
+
+static struct findings *
+gather_findings(struct error *error)
+{
+	struct findings *findings = jit_recorder_copy(error);
+	if (findings != NULL && findings->is_running)
+		inspect_sampled_functions(findings);
+	return findings;
+}
+
+int
+compiler_stop(struct error *error)
+{
+	return jit_recorder_stop(
+		jit_recorder_is_running() ? gather_findings(error) : NULL,
+		error);
+}
+
+struct jit_report *
+compiler_report(const struct profile *profile, struct error *error)
+{
+	struct findings *findings = gather_findings(error);
+	if (findings == NULL)
+		return NULL;
+	struct jit_report *report = jit_rank(findings, profile);
+	memory_free(findings);
+	if (report == NULL)
+		error_out_of_memory(error);
+	return report;
+}
+
+void
+compiler_annotate(struct profile *profile)
+{
+	const struct report *report = &profile->report;
+	struct error ignored;
+	if (report->origin == ORIGIN_FILE || report->measure != MEASURE_TIME ||
+	    !jit_recorder_ran_after(report->started_ns))
+		return;
+	profile->jit = compiler_report(profile, &ignored);
+	profile->failed |= profile->jit == NULL;
+}
+
+int
+compiler_retry(const char *file, uint32_t line, struct error *error)
+{
+	struct target target = current_target();
+	if (!jit_recorder_is_running() || target.state == NULL)
+		return error_set(error, ESRCH,
+				 "jit is not running, so nothing would record "
+				 "the reason; ask /profile/jit/start first");
+	return jit_retry(&target, file, line, error);
+}

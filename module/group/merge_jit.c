@@ -1,0 +1,50 @@
+/* Merges what a group's members say of their compilers. The server's thread. */
+#include "base/memory.h"
+#include "group/fanout.h"
+#include "group/merge.h"
+#include "profile/jit_report.h"
+
+static int
+merge_answer(struct jit_report **merged, const struct member_answer *answer,
+	     struct error *error)
+{
+	struct jit_report *part =
+		jit_report_parse(answer->body, answer->body_size, error);
+	if (part == NULL)
+		return -1;
+	bool is_merged = jit_report_merge(merged, part);
+	memory_free(part);
+	return is_merged ? 0 : error_out_of_memory(error);
+}
+
+static int
+join_reports(struct request *request, struct reply *reply, struct error *error)
+{
+	const struct fanout *fanout = request->state;
+	struct jit_report *merged = NULL;
+	int status = 0;
+	for (int i = 0; status == 0 && i < fanout->client.count; i++) {
+		if (member_succeeded(&fanout->client.answers[i]))
+			status = merge_answer(&merged,
+					      &fanout->client.answers[i], error);
+	}
+	for (int i = 0; status == 0 && i < fanout->notes.warning_count; i++)
+		jit_report_warn(merged, "%s", fanout->notes.warnings[i]);
+	json_t *json = status == 0 ? jit_report_to_json(merged) : NULL;
+	memory_free(merged);
+	/* The answer to an action has only `running` and `warnings`. */
+	static const char *const figures[] = {"enabled",     "traces", "flushes",
+					      "cpu_seconds", "sites",  NULL};
+	for (int i = 0; request->route->acts && figures[i] != NULL; i++)
+		json_object_del(json, figures[i]);
+	return status == 0 ? reply_json(reply, json, error) : -1;
+}
+
+int
+group_answer_jit(struct request *request, struct reply *reply,
+		 struct error *error)
+{
+	(void)reply;
+	return fanout_begin(request, json_incref(request->values), 0,
+			    join_reports, error);
+}

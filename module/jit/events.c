@@ -1,0 +1,202 @@
+/* Turns trace events into sites. The VM's thread, inside the compiler. */
+#include "jit/events.h"
+
+#include <string.h>
+
+#include "jit/marks.h"
+#include "jit/settings.h"
+#include "vm/call_site.h"
+#include "vm/snapshot.h"
+#include "vm/trace_array.h"
+
+/** The arguments of an event. A start has the parent where an abort has why. */
+enum { EVENT = 1, NUMBER, FUNCTION, POSITION, PARENT, CODE = PARENT, DETAIL };
+
+/** How a trace ends: a byte, so far after the number of its next side trace. */
+enum { LINK_OFFSET = 4, TO_INTERPRETER = 6, TO_RETURN = 7, TO_STITCH = 8 };
+
+static struct lua_frame
+function_argument(const struct vm *vm, lua_State *L, int index)
+{
+	struct lua_frame frame = {0};
+	if (lua_type(L, index) == LUA_TFUNCTION)
+		frame_from_function(vm, (uintptr_t)lua_topointer(L, index),
+				    &frame);
+	return frame;
+}
+
+static void
+on_start(struct recording *recording, const struct vm *vm, lua_State *L)
+{
+	uintptr_t proto = function_argument(vm, L, FUNCTION).proto;
+	uint32_t position = lua_tointeger(L, POSITION);
+	recording->attempt = (struct attempt){0};
+	if (proto == 0 ||
+	    position >= VM_GET(32, vm, proto, proto.code_size) ||
+	    VM_GET(32, vm, proto, proto.first_line) == LINE_OF_BUILTIN)
+		return;
+	uint8_t op = instruction_at(vm, proto, position).op;
+	bool is_branch = lua_gettop(L) >= PARENT ||
+			 (op >= OP_FIRST_RETURN && op <= OP_LAST_RETURN);
+	/* A loop over pairs() starts at either of two instructions. */
+	position += !is_branch && op == OP_CALL_NEXT;
+	recording->attempt = (struct attempt){proto, position, is_branch};
+}
+
+static struct site *
+attempted_site(struct recording *recording, const struct vm *vm)
+{
+	const struct attempt *attempt = &recording->attempt;
+	return site_intern(&recording->sites, vm, attempt->proto,
+			   attempt->position, attempt->is_branch);
+}
+
+/** The limit and the system's refusal are one code, but this tells them apart. */
+static enum flush_cause
+why_no_mcode(const struct vm *vm)
+{
+	enum { SMALL_KIB = 256 };
+	uint64_t bytes = 0, limit_kib = compiler_settings(vm).maxmcode;
+	for (uint32_t number = 1; number < trace_capacity(vm); number++) {
+		uintptr_t trace = trace_by_number(vm, number);
+		if (trace != 0)
+			bytes += VM_GET(32, vm, trace, trace.code_size);
+	}
+	bool is_far_below = limit_kib > SMALL_KIB && bytes / 1024 < limit_kib / 16;
+	return is_far_below ? FLUSH_WITHOUT_MEMORY : FLUSH_AT_MAXMCODE;
+}
+
+static void
+on_abort(struct recording *recording, const struct vm *vm, lua_State *L)
+{
+	/* Anything else is an error that the program itself has thrown. */
+	unsigned code = lua_type(L, CODE) == LUA_TNUMBER
+				? (uint16_t)lua_tointeger(L, CODE)
+				: REASON_INTERRUPTED;
+	if (code == REASON_NO_MCODE)
+		recording->flush_cause = why_no_mcode(vm);
+	const struct attempt *attempt = &recording->attempt;
+	if (attempt->proto == 0)
+		return;
+	uintptr_t proto = function_argument(vm, L, FUNCTION).proto;
+	uint32_t position = lua_tointeger(L, POSITION);
+	if (code == REASON_OFF && position != 0)
+		code = REASON_RETURN_TO_OFF;
+	else if (code >= REASON_VM_COUNT)
+		code = REASON_FOREIGN;
+	struct site *site = attempted_site(recording, vm);
+	struct cause *cause = &site->cause;
+	bool keeps_cause = site->aborts > 0 && reason_is_minor(code) &&
+			   !reason_is_minor(cause->reason);
+	site->aborts++;
+	site->has_failed = true;
+	site->state = !attempt->is_branch &&
+				      position_is_marked(vm, attempt->proto,
+							 attempt->position)
+			      ? JIT_BLACKLISTED
+			      : JIT_ABORTING;
+	if (keeps_cause)
+		return;
+	cause->reason = code;
+	cause->detail =
+		code == REASON_BUILTIN_VARIANT
+			? function_argument(vm, L, DETAIL).id
+			: lua_tointeger(L, code == REASON_FOREIGN ? CODE : DETAIL);
+	if (proto != 0 &&
+	    VM_GET(32, vm, proto, proto.first_line) != LINE_OF_BUILTIN)
+		place_read(&cause->at, vm, proto, position);
+	else
+		cause->at = site->start;
+}
+
+/** The event does not tell where the call is, but the last snapshot does. */
+static void
+find_stitch(struct site *site, struct vm vm, uintptr_t trace, uint8_t id)
+{
+	enum { DEPTH = 4 };
+	struct lua_frame frames[DEPTH];
+	struct frame_list list = {frames, 0, DEPTH};
+	struct snapshot snapshot;
+	struct cause *cause = &site->cause;
+	*cause = (struct cause){REASON_STITCH, id, .at = site->start};
+	vm.mode = peek_claim_copies();
+	if (snapshot_last(&vm, trace, &snapshot))
+		snapshot_frames(&vm, snapshot, &list);
+	for (uint32_t i = 0; i < list.count; i++) {
+		const struct lua_frame *caller = &frames[i];
+		if (caller->proto == 0 || caller->pc == 0)
+			continue;
+		place_read(&cause->at, &vm, caller->proto,
+			   (caller->pc - position_pc(&vm, caller->proto, 0)) /
+				   VM_INSTRUCTION);
+		uintptr_t name = call_site_callee(&vm, caller).name;
+		if (id == VM_ID_C && name != 0)
+			peek_string(vm.mode, cause->callee, name,
+				    sizeof(cause->callee));
+		break;
+	}
+	peek_release_copies(vm.mode);
+}
+
+static void
+on_stop(struct recording *recording, const struct vm *vm, lua_State *L)
+{
+	uint32_t number = lua_tointeger(L, NUMBER);
+	uint32_t maxtrace = compiler_settings(vm).maxtrace;
+	/* The lowest free number is taken, so the last one means a full cache. */
+	if (maxtrace != 0 && number >= MIN(maxtrace, UINT16_MAX - 1U))
+		recording->flush_cause = FLUSH_AT_MAXTRACE;
+	const struct attempt *attempt = &recording->attempt;
+	uintptr_t trace = trace_by_number(vm, number);
+	if (attempt->proto == 0 || trace == 0)
+		return;
+	uint8_t id = function_argument(vm, L, FUNCTION).id,
+		link = peek8(vm->mode, trace + LINK_OFFSET +
+					       vm->layout.shape.trace.next_side);
+	bool is_stitch = link == TO_STITCH ||
+			 (link == TO_RETURN && id != VM_ID_LUA),
+	     is_stub = link == TO_INTERPRETER,
+	     is_counted = recording->has_flushed && !attempt->is_branch;
+	struct site *site =
+		is_stitch || is_stub || is_counted
+			? attempted_site(recording, vm)
+			: site_find(&recording->sites,
+				    proto_key(vm, attempt->proto,
+					      &(struct chunk_memo){0}),
+				    attempt->position, attempt->is_branch);
+	if (site == NULL)
+		return;
+	site->compilations += is_counted;
+	site->has_failed = is_stitch || is_stub;
+	site->state = is_stub ? JIT_BLACKLISTED : JIT_STITCHED;
+	if (!is_stub)
+		site->aborts = 0;
+	if (is_stitch)
+		find_stitch(site, *vm, trace, id);
+	else if (is_stub && site->aborts == 0)
+		site->cause = (struct cause){REASON_NO_SIDE_TRACE,
+					     .at = site->start};
+}
+
+void
+recording_take_event(struct recording *recording, const struct vm *vm,
+		     lua_State *L)
+{
+	if (lua_type(L, EVENT) != LUA_TSTRING)
+		return;
+	const char *event = lua_tostring(L, EVENT);
+	if (strcmp(event, "start") == 0) {
+		on_start(recording, vm, L);
+		return;
+	}
+	if (strcmp(event, "abort") == 0) {
+		on_abort(recording, vm, L);
+	} else if (strcmp(event, "stop") == 0) {
+		on_stop(recording, vm, L);
+	} else if (strcmp(event, "flush") == 0) {
+		recording->flushes[recording->flush_cause]++;
+		recording->flush_cause = FLUSH_BY_CALL;
+		recording->has_flushed = true;
+	}
+	recording->attempt.proto = 0;
+}

@@ -1,0 +1,231 @@
+/* Starts, feeds and copies the recording. Any thread, but for the listener. */
+#include "jit/recorder.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "os/worker.h"
+#include "probe/probe.h"
+#include "sampler/vm_call.h"
+#include "vm/trace_array.h"
+
+/** A busy VM answers much sooner, and an idle one has nothing to miss. */
+#define LISTEN_TIMEOUT_NS (100 * NS_PER_MS)
+/** The module that shares the VM's one handler, also as a key of the registry. */
+#define TRACE_EVENTS "ljprof.trace_events"
+
+static struct {
+	pthread_mutex_t lock;
+	/** NULL before the first start. */
+	struct findings *findings;
+	/** Changes whenever `findings` does. */
+	uint64_t generation;
+	struct target target;
+	_Atomic bool is_running;
+	_Atomic uint32_t is_listening;
+} recorder = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static int
+on_trace_event(lua_State *L)
+{
+	pthread_mutex_lock(&recorder.lock);
+	/* An event's objects are alive, so plain loads are safe. */
+	const struct vm *vm = &recorder.target.vm;
+	if (recorder.is_running && vm_has_coroutine(vm, (uintptr_t)L))
+		recording_take_event(&recorder.findings->recording, vm, L);
+	pthread_mutex_unlock(&recorder.lock);
+	return 0;
+}
+
+/** Starts or ends listening, as is wanted by the time that the VM gets here. */
+static void
+adjust_listener(lua_State *L, void *unused)
+{
+	(void)unused;
+	bool is_wanted = recorder.is_running;
+	lua_getfield(L, LUA_REGISTRYINDEX, TRACE_EVENTS);
+	if (lua_isnil(L, -1)) {
+		lua_getglobal(L, "require");
+		lua_pushliteral(L, TRACE_EVENTS);
+		lua_call(L, 1, 1);
+	}
+	lua_getfield(L, -1, "listen");
+	lua_pushliteral(L, "jit");
+	if (is_wanted)
+		lua_pushcfunction(L, on_trace_event);
+	lua_call(L, 1 + is_wanted, 0);
+	recorder.is_listening = is_wanted;
+	worker_notify();
+}
+
+static int
+not_running(struct error *error)
+{
+	return error_set(error, ESRCH,
+			 "jit is not running; start it with ljprof.jit.start() "
+			 "or /profile/jit/start");
+}
+
+int
+jit_recorder_start(const struct target *target, struct error *error)
+{
+	const struct vm_layout *layout = vm_probed_layout(error);
+	if (layout == NULL)
+		return -1;
+	if (target->state == NULL)
+		return error_set(error, ENODEV, "the VM has been closed");
+	compiler_probe(layout);
+	struct findings *fresh = memory_new(1, sizeof(*fresh)), *old = fresh;
+	if (fresh == NULL)
+		return error_out_of_memory(error);
+	fresh->started_ns = clock_ns(CLOCK_REALTIME);
+	fresh->vm = target->vm;
+	fresh->is_running = true;
+	fresh->recording.flush_cause = FLUSH_BY_CALL;
+	pthread_mutex_lock(&recorder.lock);
+	bool was_running = recorder.is_running;
+	if (!was_running) {
+		old = recorder.findings;
+		recorder.findings = fresh;
+		recorder.generation++;
+		recorder.target = *target;
+		recorder.target.vm.mode = PEEK_BY_LOAD;
+		recorder.is_running = true;
+	}
+	pthread_mutex_unlock(&recorder.lock);
+	memory_free(old);
+	if (was_running)
+		return error_set(error, EALREADY, "jit is running already");
+	vm_call_eventually(target, adjust_listener);
+	if (!target_is_this_thread(target)) {
+		worker_wait_while(&recorder.is_listening, false,
+				  deadline_in(LISTEN_TIMEOUT_NS));
+	} else if (!recorder.is_listening) {
+		jit_recorder_stop(NULL, error);
+		return error_set(error, ENOTSUP,
+				 "jit.attach() has failed in this VM");
+	}
+	return 0;
+}
+
+int
+jit_recorder_stop(struct findings *last, struct error *error)
+{
+	pthread_mutex_lock(&recorder.lock);
+	bool was_running = recorder.is_running;
+	struct findings *old = last;
+	struct target target = recorder.target;
+	if (was_running) {
+		recorder.is_running = false;
+		old = last != NULL ? recorder.findings : NULL;
+		if (last != NULL)
+			recorder.findings = last;
+		recorder.generation++;
+		recorder.findings->is_running = false;
+		recorder.findings->ended_ns = clock_ns(CLOCK_REALTIME);
+	}
+	pthread_mutex_unlock(&recorder.lock);
+	memory_free(old);
+	if (!was_running)
+		return not_running(error);
+	if (vm_call_is_attached(target.state))
+		vm_call_eventually(&target, adjust_listener);
+	return 0;
+}
+
+bool
+jit_recorder_is_running(void)
+{
+	return recorder.is_running;
+}
+
+bool
+jit_recorder_is_waiting(void)
+{
+	return recorder.is_running && !recorder.is_listening;
+}
+
+bool
+jit_recorder_ran_after(int64_t time_ns)
+{
+	pthread_mutex_lock(&recorder.lock);
+	bool has_run =
+		recorder.is_running || (recorder.findings != NULL &&
+					recorder.findings->ended_ns > time_ns);
+	pthread_mutex_unlock(&recorder.lock);
+	return has_run;
+}
+
+/** A row at a time, between the VM's events. False after a start or a stop. */
+static bool
+copy_findings(struct findings *copy)
+{
+	struct site_table *to = &copy->recording.sites;
+	pthread_mutex_lock(&recorder.lock);
+	uint64_t generation = recorder.generation;
+	const struct site_table *from = &recorder.findings->recording.sites;
+	memcpy(copy, recorder.findings,
+	       offsetof(struct findings, recording.sites));
+	for (size_t i = 0; i < SITE_COUNT && generation == recorder.generation;
+	     i++) {
+		to->keys[i] = from->keys[i];
+		to->clock = from->clock;
+		to->evicted_count = from->evicted_count;
+		if (to->keys[i] == 0)
+			continue;
+		struct site row = from->rows[i];
+		pthread_mutex_unlock(&recorder.lock);
+		to->rows[i] = row;
+		pthread_mutex_lock(&recorder.lock);
+	}
+	bool is_whole = generation == recorder.generation;
+	pthread_mutex_unlock(&recorder.lock);
+	return is_whole;
+}
+
+static void
+read_vm(struct findings *findings)
+{
+	struct vm vm = findings->vm;
+	vm.mode = peek_claim_copies();
+	findings->settings = compiler_settings(&vm);
+	findings->trace_count = 0;
+	/* Only the array is read, which is quick however many there are. */
+	uintptr_t traces = peek64(vm.mode, vm.global + vm.layout.traces);
+	for (size_t i = 1, end = trace_capacity(&vm); i < end; i++)
+		findings->trace_count +=
+			vm_reference(&vm, traces + i * vm.layout.shape
+							       .reference) != 0;
+	peek_release_copies(vm.mode);
+	findings->ended_ns = clock_ns(CLOCK_REALTIME);
+}
+
+struct findings *
+jit_recorder_copy(struct error *error)
+{
+	if (!jit_recorder_ran_after(0)) {
+		not_running(error);
+		return NULL;
+	}
+	struct findings *copy = memory_new(1, sizeof(*copy));
+	if (copy == NULL) {
+		error_out_of_memory(error);
+		return NULL;
+	}
+	while (!copy_findings(copy))
+		continue;
+	if (copy->is_running)
+		read_vm(copy);
+	return copy;
+}
+
+void
+jit_recorder_after_fork(void)
+{
+	pthread_mutex_init(&recorder.lock, NULL);
+	recorder.findings = NULL;
+	recorder.is_running = false;
+	if (recorder.is_listening)
+		vm_call_defer(adjust_listener);
+}

@@ -1,0 +1,48 @@
+/*
+ * The one recording of trace events, and its tie to the VM. Any thread. Its lock
+ * is the last: the VM's thread takes it for each event, so nobody holds it long.
+ */
+#pragma once
+
+#include "jit/events.h"
+#include "jit/settings.h"
+#include "sampler/target.h"
+
+#define JIT_WARNING_WAITING "no abort is recorded until the VM interprets Lua code: it is idle, blocked or in a compiled loop"
+
+/** A copy of the recording, with how the VM stands. */
+struct findings {
+	bool is_running;
+	/** Since the Unix epoch. The second is now, if it runs. */
+	int64_t started_ns, ended_ns;
+	struct vm vm;
+	struct compiler_settings settings;
+	uint32_t trace_count;
+	struct recording recording;
+};
+
+/** Events come once the VM's thread has run Lua code. It waits a moment. */
+int
+jit_recorder_start(const struct target *target, struct error *error);
+
+/** Keeps `last`, which it takes over, as the result. It may be NULL. */
+int
+jit_recorder_stop(struct findings *last, struct error *error);
+
+bool
+jit_recorder_is_running(void);
+
+/** It runs, but the VM has yet to send it events. */
+bool
+jit_recorder_is_waiting(void);
+
+/** Whether it runs, or ran at any time after this one. */
+bool
+jit_recorder_ran_after(int64_t time_ns);
+
+/** For memory_free(), or NULL; ESRCH before the first start. */
+struct findings *
+jit_recorder_copy(struct error *error);
+
+void
+jit_recorder_after_fork(void);

@@ -72,7 +72,8 @@ static uint64_t
 fitness(const struct site *site, uint32_t line, int depth, enum vm_state state)
 {
 	if (site->state == JIT_STITCHED) {
-		bool is_there = depth == 0 && line == site->cause.at.line &&
+		/* While a trace is left, the line is not known. */
+		bool is_there = depth == 0 && (line == site->cause.at.line || state == VM_EXIT) &&
 				state != VM_GC && state < VM_RECORD;
 		return is_there ? UINT64_C(1) << 48 | (site->kind == SITE_LOOP)
 				: 0;
@@ -119,7 +120,7 @@ charge_sample(const struct coverage *coverage,
 	}
 	charges->total += sample->count;
 	charges->in_lua += depth > 0 ? sample->count : 0;
-	charges->in_exits += sample->state == VM_EXIT ? sample->count : 0;
+	charges->in_exits += sample->state == VM_EXIT && best == 0 ? sample->count : 0;
 	charges->counts[blamed] += best > 0 ? sample->count : 0;
 }
 

@@ -13,8 +13,8 @@ end
 local TEXT = "local text = ('ab'):rep(8) .. ',' local numbers = {} for i = 1, 64 do numbers[i] = i end"
 local FFI = [[local ffi = require('ffi')
 pcall(ffi.cdef, 'typedef struct { int quot, rem; } cause_div_t; cause_div_t cause_div(int, int) asm("div");')
-pcall(ffi.cdef, 'int cause_abs(int) asm("abs"); long cause_time(void *) asm("time");')
-pcall(ffi.cdef, 'typedef struct { struct { int x; } inner; } cause_nested_t;')]]
+pcall(ffi.cdef, 'int cause_abs(int) asm("abs");')
+pcall(ffi.cdef, 'typedef struct { int a; struct { int x; } inner; } cause_nested_t;')]]
 local CALLER = '\nreturn function() local sum = 0 for i = 1, 2e5 do sum = sum + step(i) end return sum end'
 local STEPS = (' x = x * 0.5 + i'):rep(8)
 
@@ -39,8 +39,8 @@ causes.LIST = {
         mended = loop('sum = add(sum)', '5e6', 'local function add(a) return a + 1 end'),
     }, {
         name = 'a captured local', state = 'blacklisted', reason = 'NYI: bytecode UCLO', advice = 'pass it the value',
-        source = loop('local v = i if v < 0 then sum = (function() return v end)() end --at', '2e6'):gsub('\n end', ' end')
-            :gsub('%-%-at end', 'end --at'),
+        source = 'return function() local sum = 0\nfor i = 1, 2e6 do --start\n'
+            .. 'local v = i if v < 0 then sum = (function() return v end)() end end --at\nreturn sum end',
         mended = loop('if i < 0 then sum = get(i) end', '5e6', 'local function get(v) return v end'),
     }, {
         name = 'a built-in', state = 'stitched', reason = 'NYI: built-in string.match', advice = 'plain string.find',
@@ -49,7 +49,7 @@ causes.LIST = {
     }, {
         name = 'a C function', state = 'stitched', reason = 'NYI: C function searcher', advice = 'through the FFI',
         source = loop("sum = sum + 1\nlocal found = searcher('absent') --at\nsum = sum + #found", '3e4',
-            "local searcher = require('ljprof.core').jitdump_trace and package.loaders[1]\n"
+            "local searcher\n"
             .. "for _, f in ipairs(package.loaders) do if debug.getinfo(f).what == 'C' then searcher = f break end end"),
         mended = loop('sum = sum + ffi.C.cause_abs(i)', '3e6', FFI),
     }, {
@@ -90,12 +90,13 @@ causes.LIST = {
         mended = 'return function() local x = 0 for i = 1, 4e5 do' .. STEPS .. ' end return x end',
     }, {
         name = 'a struct by value', state = 'blacklisted', reason = 'C function type', advice = 'only numbers',
-        source = loop('sum = sum + ffi.C.cause_div(i, 7).rem --at', '1e5', FFI),
+        source = loop('local x = ffi.C.cause_div(i, 7).rem --at\n' .. STEPS:rep(10), '1e5', FFI),
         mended = loop('sum = sum + ffi.C.cause_abs(i) % 7', '2e6', FFI),
     }, {
         name = 'a nested initializer', state = 'blacklisted', reason = 'C type conversion', advice = 'assign its',
-        source = loop('sum = sum + new({{i}}).inner.x --at', '1e5', FFI .. " local new = ffi.typeof('cause_nested_t')"),
-        mended = loop('it.inner.x = i sum = sum + it.inner.x', '5e6', FFI .. " local it = ffi.new('cause_nested_t')"),
+        source = loop('local x = new(i).a --at\n' .. STEPS:rep(10), '1e5',
+            FFI .. " local new = ffi.typeof('cause_nested_t')"),
+        mended = loop('it.a = i sum = sum + it.a', '5e6', FFI .. " local it = ffi.new('cause_nested_t')"),
     }, {
         name = 'a storm at maxtrace', state = 'aborting', reason = 'flushed at maxtrace', advice = 'maxtrace=8000',
         options = {'maxtrace=20'}, source = MANY, mended_options = {'maxtrace=8000'}, mended = MANY:gsub('400', '4000'),

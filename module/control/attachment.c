@@ -39,7 +39,8 @@ profiler_attach(lua_State *vm, bool is_served, struct error *error)
 	int status = 0;
 	pthread_mutex_lock(&session.lock);
 	bool is_sampled = sources_are_running(&session.sampler);
-	if (session.sampler.target.state != vm && (is_sampled || is_served || jit_recorder_is_running()))
+	if (session.sampler.target.state != vm &&
+	    (is_sampled || is_served || jit_recorder_is_running()))
 		status = error_set(
 			error, EBUSY,
 			"ljprof is in use by another Lua VM of this process");

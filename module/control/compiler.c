@@ -1,4 +1,5 @@
-/* Ties the recording of trace events to the session and the store. Any thread. */
+/* Ties the recording of trace events to the session and the store. Any thread.
+ */
 #include "control/compiler.h"
 
 #include <errno.h>

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/json_text.h"
 #include "base/util.h"
 #include "format/gzip.h"
 #include "format/pprof_layout.h"
@@ -240,18 +241,12 @@ put_strings(struct buffer *file, const struct profile *owner, uint32_t first)
 	file->failed |= owner->failed;
 }
 
-static int
-append_json(const char *bytes, size_t size, void *out)
-{
-	buffer_append(out, bytes, size);
-	return 0;
-}
-
 static void
 put_jit_report(struct pprof *pprof)
 {
 	json_t *json = jit_report_to_json(pprof->profile->jit);
-	pprof->outer.failed |= json_dump_callback(json, append_json, &pprof->outer, JSON_COMPACT | JSON_REAL_PRECISION(15)) != 0;
+	json_write(&pprof->outer, json, JSON_COMPACT | JSON_REAL_PRECISION(15),
+		   false);
 	json_decref(json);
 	put_message(pprof->file, PROFILE_JIT_REPORT, &pprof->outer);
 }

@@ -141,7 +141,8 @@ read_jit_report(struct reader *reader, struct cursor text)
 	struct error error;
 	if (profile->jit != NULL)
 		return;
-	profile->jit = jit_report_parse((const char *)text.next, text.left, &error);
+	profile->jit =
+		jit_report_parse((const char *)text.next, text.left, &error);
 	if (profile->jit == NULL)
 		report_warn(&profile->report, "%s", error.message);
 	profile->failed |= profile->jit == NULL && error.code == ENOMEM;
@@ -404,7 +405,7 @@ read_period(struct reader *reader, enum profile_clock *clock)
 		unit_in_ns(text_field(reader, type.content, VALUE_TYPE_UNIT));
 	uint64_t period = protobuf_integer(reader->file, PROFILE_PERIOD);
 	*clock = clock_by_name(name);
-if (strcmp(name, clock_names[*clock]) != 0 || unit == 0 ||
+	if (strcmp(name, clock_names[*clock]) != 0 || unit == 0 ||
 	    period > COUNT_MAX / unit)
 		return 0;
 	return (int64_t)period * unit;

@@ -25,16 +25,16 @@ join_reports(struct request *request, struct reply *reply, struct error *error)
 	int status = 0;
 	for (int i = 0; status == 0 && i < fanout->client.count; i++) {
 		if (member_succeeded(&fanout->client.answers[i]))
-			status = merge_answer(&merged,
-					      &fanout->client.answers[i], error);
+			status = merge_answer(
+				&merged, &fanout->client.answers[i], error);
 	}
 	for (int i = 0; status == 0 && i < fanout->notes.warning_count; i++)
 		jit_report_warn(merged, "%s", fanout->notes.warnings[i]);
 	json_t *json = status == 0 ? jit_report_to_json(merged) : NULL;
 	memory_free(merged);
 	/* The answer to an action has only `running` and `warnings`. */
-	static const char *const figures[] = {"enabled",     "traces", "flushes",
-					      "cpu_seconds", "sites",  NULL};
+	static const char *const figures[] = {
+		"enabled", "traces", "flushes", "cpu_seconds", "sites", NULL};
 	for (int i = 0; request->route->acts && figures[i] != NULL; i++)
 		json_object_del(json, figures[i]);
 	return status == 0 ? reply_json(reply, json, error) : -1;

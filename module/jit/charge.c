@@ -39,9 +39,9 @@ is_function_of(const struct profile *profile, uint32_t id,
 	/* Functions that are otherwise alike have their fingerprints shown. */
 	const char *name = profile_string(profile, function->name);
 	snprintf(tag, sizeof(tag), "~%08x (", origin->fingerprint);
-	return is_same && (origin->fingerprint == 0 ||
-			   name[strcspn(name, "~(")] != '~' ||
-			   strstr(name, tag) != NULL);
+	return is_same &&
+	       (origin->fingerprint == 0 || name[strcspn(name, "~(")] != '~' ||
+		strstr(name, tag) != NULL);
 }
 
 static void
@@ -73,12 +73,15 @@ fitness(const struct site *site, uint32_t line, int depth, enum vm_state state)
 {
 	if (site->state == JIT_STITCHED) {
 		/* While a trace is left, the line is not known. */
-		bool is_there = depth == 0 && (line == site->cause.at.line || state == VM_EXIT) &&
-				state != VM_GC && state < VM_RECORD;
+		bool is_there =
+			depth == 0 &&
+			(line == site->cause.at.line || state == VM_EXIT) &&
+			state != VM_GC && state < VM_RECORD;
 		return is_there ? UINT64_C(1) << 48 | (site->kind == SITE_LOOP)
 				: 0;
 	}
-	/* The compiler's own time is lost only if it is spent again and again. */
+	/* The compiler's own time is lost only if it is spent again and again.
+	 */
 	bool is_lost = state == VM_INTERP || state == VM_LFUNC ||
 		       state == VM_FFUNC ||
 		       (site->cause.reason >= REASON_FLUSH &&
@@ -103,8 +106,8 @@ charge_sample(const struct coverage *coverage,
 	int depth = 0;
 	for (uint32_t id = sample->stack; id != 0 && depth <= CALLS_MAX;
 	     id = profile_stack(profile, id)->caller) {
-		const struct profile_frame *frame =
-			profile_frame(profile, profile_stack(profile, id)->frame);
+		const struct profile_frame *frame = profile_frame(
+			profile, profile_stack(profile, id)->frame);
 		uint32_t function = frame->function;
 		if (profile_function(profile, function)->kind != FUNCTION_LUA)
 			continue;
@@ -120,7 +123,8 @@ charge_sample(const struct coverage *coverage,
 	}
 	charges->total += sample->count;
 	charges->in_lua += depth > 0 ? sample->count : 0;
-	charges->in_exits += sample->state == VM_EXIT && best == 0 ? sample->count : 0;
+	charges->in_exits +=
+		sample->state == VM_EXIT && best == 0 ? sample->count : 0;
 	charges->counts[blamed] += best > 0 ? sample->count : 0;
 }
 

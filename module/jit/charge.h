@@ -6,7 +6,8 @@
 
 /** In the profile's counts. */
 struct charges {
-	/** All that ran on the CPU; those with a Lua frame; those in exits, but for stitches. */
+	/** All that ran on the CPU; those with a Lua frame; those in exits, but
+	 * for stitches. */
 	uint64_t total, in_lua, in_exits;
 	/** By row of the table. */
 	uint64_t counts[SITE_COUNT];

@@ -31,8 +31,7 @@ on_start(struct recording *recording, const struct vm *vm, lua_State *L)
 	uintptr_t proto = function_argument(vm, L, FUNCTION).proto;
 	uint32_t position = lua_tointeger(L, POSITION);
 	recording->attempt = (struct attempt){0};
-	if (proto == 0 ||
-	    position >= VM_GET(32, vm, proto, proto.code_size) ||
+	if (proto == 0 || position >= VM_GET(32, vm, proto, proto.code_size) ||
 	    VM_GET(32, vm, proto, proto.first_line) == LINE_OF_BUILTIN)
 		return;
 	uint8_t op = instruction_at(vm, proto, position).op;
@@ -51,7 +50,8 @@ attempted_site(struct recording *recording, const struct vm *vm)
 			   attempt->position, attempt->is_branch);
 }
 
-/** The limit and the system's refusal are one code, but this tells them apart. */
+/** The limit and the system's refusal are one code, but this tells them apart.
+ */
 static enum flush_cause
 why_no_mcode(const struct vm *vm)
 {
@@ -62,7 +62,8 @@ why_no_mcode(const struct vm *vm)
 		if (trace != 0)
 			bytes += VM_GET(32, vm, trace, trace.code_size);
 	}
-	bool is_far_below = limit_kib > SMALL_KIB && bytes / 1024 < limit_kib / 16;
+	bool is_far_below =
+		limit_kib > SMALL_KIB && bytes / 1024 < limit_kib / 16;
 	return is_far_below ? FLUSH_WITHOUT_MEMORY : FLUSH_AT_MAXMCODE;
 }
 
@@ -90,18 +91,19 @@ on_abort(struct recording *recording, const struct vm *vm, lua_State *L)
 			   !reason_is_minor(cause->reason);
 	site->aborts++;
 	site->has_failed = true;
-	site->state = !attempt->is_branch &&
-				      position_is_marked(vm, attempt->proto,
-							 attempt->position)
-			      ? JIT_BLACKLISTED
-			      : JIT_ABORTING;
+	site->state =
+		!attempt->is_branch && position_is_marked(vm, attempt->proto,
+							  attempt->position)
+			? JIT_BLACKLISTED
+			: JIT_ABORTING;
 	if (keeps_cause)
 		return;
 	cause->reason = code;
 	cause->detail =
 		code == REASON_BUILTIN_VARIANT
 			? function_argument(vm, L, DETAIL).id
-			: lua_tointeger(L, code == REASON_FOREIGN ? CODE : DETAIL);
+			: lua_tointeger(L,
+					code == REASON_FOREIGN ? CODE : DETAIL);
 	if (proto != 0 &&
 	    VM_GET(32, vm, proto, proto.first_line) != LINE_OF_BUILTIN)
 		place_read(&cause->at, vm, proto, position);
@@ -143,7 +145,8 @@ on_stop(struct recording *recording, const struct vm *vm, lua_State *L)
 {
 	uint32_t number = lua_tointeger(L, NUMBER);
 	uint32_t maxtrace = compiler_settings(vm).maxtrace;
-	/* The lowest free number is taken, so the last one means a full cache. */
+	/* The lowest free number is taken, so the last one means a full cache.
+	 */
 	if (maxtrace != 0 && number >= MIN(maxtrace, UINT16_MAX - 1U))
 		recording->flush_cause = FLUSH_AT_MAXTRACE;
 	const struct attempt *attempt = &recording->attempt;
@@ -151,8 +154,9 @@ on_stop(struct recording *recording, const struct vm *vm, lua_State *L)
 	if (attempt->proto == 0 || trace == 0)
 		return;
 	uint8_t id = function_argument(vm, L, FUNCTION).id,
-		link = peek8(vm->mode, trace + LINK_OFFSET +
-					       vm->layout.shape.trace.next_side);
+		link = peek8(vm->mode,
+			     trace + LINK_OFFSET +
+				     vm->layout.shape.trace.next_side);
 	bool is_stitch = link == TO_STITCH ||
 			 (link == TO_RETURN && id != VM_ID_LUA),
 	     is_stub = link == TO_INTERPRETER,
@@ -174,8 +178,8 @@ on_stop(struct recording *recording, const struct vm *vm, lua_State *L)
 	if (is_stitch)
 		find_stitch(site, *vm, trace, id);
 	else if (is_stub && site->aborts == 0)
-		site->cause = (struct cause){REASON_NO_SIDE_TRACE,
-					     .at = site->start};
+		site->cause =
+			(struct cause){REASON_NO_SIDE_TRACE, .at = site->start};
 }
 
 void

@@ -74,8 +74,8 @@ add_site(struct site_table *table, const struct vm *vm, uintptr_t proto,
 		site->cause = (struct cause){.reason = REASON_OFF};
 		place_read(&site->cause.at, vm, proto, 0);
 	} else if (!has_cause) {
-		int code = compiler_penalty(vm, position_pc(vm, proto, position) -
-							VM_INSTRUCTION);
+		int code = compiler_penalty(
+			vm, position_pc(vm, proto, position) - VM_INSTRUCTION);
 		site->cause = (struct cause){
 			.reason = code >= 0 && code < REASON_VM_COUNT
 					  ? code

@@ -64,7 +64,8 @@ diagnose_flushes(const struct findings *findings, struct jit_report *report)
 	enum flush_cause cause = 0;
 	for (int i = 0; i < FLUSH_CAUSE_COUNT; i++) {
 		report->flushes += flushes[i];
-		cause = flushes[i] > flushes[cause] ? (enum flush_cause)i : cause;
+		cause = flushes[i] > flushes[cause] ? (enum flush_cause)i
+						    : cause;
 	}
 	if (flushes[FLUSH_WITHOUT_MEMORY] > 0)
 		jit_report_warn(report,
@@ -92,11 +93,12 @@ diagnose_flushes(const struct findings *findings, struct jit_report *report)
 	return cause;
 }
 
-/** In a storm, what is compiled only to be flushed has failed too. */
+/** In a storm, what is compiled only to be flushed has failed too, and no small
+ * abort is ever made good. */
 static void
 blame_flushes(struct site *site, enum flush_cause storm)
 {
-	if (site->has_failed ? site->cause.reason != REASON_NO_MCODE
+	if (site->has_failed ? !reason_is_minor(site->cause.reason)
 			     : site->compilations < 2)
 		return;
 	site->has_failed = true;
@@ -216,13 +218,13 @@ static void
 show_site(struct ranking *ranking, size_t row, double seconds_per_count)
 {
 	const struct site *site = &ranking->table->rows[row];
-	struct jit_site shown = {
-		.line = site->start.line,
-		.at_line = site->cause.at.line,
-		.state = site->state,
-		.aborts = site->aborts,
-		.seconds = (double)ranking->charges.counts[row] *
-			   seconds_per_count};
+	struct jit_site shown = {.line = site->start.line,
+				 .at_line = site->cause.at.line,
+				 .state = site->state,
+				 .aborts = site->aborts,
+				 .seconds =
+					 (double)ranking->charges.counts[row] *
+					 seconds_per_count};
 	lua_chunk_label(shown.file, site->start.origin.chunk);
 	if (site->cause.at.function != 0)
 		lua_chunk_label(shown.at_file, site->cause.at.origin.chunk);

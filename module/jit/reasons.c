@@ -10,7 +10,8 @@
 #include "base/text.h"
 #include "vm/lua_label.h"
 
-/** The common ones are as `luajit -jv` has them, so that a search finds them. */
+/** The common ones are as `luajit -jv` has them, so that a search finds them.
+ */
 static const char *const texts[REASON_FLUSH + FLUSH_CAUSE_COUNT] = {
 	"an error or a hook interrupted recording",
 	"trace too short",

@@ -12,7 +12,8 @@
 
 /** A busy VM answers much sooner, and an idle one has nothing to miss. */
 #define LISTEN_TIMEOUT_NS (100 * NS_PER_MS)
-/** The module that shares the VM's one handler, also as a key of the registry. */
+/** The module that shares the VM's one handler, also as a key of the registry.
+ */
 #define TRACE_EVENTS "ljprof.trace_events"
 
 static struct {
@@ -195,8 +196,9 @@ read_vm(struct findings *findings)
 	uintptr_t traces = peek64(vm.mode, vm.global + vm.layout.traces);
 	for (size_t i = 1, end = trace_capacity(&vm); i < end; i++)
 		findings->trace_count +=
-			vm_reference(&vm, traces + i * vm.layout.shape
-							       .reference) != 0;
+			vm_reference(&vm,
+				     traces + i * vm.layout.shape.reference) !=
+			0;
 	peek_release_copies(vm.mode);
 	findings->ended_ns = clock_ns(CLOCK_REALTIME);
 }

@@ -1,6 +1,7 @@
 /*
- * The one recording of trace events, and its tie to the VM. Any thread. Its lock
- * is the last: the VM's thread takes it for each event, so nobody holds it long.
+ * The one recording of trace events, and its tie to the VM. Any thread. Its
+ * lock is the last: the VM's thread takes it for each event, so nobody holds it
+ * long.
  */
 #pragma once
 
@@ -8,7 +9,9 @@
 #include "jit/settings.h"
 #include "sampler/target.h"
 
-#define JIT_WARNING_WAITING "no abort is recorded until the VM interprets Lua code: it is idle, blocked or in a compiled loop"
+#define JIT_WARNING_WAITING                                                    \
+	"no abort is recorded until the VM interprets Lua code: it is idle, "  \
+	"blocked or in a compiled loop"
 
 /** A copy of the recording, with how the VM stands. */
 struct findings {

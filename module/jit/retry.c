@@ -14,7 +14,7 @@
 #include "vm/lua_label.h"
 
 #define RETRY_TIMEOUT_NS (2 * NS_PER_SECOND)
-#define LOOK_PERIOD_NS   NS_PER_MS
+#define LOOK_PERIOD_NS NS_PER_MS
 
 enum { LEVELS_MAX = 8 };
 

@@ -33,8 +33,8 @@ static void
 consider(uint16_t *offset, int *candidate_count, size_t word, bool fits)
 {
 	if (fits)
-		*offset = (*candidate_count)++ == 0 ? word * sizeof(uint32_t)
-						    : 0;
+		*offset =
+			(*candidate_count)++ == 0 ? word * sizeof(uint32_t) : 0;
 }
 
 static void
@@ -42,9 +42,10 @@ find_settings(lua_State *L, const struct vm *vm)
 {
 	static uint32_t off[STATE_WORDS], on[STATE_WORDS], again[STATE_WORDS];
 	size_t count = state_after(L, vm, "jit.off()", off);
-	state_after(L, vm,
-		    "jit.on() jit.opt.start('maxtrace=54321', 'maxmcode=54322')",
-		    on);
+	state_after(
+		L, vm,
+		"jit.on() jit.opt.start('maxtrace=54321', 'maxmcode=54322')",
+		on);
 	state_after(L, vm, "jit.off()", again);
 	int found[3] = {0};
 	for (size_t i = 0; i < count; i++) {

@@ -74,7 +74,8 @@ worth_of(const struct site_table *table, size_t row)
 	return rank << 60 | site->touched;
 }
 
-/** A compiled loop has lost its jump, and so covers the rest as a branch does. */
+/** A compiled loop has lost its jump, and so covers the rest as a branch does.
+ */
 static void
 cover_lines(struct site *site, const struct vm *vm, uintptr_t proto)
 {

@@ -129,9 +129,9 @@ jit_report_to_json(const struct jit_report *report)
 		warnings = json_with_item(warnings,
 					  json_clean_text(report->warnings[i]));
 	for (int i = 0; i < report->site_count; i++)
-		sites = json_with_item(sites,
-				       site_to_json(&report->sites[i],
-						    report->cpu_seconds));
+		sites = json_with_item(
+			sites,
+			site_to_json(&report->sites[i], report->cpu_seconds));
 	json_t *json = json_with(json_object(), "enabled",
 				 json_boolean(report->enabled));
 	json = json_with(json, "running", json_boolean(report->running));

@@ -28,7 +28,7 @@ end
 -- More hot loops than a small cache of traces holds.
 local MANY = [[local loops = {}
 for n = 1, 120 do
-  loops[n] = loadstring('local x = 0 for i = 1, 400 do' .. (' x = x % 77 + i'):rep(20) .. ' end', '=loop' .. n)
+  loops[n] = loadstring('local x = 0 for i = 1, 200 do' .. (' x = x * 0.5 + i'):rep(20) .. ' end', '=loop' .. n)
 end
 return function() for _, run in ipairs(loops) do run() end end]]
 
@@ -99,12 +99,12 @@ causes.LIST = {
         mended = loop('it.a = i sum = sum + it.a', '5e6', FFI .. " local it = ffi.new('cause_nested_t')"),
     }, {
         name = 'a storm at maxtrace', state = 'aborting', reason = 'flushed at maxtrace', advice = 'maxtrace=8000',
-        options = {'maxtrace=20'}, source = MANY, mended_options = {'maxtrace=8000'}, mended = MANY:gsub('400', '4000'),
+        options = {'maxtrace=20'}, source = MANY, mended_options = {'maxtrace=8000'}, mended = MANY:gsub('200', '2000'),
         warning = 'again and again at maxtrace=20',
     }, {
         name = 'a storm at maxmcode', state = 'aborting', reason = 'flushed at maxmcode', advice = 'maxmcode=40960',
         options = {'sizemcode=8', 'maxmcode=16'}, source = MANY, mended_options = {'maxmcode=40960'},
-        mended = MANY:gsub('400', '4000'), warning = 'again and again at maxmcode=16',
+        mended = MANY:gsub('200', '2000'), warning = 'again and again at maxmcode=16',
     },
 }
 

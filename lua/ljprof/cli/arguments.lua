@@ -28,6 +28,7 @@ local OPTIONS = {
     clock = {value = 'cpu|wall', help = 'wall also counts the time spent blocked'},
     heap = {value = 'live|allocated', help = "bytes of the Lua heap, not time"},
     every = {value = 'BYTES', is_number = true, help = 'with --heap, bytes between samples; the default is 524288'},
+    jit = {help = "also record what is not compiled, for 'ljprof jit'"},
     from = {value = 'TIME', help = "from the server's history: -10m, 03:12, RFC 3339 or Unix seconds"},
     to = {value = 'TIME', help = 'the end of that window; the default is now'},
     label = {value = 'KEY:VALUE', help = 'keep only the samples with this label'},
@@ -39,7 +40,7 @@ local OPTIONS = {
     lines = {help = 'a row for each line, not each function'},
     by = {value = 'LABEL', help = 'a row for each value of this label'},
     compiled = {help = 'show how much of self ran compiled; the default on a terminal'},
-    json = {help = 'print JSON, by default with all rows'},
+    json = {help = 'print JSON; a list then has all its rows by default'},
     ['fail-over'] = {value = 'POINTS', is_number = true, help = 'exit with 3 if a share has grown by more than this'},
     port = {short = 'p', value = 'PORT', is_number = true, help = 'on 127.0.0.1; by default a free one'},
 }

@@ -8,7 +8,7 @@ end
 local arguments = require('ljprof.cli.arguments')
 local console = require('ljprof.cli.console')
 
-local COMMANDS = {'run', 'record', 'top', 'diff', 'convert', 'view'}
+local COMMANDS = {'run', 'record', 'top', 'diff', 'jit', 'convert', 'view'}
 
 ---@param name string
 ---@return ljprof.cli.Command

@@ -26,9 +26,13 @@ local function start(options)
         console.misuse('option --every needs --heap')
     elseif options.heap and (options.interval or options.clock) then
         console.misuse('option --heap excludes --interval and --clock')
+    elseif options.heap and options.jit then
+        console.misuse('option --heap excludes --jit')
     elseif options.heap then
         console.check(ljprof.heap.start({every = options.every}))
         return (console.check(ljprof.heap.report()))
+    elseif options.jit then
+        console.check(ljprof.jit.start())
     end
     console.check(ljprof.start({interval = options.interval, clock = options.clock}))
     return (console.check(ljprof.report()))
@@ -40,7 +44,7 @@ return {
     summary = 'profile a script',
     details = 'Runs a script with its arguments, output and exit status, and saves its profile however it ends.\n'
         .. 'LJPROF_LUA names the interpreter; the default is luajit, or else tarantool.',
-    options = {'output', 'format', 'interval', 'clock', 'heap', 'every'},
+    options = {'output', 'format', 'interval', 'clock', 'heap', 'every', 'jit'},
     least = 1,
     takes_script = true,
     perform = function(options, operands)

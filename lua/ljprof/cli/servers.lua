@@ -121,9 +121,11 @@ local kept = {}
 ---Reports each server that fails, and exits if all do.
 ---@param addresses string[]
 ---@param options table<string, any>
+---@param route? string in place of the profile that the options choose
 ---@return string[] paths, string[] names, boolean is_complete
-function servers.fetch(addresses, options)
-    local route, seconds = choose_route(options), 0
+function servers.fetch(addresses, options, route)
+    route = route or choose_route(options)
+    local seconds = 0
     local token = os.getenv('LJPROF_TOKEN')
     if token and token:find('%c') then
         console.misuse('LJPROF_TOKEN has a control character')

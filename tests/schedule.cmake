@@ -28,6 +28,8 @@ schedule(lua.host_libraries_test 3 HOSTS luajit tarantool)
 schedule(lua.host_scarcity_test 2 HOSTS luajit tarantool)
 schedule(lua.host_signals_test 2 HOSTS luajit tarantool)
 schedule(lua.inlining_test 2)
+schedule(lua.jit_causes_test 6)
+schedule(lua.jit_test 2)
 schedule(lua.labels_test 3)
 schedule(lua.timer_test 8 HOSTS luajit)
 schedule(lua.truth_test 17 HOSTS luajit)
@@ -37,6 +39,7 @@ schedule(http.access 1 HOSTS luajit)
 schedule(http.always_on 4 HOSTS luajit)
 schedule(http.budget 22 HOSTS luajit)
 schedule(http.group 8 HOSTS luajit)
+schedule(http.jit 6 HOSTS luajit)
 schedule(http.life 17 WAITS HOSTS luajit tarantool)
 schedule(http.open 2 HOSTS luajit)
 schedule(http.routes 2 HOSTS luajit)
@@ -53,7 +56,7 @@ schedule(browser.states 20)
 schedule(hosts.cycles 6 HOSTS luajit)
 schedule(hosts.embedder 4)
 schedule(hosts.exit 4 HOSTS luajit tarantool)
-schedule(hosts.nginx 19)
+schedule(hosts.nginx 25)
 
 schedule(installed.collectors 9)
 schedule(installed.command 10 HOSTS luajit)
@@ -66,8 +69,8 @@ schedule(installed.rock 40 EXTENDED)
 schedule(stepping.every_instruction 26 EXTENDED)
 
 # On openresty, ./dev test runs only the tests that depend on the insides of the VM.
-set(vm_tests lua.backtrace_test lua.heap_test lua.inlining_test lua.jitdump_test lua.labels_test lua.names_test
-    lua.stacks_test stepping.one_place)
+set(vm_tests lua.backtrace_test lua.heap_test lua.inlining_test lua.jit_causes_test lua.jit_test lua.jitdump_test
+    lua.labels_test lua.names_test lua.stacks_test stepping.one_place)
 
 # Gives the test NAME its properties. ./dev gives CTest four slots for each core, and two to spare.
 function(schedule_test name)

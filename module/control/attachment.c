@@ -67,9 +67,8 @@ profiler_detach(lua_State *vm)
 	struct target closing;
 	target_describe(&closing, vm);
 	label_table_close(closing.vm.global);
-	struct error ignored;
-	if (jit_recorder_is_running() && profiler_is_attached(vm))
-		compiler_stop(&ignored);
+	if (profiler_is_attached(vm))
+		compiler_detach();
 	pthread_mutex_lock(&session.lock);
 	if (session.sampler.target.state == vm) {
 		session_close_all(NULL);

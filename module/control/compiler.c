@@ -82,6 +82,18 @@ compiler_stop(struct error *error)
 		error);
 }
 
+void
+compiler_detach(void)
+{
+	struct error ignored;
+	if (!jit_recorder_is_running())
+		return;
+	struct findings *last = gather_findings(&ignored);
+	if (last != NULL)
+		last->settings.is_on = jit_recorder_saw_on();
+	jit_recorder_stop(last, &ignored);
+}
+
 struct jit_report *
 compiler_report(const struct profile *profile, struct error *error)
 {

@@ -15,6 +15,10 @@ compiler_start(bool is_for_group, struct error *error);
 int
 compiler_stop(struct error *error);
 
+/** Stops, if it runs, for a VM that is being closed. */
+void
+compiler_detach(void);
+
 bool
 compiler_runs_for_group(void);
 

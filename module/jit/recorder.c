@@ -25,6 +25,7 @@ static struct {
 	struct target target;
 	_Atomic bool is_running;
 	_Atomic uint32_t is_listening;
+	bool was_on[2];
 } recorder = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int
@@ -83,6 +84,7 @@ jit_recorder_start(const struct target *target, struct error *error)
 	fresh->started_ns = clock_ns(CLOCK_REALTIME);
 	fresh->vm = target->vm;
 	fresh->is_running = true;
+	bool is_on = compiler_settings(&target->vm).is_on;
 	fresh->recording.flush_cause = FLUSH_BY_CALL;
 	pthread_mutex_lock(&recorder.lock);
 	bool was_running = recorder.is_running;
@@ -92,6 +94,7 @@ jit_recorder_start(const struct target *target, struct error *error)
 		recorder.generation++;
 		recorder.target = *target;
 		recorder.target.vm.mode = PEEK_BY_LOAD;
+		recorder.was_on[0] = recorder.was_on[1] = is_on;
 		recorder.is_running = true;
 	}
 	pthread_mutex_unlock(&recorder.lock);
@@ -145,6 +148,31 @@ bool
 jit_recorder_is_waiting(void)
 {
 	return recorder.is_running && !recorder.is_listening;
+}
+
+void
+jit_recorder_look(void)
+{
+	if (!recorder.is_running)
+		return;
+	pthread_mutex_lock(&recorder.lock);
+	struct vm vm = recorder.target.vm;
+	pthread_mutex_unlock(&recorder.lock);
+	vm.mode = PEEK_BY_SYSCALL;
+	bool is_on = compiler_settings(&vm).is_on;
+	pthread_mutex_lock(&recorder.lock);
+	recorder.was_on[1] = recorder.was_on[0];
+	recorder.was_on[0] = is_on;
+	pthread_mutex_unlock(&recorder.lock);
+}
+
+bool
+jit_recorder_saw_on(void)
+{
+	pthread_mutex_lock(&recorder.lock);
+	bool was_on = recorder.was_on[0] || recorder.was_on[1];
+	pthread_mutex_unlock(&recorder.lock);
+	return was_on;
 }
 
 bool

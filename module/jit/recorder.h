@@ -39,6 +39,14 @@ jit_recorder_is_running(void);
 bool
 jit_recorder_is_waiting(void);
 
+/** Notes whether the compiler is on. Call it now and then, if the VM may close. */
+void
+jit_recorder_look(void);
+
+/** At the start, or in one of the last two looks. A closing VM turns it off. */
+bool
+jit_recorder_saw_on(void);
+
 /** Whether it runs, or ran at any time after this one. */
 bool
 jit_recorder_ran_after(int64_t time_ns);

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "control/profiler.h"
+#include "jit/recorder.h"
 #include "os/file.h"
 #include "os/futex.h"
 #include "os/thread.h"
@@ -179,6 +180,7 @@ save_on_signals(void *unused)
 			finish_interrupt();
 		}
 		signal_chain_refresh();
+		jit_recorder_look();
 	}
 	return unused;
 }

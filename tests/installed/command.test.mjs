@@ -8,14 +8,14 @@ import {test} from 'node:test';
 import {get, until} from '../http/client.mjs';
 import {BUSY, isTarantool, scratchDirectory, startHost} from '../http/host.mjs';
 import {pprof} from '../http/pprof.mjs';
-import {PREFIX, assertFails, command, launch, succeeded} from './command.mjs';
+import {CHECKOUT, PREFIX, assertFails, command, launch, succeeded} from './command.mjs';
 
 // Reads the CPU clock seldom, as check.burn() does.
 const WORK = 'local function work() local t = os.clock() repeat for _ = 1, 5e7 do end until os.clock() > t + 0.1 end work()\n';
 
 test('help, and misuse', async (t) => {
   const directory = scratchDirectory(t);
-  assert.match(await succeeded(command(directory, ['--help'])), /run .*\n.*record .*\n.*top .*\n.*diff .*\n.*convert .*\n.*view /);
+  assert.match(await succeeded(command(directory, ['--help'])), /run .*\n.*record .*\n.*top .*\n.*diff .*\n.*jit .*\n.*convert .*\n.*view /);
   assert.match(await succeeded(command(directory, ['record', '-h'])), /-d, --duration SECONDS/);
   assert.match(await succeeded(command(directory, ['--version'])), /^ljprof \d/);
   for (const [args, cause] of [
@@ -25,6 +25,31 @@ test('help, and misuse', async (t) => {
   ]) await assertFails(command(directory, args), 2, cause);
   await assertFails(command(directory, ['run', 'absent.lua']), 1, /absent.lua/);
   await assertFails(command(directory, ['run', '-o', 'nowhere/out.txt', 'a.lua']), 1, /directory is missing/);
+});
+
+test('jit takes the slow loop of the docs to a compiled one', async (t) => {
+  const directory = scratchDirectory(t);
+  const [[, slow], [, mended]] = readFileSync(join(CHECKOUT, 'docs/compiler.md'), 'utf8').matchAll(/```lua\n(.*?)```/gs);
+  async function reportOn(source, ...flags) {
+    writeFileSync(join(directory, 'score.lua'), source);
+    await succeeded(command(directory, ['run', '--jit', '-i', '1', 'score.lua']));
+    return succeeded(command(directory, ['jit', ...flags, 'profile.pb.gz']));
+  }
+  assert.match(await reportOn(slow),
+    /^.*\n\n +[\d.]+% {2}blacklisted in score \(score.lua:3\)\n +NYI: bytecode FNEW at score.lua:4\n +Line 4 creates/);
+  const healthy = JSON.parse(await reportOn(mended.replace('1e5', '3e6'), '--json'));
+  assert.deepEqual([healthy.enabled, healthy.sites], [true, []]);
+  assert.equal(JSON.parse(await reportOn(`jit.off() ${slow}`, '--json')).enabled, false);
+  await assertFails(command(directory, ['jit', join(CHECKOUT, 'tests/fixtures/saved/0.1-cpu.pb.gz')]), 1, /run --jit/);
+  await assertFails(command(directory, ['run', '--jit', '--heap', 'live', 'score.lua']), 2, /excludes --jit/);
+
+  const host = await startHost(t, `while true do ${slow} end`);
+  await assertFails(command(directory, ['jit', host.url]), 1, /jit is not running/);
+  await get(host, '/profile/jit/start');
+  for (const flags of [['-d', '0.5', '-i', '1'], []]) {
+    const {sites} = JSON.parse(await succeeded(command(directory, ['jit', '--json', ...flags, host.url])));
+    assert.deepEqual([sites[0].function, sites[0].line, sites[0].share > 10], ['score', 3, true]);
+  }
 });
 
 test("run keeps the script's arguments, output and status, and saves however it ends", async (t) => {

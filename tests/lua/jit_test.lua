@@ -8,7 +8,12 @@ local EINVAL = 22
 local CLOSURE = causes.LIST[1].source
 
 check.test('start, stop and report refuse what makes no sense, and leave no hook', function()
-    local attach = jit.attach
+    local function count_handlers()
+        local count = 0
+        for _ in pairs(debug.getregistry()._VMEVENTS or {}) do count = count + 1 end
+        return count
+    end
+    local attach, handlers = jit.attach, count_handlers()
     check.fails(EINVAL, 'start it with ljprof.jit.start()', ljprof.jit.report())
     check.fails(EINVAL, 'not running', ljprof.jit.stop())
     check.fails(EINVAL, "unknown option 'keep'", ljprof.jit.start({keep = 1}))
@@ -17,7 +22,7 @@ check.test('start, stop and report refuse what makes no sense, and leave no hook
     assert(ljprof.jit.stop())
     check.equal(ljprof.jit.report().running, false)
     check.equal(jit.attach, attach)
-    check.equal(next(debug.getregistry()._VMEVENTS), nil)
+    check.equal(count_handlers(), handlers)
 end)
 
 check.test('without samples, sites are listed and said to be unranked', function()

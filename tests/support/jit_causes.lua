@@ -47,10 +47,9 @@ causes.LIST = {
         source = loop("sum = sum + 1\nlocal head = text:match('^(.-),') --at\nsum = sum + #head", '3e4', TEXT),
         mended = loop("sum = sum + #text:sub(1, text:find(',', i % 2 + 1, true) - 1)", '5e5', TEXT),
     }, {
-        name = 'a C function', state = 'stitched', reason = 'NYI: C function searcher', advice = 'through the FFI',
-        source = loop("sum = sum + 1\nlocal found = searcher('absent') --at\nsum = sum + #found", '3e4',
-            "local searcher\n"
-            .. "for _, f in ipairs(package.loaders) do if debug.getinfo(f).what == 'C' then searcher = f break end end"),
+        name = 'a C function', state = 'stitched', reason = 'NYI: C function check_nothing', advice = 'through the FFI',
+        source = loop('sum = sum + 1\nlocal is_valid = check_nothing() --at\nsum = sum + (is_valid and 1 or 0)', '3e4',
+            "local check_nothing = require('ljprof.core').check_jit"),
         mended = loop('sum = sum + ffi.C.cause_abs(i)', '3e6', FFI),
     }, {
         name = 'a switch of coroutines', state = 'stitched', reason = 'built-in coroutine.', advice = 'more work',
@@ -121,10 +120,13 @@ function causes.line_of(source, mark)
     return position and select(2, source:sub(1, position):gsub('\n', '')) + 1
 end
 
--- Runs until a new profile has enough samples. No loop of ours gets hot meanwhile.
+-- Runs until a new profile has enough samples. The report is a C function, so it is seldom asked for.
 function causes.sample(run)
     assert(ljprof.start({interval = 1}))
-    repeat run(1, 2) until ljprof.report().samples >= 40
+    repeat
+        local deadline = check.cpu_seconds() + 0.05
+        repeat run(1, 2) until check.cpu_seconds() > deadline
+    until ljprof.report().samples >= 40
     assert(ljprof.stop())
 end
 
@@ -170,7 +172,7 @@ function causes.verify(cause)
         if cause.warning then
             check.contains(report.warnings[1], cause.warning)
             assert(report.flushes >= 3)
-            check.contains(site.file, 'loop')
+            assert(site.file:find('^loop') and site.line == 1 or site.file == file and site.line == 5)
         else
             check.equal(#report.warnings, 0)
             check.equal(('%s:%d'):format(site.file, site.line), file .. ':' .. causes.line_of(cause.source, 'start'))

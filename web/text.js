@@ -82,13 +82,32 @@ export function find(selector) {
 }
 
 /**
+ * @param {string} name
+ * @returns {string} a Lua function's without its directories
+ */
+export const shortName = (name) => name.replace(/ \(.*\/(?=.*:\d+\)$)/, ' (');
+
+/**
+ * A file and a line, in parts that style.css gives up in order: the directories, then the file.
+ *
+ * @param {string} place
+ * @param {string} [opening]
+ */
+export function createPlace(place, opening = '') {
+  const [, directory = '', file = place, line = ''] = /^(.*\/)?(.*)(:\d+\)?)$/.exec(place) ?? [];
+  const head = directory ? [create('span', 'muted', opening), create('span', 'muted directory', directory)] : [];
+  return [...head, create('span', 'muted file', directory ? file : opening + file), create('span', 'muted', line)];
+}
+
+/**
  * A name, with a Lua function's place in a quieter colour.
  *
  * @param {string} name
  */
 export function createName(name) {
-  const [, bare = name, place = ''] = /^(.*?)( \(.*:\d+\))$/.exec(name) ?? [];
-  return create('code', '', bare, create('span', 'muted', place));
+  const [, bare, place] = /^(.*?) \((.*:\d+\))$/.exec(name) ?? [];
+  if (!place) return create('code', '', create('span', 'file', name));
+  return create('code', '', create('span', 'bare', bare), ...createPlace(place, ' ('));
 }
 
 /**
@@ -120,29 +139,24 @@ export function fillSelect(select, options, value) {
 }
 
 /**
+ * The same text again would cost a layout, and end the user's selection.
+ *
+ * @param {string} selector
+ * @param {string} text
+ */
+export function setText(selector, text) {
+  const element = find(selector);
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/**
  * @param {string} selector
  * @param {string} text none hides the element
  */
 export function showText(selector, text = '') {
-  const element = find(selector);
-  if (element.textContent !== text) element.textContent = text;
-  element.hidden = text === '';
+  setText(selector, text);
+  find(selector).hidden = text === '';
 }
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
-
-/**
- * Does what the user asked for, and says so if that fails.
- *
- * @param {string} verb
- * @param {() => Promise<unknown>} action
- */
-export async function attempt(verb, action) {
-  showText('#refusal');
-  try {
-    await action();
-  } catch (error) {
-    showText('#refusal', `Cannot ${verb}: ${messageOf(error)}`);
-  }
-}

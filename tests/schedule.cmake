@@ -48,6 +48,7 @@ schedule(races 4)
 
 schedule(browser.always_on 15)
 schedule(browser.analysis 8)
+schedule(browser.compiler 8)
 schedule(browser.example 10 HOSTS luajit)
 schedule(browser.flows 12 EXTENDED)
 schedule(browser.flows_in_firefox 30 EXTENDED)

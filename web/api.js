@@ -10,6 +10,12 @@ export class Unreachable extends Error {}
 /** The token is missing or wrong. */
 export class Unauthorized extends Error {}
 
+/** The route is fine, but not in the server's present state. */
+class Conflict extends Error {}
+
+/** @type {Record<number, typeof Unauthorized>} */
+const REFUSALS = {401: Unauthorized, 409: Conflict};
+
 const TIMEOUT_MS = 30000;
 /** A file may take long to cross a tunnel. */
 const NO_TIMEOUT = {signal: null};
@@ -80,7 +86,7 @@ async function request(url, init) {
   }
   if (response.ok) return {body, headers: response.headers};
   const message = messageIn(body);
-  throw new (response.status === 401 ? Unauthorized : Error)(message ?? `status ${response.status}`);
+  throw new (REFUSALS[response.status] ?? Error)(message ?? `status ${response.status}`);
 }
 
 /**
@@ -116,6 +122,12 @@ export const getProfile = async (report) => JSON.parse(decode((await request(pro
 
 /** @type {(file: File) => Promise<Profile>} */
 export const open = (file) => getJson('open', {}, {method: 'POST', body: file, ...NO_TIMEOUT});
+
+/** @returns {Promise<import('./profile.js').CompilerReport | null>} null before the first start */
+export const getCompilerReport = () => getJson('jit').catch((error) => {
+  if (error instanceof Conflict) return null;
+  throw error;
+});
 
 export const getStack = () => getText('stack');
 

@@ -1,5 +1,6 @@
 // The selected function: its hottest lines, its callers and its callees.
 
+import {createSiteNotes} from './compiler.js';
 import {breakDown} from './functions.js';
 import {createFunctionCell, createShareCell} from './table.js';
 import {create, createName, createPlace, find, formatShare, refill} from './text.js';
@@ -47,6 +48,11 @@ export function showDetails(stacks, {self, total, baseTotal}, id, absence) {
       : create('code', 'fitted', ...createPlace(place));
     return Object.assign(create('td', '', content), {title: `${place} ${text}`});
   });
+  const shown = {
+    name: stacks.names[id], file: stacks.files[id], lines: lines.slice(0, ROWS_MAX).map((frame) => lineOf[frame.id]),
+  };
+  const rows = [...find('#lines tbody').children];
+  for (const {index, row} of createSiteNotes(stacks.profile.jit, shown).reverse()) rows[index]?.after(row);
   find('#no-source').hidden = Boolean(texts) || stacks.kinds[id] !== 'lua' || stacks.profile.report.origin === 'file';
   find('#changed-source').hidden = !hasChanged;
   showHeaviest('#callers', stacks, callers, (caller) => createFunctionCell(stacks, caller));

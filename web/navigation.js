@@ -1,5 +1,6 @@
 // The views, and the tabs that lead to them. Looking at a view starts and stops nothing.
 
+import {compilerPage, compilerSource} from './compiler.js';
 import {canRecord, findEntry, keyOf, latestReport, lookAt} from './library.js';
 import {profilePage} from './profile_page.js';
 import {keptSource, showSource} from './source.js';
@@ -11,6 +12,7 @@ import {openView, view} from './view.js';
  * @property {HTMLElement} element is put into `main`, and is visible while the page is open
  * @property {() => Promise<void>} load fetches its data, when it opens and at each poll
  * @property {() => void} show draws it, from `view` and that data alone
+ * @property {() => boolean} [hasSavedData] keeps its tab where nothing can be recorded
  */
 
 /**
@@ -30,6 +32,8 @@ const VIEWS = [
     profile: 'history', source: keptSource('history')},
   {name: 'heap', label: 'Heap', title: 'What Lua allocates, and what stays alive', page: profilePage,
     profile: 'heap', source: keptSource('heap')},
+  {name: 'compiler', label: 'Compiler', title: 'What is not compiled, and why', page: compilerPage,
+    source: compilerSource},
 ];
 
 const tabs = VIEWS.map(({name, label, title, page, profile}) => {
@@ -46,7 +50,7 @@ export const currentView = () =>
 export function showCurrentView() {
   const current = currentView();
   VIEWS.forEach(({page, profile, source}, i) => {
-    tabs[i].hidden = !canRecord() && !(profile && findEntry(profile));
+    tabs[i].hidden = !canRecord() && !(profile ? findEntry(profile) : page.hasSavedData?.());
     tabs[i].setAttribute('aria-current', VIEWS[i] === current ? 'page' : 'false');
     tabs[i].classList.toggle('on', canRecord() && Boolean(source ? source.isOn() : i === 0 && latestReport()?.running));
     page.element.hidden = page !== current.page;

@@ -43,6 +43,30 @@
  * @property {number} started_ms since the Unix epoch
  * @property {number[]} [line_texts] by frame, the string that is its line of source
  * @property {boolean} has_changed_source
+ * @property {CompilerReport} [jit]
+ */
+
+/**
+ * @typedef {object} Site a place where the compiler fails
+ * @property {string} function
+ * @property {string} file
+ * @property {number} line where the trace starts
+ * @property {'blacklisted' | 'aborting' | 'stitched' | 'off'} state
+ * @property {number} share percent
+ * @property {string} reason
+ * @property {{file: string, line: number}} [at] where it fails
+ * @property {number} aborts
+ * @property {string} advice
+ */
+
+/**
+ * @typedef {object} CompilerReport
+ * @property {boolean} running
+ * @property {number} traces
+ * @property {number} flushes
+ * @property {number} cpu_seconds 0 if the sites are not ranked
+ * @property {string[]} warnings
+ * @property {Site[]} sites
  */
 
 /** The kinds of frame with their labels. style.css has a colour for each. */

@@ -11,6 +11,7 @@ import {find, showText} from './text.js';
  * @property {string} name as in the routes `profile/NAME/start` and `profile/NAME/stop`
  * @property {() => boolean} isOn
  * @property {() => boolean} hasData which a start erases
+ * @property {() => void} [onSwitch] comes before the poll that shows the change
  * @property {() => void} [onStart]
  */
 
@@ -50,10 +51,11 @@ export function showSource(source) {
 }
 
 /** @param {Source} source */
-async function flip({name, isOn, hasData, onStart}) {
+async function flip({name, isOn, hasData, onSwitch, onStart}) {
   const starts = !isOn();
   if (starts && hasData() && !confirm(`Starting again erases what is kept of the ${name}. Start?`)) return;
   await act(`${name}/${starts ? 'start' : 'stop'}`, clock.hidden ? {} : {clock: clock.value});
+  onSwitch?.();
   await refresh();
   if (starts) onStart?.();
 }

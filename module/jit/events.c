@@ -67,6 +67,28 @@ why_no_mcode(const struct vm *vm)
 	return is_far_below ? FLUSH_WITHOUT_MEMORY : FLUSH_AT_MAXMCODE;
 }
 
+/** OpenResty's VM names the built-in that fails, and not the line of its call.
+ */
+static bool
+find_caller(struct place *place, const struct vm *vm, lua_State *L)
+{
+	enum { LEVELS_MAX = 8 };
+	bool has_passed = false;
+	lua_Debug level;
+	for (int i = 0; i < LEVELS_MAX && lua_getstack(L, i, &level); i++) {
+		lua_getinfo(L, "fl", &level);
+		uintptr_t proto = function_argument(vm, L, -1).proto;
+		has_passed |= lua_rawequal(L, -1, FUNCTION);
+		lua_pop(L, 1);
+		if (has_passed && proto != 0 && level.currentline > 0) {
+			place_read(place, vm, proto, UINT32_MAX);
+			place->line = level.currentline;
+			return true;
+		}
+	}
+	return false;
+}
+
 static void
 on_abort(struct recording *recording, const struct vm *vm, lua_State *L)
 {
@@ -107,7 +129,7 @@ on_abort(struct recording *recording, const struct vm *vm, lua_State *L)
 	if (proto != 0 &&
 	    VM_GET(32, vm, proto, proto.first_line) != LINE_OF_BUILTIN)
 		place_read(&cause->at, vm, proto, position);
-	else
+	else if (!find_caller(&cause->at, vm, L))
 		cause->at = site->start;
 }
 

@@ -44,8 +44,9 @@ function drawReport(report) {
     : '');
   find('#compiler-warnings').replaceChildren(...warnings.map((warning) => create('p', 'warning', warning)));
   find('#sites').replaceChildren(...sites.map((site) => createSite(site, seconds > 0)));
-  const absence = report === null ? 'Start sampling to see which loops the JIT compiler gives up on, and why.' : 'Loading.';
-  showText('#no-sites', sites.length > 0 ? '' : report ? 'The compiler has given up on nothing that costs time.' : absence);
+  const wait = report === null ? 'Start sampling to see which loops the compiler gives up on, and why.' : 'Loading.';
+  const absence = report ? 'The compiler has given up on nothing that costs time.' : wait;
+  showText('#no-sites', sites.length > 0 ? '' : absence);
 }
 
 const drawChangedReport = remember(drawReport);

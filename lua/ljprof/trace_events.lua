@@ -15,69 +15,20 @@ local trace_events = {}
 
 ---@type table<string, function>
 local listeners = {}
----@type function?
-local call_listeners
----@type fun()?
-local unhook
+
+---@class ljprof.TraceHook
+---@field attach function the VM's own jit.attach
+---@field wrapper function
+---@field slot? integer the key of trace events among the VM's handlers
+---@field front? function what we have put there
+---@field other? function the application's handler
+
+---@type ljprof.TraceHook?
+local hook
 
 ---@return table<integer, function>
 local function event_handlers()
     return registry._VMEVENTS or {}
-end
-
----@return fun() unhook
-local function hook()
-    local attach = rawget(jit, 'attach')
-    local is_hooked, other, slot = true, nil, 0
-
-    ---@param ... any
-    local function on_trace(...)
-        if call_listeners then
-            call_listeners(...)
-        end
-        if other then
-            other(...)
-        end
-    end
-
-    local function step_in_front()
-        local before = {}
-        for key, handler in pairs(event_handlers()) do
-            before[key] = handler
-        end
-        attach(on_trace, 'trace')
-        for key, handler in pairs(event_handlers()) do
-            if handler == on_trace then
-                slot, other = key, before[key]
-            end
-        end
-    end
-
-    ---@param ... any
-    local function wrapper(...)
-        if not is_hooked then
-            attach(...)
-            return
-        end
-        event_handlers()[slot] = other
-        local is_done, failure = pcall(attach, ...)
-        step_in_front()
-        if not is_done then
-            error(failure, 2)
-        end
-    end
-
-    step_in_front()
-    rawset(jit, 'attach', wrapper)
-    return function()
-        is_hooked = false
-        if event_handlers()[slot] == on_trace then
-            event_handlers()[slot] = other
-        end
-        if rawget(jit, 'attach') == wrapper then
-            rawset(jit, 'attach', attach)
-        end
-    end
 end
 
 ---@param first function
@@ -90,23 +41,71 @@ local function in_turn(first, rest)
     end or first
 end
 
+---Gives the slot back to the application's handler, unless yet another has taken it.
+---@param it ljprof.TraceHook
+local function step_back(it)
+    if it.slot and event_handlers()[it.slot] == it.front then
+        event_handlers()[it.slot] = it.other
+    end
+end
+
+---A lone listener gets the slot itself, since a call through Lua would double the cost of an event.
+---@param it ljprof.TraceHook
+local function step_in_front(it)
+    local before, marker = {}, function() end
+    for key, handler in pairs(event_handlers()) do
+        before[key] = handler
+    end
+    it.attach(marker, 'trace')
+    for key, handler in pairs(event_handlers()) do
+        if handler == marker then
+            it.slot, it.other = key, before[key]
+        end
+    end
+    it.front = it.other
+    for _, listener in pairs(listeners) do
+        it.front = in_turn(listener, it.front)
+    end
+    event_handlers()[it.slot] = it.front
+end
+
+---@return ljprof.TraceHook
+local function wrap_attach()
+    local it = {attach = rawget(jit, 'attach')}
+    ---@param ... any
+    function it.wrapper(...)
+        if hook ~= it then
+            it.attach(...)
+            return
+        end
+        step_back(it)
+        local is_done, failure = pcall(it.attach, ...)
+        step_in_front(it)
+        if not is_done then
+            error(failure, 2)
+        end
+    end
+    return it
+end
+
 ---@param name string
 ---@param listener function? gets the arguments that jit.attach() gives; nil ends the listening
 ---@return function? previous
 function trace_events.listen(name, listener)
-    if listener and not unhook then
-        unhook = hook()
-    end
-    local previous = listeners[name]
+    local previous, it = listeners[name], hook or wrap_attach()
     listeners[name] = listener
-    local chain
-    for _, each in pairs(listeners) do
-        chain = in_turn(each, chain)
-    end
-    call_listeners = chain
-    if unhook and not chain then
-        unhook()
-        unhook = nil
+    step_back(it)
+    if next(listeners) then
+        step_in_front(it)
+        if not hook then
+            hook = it
+            rawset(jit, 'attach', it.wrapper)
+        end
+    elseif hook then
+        hook = nil
+        if rawget(jit, 'attach') == it.wrapper then
+            rawset(jit, 'attach', it.attach)
+        end
     end
     return previous
 end

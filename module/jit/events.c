@@ -1,8 +1,10 @@
 /* Turns trace events into sites. The VM's thread, inside the compiler. */
 #include "jit/events.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "jit/marks.h"
 #include "jit/settings.h"
 #include "vm/call_site.h"
@@ -15,6 +17,10 @@ enum { EVENT = 1, NUMBER, FUNCTION, POSITION, PARENT, CODE = PARENT, DETAIL };
 /** How a trace ends: a byte, so far after the number of its next side trace. */
 enum { LINK_OFFSET = 4, TO_INTERPRETER = 6, TO_RETURN = 7, TO_STITCH = 8 };
 
+/** So many aborts in a second are a storm; then fewer than so many are skipped.
+ */
+enum { STORM_BATCH = 10000, STORM_SKIP_END = 32 };
+
 static struct lua_frame
 function_argument(const struct vm *vm, lua_State *L, int index)
 {
@@ -25,21 +31,68 @@ function_argument(const struct vm *vm, lua_State *L, int index)
 	return frame;
 }
 
+/** Its prototype is 0 if it can be no site. `op` is that of before compiling.
+ */
+static struct attempt
+describe_attempt(const struct vm *vm, uintptr_t proto, uint32_t position,
+		 uint8_t op, bool has_parent)
+{
+	if (VM_GET(32, vm, proto, proto.first_line) == LINE_OF_BUILTIN)
+		return (struct attempt){0};
+	bool is_branch =
+		has_parent || (op >= OP_FIRST_RETURN && op <= OP_LAST_RETURN);
+	/* A loop over pairs() starts at either of two instructions. */
+	position += !is_branch && op == OP_CALL_NEXT;
+	return (struct attempt){proto, position, is_branch};
+}
+
 static void
 on_start(struct recording *recording, const struct vm *vm, lua_State *L)
 {
 	uintptr_t proto = function_argument(vm, L, FUNCTION).proto;
 	uint32_t position = lua_tointeger(L, POSITION);
 	recording->attempt = (struct attempt){0};
-	if (proto == 0 || position >= VM_GET(32, vm, proto, proto.code_size) ||
-	    VM_GET(32, vm, proto, proto.first_line) == LINE_OF_BUILTIN)
-		return;
-	uint8_t op = instruction_at(vm, proto, position).op;
-	bool is_branch = lua_gettop(L) >= PARENT ||
-			 (op >= OP_FIRST_RETURN && op <= OP_LAST_RETURN);
-	/* A loop over pairs() starts at either of two instructions. */
-	position += !is_branch && op == OP_CALL_NEXT;
-	recording->attempt = (struct attempt){proto, position, is_branch};
+	if (proto != 0 && position < VM_GET(32, vm, proto, proto.code_size))
+		recording->attempt =
+			describe_attempt(vm, proto, position,
+					 instruction_at(vm, proto, position).op,
+					 lua_gettop(L) >= PARENT);
+}
+
+/** Its start may have been passed over, but a finished trace knows it. */
+static struct attempt
+attempt_of_trace(const struct vm *vm, uintptr_t trace)
+{
+	const struct vm_shape *shape = &vm->layout.shape;
+	uintptr_t proto = vm_reference(vm, trace + shape->trace.start_pc -
+						   shape->reference);
+	uintptr_t offset =
+		VM_REF(vm, trace, trace.start_pc) - proto_code(vm, proto);
+	uint8_t op = VM_GET(8, vm, trace, trace.start_instruction);
+	bool has_parent = op == OP_JUMP ||
+			  (op >= OP_CALL_MULTIPLE && op <= OP_CALL_ITERATOR);
+	return describe_attempt(vm, proto, offset / VM_INSTRUCTION, op,
+				has_parent);
+}
+
+/** In a storm the same sites fail over and over, so a sample of them will do.
+ */
+static uint32_t
+weigh_abort(struct recording *recording)
+{
+	if (recording->is_storm)
+		recording->skip_count =
+			hash_mix(recording->sites.clock, 1) % STORM_SKIP_END;
+	uint32_t weight = recording->skip_count + 1;
+	recording->batch_count += weight;
+	if (recording->batch_count >= STORM_BATCH) {
+		int64_t now = clock_ns(CLOCK_MONOTONIC);
+		recording->is_storm =
+			now - recording->batch_began_ns < NS_PER_SECOND;
+		recording->batch_began_ns = now;
+		recording->batch_count = 0;
+	}
+	return weight;
 }
 
 static struct site *
@@ -111,7 +164,7 @@ on_abort(struct recording *recording, const struct vm *vm, lua_State *L)
 	struct cause *cause = &site->cause;
 	bool keeps_cause = site->aborts > 0 && reason_is_minor(code) &&
 			   !reason_is_minor(cause->reason);
-	site->aborts++;
+	site->aborts += weigh_abort(recording);
 	site->has_failed = true;
 	site->state =
 		!attempt->is_branch && position_is_marked(vm, attempt->proto,
@@ -171,9 +224,11 @@ on_stop(struct recording *recording, const struct vm *vm, lua_State *L)
 	 */
 	if (maxtrace != 0 && number >= MIN(maxtrace, UINT16_MAX - 1U))
 		recording->flush_cause = FLUSH_AT_MAXTRACE;
-	const struct attempt *attempt = &recording->attempt;
+	struct attempt *attempt = &recording->attempt;
 	uintptr_t trace = trace_by_number(vm, number);
-	if (attempt->proto == 0 || trace == 0)
+	*attempt =
+		trace != 0 ? attempt_of_trace(vm, trace) : (struct attempt){0};
+	if (attempt->proto == 0)
 		return;
 	uint8_t id = function_argument(vm, L, FUNCTION).id,
 		link = peek8(vm->mode,
@@ -225,4 +280,15 @@ recording_take_event(struct recording *recording, const struct vm *vm,
 		recording->has_flushed = true;
 	}
 	recording->attempt.proto = 0;
+}
+
+bool
+event_is_skipped(lua_State *L, _Atomic uint32_t *skip_count)
+{
+	uint32_t left = atomic_load_explicit(skip_count, memory_order_relaxed);
+	const char *event = left > 0 ? lua_tostring(L, EVENT) : NULL;
+	if (event == NULL || strcmp(event, "abort") != 0)
+		return event != NULL && strcmp(event, "start") == 0;
+	atomic_store_explicit(skip_count, left - 1, memory_order_relaxed);
+	return lua_tointeger(L, CODE) != REASON_NO_MCODE;
 }

@@ -20,6 +20,12 @@ struct recording {
 	/** Why the next flush will come, as far as is known by now. */
 	enum flush_cause flush_cause;
 	bool has_flushed;
+	/** Aborts are counted in batches, and a quick batch means a storm. */
+	uint32_t batch_count;
+	int64_t batch_began_ns;
+	bool is_storm;
+	/** How many attempts to pass over, for which the last abort stands. */
+	uint32_t skip_count;
 	struct site_table sites;
 };
 
@@ -27,3 +33,7 @@ struct recording {
 void
 recording_take_event(struct recording *recording, const struct vm *vm,
 		     lua_State *L);
+
+/** Needs no lock. Whether the event is of an attempt that is passed over. */
+bool
+event_is_skipped(lua_State *L, _Atomic uint32_t *skip_count);

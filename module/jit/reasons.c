@@ -162,7 +162,10 @@ explain(const struct cause *cause, char *scratch, size_t size)
 	if (reason == REASON_STITCH && detail == VM_ID_C) {
 		snprintf(scratch, size, "C function%s%s",
 			 cause->callee[0] != '\0' ? " " : "", cause->callee);
-		advice = ADVICE_ON_C_FUNCTION;
+		/* nginx has C functions of its own for these. */
+		bool is_switch = strcmp(cause->callee, "yield") == 0 ||
+				 strcmp(cause->callee, "resume") == 0;
+		advice = is_switch ? ADVICE_ON_SWITCH : ADVICE_ON_C_FUNCTION;
 	} else if (reason == REASON_STITCH ||
 		   reason == REASON_BUILTIN_VARIANT) {
 		const char *name = lua_builtin_label(detail);

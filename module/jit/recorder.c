@@ -25,17 +25,26 @@ static struct {
 	struct target target;
 	_Atomic bool is_running;
 	_Atomic uint32_t is_listening;
+	/** Outside the lock, so that a skipped event costs next to nothing. */
+	_Atomic uint32_t skip_count;
 	bool was_on[2];
 } recorder = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int
 on_trace_event(lua_State *L)
 {
+	if (event_is_skipped(L, &recorder.skip_count))
+		return 0;
 	pthread_mutex_lock(&recorder.lock);
 	/* An event's objects are alive, so plain loads are safe. */
 	const struct vm *vm = &recorder.target.vm;
-	if (recorder.is_running && vm_has_coroutine(vm, (uintptr_t)L))
-		recording_take_event(&recorder.findings->recording, vm, L);
+	if (recorder.is_running && vm_has_coroutine(vm, (uintptr_t)L)) {
+		struct recording *recording = &recorder.findings->recording;
+		recording_take_event(recording, vm, L);
+		if (recording->skip_count > 0)
+			recorder.skip_count = recording->skip_count;
+		recording->skip_count = 0;
+	}
 	pthread_mutex_unlock(&recorder.lock);
 	return 0;
 }
@@ -83,6 +92,7 @@ jit_recorder_start(const struct target *target, struct error *error)
 		return error_out_of_memory(error);
 	fresh->started_ns = clock_ns(CLOCK_REALTIME);
 	fresh->vm = target->vm;
+	fresh->recording.batch_began_ns = clock_ns(CLOCK_MONOTONIC);
 	fresh->is_running = true;
 	bool is_on = compiler_settings(&target->vm).is_on;
 	fresh->recording.flush_cause = FLUSH_BY_CALL;
@@ -95,6 +105,7 @@ jit_recorder_start(const struct target *target, struct error *error)
 		recorder.target = *target;
 		recorder.target.vm.mode = PEEK_BY_LOAD;
 		recorder.was_on[0] = recorder.was_on[1] = is_on;
+		recorder.skip_count = 0;
 		recorder.is_running = true;
 	}
 	pthread_mutex_unlock(&recorder.lock);

@@ -31,19 +31,25 @@ local function aborts_in(program, n)
     return count
 end
 
-for _, program in ipairs({measure.PROGRAMS[1], measure.PROGRAMS[2], {name = 'storm', run = storm}}) do
-    local n, slowdowns, times = measure.calibrate(program, ROUND_SECONDS), {}, {}
+for _, program in ipairs({measure.PROGRAMS[1], measure.PROGRAMS[2], {name = 'storm', run = storm, warm_up = 25000}}) do
+    local n, slowdowns, floors, times = measure.calibrate(program, ROUND_SECONDS), {}, {}, {}
     for round = 1, ROUNDS do
         local before = seconds_of(program, n)
         assert(ljprof.jit.start())
-        -- The first round fills the table of sites.
-        seconds_of(program, n)
+        -- A storm is told by its first 10,000 aborts.
+        program.run(program.warm_up or n)
         local recorded = seconds_of(program, n)
         assert(ljprof.jit.stop())
+        -- A built-in that does next to nothing shows what the VM spends on sending the events.
+        jit.attach(type, 'trace')
+        local floor = seconds_of(program, n)
+        jit.attach(type)
         times[round] = (before + seconds_of(program, n)) / 2
         slowdowns[round] = 100 * (recorded / times[round] - 1)
+        floors[round] = 100 * (floor / times[round] - 1)
     end
-    measure.say('%-11s %6.0f aborts a second, slower by %s%%', program.name,
-        aborts_in(program, n) / measure.quantile(times, 0.5), measure.spread(slowdowns, '%.1f'))
+    measure.say('%-11s %6.0f aborts a second, slower by %s%%; with an empty handler %s%%', program.name,
+        aborts_in(program, n) / measure.quantile(times, 0.5), measure.spread(slowdowns, '%.1f'),
+        measure.spread(floors, '%.1f'))
 end
 os.exit(0)

@@ -43,6 +43,7 @@ for (const [where, initByLua] of Object.entries(MASTERS)) {
 }
 
 const CAUSES = `location /causes { content_by_lua_block {
+  require('ljprof').history.stop()
   local causes = require('jit_causes')
   for _, cause in ipairs(causes.LIST) do
     local is_right, problem = pcall(causes.verify, cause)

@@ -119,6 +119,29 @@ check.test('the whole VM: loops that are never blacklisted, until jit.off() is c
     check.lacks(warnings(), 'never blacklisted')
 end)
 
+check.test('in a storm, the estimate of aborts holds, and a trace that is made still counts', function()
+    local loops, aborts = failing_loops(80), 0
+    local function count(...) aborts = aborts + (... == 'abort' and 1 or 0) end
+    local function storm() while aborts < 6e4 do for _, loop in ipairs(loops) do loop() end end end
+    local sometimes = causes.load('local function make() return function() end end\n'
+        .. 'return function(fails) for _ = 1, 200 do if fails then make() end end end')
+    loops[#loops + 1] = function() sometimes(true) end
+    jit.off(storm)
+    check.reset_compiler()
+    assert(ljprof.jit.start())
+    assert(ljprof.start({mode = 'D'}))
+    jit.attach(count, 'trace')
+    storm()
+    jit.attach(count)
+    for _ = 1, 1000 do sometimes(false) end
+    local estimate = 0
+    for _, site in ipairs(ljprof.jit.report().sites) do
+        estimate = estimate + site.aborts
+        assert(not (site.file:find('^cause') and site.line == 2))
+    end
+    check.near(estimate / aborts, 0.95, 0.1)
+end)
+
 check.test('the whole VM: time in trace exits', function()
     check.reset_compiler()
     local report = causes.report_on('return function() local x = 0 for i = 1, 1e5 do '
@@ -127,7 +150,7 @@ check.test('the whole VM: time in trace exits', function()
     check.contains(report.warnings[1], 'goes to trace exits')
 end)
 
-check.test('the whole VM: no memory for machine code', function()
+check.test('the whole VM: no memory for machine code, until the areas are smaller', function()
     host.survives(function(child, test)
         local profiler = require('ljprof')
         test.reset_compiler()
@@ -141,9 +164,14 @@ check.test('the whole VM: no memory for machine code', function()
         jit.flush()
         child.libc.setrlimit(ADDRESS_SPACE, limits)
         for _ = 1, 200 do end
+        jit.opt.start('sizemcode=64')
+        jit.on()
+        for _ = 1, 200 do end
         limits[0] = before
         child.libc.setrlimit(ADDRESS_SPACE, limits)
-        test.contains(table.concat(profiler.jit.report().warnings), 'machine code cannot be allocated')
+        local report = profiler.jit.report()
+        test.contains(table.concat(report.warnings), 'machine code cannot be allocated')
+        assert(report.traces > 0)
     end)
 end)
 
@@ -178,7 +206,8 @@ end)
 check.test('recording changes neither results nor traces', function()
     -- Loops share counters by their addresses, so both runs have the same prototype, and one loop that is hot.
     local run = causes.load('return function() local x = 0 for i = 1, 3e4 do\n'
-        .. "if i % 3 == 0 then x = x + #('ab'):gsub('a', '') elseif i % 7 == 0 then x = x + (function() return 1 end)()\n"
+        .. "if i % 3 == 0 then x = x + #('ab'):gsub('a', '')\n"
+        .. 'elseif i % 7 == 0 then x = x + (function() return 1 end)()\n'
         .. 'elseif i % 11 == 0 then x = x % 1000 end end return x end')
     local util = require('jit.util')
     local function outcome()

@@ -52,9 +52,10 @@ causes.LIST = {
             "local check_nothing = require('ljprof.core').check_jit"),
         mended = loop('sum = sum + ffi.C.cause_abs(i)', '3e6', FFI),
     }, {
-        name = 'a switch of coroutines', state = 'stitched', reason = 'built-in coroutine.', advice = 'more work',
-        source = 'local step = coroutine.wrap(function() while true do coroutine.yield() end end) '
-            .. 'return function() for _ = 1, 1e5 do step() end end --start --at',
+        name = 'a switch of coroutines', state = 'stitched', advice = 'more work',
+        reason = rawget(_G, 'ngx') and 'NYI: C function ' or 'NYI: built-in coroutine.',
+        source = 'local step = coroutine.create(function() while true do coroutine.yield() end end) '
+            .. 'return function() for _ = 1, 1e5 do coroutine.resume(step) end end --start --at',
         mended = 'local step = coroutine.wrap(function() while true do local x = 0 '
             .. 'for i = 1, 3e6 do x = x * 0.5 + i end coroutine.yield(x) end end) return function() step() end',
     }, {
@@ -154,8 +155,8 @@ end
 function causes.describe(report)
     local lines = {unpack(report.warnings)}
     for _, site in ipairs(report.sites) do
-        lines[#lines + 1] = ('%g%% %s:%d %s, %s at %s'):format(site.share, site.file, site.line, site.state, site.reason,
-            site.at and site.at.line)
+        lines[#lines + 1] = ('%g%% %s:%d %s, %s at %s'):format(site.share, site.file, site.line, site.state,
+            site.reason, site.at and site.at.line)
     end
     return table.concat(lines, '\n')
 end

@@ -2,7 +2,10 @@
 
 import {compilerPage, compilerSource} from './compiler.js';
 import {canRecord, findEntry, keyOf, latestReport, lookAt} from './library.js';
+import {forgetMoment} from './moments.js';
+import {refresh} from './polling.js';
 import {profilePage} from './profile_page.js';
+import {requestsPage} from './requests_page.js';
 import {keptSource, showSource} from './source.js';
 import {create, find} from './text.js';
 import {openView, view} from './view.js';
@@ -32,6 +35,10 @@ const VIEWS = [
     profile: 'history', source: keptSource('history')},
   {name: 'heap', label: 'Heap', title: 'What Lua allocates, and what stays alive', page: profilePage,
     profile: 'heap', source: keptSource('heap')},
+  {name: 'requests', label: 'Requests', title: 'The slowest requests', page: requestsPage,
+    source: {...keptSource('requests'), onStart: undefined}},
+  {name: 'parked', label: 'Parked', title: 'Where each fiber or request waits now', page: profilePage,
+    profile: 'parked'},
   {name: 'compiler', label: 'Compiler', title: 'What is not compiled, and why', page: compilerPage,
     source: compilerSource},
 ];
@@ -42,6 +49,11 @@ const tabs = VIEWS.map(({name, label, title, page, profile}) => {
   find('#views').append(tab);
   find('main').append(page.element);
   return tab;
+});
+
+find('#parked').addEventListener('click', () => {
+  forgetMoment();
+  refresh();
 });
 
 export const currentView = () =>

@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "hosts/nginx.h"
 #include "hosts/tarantool.h"
+#include "unwind/machine_code.h"
 #include "vm/c_frame.h"
 #include "vm/interpreter.h"
 
@@ -99,8 +100,10 @@ static void
 push_lua(struct walker *walker, const struct lua_frame *frame)
 {
 	bool follows_native = walker->stack.latest == FRAME_NATIVE;
-	if (frame->proto != 0)
+	if (frame->proto != 0) {
 		walker->outermost.proto = frame->proto;
+		walker->outermost.function = frame->function;
+	}
 	if (!walker->has_met_lua)
 		meet_lua(walker, frame);
 	if (frame->id != VM_ID_C) {
@@ -251,6 +254,19 @@ step_trace(struct walker *walker, uint32_t number, struct registers *registers)
 	return UNWIND_STEPPED;
 }
 
+/** A fiber that has yet to start has one frame, which would return to 0. */
+static bool
+is_unstarted(const struct walker *walker, const struct cfi_rule *rule,
+	     const struct registers *registers)
+{
+	uintptr_t slot = registers->value[rule->base] + rule->offset +
+			 rule->pc.operand,
+		  pc;
+	return walker->is_parked && walker->stack.pushed == 1 &&
+	       rule->kind == CFI_OFFSET &&
+	       peek_bytes(walker->vm.mode, &pc, slot, sizeof(pc)) && pc == 0;
+}
+
 static enum unwind_result
 step_native(struct walker *walker, const struct object *object,
 	    struct registers *registers)
@@ -261,6 +277,9 @@ step_native(struct walker *walker, const struct object *object,
 	push_native(walker, object, pc, site->function_start);
 	enum unwind_result result =
 		unwind_step(walker->vm.mode, &site->rule, registers);
+	if (result == UNWIND_FAILED &&
+	    is_unstarted(walker, &site->rule, registers))
+		return UNWIND_AT_ROOT;
 	/* It is unknown in a blocked thread, and replaced by a throw. */
 	if (result == UNWIND_FAILED && site->rule.kind == CFI_OFFSET &&
 	    site->rule.base == REGISTER_FP) {
@@ -345,13 +364,16 @@ walker_run(struct walker *walker, enum peek_mode mode,
 	struct stack *stack = &walker->stack;
 	walker_begin(walker, mode);
 	walker->passed_sp = registers.value[REGISTER_SP];
+	walker->outermost.walked_from = walker->passed_sp;
 	enum unwind_result result = UNWIND_STEPPED;
 	for (int i = 0; result == UNWIND_STEPPED && i < STEPS_MAX; i++) {
 		result = step(walker, &registers);
 		if (result == UNWIND_FAILED && skip_to_vm(walker, &registers))
 			result = UNWIND_STEPPED;
 	}
-	if (result != UNWIND_AT_ROOT)
+	if (result == UNWIND_AT_ROOT)
+		walker->outermost.root = registers.value[REGISTER_SP];
+	else
 		stack_push_gap(stack);
 	stack_finish(stack);
 }
@@ -371,22 +393,41 @@ push_suspended(struct walker *walker, uintptr_t coroutine)
 	return true;
 }
 
-void
+static bool
+walk_switched_out(struct walker *walker, enum peek_mode mode, uintptr_t sp)
+{
+	uintptr_t saved[ARCH_SWITCH_BYTES / sizeof(uintptr_t)];
+	struct registers registers;
+	peek_bytes(mode, saved, sp, sizeof(saved));
+	registers_from_switch(&registers, saved, sp);
+	walker_run(walker, mode, registers);
+	/* A fiber stops being the running one just before it saves its sp. */
+	return !walker->stack.facts.is_truncated ||
+	       code_follows_call(mode, registers.value[REGISTER_PC]);
+}
+
+bool
 walker_run_task(struct walker *walker, enum peek_mode mode,
 		const struct task *task)
 {
+	bool is_sound = true;
 	walker->is_parked = true;
 	if (task->coroutine == 0) {
-		walker_run(walker, mode, task->registers);
+		is_sound = walk_switched_out(walker, mode, task->saved_sp);
 	} else {
 		walker_begin(walker, mode);
 		walker->stack.facts.is_outside_vm = false;
 		uintptr_t coroutine = task->coroutine;
+		/* What has spawned a light thread is a task of its own. */
 		while (coroutine != 0 && push_suspended(walker, coroutine))
-			coroutine = nginx_parent(&walker->vm, coroutine);
+			coroutine =
+				coroutine != task->key
+					? nginx_parent(&walker->vm, coroutine)
+					: 0;
 		if (coroutine != 0)
 			stack_push_gap(&walker->stack);
 		stack_finish(&walker->stack);
 	}
 	walker->is_parked = false;
+	return is_sound;
 }

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/json_text.h"
+#include "control/census.h"
 #include "control/compiler.h"
 #include "control/session.h"
 #include "format/read.h"
@@ -17,7 +18,6 @@
 #include "os/file.h"
 #include "store/collect.h"
 #include "store/label_sets.h"
-#include "control/census.h"
 #include "store/request_list.h"
 
 int
@@ -152,7 +152,7 @@ profiler_list(json_t *(*to_json)(const struct report *report))
 		struct report report;
 		store_report(&session.store, window, &report);
 		if (report.origin != ORIGIN_PARKED)
-list = json_with_item(list, to_json(&report));
+			list = json_with_item(list, to_json(&report));
 	}
 	store_unlock(&session.store);
 	return list;
@@ -162,7 +162,8 @@ json_t *
 profiler_requests(struct error *error)
 {
 	struct report report;
-	struct window *window = acquire(&(struct query){.kind = KIND_REQUESTS}, &report, error);
+	struct window *window =
+		acquire(&(struct query){.kind = KIND_REQUESTS}, &report, error);
 	if (window == NULL)
 		return NULL;
 	store_lock(&session.store);
@@ -194,8 +195,9 @@ read_window(struct window *window, const struct query *query,
 					   query->from_ns, query->to_ns,
 					   profile, error);
 	} else if (report.origin == ORIGIN_REQUESTS) {
-status = store_export_requests(&session.store, window, query->request, profile, error);
-} else if (query->since != NULL) {
+		status = store_export_requests(&session.store, window,
+					       query->request, profile, error);
+	} else if (query->since != NULL) {
 		status = store_export_change(&session.store, window,
 					     query->since, profile, error);
 	} else if (engines[report.engine]->read == NULL) {
@@ -231,17 +233,20 @@ latest_samples(void)
 json_t *
 profiler_jit_report(struct error *error)
 {
-	struct query query = {
-		.id = jit_recorder_ran_after(0) ? latest_samples() : 0};
+	struct query query = {.id = jit_recorder_ran_after(0) ? latest_samples()
+							      : 0};
 	struct profile profile;
 	profile_create(&profile);
 	struct window *window =
 		query.id != 0 ? acquire(&query, &profile.report, error) : NULL;
-	int status = window != NULL ? read_window(window, &query, &profile, error) : 0;
+	int status = window != NULL
+			     ? read_window(window, &query, &profile, error)
+			     : 0;
 	session_release(window);
 	if (status == 0)
 		profile.jit = compiler_report(&profile, error);
-	json_t *json = profile.jit != NULL ? jit_report_to_json(profile.jit) : NULL;
+	json_t *json =
+		profile.jit != NULL ? jit_report_to_json(profile.jit) : NULL;
 	if (json == NULL && profile.jit != NULL)
 		error_out_of_memory(error);
 	profile_destroy(&profile);
@@ -272,11 +277,14 @@ wants_hosts_file(const struct window *window, const struct report *report,
 }
 
 static int
-export_parked(const struct query *query, struct buffer *out, struct report *report, struct error *error)
+export_parked(const struct query *query, struct buffer *out,
+	      struct report *report, struct error *error)
 {
 	struct profile profile;
 	profile_create(&profile);
-	int status = census_take(&profile, error) != 0 ? -1 : query_write(query, &profile, out, report, error);
+	int status = census_take(&profile, error) != 0
+			     ? -1
+			     : query_write(query, &profile, out, report, error);
 	profile_destroy(&profile);
 	return status;
 }

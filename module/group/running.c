@@ -8,7 +8,8 @@
 #include "control/profiler.h"
 
 static const enum profile_origin origins[KIND_COUNT] = {
-	ORIGIN_HTTP, ORIGIN_SCRAPE, ORIGIN_HISTORY, ORIGIN_HEAP, ORIGIN_REQUESTS, ORIGIN_PARKED};
+	ORIGIN_HTTP, ORIGIN_SCRAPE,   ORIGIN_HISTORY,
+	ORIGIN_HEAP, ORIGIN_REQUESTS, ORIGIN_PARKED};
 
 /** By kind: the group's start with its `options`, or NULL. */
 static json_t *starts[KIND_COUNT];
@@ -54,7 +55,9 @@ group_running_list(void)
 			running = json_with(running, kind_names[kind],
 					    json_incref(start));
 	}
-	return compiler_runs_for_group() ? json_with(running, "jit", json_true()) : running;
+	return compiler_runs_for_group()
+		       ? json_with(running, "jit", json_true())
+		       : running;
 }
 
 static void

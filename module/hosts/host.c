@@ -11,14 +11,20 @@ bool
 coroutine_has_yielded(const struct vm *vm, uintptr_t coroutine)
 {
 	/* The status follows the type and one more byte. */
-	return peek8(vm->mode, coroutine + vm->layout.shape.type + 2) == STATUS_YIELD;
+	return peek8(vm->mode, coroutine + vm->layout.shape.type + 2) ==
+	       STATUS_YIELD;
 }
 
 uint64_t
 coroutine_version(const struct vm *vm, uintptr_t coroutine)
 {
-	uintptr_t at = VM_REF(vm, coroutine, coroutine.stack),
-		  base = VM_GET(64, vm, coroutine, coroutine.base);
+	return stack_version(vm, VM_REF(vm, coroutine, coroutine.stack),
+			     VM_GET(64, vm, coroutine, coroutine.base));
+}
+
+uint64_t
+stack_version(const struct vm *vm, uintptr_t at, uintptr_t base)
+{
 	if (base - at > STACK_BYTES_MAX)
 		return 0;
 	uint64_t hash = base;

@@ -21,7 +21,7 @@ enum host_key {
 };
 
 /** As much as Tarantool keeps inline. */
-enum { FIBER_NAME_MAX = 40, PLACE_NAME_MAX = 80, PHASE_NAME_MAX = 16 };
+enum { FIBER_NAME_MAX = 40, PLACE_NAME_MAX = 80, PHASE_NAME_MAX = 24 };
 
 /** Empty texts and zeroes are what is not known. */
 struct host_facts {
@@ -52,10 +52,14 @@ struct task {
 	uint64_t version;
 	/** It cannot be a request of the host's, so a walk may be saved. */
 	bool is_background;
+	/** Another task, or the running code, counts its request's time. */
+	bool is_redundant;
+	/** On nginx, the connection that holds its request's labels. */
+	uintptr_t connection;
 	/** The innermost coroutine of a task that has only Lua frames, or 0. */
 	uintptr_t coroutine;
-	/** Otherwise, where its native stack stands. */
-	struct registers registers;
+	/** Otherwise, where a switch has left its registers on its stack. */
+	uintptr_t saved_sp;
 };
 
 /** All zeroes is the start of the list. Its meaning is the host's. */
@@ -65,7 +69,9 @@ struct task_cursor {
 
 /** Where a walk has found the outermost Lua code. Zeroes if there was none. */
 struct outermost {
-	uintptr_t coroutine, c_frame, proto;
+	uintptr_t coroutine, c_frame, proto, function;
+	/** The native stack's ends. `root` is 0 unless the walk has reached it. */
+	uintptr_t walked_from, root;
 };
 
 struct host {
@@ -73,9 +79,9 @@ struct host {
 	void (*describe)(const struct vm *vm, uintptr_t key,
 			 struct outermost outermost, struct host_facts *facts);
 	/**
-	 * NULL if tasks cannot be listed. The key of the next task, or 0 at the end. If the list changes under
-	 * the cursor, a task may come twice; one that was there throughout
-	 * comes.
+	 * NULL if tasks cannot be listed. The key of the next task, or 0 at the
+	 * end. If the list changes under the cursor, a task may come twice; one
+	 * that was there throughout comes.
 	 */
 	uintptr_t (*next_task)(const struct vm *vm, struct task_cursor *cursor);
 	/** False unless it is alive and parked: not running, dead or cached. */
@@ -93,3 +99,7 @@ coroutine_has_yielded(const struct vm *vm, uintptr_t coroutine);
 /** A `version` for a coroutine that has yielded: a hash of its stack. Or 0. */
 uint64_t
 coroutine_version(const struct vm *vm, uintptr_t coroutine);
+
+/** The same, given the two ends of that stack. */
+uint64_t
+stack_version(const struct vm *vm, uintptr_t at, uintptr_t base);

@@ -87,7 +87,7 @@ check.test('a slow request is listed while it runs and after, and quick ones are
     check.near(request.duration, seconds, 0.2)
     check.equal(#ljprof.requests.list(), 1)
     check.equal(select(2, stacks.under('wait_for_bank', {request = request.id}, ljprof.requests)), 100)
-    check.equal(stacks.under('wait_for_stock', nil, ljprof.requests), 0)
+    check.equal(select(2, stacks.folded({label = 'route:quick'}, ljprof.requests)), 0)
     check.fails(ENOENT, 'no slow request', ljprof.requests.dump({request = request.id + 1}))
     assert(ljprof.requests.stop())
     check.equal(listed('slow').id, request.id)
@@ -105,7 +105,8 @@ check.test('only the latest are kept, and a request that keeps the thread shows 
     assert(ljprof.requests.stop())
     check.equal(listed('old'), nil)
     check.equal(select(2, stacks.under('build_report', {request = listed('hog').id}, ljprof.requests)), 100)
-    check.contains(ljprof.requests.dump({request = listed('victim').id, format = 'folded'}), ';[thread busy in];pause (')
+    local stacks_of_victim = ljprof.requests.dump({request = listed('victim').id, format = 'folded'})
+    check.contains(stacks_of_victim, ';[thread busy in];pause (')
 end)
 
 check.done()

@@ -287,8 +287,10 @@ event_is_skipped(lua_State *L, _Atomic uint32_t *skip_count)
 {
 	uint32_t left = atomic_load_explicit(skip_count, memory_order_relaxed);
 	const char *event = left > 0 ? lua_tostring(L, EVENT) : NULL;
-	if (event == NULL || strcmp(event, "abort") != 0)
-		return event != NULL && strcmp(event, "start") == 0;
+	/* Of "start", "stop", "abort" and "flush", without a call. */
+	if (event == NULL || event[0] != 'a')
+		return event != NULL && event[0] == 's' && event[1] == 't' &&
+		       event[2] == 'a';
 	atomic_store_explicit(skip_count, left - 1, memory_order_relaxed);
 	return lua_tointeger(L, CODE) != REASON_NO_MCODE;
 }

@@ -42,7 +42,7 @@ local OPTIONS = {
     lines = {help = 'a row for each line, not each function'},
     by = {value = 'LABEL', help = 'a row for each value of this label'},
     compiled = {help = 'show how much of self ran compiled; the default on a terminal'},
-    json = {help = 'print JSON; a list then has all its rows by default'},
+    json = {help = 'print JSON, by default with all rows'},
     ['fail-over'] = {value = 'POINTS', is_number = true, help = 'exit with 3 if a share has grown by more than this'},
     port = {short = 'p', value = 'PORT', is_number = true, help = 'on 127.0.0.1; by default a free one'},
 }

@@ -51,7 +51,7 @@ export function showDetails(stacks, {self, total, baseTotal}, id, absence) {
   const shown = {
     name: stacks.names[id], file: stacks.files[id], lines: lines.slice(0, ROWS_MAX).map((frame) => lineOf[frame.id]),
   };
-  const rows = [...find('#lines tbody').children];
+  const rows = Array.from(find('#lines tbody').children);
   for (const {index, row} of createSiteNotes(stacks.profile.jit, shown).reverse()) rows[index]?.after(row);
   find('#no-source').hidden = Boolean(texts) || stacks.kinds[id] !== 'lua' || stacks.profile.report.origin === 'file';
   find('#changed-source').hidden = !hasChanged;

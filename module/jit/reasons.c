@@ -142,8 +142,8 @@ flush_advice(enum flush_cause cause)
 	static const char *const advice[FLUSH_CAUSE_COUNT] = {
 		"Raise the limit, as in jit.opt.start('maxtrace=8000').",
 		"Raise the limit, as in jit.opt.start('maxmcode=40960').",
-		"Give the process more address space, or ask for smaller "
-		"areas, as in jit.opt.start('sizemcode=64').",
+		("Give the process more address space, or ask for smaller "
+		 "areas, as in jit.opt.start('sizemcode=64')."),
 		"Remove the calls of jit.flush()."};
 	return advice[cause];
 }

@@ -7,18 +7,20 @@ local trace_events = require('ljprof.trace_events')
 local ROUNDS, ROUND_SECONDS, FAILING_LOOPS = 100, 0.005, 200
 
 -- More loops fail than the VM has penalties for, so none is ever blacklisted.
-local loops = {}
-for i = 1, FAILING_LOOPS do
-    loops[i] = loadstring('for _ = 1, 60 do local _ = function() end end', '=fails' .. i)
-end
-local turn = 0
-local function storm(n)
-    for _ = 1, n do
-        turn = turn % FAILING_LOOPS + 1
-        loops[turn]()
+local function storm(name, statements)
+    local source = ('local x = 0 for i = 1, 60 do %s local _ = function() end end')
+        :format((' x = x * 0.5 + i'):rep(statements))
+    local loops, turn = {}, 0
+    for i = 1, FAILING_LOOPS do loops[i] = loadstring(source, '=fails' .. i) end
+    local function run(n)
+        for _ = 1, n do
+            turn = turn % FAILING_LOOPS + 1
+            loops[turn]()
+        end
     end
+    jit.off(run)
+    return {name = name, run = run}
 end
-jit.off(storm)
 
 local function seconds_with(listener, program, n)
     trace_events.listen('jit', listener)
@@ -28,7 +30,7 @@ local function seconds_with(listener, program, n)
     return check.cpu_seconds() - began
 end
 
-for _, program in ipairs({measure.PROGRAMS[1], measure.PROGRAMS[2], {name = 'storm', run = storm}}) do
+for _, program in ipairs({measure.PROGRAMS[1], measure.PROGRAMS[2], storm('storm', 20), storm('empty storm', 0)}) do
     -- One recording lasts through all rounds, and only its listener comes and goes.
     assert(ljprof.jit.start())
     local n = math.ceil(measure.calibrate(program, ROUND_SECONDS) / FAILING_LOOPS) * FAILING_LOOPS

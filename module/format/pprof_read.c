@@ -133,19 +133,10 @@ read_comment(struct reader *reader, struct cursor ids)
 	}
 }
 
-/** The samples are of use without it, so damage to it is only a warning. */
 static void
 read_jit_report(struct reader *reader, struct cursor text)
 {
-	struct profile *profile = reader->profile;
-	struct error error;
-	if (profile->jit != NULL)
-		return;
-	profile->jit =
-		jit_report_parse((const char *)text.next, text.left, &error);
-	if (profile->jit == NULL)
-		report_warn(&profile->report, "%s", error.message);
-	profile->failed |= profile->jit == NULL && error.code == ENOMEM;
+	profile_take_jit_report(reader->profile, text.next, text.left);
 }
 
 static uint32_t

@@ -213,3 +213,16 @@ jit_report_parse(const char *text, size_t size, struct error *error)
 	json_decref(json);
 	return report;
 }
+
+void
+profile_take_jit_report(struct profile *profile, const void *text, size_t size)
+{
+	struct error error;
+	if (profile->jit != NULL)
+		return;
+	profile->jit = jit_report_parse(text, size, &error);
+	if (profile->jit != NULL)
+		return;
+	report_warn(&profile->report, "%s", error.message);
+	profile->failed |= error.code == ENOMEM;
+}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/report.h"
+#include "profile/profile.h"
 
 /** Of two reports of one site, the earlier state stays. */
 enum jit_state {
@@ -64,3 +64,7 @@ jit_report_to_json(const struct jit_report *report);
 /** Takes any bytes. For memory_free(), or NULL. */
 struct jit_report *
 jit_report_parse(const char *text, size_t size, struct error *error);
+
+/** From a file. The samples are of use without it, so damage is a warning. */
+void
+profile_take_jit_report(struct profile *profile, const void *text, size_t size);

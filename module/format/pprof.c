@@ -4,10 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/json_text.h"
 #include "base/util.h"
 #include "format/gzip.h"
 #include "format/pprof_layout.h"
 #include "profile/aggregate.h"
+#include "profile/jit_report.h"
 
 enum { ONLY_MAPPING = 1 };
 
@@ -33,7 +35,7 @@ put_number(struct buffer *out, int field, uint64_t number)
 static void
 put_bytes(struct buffer *out, int field, const char *bytes, size_t size)
 {
-	buffer_putc(out, field << WIRE_TYPE_BITS | WIRE_BYTES);
+	buffer_put_varint(out, field << WIRE_TYPE_BITS | WIRE_BYTES);
 	buffer_put_varint(out, size);
 	buffer_append(out, bytes, size);
 }
@@ -240,6 +242,16 @@ put_strings(struct buffer *file, const struct profile *owner, uint32_t first)
 }
 
 static void
+put_jit_report(struct pprof *pprof)
+{
+	json_t *json = jit_report_to_json(pprof->profile->jit);
+	json_write(&pprof->outer, json, JSON_COMPACT | JSON_REAL_PRECISION(15),
+		   false);
+	json_decref(json);
+	put_message(pprof->file, PROFILE_JIT_REPORT, &pprof->outer);
+}
+
+static void
 write_file(const struct profile *profile, unsigned distinctions,
 	   struct buffer *out)
 {
@@ -251,6 +263,8 @@ write_file(const struct profile *profile, unsigned distinctions,
 	aggregates_visit(profile, distinctions, put_sample, &pprof,
 			 &pprof.file->failed);
 	put_mapping(&pprof);
+	if (profile->jit != NULL)
+		put_jit_report(&pprof);
 	for (uint32_t id = 1; id <= profile->frames.count; id++)
 		put_location(&pprof, id);
 	for (uint32_t id = 1; id <= profile->functions.count; id++)

@@ -10,6 +10,7 @@
 #include "format/read.h"
 #include "os/worker.h"
 #include "profile/infer.h"
+#include "profile/jit_report.h"
 
 /* A short file can name a long location many times; these bound the work. */
 enum {
@@ -130,6 +131,12 @@ read_comment(struct reader *reader, struct cursor ids)
 		report_warn(&reader->profile->report, "%s",
 			    profile_string(reader->profile, text));
 	}
+}
+
+static void
+read_jit_report(struct reader *reader, struct cursor text)
+{
+	profile_take_jit_report(reader->profile, text.next, text.left);
 }
 
 static uint32_t
@@ -460,6 +467,7 @@ pprof_read(const void *bytes, size_t size, struct profile *profile,
 	if (!read_memory_types(&reader))
 		read_types(&reader);
 	read_each(&reader, PROFILE_COMMENT, read_comment);
+	read_each(&reader, PROFILE_JIT_REPORT, read_jit_report);
 	read_each(&reader, PROFILE_FUNCTION, read_function);
 	read_each(&reader, PROFILE_LOCATION, read_location);
 	read_each(&reader, PROFILE_SAMPLE, read_sample);

@@ -5,6 +5,7 @@
 #include "base/json_text.h"
 #include "base/text.h"
 #include "os/worker.h"
+#include "profile/jit_report.h"
 
 /** An unsigned member of a row. */
 struct column {
@@ -134,11 +135,11 @@ write_source(struct buffer *out, const struct profile *profile)
 	buffer_putc(out, ']');
 }
 
+/** Takes over the value. */
 static void
-write_report(struct buffer *out, const struct report *report)
+write_json(struct buffer *out, const char *lead, json_t *json)
 {
-	buffer_puts(out, "\"report\":");
-	json_t *json = report_to_json(report);
+	buffer_puts(out, lead);
 	json_write(out, json, JSON_COMPACT, true);
 	json_decref(json);
 }
@@ -147,7 +148,9 @@ void
 viewer_data_write(const struct profile *profile, struct buffer *out)
 {
 	buffer_putc(out, '{');
-	write_report(out, &profile->report);
+	write_json(out, "\"report\":", report_to_json(&profile->report));
+	if (profile->jit != NULL)
+		write_json(out, ",\"jit\":", jit_report_to_json(profile->jit));
 	buffer_printf(out, ",\"started_ms\":%lld",
 		      (long long)(profile->report.started_ns / NS_PER_MS));
 	write_strings(out, profile);

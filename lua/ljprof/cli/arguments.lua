@@ -30,6 +30,7 @@ local OPTIONS = {
     request = {value = 'ID', is_number = true, help = "one of the slow requests that 'ljprof requests' lists"},
     heap = {value = 'live|allocated', help = "bytes of the Lua heap, not time"},
     every = {value = 'BYTES', is_number = true, help = 'with --heap, bytes between samples; the default is 524288'},
+    jit = {help = "also record what is not compiled, for 'ljprof jit'"},
     from = {value = 'TIME', help = "from the server's history: -10m, 03:12, RFC 3339 or Unix seconds"},
     to = {value = 'TIME', help = 'the end of that window; the default is now'},
     label = {value = 'KEY:VALUE', help = 'keep only the samples with this label'},

@@ -39,7 +39,7 @@ struct parked {
 	/** Guards the rest. */
 	struct gate gate;
 	int64_t interval_ns;
-	/** When the last tick was, and when the present round of the tasks
+	/** When the last tick was, and when the present pass over all tasks
 	 * began. */
 	int64_t ticked_ns, began_ns;
 	/** How many tasks there are, have come in this round, and fit in a

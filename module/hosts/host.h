@@ -70,7 +70,8 @@ struct task_cursor {
 /** Where a walk has found the outermost Lua code. Zeroes if there was none. */
 struct outermost {
 	uintptr_t coroutine, c_frame, proto, function;
-	/** The native stack's ends. `root` is 0 unless the walk has reached it. */
+	/** The native stack's ends. `root` is 0 unless the walk has reached it.
+	 */
 	uintptr_t walked_from, root;
 };
 

@@ -12,7 +12,7 @@
 enum { PEM_SIZE_MAX = 1 << 20, BODY_STEP = 32 << 10 };
 
 /** The same for every backend. */
-static const struct backend_events *events;
+static const struct backend_events *handlers;
 
 #define LIBRARY(peer) ((struct MHD_Connection *)(peer))
 
@@ -29,9 +29,9 @@ on_connection(void *closure, struct MHD_Connection *peer, void **connection,
 {
 	(void)closure;
 	if (code == MHD_CONNECTION_NOTIFY_CLOSED)
-		events->closed(*connection);
+		handlers->closed(*connection);
 	else
-		*connection = events->opened(
+		*connection = handlers->opened(
 			(struct peer *)peer,
 			MHD_get_connection_info(
 				peer, MHD_CONNECTION_INFO_CONNECTION_FD)
@@ -47,11 +47,11 @@ on_request(void *closure, struct MHD_Connection *peer, const char *path,
 	(void)closure;
 	if (*connection == NULL) {
 		*connection = context_of(peer);
-		events->began(*connection, method, path);
+		handlers->began(*connection, method, path);
 	} else if (*upload_size > 0) {
-		events->received(*connection, upload, *upload_size);
+		handlers->received(*connection, upload, *upload_size);
 		*upload_size = 0;
-	} else if (!events->awaits_reply(*connection)) {
+	} else if (!handlers->awaits_reply(*connection)) {
 		return MHD_NO;
 	}
 	return MHD_YES;
@@ -64,8 +64,9 @@ on_completion(void *closure, struct MHD_Connection *peer, void **connection,
 	(void)peer;
 	(void)closure;
 	if (*connection != NULL)
-		events->completed(*connection,
-				  code == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+		handlers->completed(
+			*connection,
+			code == MHD_REQUEST_TERMINATED_COMPLETED_OK);
 	*connection = NULL;
 }
 
@@ -106,9 +107,9 @@ start_daemon(struct backend *backend, char *cert, char *key)
 
 int
 backend_start(struct backend *backend, const struct settings *settings,
-	      const struct backend_events *given, struct error *error)
+	      const struct backend_events *events, struct error *error)
 {
-	events = given;
+	handlers = events;
 	if (settings->cert_path == NULL) {
 		start_daemon(backend, NULL, NULL);
 		return backend->daemon != NULL
@@ -222,7 +223,7 @@ static ssize_t
 on_body_wanted(void *connection, uint64_t position, char *to, size_t room)
 {
 	(void)position;
-	ssize_t size = events->read_body(connection, to, room);
+	ssize_t size = handlers->read_body(connection, to, room);
 	return size == BODY_END      ? MHD_CONTENT_READER_END_OF_STREAM
 	       : size == BODY_BROKEN ? MHD_CONTENT_READER_END_WITH_ERROR
 				     : size;

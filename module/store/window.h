@@ -24,6 +24,8 @@ struct window_sample {
 	uint8_t samples;
 	uint8_t state : 4;
 	bool is_truncated : 1, is_outside_vm : 1, is_dropped : 1;
+	/** Rows are compared as bytes, so no bit may be padding. */
+	bool is_unused : 1;
 };
 
 /** The allocations of one stack, in a window on the heap. */

@@ -129,8 +129,10 @@ take(struct census *census, const struct target *target,
 }
 
 int
-census_take(struct profile *profile, struct error *error)
+census_take(const struct query *query, struct profile *profile,
+	    struct error *error)
 {
+	(void)query;
 	pthread_mutex_lock(&session.lock);
 	struct target target = session.sampler.target;
 	int status = session_set_memory_cap(error);

@@ -2,9 +2,9 @@
  * stuck. */
 #pragma once
 
-#include "base/error.h"
-#include "profile/profile.h"
+#include "control/query.h"
 
 /** Fills a new profile with one count for each task. */
 int
-census_take(struct profile *profile, struct error *error);
+census_take(const struct query *query, struct profile *profile,
+	    struct error *error);

@@ -12,6 +12,7 @@
 #include "base/json_text.h"
 #include "control/census.h"
 #include "control/compiler.h"
+#include "control/memory.h"
 #include "control/session.h"
 #include "format/read.h"
 #include "jit/recorder.h"
@@ -276,13 +277,16 @@ wants_hosts_file(const struct window *window, const struct report *report,
 	       strcmp(query->format->name, "sysprof") == 0;
 }
 
+/** For a profile that is taken on the spot, and never kept. */
 static int
-export_parked(const struct query *query, struct buffer *out,
-	      struct report *report, struct error *error)
+export_taken(int (*take)(const struct query *, struct profile *,
+			 struct error *),
+	     const struct query *query, struct buffer *out,
+	     struct report *report, struct error *error)
 {
 	struct profile profile;
 	profile_create(&profile);
-	int status = census_take(&profile, error) != 0
+	int status = take(query, &profile, error) != 0
 			     ? -1
 			     : query_write(query, &profile, out, report, error);
 	profile_destroy(&profile);
@@ -294,7 +298,9 @@ profiler_export(const struct query *query, struct buffer *out,
 		struct report *report, struct error *error)
 {
 	if (query->kind == KIND_PARKED)
-		return export_parked(query, out, report, error);
+		return export_taken(census_take, query, out, report, error);
+	if (query->kind == KIND_HEAP && query->view == MEASURE_RETAINED)
+		return export_taken(retained_take, query, out, report, error);
 	struct window *window = acquire(query, report, error);
 	if (window == NULL)
 		return -1;

@@ -125,6 +125,15 @@ query_write(const struct query *query, struct profile *profile,
 				 report_is_foreign(&profile->report)
 					 ? profile->report.type
 					 : "time");
+	/* Only the two views of the sampled Lua heap share a file. */
+	if (query->view != MEASURE_TIME &&
+	    query->view != profile->report.measure &&
+	    MAX(query->view, profile->report.measure) > MEASURE_LIVE)
+		return error_set(error, EINVAL,
+				 "option 'view' is '%s', but this profile has "
+				 "the view '%s'",
+				 measure_names[query->view],
+				 measure_names[profile->report.measure]);
 	if (query->view != MEASURE_TIME)
 		profile_set_measure(profile, query->view);
 	if (query->label != NULL)

@@ -21,6 +21,8 @@ struct query {
 	const char *label;
 	/** Of a profile of memory. MEASURE_TIME leaves it as it is. */
 	enum profile_measure view;
+	/** Of the view `retained`: how long the host may be paused for it. */
+	int64_t max_pause_ns;
 	/** Of the history, since the Unix epoch; 0 is no bound. */
 	int64_t from_ns, to_ns;
 	/** 0 is no limit. */

@@ -72,7 +72,11 @@ put_memory_types(struct pprof *pprof)
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, memory_types[i],
 			       i % 2 == 0 ? "count" : "bytes");
 	put_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
-	bool is_live = pprof->profile->report.measure == MEASURE_LIVE;
+	enum profile_measure measure = pprof->profile->report.measure;
+	bool is_live = measure != MEASURE_ALLOCATED;
+	if (measure > MEASURE_LIVE)
+		put_bytes(pprof->file, PROFILE_VIEW, measure_names[measure],
+			  strlen(measure_names[measure]));
 	put_number(pprof->file, PROFILE_DEFAULT_TYPE,
 		   word(pprof, memory_types[is_live ? MEMORY_TYPE_LIVE
 						    : MEMORY_TYPE_ALLOCATED]));

@@ -17,6 +17,8 @@ enum {
 	PROFILE_DEFAULT_TYPE = 14,
 	/** Our own: the compiler's report as JSON. Other readers skip it. */
 	PROFILE_JIT_REPORT = 7601,
+	/** Likewise: the name of a view of memory that Go does not have. */
+	PROFILE_VIEW = 7602,
 };
 enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT = 2 };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };

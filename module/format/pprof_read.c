@@ -336,6 +336,16 @@ read_sample(struct reader *reader, struct cursor message)
 		infer_sample(reader->profile, sample);
 }
 
+static void
+read_view(struct reader *reader, struct cursor name)
+{
+	for (int view = MEASURE_NATIVE; view < MEASURE_COUNT; view++) {
+		if (name.left == strlen(measure_names[view]) &&
+		    memcmp(name.next, measure_names[view], name.left) == 0)
+			reader->profile->report.measure = view;
+	}
+}
+
 /** False unless the file has Go's four types for memory. */
 static bool
 read_memory_types(struct reader *reader)
@@ -354,6 +364,7 @@ read_memory_types(struct reader *reader)
 		       memory_types[MEMORY_TYPE_ALLOCATED]) == 0
 			? MEASURE_ALLOCATED
 			: MEASURE_LIVE;
+	read_each(reader, PROFILE_VIEW, read_view);
 	uint64_t period = protobuf_integer(reader->file, PROFILE_PERIOD);
 	report->interval_ns = period - 1 < COUNT_MAX
 				      ? (int64_t)period

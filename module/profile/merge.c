@@ -128,6 +128,9 @@ describe_measure(const struct report *report)
 			 report->clock != PROFILE_CLOCK_CPU
 				 ? clock_names[report->clock]
 				 : "CPU");
+	else if (report->measure > MEASURE_LIVE)
+		snprintf(is.text, sizeof(is.text), "%s memory",
+			 measure_names[report->measure]);
 	return is;
 }
 

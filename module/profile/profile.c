@@ -219,9 +219,9 @@ static uint64_t
 measured_bytes(const struct profile *profile,
 	       const struct profile_memory *memory)
 {
-	return profile->report.measure == MEASURE_LIVE
-		       ? growth_of(memory->live_bytes)
-		       : memory->allocated_bytes;
+	return profile->report.measure == MEASURE_ALLOCATED
+		       ? memory->allocated_bytes
+		       : growth_of(memory->live_bytes);
 }
 
 void

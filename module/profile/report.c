@@ -22,7 +22,8 @@ static const char *const origin_names[ORIGIN_COUNT] = {
 	"heap", "c",    "requests", "parked"};
 const char *const kind_names[KIND_COUNT] = {"profiler", "profiler", "history",
 					    "heap",     "requests", "parked"};
-const char *const measure_names[MEASURE_COUNT] = {"time", "allocated", "live"};
+const char *const measure_names[MEASURE_COUNT] = {"time", "allocated", "live",
+						  "native", "retained"};
 
 int64_t
 unit_in_ns(const char *unit)

@@ -39,6 +39,10 @@ enum profile_measure {
 	MEASURE_TIME,
 	MEASURE_ALLOCATED,
 	MEASURE_LIVE,
+	/** Live bytes from malloc(). */
+	MEASURE_NATIVE,
+	/** Bytes of the Lua heap by who holds them. */
+	MEASURE_RETAINED,
 	MEASURE_COUNT
 };
 

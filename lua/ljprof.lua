@@ -37,7 +37,7 @@ local labels = require('ljprof.labels')
 ---@field mode 'D'|'L'|'C'
 ---@field interval? number milliseconds; not for the heap
 ---@field every? integer bytes; for the heap
----@field view? 'live'|'allocated' for the heap
+---@field view? 'live'|'allocated'|'native'|'retained' for the heap
 ---@field type? string of a file with another tool's values, such as 'delay'
 ---@field unit? string of those values
 ---@field clock string
@@ -66,7 +66,8 @@ local labels = require('ljprof.labels')
 ---@field id? integer for ljprof.dump()
 ---@field from? number|string for the history: '-10m', '03:12', RFC 3339, Unix seconds, or negative seconds
 ---@field to? number|string
----@field view? string for the heap: live or allocated
+---@field view? string for the heap: live, allocated, native or retained
+---@field max_pause? number|string for the view retained: milliseconds for which the host may be paused
 ---@field request? integer for slow requests: the id of one
 
 ---@class ljprof.SlowRequest
@@ -77,6 +78,20 @@ local labels = require('ljprof.labels')
 ---@field running boolean
 ---@field labels table<string, string>
 ---@field downloads table<string, string> by format, a route of the server
+
+---@class ljprof.Memory
+---@field rss integer bytes, as are all others
+---@field lua_heap integer
+---@field malloc integer
+---@field mcode integer
+---@field ljprof integer
+---@field memtx? integer on Tarantool
+---@field vinyl? integer
+---@field runtime? integer
+
+---@class ljprof.MemoryPoint: ljprof.Memory
+---@field time number Unix seconds
+---@field pid integer
 
 ---@alias ljprof.Stop fun(): true?, string?, integer?
 ---@alias ljprof.GetReport fun(): ljprof.Report?, string?, integer?
@@ -121,9 +136,30 @@ ljprof.stack = core.stack
 ---@type fun(options?: {signals?: (string|integer)[]}): true?, string?, integer?
 ljprof.on_crash = core.on_crash
 
+local is_tarantool = rawget(_G, '_TARANTOOL') ~= nil
+if is_tarantool then
+    core.find_fibers(nil, require('fiber').name(), require('fiber').id())
+    require('ljprof.host_memory')
+end
+
+local function listen_for_vm_calls()
+    if is_tarantool then
+        require('ljprof.vm_call_fiber').start()
+    end
+end
+
+---@type fun(): ljprof.Memory?, string?, integer?
+ljprof.memory = core.memory
+
 ljprof.history = {
-    ---@type fun(options?: ljprof.HistoryOptions): true?, string?, integer?
-    start = core.history_start,
+    ---@param options? ljprof.HistoryOptions
+    ---@return true?, string?, integer?
+    start = function(options)
+        listen_for_vm_calls()
+        return core.history_start(options)
+    end,
+    ---@type fun(options?: {from?: number|string, to?: number|string}): ljprof.MemoryPoint[]?, string?, integer?
+    memory = core.history_memory,
     ---@type ljprof.Stop
     stop = core.history_stop,
     ---@type ljprof.GetReport
@@ -133,7 +169,7 @@ ljprof.history = {
 }
 
 ljprof.heap = {
-    ---@type fun(options?: {every?: integer}): true?, string?, integer?
+    ---@type fun(options?: {every?: integer, native?: boolean}): true?, string?, integer?
     start = core.heap_start,
     ---@type ljprof.Stop
     stop = core.heap_stop,
@@ -163,11 +199,6 @@ ljprof.parked = core.parked
 ljprof.label = labels.label
 ljprof.with_labels = labels.with_labels
 
-local is_tarantool = rawget(_G, '_TARANTOOL') ~= nil
-if is_tarantool then
-    core.find_fibers(nil, require('fiber').name(), require('fiber').id())
-end
-
 ---@type ljprof.Server?
 local current
 
@@ -190,9 +221,7 @@ function ljprof.serve(options)
     if not server then
         return nil, message, errno
     end
-    if is_tarantool then
-        require('ljprof.vm_call_fiber').start()
-    end
+    listen_for_vm_calls()
     return ljprof.server()
 end
 

@@ -31,6 +31,7 @@ schedule(lua.inlining_test 2)
 schedule(lua.jit_causes_test 6)
 schedule(lua.jit_test 3)
 schedule(lua.labels_test 3)
+schedule(lua.retained_test 4)
 schedule(lua.timer_test 8 HOSTS luajit)
 schedule(lua.truth_test 17 HOSTS luajit)
 schedule(lua.wall_test 4 HOSTS luajit tarantool)
@@ -41,6 +42,7 @@ schedule(http.budget 22 HOSTS luajit)
 schedule(http.group 8 HOSTS luajit)
 schedule(http.jit 6 HOSTS luajit)
 schedule(http.life 17 WAITS HOSTS luajit tarantool)
+schedule(http.memory 5 HOSTS luajit tarantool)
 schedule(http.open 2 HOSTS luajit)
 schedule(http.routes 2 HOSTS luajit)
 schedule(http.scrape 7 HOSTS luajit)
@@ -82,12 +84,13 @@ schedule(installed.rock 40 EXTENDED)
 schedule(tarantool.parked_test 4)
 schedule(tarantool.procedures_test 7)
 
+schedule(stepping.snapshots 15 EXTENDED)
 schedule(stepping.requests 15 EXTENDED)
 schedule(stepping.every_instruction 26 EXTENDED)
 
 # On openresty, ./dev test runs only the tests that depend on the insides of the VM.
 set(vm_tests lua.backtrace_test lua.heap_test lua.inlining_test lua.jit_causes_test lua.jit_test lua.jitdump_test
-    lua.labels_test lua.names_test lua.stacks_test stepping.one_place)
+    lua.labels_test lua.names_test lua.retained_test lua.stacks_test stepping.one_place)
 
 # Gives the test NAME its properties. ./dev gives CTest four slots for each core, and two to spare.
 function(schedule_test name)

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+#include "base/sort.h"
 #include "base/text.h"
 
 json_t *
@@ -85,4 +87,38 @@ json_write(struct buffer *out, const json_t *value, size_t flags,
 		at++;
 	}
 	buffer_destroy(&text);
+}
+
+struct keyed_item {
+	double key;
+	json_t *item;
+};
+
+static int
+compare_keys(const void *left, const void *right)
+{
+	const struct keyed_item *a = left, *b = right;
+	return (a->key > b->key) - (a->key < b->key);
+}
+
+json_t *
+json_sorted(json_t *array, const char *key, bool is_descending)
+{
+	size_t count = json_array_size(array);
+	struct keyed_item *items =
+		array != NULL ? memory_new(count, sizeof(*items)) : NULL;
+	json_t *sorted = items != NULL ? json_array() : NULL;
+	for (size_t i = 0; sorted != NULL && i < count; i++) {
+		json_t *item = json_array_get(array, i);
+		double number = json_number_value(json_object_get(item, key));
+		items[i] = (struct keyed_item){is_descending ? -number : number,
+					       item};
+	}
+	if (sorted != NULL)
+		sort(items, count, sizeof(*items), compare_keys);
+	for (size_t i = 0; sorted != NULL && i < count; i++)
+		sorted = json_with_item(sorted, json_incref(items[i].item));
+	memory_free(items);
+	json_decref(array);
+	return sorted;
 }

@@ -27,6 +27,10 @@ json_with(json_t *object, const char *key, json_t *value);
 json_t *
 json_with_item(json_t *array, json_t *item);
 
+/** Takes over an array of objects, and sorts it by a number of theirs. */
+json_t *
+json_sorted(json_t *array, const char *key, bool is_descending);
+
 /**
  * Writes a value with jansson's `flags`, but small numbers without an exponent,
  * and `<` escaped if it is to stand in a page. NULL fails the buffer.

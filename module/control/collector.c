@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "control/memory.h"
 #include "control/session.h"
 #include "store/collect.h"
 #include "store/eviction.h"
@@ -124,6 +125,7 @@ upkeep(void *unused)
 	store_lock(store);
 	store_evict(store);
 	store_unlock(store);
+	memory_upkeep();
 	if (delay != 0)
 		worker_submit(&session.upkeep, delay, &ignored);
 	else

@@ -15,6 +15,8 @@
 /** In the year 2255, where nanoseconds still fit. */
 #define TIME_MAX 9e9
 
+enum { MAX_PAUSE_MS_DEFAULT = 100 };
+
 #define HALF_A_DAY_NS (NS_PER_SECOND * 12 * 3600)
 
 /** A time of day is the last one up to `latest`. */
@@ -70,6 +72,7 @@ query_parse(struct options options, enum profile_kind kind, struct query *query,
 {
 	int64_t id = PROFILE_LATEST, max_samples = 0, request = 0;
 	int view = -1;
+	double max_pause = MAX_PAUSE_MS_DEFAULT;
 	const char *format = NULL, *path = NULL;
 	*query = (struct query){.kind = kind};
 	if (option_integer(options, "id", 0, UINT32_MAX, &id, error) != 0 ||
@@ -80,6 +83,8 @@ query_parse(struct options options, enum profile_kind kind, struct query *query,
 	    option_choice(options, "view", measure_names + MEASURE_ALLOCATED,
 			  MEASURE_COUNT - MEASURE_ALLOCATED, &view,
 			  error) != 0 ||
+	    option_duration(options, "max_pause", NS_PER_MS, 0, 3600000,
+			    &max_pause, error) != 0 ||
 	    option_string(options, "label", &query->label, error) != 0 ||
 	    option_string(options, "format", &format, error) != 0 ||
 	    option_string(options, "path", &path, error) != 0 ||
@@ -89,6 +94,7 @@ query_parse(struct options options, enum profile_kind kind, struct query *query,
 	    (query->label[0] == ':' || strchr(query->label, ':') == NULL))
 		return option_refuse(options, "label", "key:value", error);
 	query->id = id;
+	query->max_pause_ns = __builtin_llround(max_pause * NS_PER_MS);
 	query->request = request;
 	query->max_samples = max_samples;
 	query->view = MEASURE_ALLOCATED + view;

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 
 #include "base/json_text.h"
+#include "base/util.h"
 #include "group/fanout.h"
 #include "group/merge.h"
 #include "http/profile_reply.h"
+#include "profile/memory_figures.h"
 #include "store/request_list.h"
 
 static int
@@ -82,10 +84,10 @@ group_answer_list(struct request *request, struct reply *reply,
 	return join_answers(request, join_lists, error);
 }
 
-static int
-join_requests(struct request *request, struct reply *reply, struct error *error)
+/** The items of all members' arrays. */
+static json_t *
+concatenate(const struct fanout *fanout)
 {
-	const struct fanout *fanout = request->state;
 	json_t *all = json_array();
 	for (int i = 0; i < fanout->client.count; i++) {
 		json_t *list = member_json(&fanout->client.answers[i]);
@@ -94,7 +96,14 @@ join_requests(struct request *request, struct reply *reply, struct error *error)
 				all, json_incref(json_array_get(list, at)));
 		json_decref(list);
 	}
-	return reply_json(reply, request_list_finish(all), error);
+	return all;
+}
+
+static int
+join_requests(struct request *request, struct reply *reply, struct error *error)
+{
+	return reply_json(
+		reply, request_list_finish(concatenate(request->state)), error);
 }
 
 int
@@ -143,6 +152,57 @@ group_answer_workers(struct request *request, struct reply *reply,
 {
 	(void)reply;
 	return join_answers(request, join_workers, error);
+}
+
+static int
+join_memory(struct request *request, struct reply *reply, struct error *error)
+{
+	const struct fanout *fanout = request->state;
+	json_t *workers = describe_members(fanout);
+	struct memory_figures sum = {0}, part;
+	for (size_t i = 0; i < json_array_size(workers); i++) {
+		memory_figures_from_json(json_array_get(workers, i), &part);
+		sum.kind_count = MAX(sum.kind_count, part.kind_count);
+		for (int kind = 0; kind < part.kind_count; kind++)
+			sum.bytes[kind] += part.bytes[kind];
+	}
+	json_t *json =
+		json_with(memory_figures_to_json(&sum), "workers", workers);
+	return reply_json(reply,
+			  json_with(json, "warnings",
+				    report_warnings_to_json(&fanout->notes)),
+			  error);
+}
+
+int
+group_answer_memory(struct request *request, struct reply *reply,
+		    struct error *error)
+{
+	(void)reply;
+	return join_answers(request, join_memory, error);
+}
+
+static int
+join_points(struct request *request, struct reply *reply, struct error *error)
+{
+	return reply_json(
+		reply, json_sorted(concatenate(request->state), "time", false),
+		error);
+}
+
+static int
+queue_points(struct request *request, struct reply *reply, struct error *error)
+{
+	(void)reply, (void)error;
+	return request_queue(request, JOB_EXPORT, join_points);
+}
+
+int
+group_answer_memory_history(struct request *request, struct reply *reply,
+			    struct error *error)
+{
+	(void)reply;
+	return join_answers(request, queue_points, error);
 }
 
 static int

@@ -1,5 +1,6 @@
 /* Profiles and stack dumps, for Lua. The VM's thread. */
 #include "control/attachment.h"
+#include "control/memory.h"
 #include "control/profiler.h"
 #include "lua/call.h"
 
@@ -72,7 +73,7 @@ run_dump(struct call *call)
 	static const char *const known[KIND_COUNT][KNOWN_MAX] = {
 		[KIND_MANUAL] = {QUERY_OPTIONS, "path", "id"},
 		[KIND_HISTORY] = {QUERY_OPTIONS, "path", "from", "to"},
-		[KIND_HEAP] = {QUERY_OPTIONS, "path", "view"},
+		[KIND_HEAP] = {QUERY_OPTIONS, "path", "view", "max_pause"},
 		[KIND_REQUESTS] = {QUERY_OPTIONS, "path", "request"},
 		[KIND_PARKED] = {QUERY_OPTIONS, "path"},
 	};
@@ -82,6 +83,8 @@ run_dump(struct call *call)
 	if (parse_query(call, known[kind_of_origin(call->origin)], &query) !=
 		    0 ||
 	    option_string(call->options, "path", &path, &call->error) != 0)
+		return -1;
+	if (query.view == MEASURE_RETAINED && call_attach(call) != 0)
 		return -1;
 	if (path != NULL)
 		return call_return_true(
@@ -106,6 +109,29 @@ run_requests_list(struct call *call)
 		return -1;
 	json_t *list = profiler_requests(&call->error);
 	return list != NULL ? call_return_json(call, list) : -1;
+}
+
+static int
+run_memory(struct call *call)
+{
+	static const char *const known[] = {NULL};
+	struct memory_figures figures;
+	if (options_check_known(call->options, known, &call->error) != 0 ||
+	    call_attach(call) != 0)
+		return -1;
+	memory_measure(&figures);
+	return call_return_json(call, memory_figures_to_json(&figures));
+}
+
+static int
+run_history_memory(struct call *call)
+{
+	static const char *const known[] = {"from", "to", NULL};
+	struct query query;
+	if (parse_query(call, known, &query) != 0)
+		return -1;
+	json_t *points = memory_history(&query, &call->error);
+	return points != NULL ? call_return_json(call, points) : -1;
 }
 
 static int
@@ -135,6 +161,8 @@ const struct binding profile_bindings[] = {
 	{"history_stop", run_stop, ORIGIN_HISTORY},
 	{"history_report", run_report, ORIGIN_HISTORY},
 	{"history_dump", run_dump, ORIGIN_HISTORY},
+	{"history_memory", run_history_memory, ORIGIN_HISTORY},
+	{"memory", .run = run_memory},
 	{"check_heap", run_check, ORIGIN_HEAP},
 	{"heap_start", run_start, ORIGIN_HEAP},
 	{"heap_stop", run_stop, ORIGIN_HEAP},

@@ -189,6 +189,7 @@ probe_extras(lua_State *L, struct vm *vm)
 	}
 	const bool *white = memchr(is_not_white, false, sizeof(is_not_white));
 	vm->layout.gc_white = white != NULL ? white - is_not_white : 0;
+	probe_heap(L, vm);
 
 	vm->layout.coroutine_request = probe_host_data(L, vm, "lua_setexdata");
 	vm->layout.coroutine_host_data =

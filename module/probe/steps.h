@@ -48,3 +48,7 @@ helpers_learn_from_stacks(lua_State *scratch, const struct vm *vm);
 /** Finds the functions that traces call to allocate. A miss is no failure. */
 void
 probe_helpers(lua_State *scratch, struct vm *vm);
+
+/** Finds the roots of the heap, and its size. A miss is no failure. */
+void
+probe_heap(lua_State *scratch, struct vm *vm);

@@ -26,7 +26,7 @@ struct mailbox {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct mailbox by_signal, by_hook;
 /** There is room for every function that is ever deferred. */
-static lua_callback *_Atomic eventual[2];
+static lua_callback *_Atomic eventual[3];
 static lua_State *_Atomic attached_vm;
 static _Atomic pid_t addressee;
 static _Atomic int event_fd = -1;
@@ -264,6 +264,20 @@ vm_call_eventually(const struct target *target, lua_callback *run)
 	pthread_mutex_lock(&lock);
 	call_vm(target);
 	pthread_mutex_unlock(&lock);
+}
+
+bool
+vm_call_gently(const struct target *target, lua_callback *run)
+{
+	if (target_is_this_thread(target)) {
+		call_protected(target->state, run, NULL);
+		return true;
+	}
+	int fd = event_fd;
+	if (!descriptor_is_ours(fd))
+		return false;
+	vm_call_defer(run);
+	return eventfd_write(fd, 1) == 0;
 }
 
 int

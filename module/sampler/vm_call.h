@@ -50,6 +50,13 @@ vm_call_is_attached(const lua_State *vm);
 void
 vm_call_eventually(const struct target *target, lua_callback *run);
 
+/**
+ * The same with no signal and no hook, so only through the descriptor below.
+ * False if nobody listens to that.
+ */
+bool
+vm_call_gently(const struct target *target, lua_callback *run);
+
 /** Has `run` called at the next vm_call_serve(). */
 void
 vm_call_defer(lua_callback *run);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -68,6 +69,27 @@ run_route(struct request *request, struct reply *reply, struct error *error)
 		       : route->answer(request, reply, error);
 }
 
+/** For a request that acts. */
+static int
+check_intent(const struct request *request, struct reply *reply,
+	     struct error *error)
+{
+	if (check_method(request->method, false, true, reply, error) != 0)
+		return -1;
+	if (access_check_intent(request->settings, request, error) != 0)
+		return refuse(reply, HTTP_FORBIDDEN);
+	return 0;
+}
+
+static bool
+wants_snapshot(const struct request *request)
+{
+	const char *view =
+		json_string_value(json_object_get(request->values, "view"));
+	return view != NULL &&
+	       strcasecmp(view, measure_names[MEASURE_RETAINED]) == 0;
+}
+
 static int
 check_route(const struct request *request, struct reply *reply,
 	    struct error *error)
@@ -80,12 +102,9 @@ check_route(const struct request *request, struct reply *reply,
 	    (route->is_for_members && !settings->is_for_members))
 		return error_set(error, ENOENT, "there is no route '%.100s'",
 				 request->path);
-	if (check_method(request->method, !route->acts, true, reply, error) !=
-	    0)
-		return -1;
-	if (route->acts && access_check_intent(settings, request, error) != 0)
-		return refuse(reply, HTTP_FORBIDDEN);
-	return 0;
+	return route->acts ? check_intent(request, reply, error)
+			   : check_method(request->method, true, true, reply,
+					  error);
 }
 
 static int
@@ -119,6 +138,9 @@ answer(struct request *request, struct reply *reply, struct error *error)
 	     (route->options != NULL &&
 	      options_check_known(request_options(request), route->options,
 				  error) != 0)))
+		return -1;
+	/* One view of a download makes a copy of the process. */
+	if (wants_snapshot(request) && check_intent(request, reply, error) != 0)
 		return -1;
 	return run_route(request, reply, error);
 }

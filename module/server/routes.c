@@ -7,6 +7,7 @@
 #include "base/json_text.h"
 #include "base/memory.h"
 #include "base/util.h"
+#include "control/memory.h"
 #include "control/profiler.h"
 #include "format/read.h"
 #include "group/merge.h"
@@ -93,6 +94,26 @@ answer_download(struct request *request, struct reply *reply,
 }
 
 static int
+answer_memory(struct request *request, struct reply *reply, struct error *error)
+{
+	(void)request;
+	struct memory_figures figures;
+	memory_measure(&figures);
+	return reply_json(reply, memory_figures_to_json(&figures), error);
+}
+
+static int
+answer_memory_history(struct request *request, struct reply *reply,
+		      struct error *error)
+{
+	struct query query;
+	json_t *points = request_query(request, &query, error) == 0
+				 ? memory_history(&query, error)
+				 : NULL;
+	return points != NULL ? reply_json(reply, points, error) : -1;
+}
+
+static int
 answer_open(struct request *request, struct reply *reply, struct error *error)
 {
 	if (request->body.failed)
@@ -161,7 +182,10 @@ static const struct route routes[] = {
 	{"/profile/history", OPTIONS(QUERY_OPTIONS, "from", "to"), DOWNLOAD, .origin = ORIGIN_HISTORY},
 	{"/profile/heap/start", NULL, answer_start, group_answer_start, ORIGIN_HEAP, .acts = true},
 	{"/profile/heap/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_HEAP, .acts = true},
-	{"/profile/heap", OPTIONS(QUERY_OPTIONS, "view"), DOWNLOAD, .origin = ORIGIN_HEAP},
+	{"/profile/heap", OPTIONS(QUERY_OPTIONS, "view", "max_pause"), DOWNLOAD, .origin = ORIGIN_HEAP},
+	{"/profile/memory", OPTIONS(NULL), answer_memory, group_answer_memory, .priority = JOB_SCRAPE},
+	{"/profile/memory/history", OPTIONS("from", "to"), answer_memory_history, group_answer_memory_history,
+	 ORIGIN_HISTORY, .priority = JOB_EXPORT},
 	{"/profile/requests/start", NULL, answer_start, group_answer_start, ORIGIN_REQUESTS, .acts = true},
 	{"/profile/requests/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_REQUESTS, .acts = true},
 	{"/profile/requests", OPTIONS(NULL), answer_requests, group_answer_requests, .priority = JOB_SCRAPE},

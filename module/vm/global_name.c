@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "vm/lua_label.h"
+#include "vm/objects.h"
 
 enum {
 	GLOBALS_MAX = 4096,
@@ -29,34 +30,20 @@ static struct {
 /** Prototypes for which a search has failed. */
 static _Atomic uintptr_t missing[MEMO_SIZE];
 
-struct nodes {
-	uintptr_t first;
-	size_t count;
-};
-
 static uintptr_t
 object_at(const struct vm *vm, uintptr_t slot, enum vm_type type)
 {
 	return vm_value_object(vm, peek64(vm->mode, slot), type);
 }
 
-static struct nodes
-nodes_of(const struct vm *vm, uintptr_t table)
-{
-	if (table == 0)
-		return (struct nodes){0};
-	return (struct nodes){VM_REF(vm, table, table.nodes),
-			      (size_t)VM_GET(32, vm, table, table.mask) + 1};
-}
-
 static bool
-nodes_contain(struct nodes nodes, uintptr_t node)
+nodes_contain(struct vm_array nodes, uintptr_t node)
 {
 	return node - nodes.first < nodes.count * NODE_SIZE;
 }
 
 static uintptr_t
-find_node(const struct vm *vm, struct nodes nodes, uintptr_t function)
+find_node(const struct vm *vm, struct vm_array nodes, uintptr_t function)
 {
 	uint64_t read[NODES_PER_READ][NODE_SIZE / VM_SLOT];
 	for (size_t at = 0; at < nodes.count; at += NODES_PER_READ) {
@@ -75,7 +62,7 @@ find_node(const struct vm *vm, struct nodes nodes, uintptr_t function)
 }
 
 static struct path
-search(const struct vm *vm, struct nodes globals, uintptr_t function)
+search(const struct vm *vm, struct vm_array globals, uintptr_t function)
 {
 	globals.count = MIN(globals.count, GLOBALS_MAX);
 	struct path path = {.inner = find_node(vm, globals, function)};
@@ -84,8 +71,8 @@ search(const struct vm *vm, struct nodes globals, uintptr_t function)
 	     path.inner == 0 && i < globals.count && searched < ALL_MEMBERS_MAX;
 	     i++) {
 		path.outer = globals.first + i * NODE_SIZE;
-		struct nodes members =
-			nodes_of(vm, object_at(vm, path.outer, VM_TABLE));
+		struct vm_array members =
+			vm_table_nodes(vm, object_at(vm, path.outer, VM_TABLE));
 		if (members.count > MEMBERS_MAX ||
 		    object_at(vm, path.outer + NODE_KEY, VM_STRING) == 0)
 			continue;
@@ -96,7 +83,7 @@ search(const struct vm *vm, struct nodes globals, uintptr_t function)
 }
 
 static bool
-leads_to(const struct vm *vm, struct nodes globals, struct path path,
+leads_to(const struct vm *vm, struct vm_array globals, struct path path,
 	 uintptr_t function)
 {
 	if (object_at(vm, path.inner, VM_FUNCTION) != function)
@@ -104,15 +91,16 @@ leads_to(const struct vm *vm, struct nodes globals, struct path path,
 	if (path.outer == 0)
 		return nodes_contain(globals, path.inner);
 	return nodes_contain(globals, path.outer) &&
-	       nodes_contain(nodes_of(vm, object_at(vm, path.outer, VM_TABLE)),
-			     path.inner);
+	       nodes_contain(
+		       vm_table_nodes(vm, object_at(vm, path.outer, VM_TABLE)),
+		       path.inner);
 }
 
 static struct path
 find_path(const struct vm *vm, uintptr_t table, uintptr_t function,
 	  uintptr_t proto)
 {
-	struct nodes globals = nodes_of(vm, table);
+	struct vm_array globals = vm_table_nodes(vm, table);
 	size_t place = hash_mix(0, function) % MEMO_SIZE,
 	       proto_place = hash_mix(0, proto) % MEMO_SIZE;
 	struct path path = {found[place].outer, found[place].inner};

@@ -10,10 +10,12 @@
 /** The type byte of a collected object. */
 enum vm_type {
 	VM_STRING = 4,
+	VM_UPVALUE = 5,
 	VM_COROUTINE = 6,
 	VM_PROTO = 7,
 	VM_FUNCTION = 8,
 	VM_TRACE_OBJECT = 9,
+	VM_CDATA = 10,
 	VM_TABLE = 11,
 	VM_USERDATA = 12,
 };
@@ -32,10 +34,12 @@ struct vm_shape {
 	uint8_t reference, frame_header;
 	uint8_t type;
 	struct {
-		uint8_t global, base, stack_limit, stack, c_frame;
+		uint8_t global, base, top, stack_limit, stack, environment,
+			c_frame, stack_size;
 	} coroutine;
 	struct {
-		uint8_t id, upvalue_count, environment, code, upvalues, c_entry;
+		uint8_t id, upvalue_count, environment, code, upvalues, c_entry,
+			c_upvalues;
 	} function;
 	struct {
 		uint8_t code_size, constants, upvalues, object_count,
@@ -44,8 +48,18 @@ struct vm_shape {
 			size;
 	} proto;
 	struct {
-		uint8_t metatable, nodes, mask;
+		uint8_t colocated, array, metatable, nodes, array_size, mask,
+			size;
 	} table;
+	struct {
+		uint8_t kind, environment, length, metatable, size;
+	} userdata;
+	struct {
+		uint8_t type_id, size;
+	} cdata;
+	struct {
+		uint8_t name, size;
+	} c_type;
 	struct {
 		uint8_t snapshot_count, ir_end, ir, ir_start, snapshots,
 			snapshot_map, start_pc, start_instruction, code_size,
@@ -54,10 +68,22 @@ struct vm_shape {
 	struct {
 		uint8_t results, coroutine, pc;
 	} c_frame;
-	uint8_t upvalue_value, string_bucket;
+	uint8_t upvalue_value, upvalue_size, string_bucket;
 };
 
 extern const struct vm_shape vm_shape_gc64, vm_shape_gc32;
+
+/** What only a walk of the heap needs. A field that was not found is 0. */
+struct vm_heap_layout {
+	/** In the global state. `size` is what collectgarbage() counts. */
+	uint16_t size, registry, string_metatable, string_table;
+	/** Likewise the end of the scratch buffer, which its start follows. */
+	uint16_t buffer;
+	uint8_t buffer_pointer;
+	/** The main coroutine lies just before the global state. */
+	uint8_t coroutine_size;
+	bool are_strings_padded;
+};
 
 struct vm_layout {
 	struct vm_shape shape;
@@ -70,6 +96,7 @@ struct vm_layout {
 	 * follows.
 	 */
 	uint16_t allocator, gc_white;
+	struct vm_heap_layout heap;
 	/**
 	 * In a coroutine of OpenResty's LuaJIT, nginx's record of it and its
 	 * request; else 0.

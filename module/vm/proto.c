@@ -156,8 +156,8 @@ proto_upvalue_name(const struct vm *vm, uintptr_t proto, unsigned index)
 }
 
 uintptr_t
-proto_local_name(const struct vm *vm, uintptr_t proto, uintptr_t pc,
-		 unsigned slot)
+proto_variable_name(const struct vm *vm, uintptr_t proto, uintptr_t pc,
+		    unsigned slot, bool *is_parameter)
 {
 	size_t position = (pc - proto_code(vm, proto)) / VM_INSTRUCTION - 1;
 	uintptr_t at = VM_REF(vm, proto, proto.variables);
@@ -171,10 +171,21 @@ proto_local_name(const struct vm *vm, uintptr_t proto, uintptr_t pc,
 		size_t extent = read_varint(vm, &at);
 		if (start > position)
 			break;
+		*is_parameter = start == 0;
 		if (position < start + extent && slot-- == 0)
-			return start > 0 ? name : 0;
+			return name;
 	}
 	return 0;
+}
+
+uintptr_t
+proto_local_name(const struct vm *vm, uintptr_t proto, uintptr_t pc,
+		 unsigned slot)
+{
+	bool is_parameter = false;
+	uintptr_t name =
+		proto_variable_name(vm, proto, pc, slot, &is_parameter);
+	return is_parameter ? 0 : name;
 }
 
 uint16_t

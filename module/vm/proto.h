@@ -96,6 +96,11 @@ proto_constant(const struct vm *vm, uintptr_t proto, unsigned index);
 uintptr_t
 proto_upvalue_name(const struct vm *vm, uintptr_t proto, unsigned index);
 
+/** Likewise for the variable in a slot, which may be a parameter. */
+uintptr_t
+proto_variable_name(const struct vm *vm, uintptr_t proto, uintptr_t pc,
+		    unsigned slot, bool *is_parameter);
+
 /** Likewise. Parameters have none: theirs says nothing about a value. */
 uintptr_t
 proto_local_name(const struct vm *vm, uintptr_t proto, uintptr_t pc,

@@ -5,8 +5,8 @@ import {dirname} from 'node:path';
 /** Each may include only itself and those before it. */
 export const LAYERS = [
   'base', 'arch', 'os', 'signal', 'unwind', 'vm', 'arch/x86_64', 'arch/generic', 'hosts', 'labels', 'capture',
-  'probe', 'profile', 'format', 'symbols', 'sampler', 'store', 'backtrace', 'jitdump', 'jit', 'control', 'http',
-  'group', 'server', 'process', 'lua', 'c',
+  'probe', 'profile', 'format', 'symbols', 'sampler', 'store', 'backtrace', 'jitdump', 'jit', 'memory',
+  'control', 'http', 'group', 'server', 'process', 'lua', 'c',
 ];
 
 export const SIGNAL_SAFE = ['arch', 'signal', 'unwind', 'vm', 'arch/x86_64', 'hosts', 'labels', 'capture'];

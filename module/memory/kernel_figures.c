@@ -1,0 +1,85 @@
+/* Reads statm and maps. Not smaps, which keeps the host from mapping memory. */
+#include "memory/kernel_figures.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "os/file.h"
+#include "signal/peek.h"
+
+enum {
+	FILE_SIZE_MAX = 16 << 20,
+	ARENA_ALIGNMENT = 64 << 20,
+	ARENA_HEADER_MAX = 64
+};
+
+struct resident_memory
+resident_memory(void)
+{
+	enum { SIZE, RESIDENT, SHARED, COUNT };
+	struct buffer text = {0};
+	struct error ignored;
+	uint64_t bytes[COUNT];
+	file_read("/proc/self/statm", FILE_SIZE_MAX, &text, &ignored);
+	char *at = (char *)buffer_text(&text);
+	for (int i = 0; i < COUNT; i++)
+		bytes[i] = strtoull(at, &at, 10) * getpagesize();
+	buffer_destroy(&text);
+	return (struct resident_memory){bytes[RESIDENT],
+					bytes[RESIDENT] - bytes[SHARED]};
+}
+
+/**
+ * glibc gives threads aligned heaps, which start with the address of their
+ * arena, the heap before, and their size. 0 for any other mapping.
+ */
+static uint64_t
+thread_heap_size(uintptr_t start)
+{
+	uintptr_t header[3];
+	peek_bytes(PEEK_BY_SYSCALL, header, start, sizeof(header));
+	bool is_heap = header[0] != 0 &&
+		       header[0] % ARENA_ALIGNMENT <= ARENA_HEADER_MAX &&
+		       header[2] <= ARENA_ALIGNMENT;
+	return is_heap ? header[2] : 0;
+}
+
+static void
+count_mapping(struct mapped_memory *mapped, char *line)
+{
+	enum { RANGE, ACCESS, OFFSET, DEVICE, INODE, NAME, COUNT };
+	char *words[COUNT], *rest = NULL;
+	for (int i = 0; i < COUNT; i++)
+		words[i] = strtok_r(i == 0 ? line : NULL, " ", &rest);
+	if (words[INODE] == NULL)
+		return;
+	uintptr_t start = strtoull(words[RANGE], &rest, 16),
+		  end = strtoull(rest + 1, NULL, 16);
+	if (words[NAME] != NULL) {
+		mapped->malloc_heaps +=
+			strcmp(words[NAME], "[heap]") == 0 ? end - start : 0;
+	} else if (strcmp(words[ACCESS], "r-xp") == 0) {
+		mapped->machine_code += end - start;
+	} else if (strcmp(words[ACCESS], "rw-p") == 0) {
+		/* Full heaps join their neighbours in one mapping. */
+		uintptr_t at = (end - 1) - (end - 1) % ARENA_ALIGNMENT;
+		for (uint64_t size;
+		     at >= start && (size = thread_heap_size(at)) != 0;
+		     at -= ARENA_ALIGNMENT)
+			mapped->malloc_heaps += size;
+	}
+}
+
+struct mapped_memory
+mapped_memory(void)
+{
+	struct mapped_memory mapped = {0};
+	struct buffer text = {0};
+	struct error ignored;
+	file_read("/proc/self/maps", FILE_SIZE_MAX, &text, &ignored);
+	for (char *rest = text.data; rest != NULL;)
+		count_mapping(&mapped, strsep(&rest, "\n"));
+	buffer_destroy(&text);
+	return mapped;
+}

@@ -1,0 +1,22 @@
+/* What /proc tells of our memory without a walk of its pages. Any thread. */
+#pragma once
+
+#include <stdint.h>
+
+/** In bytes; zeroes without /proc. */
+struct resident_memory {
+	uint64_t all, anonymous;
+};
+
+struct resident_memory
+resident_memory(void);
+
+struct mapped_memory {
+	/** LuaJIT's, since other compilers leave theirs writable. */
+	uint64_t machine_code;
+	/** The heaps of malloc(), without the blocks that it maps singly. */
+	uint64_t malloc_heaps;
+};
+
+struct mapped_memory
+mapped_memory(void);

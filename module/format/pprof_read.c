@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "format/protobuf.h"
+#include "format/pprof_reader.h"
 #include "format/read.h"
 #include "os/worker.h"
 #include "profile/infer.h"
@@ -18,41 +18,6 @@ enum {
 	CALLS_ALWAYS_ALLOWED = 1 << 20,
 	SAMPLE_LABELS_MAX = 64
 };
-
-/** For a heap profile that tells no period: Go's default, and ours. */
-enum { ASSUMED_BYTES_BETWEEN_SAMPLES = 512 << 10 };
-
-/** A string, function or location of the file, by its id there. */
-struct entry {
-	uint64_t id;
-	/** The profile's string or function, or the first of the lines. */
-	uint32_t value;
-	uint32_t line_count;
-};
-
-struct reader {
-	struct cursor file;
-	struct profile *profile;
-	struct table strings, functions, locations;
-	/** Arrays of struct profile_frame, and of one sample's locations. */
-	struct buffer lines, path;
-	/**
-	 * Which of a sample's values is read, and how much of it is one count.
-	 */
-	uint64_t column, unit;
-	uint64_t call_count;
-	/** The first thing found wrong, or NULL. */
-	const char *fault;
-	/** The file is valid, and `fault` says why we cannot show it. */
-	bool is_sound;
-};
-
-static void
-reader_fail(struct reader *reader, const char *fault)
-{
-	if (reader->fault == NULL)
-		reader->fault = fault;
-}
 
 static void
 reader_refuse(struct reader *reader, const char *reason)
@@ -68,33 +33,6 @@ add_entry(struct reader *reader, struct table *table, struct entry entry)
 	reader->profile->failed |= id == 0;
 	if (id != 0)
 		*(struct entry *)table_row(table, id) = entry;
-}
-
-static struct entry
-find_entry(struct reader *reader, const struct table *table, uint64_t id)
-{
-	uint32_t row = table_find(table, &id);
-	if (row != 0)
-		return *(const struct entry *)table_row(table, row);
-	reader_fail(
-		reader,
-		"it refers to a string, function or location that it lacks");
-	return (struct entry){0};
-}
-
-static uint32_t
-string_field(struct reader *reader, struct cursor message, uint64_t number)
-{
-	return find_entry(reader, &reader->strings,
-			  protobuf_integer(message, number))
-		.value;
-}
-
-static const char *
-text_field(struct reader *reader, struct cursor message, uint64_t number)
-{
-	return profile_string(reader->profile,
-			      string_field(reader, message, number));
 }
 
 /** Fields come in any order, so each kind has a pass of its own. */
@@ -336,132 +274,6 @@ read_sample(struct reader *reader, struct cursor message)
 		infer_sample(reader->profile, sample);
 }
 
-static void
-read_view(struct reader *reader, struct cursor name)
-{
-	for (int view = MEASURE_NATIVE; view < MEASURE_COUNT; view++) {
-		if (name.left == strlen(measure_names[view]) &&
-		    memcmp(name.next, measure_names[view], name.left) == 0)
-			reader->profile->report.measure = view;
-	}
-}
-
-/** False unless the file has Go's four types for memory. */
-static bool
-read_memory_types(struct reader *reader)
-{
-	struct cursor file = reader->file;
-	struct field type;
-	for (int i = 0; i < MEMORY_TYPE_COUNT; i++) {
-		if (!protobuf_find(&file, PROFILE_SAMPLE_TYPE, &type) ||
-		    strcmp(text_field(reader, type.content, VALUE_TYPE_NAME),
-			   memory_types[i]) != 0)
-			return false;
-	}
-	struct report *report = &reader->profile->report;
-	report->measure =
-		strcmp(text_field(reader, reader->file, PROFILE_DEFAULT_TYPE),
-		       memory_types[MEMORY_TYPE_ALLOCATED]) == 0
-			? MEASURE_ALLOCATED
-			: MEASURE_LIVE;
-	read_each(reader, PROFILE_VIEW, read_view);
-	uint64_t period = protobuf_integer(reader->file, PROFILE_PERIOD);
-	report->interval_ns = period - 1 < COUNT_MAX
-				      ? (int64_t)period
-				      : ASSUMED_BYTES_BETWEEN_SAMPLES;
-	reader->column = MEMORY_TYPE_LIVE;
-	return true;
-}
-
-/** Takes the default type, or else the last one, as pprof does. */
-static struct cursor
-choose_type(struct reader *reader)
-{
-	uint32_t wanted =
-		string_field(reader, reader->file, PROFILE_DEFAULT_TYPE);
-	struct cursor file = reader->file, chosen = {0};
-	struct field type;
-	uint64_t count = 0;
-	while (protobuf_find(&file, PROFILE_SAMPLE_TYPE, &type)) {
-		reader->column = count++;
-		chosen = type.content;
-		if (wanted != 0 &&
-		    string_field(reader, chosen, VALUE_TYPE_NAME) == wanted)
-			break;
-	}
-	if (count == 0)
-		reader_fail(reader, "it has no sample types");
-	return chosen;
-}
-
-/** The interval of one of our clocks, which is named. 0 for any other. */
-static int64_t
-read_period(struct reader *reader, enum profile_clock *clock)
-{
-	struct cursor file = reader->file;
-	struct field type;
-	if (!protobuf_find(&file, PROFILE_PERIOD_TYPE, &type))
-		return 0;
-	const char *name = text_field(reader, type.content, VALUE_TYPE_NAME);
-	int64_t unit =
-		unit_in_ns(text_field(reader, type.content, VALUE_TYPE_UNIT));
-	uint64_t period = protobuf_integer(reader->file, PROFILE_PERIOD);
-	*clock = clock_by_name(name);
-	if (strcmp(name, clock_names[*clock]) != 0 || unit == 0 ||
-	    period > COUNT_MAX / unit)
-		return 0;
-	return (int64_t)period * unit;
-}
-
-static bool
-are_values_multiples(const struct reader *reader, uint64_t step)
-{
-	struct cursor file = reader->file;
-	struct field sample, values;
-	for (size_t i = 0; protobuf_find(&file, PROFILE_SAMPLE, &sample); i++) {
-		worker_yield_at(i);
-		uint64_t column = 0;
-		while (protobuf_find(&sample.content, SAMPLE_VALUES, &values)) {
-			while (values.content.left > 0 &&
-			       !values.content.ended) {
-				uint64_t value = cursor_varint(&values.content);
-				if (column++ == reader->column &&
-				    value % step != 0)
-					return false;
-			}
-		}
-	}
-	return true;
-}
-
-/** Only whole intervals of a clock are samples. Other values stay as they are.
- */
-static void
-read_types(struct reader *reader)
-{
-	struct report *report = &reader->profile->report;
-	struct cursor type = choose_type(reader);
-	const char *name = text_field(reader, type, VALUE_TYPE_NAME),
-		   *unit = text_field(reader, type, VALUE_TYPE_UNIT);
-	enum profile_clock clock = PROFILE_CLOCK_CPU;
-	int64_t interval_ns = read_period(reader, &clock),
-		unit_ns = unit_in_ns(unit);
-	bool is_sampled = interval_ns != 0 && unit_ns == 0 &&
-			  strcmp(name, "samples") == 0;
-	if (interval_ns != 0 && unit_ns != 0 && interval_ns % unit_ns == 0 &&
-	    strcmp(name, clock_names[clock]) == 0 &&
-	    are_values_multiples(reader, interval_ns / unit_ns)) {
-		reader->unit = interval_ns / unit_ns;
-		is_sampled = true;
-	}
-	if (is_sampled) {
-		report->interval_ns = interval_ns;
-		report->clock = clock;
-	} else {
-		infer_foreign_type(report, name, unit);
-	}
-}
-
 int
 pprof_read(const void *bytes, size_t size, struct profile *profile,
 	   struct error *error)
@@ -475,8 +287,7 @@ pprof_read(const void *bytes, size_t size, struct profile *profile,
 				.locations = entries,
 				.unit = 1};
 	read_each(&reader, PROFILE_STRING, read_string);
-	if (!read_memory_types(&reader))
-		read_types(&reader);
+	pprof_read_types(&reader);
 	read_each(&reader, PROFILE_COMMENT, read_comment);
 	read_each(&reader, PROFILE_JIT_REPORT, read_jit_report);
 	read_each(&reader, PROFILE_FUNCTION, read_function);

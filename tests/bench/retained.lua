@@ -58,7 +58,10 @@ if check.is_tarantool then
     local space, text = box.schema.create_space('ballast'), ('t'):rep(4000)
     space:create_index('id')
     collectgarbage('restart')
-    for id = 1, 1e6 do space:insert({id, text}) end
+    for id = 1, 1e6 do
+        space:insert({id, text})
+        if id % 1000 == 0 then require('fiber').yield() end
+    end
     report('4 GB of tuples')
 end
 os.exit(0)

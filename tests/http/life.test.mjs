@@ -1,7 +1,7 @@
 // The server as a guest: its limits, closing, exit and fork.
 import assert from 'node:assert/strict';
 import {once} from 'node:events';
-import {existsSync, readFileSync, readdirSync, readlinkSync} from 'node:fs';
+import {readFileSync, readdirSync, readlinkSync} from 'node:fs';
 import {connect} from 'node:net';
 import {join} from 'node:path';
 import {test} from 'node:test';
@@ -152,7 +152,7 @@ test('a forked child holds nothing of the server, and can serve afresh', options
 
 test('serve outlives the console that it was typed into', {...options, skip: !isTarantool}, async (t) => {
   const host = runHost(t, `
-    require('console').listen('unix/:./console')
+    require('console').listen('unix/:./console') print('listening')
     require('fiber').create(function()
       local function spin() local x = 0 for i = 1, 1e6 do x = x + i % 7 end return x end
       while true do
@@ -161,9 +161,8 @@ test('serve outlives the console that it was typed into', {...options, skip: !is
         require('fiber').sleep(0)
       end
     end)`);
-  const path = join(host.directory, 'console');
-  await until(() => existsSync(path));
-  const terminal = connect(path);
+  assert.equal(await host.line(), 'listening');
+  const terminal = connect(join(host.directory, 'console'));
   let said = '';
   terminal.on('data', (text) => { said += text; });
   terminal.write("require('ljprof').serve({port = 0}).url\n");

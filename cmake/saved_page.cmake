@@ -39,6 +39,23 @@ function(strip_script result text)
   set(${result} "${text}" PARENT_SCOPE)
 endfunction()
 
+# Drops the space around punctuation. Strings stay whole, and so does a line from its first slash, which may open a
+# regular expression, or from its first backtick to its last.
+function(pack_script result text)
+  string(REGEX REPLACE "/\\*\\* @type {[^\n*]*} \\*/ " "" text "${text}")
+  set(kept "'[^'\n\\]*'|'[^\n]*|\"[^\n]*|`[^\n]*`|/[^\n]*\n")
+  string(REGEX REPLACE "[ \n]*(${kept}|[][(){}=<>!?:;,&|*])[ \n]*" "\\1" text "${text}")
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+function(pack_style result text)
+  string(REGEX REPLACE "/\\*[^*]*\\*/" "" text "${text}")
+  string(REGEX REPLACE "[ \n]*([{};,])[ \n]*" "\\1" text "${text}")
+  string(REPLACE ": " ":" text "${text}")
+  string(REPLACE ";}" "}" text "${text}")
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
 # Each module becomes a function that returns its exports, and runs when first imported.
 function(join_modules result directory)
   set(script "const $modules = {}, $loaded = {};\nconst $load = (name) => $loaded[name] ??= $modules[name]();\n")
@@ -64,6 +81,9 @@ function(saved_page result directory)
   file(READ ${directory}/icon.svg icon HEX)
   base64_from_hex(icon ${icon})
   join_modules(script ${directory})
+  pack_script(script "${script}")
+  pack_style(style "${style}")
+  string(REGEX REPLACE "\n +" "\n" page "${page}")
   policy_source(style_source "${style}")
   policy_source(script_source "${script}")
   set(policy "default-src 'none'; script-src ${script_source}; style-src ${style_source}; img-src data:")

@@ -6,7 +6,7 @@ import {showGraph} from './graph.js';
 import {groupByLabel} from './grouping.js';
 import {listKeys, showLabels} from './labels.js';
 import {clockWarning} from './matching.js';
-import {timeOrigin, weighMemory} from './profile.js';
+import {comparesBytes, timeOrigin, weighMemory} from './profile.js';
 import {remember} from './remember.js';
 import {searchText} from './search.js';
 import {Stacks} from './stacks.js';
@@ -56,7 +56,7 @@ function showHottest(stacks) {
  * @returns {string} empty unless the live bytes are asked for, and too few for shares to mean anything
  */
 function explainLittleLive(profile) {
-  if (!profile.memory || (view.measure || profile.report.view) !== 'live') return '';
+  if (!profile.memory || comparesBytes(profile.report) || (view.measure || profile.report.view) !== 'live') return '';
   const {live, allocated, liveMin} = weighMemory(profile);
   if (live > 0 && live >= liveMin) return '';
   return `Almost nothing is live: under ${formatBytes(liveMin)} of the ${formatBytes(allocated)} that Lua has ` +
@@ -68,6 +68,7 @@ function explainGap(profile) {
   const range = parseRange(view.range);
   if (range && range[1] <= timeOrigin(profile)) return 'This range is gone from the history.';
   if (view.labels !== '') return 'No samples have these labels. Click a chosen label to let go of it.';
+  if (!range && comparesBytes(profile.report)) return 'All the sampled memory has been freed.';
   return 'No samples in this range. Drag over another part of the strip.';
 }
 
@@ -78,6 +79,10 @@ function explainGap(profile) {
  */
 function explainMismatch(profile, base) {
   if (Boolean(base.memory) !== Boolean(profile.memory)) return 'Memory cannot be compared with time.';
+  const [before, after] = [base.report, profile.report];
+  if ((comparesBytes(before) || comparesBytes(after)) && before.view !== after.view) {
+    return `The baseline is of ${before.view} memory, which cannot be compared with ${after.view} memory.`;
+  }
   return base.report.type === profile.report.type ? '' : 'The baseline measures something else.';
 }
 
@@ -97,9 +102,10 @@ function warnOfBaseline(stacks, base) {
  * @param {number} id
  * @returns {string} empty if the function has samples on screen
  */
-function explainAbsence({kinds, names}, {total, baseTotal}, id) {
+function explainAbsence({kinds, names, isRetained}, {total, baseTotal}, id) {
   if (total[id] > 0) return '';
   if (baseTotal[id] > 0) return 'It is only in the baseline.';
+  if (isRetained) return 'It holds nothing in this selection.';
   if (names[id] === '[compiled]') return 'It counts as the self time of Lua functions; see the column Compiled.';
   if (kinds[id] === 'native' && view.hideNative) return 'It is hidden. Untick “Hide C frames” to see it.';
   const elsewhere = view.range || view.labels || view.measure ? 'has no samples in this selection' : '';
@@ -138,6 +144,10 @@ const cached = {
 
 /** @param {Stacks} stacks */
 function showResults(stacks) {
+  find('#results').classList.toggle('bytes', stacks.comparesBytes);
+  find('#results').classList.toggle('paths', stacks.isRetained);
+  setText('#order :first-child', stacks.isRetained ? 'Holders first' : 'Callers first');
+  setText('#order :last-child', stacks.isRetained ? 'Objects first' : 'Callees first');
   const found = cached.search(stacks, view.search);
   const sums = cached.sums(stacks);
   setText('#matched', found?.summary ?? '');

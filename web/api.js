@@ -1,5 +1,7 @@
 // Calls to the module's HTTP routes. URLs are relative, so a proxy's prefix works.
 
+import {comparesBytes, isRetained} from './profile.js';
+
 /** @typedef {import('./profile.js').Report} Report */
 /** @typedef {import('./profile.js').Profile} Profile */
 /** @typedef {Record<string, string | number>} Options */
@@ -11,10 +13,12 @@ export class Unreachable extends Error {}
 export class Unauthorized extends Error {}
 
 /** The route is fine, but not in the server's present state. */
-class Conflict extends Error {}
+export class Conflict extends Error {}
 
 /** @type {Record<number, typeof Unauthorized>} */
 const REFUSALS = {401: Unauthorized, 409: Conflict};
+
+const FORMATS = ['pprof', 'folded', 'speedscope', 'html', 'svg'];
 
 const TIMEOUT_MS = 30000;
 /** A file may take long to cross a tunnel. */
@@ -128,7 +132,10 @@ const REQUESTS_PER_WORKER = 1e6;
  * @param {string} format
  */
 export function profileUrl(report, format) {
-  const {origin, request} = report;
+  const {origin, request, view = '', max_pause: pause} = report;
+  if (origin === 'heap' && comparesBytes(report)) {
+    return routeUrl('heap', {format, view, ...pause && {max_pause: pause}});
+  }
   if (origin === 'requests') {
     const one = request ? {request, worker: Math.floor(request / REQUESTS_PER_WORKER)} : undefined;
     return routeUrl('requests/download', {format, ...one});
@@ -137,17 +144,33 @@ export function profileUrl(report, format) {
   return isNamed(report) ? routeUrl(report.origin, {format}) : routeUrl('download', {format, id});
 }
 
-/** @type {(report: Report) => Promise<Profile>} */
-export const getProfile = async (report) => JSON.parse(decode((await request(profileUrl(report, 'data'))).body));
+/** @type {(report: Report) => Report} for a profile that the server does not list */
+export const withDownloads = (report) =>
+  Object.assign(report, {downloads: Object.fromEntries(FORMATS.map((name) => [name, '']))});
+
+/** @type {(report: Report) => Promise<Profile>} the server gives a snapshot a deadline of its own */
+export const getProfile = async (report) =>
+  JSON.parse(decode((await request(profileUrl(report, 'data'), isRetained(report) ? NO_TIMEOUT : {})).body));
 
 /** @type {(file: File) => Promise<Profile>} */
 export const open = (file) => getJson('open', {}, {method: 'POST', body: file, ...NO_TIMEOUT});
 
-/** @returns {Promise<import('./profile.js').CompilerReport | null>} null before the first start */
-export const getCompilerReport = () => getJson('jit').catch((error) => {
+/** @param {string} route gives null before its source's first start */
+const getIfStarted = (route) => getJson(route).catch((error) => {
   if (error instanceof Conflict) return null;
   throw error;
 });
+
+/** @returns {Promise<import('./profile.js').CompilerReport | null>} */
+export const getCompilerReport = () => getIfStarted('jit');
+
+/** @typedef {Record<string, number>} Figures bytes by kind of memory; in the history also `time` and `pid` */
+
+/** @returns {Promise<Figures & {workers?: Figures[], warnings?: string[]}>} */
+export const getMemory = () => getJson('memory');
+
+/** @returns {Promise<Figures[] | null>} */
+export const getMemoryHistory = () => getIfStarted('memory/history');
 
 export const getStack = () => getText('stack');
 

@@ -2,6 +2,7 @@
 
 import {isNamed} from './api.js';
 import {listEntries, lookAt} from './library.js';
+import {isRetained} from './profile.js';
 import {fillSelect, find, formatRange} from './text.js';
 import {parseRange, setView, view} from './view.js';
 
@@ -13,13 +14,16 @@ const profiles = find('#profile');
 const baselines = find('#baseline');
 /** @type {HTMLInputElement} */
 const searchBox = find('#search');
-const SWITCHES = /** @type {const} */ (['order', 'shape', 'hideNative', 'native', 'group', 'measure']);
+const SWITCHES = /** @type {const} */ (['order', 'shape', 'hideNative', 'native', 'group']);
 const switches = SWITCHES.map((key) =>
   ({key, input: /** @type {HTMLInputElement} */ (find(`#${key}`))}));
 
+/** @param {import('./profile.js').Report} report */
+const isSnapshot = (report) => report.origin === 'heap' && isRetained(report);
+
 /** @param {Entry} entry */
 function describe({label, report}) {
-  if (['file', 'history', 'heap'].includes(report.origin)) return label;
+  if (['file', 'history', 'heap'].includes(report.origin) && !isSnapshot(report)) return label;
   return `${label} · ${new Date(report.started).toLocaleTimeString()}`;
 }
 
@@ -32,20 +36,21 @@ const optionOf = (entry) => [entry.key, describe(entry)];
  */
 export function showChoices(entry, base) {
   const entries = listEntries();
-  fillSelect(profiles, entries.filter(({report}) => !isNamed(report)).map(optionOf), entry?.key ?? '');
-  profiles.hidden = !entry || isNamed(entry.report);
+  const siblings = entries.filter(({report}) =>
+    (entry && isSnapshot(entry.report) ? isSnapshot(report) : !isNamed(report)));
+  fillSelect(profiles, siblings.map(optionOf), entry?.key ?? '');
+  profiles.hidden = !entry || !siblings.includes(entry);
   const baseRange = parseRange(view.baseRange);
   // The list has no entry for a range, nor for a baseline that is gone.
   const other = base ? baseRange && `${base.label} · ${formatRange(baseRange)}` : view.base && 'a profile that is gone';
   fillSelect(baselines, [['', 'nothing'], ...other ? [['other', other]] : [], ...entries.map(optionOf)],
     other ? 'other' : base?.key ?? '');
-  find('#measure').hidden = !entry?.report.view;
   find('#swap').hidden = !base;
   find('#pin').hidden = view.range === '' || (view.range === view.baseRange && base === entry);
   if (searchBox.value !== view.search) searchBox.value = view.search;
   for (const {key, input} of switches) {
     if (input.type === 'checkbox') input.checked = view[key] !== '';
-    else input.value = view[key] || (key === 'measure' && entry?.report.view) || '';
+    else input.value = view[key];
   }
 }
 

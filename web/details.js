@@ -3,7 +3,7 @@
 import {createSiteNotes} from './compiler.js';
 import {breakDown} from './functions.js';
 import {createFunctionCell, createShareCell} from './table.js';
-import {create, createName, createPlace, find, formatShare, refill} from './text.js';
+import {create, createName, createPlace, find, refill, setText} from './text.js';
 
 /** @typedef {import('./stacks.js').Stacks} Stacks */
 
@@ -37,9 +37,12 @@ export function showDetails(stacks, {self, total, baseTotal}, id, absence) {
   const {frames: {line: lineOf}, line_texts: texts, strings, has_changed_source: hasChanged} = stacks.profile;
   const {callers, callees, frames} = breakDown(stacks, id);
   find('#details h2').replaceChildren(createName(stacks.names[id]));
-  const before = baseTotal[id] > 0 ? ` Its total there is ${formatShare(baseTotal[id], stacks.baseTotal[0])}.` : '';
+  const former = stacks.formatPart(baseTotal[id], stacks.baseTotal[0]);
+  const before = baseTotal[id] > 0 ? ` Its total there is ${former}.` : '';
+  setText('#callers h3', stacks.isRetained ? 'Held by' : 'Callers');
+  setText('#callees h3', stacks.isRetained ? 'Holds' : 'Callees');
   find('#amounts').textContent = absence ? absence + before : stacks.formatAmounts(total[id], self[id]);
-  const lines = frames.filter((frame) => lineOf[frame.id] > 0);
+  const lines = frames.filter((frame) => lineOf[frame.id] > 0 && !stacks.isRetained);
   showHeaviest('#lines', stacks, lines, (frame) => {
     const text = strings[texts?.[frame] ?? 0].trim();
     const place = `${stacks.files[id]}:${lineOf[frame]}`;

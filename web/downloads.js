@@ -2,6 +2,7 @@
 
 import {attempt} from './actions.js';
 import {download, getToken, profileUrl} from './api.js';
+import {comparesBytes, isRetained} from './profile.js';
 import {create, find, showText} from './text.js';
 import {parseRange, view} from './view.js';
 
@@ -11,8 +12,8 @@ const list = find('#formats');
 function createLink(format) {
   const link = Object.assign(create('a', '', format), {download: ''});
   link.addEventListener('click', (event) => {
-    // A plain link sends no token, and would swallow the refusal of a range that has aged out.
-    if (!getToken() && !new URL(link.href).searchParams.has('from')) return;
+    // A plain link sends no token, and would swallow the refusal of a snapshot, or of a range that has aged out.
+    if (!getToken() && !/&(from=|view=retained)/.test(link.href)) return;
     event.preventDefault();
     attempt(`download ${format}`, () => download(link.href));
   });
@@ -29,8 +30,11 @@ export function showDownloads(report) {
   const range = parseRange(view.range);
   const isCut = range && report.origin === 'history';
   let part = isCut ? `&from=${range[0] / 1000}&to=${range[1] / 1000}` : '';
-  if (report.view && view.measure) part = `&view=${encodeURIComponent(view.measure)}`;
-  showText('#downloads .muted', `Download${range ? (isCut ? ' the range' : ' all') : ''}`);
+  if (report.view && view.measure && !comparesBytes(report)) part = `&view=${encodeURIComponent(view.measure)}`;
+  // The server keeps no snapshot.
+  const what = report.origin === 'heap' && isRetained(report)
+    ? ' a new snapshot' : range && (isCut ? ' the range' : ' all');
+  showText('#downloads .muted', `Download${what ?? ''}`);
   list.querySelectorAll('a').forEach((link, i) => {
     link.href = profileUrl(report, formats[i]) + part;
   });

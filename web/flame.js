@@ -1,7 +1,7 @@
 // Draws a call tree, and says what is where. The canvas covers only the rows scrolled into sight.
 
 import {colour, paintBoxes, prepare} from './paint.js';
-import {formatChange, shortName} from './text.js';
+import {shortName} from './text.js';
 
 /** @typedef {import('./tree.js').CallNode} CallNode */
 /** @typedef {import('./paint.js').Rectangle} Rectangle */
@@ -24,9 +24,11 @@ const CHANGE_STEPS = [0.005, 0.03, 0.1];
  * @param {CallNode} node
  * @param {number} length in characters
  */
-function fitLabel({name, kind}, length) {
+function fitLabel({name, kind, stacks, calleesFirst}, length) {
+  // The holder is the box above.
+  if (stacks.isRetained && !calleesFirst) name = name.replace(/ \(in .*/, '');
   if (name.length <= length) return name;
-  const place = kind === 'lua' ? name.indexOf(' (') : -1;
+  const place = kind === 'lua' || stacks.isRetained ? name.indexOf(' (') : -1;
   const bare = place < 0 ? name : name.slice(0, place);
   if (place >= 0 && shortName(name).length <= length) return shortName(name);
   return bare.length <= length ? bare : `${bare.slice(0, length - 1)}…`;
@@ -190,7 +192,7 @@ export class FlameGraph {
  */
 function labelOf(node, length) {
   const change = changeOf(node);
-  const prefix = Math.abs(change) >= CHANGE_STEPS[0] ? formatChange(change) : '';
+  const prefix = Math.abs(change) >= CHANGE_STEPS[0] ? node.stacks.formatChange(node.total, node.baseTotal) : '';
   if (prefix === '') return fitLabel(node, length);
   const rest = length - prefix.length - 1;
   if (rest >= LABEL_LENGTH_MIN) return `${prefix} ${fitLabel(node, rest)}`;

@@ -77,16 +77,19 @@ function handleKey(event) {
  * @param {boolean} isComparing
  * @param {boolean} isSearching
  * @param {string} clock
+ * @param {boolean} comparesBytes
+ * @param {boolean} isRetained
  */
-function createLegend(isComparing, isSearching, clock) {
+function createLegend(isComparing, isSearching, clock, comparesBytes, isRetained) {
   if (isSearching) return [createKey('match', 'Matches'), createKey('same', 'Does not match')];
   /** @type {Record<string, boolean>} */
   const isAbsent = {blocked: clock === 'cpu', idle: clock !== 'wall', parked: clock !== 'request'};
   const kinds = Object.entries(KINDS).filter(([kind]) => !isAbsent[kind]);
-  if (!isComparing) return kinds.map(([kind, label]) => createKey(kind, label));
+  if (!isComparing) return isRetained ? [] : kinds.map(([kind, label]) => createKey(kind, label));
   const shades = ['less3', 'less2', 'less1', 'same', 'more1', 'more2', 'more3'].map(createSwatch);
-  return [create('li', 'scale', '− Smaller', create('span', '', ...shades), '+ Larger share than in the baseline'),
-    createKey('same', '≈ Within chance')];
+  const [less, more] = comparesBytes ? ['Fewer', 'More bytes'] : ['Smaller', 'Larger share'];
+  return [create('li', 'scale', `− ${less}`, create('span', '', ...shades), `+ ${more} than in the baseline`),
+    ...isRetained ? [] : [createKey('same', '≈ Within chance')]];
 }
 
 /** @type {(...choices: Parameters<typeof createLegend>) => void} */
@@ -115,7 +118,8 @@ export function showGraph(root, matches) {
   setText('#focus', focus === root
     ? 'Click a frame to zoom in.'
     : `${formatShare(focus.total, root.total)} of ${describeWhole()} is in ${focus.name}`);
-  showLegend(root.stacks.hasBaseline, Boolean(matches), root.stacks.profile.report.clock);
+  const {hasBaseline, profile, comparesBytes, isRetained} = root.stacks;
+  showLegend(hasBaseline, Boolean(matches), profile.report.clock, comparesBytes, isRetained);
   flame.show({root, focus, rootBelow: view.shape === 'flame', matches});
   moveCursor(cursor && root.follow(cursor.address));
 }

@@ -1,7 +1,9 @@
 // The profiles at hand: those that the server keeps, opened files, or the one inside a saved page.
 
 import * as api from './api.js';
+import {listMemoryViews, loadNative} from './memory_views.js';
 import {listMoments, loadMoment} from './moments.js';
+import {comparesBytes} from './profile.js';
 import {amendView, openView, view} from './view.js';
 
 /** @typedef {import('./profile.js').Report} Report */
@@ -59,7 +61,7 @@ function addressOf(key, facts) {
  */
 function entryOf(report) {
   const {id, origin, pid, name, started, samples} = report;
-  const title = TITLES[origin] ?? 'Profile';
+  const title = comparesBytes(report) ? 'Memory' : TITLES[origin] ?? 'Profile';
   const key = api.isNamed(report) ? origin : `${id}`;
   // Any worker may answer for a group, and the history's start moves.
   const facts = [latest?.workers ? '' : [pid, id], origin === 'history' || started, origin === 'file' && samples];
@@ -84,20 +86,21 @@ export const canRecord = () => !isSavedPage && latest?.origin !== 'file';
 export const lostRecording = () => lost;
 
 /** Newest first. */
-export const listEntries = () => [...kept, ...files, ...listMoments()].reverse();
+export const listEntries = () => [...kept, ...files, ...listMoments(), ...listMemoryViews()].reverse();
 
 /** @param {string} id an address or a key */
 export const keyOf = (id) => id.split('~')[0];
 
 /**
  * @param {string} id an address or a key. `latest` is the latest manual profile, or else a scrape or a file.
- *     None is that manual profile, or else the history or the heap
+ *     `retained` is the latest snapshot. None is that manual profile, or else the history or the heap
  * @returns {Entry | undefined}
  */
 export function findEntry(id) {
   const entries = listEntries();
   if (id === '') return findEntry(`${latest?.id}`) ?? findEntry('history') ?? findEntry('heap');
   if (id === 'latest') return findEntry(`${latest?.id}`) ?? entries.find(({report}) => !api.isNamed(report));
+  if (id === 'retained') return entries.find(({key}) => key.startsWith(id));
   return entries.find(({key, address}) => key === id || address === (moved.get(id) ?? id));
 }
 
@@ -159,6 +162,7 @@ async function fetchProfile(entry) {
 /** Fetches the view's profiles if they have changed. Others are forgotten, as each may be large. */
 export async function loadProfiles() {
   await loadMoment();
+  if (canRecord() && [view.id, view.base].includes('native')) await loadNative(findEntry('heap'), REST_PER_WORK);
   const wanted = [findEntry(view.id), findBaseline()];
   for (const entry of kept) {
     if (!wanted.includes(entry)) entry.profile = undefined;

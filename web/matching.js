@@ -1,6 +1,8 @@
 // Which functions of two profiles are the same, and whether a change is more than chance.
 // lua/ljprof/cli/matching.lua has the same rules.
 
+import {functionName} from './profile.js';
+
 /** @typedef {import('./profile.js').Profile} Profile */
 /** @typedef {import('./profile.js').Report & {type?: string, unit?: string}} Measured */
 
@@ -168,10 +170,10 @@ function matchFile(before, after, matches) {
  */
 export function matchFunctions(baseline, profile) {
   const ids = new Map();
-  profile.functions.name.forEach((name, id) => {
-    if (profile.functions.kind[id] !== 0 && !ids.has(profile.strings[name])) ids.set(profile.strings[name], id);
+  profile.functions.kind.forEach((kind, id) => {
+    if (kind !== 0 && !ids.has(functionName(profile, id))) ids.set(functionName(profile, id), id);
   });
-  const matches = Uint32Array.from(baseline.functions.name, (name) => ids.get(baseline.strings[name]) ?? 0);
+  const matches = Uint32Array.from(baseline.functions.name, (_, id) => ids.get(functionName(baseline, id)) ?? 0);
   const [before, after] = [listDefinitions(baseline), listDefinitions(profile)];
   for (const [old, moved] of pairFiles([...before.keys()], [...after.keys()])) {
     matchFile(before.get(old) ?? [], after.get(moved) ?? [], matches);
@@ -191,6 +193,15 @@ export function countSamples({report, samples}, weight) {
   const count = unit && unit !== 'count' ? samples.count.length - 1 : report.samples;
   return weight * Math.min(count / samples.count.reduce((sum, each) => sum + each, 0) || 0, 1);
 }
+
+/**
+ * By an upper bound on both tails of the normal distribution.
+ *
+ * @param {number} g the square of a deviation, in standard errors
+ * @param {number} compared how many functions had the chance
+ */
+const isRare = (g, compared) =>
+  Math.max(compared, 1) * Math.exp(-g / 2) * Math.sqrt(2 / (Math.PI * g)) < FALSE_ALARM_RATE;
 
 /**
  * A G-test with Yates's correction. The more functions are compared, the more it asks of each.
@@ -217,9 +228,26 @@ export function chanceTest(before, after, baseWhole, whole) {
     const term = (expected, more) => 2 * (expected + more) * Math.log(1 + more / expected);
     const g = term(share * whole.samples, shift) + term((1 - share) * whole.samples, -shift) +
       term(share * baseWhole.samples, -shift) + term((1 - share) * baseWhole.samples, shift);
-    // An upper bound on both tails of the normal distribution, at the square root of g.
-    return Math.max(compared, 1) * Math.exp(-g / 2) * Math.sqrt(2 / (Math.PI * g)) < FALSE_ALARM_RATE;
+    return isRare(g, compared);
   };
+}
+
+/**
+ * Sampled bytes have a variance of at most their number times the bytes between samples. Retained ones are exact.
+ *
+ * @param {Float64Array} before by function, its bytes in the baseline
+ * @param {Float64Array} after
+ * @param {Measured} baseReport
+ * @param {Measured} report
+ * @returns {(before: number, after: number) => boolean} whether two numbers of bytes differ beyond chance
+ */
+export function growthTest(before, after, {every: baseEvery = 1}, {every = 1, view}) {
+  if (view === 'retained') return (baseBytes, bytes) => bytes !== baseBytes;
+  /** @type {(baseBytes: number, bytes: number) => boolean} */
+  const isEnough = (baseBytes, bytes) => baseBytes / baseEvery + bytes / every >= SAMPLES_MIN;
+  const compared = before.filter((baseBytes, id) => isEnough(baseBytes, after[id])).length;
+  return (baseBytes, bytes) =>
+    isEnough(baseBytes, bytes) && isRare((bytes - baseBytes) ** 2 / (baseBytes * baseEvery + bytes * every), compared);
 }
 
 /**

@@ -1,11 +1,9 @@
 // The profile that the server makes when asked, and does not list: the parked tasks, or one slow request.
 
-import {getProfile} from './api.js';
+import {getProfile, withDownloads} from './api.js';
 import {view} from './view.js';
 
 /** @typedef {import('./profile.js').Report} Report */
-
-const FORMATS = ['pprof', 'folded', 'speedscope', 'html', 'svg'];
 
 /** @type {{key: string, entry?: import('./library.js').Entry} | undefined} without an entry, it is gone */
 let fetched;
@@ -35,7 +33,6 @@ export async function loadMoment() {
     fetched = {key};
     return;
   }
-  const downloads = Object.fromEntries(FORMATS.map((name) => [name, '']));
-  const report = Object.assign(profile.report, source, {downloads});
+  const report = withDownloads(Object.assign(profile.report, source));
   fetched = {key, entry: {key, address: key, label: request ? `Request ${request}` : 'Parked', report, profile}};
 }

@@ -2,6 +2,7 @@
 
 import {compilerPage, compilerSource} from './compiler.js';
 import {canRecord, findEntry, keyOf, latestReport, lookAt} from './library.js';
+import {memoryViewOf} from './memory_views.js';
 import {forgetMoment} from './moments.js';
 import {refresh} from './polling.js';
 import {profilePage} from './profile_page.js';
@@ -33,7 +34,7 @@ const VIEWS = [
   {name: 'profiles', label: 'Profile', title: 'Recordings and files', page: profilePage, profile: 'latest'},
   {name: 'history', label: 'History', title: 'The recent past, to look back at a spike', page: profilePage,
     profile: 'history', source: keptSource('history')},
-  {name: 'heap', label: 'Heap', title: 'What Lua allocates, and what stays alive', page: profilePage,
+  {name: 'heap', label: 'Memory', title: 'Which memory it is, who allocates it and who holds it', page: profilePage,
     profile: 'heap', source: keptSource('heap')},
   {name: 'requests', label: 'Requests', title: 'The slowest requests', page: requestsPage,
     source: {...keptSource('requests'), onStart: undefined}},
@@ -56,8 +57,16 @@ find('#parked').addEventListener('click', () => {
   refresh();
 });
 
-export const currentView = () =>
-  VIEWS.find(({name, profile}) => (view.view ? name === view.view : profile === keyOf(view.id))) ?? VIEWS[0];
+export function currentView() {
+  const key = memoryViewOf(view.id) ? 'heap' : keyOf(view.id);
+  return VIEWS.find(({name, profile}) => (view.view ? name === view.view : profile === key)) ?? VIEWS[0];
+}
+
+/** @type {Record<string, import('./source.js').Source | undefined>} where it is not that of the tab */
+const MEMORY_SOURCES = {
+  retained: undefined,
+  native: {...keptSource('heap'), options: {native: 'true'}, onStart: undefined},
+};
 
 export function showCurrentView() {
   const current = currentView();
@@ -67,6 +76,8 @@ export function showCurrentView() {
     tabs[i].classList.toggle('on', canRecord() && Boolean(source ? source.isOn() : i === 0 && latestReport()?.running));
     page.element.hidden = page !== current.page;
   });
-  showSource(canRecord() ? current.source : undefined);
+  const part = memoryViewOf(view.id) ?? '';
+  const source = part in MEMORY_SOURCES ? MEMORY_SOURCES[part] : current.source;
+  showSource(canRecord() ? source : undefined, find(current.name === 'heap' ? '#memory-view' : '#source-place'));
   current.page.show();
 }

@@ -12,7 +12,8 @@
  * @property {'cpu' | 'wall' | 'request'} clock
  * @property {number} interval milliseconds; of memory, `every` is there instead
  * @property {number} [every] bytes
- * @property {'live' | 'allocated'} [view] of memory
+ * @property {'live' | 'allocated' | 'retained' | 'native'} [view] of memory
+ * @property {string} [max_pause] that the user has allowed for a snapshot
  * @property {string} [type] of another tool's values, which the counts then are
  * @property {string} [unit] of those; with a unit of time, `interval` is its length
  * @property {unknown[]} [workers]
@@ -102,11 +103,29 @@ const MARKER_KINDS = new Map([
 ]);
 
 /**
+ * Its stacks are paths of references, not calls.
+ *
+ * @param {Report} report
+ */
+export const isRetained = ({view}) => view === 'retained';
+
+/**
+ * A leak is growth in bytes, whatever happens to the shares.
+ *
+ * @param {Report} report
+ */
+export const comparesBytes = ({view}) => view === 'retained' || view === 'native';
+
+/**
+ * A step of a path has its place or its holder added, since `[*]` alone says nothing.
+ *
  * @param {Profile} profile
  * @param {number} id
  */
-export function functionName(profile, id) {
-  return profile.strings[profile.functions.name[id]];
+export function functionName({report, strings, functions}, id) {
+  const [name, file, line] = [strings[functions.name[id]], strings[functions.file[id]], functions.first_line[id]];
+  if (!isRetained(report) || !file || functions.kind[id] === 0) return name;
+  return line ? `${name} (${file}:${line})` : `${name} (in ${file})`;
 }
 
 /**
@@ -115,6 +134,7 @@ export function functionName(profile, id) {
  * @returns {Kind}
  */
 export function functionKind(profile, id) {
+  if (isRetained(profile.report)) return functionName(profile, id).startsWith('[') ? 'other' : 'native';
   return FUNCTION_KINDS[profile.functions.kind[id]]
     ?? MARKER_KINDS.get(functionName(profile, id))
     ?? 'other';
@@ -140,7 +160,8 @@ export const timeOrigin = ({report, started_ms: started}) => (report.origin === 
  * @param {string} measure of memory; none means the profile's own
  * @returns {number[]} by sample
  */
-export function weightsOf({samples, memory}, measure) {
+export function weightsOf({report, samples, memory}, measure) {
+  if (comparesBytes(report)) return samples.count;
   return (measure === 'live' || measure === 'allocated' ? memory?.[`${measure}_bytes`] : null) ?? samples.count;
 }
 

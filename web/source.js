@@ -9,6 +9,7 @@ import {find, showText} from './text.js';
 /**
  * @typedef {object} Source
  * @property {string} name as in the routes `profile/NAME/start` and `profile/NAME/stop`
+ * @property {import('./api.js').Options} [options] of a start
  * @property {() => boolean} isOn
  * @property {() => boolean} hasData which a start erases
  * @property {() => void} [onSwitch] comes before the poll that shows the change
@@ -38,9 +39,13 @@ export const keptSource = (name) => ({
 /** @param {Source} source */
 const verbFor = ({name}) => `switch the ${name}`;
 
-/** @param {Source | undefined} source */
-export function showSource(source) {
+/**
+ * @param {Source | undefined} source
+ * @param {HTMLElement} place of the switch
+ */
+export function showSource(source, place) {
   shown = source;
+  if (find('#source').parentElement !== place) place.append(find('#source'));
   find('#source').hidden = !source;
   if (!source) return;
   const isOn = source.isOn();
@@ -51,10 +56,10 @@ export function showSource(source) {
 }
 
 /** @param {Source} source */
-async function flip({name, isOn, hasData, onSwitch, onStart}) {
+async function flip({name, options, isOn, hasData, onSwitch, onStart}) {
   const starts = !isOn();
   if (starts && hasData() && !confirm(`Starting again erases what is kept of the ${name}. Start?`)) return;
-  await act(`${name}/${starts ? 'start' : 'stop'}`, clock.hidden ? {} : {clock: clock.value});
+  await (starts ? act(`${name}/start`, clock.hidden ? options : {clock: clock.value}) : act(`${name}/stop`));
   onSwitch?.();
   await refresh();
   if (starts) onStart?.();

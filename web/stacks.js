@@ -1,10 +1,10 @@
 // The stacks that the page analyses: a range of a profile and of its baseline, less the hidden frames.
 
 import {NO_LUA_CALLER, ROLE, applicationRoles} from './application.js';
-import {chanceTest, countSamples, matchFunctions} from './matching.js';
-import {functionKind, functionName, knowsTime, selectSamples, weightsOf} from './profile.js';
+import {chanceTest, countSamples, growthTest, matchFunctions} from './matching.js';
+import {comparesBytes, functionKind, functionName, isRetained, knowsTime, selectSamples, weightsOf} from './profile.js';
 import {STATES} from './states.js';
-import {formatBytes, formatForeign, formatSamples, formatShare, formatTime} from './text.js';
+import {formatBytes, formatChange, formatForeign, formatSamples, formatShare, formatTime} from './text.js';
 
 /** @typedef {import('./profile.js').Profile} Profile */
 /** @typedef {import('./profile.js').Kind} Kind */
@@ -47,6 +47,8 @@ export class Stacks {
       return sum + callers.length + (filter.isGrouped ? callers.filter((caller) => caller === 0).length : 1);
     }, 1);
     this.profile = part.profile;
+    this.comparesBytes = comparesBytes(part.profile.report);
+    this.isRetained = isRetained(part.profile.report);
     this.caller = new Uint32Array(size);
     this.function = new Uint32Array(size);
     /** The frame in the stack's own profile. */
@@ -66,20 +68,40 @@ export class Stacks {
     this.compiled = this.#accumulate(this.selfCompiled);
     this.baseTotal = baseline ? this.#accumulate(this.baseSelf) : this.baseSelf;
     this.hasBaseline = this.baseTotal[0] > 0;
-    /** Whether a weight of the baseline and one of the profile differ in share beyond chance. */
+    /** Whether a weight of the baseline and one of the profile differ beyond chance. */
     this.isRealChange = baseline && this.hasBaseline ? this.#testChance(baseline.profile) : () => false;
     /** Folded text that has no `[compiled]` may just not tell. */
-    this.knowsCompiled = part.profile.report.origin !== 'file' || part.profile.samples.state.includes(TRACE);
+    this.knowsCompiled = !this.isRetained &&
+      (part.profile.report.origin !== 'file' || part.profile.samples.state.includes(TRACE));
   }
 
   /**
    * How a share of the whole differs from the baseline's, so that lengths and rates do not matter.
+   * Where bytes are compared, their growth as a share of the larger whole.
    *
    * @param {number} weight
    * @param {number} baseWeight
    */
   change(weight, baseWeight) {
+    if (this.comparesBytes) return (weight - baseWeight) / Math.max(this.total[0], this.baseTotal[0]);
     return weight / this.total[0] - baseWeight / this.baseTotal[0];
+  }
+
+  /**
+   * @param {number} weight
+   * @param {number} baseWeight
+   */
+  formatChange(weight, baseWeight) {
+    if (!this.comparesBytes) return formatChange(this.change(weight, baseWeight));
+    return ['−', '', '+'][Math.sign(weight - baseWeight) + 1] + formatBytes(Math.abs(weight - baseWeight));
+  }
+
+  /**
+   * @param {number} weight
+   * @param {number} whole
+   */
+  formatPart(weight, whole) {
+    return this.comparesBytes ? formatBytes(weight) : formatShare(weight, whole);
   }
 
   /** @param {number} weight */
@@ -156,6 +178,7 @@ export class Stacks {
   /** @param {Profile} base */
   #testChance(base) {
     const [before, after] = [this.byFunction(this.baseSelf), this.byFunction(this.self)];
+    if (this.comparesBytes) return growthTest(before, after, base.report, this.profile.report);
     /** @type {(profile: Profile, weight: number) => {weight: number, samples: number}} */
     const whole = (profile, weight) => ({weight, samples: countSamples(profile, weight)});
     return chanceTest(before, after, whole(base, this.baseTotal[0]), whole(this.profile, this.total[0]));
@@ -205,7 +228,8 @@ export class Stacks {
   #addStacks(profile, ids, {hideNative, showsAll, isGrouped}) {
     const {frames, stacks, report} = profile;
     // An innermost frame alone has no caller to count for.
-    const keepsAll = !hideNative && (showsAll || (report.mode === 'L' && report.origin !== 'file'));
+    const keepsAll = this.isRetained ||
+      (!hideNative && (showsAll || (report.mode === 'L' && report.origin !== 'file')));
     const roles = keepsAll ? null : applicationRoles(profile, isGrouped);
     /** @param {number} root */
     const nativeRoot = (root) => (roles ? this.#push(root, this.#intern(NO_LUA_CALLER, 'other', ''), 0) : root);
@@ -224,7 +248,7 @@ export class Stacks {
       roots[stack] = roots[caller];
       const role = roles ? roles[stack] : ROLE.kept;
       // Compiled code is the function's own time, not a callee's.
-      const isFolded = role === ROLE.folded || (kind === 'native' && hideNative) ||
+      const isFolded = role === ROLE.folded || (kind === 'native' && hideNative && !keepsAll) ||
         (kind === 'compiled' && this.kinds[this.function[shown[caller]]] === 'lua');
       if (isFolded) shown[stack] = shown[caller];
       else shown[stack] = this.#push(role === ROLE.outermost ? roots[stack] : shown[caller], callee, frame);

@@ -1,7 +1,7 @@
 // Sums up what is on screen, be it a profile or a part of one: its counters, states and warnings.
 
 import {createKey, screenKey} from './paint.js';
-import {knowsTime, selectSamples, timeOrigin, weighMemory} from './profile.js';
+import {comparesBytes, isRetained, knowsTime, selectSamples, timeOrigin, weighMemory} from './profile.js';
 import {remember} from './remember.js';
 import {STATE_GROUPS, countStates} from './states.js';
 import {create, find, formatBytes, formatCount, formatForeign, formatSamples, formatShare, formatTime} from './text.js';
@@ -52,11 +52,15 @@ const narrow = remember((profile) => {
 /** @type {(profile: Profile) => string} */
 const describeMemory = remember((profile) => {
   const {live, allocated, liveMin} = weighMemory(profile);
-  return `${live < liveMin ? `under ${formatBytes(liveMin)}` : formatBytes(live)} live of ${formatBytes(allocated)}`;
+  const {report} = profile;
+  if (comparesBytes(report)) return `${formatBytes(live)} ${isRetained(report) ? 'retained' : 'not freed'}`;
+  const amount = live < liveMin ? `under ${formatBytes(liveMin)}` : formatBytes(live);
+  return `${amount} live of ${formatBytes(allocated)} allocated`;
 });
 
 /** @param {Report} report */
 function listCounters(report) {
+  if (isRetained(report)) return [];
   return [
     ...knowsTime(report) ? [formatTime(report.duration * 1000)] : [],
     ...report.cpu_seconds > 0 ? [`${formatTime(report.cpu_seconds * 1000)} of CPU`] : [],
@@ -79,9 +83,10 @@ export function showSummary(entry, isLive) {
   setText('#counters', [
     ...listCounters(isPart ? narrowed.part : report),
     ...isPart && view.labels !== '' ? [describeLabels()] : [],
-    ...profile?.memory && !isPart ? [`${describeMemory(profile)} allocated`] : [],
+    ...profile?.memory && !isPart ? [describeMemory(profile)] : [],
   ].join(' · '));
   find('#warnings').replaceChildren(...report.warnings.map((warning) => create('li', '', warning)));
+  find('#state-bar').hidden = find('#states').hidden = isRetained(report);
   // The counts of memory are bytes, whose states would change with the measure.
   showStates(narrowed && !profile.memory
     ? narrowed.counts : {...report.vmstate, blocked: report.blocked, idle: report.idle, parked: report.parked});

@@ -1,7 +1,7 @@
 // The sortable table of functions.
 
 import {remember} from './remember.js';
-import {create, createName, find, formatChange, formatCount, formatShare, refill} from './text.js';
+import {create, createName, find, formatCount, formatShare, refill} from './text.js';
 import {setView, view} from './view.js';
 
 /** @typedef {import('./stacks.js').Stacks} Stacks */
@@ -26,9 +26,9 @@ const ROWS_MAX = 50;
  */
 export function createShareCell(stacks, weight) {
   const whole = stacks.total[0];
-  const cell = create('td', 'number bar', formatShare(weight, whole));
+  const cell = create('td', 'number bar', stacks.formatPart(weight, whole));
   cell.style.backgroundSize = `${100 * weight / whole}% 3px`;
-  cell.title = stacks.formatWeight(weight);
+  cell.title = stacks.comparesBytes ? formatShare(weight, whole) : stacks.formatWeight(weight);
   return cell;
 }
 
@@ -38,8 +38,8 @@ export function createShareCell(stacks, weight) {
  * @param {number} baseWeight
  */
 function createChangeCell(stacks, weight, baseWeight) {
-  const text = formatChange(stacks.change(weight, baseWeight));
-  if (text === '0.0' || stacks.isRealChange(baseWeight, weight)) return create('td', 'number', text);
+  const text = stacks.formatChange(weight, baseWeight);
+  if (text.startsWith('0') || stacks.isRealChange(baseWeight, weight)) return create('td', 'number', text);
   return Object.assign(create('td', 'number muted chance', text), {title: 'Within chance, for this many samples'});
 }
 
@@ -70,7 +70,7 @@ function listColumns(stacks, {self, total, selfCompiled, baseSelf, baseTotal}) {
   });
   /** @type {(key: string, label: string, weights: Float64Array, base: Float64Array) => Column} */
   const change = (key, label, weights, base) => ({
-    key, label, title: 'Change from the baseline, in percentage points',
+    key, label, title: `Change from the baseline, in ${stacks.comparesBytes ? 'bytes' : 'percentage points'}`,
     value: (id) => stacks.change(weights[id], base[id]),
     cell: (id) => createChangeCell(stacks, weights[id], base[id]),
   });
@@ -82,11 +82,13 @@ function listColumns(stacks, {self, total, selfCompiled, baseSelf, baseTotal}) {
     value: (id) => (runsLua(id) ? selfCompiled[id] / self[id] : -1),
     cell: (id) => create('td', 'number', runsLua(id) ? formatShare(selfCompiled[id], self[id]) : ''),
   };
+  const amount = stacks.profile.memory ? 'Bytes' : 'Time';
+  const [own, all] = stacks.isRetained ? ['object', 'holds'] : ['function', 'calls'];
   return [
-    {key: 'name', label: 'Function', title: '', value: (id) => stacks.names[id],
+    {key: 'name', label: stacks.isRetained ? 'Holder' : 'Function', title: '', value: (id) => stacks.names[id],
       cell: (id) => createFunctionCell(stacks, id)},
-    share('self', 'Self', 'Time in the function itself', self),
-    share('total', 'Total', 'Time in the function and all that it calls', total),
+    share('self', 'Self', `${amount} in the ${own} itself`, self),
+    share('total', 'Total', `${amount} in the ${own} and all that it ${all}`, total),
     ...stacks.hasBaseline
       ? [change('selfChange', 'Δ self', self, baseSelf), change('totalChange', 'Δ total', total, baseTotal)]
       : [compiled].filter(() => stacks.knowsCompiled),
@@ -101,7 +103,7 @@ function listColumns(stacks, {self, total, selfCompiled, baseSelf, baseTotal}) {
 export function sortFunctions(stacks, sums, sort) {
   const columns = listColumns(stacks, sums);
   const chosen = columns.find(({key}) => key === sort.replace(/^-/, ''));
-  const sorted = chosen ?? columns[1];
+  const sorted = chosen ?? columns[stacks.comparesBytes && stacks.hasBaseline ? 3 : 1];
   const isReversed = Boolean(chosen) && sort.startsWith('-');
   const isDescending = (sorted.key === 'name') === isReversed;
   const sign = isDescending ? -1 : 1;

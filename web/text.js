@@ -100,12 +100,12 @@ export function createPlace(place, opening = '') {
 }
 
 /**
- * A name, with a Lua function's place in a quieter colour.
+ * A name, with a Lua function's place or an object's holder in a quieter colour.
  *
  * @param {string} name
  */
 export function createName(name) {
-  const [, bare, place] = /^(.*?) \((.*:\d+\))$/.exec(name) ?? [];
+  const [, bare, place] = /^(.*?) \(((?:.*:\d+|in .*)\))$/.exec(name) ?? [];
   if (!place) return create('code', '', create('span', 'file', name));
   return create('code', '', create('span', 'bare', bare), ...createPlace(place, ' ('));
 }

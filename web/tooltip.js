@@ -1,6 +1,6 @@
 // Describes a frame of the graph, next to it.
 
-import {create, createName, find, formatChange, formatShare} from './text.js';
+import {create, createName, find, formatShare} from './text.js';
 
 /** @typedef {import('./tree.js').CallNode} CallNode */
 
@@ -14,7 +14,7 @@ const tooltip = find('#tooltip');
  * @param {CallNode} node
  */
 function hottestPlace({stacks, members, function: id, calleesFirst, depth}) {
-  if (stacks.files[id] === '') return '';
+  if (stacks.files[id] === '' || stacks.isRetained) return '';
   // Further from the root of an inverted tree, a stack's own weights include other callees.
   if (calleesFirst && depth > 1) return stacks.files[id];
   const weights = new Map([[0, 0]]);
@@ -39,9 +39,9 @@ function describe(node) {
     lines.push(`Compiled ${formatShare(node.compiled, total)} of total${ofSelf}`);
   }
   if (stacks.hasBaseline) {
-    const change = formatChange(stacks.change(total, baseTotal));
-    const doubt = stacks.isRealChange(baseTotal, total) ? '' : ', within chance';
-    lines.push(`Baseline ${formatShare(baseTotal, stacks.baseTotal[0])} · change ${change} points${doubt}`);
+    const change = stacks.formatChange(total, baseTotal) + (stacks.comparesBytes ? '' : ' points');
+    const doubt = stacks.isRetained || stacks.isRealChange(baseTotal, total) ? '' : ', within chance';
+    lines.push(`Baseline ${stacks.formatPart(baseTotal, stacks.baseTotal[0])} · change ${change}${doubt}`);
   }
   return [createName(node.name), ...lines.map((line) => create('div', '', line)),
     create('div', 'muted', hottestPlace(node))];

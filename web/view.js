@@ -26,7 +26,7 @@ const SUBJECT = {
   /** The key whose values are listed, and whether they are the graph's first row. */
   key: '',
   group: '',
-  /** Of memory: `live` or `allocated`. */
+  /** Of the sampled Lua heap: `live` or `allocated`. */
   measure: '',
   search: '',
   selected: '',

@@ -105,7 +105,7 @@ test('labels and baselines belong to the profile that they were chosen in', asyn
   await chip(page, 'GET /browse').click();
   await sees(page, '#no-baseline', 'The baseline is of CPU time and the profile of wall time');
 
-  for (const leave of [() => press(page, 'Heap'), () => openFile(page, 'a.folded', 'a 1'), () => press(page, 'Start')]) {
+  for (const leave of [() => press(page, 'Memory'), () => openFile(page, 'a.folded', 'a 1'), () => press(page, 'Start')]) {
     await page.goto(chosen);
     await sees(page, '#no-baseline', 'POST /order');
     await leave();

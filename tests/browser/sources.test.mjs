@@ -23,7 +23,7 @@ test('tabs only look, and a start asks before it erases', async (t) => {
   await press(page, 'History');
   await sees(page, '#source', 'Sampling is on');
 
-  for (const [tab, name] of [['History', 'browse'], ['Heap', 'string.rep']]) {
+  for (const [tab, name] of [['History', 'browse'], ['Memory', 'string.rep']]) {
     await press(page, tab);
     await press(page, 'Stop sampling');
     await sees(page, '#source', 'Sampling is stopped');
@@ -140,7 +140,7 @@ end) ${OBEDIENT}`);
   await get(host, '/profile/heap/start');
   await host.evaluate('waste()');
   const {page, problems} = await openPage(t, host.url);
-  await press(page, 'Heap');
+  await press(page, 'Memory');
   // First with sampled blocks that no collection has seen, and then with none.
   for (let round = 0; round < 2; round++) {
     await host.evaluate('waste()');

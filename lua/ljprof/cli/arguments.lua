@@ -15,6 +15,7 @@ local core = require('ljprof.core')
 ---@class ljprof.cli.Option
 ---@field short? string
 ---@field value? string a switch has none
+---@field label? string in the help, in place of a long `value`
 ---@field help string
 ---@field is_number? boolean
 ---@field unit_ns? number of a number that may also be given with a unit of time
@@ -28,7 +29,10 @@ local OPTIONS = {
     clock = {value = 'cpu|wall|request', help = 'wall also counts blocked time; request is the time of requests'},
     parked = {help = 'where each fiber or request waits now'},
     request = {value = 'ID', is_number = true, help = "one of the slow requests that 'ljprof requests' lists"},
-    heap = {value = 'live|allocated', help = "bytes of the Lua heap, not time"},
+    heap = {value = 'live|allocated|retained|native', label = 'VIEW',
+        help = "bytes, not time: live, allocated or retained of Lua's heap, or native of malloc"},
+    ['max-pause'] = {value = 'MS', unit_ns = 1e6,
+        help = 'how long --heap retained may pause a server; the default is 100'},
     every = {value = 'BYTES', is_number = true, help = 'with --heap, bytes between samples; the default is 524288'},
     jit = {help = "also record what is not compiled, for 'ljprof jit'"},
     from = {value = 'TIME', help = "from the server's history: -10m, 03:12, RFC 3339 or Unix seconds"},
@@ -57,7 +61,8 @@ local function help(name, command)
     for _, key in ipairs(command.options) do
         local option = OPTIONS[key]
         local short = option.short and '-' .. option.short .. ',' or ''
-        lines[#lines + 1] = ('  %-3s %-24s %s'):format(short, '--' .. key .. ' ' .. (option.value or ''), option.help)
+        local value = option.label or option.value or ''
+        lines[#lines + 1] = ('  %-3s %-24s %s'):format(short, '--' .. key .. ' ' .. value, option.help)
     end
     return table.concat(lines, '\n') .. '\n'
 end
@@ -146,6 +151,9 @@ function arguments.parse(name, command, words)
     end
     if (options.count or 1) < 1 then
         console.misuse(('option --count is %s, but must be at least 1'):format(options.count))
+    end
+    if options['max-pause'] and options.heap ~= 'retained' then
+        console.misuse('option --max-pause needs --heap retained')
     end
     return options, operands
 end

@@ -17,7 +17,11 @@ local COUNT_DEFAULT, HAS_GROWN = 20, 3
 ---@field after number
 ---@field change number
 ---@field significant boolean
----@field error number the standard error of `change`
+---@field before_bytes number self; of memory only
+---@field after_bytes number
+---@field change_bytes number
+---@field growth number what is sorted and judged: `change`, or else `change_bytes` in percent of the whole baseline
+---@field error number the standard error of `growth`
 
 ---@param report ljprof.Report
 ---@return string
@@ -35,7 +39,8 @@ local function load_both(sources, options)
         -- A password in an address must not reach a log.
         local name = source:gsub('^(https?://)[^/]*@', '%1')
         console.warn(both[i].report, name)
-        if profiles.total(both[i]) == 0 then
+        -- A leak may well begin at no bytes.
+        if profiles.total(both[i]) == 0 and not profiles.compares_bytes(both[i].report) then
             console.fail(name .. ': there are no samples to compare')
         end
     end
@@ -50,6 +55,17 @@ local function load_both(sources, options)
     return both[1], both[2]
 end
 
+---@param changes ljprof.cli.Change[]
+---@param baseline ljprof.cli.Profile
+---@param profile ljprof.cli.Profile
+local function judge_by_bytes(changes, baseline, profile)
+    local verdicts, errors = matching.test_growth(changes, baseline.report, profile.report)
+    local percent = math.max(profiles.total(baseline), 1) / 100
+    for i, each in ipairs(changes) do
+        each.significant, each.growth, each.error = verdicts[i], each.change_bytes / percent, errors[i] / percent
+    end
+end
+
 ---@param baseline ljprof.cli.Profile
 ---@param profile ljprof.cli.Profile
 ---@param options table<string, any>
@@ -61,6 +77,7 @@ local function compare(baseline, profile, options)
     local function add(row)
         changes[#changes + 1] = {
             text = row.text, name = row.name, file = row.file, line = row.line, before = 0, after = 0,
+            before_bytes = 0, after_bytes = 0,
         }
         return changes[#changes]
     end
@@ -68,16 +85,16 @@ local function compare(baseline, profile, options)
     for _, row in ipairs(rows.by_code(profile, options)) do
         if row.self > 0 then
             by_text[row.text] = add(row)
-            by_text[row.text].after = 100 * row.self / total
+            by_text[row.text].after, by_text[row.text].after_bytes = 100 * row.self / total, row.self
         end
     end
     local matches = matching.match_functions(baseline, profile)
     for _, row in ipairs(rows.by_code(baseline, options)) do
         if row.self > 0 then
             local is_lua = baseline.functions.kind[row.id] == profiles.LUA
-            local text = not is_lua and row.text or profile.strings[profile.functions.name[matches[row.id]]]
+            local text = not is_lua and row.text or matches[row.id] and profiles.text_of(profile, matches[row.id])
             local change = by_text[text] or add(row)
-            change.before = 100 * row.self / base_total
+            change.before, change.before_bytes = 100 * row.self / base_total, row.self
         end
     end
     local base_samples, samples = matching.count_samples(baseline), matching.count_samples(profile)
@@ -87,8 +104,12 @@ local function compare(baseline, profile, options)
         each.change, each.significant = math.floor((each.after - each.before) * 1e6 + 0.5) / 1e6, verdicts[i]
         each.error = math.sqrt(each.before * (100 - each.before) / base_samples
             + each.after * (100 - each.after) / samples)
+        each.growth, each.change_bytes = each.change, each.after_bytes - each.before_bytes
     end
-    table.sort(changes, function(a, b) return a.change > b.change or (a.change == b.change and a.text < b.text) end)
+    if profiles.compares_bytes(profile.report) then
+        judge_by_bytes(changes, baseline, profile)
+    end
+    table.sort(changes, function(a, b) return a.growth > b.growth or (a.growth == b.growth and a.text < b.text) end)
     return changes
 end
 
@@ -98,7 +119,7 @@ end
 local function keep_largest(changes, count)
     local first, last = 1, #changes
     for _ = 1, math.min(count, #changes) do
-        if changes[first].change >= -changes[last].change then
+        if changes[first].growth >= -changes[last].growth then
             first = first + 1
         else
             last = last - 1
@@ -119,11 +140,22 @@ local function format_table(changes, baseline, profile)
     local lines = {
         'before: ' .. profiles.format_heading(baseline.report, profiles.total(baseline)),
         'after:  ' .. profiles.format_heading(profile.report, profiles.total(profile)),
-        ' before   after  change    function (* beyond chance)',
     }
+    local report = profile.report
+    local in_bytes, is_exact = profiles.compares_bytes(report), report.view == 'retained'
+    local layout = in_bytes and '%11s %11s %11s %s  %s' or '%7s %7s %7s %s  %s'
+    lines[3] = layout:format('before', 'after', 'change', ' ', is_exact and 'holder' or 'function (* beyond chance)')
     for _, each in ipairs(changes) do
-        lines[#lines + 1] = ('%6.1f%% %6.1f%% %+7.1f %s  %s'):format(each.before, each.after, each.change,
-            each.significant and '*' or ' ', each.text)
+        local before, after = ('%.1f%%'):format(each.before), ('%.1f%%'):format(each.after)
+        local change = ('%+.1f'):format(each.change)
+        if in_bytes then
+            before = profiles.format_amount(report, each.before_bytes)
+            after = profiles.format_amount(report, each.after_bytes)
+            change = (each.change_bytes < 0 and '-' or '+')
+                .. profiles.format_amount(report, math.abs(each.change_bytes))
+        end
+        lines[#lines + 1] = layout:format(before, after, change, each.significant and not is_exact and '*' or ' ',
+            each.text)
     end
     return console.plain(table.concat(lines, '\n')) .. '\n'
 end
@@ -131,18 +163,19 @@ end
 ---Names each function that is over the limit.
 ---@param changes ljprof.cli.Change[]
 ---@param limit number
+---@param unit string
 ---@return integer status
-local function judge(changes, limit)
+local function judge(changes, limit, unit)
     local status = 0
     for _, each in ipairs(changes) do
         -- A server that idles more has become faster.
-        if each.change > limit and each.text ~= '[idle]' then
+        if each.growth > limit and each.text ~= '[idle]' then
             -- Two runs always differ a little, and chance must not be what takes that over the limit.
-            local is_sure = each.significant and each.change - each.error > limit
+            local is_sure = each.significant and each.growth - each.error > limit
             status = is_sure and HAS_GROWN or status
-            console.say((is_sure and '%s has grown by %.1f points, which is over %s'
-                or 'warning: %s has grown by %.1f points, but that may be chance; more samples would tell')
-                :format(each.text, each.change, limit))
+            console.say((is_sure and '%s has grown by %.1f%s, which is over %s'
+                or 'warning: %s has grown by %.1f%s, but that may be chance; more samples would tell')
+                :format(each.text, each.growth, unit, limit))
         end
     end
     return status
@@ -154,8 +187,9 @@ return {
     summary = "how each function's share has changed",
     details = [[
 Compares the functions' self shares in two profiles, as 'ljprof top' gives them. Functions are matched even if their
-lines or their install prefix have moved. Only a change beyond chance counts for --fail-over.]],
-    options = {'fail-over', 'json', 'count', 'native', 'label', 'heap'},
+lines or their install prefix have moved. Only a change beyond chance counts for --fail-over.
+Retained and native memory are compared in bytes, and POINTS is then a percentage of the baseline's total.]],
+    options = {'fail-over', 'json', 'count', 'native', 'label', 'heap', 'max-pause'},
     least = 2,
     most = 2,
     perform = function(options, operands)
@@ -169,8 +203,12 @@ lines or their install prefix have moved. Only a change beyond chance counts for
         local changes = compare(baseline, profile, options)
         local shown = keep_largest(changes, options.count or (options.json and #changes or COUNT_DEFAULT))
         local keys = {'name', 'file', 'line', 'before', 'after', 'change', 'significant'}
+        local in_bytes = profiles.compares_bytes(profile.report)
+        for _, key in ipairs(in_bytes and {'before_bytes', 'after_bytes', 'change_bytes'} or {}) do
+            keys[#keys + 1] = key
+        end
         local text = options.json and ('{"rows": %s}\n'):format(json.encode_rows(shown, keys))
             or format_table(shown, baseline, profile)
-        console.finish(text, limit and judge(changes, limit))
+        console.finish(text, limit and judge(changes, limit, in_bytes and '% of the baseline' or ' points'))
     end,
 }

@@ -203,13 +203,14 @@ end
 ---@return table<integer, integer> matches by the baseline's function, the profile's
 function matching.match_functions(baseline, profile)
     local ids, matches = {}, {}
-    for id, name in ipairs(profile.functions.name) do
-        if profile.functions.kind[id] ~= profiles.LUA then
-            ids[profile.strings[name]] = ids[profile.strings[name]] or id
+    for id, kind in ipairs(profile.functions.kind) do
+        if kind ~= profiles.LUA then
+            local text = profiles.text_of(profile, id)
+            ids[text] = ids[text] or id
         end
     end
-    for id, name in ipairs(baseline.functions.name) do
-        matches[id] = ids[baseline.strings[name]]
+    for id in ipairs(baseline.functions.name) do
+        matches[id] = ids[profiles.text_of(baseline, id)]
     end
     local before, after = list_definitions(baseline), list_definitions(profile)
     for old, moved in pairs(pair_files(before, after)) do
@@ -227,6 +228,14 @@ function matching.count_samples(profile)
         return total / report.every
     end
     return math.min(report.unit and report.unit ~= 'count' and #profile.samples.count or report.samples, total)
+end
+
+---By an upper bound on both tails of the normal distribution.
+---@param g number the square of a deviation, in standard errors
+---@param compared integer how many functions had the chance
+---@return boolean
+local function is_rare(g, compared)
+    return compared * math.exp(-g / 2) * math.sqrt(2 / (math.pi * g)) < FALSE_ALARM_RATE
 end
 
 ---A G-test with Yates's correction. The more functions are compared, the more it asks of each.
@@ -252,11 +261,30 @@ function matching.test_changes(rows, base_samples, samples)
             local shift = excess - (excess > 0 and 0.5 or -0.5)
             local g = term(share * samples, shift) + term((1 - share) * samples, -shift)
                 + term(share * base_samples, -shift) + term((1 - share) * base_samples, shift)
-            -- An upper bound on both tails of the normal distribution, at the square root of g.
-            verdicts[i] = compared * math.exp(-g / 2) * math.sqrt(2 / (math.pi * g)) < FALSE_ALARM_RATE
+            verdicts[i] = is_rare(g, compared)
         end
     end
     return verdicts
+end
+
+---Sampled bytes have a variance of at most their number times the bytes between samples. Retained ones are exact.
+---@param rows {before_bytes: number, after_bytes: number}[]
+---@param base_report ljprof.Report
+---@param report ljprof.Report
+---@return boolean[] is_beyond_chance by row
+---@return number[] errors the standard error of each growth
+function matching.test_growth(rows, base_report, report)
+    local is_exact, is_enough, compared, verdicts, errors = report.view == 'retained', {}, 0, {}, {}
+    for i, row in ipairs(rows) do
+        is_enough[i] = row.before_bytes / base_report.every + row.after_bytes / report.every >= SAMPLES_MIN
+        compared = compared + (is_enough[i] and 1 or 0)
+    end
+    for i, row in ipairs(rows) do
+        local growth = row.after_bytes - row.before_bytes
+        errors[i] = is_exact and 0 or math.sqrt(row.before_bytes * base_report.every + row.after_bytes * report.every)
+        verdicts[i] = growth ~= 0 and (is_exact or (is_enough[i] and is_rare((growth / errors[i]) ^ 2, compared)))
+    end
+    return verdicts, errors
 end
 
 ---@param base_report ljprof.Report

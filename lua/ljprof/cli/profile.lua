@@ -54,6 +54,27 @@ function profiles.describe(profile, id)
     return name, file, line
 end
 
+---A step of a retained path has its place or its holder added, since `[*]` alone says nothing.
+---@param profile ljprof.cli.Profile
+---@param id integer of a function
+---@return string
+function profiles.text_of(profile, id)
+    local functions = profile.functions
+    local name, file = profile.strings[functions.name[id]], profile.strings[functions.file[id]]
+    if profile.report.view ~= 'retained' or file == '' or functions.kind[id] == profiles.LUA then
+        return name
+    end
+    local line = functions.first_line[id]
+    return line > 0 and ('%s (%s:%d)'):format(name, file, line) or ('%s (in %s)'):format(name, file)
+end
+
+---A leak is growth in bytes, whatever happens to the shares.
+---@param report ljprof.Report
+---@return boolean
+function profiles.compares_bytes(report)
+    return report.view == 'retained' or report.view == 'native'
+end
+
 ---@param profile ljprof.cli.Profile
 ---@return number
 function profiles.total(profile)
@@ -68,7 +89,7 @@ end
 ---@param count number
 ---@return string
 function profiles.format_amount(report, count)
-    if report.unit == 'bytes' and count < 2 ^ 10 then
+    if (report.unit == 'bytes' or profiles.compares_bytes(report)) and count < 2 ^ 10 then
         return ('%d B'):format(count)
     elseif report.view or report.unit == 'bytes' then
         return count < 2 ^ 20 and ('%.1f KiB'):format(count / 2 ^ 10) or ('%.1f MiB'):format(count / 2 ^ 20)
@@ -84,7 +105,9 @@ end
 ---@return string
 function profiles.format_heading(report, sum)
     local amount = profiles.format_amount(report, sum)
-    if not report.type then
+    if report.view == 'retained' then
+        return amount .. ' retained'
+    elseif not report.type then
         local measure = report.view or ('of %s time'):format(report.clock == 'cpu' and 'CPU' or report.clock)
         return ('%s %s, %d samples'):format(amount, measure, report.samples)
     elseif report.interval or report.unit == 'bytes' then

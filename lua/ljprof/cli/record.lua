@@ -21,7 +21,8 @@ HOST:PORT or unix:PATH. The token comes from LJPROF_TOKEN. If only some fail, th
         local paths, names, is_complete = servers.fetch(operands, options)
         local result, report = console.check(core.convert(query, paths, names))
         console.warn(report)
-        console.say(('saved %d samples in %s'):format(report.samples, query.path or 'standard output'))
+        local what = report.view == 'retained' and 'a snapshot' or ('%d samples'):format(report.samples)
+        console.say(('saved %s in %s'):format(what, query.path or 'standard output'))
         console.finish(query.path and '' or result, is_complete and 0 or 1)
     end,
 }

@@ -99,14 +99,15 @@ function rows.by_code(profile, options)
     local list, intern = new_list()
     local frame_rows = {}
     for frame, id in ipairs(profile.frames['function']) do
-        local text, line = profile.strings[profile.functions.name[id]], profile.frames.line[frame]
+        local text, line = profiles.text_of(profile, id), profile.frames.line[frame]
         local name, file, first_line = profiles.describe(profile, id)
         frame_rows[frame] = options.lines and line > 0
             and intern(('%s (%s:%d)'):format(name, file, line), name, file, line)
             or intern(text, name, file, first_line)
         frame_rows[frame].id = frame_rows[frame].id or id
     end
-    local roles = options.native and application.native_roles(profile) or application.roles(profile)
+    local keeps_all = options.native or profile.report.view == 'retained'
+    local roles = keeps_all and application.native_roles(profile) or application.roles(profile)
     ---@type table<integer, ljprof.cli.Row|false>
     local own_rows = {[0] = intern(application.NO_LUA_CALLER)}
     -- Every wait ends in the same few frames, so it counts for the innermost Lua function.

@@ -4,14 +4,15 @@ local core = require('ljprof.core')
 local curl = require('ljprof.cli.curl')
 
 local SECONDS_DEFAULT, SERVER_SECONDS_DEFAULT, TIMEOUT_SECONDS, MESSAGE_MAX = 10, 30, 60, 1000
+local SNAPSHOT_TIMEOUT_SECONDS = 600
 --- A slow request's id begins with the pid of its worker.
 local REQUESTS_PER_WORKER = 1e6
 
 local servers = {}
 
 --- For a command's list.
-servers.OPTIONS = {'duration', 'interval', 'clock', 'from', 'to', 'heap', 'parked', 'request', 'label', 'worker',
-    'cacert'}
+servers.OPTIONS = {'duration', 'interval', 'clock', 'from', 'to', 'heap', 'max-pause', 'parked', 'request', 'label',
+    'worker', 'cacert'}
 
 ---@param word string
 ---@return boolean
@@ -55,7 +56,7 @@ local function choose_route(options)
     if is_past then
         route, query = '/profile/history', choose_window(options)
     elseif options.heap then
-        route, query = '/profile/heap', {view = options.heap}
+        route, query = '/profile/heap', {view = options.heap, max_pause = options['max-pause']}
     elseif options.parked then
         route = '/profile/parked'
     elseif options.request then
@@ -123,7 +124,8 @@ local function explain(download)
     download.file:seek('set')
     local body = download.file:read(MESSAGE_MAX) or ''
     local message = body:match('"error": "(.*)"') or body:match('[^\r\n]*')
-    local hint = download.status == 401 and ' (the command takes it from LJPROF_TOKEN)' or ''
+    local hint = download.status == 401 and ' (the command takes it from LJPROF_TOKEN)'
+        or message:find('max_pause', 1, true) and ' (the command has --max-pause)' or ''
     return ('status %s: %s%s'):format(download.status, message, hint)
 end
 
@@ -150,7 +152,8 @@ function servers.fetch(addresses, options, route)
         seconds = math.max(seconds, length_of(kept[i].url))
     end
     local settings = {
-        seconds = seconds + TIMEOUT_SECONDS,
+        -- The server gives a snapshot a deadline of its own.
+        seconds = seconds + (options.heap == 'retained' and SNAPSHOT_TIMEOUT_SECONDS or TIMEOUT_SECONDS),
         cacert = options.cacert,
         token = token ~= '' and token or nil,
     }

@@ -56,13 +56,14 @@ end
 ---@return string
 local function format_table(list, report, sum, options)
     -- Scripts read the columns by their places.
-    local has_compiled = options.compiled or console.prints_to_terminal
+    local is_retained = report.view == 'retained'
+    local has_compiled = not is_retained and (options.compiled or console.prints_to_terminal)
     local has_waiting = report.clock == 'request'
     local lines = {
         profiles.format_heading(report, sum),
         ('%11s %6s %11s %6s  %s%s%s'):format('self', '', 'total', '', has_compiled and 'compiled  ' or '',
             has_waiting and '    running     waiting  ' or '',
-            options.by or (options.lines and 'line' or 'function')),
+            options.by or (is_retained and 'holder' or options.lines and 'line' or 'function')),
     }
     for _, row in ipairs(list) do
         local compiled = row.self > 0 and ('%7.1f%%  '):format(100 * row.compiled / row.self) or (' '):rep(10)

@@ -153,7 +153,7 @@ export const getProfile = async (report) =>
   JSON.parse(decode((await request(profileUrl(report, 'data'), isRetained(report) ? NO_TIMEOUT : {})).body));
 
 /** @type {(file: File) => Promise<Profile>} */
-export const open = (file) => getJson('open', {}, {method: 'POST', body: file, ...NO_TIMEOUT});
+export const uploadFile = (file) => getJson('open', {}, {method: 'POST', body: file, ...NO_TIMEOUT});
 
 /** @param {string} route gives null before its source's first start */
 const getIfStarted = (route) => getJson(route).catch((error) => {

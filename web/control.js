@@ -1,7 +1,7 @@
 // The header: which process this is, recording, the current stack and opening a file; and the token.
 
 import {attempt, dismissRefusal, isPending} from './actions.js';
-import * as api from './api.js';
+import {act, getStack, getToken, setToken} from './api.js';
 import {FILE_MIB_MAX, canRecord, isSavedPage, latestReport, lookAt, openFile} from './library.js';
 import {connection, refresh} from './polling.js';
 import {find, setText, showText} from './text.js';
@@ -49,7 +49,7 @@ function showRecorder({running, ...report}) {
 function askForToken(isNeeded) {
   const wasHidden = find('#token').hidden;
   find('#token').hidden = !isNeeded;
-  showText('#token [role=alert]', isNeeded && api.getToken() ? 'The server refused that token.' : '');
+  showText('#token [role=alert]', isNeeded && getToken() ? 'The server refused that token.' : '');
   if (isNeeded && wasHidden) token.focus();
 }
 
@@ -70,14 +70,14 @@ export function showControls() {
  */
 async function record(verb) {
   const options = {mode: mode.value, clock: clock.value, interval: interval.value.trim()};
-  const {id} = await api.act(verb, verb === 'start' ? options : {});
+  const {id} = await act(verb, verb === 'start' ? options : {});
   await refresh();
   lookAt(`${id}`);
 }
 
 async function showStack() {
   try {
-    find('#stack pre').textContent = await api.getStack();
+    find('#stack pre').textContent = await getStack();
   } catch (error) {
     stackDialog.close();
     throw error;
@@ -99,7 +99,7 @@ find('#control').addEventListener('submit', (event) => {
 find('#control').addEventListener('input', dismissRefusal);
 find('#token').addEventListener('submit', (event) => {
   event.preventDefault();
-  api.setToken(token.value.trim());
+  setToken(token.value.trim());
   token.value = '';
   refresh();
 });

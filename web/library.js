@@ -1,6 +1,6 @@
 // The profiles at hand: those that the server keeps, opened files, or the one inside a saved page.
 
-import * as api from './api.js';
+import {getList, getProfile, getReport, isNamed, uploadFile} from './api.js';
 import {listMemoryViews, loadNative} from './memory_views.js';
 import {listMoments, loadMoment} from './moments.js';
 import {comparesBytes} from './profile.js';
@@ -62,10 +62,10 @@ function addressOf(key, facts) {
 function entryOf(report) {
   const {id, origin, pid, name, started, samples} = report;
   const title = comparesBytes(report) ? 'Memory' : TITLES[origin] ?? 'Profile';
-  const key = api.isNamed(report) ? origin : `${id}`;
+  const key = isNamed(report) ? origin : `${id}`;
   // Any worker may answer for a group, and the history's start moves.
   const facts = [latest?.workers ? '' : [pid, id], origin === 'history' || started, origin === 'file' && samples];
-  const label = api.isNamed(report) ? title : name ?? (id > 0 ? `${title} ${id}` : title);
+  const label = isNamed(report) ? title : name ?? (id > 0 ? `${title} ${id}` : title);
   return {key, address: addressOf(key, facts), label, report};
 }
 
@@ -99,7 +99,7 @@ export const keyOf = (id) => id.split('~')[0];
 export function findEntry(id) {
   const entries = listEntries();
   if (id === '') return findEntry(`${latest?.id}`) ?? findEntry('history') ?? findEntry('heap');
-  if (id === 'latest') return findEntry(`${latest?.id}`) ?? entries.find(({report}) => !api.isNamed(report));
+  if (id === 'latest') return findEntry(`${latest?.id}`) ?? entries.find(({report}) => !isNamed(report));
   if (id === 'retained') return entries.find(({key}) => key.startsWith(id));
   return entries.find(({key, address}) => key === id || address === (moved.get(id) ?? id));
 }
@@ -123,12 +123,12 @@ export const hasStacks = (report) => report.mode !== 'D' && report.samples > 0;
 
 /** Asks the server what it keeps. */
 export async function listProfiles() {
-  const [report, reports] = await Promise.all([api.getReport(), api.getList()]);
+  const [report, reports] = await Promise.all([getReport(), getList()]);
   const [former, newest] = [kept, findEntry('')];
   const recording = latest?.running ? newest : undefined;
   latest = report;
   // The two answers may be a moment apart, and the latest profile must be in the list.
-  const others = reports.filter((other) => other.id !== report.id || api.isNamed(other));
+  const others = reports.filter((other) => other.id !== report.id || isNamed(other));
   kept = [...others, ...report.id === 0 ? [] : [report]].sort((a, b) => a.id - b.id).map(entryOf);
   for (const entry of kept) {
     const before = former.find(({key}) => key === entry.key);
@@ -153,7 +153,7 @@ async function fetchProfile(entry) {
   // Live memory changes without new samples.
   const isSame = entry.state === state && !(report.view && report.running);
   if (known && (isSame || (report.running && began < restUntil))) return;
-  Object.assign(entry, {profile: await api.getProfile(report), state});
+  Object.assign(entry, {profile: await getProfile(report), state});
   // The first answer is slow only because the host reads its symbols.
   const rest = known ? (performance.now() - began) * REST_PER_WORK : 0;
   restUntil = began + Math.max(rest, report.origin === 'history' ? report.duration * HISTORY_REST_MS_PER_SECOND : 0);
@@ -177,7 +177,7 @@ export async function loadProfiles() {
 export async function openFile(file) {
   if (isSavedPage) throw new Error('a saved page has no readers. Drop the file on the page of a running server.');
   if (file.size > FILE_MIB_MAX * 2 ** 20) throw new Error(`it is larger than ${FILE_MIB_MAX} MiB`);
-  const profile = await api.open(file);
+  const profile = await uploadFile(file);
   const key = `file${files.length + 1}`;
   const address = addressOf(key, [file.name, file.size, profile.report.samples]);
   files.push({key, address, label: file.name, report: profile.report, profile});

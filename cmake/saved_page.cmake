@@ -48,7 +48,10 @@ function(pack_script result text)
   string(REGEX REPLACE "\\(([a-z][A-Za-z]*)\\) =>" " \\1 =>" text "${text}")
   string(REGEX REPLACE "[,;]\n([]})])" "\\1" text "${text}")
   string(REGEX REPLACE "([\n(])const " "\\1let " text "${text}")
+  # A slash between an operand and a space divides.
+  string(REGEX REPLACE "([]A-Za-z0-9)]) / " "\\1@DIVIDE@" text "${text}")
   string(REGEX REPLACE "[ \n]*(${kept}|[][(){}=<>!?:;,&|*+-])[ \n]*" "\\1" text "${text}")
+  string(REPLACE "@DIVIDE@" / text "${text}")
   set(${result} "${text}" PARENT_SCOPE)
 endfunction()
 
@@ -60,7 +63,7 @@ function(pack_style result text)
   set(${result} "${text}" PARENT_SCOPE)
 endfunction()
 
-# Appends a module to `script`, after those that it imports. Its exports become constants of the whole script, so the
+# Appends a module to `script`, after those that it imports. Its exports become variables of the whole script, so the
 # imports can go.
 function(add_module directory name)
   list(APPEND added ${name})
@@ -79,7 +82,7 @@ function(add_module directory name)
   list(JOIN exports ", " exports)
   string(REPLACE "\nexport " "\n" text "${text}")
   string(REGEX REPLACE "\nimport [^\n]+" "" text "${text}")
-  set(script "${script}const {${exports}} = (() => {${text}return {${exports}};\n})();\n" PARENT_SCOPE)
+  set(script "${script}let {${exports}} = (() => {${text}return {${exports}}})();\n" PARENT_SCOPE)
   set(added ${added} PARENT_SCOPE)
 endfunction()
 
@@ -96,6 +99,8 @@ function(saved_page result directory)
   pack_script(script "${script}")
   pack_style(style "${style}")
   string(REGEX REPLACE "\n +" "\n" page "${page}")
+  string(REGEX REPLACE "\n(</?(div|section|p|ul|table|form|h[1-3])[ >])" "\\1" page "${page}")
+  string(REGEX REPLACE " (id|class|role|type|value|name|tabindex)=\"([A-Za-z0-9-]+)\"" " \\1=\\2" page "${page}")
   policy_source(style_source "${style}")
   policy_source(script_source "${script}")
   set(policy "default-src 'none'; script-src ${script_source}; style-src ${style_source}; img-src data:")

@@ -13,7 +13,7 @@ export class Unreachable extends Error {}
 export class Unauthorized extends Error {}
 
 /** The route is fine, but not in the server's present state. */
-export class Conflict extends Error {}
+class Conflict extends Error {}
 
 /** @type {Record<number, typeof Unauthorized>} */
 const REFUSALS = {401: Unauthorized, 409: Conflict};

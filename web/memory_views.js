@@ -1,6 +1,7 @@
 // The views of memory that the server does not list: snapshots of who holds the Lua heap, and the blocks of malloc.
 
-import {Conflict, getProfile, withDownloads} from './api.js';
+import {getProfile, withDownloads} from './api.js';
+import {messageOf} from './text.js';
 
 /** @typedef {import('./library.js').Entry} Entry */
 /** @typedef {import('./profile.js').Report} Report */
@@ -56,7 +57,8 @@ export async function loadNative(heap, restPerWork) {
     const entry = heap && await fetchView('native', 'Native memory', {view: 'native'});
     native = {state, entry, restUntil: began + (native.entry ? (performance.now() - began) * restPerWork : 0)};
   } catch (error) {
-    if (!(error instanceof Conflict)) throw error;
-    native = {state, refusal: error.message};
+    const refusal = messageOf(error);
+    if (!refusal.includes('native')) throw error;
+    native = {state, refusal};
   }
 }

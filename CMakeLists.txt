@@ -51,10 +51,19 @@ set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljp
 target_link_options(core PRIVATE LINKER:-z,nodelete LINKER:-z,now
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/module/exports.map)
 
+# For LD_PRELOAD. It needs only libc, and runs before any sanitizer could be ready.
+add_library(malloc MODULE preload/malloc.c)
+target_include_directories(malloc PRIVATE module)
+target_link_libraries(malloc PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(malloc PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljprof)
+target_compile_options(malloc PRIVATE -O2 -fno-builtin -fno-sanitize=all)
+target_link_options(malloc PRIVATE -fno-sanitize=all LINKER:-z,now)
+add_dependencies(core malloc)
+
 # LuaRocks has directories of its own for these two.
 set(LJPROF_LIB_DIR lib/lua/5.1 CACHE STRING "Where to install C modules")
 set(LJPROF_LUA_DIR share/lua/5.1 CACHE STRING "Where to install Lua modules")
-install(TARGETS core DESTINATION ${LJPROF_LIB_DIR}/ljprof)
+install(TARGETS core malloc DESTINATION ${LJPROF_LIB_DIR}/ljprof)
 install(DIRECTORY lua/ DESTINATION ${LJPROF_LUA_DIR})
 install(PROGRAMS bin/ljprof DESTINATION bin)
 install(FILES include/ljprof.h DESTINATION include)

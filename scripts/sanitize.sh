@@ -10,6 +10,8 @@ readonly ADDRESS_TESTS='^(unit\.|fuzz\.|hosts\.embedder|(lua|http|hosts|races)\.
 readonly ADDRESS_SLOW_TESTS='out_of_memory_test|lua\.truth_test|hosts\.cycles'
 readonly ADDRESS_REPEATED_TESTS='(lua\.(api|heap|history|host_.*|jitdump|names|sysprof)_test|http\.(access|always_on|group|life|open|routes|scrape))\.tarantool'
 readonly ADDRESS_EXTENDED_TESTS="$ADDRESS_SLOW_TESTS|$ADDRESS_REPEATED_TESTS"
+# A sanitizer's allocator must come first, and so must malloc.so.
+readonly PRELOAD_TESTS='lua\.native_test|http\.native\.'
 # ThreadSanitizer delivers no signal to a loop in Lua and cannot follow a fork, which other tests need.
 readonly THREAD_TESTS='^(unit\.(ring|store)_test|http\.access\.luajit|races\..*)$'
 
@@ -54,11 +56,11 @@ test_sanitized() {
 
 sanitize_address() {
 	build_sanitized "$BUILD/address" gcc address,undefined all
-	test_sanitized "$BUILD/address" libasan.so -R "$ADDRESS_TESTS" "$@"
+	test_sanitized "$BUILD/address" libasan.so -R "$ADDRESS_TESTS" -E "$PRELOAD_TESTS" "$@"
 }
 
 sanitize_quick() {
-	sanitize_address -E "$ADDRESS_EXTENDED_TESTS" "$@"
+	sanitize_address -E "$PRELOAD_TESTS|$ADDRESS_EXTENDED_TESTS" "$@"
 }
 
 sanitize_thread() {

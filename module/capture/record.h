@@ -22,11 +22,27 @@ enum record_source {
 	SOURCE_WAITS,
 	SOURCE_HEAP,
 	SOURCE_PARKED,
+	/** malloc() on other threads, and on the VM's. They run together. */
+	SOURCE_NATIVE_THREADS,
+	SOURCE_NATIVE,
 	/** One count of all parked tasks. It has no row in the table of
 	   sources. */
 	SOURCE_CENSUS,
 	SOURCE_COUNT
 };
+
+static inline bool
+source_is_native(enum record_source source)
+{
+	return source == SOURCE_NATIVE || source == SOURCE_NATIVE_THREADS;
+}
+
+/** Whether its weights are bytes. */
+static inline bool
+source_is_memory(enum record_source source)
+{
+	return source == SOURCE_HEAP || source_is_native(source);
+}
 
 enum { SAMPLE_LABELS_MAX = 19 };
 
@@ -43,6 +59,8 @@ struct allocation {
 	uint32_t block;
 	/** How many allocations like it the sample stands for. */
 	float objects;
+	/** Of a block from malloc(): which use of the place it is. */
+	uint32_t serial;
 };
 
 /** The weight of a sample that was asked for by a signal, not by a clock. */

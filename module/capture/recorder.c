@@ -215,6 +215,14 @@ recorder_add_function(struct recorder *recorder,
 						  .position = line});
 }
 
+void
+recorder_count_dropped(struct recorder *recorder, enum vm_state state,
+		       int64_t weight)
+{
+	recorder->channel.dropped[state].weight += weight;
+	recorder->channel.dropped[state].samples++;
+}
+
 bool
 recorder_send(struct recorder *recorder, struct sample_facts facts,
 	      int64_t time_ns, int64_t weight)
@@ -244,8 +252,7 @@ recorder_send(struct recorder *recorder, struct sample_facts facts,
 		memcpy(record->frames, recorder->frames, size);
 		ring_commit(&channel->ring, &record->header);
 	} else {
-		channel->dropped[facts.state].weight += weight;
-		channel->dropped[facts.state].samples++;
+		recorder_count_dropped(recorder, facts.state, weight);
 	}
 	return record != NULL;
 }

@@ -63,6 +63,11 @@ void
 recorder_add_marker(struct recorder *recorder, enum frame_kind kind,
 		    enum vm_state state);
 
+/** Any thread may call this one. */
+void
+recorder_count_dropped(struct recorder *recorder, enum vm_state state,
+		       int64_t weight);
+
 /** Sends the sample, or counts it as dropped and returns false. */
 bool
 recorder_send(struct recorder *recorder, struct sample_facts facts,

@@ -198,6 +198,10 @@ read_window(struct window *window, const struct query *query,
 	} else if (report.origin == ORIGIN_REQUESTS) {
 		status = store_export_requests(&session.store, window,
 					       query->request, profile, error);
+	} else if (report.origin == ORIGIN_HEAP &&
+		   query->view == MEASURE_NATIVE) {
+		status = store_export_native(&session.store, window, profile,
+					     error);
 	} else if (query->since != NULL) {
 		status = store_export_change(&session.store, window,
 					     query->since, profile, error);

@@ -268,6 +268,7 @@ session_open(const struct start_options *options, struct error *error)
 		return NULL;
 	}
 	window->report = report;
+	window->native.is_wanted = options->is_native;
 	window->keep_ns = options->keep_ns;
 	window->requests.slower_than_ns = options->slower_than_ns;
 	window->requests.keep = options->keep_count;
@@ -277,6 +278,7 @@ session_open(const struct start_options *options, struct error *error)
 		free(window);
 		return NULL;
 	}
+	window->native.blocks = session.sampler.native.blocks;
 	bool streams = path != NULL && session.deferred_path == NULL;
 	window->reader_count = options->origin == ORIGIN_SCRAPE || streams;
 	session.interruptions[window_kind(window)].code = 0;
@@ -327,7 +329,7 @@ close_window(struct window *window, const struct error *cause)
 	else
 		store_collect_some(store);
 	store_end_window(store, window);
-	if (kind == KIND_HEAP && store->blocks != NULL) {
+	if (kind == KIND_HEAP) {
 		heap_weigh_live(window, store->blocks);
 		store->blocks = NULL;
 	}

@@ -4,7 +4,9 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "base/util.h"
 #include "control/query.h"
+#include "sampler/sampler.h"
 
 enum {
 	KEEP_SECONDS_DEFAULT = 3600,
@@ -24,7 +26,7 @@ known_options(enum profile_origin origin)
 				 *const http[] = {TIME_OPTIONS, NULL},
 				 *const history[] = {"interval", "keep",
 						     "clock", "mode", NULL},
-				 *const heap[] = {"every", NULL},
+				 *const heap[] = {"every", "native", NULL},
 				 *const requests[] = {"slower_than", "keep",
 						      "interval", NULL},
 				 *const scrape[] = {TIME_OPTIONS, QUERY_OPTIONS,
@@ -35,6 +37,20 @@ known_options(enum profile_origin origin)
 		[ORIGIN_HISTORY] = history,  [ORIGIN_HEAP] = heap,
 		[ORIGIN_REQUESTS] = requests};
 	return by_origin[origin];
+}
+
+static int
+parse_native(struct options options, bool *is_native, struct error *error)
+{
+	static const char *const texts[] = {"false", "true", "0", "1"};
+	int choice = 0;
+	if ((options.is_text ? option_choice(options, "native", texts,
+					     lengthof(texts), &choice, error)
+			     : option_boolean(options, "native", is_native,
+					      error)) != 0)
+		return -1;
+	*is_native |= choice % 2;
+	return *is_native ? native_check_preload(error) : 0;
 }
 
 int
@@ -55,6 +71,7 @@ start_options_parse(struct options options, enum profile_origin origin,
 	       slower_than = SLOWER_THAN_MS_DEFAULT;
 	int64_t every = HEAP_BYTES_DEFAULT, keep_count = REQUESTS_KEPT_DEFAULT;
 	const char *path = NULL;
+	bool is_native = false;
 	if (options_check_known(options, known_options(origin), error) != 0 ||
 	    option_choice(options, "mode", mode_names, MODE_COUNT, &mode,
 			  error) != 0 ||
@@ -74,7 +91,8 @@ start_options_parse(struct options options, enum profile_origin origin,
 			    &slower_than, error) != 0 ||
 	    option_integer(options, "every", 1, HEAP_BYTES_MAX, &every,
 			   error) != 0 ||
-	    option_string(options, "path", &path, error) != 0)
+	    option_string(options, "path", &path, error) != 0 ||
+	    parse_native(options, &is_native, error) != 0)
 		return -1;
 	*start = (struct start_options){
 		.origin = origin,
@@ -85,6 +103,7 @@ start_options_parse(struct options options, enum profile_origin origin,
 			origin == ORIGIN_HEAP
 				? every
 				: __builtin_llround(interval * NS_PER_MS),
+		.is_native = is_native,
 		.keep_ns = __builtin_llround(keep * NS_PER_SECOND),
 		.duration_ns = __builtin_llround(seconds * NS_PER_SECOND),
 		.slower_than_ns = __builtin_llround(slower_than * NS_PER_MS),

@@ -14,6 +14,8 @@ struct start_options {
 	enum profile_engine engine;
 	/** For the heap, bytes. */
 	int64_t interval_ns;
+	/** For the heap: malloc() is sampled too. */
+	bool is_native;
 	/** For the history. */
 	int64_t keep_ns;
 	/** For slow requests. */

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "os/malloc_preload.h"
 
 /**
  * Carries the function to a new thread. It is not from malloc(), since a free()
@@ -33,6 +34,8 @@ thread_main(void *given)
 	struct launch *launch = given;
 	void *(*run)(void *) = launch->run, *argument = launch->argument;
 	launch->is_taken = false;
+	if (&ljprof_preload_1 != NULL)
+		ljprof_preload_1.ignore_thread();
 	/*
 	 * In any other locale, strerror() reads the environment. This one is
 	 * built in, and needs no freeing.

@@ -13,6 +13,7 @@
 #include "capture/own_frames.h"
 #include "capture/sample_labels.h"
 #include "probe/probe.h"
+#include "sampler/byte_gaps.h"
 #include "sampler/sampler.h"
 #include "signal/chain.h"
 
@@ -21,12 +22,6 @@
  * theirs with the same one would make a loop, so each has a wrapper of its own.
  */
 enum { WRAPPER_COUNT = 4 };
-
-/*
- * A walk takes time by the frame. So each frame past a depth buys a longer gap,
- * which bounds the cost for each byte that the application allocates.
- */
-enum { BRAKE_DEPTH = STACK_DEPTH_MAX / 4, BRAKE_BYTES_PER_FRAME = 256 };
 
 struct wrapper {
 	/** Set once. Call it through atomic_load(), which GCC would leave out.
@@ -41,21 +36,11 @@ struct wrapper {
 
 static struct wrapper wrappers[WRAPPER_COUNT];
 
-/**
- * The gaps of a Poisson process, so that each byte is as likely as any other.
- * The mean is fixed before the draw, and the sample is weighed by that same
- * mean, so changing it biases nothing.
- */
 static int64_t
 next_gap(struct allocations *heap, uint32_t latest_depth)
 {
-	heap->mean_gap = MAX(heap->every, ((double)latest_depth - BRAKE_DEPTH) *
-						  BRAKE_BYTES_PER_FRAME);
-	heap->random += 0x9e3779b97f4a7c15U;
-	double uniform =
-		(double)((hash_mix(hash_mix(0, heap->random), 0) >> 11) + 1) *
-		0x1p-53;
-	return (int64_t)(-log(uniform) * heap->mean_gap);
+	heap->mean_gap = gap_mean(heap->every, latest_depth);
+	return gap_draw(heap->mean_gap, &heap->random);
 }
 
 static void
@@ -99,9 +84,10 @@ take_sample(struct sampler *sampler, size_t size)
 	recorder_add_stack(recorder, &walker->vm, &walker->stack,
 			   allocator_depth(&walker->stack));
 	sample_labels_read(&recorder->labels, walker, 0);
-	double objects = -1 / expm1(-(double)size / sampler->heap.mean_gap);
+	double objects = gap_objects(sampler->heap.mean_gap, size);
 	uint32_t place = blocks_find_place(sampler->heap.blocks);
-	recorder->allocation = (struct allocation){place, (float)objects};
+	recorder->allocation =
+		(struct allocation){place, .objects = (float)objects};
 	bool is_sent = recorder_send(recorder, walker->stack.facts, 0,
 				     llround(objects * (double)size));
 	recorder_clear(recorder);

@@ -9,6 +9,7 @@
 #include "profile/profile.h"
 #include "sampler/cpu_timers.h"
 #include "sampler/live_blocks.h"
+#include "sampler/native_blocks.h"
 #include "sampler/thread_status.h"
 
 /** What is asked of a source. */
@@ -67,6 +68,16 @@ struct allocations {
 	uint64_t random;
 };
 
+struct native_allocations {
+	/** Guards the rest. */
+	struct gate gate;
+	/** Never unmapped: malloc.so may be reading it at any time. */
+	struct native_blocks *blocks;
+	/** That of all other threads, and that of the VM's. */
+	struct lane *lanes[2];
+	double every;
+};
+
 /** All zeroes is idle. */
 struct sampler {
 	struct target target;
@@ -85,6 +96,7 @@ struct sampler {
 	int host_fd;
 	struct waits waits;
 	struct allocations heap;
+	struct native_allocations native;
 	struct parked parked;
 };
 
@@ -118,7 +130,12 @@ struct engine {
 };
 
 extern const struct engine engine_async, engine_jit_profile, engine_sysprof;
-extern const struct source source_waits, source_heap, source_parked;
+extern const struct source source_waits, source_heap, source_parked,
+	source_native_threads, source_native;
+
+/** Fails, and says what to do, unless malloc() goes through malloc.so. */
+int
+native_check_preload(struct error *error);
 
 /**
  * The sampled blocks, or NULL until the VM has allocated anything. Call it now

@@ -18,6 +18,8 @@ source_for(enum record_source kind, const struct sampling *sampling)
 		[SOURCE_WAITS] = &source_waits,
 		[SOURCE_HEAP] = &source_heap,
 		[SOURCE_PARKED] = &source_parked,
+		[SOURCE_NATIVE_THREADS] = &source_native_threads,
+		[SOURCE_NATIVE] = &source_native,
 	};
 	return sampling->interval != 0 ? sources[kind] : NULL;
 }

@@ -8,6 +8,7 @@
 #include "base/util.h"
 #include "store/heap_sites.h"
 #include "store/label_sets.h"
+#include "store/native_sites.h"
 #include "store/slow_requests.h"
 
 #define SLICE_NS NS_PER_MS
@@ -164,7 +165,7 @@ count_in(const struct window *window, int64_t *remainder_ns,
 	int64_t added_ns[PROFILE_CLOCK_COUNT] = {
 		[PROFILE_CLOCK_WALL] = record->delay_ns,
 		[PROFILE_CLOCK_REQUEST] = record->preempted_ns};
-	return source == SOURCE_HEAP || window_kind(window) == KIND_REQUESTS
+	return source_is_memory(source) || window_kind(window) == KIND_REQUESTS
 		       ? 1
 		       : window_intervals(
 				 window, remainder_ns,
@@ -229,6 +230,8 @@ store_add_sample(struct store *store, struct channel *channel,
 		store_warn_of_overflow(store, window, sample->labels);
 		if (source == SOURCE_HEAP)
 			heap_add(window, store->blocks, *sample, record);
+		else if (source_is_native(source))
+			native_add(window, *sample, record);
 		else if (window_kind(window) == KIND_REQUESTS)
 			add_to_request(store, window, *sample, source, record);
 		else
@@ -250,11 +253,14 @@ store_add_dropped(struct store *store, struct channel *channel)
 			&channel->dropped[state].weight, 0);
 		for (struct window *window = store->windows; window != NULL;
 		     window = window->next) {
-			if (window_takes(window, channel->source))
-				(channel->source == SOURCE_HEAP
-					 ? heap_add_dropped
-					 : window_add_dropped)(window, state,
-							       samples, weight);
+			if (!window_takes(window, channel->source))
+				continue;
+			if (source_is_memory(channel->source))
+				heap_add_dropped(window, channel->source, state,
+						 samples, weight);
+			else
+				window_add_dropped(window, state, samples,
+						   weight);
 		}
 	}
 }

@@ -17,6 +17,8 @@
 #include "store/symbolize.h"
 #include "vm/lua_label.h"
 
+#define FRAME_NAME_OTHER_THREADS "[other threads]"
+
 enum { STEPS_PER_PAUSE = 64, STEPS_PER_YIELD = 4096 };
 
 struct translation {
@@ -149,7 +151,9 @@ is_wanted(const struct translation *translation,
 {
 	if (translation->requests != NULL)
 		return translation->requests[row->time_ms];
-	return row->time_ms >= translation->range.from_ms &&
+	return row->is_native == (translation->profile->report.measure ==
+				  MEASURE_NATIVE) &&
+	       row->time_ms >= translation->range.from_ms &&
 	       row->time_ms < translation->range.to_ms;
 }
 
@@ -262,6 +266,28 @@ add_lost(struct profile *profile, enum vm_state state, uint64_t count)
 				.state = state});
 }
 
+/** The sites of a window on the heap that are not among its rows. */
+static void
+translate_stackless(struct translation *translation)
+{
+	const struct window *window = translation->window;
+	struct profile *profile = translation->profile;
+	bool is_native = profile->report.measure == MEASURE_NATIVE;
+	struct heap_site lost =
+		is_native ? window->native.lost_site : window->lost_site;
+	lost.key.is_dropped = true;
+	if (lost.allocated_bytes > 0)
+		translate_row(translation, &lost.key, 0);
+	if (is_native && window->native.busy_site.allocated_bytes > 0)
+		profile_add_memory(
+			profile,
+			(struct profile_sample){
+				.stack = profile_add_marker(
+					profile, 0, FRAME_NAME_OTHER_THREADS),
+				.state = VM_CFUNC},
+			heap_site_memory(&window->native.busy_site));
+}
+
 /** Takes the lock, and fixes what the export will hold. */
 static struct translation
 translation_begin(struct store *store, struct window *window,
@@ -275,8 +301,7 @@ translation_begin(struct store *store, struct window *window,
 	window_update(window);
 	profile->report = window->report;
 	window_warn(&profile->report);
-	if (window_kind(window) == KIND_HEAP && window->report.running &&
-	    store->blocks != NULL)
+	if (window_kind(window) == KIND_HEAP && window->report.running)
 		heap_weigh_live(window, store->blocks);
 	return (struct translation){.store = store,
 				    .profile = profile,
@@ -326,10 +351,8 @@ translation_finish(struct translation *translation, struct error *error)
 			history_count(row, &profile->report);
 		translate_row(translation, row, i + 1);
 	}
-	struct heap_site lost = translation->window->lost_site;
-	lost.key.is_dropped = true;
-	if (lost.allocated_bytes > 0 && !profile->failed)
-		translate_row(translation, &lost.key, 0);
+	if (!profile->failed)
+		translate_stackless(translation);
 	store->export_count--;
 	store_unlock(store);
 	memory_free(translation->stacks);
@@ -353,6 +376,21 @@ store_export(struct store *store, struct window *window,
 	for (int state = 0; state < SAMPLE_STATE_COUNT; state++)
 		add_lost(profile, state, mark->lost[state] - from.lost[state]);
 	return status;
+}
+
+int
+store_export_native(struct store *store, struct window *window,
+		    struct profile *profile, struct error *error)
+{
+	if (!window->native.is_wanted)
+		return error_set(
+			error, EINVAL,
+			"option 'view' is 'native', but this heap profile was "
+			"started without the option 'native'");
+	struct translation translation =
+		translation_begin(store, window, profile);
+	profile->report.measure = MEASURE_NATIVE;
+	return translation_finish(&translation, error);
 }
 
 int
@@ -380,7 +418,7 @@ store_mark_heap(struct store *store, struct window *window)
 {
 	store_lock(store);
 	store_collect(store);
-	if (window->report.running && store->blocks != NULL)
+	if (window->report.running)
 		heap_weigh_live(window, store->blocks);
 	struct heap_mark *mark =
 		memory_new(1, sizeof(*mark) + (window->sites.count + 1) *

@@ -20,6 +20,11 @@ store_export(struct store *store, struct window *window,
 	     struct window_mark *mark, struct profile *profile,
 	     struct error *error);
 
+/** Likewise for the sites of malloc(), which no other export has. */
+int
+store_export_native(struct store *store, struct window *window,
+		    struct profile *profile, struct error *error);
+
 /** Likewise for a span of the history; see history_select(). */
 int
 store_export_span(struct store *store, struct window *window, int64_t from_ns,

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-#define SITE_LOST UINT32_MAX
+#include "store/native_sites.h"
 
 static struct heap_site *
 site_at(struct window *window, uint32_t id)
@@ -15,16 +15,22 @@ site_at(struct window *window, uint32_t id)
 			       : table_row(&window->sites, id);
 }
 
-void
-heap_add(struct window *window, struct blocks *blocks, struct window_sample key,
-	 const struct sample_record *record)
+uint32_t
+heap_count(struct window *window, struct window_sample key)
 {
 	struct window_sample counted = key;
 	key.count = key.samples = key.trace = 0;
 	uint32_t id = key.is_dropped ? 0 : table_intern(&window->sites, &key);
 	counted.is_dropped = id == 0;
 	window_sample_count(&counted, &window->report);
-	id = id != 0 ? id : SITE_LOST;
+	return id != 0 ? id : SITE_LOST;
+}
+
+void
+heap_add(struct window *window, struct blocks *blocks, struct window_sample key,
+	 const struct sample_record *record)
+{
+	uint32_t id = heap_count(window, key);
 	site_at(window, id)->allocated_objects += record->allocation.objects;
 	site_at(window, id)->allocated_bytes += (double)record->weight;
 	if (record->allocation.block == 0) {
@@ -41,14 +47,17 @@ heap_add(struct window *window, struct blocks *blocks, struct window_sample key,
 }
 
 void
-heap_add_dropped(struct window *window, enum vm_state state, uint64_t samples,
-		 int64_t bytes)
+heap_add_dropped(struct window *window, enum record_source source,
+		 enum vm_state state, uint64_t samples, int64_t bytes)
 {
 	window->report.samples += samples;
 	window->report.vmstate[state] += samples;
 	window->report.dropped += samples;
-	window->lost_site.allocated_objects += (double)samples;
-	window->lost_site.allocated_bytes += (double)bytes;
+	struct heap_site *site = source_is_native(source)
+					 ? &window->native.lost_site
+					 : &window->lost_site;
+	site->allocated_objects += (double)samples;
+	site->allocated_bytes += (double)bytes;
 }
 
 void
@@ -108,8 +117,13 @@ void
 heap_weigh_live(struct window *window, const struct blocks *blocks)
 {
 	clear_live(&window->lost_site);
+	clear_live(&window->native.lost_site);
 	for (uint32_t id = 1; id <= window->sites.count; id++)
 		clear_live(site_at(window, id));
+	if (window->native.is_wanted)
+		native_weigh_live(window);
+	if (blocks == NULL)
+		return;
 	uint32_t cycles = blocks_cycles_done(blocks);
 	weigh_generation(window, blocks, cycles, true);
 	weigh_generation(window, blocks, cycles, false);

@@ -4,18 +4,21 @@
 #include "sampler/live_blocks.h"
 #include "store/window.h"
 
+#define SITE_LOST UINT32_MAX
+
+/** Counts a sample in the report. Returns its site's number, or SITE_LOST. */
+uint32_t
+heap_count(struct window *window, struct window_sample key);
+
 /** Counts a sampled allocation, and ties its block to its site. */
 void
 heap_add(struct window *window, struct blocks *blocks, struct window_sample key,
 	 const struct sample_record *record);
 
-/**
- * Counts samples that never reached the store, and whose blocks are not
- * tracked.
- */
+/** Counts samples that never reached the store. */
 void
-heap_add_dropped(struct window *window, enum vm_state state, uint64_t samples,
-		 int64_t bytes);
+heap_add_dropped(struct window *window, enum record_source source,
+		 enum vm_state state, uint64_t samples, int64_t bytes);
 
 /** Notes the blocks that have ended, and frees their places. */
 void
@@ -23,7 +26,8 @@ heap_reap(struct window *window, struct blocks *blocks);
 
 /**
  * Works out each site's live memory. Garbage that waits for the collector is
- * not live, so a young block counts by its site's chance to grow old.
+ * not live, so a young block counts by its site's chance to grow old. `blocks`
+ * is NULL until the VM has allocated anything.
  */
 void
 heap_weigh_live(struct window *window, const struct blocks *blocks);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "capture/record.h"
 #include "profile/profile.h"
+#include "sampler/native_blocks.h"
 
 enum { WINDOW_RECENT_SIZE = 1024 };
 
@@ -24,8 +25,8 @@ struct window_sample {
 	uint8_t samples;
 	uint8_t state : 4;
 	bool is_truncated : 1, is_outside_vm : 1, is_dropped : 1;
-	/** Rows are compared as bytes, so no bit may be padding. */
-	bool is_unused : 1;
+	/** A site of malloc(). Rows are compared as bytes: leave no padding. */
+	bool is_native : 1;
 };
 
 /** The allocations of one stack, in a window on the heap. */
@@ -103,6 +104,13 @@ struct window {
 	struct table sites;
 	struct request_log requests;
 	struct heap_site lost_site;
+	struct {
+		/** They are this window's only while it runs. */
+		struct native_blocks *blocks;
+		/** For blocks without a stack; see enum native_lack. */
+		struct heap_site lost_site, busy_site;
+		bool is_wanted;
+	} native;
 	/** An opened file, or that of an engine which keeps its own samples. */
 	struct buffer file;
 	/** Why its `path` file is incomplete, if the code is set. */
@@ -127,6 +135,8 @@ window_takes(const struct window *window, enum record_source source)
 		[SOURCE_WAITS] = window->report.clock != PROFILE_CLOCK_CPU,
 		[SOURCE_PARKED] = window->report.clock == PROFILE_CLOCK_REQUEST,
 		[SOURCE_HEAP] = is_heap,
+		[SOURCE_NATIVE_THREADS] = window->native.is_wanted,
+		[SOURCE_NATIVE] = window->native.is_wanted,
 	};
 	return window->report.running && takes[source];
 }

@@ -4,7 +4,12 @@ local core = require('ljprof.core')
 local ffi = require('ffi')
 local ljprof = require('ljprof')
 
-ffi.cdef('char *ljprof_getcwd(char *path, size_t size) asm("getcwd");')
+ffi.cdef([[
+    char *ljprof_getcwd(char *path, size_t size) asm("getcwd");
+    int ljprof_setenv(const char *name, const char *value, int overwrites) asm("setenv");
+    int ljprof_execvp(const char *program, const char **words) asm("execvp");
+    unsigned ljprof_alarm(unsigned seconds) asm("alarm");
+]])
 
 local PATH_MAX = 4096
 
@@ -19,6 +24,28 @@ local function absolute(path)
     return ffi.string(directory) .. '/' .. path
 end
 
+---Starts this command anew with malloc.so. Returns if it is preloaded already, or cannot be.
+local function ensure_preload()
+    local core_path = package.searchpath('ljprof.core', package.cpath)
+    if core.check_heap({native = true}) or not core_path then
+        return
+    end
+    local library, others = absolute(core_path):gsub('[^/]*$', 'malloc.so', 1), os.getenv('LD_PRELOAD')
+    if library:find('[ :]') then
+        console.check(nil, ("LD_PRELOAD cannot name '%s', which has a space or a colon"):format(library))
+    elseif others and others:sub(1, #library) == library then
+        return
+    end
+    ffi.C.ljprof_setenv('LD_PRELOAD', others and library .. ':' .. others or library, 1)
+    local words = ffi.new('const char *[?]', #arg + 3)
+    for i = -1, #arg do
+        words[i + 1] = arg[i]
+    end
+    -- Tarantool 3 has a timer, whose signal would end the new program.
+    ffi.C.ljprof_alarm(0)
+    ffi.C.ljprof_execvp(arg[-1], words)
+end
+
 ---@param options table<string, any>
 ---@return ljprof.Report
 local function start(options)
@@ -29,7 +56,7 @@ local function start(options)
     elseif options.heap and options.jit then
         console.misuse('option --heap excludes --jit')
     elseif options.heap then
-        console.check(ljprof.heap.start({every = options.every}))
+        console.check(ljprof.heap.start({every = options.every, native = options.heap == 'native'}))
         return (console.check(ljprof.heap.report()))
     elseif options.jit then
         console.check(ljprof.jit.start())
@@ -48,6 +75,9 @@ return {
     least = 1,
     takes_script = true,
     perform = function(options, operands)
+        if options.heap == 'native' then
+            ensure_preload()
+        end
         local script = operands[1]
         ---@type table<string, any>
         local output = console.choose_output(options)

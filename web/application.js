@@ -74,6 +74,8 @@ export function applicationRoles(profile, isGrouped = false) {
     VM_MARKERS.includes(name) || strings[functions.file[id]].includes(MATH_SOURCE));
   const isVmBuiltin = names.map((name, id) => functions.kind[id] === BUILTIN_KIND && VM_BUILTIN.test(name));
   const isStartUp = findStartUp(profile);
+  // Only the interpreter has a frame for an FFI call, which would split one leak in two.
+  const ownWork = profile.report.view === 'native' ? ['[compiled]', 'ffi.__call'] : ['[compiled]'];
   const size = stacks.caller.length;
   const [roles, isInside, isGroup] = [new Uint8Array(size), new Uint8Array(size), new Uint8Array(size)];
   /** By stack, the function of its innermost frame that is kept. */
@@ -90,7 +92,7 @@ export function applicationRoles(profile, isGrouped = false) {
     const isOwnersWork = hidesCallees[owner] || (isVmBuiltin[owner] && functions.file[id] === 0);
     const isFolded = kind === NATIVE_KIND
       ? isHidden[id] || isOwnersWork || (owner === 0 && isStartUp?.[id])
-      : names[id] === '[compiled]' && owner !== 0 && functions.kind[owner] <= BUILTIN_KIND;
+      : ownWork.includes(names[id]) && owner !== 0 && functions.kind[owner] <= BUILTIN_KIND;
     // A marker that has no caller, such as [truncated], may stand for Lua frames.
     const opens = kind <= BUILTIN_KIND || !isStartUp || (kind === MARKER_KIND && (caller === 0 || isGroup[caller]));
     if (!isFolded) roles[stack] = opens && !isInside[caller] ? ROLE.outermost : ROLE.kept;

@@ -4,14 +4,16 @@ import {OBEDIENT, startHost} from '../http/host.mjs';
 
 export const LEAKS = `local ffi = require('ffi')
 ffi.cdef('void *malloc(size_t);')
-local function fill(list, count) for _ = 1, count do list[#list + 1] = #list .. ('x'):rep(count == 800 and 1e4 or 9990) end end
-local sessions = {}
-package.loaded['app.cache'] = {add = function() fill(sessions, 400) collectgarbage() end}
+local function fill(list, count, letter) for _ = 1, count do list[#list + 1] = #list .. letter:rep(1e4) end end
+package.loaded['app.cache'] = (function()
+  local sessions = {}
+  return {add = function() fill(sessions, 400, 'y') collectgarbage() end}
+end)()
 rawset(_G, 'grow', function() require('app.cache').add() end)
 local function leak() for _ = 1, 64 do assert(ffi.C.malloc(2 ^ 20) ~= nil) end end
 rawset(_G, 'leak', function() leak() end)
 rawset(_G, 'steady', {})
-fill(steady, 800)
+fill(steady, 800, 'x')
 grow()
 ${OBEDIENT}`;
 

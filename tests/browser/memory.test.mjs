@@ -120,6 +120,6 @@ test('the native view follows a leak through malloc', async (t) => {
   await screenshot(page, 'native');
   assert.match(page.url(), /#id=native$/);
   await choose(page, 'Allocated');
-  assert.match(page.url(), /#id=heap~.*measure=allocated/);
+  assert.match(page.url(), /#id=heap%7E.*measure=allocated/);
   assert.deepEqual(problems, []);
 });

@@ -139,7 +139,7 @@ test('diff finds a native leak in bytes', async (t) => {
   await host.evaluate('leak()');
   assert.match(await succeeded(ljprof('top', '--heap', 'native', host.url)), /^6\d\.\d MiB native[^]* leak \(app\.lua/);
   const {rows: [first]} = JSON.parse(await succeeded(ljprof('diff', '--json', '--heap', 'native', 'before.pb.gz', host.url)));
-  assert.ok(first.significant && Math.abs(first.change_bytes / 2 ** 26 - 1) < 0.05, JSON.stringify(first));
+  assert.ok(first.name === 'leak' && first.significant && Math.abs(first.change_bytes / 2 ** 26 - 1) < 0.05, JSON.stringify(first));
   await succeeded(ljprof('record', '--heap', 'retained', '-o', 'held.pb.gz', host.url));
   await assertFails(ljprof('diff', 'before.pb.gz', 'held.pb.gz'), 1, /native memory cannot be compared with one of retained/);
 });

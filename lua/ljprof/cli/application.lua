@@ -67,6 +67,8 @@ function application.roles(profile)
         is_vm_builtin[id] = kind == profiles.BUILTIN and (name:find('^string%.') or name:find('^table%.'))
     end
     local is_start_up = find_start_up(profile)
+    -- Only the interpreter has a frame for an FFI call, which would split one leak in two.
+    local is_own_work = {['[compiled]'] = true, ['ffi.__call'] = profile.report.view == 'native'}
     local roles, is_inside, owners = {}, {}, {[0] = 0}
     for stack, caller in ipairs(profile.stacks.caller) do
         local id, owner = function_of[profile.stacks.frame[stack]], owners[caller]
@@ -76,7 +78,7 @@ function application.roles(profile)
             local is_owners_work = hides_callees[owner] or (is_vm_builtin[owner] and functions.file[id] == 0)
             is_folded = is_hidden[id] or is_owners_work or (owner == 0 and is_start_up and is_start_up[id])
         else
-            is_folded = names[id] == '[compiled]' and owner ~= 0 and functions.kind[owner] <= profiles.BUILTIN
+            is_folded = is_own_work[names[id]] and owner ~= 0 and functions.kind[owner] <= profiles.BUILTIN
         end
         -- A marker that has no caller, such as [truncated], may stand for Lua frames.
         local opens = kind <= profiles.BUILTIN or not is_start_up or (kind == profiles.MARKER and caller == 0)

@@ -93,8 +93,10 @@ function(saved_page result directory)
   file(READ ${directory}/icon.svg icon HEX)
   base64_from_hex(icon ${icon})
   set(script "")
-  # The plot is of a running process, so a saved page never calls it.
+  # The plot is of a running process, so a saved page goes without it.
   set(added memory_plot.js)
+  string(REGEX REPLACE "<!-- plot -->.*<!-- /plot -->" "" page "${page}")
+  string(REGEX REPLACE "/\\* plot \\*/.*/\\* /plot \\*/" "" style "${style}")
   add_module(${directory} main.js)
   pack_script(script "${script}")
   pack_style(style "${style}")

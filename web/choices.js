@@ -2,6 +2,7 @@
 
 import {isNamed} from './api.js';
 import {listEntries, lookAt} from './library.js';
+import {keepNative} from './memory_views.js';
 import {isRetained} from './profile.js';
 import {fillSelect, find, formatRange} from './text.js';
 import {parseRange, setView, view} from './view.js';
@@ -46,7 +47,7 @@ export function showChoices(entry, base) {
   fillSelect(baselines, [['', 'nothing'], ...other ? [['other', other]] : [], ...entries.map(optionOf)],
     other ? 'other' : base?.key ?? '');
   find('#swap').hidden = !base;
-  find('#pin').hidden = view.range === '' || (view.range === view.baseRange && base === entry);
+  find('#pin').hidden = view.id !== 'native' && (!view.range || (view.range === view.baseRange && base === entry));
   if (searchBox.value !== view.search) searchBox.value = view.search;
   for (const {key, input} of switches) {
     if (input.type === 'checkbox') input.checked = view[key] !== '';
@@ -56,7 +57,9 @@ export function showChoices(entry, base) {
 
 profiles.addEventListener('change', () => lookAt(profiles.value));
 baselines.addEventListener('change', () => setView({base: baselines.value, baseRange: ''}));
-find('#pin').addEventListener('click', () => setView({base: view.id, baseRange: view.range, range: ''}));
+find('#pin').addEventListener('click', () => {
+  setView({base: view.id === 'native' ? keepNative() : view.id, baseRange: view.range, range: ''});
+});
 find('#swap').addEventListener('click', () => {
   setView({id: view.base, range: view.baseRange, base: view.id, baseRange: view.range});
 });

@@ -45,6 +45,15 @@ export async function takeSnapshot(maxPause) {
   return entry;
 }
 
+/** @returns {string} the address of a copy of the native view, which stays as it is now */
+export function keepNative() {
+  if (!native.entry) return '';
+  const key = `native-${snapshots.length + 1}`;
+  const report = {...native.entry.report, running: false, downloads: undefined};
+  snapshots.push({...native.entry, key, address: key, label: `Native at ${new Date().toLocaleTimeString()}`, report});
+  return key;
+}
+
 /**
  * @param {Entry | undefined} heap with which the native view starts and stops
  * @param {number} restPerWork

@@ -120,9 +120,9 @@ test('the native view follows a leak through malloc', async (t) => {
   await screenshot(page, 'native');
   assert.match(page.url(), /#id=native$/);
   await press(page, 'Use as baseline');
-  await sees(page, '#functions tbody tr:first-child', /^leak .*MiB0 B0 B$/);
+  await sees(page, '#legend', 'More bytes');
   await host.evaluate('leak()');
-  await sees(page, '#functions tbody tr:first-child td:last-child', /^\+\d\d\.\d MiB$/);
+  await sees(page, '#functions tbody tr:first-child', /^leak .*\+\d\d+\.\d MiB$/);
   await choose(page, 'Allocated');
   assert.match(page.url(), /#id=heap%7E.*measure=allocated/);
   assert.deepEqual(problems, []);

@@ -13,6 +13,7 @@
 #include "probe/probe.h"
 #include "store/collect.h"
 #include "store/heap_sites.h"
+#include "store/native_sites.h"
 
 enum { SCRAPES_RUNNING_MAX = 16, MEMORY_MB_MAX = 4096 };
 
@@ -329,7 +330,9 @@ close_window(struct window *window, const struct error *cause)
 	else
 		store_collect_some(store);
 	store_end_window(store, window);
-	if (kind == KIND_HEAP) {
+	if (window->native.is_wanted)
+		native_weigh_live(window);
+	if (kind == KIND_HEAP && store->blocks != NULL) {
 		heap_weigh_live(window, store->blocks);
 		store->blocks = NULL;
 	}

@@ -64,7 +64,7 @@ allocator_depth(const struct stack *stack)
 
 /** On the lane's stack, with only faults unblocked. */
 static void
-walk(int source)
+lane_walk(int source)
 {
 	struct sampler *sampler = watched;
 	struct lane *lane = *lane_of(sampler, source);
@@ -118,7 +118,7 @@ send_sample(struct sampler *sampler, struct allocation allocation,
 	lane->allocation = allocation;
 	lane->bytes = bytes;
 	lane->is_sent = false;
-	makecontext(&lane->walking, (void (*)(void))walk, 1, source);
+	makecontext(&lane->walking, (void (*)(void))lane_walk, 1, source);
 	swapcontext(&lane->allocating, &lane->walking);
 	*depth = sampler->walkers[source]->stack.pushed;
 	enum native_lack lack = lane->is_sent ? LACK_NONE : LACK_DROPPED;
@@ -152,32 +152,39 @@ begin_gap(struct malloc_thread *thread, double every, uint32_t latest_depth)
 	thread->bytes_left = gap_draw(thread->mean_gap, &thread->random);
 }
 
+/** Out of line, since the test signal_safety reads only the usual section. */
+__attribute__((noinline)) static void
+end_gap(struct sampler *sampler, struct malloc_thread *thread, void *block,
+	size_t size)
+{
+	double every = sampler->native.every;
+	if (thread->run != watcher.run) {
+		thread->run = watcher.run;
+		thread->random =
+			hash_mix(clock_ns(CLOCK_REALTIME), (uintptr_t)thread);
+		begin_gap(thread, every, 0);
+		thread->bytes_left -= (int64_t)size;
+	}
+	if (thread->bytes_left >= 0 || size == 0)
+		return;
+	uint32_t depth = take_sample(sampler, block, size,
+				     gap_objects(thread->mean_gap, size));
+	begin_gap(thread, every, depth);
+}
+
 HEAP_SAMPLER_ENTRY static void
-sample(struct malloc_thread *thread, void *block, size_t size)
+sample_block(struct malloc_thread *thread, void *block, size_t size)
 {
 	int saved_errno = errno;
 	struct sampler *sampler = watched;
-	struct native_allocations *native = &sampler->native;
-	if (gate_enter(&native->gate)) {
-		if (thread->run != watcher.run) {
-			thread->run = watcher.run;
-			thread->random = hash_mix(clock_ns(CLOCK_REALTIME),
-						  (uintptr_t)thread);
-			begin_gap(thread, native->every, 0);
-			thread->bytes_left -= (int64_t)size;
-		}
-		if (thread->bytes_left < 0 && size > 0)
-			begin_gap(thread, native->every,
-				  take_sample(
-					  sampler, block, size,
-					  gap_objects(thread->mean_gap, size)));
-	}
-	gate_leave(&native->gate);
+	if (gate_enter(&sampler->native.gate))
+		end_gap(sampler, thread, block, size);
+	gate_leave(&sampler->native.gate);
 	errno = saved_errno;
 }
 
 static void
-forget(void *block)
+forget_block(void *block)
 {
 	struct native_allocations *native = &watched->native;
 	if (gate_enter(&native->gate))
@@ -189,7 +196,7 @@ forget(void *block)
 }
 
 static void *
-resize(void *(*next)(void *, size_t), void *block, size_t size)
+resize_block(void *(*next)(void *, size_t), void *block, size_t size)
 {
 	struct native_allocations *native = &watched->native;
 	uint32_t place = gate_enter(&native->gate)
@@ -203,7 +210,7 @@ resize(void *(*next)(void *, size_t), void *block, size_t size)
 }
 
 static struct malloc_watcher watcher = {
-	.sample = sample, .forget = forget, .resize = resize};
+	.sample = sample_block, .forget = forget_block, .resize = resize_block};
 
 int
 native_check_preload(struct error *error)

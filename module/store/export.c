@@ -13,6 +13,7 @@
 #include "store/heap_sites.h"
 #include "store/history.h"
 #include "store/label_strings.h"
+#include "store/native_sites.h"
 #include "store/slow_requests.h"
 #include "store/symbolize.h"
 #include "vm/lua_label.h"
@@ -301,7 +302,8 @@ translation_begin(struct store *store, struct window *window,
 	window_update(window);
 	profile->report = window->report;
 	window_warn(&profile->report);
-	if (window_kind(window) == KIND_HEAP && window->report.running)
+	if (window_kind(window) == KIND_HEAP && window->report.running &&
+	    store->blocks != NULL)
 		heap_weigh_live(window, store->blocks);
 	return (struct translation){.store = store,
 				    .profile = profile,
@@ -390,6 +392,8 @@ store_export_native(struct store *store, struct window *window,
 	struct translation translation =
 		translation_begin(store, window, profile);
 	profile->report.measure = MEASURE_NATIVE;
+	if (window->report.running)
+		native_weigh_live(window);
 	return translation_finish(&translation, error);
 }
 
@@ -418,7 +422,7 @@ store_mark_heap(struct store *store, struct window *window)
 {
 	store_lock(store);
 	store_collect(store);
-	if (window->report.running)
+	if (window->report.running && store->blocks != NULL)
 		heap_weigh_live(window, store->blocks);
 	struct heap_mark *mark =
 		memory_new(1, sizeof(*mark) + (window->sites.count + 1) *

@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-#include "store/native_sites.h"
-
 static struct heap_site *
 site_at(struct window *window, uint32_t id)
 {
@@ -86,6 +84,16 @@ clear_live(struct heap_site *site)
 	site->live_objects = site->live_bytes = site->old = 0;
 }
 
+void
+heap_clear_live(struct window *window, bool is_native)
+{
+	clear_live(is_native ? &window->native.lost_site : &window->lost_site);
+	for (uint32_t id = 1; id <= window->sites.count; id++) {
+		if (site_at(window, id)->key.is_native == is_native)
+			clear_live(site_at(window, id));
+	}
+}
+
 /** Where no block has ended yet, the chance is 1. */
 static double
 chance_to_grow_old(const struct heap_site *site)
@@ -116,14 +124,7 @@ weigh_generation(struct window *window, const struct blocks *blocks,
 void
 heap_weigh_live(struct window *window, const struct blocks *blocks)
 {
-	clear_live(&window->lost_site);
-	clear_live(&window->native.lost_site);
-	for (uint32_t id = 1; id <= window->sites.count; id++)
-		clear_live(site_at(window, id));
-	if (window->native.is_wanted)
-		native_weigh_live(window);
-	if (blocks == NULL)
-		return;
+	heap_clear_live(window, false);
 	uint32_t cycles = blocks_cycles_done(blocks);
 	weigh_generation(window, blocks, cycles, true);
 	weigh_generation(window, blocks, cycles, false);

@@ -24,10 +24,13 @@ heap_add_dropped(struct window *window, enum record_source source,
 void
 heap_reap(struct window *window, struct blocks *blocks);
 
+/** Of the sites of malloc(), or else of the Lua heap's. */
+void
+heap_clear_live(struct window *window, bool is_native);
+
 /**
- * Works out each site's live memory. Garbage that waits for the collector is
- * not live, so a young block counts by its site's chance to grow old. `blocks`
- * is NULL until the VM has allocated anything.
+ * Works out each Lua site's live memory. Garbage that waits for the collector
+ * is not live, so a young block counts by its site's chance to grow old.
  */
 void
 heap_weigh_live(struct window *window, const struct blocks *blocks);

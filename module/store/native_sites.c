@@ -50,6 +50,7 @@ void
 native_weigh_live(struct window *window)
 {
 	struct native_blocks *blocks = window->native.blocks;
+	heap_clear_live(window, true);
 	window->native.busy_site = (struct heap_site){
 		.allocated_objects = (double)blocks->busy_objects,
 		.allocated_bytes = (double)blocks->busy_bytes};

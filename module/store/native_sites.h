@@ -8,6 +8,7 @@ void
 native_add(struct window *window, struct window_sample key,
 	   const struct sample_record *record);
 
-/** Adds each live block to its site, whose live figures have been cleared. */
+/** Works out the live memory of each site of malloc(), while the window has the
+ * blocks. */
 void
 native_weigh_live(struct window *window);

@@ -5,7 +5,7 @@ local ljprof = require('ljprof')
 local measure = require('measure')
 
 local PRELOAD = os.getenv('LJPROF_BUILD') .. '/lib/ljprof/malloc.so'
-local PAIRS, CALLS = 201, 200000
+local PAIRS, CALLS = 401, 50000
 
 if os.getenv('LD_PRELOAD') ~= PRELOAD then
     os.exit(os.execute(("LD_PRELOAD='%s' '%s' '%s'"):format(PRELOAD, check.host, arg[0])) == 0 and 0 or 1)
@@ -30,8 +30,10 @@ local function in_c(held)
     return function(functions) loops.leaky_churn(functions.malloc, functions.free, CALLS, 64, held) end
 end
 
+local MALLOC, FREE = ffi.typeof('void *(*)(size_t)'), ffi.typeof('void (*)(void *)')
+
 local function in_lua(functions)
-    local malloc, free = ffi.cast('void *(*)(size_t)', functions.malloc), ffi.cast('void (*)(void *)', functions.free)
+    local malloc, free = ffi.cast(MALLOC, functions.malloc), ffi.cast(FREE, functions.free)
     for _ = 1, CALLS do free(malloc(64)) end
 end
 

@@ -10,7 +10,7 @@ const MIB = 2 ** 20;
 
 test('without the preload, the answer says how to get it', async (t) => {
   const host = await startHost(t);
-  assertRefused(await ask(host, '/profile/heap/start?native=true'), 501, /LD_PRELOAD=\/.*\/ljprof\/malloc\.so$/);
+  assertRefused(await ask(host, '/profile/heap/start?native=true'), 503, /LD_PRELOAD=\/.*\/ljprof\/malloc\.so$/);
   await get(host, '/profile/heap/start');
   assertRefused(await ask(host, '/profile/heap?view=native'), 400, /without the option 'native'/);
 });

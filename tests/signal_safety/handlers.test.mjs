@@ -100,6 +100,18 @@ test('the crash report calls only safe functions', () => {
   assert.deepEqual(check(core, [CRASH_OBSERVER], SAFE_IN_A_CRASH).faults, []);
 });
 
+test('what runs inside malloc and free neither allocates nor locks', () => {
+  const allowed = [...SAFE, 'expm1', 'llround', 'llroundf', 'log', 'makecontext', 'sigaltstack', 'swapcontext'];
+  const {faults, reached} = check(core, ['end_gap', 'lane_walk', 'forget_block'], allowed);
+  assert.deepEqual(faults, []);
+  assert.ok(reached.includes('native_blocks_add') && reached.includes('walker_run'));
+});
+
+test('malloc.so needs only libc', () => {
+  const dynamic = execFileSync('readelf', ['--dynamic', CORE.replace(/core\.so$/, 'malloc.so')], {encoding: 'utf8'});
+  assert.deepEqual(dynamic.match(/(?<=NEEDED.*\[)(?!libdl\.|ld-linux)[^.]+/g), ['libc']);
+});
+
 test('no call enters the loader to be bound', () => {
   assert.match(execFileSync('readelf', ['--dynamic', CORE], {encoding: 'utf8'}), /\bBIND_NOW\b/);
 });

@@ -18,8 +18,6 @@
 #include "store/symbolize.h"
 #include "vm/lua_label.h"
 
-#define FRAME_NAME_OTHER_THREADS "[other threads]"
-
 enum { STEPS_PER_PAUSE = 64, STEPS_PER_YIELD = 4096 };
 
 struct translation {
@@ -297,7 +295,6 @@ translation_begin(struct store *store, struct window *window,
 	store_lock(store);
 	store_collect(store);
 	store->export_count++;
-
 	window->sealed_count = window->sample_count;
 	window_update(window);
 	profile->report = window->report;

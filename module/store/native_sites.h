@@ -3,6 +3,8 @@
 
 #include "store/window.h"
 
+#define FRAME_NAME_OTHER_THREADS "[other threads]"
+
 /** Counts a sampled allocation, and ties its block to its site. */
 void
 native_add(struct window *window, struct window_sample key,

@@ -45,8 +45,8 @@ ffi.cdef([[
 ]])
 local C = ffi.C
 
--- 20 MB make 2,400 samples, so that 15% are seven standard deviations.
-local COUNT, SIZE, EVERY = 20000, 1000, 8192
+-- 20 MB make 1,200 samples, so that 15% are five standard deviations. Each step fits in a ring, and a dump empties it.
+local COUNT, SIZE, EVERY = 20000, 1000, 16384
 
 local function start() assert(heap.start({native = true, every = EVERY})) end
 
@@ -114,6 +114,7 @@ end)
 check.test('other threads resize, free and leak', function()
     start()
     leaky.leak(COUNT, SIZE)
+    check_leak(bytes('leaky_fill'))
     leaky.resize_on_thread(COUNT, 2 * SIZE)
     check.equal(bytes('leaky_fill'), 0)
     check_leak(bytes('leaky_thread_resize'), 2 * COUNT * SIZE)
@@ -127,7 +128,7 @@ check.test("ljprof's own threads stay out", function()
     assert(heap.start({native = true, every = 1}))
     local server = assert(ljprof.serve({port = 0}))
     check.contains(host.shell(('curl -s %s/profile/symbols'):format(server.url)), 'libc')
-    check.equal(bytes('thread_main'), 0)
+    check.equal(bytes('worker_run'), 0)
     assert(bytes('') > 0)
     server:close()
 end)

@@ -3,11 +3,14 @@
 
 #include "store/window.h"
 
+#define FRAME_NAME_OTHER_THREADS "[other threads]"
+
 /** Counts a sampled allocation, and ties its block to its site. */
 void
 native_add(struct window *window, struct window_sample key,
 	   const struct sample_record *record);
 
-/** Adds each live block to its site, whose live figures have been cleared. */
+/** Works out the live memory of each site of malloc(), while the window has the
+ * blocks. */
 void
 native_weigh_live(struct window *window);

@@ -100,7 +100,7 @@ charge_sample(const struct coverage *coverage,
 	      const struct profile_sample *sample, struct charges *charges)
 {
 	const struct profile *profile = coverage->profile;
-	const uint32_t *rows = (const void *)coverage->rows.data;
+	const uint32_t *rows = (const void *)buffer_text(&coverage->rows);
 	uint64_t best = 0;
 	uint32_t blamed = 0;
 	int depth = 0;

@@ -17,7 +17,8 @@
 #include "os/thread.h"
 #include "os/worker.h"
 
-#define PAUSE_NS_PER_MIB 12000
+/** As the benchmark finds on a virtual machine, without huge pages. */
+#define PAUSE_NS_PER_MIB 35000
 #define WAIT_MAX_NS (20 * NS_PER_MS)
 
 enum { STACK_SIZE = 256 << 10, CLOSE_RANGE = 436, UNSHARE = 2 };

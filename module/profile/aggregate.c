@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/sort.h"
+#include "base/util.h"
 #include "os/worker.h"
 
 static struct aggregate_key
@@ -88,7 +89,8 @@ sample_of(struct aggregate_key key, uint64_t count)
 static void
 thin_time(struct profile *profile, uint32_t limit)
 {
-	uint64_t stride = profile_total(profile) / limit + 1, carried = 0;
+	uint64_t stride = profile_total(profile) / MAX(limit, 1) + 1,
+		 carried = 0;
 	uint32_t end = profile->sample_count;
 	profile->sample_count = 0;
 	for (uint32_t i = 0; i < end; i++) {

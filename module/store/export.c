@@ -326,9 +326,9 @@ translation_finish(struct translation *translation, struct error *error)
 		memory_new(translation->frame_count + 1, sizeof(uint32_t));
 	translation->labels =
 		memory_new(translation->label_count + 1, sizeof(uint32_t));
-	profile->failed |= status != 0 || translation->stacks == NULL ||
-			   translation->functions == NULL ||
-			   translation->labels == NULL;
+	if (status != 0 || translation->stacks == NULL ||
+	    translation->functions == NULL || translation->labels == NULL)
+		profile->failed = true;
 	store_lock(store);
 	if (store->symbol_shortage != 0) {
 		errno = store->symbol_shortage;

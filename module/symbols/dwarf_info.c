@@ -168,10 +168,8 @@ static bool
 dwarf_info_try(struct dwarf_info *info, const struct object_files *files,
 	       dwarf_task *task, void *context)
 {
-	jmp_buf here;
-	escape = &here;
 	errno = 0;
-	if (setjmp(here) != 0)
+	if (setjmp(*escape) != 0)
 		return false;
 	return dwarf_info_prepare(info, files) &&
 	       (info->own.dwarf == NULL || task(info, context)) &&
@@ -182,7 +180,8 @@ bool
 dwarf_info_run(struct dwarf_info *info, const struct object_files *files,
 	       dwarf_task *task, void *context)
 {
-	jmp_buf *outer = escape;
+	jmp_buf here, *outer = escape;
+	escape = &here;
 	int outer_errno = errno;
 	bool ok = dwarf_info_try(info, files, task, context);
 	escape = outer;

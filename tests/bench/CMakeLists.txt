@@ -7,6 +7,6 @@ pkg_check_modules(BENCH_LUAJIT REQUIRED IMPORTED_TARGET luajit)
 add_executable(bench_export export.c)
 target_link_libraries(bench_export PRIVATE ljprof PkgConfig::BENCH_LUAJIT)
 set_target_properties(bench_export PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-add_custom_target(benchmarks DEPENDS core steer allocator handler_timer metronome bench_export)
+add_custom_target(benchmarks DEPENDS core steer allocator leaky handler_timer metronome bench_export)
 # As the floor for the heap, its wrapper has to be a plain jump.
 target_compile_options(allocator PRIVATE -foptimize-sibling-calls)

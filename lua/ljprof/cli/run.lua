@@ -53,6 +53,8 @@ local function start(options)
         console.misuse('option --every needs --heap')
     elseif options.heap and (options.interval or options.clock) then
         console.misuse('option --heap excludes --interval and --clock')
+    elseif options.heap == 'retained' then
+        console.misuse('option --heap retained needs a server that runs, as in: ljprof top --heap retained URL')
     elseif options.heap and options.jit then
         console.misuse('option --heap excludes --jit')
     elseif options.heap then

@@ -14,6 +14,8 @@ local labels = require('ljprof.labels')
 ---@class ljprof.HistoryOptions
 ---@field interval? number|string
 ---@field keep? number|string seconds, or a duration such as '6h'
+---@field dir? string also keep the history in this directory
+---@field max_bytes? integer of that directory
 ---@field clock? string
 ---@field mode? string
 
@@ -76,6 +78,7 @@ local labels = require('ljprof.labels')
 ---@field started string
 ---@field duration number seconds
 ---@field running boolean
+---@field archived? true it is from the history's directory
 ---@field labels table<string, string>
 ---@field downloads table<string, string> by format, a route of the server
 

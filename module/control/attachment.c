@@ -9,6 +9,7 @@
 #include "control/collector.h"
 #include "control/compiler.h"
 #include "control/profiler.h"
+#include "control/recording.h"
 #include "control/session.h"
 #include "jit/recorder.h"
 #include "labels/coroutine_labels.h"
@@ -81,6 +82,7 @@ profiler_detach(lua_State *vm)
 	}
 	pthread_mutex_unlock(&session.lock);
 	stream_wait(&session.stream, DEADLINE_NEVER);
+	recording_wait();
 }
 
 struct backtrace_job {

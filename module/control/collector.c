@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "control/memory.h"
+#include "control/recording.h"
 #include "control/session.h"
 #include "store/collect.h"
 #include "store/eviction.h"
@@ -155,13 +156,16 @@ session_at_exit(void)
 	if (!lock_soon(&session.lock))
 		return;
 	bool has_file = session.stream.phase != STREAM_IDLE ||
-			session.deferred_path != NULL;
+			session.deferred_path != NULL ||
+			recording_is_unfinished();
 	bool may_finish = has_file && is_obtainable(&session.store.lock);
 	if (may_finish)
 		session_close_all(NULL);
 	pthread_mutex_unlock(&session.lock);
-	if (may_finish)
-		stream_wait(&session.stream, deadline_in(5 * EXIT_TIMEOUT_NS));
+	if (!may_finish)
+		return;
+	stream_wait(&session.stream, deadline_in(5 * EXIT_TIMEOUT_NS));
+	recording_wait();
 }
 
 static void

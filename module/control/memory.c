@@ -6,6 +6,7 @@
 
 #include "base/json_text.h"
 #include "control/profiler.h"
+#include "control/recording.h"
 #include "control/session.h"
 #include "memory/host_figures.h"
 #include "memory/kernel_figures.h"
@@ -68,7 +69,7 @@ measure(struct memory_figures *figures, int64_t host_timeout_ns)
 	struct mapped_memory mapped = mapped_memory();
 	target.vm.mode = PEEK_BY_SYSCALL;
 	*figures = (struct memory_figures){
-		clock_ns(CLOCK_REALTIME),
+		clock_ns(CLOCK_REALTIME) / NS_PER_MS * NS_PER_MS,
 		getpid(),
 		MEMORY_LJPROF + 1,
 		{[MEMORY_RSS] = resident_memory().all,
@@ -142,30 +143,50 @@ memory_upkeep(void)
 }
 
 json_t *
+memory_points(int64_t from_ns, int64_t to_ns)
+{
+	struct buffer copy = {0};
+	store_lock(&session.store);
+	follow_history();
+	for (uint32_t i = 0; i < series.count; i++) {
+		if (series.points[i].time_ns >= from_ns &&
+		    series.points[i].time_ns < to_ns)
+			buffer_append(&copy, &series.points[i],
+				      sizeof(*series.points));
+	}
+	store_unlock(&session.store);
+	json_t *json = copy.failed ? NULL : json_array();
+	const struct memory_figures *points = (const void *)copy.data;
+	for (size_t i = 0; i < copy.size / sizeof(*points); i++)
+		json = json_with_item(json, memory_point_to_json(&points[i]));
+	buffer_destroy(&copy);
+	return json;
+}
+
+json_t *
 memory_history(const struct query *query, struct error *error)
 {
 	struct report report;
 	if (profiler_report(&(struct query){.kind = KIND_HISTORY}, &report,
 			    error) != 0)
 		return NULL;
-	struct buffer copy = {0};
 	store_lock(&session.store);
 	const struct window *history = follow_history();
 	int64_t oldest_ns = report.started_ns + report.duration_ns -
 			    (history != NULL ? history->keep_ns : 0);
-	buffer_append(&copy, series.points,
-		      series.count * sizeof(*series.points));
 	store_unlock(&session.store);
-	json_t *json = copy.failed ? NULL : json_array();
-	const struct memory_figures *points = (const void *)copy.data;
-	for (size_t i = 0; i < copy.size / sizeof(*points); i++) {
-		if (points[i].time_ns >= MAX(query->from_ns, oldest_ns) &&
-		    (query->to_ns == 0 || points[i].time_ns < query->to_ns))
-			json = json_with_item(json,
-					      memory_point_to_json(&points[i]));
+	json_t *points =
+		memory_points(MAX(query->from_ns, oldest_ns),
+			      query->to_ns != 0 ? query->to_ns : INT64_MAX);
+	struct disk_query disk;
+	if (recording_select(query, KIND_HISTORY, &disk)) {
+		disk.selection.own_end_ns = oldest_ns;
+		points = archive_add_memory(&disk.selection, points, error);
+		if (points == NULL)
+			return NULL;
 	}
-	buffer_destroy(&copy);
-	if (json == NULL)
+	points = json_sorted(points, "time", false);
+	if (points == NULL)
 		error_out_of_memory(error);
-	return json;
+	return points;
 }

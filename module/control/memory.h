@@ -17,6 +17,10 @@ memory_measure(struct memory_figures *figures);
 void
 memory_upkeep(void);
 
+/** Those that the memory has of a span. NULL for no memory. */
+json_t *
+memory_points(int64_t from_ns, int64_t to_ns);
+
 /** The history's points in the query's range. NULL on failure. */
 json_t *
 memory_history(const struct query *query, struct error *error);

@@ -13,13 +13,13 @@
 #include "control/census.h"
 #include "control/compiler.h"
 #include "control/memory.h"
+#include "control/past.h"
 #include "control/session.h"
 #include "format/read.h"
 #include "jit/recorder.h"
 #include "os/file.h"
 #include "store/collect.h"
 #include "store/label_sets.h"
-#include "store/request_list.h"
 
 int
 profiler_start(const struct start_options *options, struct report *report,
@@ -160,21 +160,14 @@ profiler_list(json_t *(*to_json)(const struct report *report))
 }
 
 json_t *
-profiler_requests(struct error *error)
+profiler_requests(const struct query *query, struct error *error)
 {
 	struct report report;
 	struct window *window =
 		acquire(&(struct query){.kind = KIND_REQUESTS}, &report, error);
-	if (window == NULL)
-		return NULL;
-	store_lock(&session.store);
-	store_collect(&session.store);
-	json_t *list = requests_to_json(&session.store, window);
-	store_unlock(&session.store);
+	json_t *list = window != NULL ? past_list_requests(window, query, error)
+				      : NULL;
 	session_release(window);
-	list = request_list_finish(list);
-	if (list == NULL)
-		error_out_of_memory(error);
 	return list;
 }
 
@@ -192,12 +185,9 @@ read_window(struct window *window, const struct query *query,
 				      COMMAND_READ_SIZE_MAX, profile, error);
 		profile->report = report;
 	} else if (report.origin == ORIGIN_HISTORY) {
-		status = store_export_span(&session.store, window,
-					   query->from_ns, query->to_ns,
-					   profile, error);
+		status = past_export_span(window, query, profile, error);
 	} else if (report.origin == ORIGIN_REQUESTS) {
-		status = store_export_requests(&session.store, window,
-					       query->request, profile, error);
+		status = past_export_requests(window, query, profile, error);
 	} else if (report.origin == ORIGIN_HEAP &&
 		   query->view == MEASURE_NATIVE) {
 		status = store_export_native(&session.store, window, profile,
@@ -238,8 +228,10 @@ latest_samples(void)
 json_t *
 profiler_jit_report(struct error *error)
 {
+	/* The sites are this process's, so older samples would say nothing. */
 	struct query query = {.id = jit_recorder_ran_after(0) ? latest_samples()
-							      : 0};
+							      : 0,
+			      .is_memory_only = true};
 	struct profile profile;
 	profile_create(&profile);
 	struct window *window =

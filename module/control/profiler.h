@@ -39,7 +39,7 @@ profiler_list(json_t *(*to_json)(const struct report *report));
 
 /** The slow requests, the slowest first. NULL on failure. */
 json_t *
-profiler_requests(struct error *error);
+profiler_requests(const struct query *query, struct error *error);
 
 /** The compiler's report, ranked by the history or else the latest profile. */
 json_t *

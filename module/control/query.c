@@ -115,7 +115,7 @@ keep_label(struct profile *profile, const char *label)
 	char *key = strdup(label), *value = key;
 	profile->failed |= key == NULL;
 	strsep(&value, ":");
-	profile_filter(profile, (struct label_text){key, value});
+	profile_filter(profile, (struct label_text){key, .value = value});
 	free(key);
 }
 

@@ -25,6 +25,12 @@ struct query {
 	int64_t max_pause_ns;
 	/** Of the history, since the Unix epoch; 0 is no bound. */
 	int64_t from_ns, to_ns;
+	/** Of what is on disk: none of other processes, or none of these pids.
+	 */
+	bool is_own_only;
+	const json_t *other_members;
+	/** Nothing of what is on disk. */
+	bool is_memory_only;
 	/** 0 is no limit. */
 	uint32_t max_samples;
 	/** The viewer's formats get the sampled lines of Lua files. */

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "control/recording.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "probe/probe.h"
@@ -73,6 +74,7 @@ session_after_fork(void)
 	pthread_mutex_init(&session.census_lock, NULL);
 	sources_after_fork(&session.sampler);
 	store_create(&session.store, 0);
+	recording_after_fork();
 	session.deferred_path = NULL;
 	session.stream = (struct stream){0};
 	session.collector.state = 0;
@@ -275,7 +277,11 @@ session_open(const struct start_options *options, struct error *error)
 	window->requests.keep = options->keep_count;
 	const char *path =
 		options->mode != MODE_COUNTERS ? options->path : NULL;
-	if (start_sampling(window, path, error) != 0) {
+	struct recording *recording = NULL;
+	if ((options->directory != NULL &&
+	     (recording = recording_new(options, error)) == NULL) ||
+	    start_sampling(window, path, error) != 0) {
+		recording_delete(recording);
 		free(window);
 		return NULL;
 	}
@@ -292,6 +298,8 @@ session_open(const struct start_options *options, struct error *error)
 	store_unlock(&session.store);
 	if (streams)
 		stream_start(&session.stream, &session.store, window);
+	if (options->origin == ORIGIN_HISTORY)
+		recording_start(recording, window);
 	return window;
 }
 
@@ -351,6 +359,8 @@ close_window(struct window *window, const struct error *cause)
 		session.interruptions[kind] = *cause;
 	if (kind == KIND_MANUAL)
 		stream_end(&session.stream);
+	if (kind == KIND_HISTORY)
+		recording_end();
 }
 
 int

@@ -10,6 +10,8 @@
 
 enum {
 	KEEP_SECONDS_DEFAULT = 3600,
+	DISK_BYTES_MIN = 64 << 10,
+	DISK_BYTES_DEFAULT = 1 << 30,
 	HEAP_BYTES_DEFAULT = 512 << 10,
 	HEAP_BYTES_MAX = 1 << 30,
 	SLOWER_THAN_MS_DEFAULT = 100,
@@ -25,7 +27,9 @@ known_options(enum profile_origin origin)
 	static const char *const in_process[] = {TIME_OPTIONS, "path", NULL},
 				 *const http[] = {TIME_OPTIONS, NULL},
 				 *const history[] = {"interval", "keep",
-						     "clock", "mode", NULL},
+						     "clock",    "mode",
+						     "dir",      "max_bytes",
+						     NULL},
 				 *const heap[] = {"every", "native", NULL},
 				 *const requests[] = {"slower_than", "keep",
 						      "interval", NULL},
@@ -51,6 +55,26 @@ parse_native(struct options options, bool *is_native, struct error *error)
 		return -1;
 	*is_native |= choice % 2;
 	return *is_native ? native_check_preload(error) : 0;
+}
+
+static int
+parse_directory(struct options options, struct start_options *start,
+		struct error *error)
+{
+	int64_t max_bytes = DISK_BYTES_DEFAULT;
+	if (option_string(options, "dir", &start->directory, error) != 0 ||
+	    option_integer(options, "max_bytes", DISK_BYTES_MIN,
+			   INT64_C(1) << 50, &max_bytes, error) != 0)
+		return -1;
+	if (start->directory == NULL &&
+	    json_object_get(options.values, "max_bytes") != NULL)
+		return error_set(error, EINVAL,
+				 "option 'max_bytes' needs option 'dir'");
+	start->max_bytes = max_bytes;
+	if (start->directory != NULL &&
+	    json_object_get(options.values, "keep") == NULL)
+		start->keep_ns = SECONDS_MAX * NS_PER_SECOND;
+	return 0;
 }
 
 int
@@ -110,5 +134,5 @@ start_options_parse(struct options options, enum profile_origin origin,
 		.keep_count = keep_count,
 		.path = path,
 	};
-	return 0;
+	return parse_directory(options, start, error);
 }

@@ -18,6 +18,10 @@ struct start_options {
 	bool is_native;
 	/** For the history. */
 	int64_t keep_ns;
+	/** Also keeps it there. Belongs to the options; only Lua may give one.
+	 */
+	const char *directory;
+	uint64_t max_bytes;
 	/** For slow requests. */
 	int64_t slower_than_ns;
 	uint32_t keep_count;

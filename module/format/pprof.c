@@ -245,14 +245,14 @@ put_strings(struct buffer *file, const struct profile *owner, uint32_t first)
 	file->failed |= owner->failed;
 }
 
+/** Takes over the value. */
 static void
-put_jit_report(struct pprof *pprof)
+put_json(struct pprof *pprof, int field, json_t *json)
 {
-	json_t *json = jit_report_to_json(pprof->profile->jit);
 	json_write(&pprof->outer, json, JSON_COMPACT | JSON_REAL_PRECISION(15),
 		   false);
 	json_decref(json);
-	put_message(pprof->file, PROFILE_JIT_REPORT, &pprof->outer);
+	put_message(pprof->file, field, &pprof->outer);
 }
 
 static void
@@ -263,12 +263,15 @@ write_file(const struct profile *profile, unsigned distinctions,
 	gzip_begin(&gzip, out);
 	struct pprof pprof = {profile, .file = &gzip.plain};
 	profile_create(&pprof.words);
+	if (profile->notes != NULL)
+		put_json(&pprof, PROFILE_NOTES, json_incref(profile->notes));
 	put_settings(&pprof);
 	aggregates_visit(profile, distinctions, put_sample, &pprof,
 			 &pprof.file->failed);
 	put_mapping(&pprof);
 	if (profile->jit != NULL)
-		put_jit_report(&pprof);
+		put_json(&pprof, PROFILE_JIT_REPORT,
+			 jit_report_to_json(profile->jit));
 	for (uint32_t id = 1; id <= profile->frames.count; id++)
 		put_location(&pprof, id);
 	for (uint32_t id = 1; id <= profile->functions.count; id++)

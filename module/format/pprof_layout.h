@@ -19,6 +19,8 @@ enum {
 	PROFILE_JIT_REPORT = 7601,
 	/** Likewise: the name of a view of memory that Go does not have. */
 	PROFILE_VIEW = 7602,
+	/** Likewise: a segment's notes as JSON. It is the first field. */
+	PROFILE_NOTES = 7603,
 };
 enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT = 2 };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };

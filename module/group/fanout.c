@@ -2,10 +2,13 @@
 #include "group/fanout.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/json_text.h"
 #include "base/memory.h"
 #include "group/running.h"
 
@@ -107,6 +110,34 @@ fanout_delete(void *state)
 	group_client_destroy(&fanout->client);
 	memory_free(fanout->reports);
 	free(fanout);
+}
+
+json_t *
+fanout_members(const struct request *request)
+{
+	const struct group *group = request->settings->group;
+	pid_t pids[GROUP_MEMBERS_MAX];
+	struct error ignored;
+	int count =
+		request->worker == 0 ? group_members(group, pids, &ignored) : 0;
+	json_t *members = json_array();
+	for (int i = 0; i < count; i++) {
+		/* A worker that was killed has left its socket behind. */
+		if (kill(pids[i], 0) == 0)
+			members =
+				json_with_item(members, json_integer(pids[i]));
+	}
+	return members;
+}
+
+json_t *
+fanout_with_reader(const struct request *request, json_t *options)
+{
+	json_t *roles =
+		json_with(json_object(), "members", fanout_members(request));
+	if (request->worker == 0)
+		roles = json_with(roles, "reader", json_integer(getpid()));
+	return json_with(options, "group", roles);
 }
 
 int

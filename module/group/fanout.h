@@ -31,6 +31,17 @@ int
 fanout_begin(struct request *request, json_t *options, int64_t duration_ns,
 	     request_step *then, struct error *error);
 
+/** The pids of all living members; none if the request names one. */
+json_t *
+fanout_members(const struct request *request);
+
+/**
+ * Takes over the options, and adds that this member is the one which answers
+ * for processes that have ended, from the history's directory.
+ */
+json_t *
+fanout_with_reader(const struct request *request, json_t *options);
+
 /**
  * Reads the reports, and merges those of the one profile that is meant, with
  * the notes.

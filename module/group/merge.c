@@ -1,7 +1,6 @@
 /* Merges the reports and the profiles of a group. The server's thread. */
 #include "group/merge.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -21,23 +20,12 @@ enum { GROUP_SAMPLES_MAX = 1000000, MEMBER_SAMPLES_MIN = 100 };
 static json_t *
 options_to_start(const struct request *request)
 {
-	const struct group *group = request->settings->group;
-	pid_t pids[GROUP_MEMBERS_MAX];
-	struct error ignored;
-	int count =
-		request->worker == 0 ? group_members(group, pids, &ignored) : 0;
-	json_t *members = json_array();
-	for (int i = 0; i < count; i++) {
-		/* A worker that was killed has left its socket behind. */
-		if (kill(pids[i], 0) == 0)
-			members =
-				json_with_item(members, json_integer(pids[i]));
-	}
-	json_t *start = json_with(json_object(), "id",
-				  json_integer(++*group->latest_id));
+	json_t *start =
+		json_with(json_object(), "id",
+			  json_integer(++*request->settings->group->latest_id));
 	start = json_with(start, "started_ns",
 			  json_integer(clock_ns(CLOCK_REALTIME)));
-	start = json_with(start, "members", members);
+	start = json_with(start, "members", fanout_members(request));
 	return json_with(json_copy(request->values), "group", start);
 }
 
@@ -114,7 +102,7 @@ merge_member(struct profile *merged, const struct member_answer *answer,
 	profile_thin(&part, limit, keeps_times);
 	if (status == 0)
 		status = profile_merge(merged, &part,
-				       (struct label_text){"worker", pid},
+				       (struct label_text){"worker", pid, true},
 				       error);
 	profile_destroy(&part);
 	return status;
@@ -234,6 +222,8 @@ ask_for_profiles(struct request *request, json_t *options, int64_t duration_ns,
 		json_decref(options);
 		return -1;
 	}
+	if (query.kind != KIND_SCRAPE)
+		options = fanout_with_reader(request, options);
 	return fanout_begin(request,
 			    options_to_export(request, options, &query),
 			    duration_ns, queue_merge, error);

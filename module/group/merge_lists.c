@@ -15,8 +15,10 @@
 static int
 join_answers(struct request *request, request_step *join, struct error *error)
 {
-	return fanout_begin(request, json_incref(request->values), 0, join,
-			    error);
+	return fanout_begin(
+		request,
+		fanout_with_reader(request, json_copy(request->values)), 0,
+		join, error);
 }
 
 /** Of these kinds each member has one, whatever their ids. */

@@ -4,6 +4,9 @@
  */
 #include "http/profile_reply.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/text.h"
@@ -21,6 +24,13 @@ request_query(const struct request *request, struct query *query,
 		return -1;
 	if (query->view == MEASURE_TIME)
 		query->view = route->view;
+	/* In a group, one member reads what processes that have ended left. */
+	query->is_own_only =
+		request->worker != 0 ||
+		(request->settings->is_for_members &&
+		 json_integer_value(json_object_get(request->group_start,
+						    "reader")) != getpid());
+	query->other_members = json_object_get(request->group_start, "members");
 	query->shows_source = request->settings->shows_source;
 	query->is_for_collectors = text_starts_with(route->path, PPROF_PATH) &&
 				   query->format == formats &&
@@ -41,6 +51,10 @@ request_start_options(const struct request *request,
 	struct options options = request_options(request);
 	bool is_scrape = request->route->origin == ORIGIN_SCRAPE;
 	double seconds = SCRAPE_SECONDS_DEFAULT;
+	if (json_object_get(options.values, "dir") != NULL)
+		return error_set(error, EINVAL,
+				 "option 'dir' is never accepted over HTTP; "
+				 "give it to ljprof.history.start()");
 	if ((is_scrape &&
 	     option_duration(options, "seconds", NS_PER_SECOND, 0.001,
 			     SCRAPE_SECONDS_MAX, &seconds, error) != 0) ||

@@ -1,9 +1,11 @@
 /* Saved profiles, for the command line. The VM's thread. */
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/time_text.h"
+#include "control/past.h"
 #include "control/profiler.h"
 #include "format/read.h"
 #include "lua/call.h"
@@ -31,18 +33,29 @@ blame(struct error *error, const char *name)
 			 "%s: %s", name, cause.message);
 }
 
+static bool
+is_directory(const char *path)
+{
+	struct stat status;
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 static int
-add_file(struct profile *merged, const char *path, const char *source,
-	 bool is_tagged, struct error *error)
+add_file(struct profile *merged, const struct query *query, const char *path,
+	 const char *source, bool is_tagged, struct error *error)
 {
 	struct buffer file = {0};
 	struct profile part;
 	profile_create(&part);
-	struct label_text tag = {is_tagged ? "server" : NULL, source};
-	int status = file_read_input(path, COMMAND_READ_SIZE_MAX, &file, error);
+	struct label_text tag = {is_tagged ? "server" : NULL, .value = source};
+	bool is_history = is_directory(path);
+	int status = is_history ? past_read_directory(path, query, &part, error)
+				: file_read_input(path, COMMAND_READ_SIZE_MAX,
+						  &file, error);
 	if (status == 0 &&
-	    (profile_read(buffer_text(&file), file.size, COMMAND_READ_SIZE_MAX,
-			  &part, error) != 0 ||
+	    ((!is_history &&
+	      profile_read(buffer_text(&file), file.size, COMMAND_READ_SIZE_MAX,
+			   &part, error) != 0) ||
 	     profile_merge(merged, &part, tag, error) != 0))
 		status = blame(error, source != NULL ? source : path);
 	profile_destroy(&part);
@@ -69,8 +82,9 @@ run_convert(struct call *call)
 	const char *path;
 	for (int i = 1;
 	     status == 0 && (path = list_item(call->L, PATHS, i)) != NULL; i++)
-		status = add_file(&merged, path, list_item(call->L, SERVERS, i),
-				  is_tagged, &call->error);
+		status = add_file(&merged, &query, path,
+				  list_item(call->L, SERVERS, i), is_tagged,
+				  &call->error);
 	if (status == 0 && merged.report.interval_ns == 0)
 		status = error_set(&call->error, EINVAL,
 				   "there is no file to read");
@@ -127,6 +141,15 @@ run_keep_file(struct call *call)
 }
 
 static int
+run_open_history(struct call *call)
+{
+	const char *path = "";
+	if (option_string(call->options, "path", &path, &call->error) != 0)
+		return -1;
+	return call_return_true(call, past_open_directory(path, &call->error));
+}
+
+static int
 run_save_at_end(struct call *call)
 {
 	const char *path = "";
@@ -144,6 +167,7 @@ const struct binding file_bindings[] = {
 	{"check_query", .run = run_check_query},
 	{"parse_duration", .run = run_parse_duration},
 	{"keep_file", .run = run_keep_file},
+	{"open_history", .run = run_open_history},
 	{"save_at_end", .run = run_save_at_end},
 	{0},
 };

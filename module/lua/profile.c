@@ -107,7 +107,7 @@ run_requests_list(struct call *call)
 	static const char *const known[] = {NULL};
 	if (options_check_known(call->options, known, &call->error) != 0)
 		return -1;
-	json_t *list = profiler_requests(&call->error);
+	json_t *list = profiler_requests(&(struct query){0}, &call->error);
 	return list != NULL ? call_return_json(call, list) : -1;
 }
 

@@ -1,6 +1,7 @@
 /* Whole files. Any thread. */
 #include "os/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -209,4 +210,23 @@ file_replace(const char *path, const struct buffer *content,
 	     struct error *error)
 {
 	return file_produce(path, copy_content, (void *)content, error);
+}
+
+int
+directory_visit(const char *path,
+		void (*visit)(const char *name, void *argument), void *argument,
+		struct error *error)
+{
+	int fd = descriptor_open(path, O_RDONLY | O_DIRECTORY, 0);
+	DIR *directory = fd >= 0 ? fdopendir(fd) : NULL;
+	if (directory == NULL) {
+		error_from_errno(error, "%s", path);
+		descriptor_close(fd);
+		return -1;
+	}
+	for (const struct dirent *entry; (entry = readdir(directory)) != NULL;)
+		visit(entry->d_name, argument);
+	descriptor_forget(fd);
+	closedir(directory);
+	return 0;
 }

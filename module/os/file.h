@@ -34,3 +34,9 @@ file_producer(void *argument, struct buffer *out, struct error *error);
 int
 file_produce(const char *path, file_producer *produce, void *argument,
 	     struct error *error);
+
+/** Calls `visit` with each name. A fork does not wait for a slow disk. */
+int
+directory_visit(const char *path,
+		void (*visit)(const char *name, void *argument), void *argument,
+		struct error *error);

@@ -91,6 +91,16 @@ worker_run(void *unused)
 	return unused;
 }
 
+/** The link to the job, or else the end of the queue. */
+static struct job **
+find_place(const struct job *job)
+{
+	struct job **place = &worker.queue;
+	while (*place != NULL && *place != job)
+		place = &(*place)->next;
+	return place;
+}
+
 int
 worker_submit(struct job *job, int64_t delay_ns, struct error *error)
 {
@@ -101,9 +111,7 @@ worker_submit(struct job *job, int64_t delay_ns, struct error *error)
 	bool has_thread = worker.has_thread =
 		worker.has_thread ||
 		thread_start("ljprof-worker", worker_run, NULL, error) == 0;
-	struct job **place = &worker.queue;
-	while (*place != NULL && *place != job)
-		place = &(*place)->next;
+	struct job **place = find_place(job);
 	if (*place == job) {
 		job->due = MIN(job->due, deadline_in(delay_ns));
 	} else if (has_thread) {
@@ -115,6 +123,16 @@ worker_submit(struct job *job, int64_t delay_ns, struct error *error)
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	worker_notify();
 	return has_thread ? 0 : -1;
+}
+
+void
+worker_cancel(struct job *job)
+{
+	pthread_mutex_lock(&worker.lock);
+	struct job **place = find_place(job);
+	if (*place == job)
+		*place = job->next;
+	pthread_mutex_unlock(&worker.lock);
 }
 
 struct call {

@@ -34,6 +34,10 @@ struct job {
 int
 worker_submit(struct job *job, int64_t delay_ns, struct error *error);
 
+/** Takes the job out of the queue, if it is there. */
+void
+worker_cancel(struct job *job);
+
 /** Symbolizes on the worker, whose stack is large enough, and waits for it. */
 int
 worker_call(void (*run)(void *argument), void *argument, struct error *error);

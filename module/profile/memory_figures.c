@@ -44,3 +44,24 @@ memory_figures_from_json(const json_t *json, struct memory_figures *figures)
 			figures->kind_count = kind + 1;
 	}
 }
+
+json_t *
+memory_points_add(json_t *points, const json_t *more, int64_t from_ns,
+		  int64_t to_ns, int64_t step_ns)
+{
+	for (size_t i = 0; i < json_array_size(more); i++) {
+		struct memory_figures point, last;
+		memory_figures_from_json(json_array_get(more, i), &point);
+		memory_figures_from_json(
+			json_array_get(points, json_array_size(points) - 1),
+			&last);
+		bool is_new_step =
+			step_ns == 0 || point.pid != last.pid ||
+			point.time_ns / step_ns != last.time_ns / step_ns;
+		if (point.time_ns >= from_ns && point.time_ns < to_ns &&
+		    is_new_step)
+			points = json_with_item(points,
+						memory_point_to_json(&point));
+	}
+	return points;
+}

@@ -39,3 +39,11 @@ memory_point_to_json(const struct memory_figures *figures);
 /** The reverse of either. */
 void
 memory_figures_from_json(const json_t *json, struct memory_figures *figures);
+
+/**
+ * Takes over an array, and appends the points of another from one time up to
+ * another, but only one in each step.
+ */
+json_t *
+memory_points_add(json_t *points, const json_t *more, int64_t from_ns,
+		  int64_t to_ns, int64_t step_ns);

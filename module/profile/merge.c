@@ -67,7 +67,8 @@ map_labels(struct profile *profile, const struct profile *part,
 		const struct profile_label *label = profile_label(part, id);
 		const char *key = profile_string(part, label->key);
 		map->labels[id] = map->labels[label->rest];
-		if (tag.key == NULL || strcmp(key, tag.key) != 0)
+		if (tag.key == NULL || tag.is_default ||
+		    strcmp(key, tag.key) != 0)
 			map->labels[id] = profile_add_label(
 				profile, map->labels[id], key,
 				profile_string(part, label->value));
@@ -87,6 +88,8 @@ adapt(struct profile *profile, uint32_t first, uint32_t end,
 		report->measure == MEASURE_TIME
 			? (double)was->interval_ns / (double)report->interval_ns
 			: 1;
+	if (delay_ms == 0 && ratio == 1)
+		return;
 	double carried = 0.5;
 	for (uint32_t i = first; i < end; i++) {
 		struct profile_sample *sample = &profile->samples[i];
@@ -264,4 +267,53 @@ profile_filter(struct profile *profile, struct label_text label)
 			infer_memory(profile, sample, profile->memory[i]);
 	}
 	warn_of_no_match(profile, label);
+}
+
+void
+profile_cut(struct profile *profile, int64_t from_ns, int64_t to_ns)
+{
+	struct report *report = &profile->report;
+	int64_t from_ms = MAX(from_ns - report->started_ns, 0) / NS_PER_MS,
+		length_ns =
+			MIN(to_ns - report->started_ns, report->duration_ns) -
+			from_ms * NS_PER_MS;
+	bool keeps_end = to_ns - report->started_ns >= report->duration_ns;
+	if (from_ms == 0 && keeps_end)
+		return;
+	length_ns = MAX(length_ns, 0);
+	report->other_threads_cpu_ns =
+		(int64_t)((double)report->other_threads_cpu_ns *
+			  (double)length_ns /
+			  (double)MAX(report->duration_ns, 1));
+	report->started_ns += from_ms * NS_PER_MS;
+	report->duration_ns = length_ns;
+	report_clear_counters(report);
+	uint32_t count = profile->sample_count;
+	profile->sample_count = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		struct profile_sample sample = profile->samples[i];
+		int64_t time_ms = sample.time_ms - from_ms;
+		sample.time_ms = time_ms;
+		if (time_ms >= 0 &&
+		    (keeps_end || time_ms < length_ns / NS_PER_MS))
+			infer_sample(profile, sample);
+	}
+	report->cpu_ns = (int64_t)(report->samples - report->blocked -
+				   report->idle - report->parked) *
+			 report->interval_ns;
+}
+
+void
+profile_rebase(struct profile *profile, int64_t started_ns, uint32_t step_ms)
+{
+	struct report *report = &profile->report;
+	int64_t delay_ns = MAX(report->started_ns - started_ns, 0);
+	for (uint32_t i = 0; i < profile->sample_count; i++) {
+		uint32_t time_ms =
+			MIN(profile->samples[i].time_ms + delay_ns / NS_PER_MS,
+			    UINT32_MAX);
+		profile->samples[i].time_ms = time_ms - time_ms % step_ms;
+	}
+	report->started_ns -= delay_ns;
+	report->duration_ns += delay_ns;
 }

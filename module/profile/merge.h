@@ -7,6 +7,8 @@
 /** A key and a value. With a NULL key it is no label. */
 struct label_text {
 	const char *key, *value;
+	/** As a tag, it gives way to a value that a sample has already. */
+	bool is_default;
 };
 
 /**
@@ -24,3 +26,17 @@ profile_merge(struct profile *profile, const struct profile *part,
  */
 void
 profile_filter(struct profile *profile, struct label_text label);
+
+/**
+ * Keeps only the samples from `from_ns` up to `to_ns`, since the Unix epoch,
+ * and makes the report that of this span. Its CPU time is then an estimate.
+ */
+void
+profile_cut(struct profile *profile, int64_t from_ns, int64_t to_ns);
+
+/**
+ * Makes the profile start at an earlier time, and rounds the times of its
+ * samples down to steps from there.
+ */
+void
+profile_rebase(struct profile *profile, int64_t started_ns, uint32_t step_ms);

@@ -39,6 +39,7 @@ profile_destroy(struct profile *profile)
 	memory_free(profile->samples);
 	memory_free(profile->line_texts);
 	memory_free(profile->jit);
+	json_decref(profile->notes);
 	profile_create(profile);
 }
 

@@ -22,6 +22,9 @@
 #define FRAME_NAME_IDLE "[idle]"
 #define FRAME_NAME_OWN "[ljprof]"
 
+/** In a segment of slow requests, the id of each. */
+#define LABEL_REQUEST "request"
+
 enum function_kind {
 	FUNCTION_LUA,
 	FUNCTION_BUILTIN,
@@ -114,6 +117,8 @@ struct profile {
 	bool has_changed_source;
 	/** NULL, or what the compiler gave up on; from memory_new(). */
 	struct jit_report *jit;
+	/** NULL, or what a segment keeps besides samples. Owned. */
+	json_t *notes;
 	struct budget budget;
 	/** Memory ran out: a builder checks once, at the end. */
 	bool failed;

@@ -134,14 +134,20 @@ json_ratio(int64_t ns, int64_t unit)
 			      : json_real((double)ns / (double)unit);
 }
 
+const char *
+report_time_text(int64_t ns, char text[TIME_TEXT_MAX])
+{
+	time_t seconds = ns / NS_PER_SECOND;
+	struct tm parts;
+	strftime(text, TIME_TEXT_MAX, TIME_FORMAT, gmtime_r(&seconds, &parts));
+	return text;
+}
+
 json_t *
 report_time_to_json(int64_t ns)
 {
-	char text[32];
-	time_t seconds = ns / NS_PER_SECOND;
-	struct tm parts;
-	strftime(text, sizeof(text), TIME_FORMAT, gmtime_r(&seconds, &parts));
-	return json_string(text);
+	char text[TIME_TEXT_MAX];
+	return json_string(report_time_text(ns, text));
 }
 
 json_t *

@@ -171,7 +171,12 @@ report_merge(struct report *report, const struct report *other);
 json_t *
 report_to_json(const struct report *report);
 
+enum { TIME_TEXT_MAX = 32 };
+
 /** A time since the Unix epoch, as reports give it. */
+const char *
+report_time_text(int64_t time_ns, char text[TIME_TEXT_MAX]);
+
 json_t *
 report_time_to_json(int64_t time_ns);
 

@@ -64,8 +64,10 @@ static int
 answer_requests(struct request *request, struct reply *reply,
 		struct error *error)
 {
-	(void)request;
-	json_t *list = profiler_requests(error);
+	struct query query;
+	json_t *list = request_query(request, &query, error) == 0
+			       ? profiler_requests(&query, error)
+			       : NULL;
 	return list != NULL ? reply_json(reply, list, error) : -1;
 }
 

@@ -40,6 +40,7 @@ struct translation {
 	/** Of slow requests: by the number of an entry, whether it is wanted.
 	 */
 	const bool *requests;
+	bool tags_requests;
 	int64_t remainder_ns;
 	uint32_t steps;
 };
@@ -233,6 +234,14 @@ translate_row(struct translation *translation, const struct window_sample *row,
 							    FRAME_NAME_DROPPED)
 				       : profile_add_state(profile, row->state);
 	if (translation->requests != NULL) {
+		char id[sizeof("18446744073709551615")];
+		snprintf(id, sizeof(id), "%" PRIu64,
+			 request_id(translation->window,
+				    request_entry(translation->window,
+						  row->time_ms)));
+		if (translation->tags_requests)
+			sample.labels = profile_add_label(
+				profile, sample.labels, LABEL_REQUEST, id);
 		sample.time_ms = 0;
 		sample.count = window_intervals(
 			translation->window, &translation->remainder_ns,
@@ -406,6 +415,9 @@ store_export_span(struct store *store, struct window *window, int64_t from_ns,
 	translation.is_span = true;
 	if (status != 0)
 		translation.end = 0;
+	else
+		translation.first =
+			history_first_row(window, translation.range);
 	if (translation.range.to_ms == UINT32_MAX)
 		memcpy(lost, window->lost, sizeof(lost));
 	status |= translation_finish(&translation, error);
@@ -466,6 +478,8 @@ store_export_requests(struct store *store, struct window *window, uint64_t id,
 	struct translation translation =
 		translation_begin(store, window, profile);
 	struct report *report = &profile->report;
+	translation.tags_requests = id == REQUESTS_TAGGED;
+	id = translation.tags_requests ? 0 : id;
 	bool *wanted =
 		memory_new(window->requests.entries.count + 1, sizeof(*wanted));
 	int status = id != 0 ? error_set(error, ENOENT,

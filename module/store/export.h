@@ -40,6 +40,9 @@ store_export_change(struct store *store, struct window *window,
 		    const struct heap_mark *since, struct profile *profile,
 		    struct error *error);
 
+/** In place of an id: all, each with its own as a label. */
+#define REQUESTS_TAGGED UINT64_MAX
+
 /** The slow request with that id, or with 0 all that are listed. */
 int
 store_export_requests(struct store *store, struct window *window, uint64_t id,

@@ -83,7 +83,7 @@ history_select(const struct window *window, int64_t from_ns, int64_t to_ns,
 				? "is later than the last sample"
 				: "has aged out, or is from before the start",
 			describe_span(oldest_ns, end_ns, text));
-	if (from_ns != 0 && from_ns < oldest_ns)
+	if (from_ns != 0 && from_ns < oldest_ns && !window->is_archived)
 		report_warn(report,
 			    "the window begins too early; the history keeps %s",
 			    describe_span(oldest_ns, end_ns, text));
@@ -93,6 +93,18 @@ history_select(const struct window *window, int64_t from_ns, int64_t to_ns,
 			       : UINT32_MAX;
 	narrow(window, *range, report);
 	return 0;
+}
+
+uint32_t
+history_first_row(struct window *window, struct window_range range)
+{
+	if (range.from_ms < window->settled_ms)
+		return 0;
+	window->settled_ms = range.from_ms;
+	while (window->settled_count < window->sample_count &&
+	       window->samples[window->settled_count].time_ms < range.from_ms)
+		window->settled_count++;
+	return window->settled_count;
 }
 
 void
@@ -123,6 +135,7 @@ history_drop_rows(struct window *window, struct budget *budget,
 		window->samples[count++].time_ms -= time_ms;
 	}
 	window->sample_count = window->sealed_count = count;
+	window->settled_count = window->settled_ms = 0;
 	memset(window->recent, 0, sizeof(window->recent));
 	uint32_t capacity =
 		MIN(count + count / SHRINK_PARTS + 1, window->sample_capacity);

@@ -1,13 +1,22 @@
 /* What is particular to the window that looks back. Under the store's lock. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/util.h"
 #include "store/window.h"
 
 /** Milliseconds of a window's own time, without the end. */
 struct window_range {
 	uint32_t from_ms, to_ms;
 };
+
+/** The history has no age, and keeps time to ten intervals. */
+static inline uint32_t
+history_step_ms(const struct window *window)
+{
+	return MIN(10 * window->report.interval_ns / NS_PER_MS, 1000);
+}
 
 /**
  * Finds what is kept of a span in Unix time, where 0 is no bound, and makes the
@@ -18,6 +27,10 @@ int
 history_select(const struct window *window, int64_t from_ns, int64_t to_ns,
 	       struct window_range *range, struct report *report,
 	       struct error *error);
+
+/** No earlier row is in the range. Quick if ranges come in order of time. */
+uint32_t
+history_first_row(struct window *window, struct window_range range);
 
 void
 history_count(const struct window_sample *sample, struct report *report);

@@ -1,10 +1,11 @@
 /* Lists slow requests. Any thread. */
 #include "store/request_list.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/memory.h"
-#include "base/sort.h"
 #include "format/format.h"
 #include "store/label_strings.h"
 #include "store/slow_requests.h"
@@ -81,50 +82,35 @@ requests_to_json(struct store *store, const struct window *window)
 	return list;
 }
 
+/** Any member of a group reads a request from the history's directory. */
 static json_t *
 downloads_of(const json_t *request)
 {
+	json_int_t id = json_integer_value(json_object_get(request, "id")),
+		   pid = json_integer_value(json_object_get(request, "pid"));
+	char worker[sizeof("&worker=") + 20] = "";
+	if (json_object_get(request, "archived") == NULL)
+		snprintf(worker, sizeof(worker), "&worker=%lld", pid);
 	json_t *urls = json_object();
 	for (const struct format *at = formats; at->name != NULL; at++)
 		urls = json_with(
 			urls, at->name,
-			json_sprintf(
-				"/profile/requests/"
-				"download?format=%s&request=%lld&worker=%lld",
-				at->name,
-				json_integer_value(
-					json_object_get(request, "id")),
-				json_integer_value(
-					json_object_get(request, "pid"))));
+			json_sprintf("/profile/requests/"
+				     "download?format=%s&request=%lld%s",
+				     at->name, id, worker));
 	return urls;
-}
-
-static int
-compare_durations(const void *left, const void *right)
-{
-	double a = json_number_value(
-		       json_object_get(*(json_t *const *)left, "duration")),
-	       b = json_number_value(
-		       json_object_get(*(json_t *const *)right, "duration"));
-	return (a < b) - (a > b);
 }
 
 json_t *
 request_list_finish(json_t *list)
 {
-	size_t count = json_array_size(list);
-	json_t **requests =
-		list != NULL ? memory_new(count, sizeof(json_t *)) : NULL;
-	json_t *sorted = requests != NULL ? json_array() : NULL;
-	for (size_t i = 0; sorted != NULL && i < count; i++)
-		requests[i] = json_array_get(list, i);
-	if (sorted != NULL)
-		sort(requests, count, sizeof(json_t *), compare_durations);
-	for (size_t i = 0; sorted != NULL && i < count; i++)
-		sorted = json_with_item(
-			sorted, json_with(json_incref(requests[i]), "downloads",
-					  downloads_of(requests[i])));
-	memory_free(requests);
+	json_t *finished = list != NULL ? json_array() : NULL;
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		json_t *request = json_array_get(list, i);
+		finished = json_with_item(
+			finished, json_with(json_incref(request), "downloads",
+					    downloads_of(request)));
+	}
 	json_decref(list);
-	return sorted;
+	return json_sorted(finished, "duration", true);
 }

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "store/history.h"
 #include "store/label_strings.h"
 
 enum {
@@ -15,13 +16,17 @@ enum {
 	 */
 	TIME_STEP_MS = 8,
 	TIME_STEPS = 4096,
-	/* The history has no age, and keeps time to so many intervals. */
-	HISTORY_STEP_INTERVALS = 10,
-	HISTORY_STEP_MAX_MS = 1000,
 };
 
 /** Less CPU time than this says nothing. */
 #define NOTABLE_NS (100 * NS_PER_MS)
+
+/** In whole milliseconds, so that a span selects the same samples anywhere. */
+static int64_t
+unix_ms_ago(int64_t ns)
+{
+	return (clock_ns(CLOCK_REALTIME) - ns) / NS_PER_MS * NS_PER_MS;
+}
 
 void
 window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns)
@@ -30,7 +35,7 @@ window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns)
 	report->running = true;
 	report->pid = getpid();
 	gethostname(report->hostname, sizeof(report->hostname) - 1);
-	report->started_ns = clock_ns(CLOCK_REALTIME);
+	report->started_ns = unix_ms_ago(0);
 	window->opened_ns = clock_ns(CLOCK_MONOTONIC);
 	window->deadline_ns =
 		duration_ns > 0 ? window->opened_ns + duration_ns : 0;
@@ -54,9 +59,10 @@ window_update(struct window *window)
 	/*
 	 * So that a window of a long history follows a clock that has been set.
 	 */
-	if (window_kind(window) == KIND_HISTORY)
-		report->started_ns =
-			clock_ns(CLOCK_REALTIME) - report->duration_ns;
+	int64_t started_ns = unix_ms_ago(report->duration_ns);
+	if (window_kind(window) == KIND_HISTORY &&
+	    llabs(started_ns - report->started_ns) > NS_PER_SECOND)
+		report->started_ns = started_ns;
 	report->cpu_ns =
 		MAX(clock_ns(window->thread_clock) - window->thread_cpu_ns,
 		    report->cpu_ns);
@@ -130,9 +136,7 @@ window_time_ms(const struct window *window, int64_t time_ns)
 			   UINT32_MAX);
 	uint32_t step = TIME_STEP_MS;
 	if (window_kind(window) == KIND_HISTORY)
-		step = MIN(HISTORY_STEP_INTERVALS * window->report.interval_ns /
-				   NS_PER_MS,
-			   HISTORY_STEP_MAX_MS);
+		step = history_step_ms(window);
 	while (window_kind(window) != KIND_HISTORY &&
 	       age / step > 2 * TIME_STEPS)
 		step *= 2;

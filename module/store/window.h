@@ -99,6 +99,10 @@ struct window {
 	uint64_t lost[SAMPLE_STATE_COUNT];
 	/** Of the history: how much of it is kept. */
 	int64_t keep_ns;
+	/** Its rows before this one are all earlier than that time. */
+	uint32_t settled_count, settled_ms;
+	/** It has a directory, so what has aged out may be there. */
+	bool is_archived;
 	/** Of the heap and of slow requests, in place of `samples` and `lost`.
 	 */
 	struct table sites;

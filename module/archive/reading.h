@@ -1,0 +1,44 @@
+/* Answers queries from a directory of segments. Any thread. */
+#pragma once
+
+#include "archive/segments.h"
+
+/** Which segments are wanted, and how much of them. */
+struct selection {
+	const char *directory;
+	int64_t from_ns, to_ns;
+	/** With `is_own_only`, none of other processes. Never of these pids. */
+	bool is_own_only;
+	const json_t *other_members;
+	/** From this time on, the memory has the samples of this run. */
+	uint32_t own_run;
+	int64_t own_end_ns;
+};
+
+/**
+ * Adds the samples to a profile, which may be new. Those of other processes get
+ * the label `worker`. A segment that cannot be read costs a warning.
+ */
+int
+archive_add_samples(const struct selection *selection, bool keeps_times,
+		    struct profile *profile, struct error *error);
+
+/** Takes over an array and appends figures of memory. NULL on failure. */
+json_t *
+archive_add_memory(const struct selection *selection, json_t *points,
+		   struct error *error);
+
+/** Likewise for the slow requests of other runs. */
+json_t *
+archive_add_request_list(const struct selection *selection, json_t *list,
+			 struct error *error);
+
+/** Adds the samples of one such request, or with 0 of all. */
+int
+archive_add_requests(const struct selection *selection, uint64_t id,
+		     struct profile *profile, struct error *error);
+
+/** The span of all segments. ENOENT if there is none. */
+int
+archive_span(const char *directory, int64_t *from_ns, int64_t *to_ns,
+	     struct error *error);

@@ -1,0 +1,186 @@
+/* Joins what the store has with what the history's directory has. Any thread.
+ */
+#include "control/past.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "control/recording.h"
+#include "control/session.h"
+#include "store/collect.h"
+#include "store/request_list.h"
+
+#define COMMAND_WORK_MEMORY ((ssize_t)1 << 30)
+
+static int
+refuse_span(const char *directory, struct error *error)
+{
+	int64_t from_ns, to_ns;
+	if (archive_span(directory, &from_ns, &to_ns, error) != 0)
+		return -1;
+	char from[TIME_TEXT_MAX], to[TIME_TEXT_MAX];
+	return error_set(error, ENOENT,
+			 "the history has nothing of that window; its "
+			 "directory goes from %s to %s",
+			 report_time_text(from_ns, from),
+			 report_time_text(to_ns, to));
+}
+
+/** Where the store had nothing, the disk's settings are the profile's. */
+static void
+forget_settings(struct report *report)
+{
+	report->interval_ns = report->started_ns = report->duration_ns = 0;
+}
+
+static void
+restore_identity(struct report *report, const struct report *own)
+{
+	report->id = own->id;
+	report->pid = own->pid;
+	report->origin = own->origin;
+	report->running = own->running;
+}
+
+int
+past_export_span(struct window *history, const struct query *query,
+		 struct profile *profile, struct error *error)
+{
+	struct report own = profile->report;
+	struct disk_query disk;
+	int status = store_export_span(&session.store, history, query->from_ns,
+				       query->to_ns, profile, error);
+	if ((status != 0 && error->code != ENOENT) ||
+	    !recording_select(query, KIND_HISTORY, &disk))
+		return status;
+	/* An opened directory has a window that keeps nothing. */
+	bool has_own = status == 0 && history->keep_ns != 0;
+	disk.selection.own_end_ns =
+		has_own ? profile->report.started_ns : INT64_MAX;
+	if (!has_own)
+		forget_settings(&profile->report);
+	if (archive_add_samples(&disk.selection,
+				format_holds_times(query->format), profile,
+				error) != 0)
+		return -1;
+	restore_identity(&profile->report, &own);
+	return profile->report.interval_ns != 0
+		       ? 0
+		       : refuse_span(disk.directory, error);
+}
+
+int
+past_export_requests(struct window *window, const struct query *query,
+		     struct profile *profile, struct error *error)
+{
+	struct report own = profile->report;
+	struct disk_query disk;
+	int status = store_export_requests(&session.store, window,
+					   query->request, profile, error);
+	if ((status == 0 && query->request != 0) ||
+	    (status != 0 && error->code != ENOENT) ||
+	    !recording_select(query, KIND_REQUESTS, &disk))
+		return status;
+	struct error refusal = *error;
+	if (status != 0 || window->requests.keep == 0)
+		forget_settings(&profile->report);
+	if (archive_add_requests(&disk.selection, query->request, profile,
+				 error) != 0)
+		return -1;
+	restore_identity(&profile->report, &own);
+	if (profile->report.interval_ns != 0)
+		return 0;
+	*error = refusal;
+	return status != 0
+		       ? -1
+		       : error_set(error, ENOENT, "no slow request is kept");
+}
+
+json_t *
+past_list_requests(struct window *window, const struct query *query,
+		   struct error *error)
+{
+	store_lock(&session.store);
+	store_collect(&session.store);
+	json_t *list = requests_to_json(&session.store, window);
+	store_unlock(&session.store);
+	struct disk_query disk;
+	if (recording_select(query, KIND_REQUESTS, &disk) &&
+	    (list = archive_add_request_list(&disk.selection, list, error)) ==
+		    NULL)
+		return NULL;
+	list = request_list_finish(list);
+	if (list == NULL)
+		error_out_of_memory(error);
+	return list;
+}
+
+int
+past_read_directory(const char *directory, const struct query *query,
+		    struct profile *profile, struct error *error)
+{
+	char requests[PATH_MAX];
+	snprintf(requests, sizeof(requests), "%s" REQUESTS_DIRECTORY,
+		 directory);
+	struct selection selection = {
+		query->request != 0 ? requests : directory, query->from_ns,
+		query->to_ns != 0 ? query->to_ns : INT64_MAX,
+		.own_end_ns = INT64_MAX};
+	work_memory.limit = MAX(work_memory.limit, COMMAND_WORK_MEMORY);
+	if ((query->request != 0
+		     ? archive_add_requests(&selection, query->request, profile,
+					    error)
+		     : archive_add_samples(&selection,
+					   format_holds_times(query->format),
+					   profile, error)) != 0)
+		return -1;
+	if (profile->report.interval_ns != 0)
+		return 0;
+	if (profile->report.warning_count > 0)
+		return error_set(error, EINVAL, "%s",
+				 profile->report.warnings[0]);
+	if (query->request != 0)
+		return error_set(error, ENOENT,
+				 "%s has no slow request with id %" PRIu64,
+				 directory, query->request);
+	return refuse_span(directory, error);
+}
+
+static int
+add_empty_window(struct report report, struct error *error)
+{
+	struct window *window = calloc(1, sizeof(*window));
+	if (window == NULL)
+		return error_out_of_memory(error);
+	window->report = report;
+	store_lock(&session.store);
+	store_add_window(&session.store, window);
+	store_unlock(&session.store);
+	return 0;
+}
+
+int
+past_open_directory(const char *directory, struct error *error)
+{
+	struct profile profile;
+	profile_create(&profile);
+	int status = past_read_directory(
+		directory, &(struct query){.format = formats}, &profile, error);
+	struct report report = profile.report;
+	profile_destroy(&profile);
+	if (status != 0)
+		return -1;
+	recording_adopt(directory);
+	report.id = 0;
+	report.origin = ORIGIN_HISTORY;
+	return add_empty_window(report, error) != 0
+		       ? -1
+		       : add_empty_window(
+				 (struct report){.origin = ORIGIN_REQUESTS,
+						 .clock = PROFILE_CLOCK_REQUEST,
+						 .interval_ns =
+							 report.interval_ns},
+				 error);
+}

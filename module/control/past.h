@@ -1,0 +1,30 @@
+/* Reads the history and slow requests from memory and disk alike. Any thread.
+ */
+#pragma once
+
+#include "control/query.h"
+#include "store/window.h"
+
+/* The caller is a reader of the window, and the profile has its report. */
+
+int
+past_export_span(struct window *history, const struct query *query,
+		 struct profile *profile, struct error *error);
+
+int
+past_export_requests(struct window *window, const struct query *query,
+		     struct profile *profile, struct error *error);
+
+/** NULL on failure. */
+json_t *
+past_list_requests(struct window *window, const struct query *query,
+		   struct error *error);
+
+/** Fills a new profile from the directory of any server, for the command. */
+int
+past_read_directory(const char *directory, const struct query *query,
+		    struct profile *profile, struct error *error);
+
+/** Makes that directory this process's own stopped history, to be served. */
+int
+past_open_directory(const char *directory, struct error *error);

@@ -1,0 +1,51 @@
+/* Writes the running history to its directory. Any thread. */
+#pragma once
+
+#include "archive/reading.h"
+#include "control/query.h"
+#include "control/start_options.h"
+#include "store/window.h"
+
+/** Makes the directory, and checks it. NULL on failure. */
+struct recording *
+recording_new(const struct start_options *options, struct error *error);
+
+/**
+ * Under the session's lock, for each history that starts. The recording, which
+ * may be NULL, is one of the window's readers, and frees itself after its end.
+ */
+void
+recording_start(struct recording *recording, struct window *history);
+
+/** For one that was never started. */
+void
+recording_delete(struct recording *recording);
+
+/** Under the session's lock: has the rest of a history written soon. */
+void
+recording_end(void);
+
+bool
+recording_is_unfinished(void);
+
+/** For the end of the host, which a slow disk holds up only briefly. */
+void
+recording_wait(void);
+
+/** Makes a dead server's directory that of the latest history. */
+void
+recording_adopt(const char *directory);
+
+/** What the query means in the latest history's directory. */
+struct disk_query {
+	struct selection selection;
+	char directory[PATH_MAX];
+};
+
+/** False if there is no directory. */
+bool
+recording_select(const struct query *query, enum profile_kind kind,
+		 struct disk_query *disk);
+
+void
+recording_after_fork(void);

@@ -80,7 +80,7 @@ if (embedded) {
 export const latestReport = () => latest;
 
 /** Not so for a saved page, nor for `ljprof view`, which has nothing worth profiling. */
-export const canRecord = () => !isSavedPage && latest?.origin !== 'file';
+export const canRecord = () => !isSavedPage && latest?.origin !== 'file' && !kept.some(({report}) => report.name);
 
 /** The address of a profile that was running when its process ended, if any. */
 export const lostRecording = () => lost;
@@ -153,10 +153,12 @@ async function fetchProfile(entry) {
   // Live memory changes without new samples.
   const isSame = entry.state === state && !(report.view && report.running);
   if (known && (isSame || (report.running && began < restUntil))) return;
-  Object.assign(entry, {profile: await getProfile(report), state});
+  const profile = await getProfile(report);
+  Object.assign(entry, {profile, state});
   // The first answer is slow only because the host reads its symbols.
   const rest = known ? (performance.now() - began) * REST_PER_WORK : 0;
-  restUntil = began + Math.max(rest, report.origin === 'history' ? report.duration * HISTORY_REST_MS_PER_SECOND : 0);
+  const seconds = report.origin === 'history' ? profile.report.duration : 0;
+  restUntil = began + Math.max(rest, seconds * HISTORY_REST_MS_PER_SECOND);
 }
 
 /** Fetches the view's profiles if they have changed. Others are forgotten, as each may be large. */

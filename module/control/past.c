@@ -162,17 +162,18 @@ add_empty_window(struct report report, struct error *error)
 }
 
 int
-past_open_directory(const char *directory, struct error *error)
+past_open_directory(const char *directory, const struct query *query,
+		    struct error *error)
 {
 	struct profile profile;
 	profile_create(&profile);
-	int status = past_read_directory(
-		directory, &(struct query){.format = formats}, &profile, error);
+	int status = past_read_directory(directory, query, &profile, error);
 	struct report report = profile.report;
 	profile_destroy(&profile);
 	if (status != 0)
 		return -1;
-	recording_adopt(directory);
+	recording_adopt(directory, query->from_ns, query->to_ns);
+	snprintf(report.name, sizeof(report.name), "%s", directory);
 	report.id = 0;
 	report.origin = ORIGIN_HISTORY;
 	return add_empty_window(report, error) != 0

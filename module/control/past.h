@@ -27,4 +27,5 @@ past_read_directory(const char *directory, const struct query *query,
 
 /** Makes that directory this process's own stopped history, to be served. */
 int
-past_open_directory(const char *directory, struct error *error);
+past_open_directory(const char *directory, const struct query *query,
+		    struct error *error);

@@ -45,6 +45,8 @@ static struct {
 	uint32_t run;
 	struct archive_limits limits;
 	struct recording *running;
+	/** Of one that is adopted; 0 is no bound. */
+	int64_t from_ns, to_ns;
 } latest;
 
 static _Atomic uint32_t unfinished_count;
@@ -319,9 +321,11 @@ recording_wait(void)
 }
 
 void
-recording_adopt(const char *directory)
+recording_adopt(const char *directory, int64_t from_ns, int64_t to_ns)
 {
 	store_lock(&session.store);
+	latest.from_ns = from_ns;
+	latest.to_ns = to_ns;
 	snprintf(latest.directory, sizeof(latest.directory), "%s", directory);
 	store_unlock(&session.store);
 }
@@ -336,17 +340,18 @@ recording_select(const struct query *query, enum profile_kind kind,
 	snprintf(disk->directory, sizeof(disk->directory), "%.*s%s",
 		 ARCHIVE_PATH_MAX, latest.directory,
 		 kind == KIND_REQUESTS ? REQUESTS_DIRECTORY : "");
-	int64_t oldest_ns =
-		latest.limits.keep_ns != 0
-			? clock_ns(CLOCK_REALTIME) - latest.limits.keep_ns
-			: 0;
-	disk->selection =
-		(struct selection){disk->directory,
-				   MAX(query->from_ns, oldest_ns),
-				   query->to_ns != 0 ? query->to_ns : INT64_MAX,
-				   query->is_own_only,
-				   query->other_members,
-				   .own_run = latest.run};
+	int64_t oldest_ns = latest.limits.keep_ns != 0
+				    ? clock_ns(CLOCK_REALTIME) -
+					      latest.limits.keep_ns
+				    : latest.from_ns,
+		end_ns = latest.to_ns != 0 ? latest.to_ns : INT64_MAX;
+	disk->selection = (struct selection){
+		disk->directory,
+		MAX(query->from_ns, oldest_ns),
+		query->to_ns != 0 ? MIN(query->to_ns, end_ns) : end_ns,
+		query->is_own_only,
+		query->other_members,
+		.own_run = latest.run};
 	store_unlock(&session.store);
 	return has_directory;
 }

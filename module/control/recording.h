@@ -32,9 +32,9 @@ recording_is_unfinished(void);
 void
 recording_wait(void);
 
-/** Makes a dead server's directory that of the latest history. */
+/** Makes a span of a dead server's directory that of the latest history. */
 void
-recording_adopt(const char *directory);
+recording_adopt(const char *directory, int64_t from_ns, int64_t to_ns);
 
 /** What the query means in the latest history's directory. */
 struct disk_query {

@@ -3,10 +3,12 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/json_text.h"
 #include "base/text.h"
 #include "base/time_text.h"
 #include "control/past.h"
 #include "control/profiler.h"
+#include "control/recording.h"
 #include "format/read.h"
 #include "lua/call.h"
 #include "lua/save_on_exit.h"
@@ -143,10 +145,40 @@ run_keep_file(struct call *call)
 static int
 run_open_history(struct call *call)
 {
-	const char *path = "";
-	if (option_string(call->options, "path", &path, &call->error) != 0)
+	const char *directory = "";
+	struct query query;
+	if (option_string(call->options, "dir", &directory, &call->error) !=
+		    0 ||
+	    query_parse(call->options, KIND_HISTORY, &query, &call->error) != 0)
 		return -1;
-	return call_return_true(call, past_open_directory(path, &call->error));
+	return call_return_true(
+		call, past_open_directory(directory, &query, &call->error));
+}
+
+/** Returns the slow requests in a history's directory, as JSON. */
+static int
+run_list_requests(struct call *call)
+{
+	const char *path = "";
+	int64_t from_ns, to_ns;
+	if (option_string(call->options, "path", &path, &call->error) != 0 ||
+	    archive_span(path, &from_ns, &to_ns, &call->error) != 0)
+		return -1;
+	recording_adopt(path, 0, 0);
+	struct disk_query disk;
+	recording_select(&(struct query){0}, KIND_REQUESTS, &disk);
+	json_t *list = archive_add_request_list(&disk.selection, json_array(),
+						&call->error);
+	if (list == NULL)
+		return -1;
+	list = json_sorted(list, "duration", true);
+	json_write(&call->text, list, JSON_INDENT(2) | JSON_REAL_PRECISION(15),
+		   false);
+	json_decref(list);
+	buffer_putc(&call->text, '\n');
+	return buffer_check(&call->text, &call->error) == 0
+		       ? call_return_text(call)
+		       : -1;
 }
 
 static int
@@ -168,6 +200,7 @@ const struct binding file_bindings[] = {
 	{"parse_duration", .run = run_parse_duration},
 	{"keep_file", .run = run_keep_file},
 	{"open_history", .run = run_open_history},
+	{"list_requests", .run = run_list_requests},
 	{"save_at_end", .run = run_save_at_end},
 	{0},
 };

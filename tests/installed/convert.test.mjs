@@ -166,7 +166,7 @@ test('files that earlier versions saved open whole', async (t) => {
   const names = readdirSync(saved('')).filter((name) => !name.endsWith('.folded'));
   assert.ok(names.length > 0);
   for (const name of names) {
-    const expected = readFileSync(saved(name.replace(/\.(pb\.gz|bin)$/, '.folded')), 'utf8');
+    const expected = readFileSync(saved(name.replace(/\.(pb\.gz|bin)$|$/, '.folded')), 'utf8');
     assert.deepEqual(sorted(await succeeded(convert(saved(name), '-'))), sorted(expected), name);
   }
 });

@@ -35,7 +35,7 @@ local OPTIONS = {
         help = 'how long --heap retained may pause a server; the default is 100'},
     every = {value = 'BYTES', is_number = true, help = 'with --heap, bytes between samples; the default is 524288'},
     jit = {help = "also record what is not compiled, for 'ljprof jit'"},
-    from = {value = 'TIME', help = "from the server's history: -10m, 03:12, RFC 3339 or Unix seconds"},
+    from = {value = 'TIME', help = "from a history: -10m, 03:12, RFC 3339 or Unix seconds"},
     to = {value = 'TIME', help = 'the end of that window; the default is now'},
     label = {value = 'KEY:VALUE', help = 'keep only the samples with this label'},
     worker = {value = 'PID', is_number = true, help = "ask only this worker of a server's group"},

@@ -2,6 +2,7 @@
 local arguments = require('ljprof.cli.arguments')
 local console = require('ljprof.cli.console')
 local core = require('ljprof.core')
+local sources = require('ljprof.cli.sources')
 
 ---@type ljprof.cli.Command
 return {
@@ -10,8 +11,9 @@ return {
     details = [[
 Merges pprof, sysprof and folded files, known by their content, into OUT. Its extension gives the format:
 .pb.gz or .pprof, .bin, .folded or .txt, .speedscope.json, .html, .svg. An IN of - is standard input.
-An OUT of - is standard output, by default as folded text. After a failure OUT is as it was.]],
-    options = {'format', 'label', 'heap'},
+An OUT of - is standard output, by default as folded text. After a failure OUT is as it was.
+An IN may also be the directory of a history.]],
+    options = {'format', 'label', 'heap', 'from', 'to', 'worker', 'request'},
     least = 2,
     perform = function(options, operands)
         local path = table.remove(operands)
@@ -22,6 +24,9 @@ An OUT of - is standard output, by default as folded text. After a failure OUT i
             query.path = path
         end
         arguments.check_inputs(operands)
+        for _, input in ipairs(operands) do
+            sources.choose_part(query, input, options)
+        end
         console.die_on_interrupt()
         local result, report = console.check(core.convert(query, operands))
         console.warn(report)

@@ -189,7 +189,7 @@ return {
 Compares the functions' self shares in two profiles, as 'ljprof top' gives them. Functions are matched even if their
 lines or their install prefix have moved. Only a change beyond chance counts for --fail-over.
 Retained and native memory are compared in bytes, and POINTS is then a percentage of the baseline's total.]],
-    options = {'fail-over', 'json', 'count', 'native', 'label', 'heap', 'max-pause'},
+    options = {'fail-over', 'json', 'count', 'native', 'label', 'from', 'to', 'heap', 'max-pause'},
     least = 2,
     most = 2,
     perform = function(options, operands)

@@ -2,6 +2,7 @@
 local console = require('ljprof.cli.console')
 local core = require('ljprof.core')
 local servers = require('ljprof.cli.servers')
+local sources = require('ljprof.cli.sources')
 
 ---@param source string a path or an address
 ---@param options table<string, any>
@@ -16,6 +17,8 @@ local function load_report(source, options)
         local file = console.check(io.open(paths[1], 'rb'))
         input, source = {path = paths[1], is_json = file:read(1) == '{'}, names[1]
         file:close()
+    elseif sources.is_directory(source) then
+        console.fail(source .. ": a history has no report of the compiler; ask a server, or use 'ljprof run --jit'")
     elseif wants_profile or options.worker then
         console.misuse(('%s is a file, and its report was made when it was saved'):format(source))
     end

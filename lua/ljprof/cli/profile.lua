@@ -2,7 +2,7 @@
 local console = require('ljprof.cli.console')
 local core = require('ljprof.core')
 local json = require('ljprof.cli.json')
-local servers = require('ljprof.cli.servers')
+local sources = require('ljprof.cli.sources')
 
 ---Each table is a list for each column. Ids run from 1, and a stack's caller is 0 or a lower id.
 ---@class ljprof.cli.Profile
@@ -26,14 +26,8 @@ profiles.LUA, profiles.BUILTIN, profiles.NATIVE, profiles.MARKER = 0, 1, 2, 3
 function profiles.load(source, options)
     local query = {format = 'data', label = options.label, view = options.heap}
     console.check(core.check_query(query))
-    local paths, names = {source}, nil
-    if servers.is_address(source) then
-        paths, names = servers.fetch(paths, options)
-    elseif options.duration or options.interval or options.clock or options.from or options.to or options.worker
-        or options.parked or options.request then
-        console.misuse(('%s is a file, and only --label and --heap choose a part of one'):format(source))
-    end
-    local text, report = console.check(core.convert(query, paths, names))
+        local paths, names = sources.gather({source}, options, query)
+local text, report = console.check(core.convert(query, paths, names))
     local profile = json.decode(text)
     profile.report = report
     return profile

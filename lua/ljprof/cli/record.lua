@@ -2,6 +2,7 @@
 local console = require('ljprof.cli.console')
 local core = require('ljprof.core')
 local servers = require('ljprof.cli.servers')
+local sources = require('ljprof.cli.sources')
 
 ---@type ljprof.cli.Command
 return {
@@ -18,7 +19,10 @@ HOST:PORT or unix:PATH. The token comes from LJPROF_TOKEN. If only some fail, th
         query.label = options.label
         console.check(core.check_query(query))
         console.die_on_interrupt()
-        local paths, names, is_complete = servers.fetch(operands, options)
+        if not sources.is_directory(operands[1]) then
+            servers.check_address(operands[1])
+        end
+        local paths, names, is_complete = sources.gather(operands, options, query)
         local result, report = console.check(core.convert(query, paths, names))
         console.warn(report)
         local what = report.view == 'retained' and 'a snapshot' or ('%d samples'):format(report.samples)

@@ -1,7 +1,9 @@
 -- ljprof requests: the slow requests that a server has kept.
 local console = require('ljprof.cli.console')
+local core = require('ljprof.core')
 local json = require('ljprof.cli.json')
 local servers = require('ljprof.cli.servers')
+local sources = require('ljprof.cli.sources')
 
 ---@param labels table<string, string>
 ---@return string
@@ -28,7 +30,7 @@ end
 
 ---@type ljprof.cli.Command
 return {
-    usage = 'URL',
+    usage = 'URL|DIRECTORY',
     summary = 'list slow requests',
     details = [[
 Lists the slow requests that a server has kept since ljprof.requests.start(), the slowest first. To see where one
@@ -39,7 +41,8 @@ spent its time, pass its id to 'ljprof top --request' or 'ljprof record --reques
     perform = function(options, operands)
         console.die_on_interrupt()
         local route = '/profile/requests' .. (options.worker and '?worker=' .. options.worker or '')
-        local text = assert(io.open(servers.fetch(operands, options, route)[1])):read('*a')
+        local text = sources.is_directory(operands[1]) and console.check(core.list_requests({path = operands[1]}))
+            or assert(io.open(servers.fetch(operands, options, route)[1])):read('*a')
         local is_json, list = pcall(json.decode, (text:gsub('\n *', '')))
         if not is_json or not text:find('^%s*%[') then
             console.fail(operands[1] .. ': the answer is no list of requests')

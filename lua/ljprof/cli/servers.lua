@@ -20,6 +20,13 @@ function servers.is_address(word)
     return (word:find('^https?://') or word:find('^unix:') or word:find('^[^/]+:%d+$')) ~= nil
 end
 
+---@param word string
+function servers.check_address(word)
+    if not servers.is_address(word) then
+        console.misuse(("'%s' is no address; give http://..., https://..., HOST:PORT or unix:PATH"):format(word))
+    end
+end
+
 ---A time of day is in the user's zone, so it is resolved here. A time before now is left to the server's clock.
 ---@param options table<string, any>
 ---@return table<string, number> from_and_to
@@ -145,9 +152,7 @@ function servers.fetch(addresses, options, route)
         console.misuse('LJPROF_TOKEN has a control character')
     end
     for i, address in ipairs(addresses) do
-        if not servers.is_address(address) then
-            console.misuse(("'%s' is no address; give http://..., https://..., HOST:PORT or unix:PATH"):format(address))
-        end
+        servers.check_address(address)
         kept[i] = locate(address, route)
         seconds = math.max(seconds, length_of(kept[i].url))
     end

@@ -36,8 +36,8 @@ bench_part() {
 	handler) bench_on_each_host handler "$BUILD/lib/handler_timer.so" ;;
 	clients) bench_clients ;;
 	parked) bench_on_each_tarantool parked ;;
-		disk) LJPROF_HOST=$(command -v luajit) luajit "$BENCH/disk.lua" ;;
-	export)  "$BUILD/bin/bench_export" ;;
+	disk) LJPROF_HOST=$(command -v luajit) luajit "$BENCH/disk.lua" ;;
+	export) "$BUILD/bin/bench_export" ;;
 	latency) LJPROF_HOST=$HOSTS/tarantool/usr/bin/tarantool node --test-reporter=spec "$BENCH/latency.mjs" ;;
 	viewer) LJPROF_HOST=$(command -v luajit) node --test-reporter=spec "$BENCH/viewer.mjs" ;;
 	*) bench_on_each_host "$1" ;;

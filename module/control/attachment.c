@@ -130,9 +130,7 @@ profiler_stack(bool as_json, struct buffer *out, struct error *error)
 	struct backtrace *backtrace = pages_map(sizeof(*backtrace));
 	if (backtrace == NULL)
 		return error_out_of_memory(error);
-	pthread_mutex_lock(&session.lock);
-	struct target target = session.sampler.target;
-	pthread_mutex_unlock(&session.lock);
+	struct target target = session_target();
 	backtrace->walker.vm = target.vm;
 	int status =
 		target.state != NULL

@@ -178,6 +178,7 @@ void
 collector_init(void)
 {
 	store_create(&session.store, 0);
+	recording_init(&session.store);
 	session.collector =
 		(struct background){"ljprof-collect", .step = collector_step};
 	session.upkeep = (struct job){JOB_UPKEEP, .run = upkeep};

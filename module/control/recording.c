@@ -5,13 +5,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "archive/tidying.h"
 #include "base/json_text.h"
-#include "control/memory.h"
-#include "control/session.h"
+#include "os/worker.h"
+#include "store/collect.h"
+#include "store/export.h"
 #include "store/history.h"
+#include "store/memory_series.h"
 #include "store/request_list.h"
 #include "store/slow_requests.h"
 
@@ -49,19 +52,33 @@ static struct {
 	int64_t from_ns, to_ns;
 } latest;
 
+static struct store *store;
 static _Atomic uint32_t unfinished_count;
+
+void
+recording_init(struct store *session_store)
+{
+	store = session_store;
+}
+
+static void
+release(struct window *window)
+{
+	store_lock(store);
+	window->reader_count--;
+	store_unlock(store);
+}
 
 static void
 warn(const char *what, const struct error *cause)
 {
-	store_lock(&session.store);
-	struct window *history =
-		store_latest_window(&session.store, KIND_HISTORY);
+	store_lock(store);
+	struct window *history = store_latest_window(store, KIND_HISTORY);
 	/* A message would name a new file each time, and fill the list. */
 	if (history != NULL)
 		report_warn(&history->report, "%s: %s", what,
 			    strerror(cause->code));
-	store_unlock(&session.store);
+	store_unlock(store);
 }
 
 /** Makes the directory again if it has been removed. */
@@ -91,8 +108,8 @@ save_span(struct recording *recording, int64_t from_ns, int64_t to_ns)
 	struct profile profile;
 	struct error error;
 	profile_create(&profile);
-	if (store_export_span(&session.store, recording->history, from_ns,
-			      to_ns, &profile, &error) == 0) {
+	if (store_export_span(store, recording->history, from_ns, to_ns,
+			      &profile, &error) == 0) {
 		const struct report *report = &profile.report;
 		int64_t end_ns =
 			report->started_ns + report->duration_ns + NS_PER_MS;
@@ -102,7 +119,8 @@ save_span(struct recording *recording, int64_t from_ns, int64_t to_ns)
 			getpid(), .run = recording->run};
 		save(recording, recording->directory, &segment, &profile,
 		     json_with(json_object(), "memory",
-			       memory_points(segment.from_ns, segment.to_ns)));
+			       memory_series_points(store, segment.from_ns,
+						    segment.to_ns)));
 	} else if (error.code != ENOENT) {
 		warn("a segment of the history could not be made", &error);
 	}
@@ -122,8 +140,7 @@ requests_version(const struct window *window)
 			version += hash_mix(
 				hash_mix(entry->serial, entry->ended_ns),
 				entry->ended_ns >=
-					requests_horizon(&session.store,
-							 window));
+					requests_horizon(store, window));
 	}
 	return version;
 }
@@ -132,9 +149,9 @@ requests_version(const struct window *window)
 static void
 save_requests(struct recording *recording)
 {
-	struct store *store = &session.store;
+
 	store_lock(store);
-	store_await_rows(store);
+	store_collect(store);
 	struct window *window = store_latest_window(store, KIND_REQUESTS);
 	uint64_t version = window != NULL && window->requests.slow_count > 0
 				   ? requests_version(window)
@@ -155,7 +172,7 @@ save_requests(struct recording *recording)
 	profile_create(&profile);
 	profile.failed |= store_export_requests(store, window, REQUESTS_TAGGED,
 						&profile, &error) != 0;
-	session_release(window);
+	release(window);
 	struct segment before = recording->requests,
 		       *segment = &recording->requests;
 	segment->to_ns = MAX(clock_ns(CLOCK_REALTIME) / NS_PER_MS * NS_PER_MS,
@@ -174,10 +191,10 @@ tidy(void *unused)
 	(void)unused;
 	char directory[PATH_MAX];
 	struct error error;
-	store_lock(&session.store);
+	store_lock(store);
 	memcpy(directory, latest.directory, sizeof(directory));
 	struct archive_limits limits = latest.limits;
-	store_unlock(&session.store);
+	store_unlock(store);
 	if (limits.keep_ns != 0 &&
 	    archive_tidy(directory, limits, clock_ns(CLOCK_REALTIME), &error) !=
 		    0)
@@ -206,7 +223,7 @@ record(void *argument)
 	struct recording *recording = argument;
 	struct window *history = recording->history;
 	struct error ignored;
-	store_lock(&session.store);
+	store_lock(store);
 	window_update(history);
 	bool is_last = latest.running != recording;
 	/* An end that came meanwhile has queued this job once more. */
@@ -217,7 +234,7 @@ record(void *argument)
 			     history_step_ms(history) * NS_PER_MS - MARGIN_NS,
 		end_ns =
 			history->opened_ns + settled_ns / NS_PER_MS * NS_PER_MS;
-	store_unlock(&session.store);
+	store_unlock(store);
 	if (is_last || end_ns > recording->written_ns) {
 		save_span(recording, recording->written_ns + to_unix_ns,
 			  is_last ? 0 : end_ns + to_unix_ns);
@@ -229,7 +246,7 @@ record(void *argument)
 		worker_submit(&recording->job, PERIOD_NS, &ignored);
 		return;
 	}
-	session_release(history);
+	release(history);
 	free(recording);
 	unfinished_count--;
 	worker_notify();
@@ -271,7 +288,7 @@ void
 recording_start(struct recording *recording, struct window *history)
 {
 	struct error ignored;
-	store_lock(&session.store);
+	store_lock(store);
 	latest.directory[0] = '\0';
 	latest.running = recording;
 	if (recording != NULL) {
@@ -290,18 +307,18 @@ recording_start(struct recording *recording, struct window *history)
 		unfinished_count++;
 		worker_submit(&recording->job, PERIOD_NS, &ignored);
 	}
-	store_unlock(&session.store);
+	store_unlock(store);
 }
 
 void
 recording_end(void)
 {
 	struct error ignored;
-	store_lock(&session.store);
+	store_lock(store);
 	if (latest.running != NULL)
 		worker_submit(&latest.running->job, 0, &ignored);
 	latest.running = NULL;
-	store_unlock(&session.store);
+	store_unlock(store);
 }
 
 bool
@@ -323,18 +340,18 @@ recording_wait(void)
 void
 recording_adopt(const char *directory, int64_t from_ns, int64_t to_ns)
 {
-	store_lock(&session.store);
+	store_lock(store);
 	latest.from_ns = from_ns;
 	latest.to_ns = to_ns;
 	snprintf(latest.directory, sizeof(latest.directory), "%s", directory);
-	store_unlock(&session.store);
+	store_unlock(store);
 }
 
 bool
 recording_select(const struct query *query, enum profile_kind kind,
 		 struct disk_query *disk)
 {
-	store_lock(&session.store);
+	store_lock(store);
 	bool has_directory =
 		latest.directory[0] != '\0' && !query->is_memory_only;
 	snprintf(disk->directory, sizeof(disk->directory), "%.*s%s",
@@ -352,7 +369,7 @@ recording_select(const struct query *query, enum profile_kind kind,
 		query->is_own_only,
 		query->other_members,
 		.own_run = latest.run};
-	store_unlock(&session.store);
+	store_unlock(store);
 	return has_directory;
 }
 

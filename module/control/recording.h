@@ -4,7 +4,10 @@
 #include "archive/reading.h"
 #include "control/query.h"
 #include "control/start_options.h"
-#include "store/window.h"
+#include "store/store.h"
+
+void
+recording_init(struct store *session_store);
 
 /** Makes the directory, and checks it. NULL on failure. */
 struct recording *

@@ -21,6 +21,15 @@ enum { SCRAPES_RUNNING_MAX = 16, MEMORY_MB_MAX = 4096 };
 struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER,
 			  .census_lock = PTHREAD_MUTEX_INITIALIZER};
 
+struct target
+session_target(void)
+{
+	pthread_mutex_lock(&session.lock);
+	struct target target = session.sampler.target;
+	pthread_mutex_unlock(&session.lock);
+	return target;
+}
+
 void
 session_lock_store(void)
 {

@@ -53,6 +53,10 @@ session_cap_mb(struct error *error);
 int
 session_set_memory_cap(struct error *error);
 
+/** A copy, taken under the session's lock. */
+struct target
+session_target(void);
+
 /** Takes the store's lock, and shows the store what the sources have. */
 void
 session_lock_store(void);

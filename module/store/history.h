@@ -1,22 +1,13 @@
 /* What is particular to the window that looks back. Under the store's lock. */
 #pragma once
 
-#include "base/clock.h"
 #include "base/error.h"
-#include "base/util.h"
 #include "store/window.h"
 
 /** Milliseconds of a window's own time, without the end. */
 struct window_range {
 	uint32_t from_ms, to_ms;
 };
-
-/** The history has no age, and keeps time to ten intervals. */
-static inline uint32_t
-history_step_ms(const struct window *window)
-{
-	return MIN(10 * window->report.interval_ns / NS_PER_MS, 1000);
-}
 
 /**
  * Finds what is kept of a span in Unix time, where 0 is no bound, and makes the

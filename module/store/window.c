@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "store/history.h"
 #include "store/label_strings.h"
 
 enum {

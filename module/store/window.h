@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/util.h"
 #include "capture/record.h"
 #include "profile/profile.h"
 #include "sampler/native_blocks.h"
@@ -143,6 +145,13 @@ window_takes(const struct window *window, enum record_source source)
 		[SOURCE_NATIVE] = window->native.is_wanted,
 	};
 	return window->report.running && takes[source];
+}
+
+/** The history has no age, and keeps time to ten intervals. */
+static inline uint32_t
+history_step_ms(const struct window *window)
+{
+	return MIN(10 * window->report.interval_ns / NS_PER_MS, 1000);
 }
 
 /* Its samples or its sites, whichever it has. */

@@ -59,7 +59,9 @@ end, nothing))
 package.path = arg[0]:gsub('[^/]*$', '') .. '../../examples/?.lua;' .. package.path
 local products, catalog = {}, require('shop.catalog')
 for id = 1, catalog.SIZE do products[id] = catalog.product(id) end
-local storage = {get = function(id) return products[id] end, all = function() return products end, set_stock = nothing}
+local storage = {
+    get = function(id) return products[id] end, all = function() return products end, set_stock = nothing, sleep = nothing,
+}
 assert(ljprof.history.start({interval = 0.1}))
 repeat require('shop.demo').visit(storage) until ljprof.history.report().samples >= HOUR_OF_SAMPLES
 local running = measure.private_mib() - memory

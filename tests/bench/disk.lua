@@ -9,7 +9,9 @@ local WARM_UP, PLAIN_SECONDS, DISK_SECONDS, DAY = 5, 40, 130, 86400
 package.path = arg[0]:gsub('[^/]*$', '') .. '../../examples/?.lua;' .. package.path
 local products, catalog = {}, require('shop.catalog')
 for id = 1, catalog.SIZE do products[id] = catalog.product(id) end
-local storage = {get = function(id) return products[id] end, all = function() return products end, set_stock = type}
+local storage = {
+    get = function(id) return products[id] end, all = function() return products end, set_stock = type, sleep = type,
+}
 
 local function shell(command)
     local pipe = assert(io.popen(command))

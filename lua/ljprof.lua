@@ -27,6 +27,7 @@ local labels = require('ljprof.labels')
 ---@field allowed_hosts? string[]
 ---@field group? string a directory through which the processes of one server share the port
 ---@field token? string mandatory off loopback
+---@field token_file? string a file that holds the token
 ---@field tls? {cert: string, key: string}
 ---@field source? boolean let the viewer show the sampled lines of Lua files
 

@@ -1,5 +1,5 @@
 -- A role for Tarantool 3. Its configuration is the options of ljprof.serve(), with `history`,
--- `heap`, `requests` and `jit`, each either true or the options of its start().
+-- `heap`, `requests` and `jit`, each either true or the options of its start(), and `token_env`.
 local core = require('ljprof.core')
 local ljprof = require('ljprof')
 
@@ -76,6 +76,24 @@ local function refuse(message)
     error('roles.ljprof: ' .. tostring(message), 0)
 end
 
+---Turns `token_env`, the name of a variable, into `token`.
+---@param serve table
+local function resolve_token(serve)
+    local name = serve.token_env
+    -- Where Tarantool leaves a template as it is, anybody could guess it.
+    if type(serve.token) == 'string' and serve.token:find('{{%s*context%.') then
+        refuse("option 'token' has a template that Tarantool has not filled in; use 'token_file' or 'token_env'")
+    elseif name == nil then
+        return
+    elseif serve.token ~= nil or serve.token_file ~= nil then
+        refuse("option 'token_env' excludes 'token' and 'token_file'")
+    end
+    serve.token, serve.token_env = type(name) == 'string' and os.getenv(name), nil
+    if not serve.token or serve.token == '' then
+        refuse("option 'token_env' must name an environment variable that is set and not empty")
+    end
+end
+
 ---@param config any
 ---@return table<string, table?> options by the name of a part
 local function split(config)
@@ -85,6 +103,7 @@ local function split(config)
     elseif type(serve) ~= 'table' then
         refuse('the configuration must be a map of options, not a ' .. type(serve))
     end
+    resolve_token(serve)
     local parts = {serve = serve}
     for _, part in ipairs(PARTS) do
         if part.name ~= 'serve' then

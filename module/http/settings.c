@@ -7,7 +7,15 @@
 #include <string.h>
 #include <strings.h>
 
-enum { DEFAULT_PORT = 6060, DEFAULT_SOCKET_MODE = 0600, MODE_MAX = 0777 };
+#include "base/text.h"
+#include "os/file.h"
+
+enum {
+	DEFAULT_PORT = 6060,
+	DEFAULT_SOCKET_MODE = 0600,
+	MODE_MAX = 0777,
+	TOKEN_FILE_MAX = 4 << 10
+};
 
 bool
 address_parse(const char *host, int port, union address *address)
@@ -115,6 +123,52 @@ is_header_text(const json_t *value)
 	return size > 0 && text[0] != ' ' && text[size - 1] != ' ';
 }
 
+/** Without what editors and `echo` put around it. NULL for no memory. */
+static json_t *
+token_in(const struct buffer *file)
+{
+	static const char mark[] = "\xef\xbb\xbf", blanks[] = " \t\r\n";
+	const char *start = buffer_text(file), *end = start + file->size;
+	if (text_starts_with(start, mark))
+		start += strlen(mark);
+	start += strspn(start, blanks);
+	while (end > start && end[-1] != '\0' &&
+	       strchr(blanks, end[-1]) != NULL)
+		end--;
+	return json_stringn_nocheck(start, end - start);
+}
+
+/** Sets the option `token` from the file, if one is named. */
+static int
+read_token_file(struct options options, struct settings *settings,
+		struct error *error)
+{
+	const char *path = NULL;
+	if (option_string(options, "token_file", &path, error) != 0)
+		return -1;
+	if (path == NULL)
+		return 0;
+	if (is_given(options, "token"))
+		return error_set(error, EINVAL,
+				 "option 'token_file' excludes 'token'");
+	struct buffer file = {0};
+	struct error cause;
+	int status = file_read(path, TOKEN_FILE_MAX, &file, &cause);
+	json_t *token = status == 0 ? token_in(&file) : NULL;
+	buffer_destroy(&file);
+	if (status != 0)
+		return error_set(error, cause.code, "option 'token_file': %s",
+				 cause.message);
+	if (json_object_set_new(settings->values, "token", token) != 0)
+		return error_out_of_memory(error);
+	if (!is_header_text(token))
+		return error_set(error, EINVAL,
+				 "option 'token_file': %s must hold the token "
+				 "alone, on one line, in UTF-8",
+				 path);
+	return 0;
+}
+
 static int
 parse_token(struct options options, struct settings *settings,
 	    struct error *error)
@@ -167,14 +221,16 @@ settings_parse(struct options options, struct settings *settings,
 	       struct error *error)
 {
 	static const char *const known[] = {
-		"host",  "port", "socket", "socket_mode", "allowed_hosts",
-		"token", "tls",  "source", "group",       NULL};
+		"host",          "port",  "socket",     "socket_mode",
+		"allowed_hosts", "token", "token_file", "tls",
+		"source",        "group", NULL};
 	*settings = (struct settings){.values = json_deep_copy(options.values)};
 	if (options.values != NULL && settings->values == NULL)
 		return error_out_of_memory(error);
 	options.values = settings->values;
 	const char *path = NULL;
 	if (options_check_known(options, known, error) != 0 ||
+	    read_token_file(options, settings, error) != 0 ||
 	    parse_token(options, settings, error) != 0 ||
 	    parse_allowed_hosts(options, settings, error) != 0 ||
 	    parse_tls(options, settings, error) != 0 ||

@@ -22,6 +22,10 @@ test('bad options of serve are refused with their cause', async (t) => {
     ['prot = 1', /unknown option 'prot'/],
     ["token = ''", /'token'/],
     ['token = 31337', /^(?!.*31337).*'token'/],
+    ["token_file = 'gone'", /'token_file': gone: No such file/],
+    ["token_file = '.'", /'token_file': \.: not a regular file/],
+    ["token_file = 'app.lua'", /^(?!.*stdout).*'token_file': app\.lua must hold the token alone/],
+    ["token_file = 'app.lua', token = 'x'", /'token_file' excludes 'token'/],
     ["allowed_hosts = 'proxy'", /list of host names/],
     ["socket = 's', port = 1", /excludes/],
     ["socket = ('s'):rep(200)", /107 bytes/],
@@ -34,6 +38,24 @@ test('bad options of serve are refused with their cause', async (t) => {
   assert.ok(statSync(join(host.directory, 'app.lua')).isFile());
   assert.match(await host.evaluate('ljprof.serve({port = 0}).url'), /^http:\/\/127\.0\.0\.1:\d+$/);
   assert.equal(host.errors(), '');
+});
+
+test('a token comes from a file, however that was saved', async (t) => {
+  const host = runHost(t, OBEDIENT);
+  async function serve(content) {
+    writeFileSync(join(host.directory, 'token'), content);
+    return host.evaluate("(function(server, message) return message or server.url end)(ljprof.serve({port = 0, token_file = 'token'}))");
+  }
+  for (const content of ['', '\n', '\ufeff\r\n', 'one\ntwo\n', 'open\0', Buffer.from('\ufeffopen sesame', 'utf16le')])
+    assert.match(await serve(content), /token must hold the token alone/);
+  assert.match(await serve('x'.repeat(5000)), /larger than the limit of 4 KiB/);
+  for (const content of ['open sesame', 'open sesame\n', 'open sesame\r\n', '\ufeffopen sesame \r\n\r\n']) {
+    const server = {url: await serve(content)};
+    await get(server, '/metrics', {headers: {Authorization: 'Bearer open sesame'}});
+    assertRefused(await ask(server, '/metrics', {headers: {Authorization: 'Bearer open'}}), 401, /token/);
+    assertRefused(await ask(server, '/metrics'), 401, /token/);
+    await host.evaluate('ljprof.server():close()');
+  }
 });
 
 test('a foreign Host is refused', async (t) => {

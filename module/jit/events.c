@@ -283,6 +283,13 @@ recording_take_event(struct recording *recording, const struct vm *vm,
 }
 
 bool
+event_is_abort(lua_State *L)
+{
+	const char *event = lua_tostring(L, EVENT);
+	return event != NULL && event[0] == 'a';
+}
+
+bool
 event_is_skipped(lua_State *L, _Atomic uint32_t *skip_count)
 {
 	uint32_t left = atomic_load_explicit(skip_count, memory_order_relaxed);

@@ -34,6 +34,9 @@ void
 recording_take_event(struct recording *recording, const struct vm *vm,
 		     lua_State *L);
 
+bool
+event_is_abort(lua_State *L);
+
 /** Needs no lock. Whether the event is of an attempt that is passed over. */
 bool
 event_is_skipped(lua_State *L, _Atomic uint32_t *skip_count);

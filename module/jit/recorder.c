@@ -28,11 +28,15 @@ static struct {
 	/** Outside the lock, so that a skipped event costs next to nothing. */
 	_Atomic uint32_t skip_count;
 	bool was_on[2];
+	/** Over all recordings, with the aborts that are skipped. */
+	_Atomic uint64_t aborts, flushes[FLUSH_CAUSE_COUNT];
 } recorder = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int
 on_trace_event(lua_State *L)
 {
+	if (recorder.is_running && event_is_abort(L))
+		recorder.aborts++;
 	if (event_is_skipped(L, &recorder.skip_count))
 		return 0;
 	pthread_mutex_lock(&recorder.lock);
@@ -40,7 +44,11 @@ on_trace_event(lua_State *L)
 	const struct vm *vm = &recorder.target.vm;
 	if (recorder.is_running && vm_has_coroutine(vm, (uintptr_t)L)) {
 		struct recording *recording = &recorder.findings->recording;
+		enum flush_cause cause = recording->flush_cause;
+		uint64_t flushes = recording->flushes[cause];
 		recording_take_event(recording, vm, L);
+		if (recording->flushes[cause] != flushes)
+			recorder.flushes[cause]++;
 		if (recording->skip_count > 0)
 			recorder.skip_count = recording->skip_count;
 		recording->skip_count = 0;
@@ -197,6 +205,18 @@ jit_recorder_ran_after(int64_t time_ns)
 	return has_run;
 }
 
+uint64_t
+jit_recorder_aborts(void)
+{
+	return recorder.aborts;
+}
+
+uint64_t
+jit_recorder_flushes(enum flush_cause cause)
+{
+	return recorder.flushes[cause];
+}
+
 /** A row at a time, between the VM's events. False after a start or a stop. */
 static bool
 copy_findings(struct findings *copy)
@@ -266,6 +286,9 @@ jit_recorder_after_fork(void)
 {
 	pthread_mutex_init(&recorder.lock, NULL);
 	recorder.findings = NULL;
+	recorder.aborts = 0;
+	for (int cause = 0; cause < FLUSH_CAUSE_COUNT; cause++)
+		recorder.flushes[cause] = 0;
 	recorder.is_running = false;
 	if (recorder.is_listening)
 		vm_call_defer(adjust_listener);

@@ -52,6 +52,14 @@ jit_recorder_saw_on(void);
 bool
 jit_recorder_ran_after(int64_t time_ns);
 
+/* These two count over all recordings of the process, and take no lock. */
+
+uint64_t
+jit_recorder_aborts(void);
+
+uint64_t
+jit_recorder_flushes(enum flush_cause cause);
+
 /** For memory_free(), or NULL; ESRCH before the first start. */
 struct findings *
 jit_recorder_copy(struct error *error);

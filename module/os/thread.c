@@ -20,6 +20,59 @@ static struct launch {
 	void *argument;
 } launches[64];
 
+/** On the stack of a thread that runs. */
+struct living {
+	clockid_t clock;
+	struct living *next;
+};
+
+/** Only our own threads take the lock. */
+static struct threads {
+	pthread_mutex_t lock;
+	struct living *living;
+	int64_t ended_cpu_ns;
+} threads = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void
+note_start(struct living *self)
+{
+	pthread_getcpuclockid(pthread_self(), &self->clock);
+	pthread_mutex_lock(&threads.lock);
+	self->next = threads.living;
+	threads.living = self;
+	pthread_mutex_unlock(&threads.lock);
+}
+
+static void
+note_end(const struct living *self)
+{
+	pthread_mutex_lock(&threads.lock);
+	struct living **link = &threads.living;
+	while (*link != self)
+		link = &(*link)->next;
+	*link = self->next;
+	threads.ended_cpu_ns += clock_ns(self->clock);
+	pthread_mutex_unlock(&threads.lock);
+}
+
+int64_t
+threads_cpu_ns(void)
+{
+	pthread_mutex_lock(&threads.lock);
+	int64_t ns = threads.ended_cpu_ns;
+	for (const struct living *at = threads.living; at != NULL;
+	     at = at->next)
+		ns += clock_ns(at->clock);
+	pthread_mutex_unlock(&threads.lock);
+	return ns;
+}
+
+void
+threads_after_fork(void)
+{
+	threads = (struct threads){.lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
 void
 thread_block_signals(sigset_t *saved)
 {
@@ -41,7 +94,11 @@ thread_main(void *given)
 	 * built in, and needs no freeing.
 	 */
 	uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
-	return run(argument);
+	struct living self;
+	note_start(&self);
+	void *result = run(argument);
+	note_end(&self);
+	return result;
 }
 
 /** Returns an errno value. */

@@ -20,3 +20,10 @@ thread_start(const char *name, void *(*run)(void *), void *argument,
 
 void
 thread_sleep(int64_t ns);
+
+/** The CPU time of all that have been started, ended or not. It never falls. */
+int64_t
+threads_cpu_ns(void);
+
+void
+threads_after_fork(void);

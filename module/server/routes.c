@@ -8,9 +8,11 @@
 #include "base/memory.h"
 #include "base/util.h"
 #include "control/memory.h"
+#include "control/metrics.h"
 #include "control/profiler.h"
 #include "format/read.h"
 #include "group/merge.h"
+#include "group/merge_metrics.h"
 #include "group/running.h"
 #include "http/profile_reply.h"
 #include "server/jit_routes.h"
@@ -115,6 +117,20 @@ answer_memory_history(struct request *request, struct reply *reply,
 	return points != NULL ? reply_json(reply, points, error) : -1;
 }
 
+/** Not a job, since the worker may be busy with an export for seconds. */
+static int
+answer_metrics(struct request *request, struct reply *reply,
+	       struct error *error)
+{
+	if (request->settings->is_for_members)
+		return member_answer_metrics(request, reply, error);
+	struct metrics metrics;
+	metrics_measure(&metrics);
+	reply->content_type = CONTENT_TYPE_METRICS;
+	metrics_write(&reply->body, &metrics, 1);
+	return reply->body.failed ? error_out_of_memory(error) : 0;
+}
+
 static int
 answer_open(struct request *request, struct reply *reply, struct error *error)
 {
@@ -197,6 +213,7 @@ static const struct route routes[] = {
 	{"/profile/jit/retry", OPTIONS("file", "line"), jit_answer_retry, JIT_ACTION},
 	{"/profile/jit", OPTIONS(NULL), jit_answer_report, group_answer_jit, .priority = JOB_EXPORT},
 	{"/profile/parked", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_PARKED},
+	{"/metrics", OPTIONS(NULL), answer_metrics, .group_answer = group_answer_metrics},
 	{PPROF_PATH "/goroutine", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_PARKED},
 	{PPROF_PATH, OPTIONS("debug"), .answer = pprof_answer_index},
 	{PPROF_PATH "/", OPTIONS("debug"), .answer = pprof_answer_index},

@@ -201,7 +201,16 @@ add_to_request(struct store *store, struct window *window,
 		}
 		sample.stack = id != 0 ? id : sample.stack;
 	}
-	requests_add(window, sample, record);
+	store->totals.slow_requests += requests_add(window, sample, record);
+}
+
+static void
+add_to_totals(struct store_totals *totals, enum record_source source,
+	      enum vm_state state, uint64_t samples, int64_t weight)
+{
+	totals->samples += samples;
+	if (source == SOURCE_CPU || source == SOURCE_WAITS)
+		totals->ns[state] += weight;
 }
 
 static void
@@ -216,6 +225,7 @@ store_add_sample(struct store *store, struct channel *channel,
 	size_t reserve = store->budget.limit / 8;
 	store->budget.limit -= reserve;
 	struct window_sample by_mode[MODE_COUNT] = {0};
+	bool is_dropped = false;
 	for (struct window *window = store->windows; window != NULL;
 	     window = window->next) {
 		uint32_t count = count_in(window, &window->remainder_ns,
@@ -228,6 +238,7 @@ store_add_sample(struct store *store, struct channel *channel,
 						      window->report.mode);
 		sample->count = count;
 		store_warn_of_overflow(store, window, sample->labels);
+		uint64_t dropped_before = window->report.dropped;
 		if (source == SOURCE_HEAP)
 			heap_add(window, store->blocks, *sample, record);
 		else if (source_is_native(source))
@@ -237,8 +248,12 @@ store_add_sample(struct store *store, struct channel *channel,
 		else
 			window_add(window, &store->budget, *sample,
 				   record->time_ns);
+		is_dropped |= window->report.dropped != dropped_before;
 	}
 	store->budget.limit += reserve;
+	add_to_totals(&store->totals, source, record->facts.state, 1,
+		      record->weight);
+	store->totals.dropped += is_dropped;
 }
 
 static void
@@ -251,6 +266,9 @@ store_add_dropped(struct store *store, struct channel *channel)
 			atomic_exchange(&channel->dropped[state].samples, 0);
 		int64_t weight = (int64_t)atomic_exchange(
 			&channel->dropped[state].weight, 0);
+		add_to_totals(&store->totals, channel->source, state, samples,
+			      weight);
+		store->totals.dropped += samples;
 		for (struct window *window = store->windows; window != NULL;
 		     window = window->next) {
 			if (!window_takes(window, channel->source))

@@ -84,10 +84,11 @@ note_sighting(struct window *window, struct request_entry *entry,
 		entry->serial = ++window->requests.slow_count;
 }
 
-void
+bool
 requests_add(struct window *window, struct window_sample sample,
 	     const struct sample_record *record)
 {
+	uint64_t slow_before = window->requests.slow_count;
 	struct window_sample key = sample;
 	key.count = key.samples = key.trace = 0;
 	key.time_ms = table_intern(&window->requests.entries,
@@ -103,6 +104,7 @@ requests_add(struct window *window, struct window_sample sample,
 	if (row != 0)
 		((struct request_row *)table_row(&window->sites, row))
 			->elapsed_ns += record->weight + record->preempted_ns;
+	return window->requests.slow_count != slow_before;
 }
 
 bool

@@ -17,7 +17,8 @@ const struct record_frame *
 requests_find_busy(const struct window *window,
 		   const struct sample_record *record);
 
-void
+/** Returns whether the request has turned slow with this sample. */
+bool
 requests_add(struct window *window, struct window_sample sample,
 	     const struct sample_record *record);
 

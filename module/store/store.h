@@ -59,6 +59,13 @@ struct latest_path {
 	uint32_t stacks[LATEST_PATH_MAX];
 };
 
+/** Of all samples of the process, each once, whichever windows have had it. */
+struct store_totals {
+	/** The time of the VM's thread, by state. */
+	uint64_t ns[SAMPLE_STATE_COUNT];
+	uint64_t samples, dropped, slow_requests;
+};
+
 struct store {
 	pthread_mutex_t lock;
 	_Atomic uint32_t waiter_count;
@@ -86,6 +93,7 @@ struct store {
 	/** Oldest first. */
 	struct window *windows;
 	uint32_t latest_id;
+	struct store_totals totals;
 	/** The latest profile of that kind has had to make room. */
 	bool has_lost_latest[KIND_COUNT];
 	/** The latest id of a group of processes, or NULL. */

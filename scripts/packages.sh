@@ -110,6 +110,10 @@ unpack_nginx() {
 		lua-resty-core lua-resty-lrucache libluajit2-5.1-2 libluajit2-5.1-common
 }
 
+unpack_prometheus() {
+	unpack_host prometheus prometheus
+}
+
 # fetch_from_conda DIRECTORY PACKAGE: for what Debian lacks. The programs land in DIRECTORY/bin.
 fetch_from_conda() {
 	[[ ! -d $1/bin ]] || return 0

@@ -27,10 +27,8 @@ own_memory(void)
 }
 
 static void
-measure(struct memory_figures *figures, int64_t host_timeout_ns)
+measure(struct memory_figures *figures, struct target target, struct mapped_memory mapped, int64_t host_timeout_ns)
 {
-	struct target target = session_target();
-	struct mapped_memory mapped = mapped_memory();
 	target.vm.mode = PEEK_BY_SYSCALL;
 	*figures = (struct memory_figures){
 		clock_ns(CLOCK_REALTIME) / NS_PER_MS * NS_PER_MS,
@@ -48,7 +46,13 @@ measure(struct memory_figures *figures, int64_t host_timeout_ns)
 void
 memory_measure(struct memory_figures *figures)
 {
-	measure(figures, HOST_TIMEOUT_NS);
+	measure(figures, session_target(), mapped_memory(), HOST_TIMEOUT_NS);
+}
+
+void
+memory_glance(struct memory_figures *figures, struct target target)
+{
+	measure(figures, target, recent_mapped_memory(), 0);
 }
 
 void
@@ -57,7 +61,7 @@ memory_upkeep(void)
 	struct memory_figures point;
 	if (!memory_series_is_due(&session.store))
 		return;
-	measure(&point, 0);
+	memory_glance(&point, session_target());
 	memory_series_add(&session.store, &point);
 }
 

@@ -3,10 +3,15 @@
 
 #include "control/query.h"
 #include "profile/memory_figures.h"
+#include "sampler/target.h"
 
 /** A host's own figures are the last that it gave, if it is busy. */
 void
 memory_measure(struct memory_figures *figures);
+
+/** The same, waiting for neither the host nor the session's lock. */
+void
+memory_glance(struct memory_figures *figures, struct target target);
 
 /** Adds a point to the running history, if one is due. The worker. */
 void

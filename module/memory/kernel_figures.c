@@ -7,6 +7,7 @@
 
 #include "os/file.h"
 #include "signal/peek.h"
+#include "base/clock.h"
 
 enum {
 	FILE_SIZE_MAX = 16 << 20,
@@ -82,4 +83,20 @@ mapped_memory(void)
 		count_mapping(&mapped, strsep(&rest, "\n"));
 	buffer_destroy(&text);
 	return mapped;
+}
+
+struct mapped_memory
+recent_mapped_memory(void)
+{
+	enum { REST_PER_WORK = 2000 };
+	static _Atomic uint64_t machine_code, malloc_heaps;
+	static _Atomic int64_t rest_until_ns;
+	if (clock_ns(CLOCK_MONOTONIC) >= rest_until_ns) {
+		int64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		struct mapped_memory mapped = mapped_memory();
+		machine_code = mapped.machine_code;
+		malloc_heaps = mapped.malloc_heaps;
+		rest_until_ns = deadline_in(REST_PER_WORK * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns));
+	}
+	return (struct mapped_memory){machine_code, malloc_heaps};
 }

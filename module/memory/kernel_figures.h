@@ -20,3 +20,7 @@ struct mapped_memory {
 
 struct mapped_memory
 mapped_memory(void);
+
+/** For repeated use. With many mappings, as fibers have, it may be old. */
+struct mapped_memory
+recent_mapped_memory(void);

@@ -1,11 +1,14 @@
 /* What a fork does to ljprof. Runs on the thread that forks. */
 #include <pthread.h>
 
+#include "control/metrics.h"
 #include "control/session.h"
+#include "group/ledger.h"
 #include "group/running.h"
 #include "jit/recorder.h"
 #include "jitdump/jitdump.h"
 #include "os/descriptors.h"
+#include "os/thread.h"
 #include "os/worker.h"
 #include "sampler/vm_call.h"
 #include "server/server.h"
@@ -38,6 +41,7 @@ in_child(void)
 	fork_reset();
 	label_strings_unlock();
 	descriptors_after_fork();
+	threads_after_fork();
 	worker_after_fork();
 	signal_chain_after_fork();
 	peek_release_copies(PEEK_BY_COPY);
@@ -46,6 +50,8 @@ in_child(void)
 	jitdump_after_fork();
 	jit_recorder_after_fork();
 	session_after_fork();
+	metrics_after_fork();
+	ledger_after_fork();
 	group_running_after_fork();
 	server_after_fork();
 }

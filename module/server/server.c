@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "group/ledger.h"
 #include "group/member.h"
 #include "http/loop.h"
 #include "os/descriptors.h"
@@ -92,6 +93,8 @@ serve(void *unused)
 	pthread_mutex_unlock(&lock);
 	if (server.settings.group != NULL && !loop_is_broken())
 		drain();
+	if (server.settings.group != NULL)
+		ledger_settle(server.settings.group);
 	take_apart(next);
 	return unused;
 }

@@ -226,6 +226,8 @@ store_add_sample(struct store *store, struct channel *channel,
 	store->budget.limit -= reserve;
 	struct window_sample by_mode[MODE_COUNT] = {0};
 	bool is_dropped = false;
+	if (source == SOURCE_CPU || source == SOURCE_WAITS)
+		store->thread_seen_ns = MAX(store->thread_seen_ns, record->time_ns);
 	for (struct window *window = store->windows; window != NULL;
 	     window = window->next) {
 		uint32_t count = count_in(window, &window->remainder_ns,

@@ -122,9 +122,8 @@ requests_horizon(const struct store *store, const struct window *window)
 	const struct channel *parked = store->channels[SOURCE_PARKED];
 	if (!window->report.running || parked == NULL)
 		return DEADLINE_NEVER;
-	/* One that is on the thread is seen only by the next sample of CPU
-	 * time. */
-	return parked->covered_ns - 2 * window->report.interval_ns;
+	/* One that is on the thread is seen only once that gets a CPU. */
+	return MIN(parked->covered_ns, store->thread_seen_ns) - 2 * window->report.interval_ns;
 }
 
 uint64_t

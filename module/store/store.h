@@ -86,6 +86,8 @@ struct store {
 	/** Each is NULL until its source has run. */
 	struct channel *channels[SOURCE_COUNT];
 	uint32_t epochs[SOURCE_COUNT];
+	/** When the VM's thread was last sampled, running or not. */
+	int64_t thread_seen_ns;
 	/** When the host's values may next be recycled. */
 	int64_t recycle_after;
 	/** Those of the running window on the heap; else NULL. */

@@ -56,4 +56,21 @@ check.test('a server that cannot start leaves the one before', function()
     role.stop()
 end)
 
+check.test('the token may come from the environment, and is never a template', function()
+    check.contains(refusal(role.validate, {token_env = 'LJPROF_UNSET'}), "'token_env' must name an environment")
+    check.contains(refusal(role.validate, {token_env = 'LJPROF_BUILD', token = 'x'}), "'token_env' excludes")
+    check.contains(refusal(role.validate, {token = '{{ context.token }}'}), 'has not filled in')
+    check.contains(refusal(role.validate, {token_file = 'gone'}), "'token_file': gone")
+    role.apply({port = 0, token_env = 'LJPROF_BUILD'})
+    local function status(token)
+        local command = "curl -so /dev/null -w '%%{http_code}' -u ':%s' %s/metrics"
+        local curl = assert(io.popen(command:format(token, ljprof.server().url)))
+        local code = curl:read('*a')
+        curl:close()
+        return code
+    end
+    check.equal(status(os.getenv('LJPROF_BUILD')) .. ' ' .. status('LJPROF_BUILD'), '200 401')
+    role.stop()
+end)
+
 check.done()

@@ -18,9 +18,9 @@
 #include "store/request_list.h"
 #include "store/slow_requests.h"
 
-/** With the margin, a kill loses less than 5 s. */
-#define PERIOD_NS (3700 * NS_PER_MS)
-/** A sample's time is rounded down, and it takes a moment to reach its ring. */
+/** A kill loses at most this, and the time that a write takes. */
+#define LOSS_MAX_NS (4800 * NS_PER_MS)
+/** A sample takes a moment to reach its ring. */
 #define MARGIN_NS (200 * NS_PER_MS)
 #define EXIT_TIMEOUT_NS (3 * NS_PER_SECOND)
 #define TIDY_PERIOD_NS (120 * NS_PER_SECOND)
@@ -217,6 +217,13 @@ tidy_if_due(struct recording *recording)
 	worker_submit(&job, 0, &ignored);
 }
 
+/** No more samples come with an earlier time, which is rounded down. */
+static int64_t
+lag_ns(const struct window *history)
+{
+	return history_step_ms(history) * NS_PER_MS + MARGIN_NS;
+}
+
 static void
 record(void *argument)
 {
@@ -230,8 +237,7 @@ record(void *argument)
 	if (is_last)
 		worker_cancel(&recording->job);
 	int64_t to_unix_ns = history->report.started_ns - history->opened_ns,
-		settled_ns = history->report.duration_ns -
-			     history_step_ms(history) * NS_PER_MS - MARGIN_NS,
+		settled_ns = history->report.duration_ns - lag_ns(history),
 		end_ns =
 			history->opened_ns + settled_ns / NS_PER_MS * NS_PER_MS;
 	store_unlock(store);
@@ -243,7 +249,8 @@ record(void *argument)
 	save_requests(recording);
 	if (!is_last) {
 		tidy_if_due(recording);
-		worker_submit(&recording->job, PERIOD_NS, &ignored);
+		worker_submit(&recording->job, LOSS_MAX_NS - lag_ns(history),
+			      &ignored);
 		return;
 	}
 	release(history);
@@ -305,7 +312,8 @@ recording_start(struct recording *recording, struct window *history)
 			history->report.started_ns, .pid = getpid(),
 			.run = recording->run};
 		unfinished_count++;
-		worker_submit(&recording->job, PERIOD_NS, &ignored);
+		worker_submit(&recording->job, LOSS_MAX_NS - lag_ns(history),
+			      &ignored);
 	}
 	store_unlock(store);
 }

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "os/file.h"
 #include "signal/peek.h"
-#include "base/clock.h"
 
 enum {
 	FILE_SIZE_MAX = 16 << 20,
@@ -88,7 +88,7 @@ mapped_memory(void)
 struct mapped_memory
 recent_mapped_memory(void)
 {
-	enum { REST_PER_WORK = 2000 };
+	enum { REST_PER_WORK = 10000 };
 	static _Atomic uint64_t machine_code, malloc_heaps;
 	static _Atomic int64_t rest_until_ns;
 	if (clock_ns(CLOCK_MONOTONIC) >= rest_until_ns) {
@@ -96,7 +96,9 @@ recent_mapped_memory(void)
 		struct mapped_memory mapped = mapped_memory();
 		machine_code = mapped.machine_code;
 		malloc_heaps = mapped.malloc_heaps;
-		rest_until_ns = deadline_in(REST_PER_WORK * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns));
+		rest_until_ns = deadline_in(
+			REST_PER_WORK *
+			(clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns));
 	}
 	return (struct mapped_memory){machine_code, malloc_heaps};
 }

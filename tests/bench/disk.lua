@@ -4,7 +4,7 @@ local ljprof = require('ljprof')
 local measure = require('measure')
 local segments = require('segments')
 
-local WARM_UP, PLAIN_SECONDS, DISK_SECONDS, DAY = 5, 40, 130, 86400
+local WARM_UP, PLAIN_SECONDS, DISK_SECONDS, DAY = 10, 125, 125, 86400
 
 package.path = arg[0]:gsub('[^/]*$', '') .. '../../examples/?.lua;' .. package.path
 local products, catalog = {}, require('shop.catalog')

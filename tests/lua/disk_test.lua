@@ -69,7 +69,7 @@ test('earlier runs, the disk and the memory give each sample once', function()
     check.equal(count_of(folded({from = between}), 'early'), 0)
     await(function() return count_of((core.convert({format = 'folded'}, {'history'}))) == total end)
     for step = 1, 20 do
-        local cut = between - 0.1 + step * 0.21
+        local cut = between - 0.1 + step * 0.25
         local before, after = core.convert({format = 'folded', to = cut}, {'history'}), core.convert({format = 'folded', from = cut}, {'history'})
         check.equal(count_of(before or '') + count_of(after or ''), total)
     end

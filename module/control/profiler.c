@@ -206,6 +206,28 @@ read_window(struct window *window, const struct query *query,
 					      : status;
 }
 
+int
+profiler_read(const struct query *query, struct profile *profile,
+	      struct error *error)
+{
+	struct window *window = acquire(query, &profile->report, error);
+	int status = window != NULL ? read_window(window, query, profile, error)
+				    : -1;
+	session_release(window);
+	return status;
+}
+
+int64_t
+profiler_history_keep_ns(void)
+{
+	store_lock(&session.store);
+	const struct window *history =
+		store_latest_window(&session.store, KIND_HISTORY);
+	int64_t keep_ns = history != NULL ? history->keep_ns : 0;
+	store_unlock(&session.store);
+	return keep_ns;
+}
+
 /** The running history, or else the latest profile of time; 0 for none. */
 static uint32_t
 latest_samples(void)
@@ -234,12 +256,10 @@ profiler_jit_report(struct error *error)
 			      .is_memory_only = true};
 	struct profile profile;
 	profile_create(&profile);
-	struct window *window =
-		query.id != 0 ? acquire(&query, &profile.report, error) : NULL;
-	int status = window != NULL
-			     ? read_window(window, &query, &profile, error)
-			     : 0;
-	session_release(window);
+	int status = query.id != 0 ? profiler_read(&query, &profile, error) : 0;
+	/* It may have made room for another meanwhile. */
+	if (status != 0 && profile.report.id == 0)
+		status = 0;
 	if (status == 0)
 		profile.jit = compiler_report(&profile, error);
 	json_t *json =

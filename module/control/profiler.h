@@ -53,6 +53,15 @@ int
 profiler_export(const struct query *query, struct buffer *out,
 		struct report *report, struct error *error);
 
+/** Fills a new profile from one that is kept, by the query's kind and id. */
+int
+profiler_read(const struct query *query, struct profile *profile,
+	      struct error *error);
+
+/** How much the latest history keeps; 0 without one. */
+int64_t
+profiler_history_keep_ns(void);
+
 int
 profiler_save(const struct query *query, const char *path,
 	      struct report *report, struct error *error);

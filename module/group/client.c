@@ -84,44 +84,77 @@ receive(const struct group_client *client, struct member_answer *answer)
 	parse_answer(answer);
 }
 
+bool
+group_client_add(struct group_client *client,
+		 const struct member_answer *answer)
+{
+	if (client->count == client->capacity) {
+		int capacity = 2 * client->capacity + 8;
+		struct member_answer *grown =
+			memory_new(capacity, sizeof(*grown));
+		if (grown == NULL)
+			return false;
+		if (client->count > 0)
+			memcpy(grown, client->answers,
+			       client->count * sizeof(*grown));
+		memory_free(client->answers);
+		client->answers = grown;
+		client->capacity = capacity;
+	}
+	client->answers[client->count++] = *answer;
+	return true;
+}
+
 /** A request is small enough for the socket's buffer to take it whole. */
+static bool
+ask(struct group_client *client, const struct group *group, pid_t pid,
+    const struct buffer *request)
+{
+	for (int i = 0; i < client->count; i++) {
+		if (client->answers[i].pid == pid)
+			return true;
+	}
+	struct member_answer answer = {.pid = pid,
+				       .listener = -1,
+				       .sent_at = clock_ns(CLOCK_MONOTONIC)};
+	answer.fd = group_connect(group, pid);
+	if (answer.fd < 0 && errno == ESRCH)
+		return true;
+	struct epoll_event event = {EPOLLIN, {.u32 = client->count}};
+	if (answer.fd >= 0 &&
+	    (epoll_ctl(client->fd, EPOLL_CTL_ADD, answer.fd, &event) != 0 ||
+	     send(answer.fd, request->data, request->size, MSG_NOSIGNAL) !=
+		     (ssize_t)request->size))
+		hang_up(client, &answer);
+	if (group_client_add(client, &answer))
+		return true;
+	hang_up(client, &answer);
+	return false;
+}
+
 static int
 send_requests(struct group_client *client, const struct group *group,
-	      const struct buffer *request, struct error *error)
+	      struct error *error)
 {
 	pid_t pids[GROUP_MEMBERS_MAX] = {client->only};
 	int count = client->only != 0 ? 1 : group_members(group, pids, error);
 	if (count < 0)
 		return -1;
-	client->answers = memory_new(count + 1, sizeof(*client->answers));
-	if (client->answers == NULL || request->failed)
-		return error_out_of_memory(error);
-	for (int i = 0; i < count; i++) {
-		struct member_answer answer = {
-			.pid = pids[i],
-			.listener = -1,
-			.fd = group_connect(group, pids[i])};
-		if (answer.fd < 0 && errno == ESRCH)
-			continue;
-		struct epoll_event event = {EPOLLIN, {.u32 = client->count}};
-		if (answer.fd >= 0 &&
-		    (epoll_ctl(client->fd, EPOLL_CTL_ADD, answer.fd, &event) !=
-			     0 ||
-		     send(answer.fd, request->data, request->size,
-			  MSG_NOSIGNAL) != (ssize_t)request->size))
-			hang_up(client, &answer);
-		client->answers[client->count++] = answer;
-	}
-	if (client->count > 0)
-		return 0;
-	return client->only != 0
-		       ? error_set(error, ENOENT,
-				   "there is no worker %d; /profile/workers "
-				   "lists them",
-				   client->only)
-		       : error_set(
-				 error, ENODEV,
-				 "no worker is left in the group's directory");
+	char *body = client->options != NULL
+			     ? json_dumps(client->options, JSON_COMPACT)
+			     : strdup("");
+	struct buffer request = {.failed = body == NULL};
+	if (body != NULL)
+		buffer_printf(
+			&request,
+			"POST %s HTTP/1.0\r\nContent-Length: %zu\r\n\r\n%s",
+			client->path, strlen(body), body);
+	free(body);
+	bool has_memory = !request.failed;
+	for (int i = 0; has_memory && i < count; i++)
+		has_memory = ask(client, group, pids[i], &request);
+	buffer_destroy(&request);
+	return has_memory ? 0 : error_out_of_memory(error);
 }
 
 int64_t
@@ -134,7 +167,7 @@ group_client_receive(struct group_client *client)
 	int64_t next = DEADLINE_NEVER;
 	for (int i = 0; i < client->count; i++) {
 		struct member_answer *answer = &client->answers[i];
-		int64_t due = client->sent_at +
+		int64_t due = answer->sent_at +
 			      (answer->has_handshake ? client->timeout_ns
 						     : client->handshake_ns);
 		if (due <= clock_ns(CLOCK_MONOTONIC))
@@ -158,23 +191,17 @@ int
 group_client_send(struct group_client *client, const struct group *group,
 		  struct error *error)
 {
-	client->sent_at = clock_ns(CLOCK_MONOTONIC);
 	client->fd = DESCRIPTOR_FROM(epoll_create1(EPOLL_CLOEXEC));
 	if (client->fd < 0)
 		return error_from_errno(error, "cannot wait for the workers");
-	char *body = client->options != NULL
-			     ? json_dumps(client->options, JSON_COMPACT)
-			     : strdup("");
-	struct buffer request = {.failed = body == NULL};
-	if (body != NULL)
-		buffer_printf(
-			&request,
-			"POST %s HTTP/1.0\r\nContent-Length: %zu\r\n\r\n%s",
-			client->path, strlen(body), body);
-	free(body);
-	int status = send_requests(client, group, &request, error);
-	buffer_destroy(&request);
-	return status;
+	return send_requests(client, group, error);
+}
+
+void
+group_client_send_late(struct group_client *client, const struct group *group)
+{
+	struct error ignored;
+	send_requests(client, group, &ignored);
 }
 
 void

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "archive/segments.h"
 #include "base/buffer.h"
 #include "group/directory.h"
 
@@ -17,7 +18,11 @@ struct member_answer {
 	int listener;
 	int fd;
 	bool has_handshake;
+	int64_t sent_at;
 	struct buffer received;
+	/** It stands for a member that has exited; see departed.h. */
+	bool has_departed, was_running;
+	struct segment segment;
 };
 
 struct group_client {
@@ -31,16 +36,24 @@ struct group_client {
 	int64_t handshake_ns, timeout_ns;
 	/** Readable when group_client_receive() has work. */
 	int fd;
-	int64_t sent_at;
 	/** The result, without the members that have gone. */
 	struct member_answer *answers;
-	int count;
+	int count, capacity;
 };
 
-/** Fails only if nobody could be asked. Destroy it in either case. */
+/** There may be nobody to ask. Destroy it in either case. */
 int
 group_client_send(struct group_client *client, const struct group *group,
 		  struct error *error);
+
+/** Asks those that have joined since, with the options as they are now. */
+void
+group_client_send_late(struct group_client *client, const struct group *group);
+
+/** Takes over an answer, unless there is no memory. */
+bool
+group_client_add(struct group_client *client,
+		 const struct member_answer *answer);
 
 /** Takes what has come. Returns when to call again, or 0 once all is in. */
 int64_t

@@ -4,6 +4,7 @@
  *
  *   PID.sock   a member's socket, on which it answers HTTP for itself alone
  *   ids        two counters, mapped by all; locked while one joins
+ *   departed/  what members have handed over; see handover.h
  */
 #pragma once
 
@@ -19,6 +20,8 @@ struct group {
 	int directory_fd, ids_fd;
 	/** The latest profile id, and how often the lock has been released. */
 	_Atomic uint32_t *latest_id, *releases;
+	/** This process is exiting, and may wait for the end of a scrape. */
+	bool may_linger;
 };
 
 /**

@@ -2,6 +2,7 @@
 #include "group/fanout.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,11 +11,18 @@
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/memory.h"
+#include "base/text.h"
+#include "base/util.h"
 #include "group/running.h"
 
 #define HANDSHAKE_TIMEOUT_NS (2 * NS_PER_SECOND)
 /** The first export reads debug files, and all workers do so at once. */
 #define ANSWER_TIMEOUT_NS (30 * NS_PER_SECOND)
+
+/** For a scrape whose client is with a worker that exits. */
+#define LINGER_MAX_NS (300 * NS_PER_SECOND)
+#define SUCCESSOR_TIMEOUT_NS (3 * NS_PER_SECOND)
+#define NEWCOMER_PERIOD_NS (50 * NS_PER_MS)
 
 enum { PIDS_SHOWN_MAX = 24 };
 
@@ -54,17 +62,24 @@ member_failure(const struct member_answer *answer, struct error *error)
 	json_decref(body);
 }
 
-/** Returns the first member that refused, or NULL. */
+/**
+ * Returns the first living member that refused, or NULL. It is no failure to
+ * lack what only the departed have.
+ */
 static const struct member_answer *
-note_failures(struct fanout *fanout, int *success_count)
+note_failures(struct fanout *fanout, bool has_departed, int *success_count)
 {
 	struct pid_list silent = {0}, refusing = {0};
 	const struct member_answer *first = NULL;
 	struct error refusal = {0};
 	for (int i = 0; i < fanout->client.count; i++) {
 		const struct member_answer *answer = &fanout->client.answers[i];
-		*success_count += member_succeeded(answer);
-		if (member_succeeded(answer))
+		*success_count +=
+			member_succeeded(answer) && !answer->has_departed;
+		if (member_succeeded(answer) ||
+		    (answer->status == 0 &&
+		     departed_has(&fanout->departed, answer->pid)) ||
+		    (answer->status == HTTP_NOT_FOUND && has_departed))
 			continue;
 		pid_list_add(answer->status == 0 ? &silent : &refusing,
 			     answer->pid);
@@ -78,23 +93,29 @@ note_failures(struct fanout *fanout, int *success_count)
 }
 
 static int
-await_answers(struct request *request, struct reply *reply, struct error *error)
+conclude(struct request *request, struct reply *reply, struct error *error)
 {
 	struct fanout *fanout = request->state;
-	if (request->has_lost_client)
-		return error_set(error, ECONNABORTED,
-				 "the connection closed during the profile");
-	if (request->is_server_closing && request->is_interruptible)
-		group_client_hurry(&fanout->client);
-	int64_t due = group_client_receive(&fanout->client);
-	if (due != 0)
-		return request_wait(request, fanout->client.fd, due,
-				    await_answers);
+	/* The departed can be read, but not stopped. */
+	bool has_departed =
+		departed_answer(&fanout->departed, &fanout->client) > 0 &&
+		!request->route->acts;
 	int success_count = 0;
 	const struct member_answer *refusing =
-		note_failures(fanout, &success_count);
-	if (success_count > 0)
+		note_failures(fanout, has_departed, &success_count);
+	if (success_count > 0 ||
+	    (has_departed &&
+	     (refusing == NULL || refusing->status == HTTP_CONFLICT)))
 		return fanout->then(request, reply, error);
+	if (refusing == NULL && fanout->notes.warning_count == 0)
+		return request->worker != 0
+			       ? error_set(error, ENOENT,
+					   "there is no worker %d; "
+					   "/profile/workers lists them",
+					   request->worker)
+			       : error_set(error, ENODEV,
+					   "no worker is left in the group's "
+					   "directory");
 	if (refusing == NULL)
 		return error_set(error, ETIMEDOUT, "%s",
 				 fanout->notes.warnings[0]);
@@ -103,11 +124,89 @@ await_answers(struct request *request, struct reply *reply, struct error *error)
 	return -1;
 }
 
+/** A worker that exits stays for its scrape, unless the whole server ends. */
+static bool
+lingers(struct fanout *fanout, const struct request *request, int64_t now)
+{
+	json_t *members = fanout_members(request);
+	size_t other_count = json_array_size(members);
+	for (size_t i = 0; i < json_array_size(members); i++)
+		other_count -= json_integer_value(json_array_get(members, i)) ==
+			       getpid();
+	json_decref(members);
+	if (other_count > 0 || fanout->scrape.had_company_at == 0)
+		fanout->scrape.had_company_at = now;
+	return request->settings->group->may_linger &&
+	       fanout->scrape.ends_at - now <= LINGER_MAX_NS &&
+	       now - fanout->scrape.had_company_at < SUCCESSOR_TIMEOUT_NS;
+}
+
+/** Asks newcomers for the rest of it. Returns when to look again, or 0. */
+static int64_t
+follow_scrape(struct fanout *fanout, struct request *request)
+{
+	const struct group *group = request->settings->group;
+	int64_t now = clock_ns(CLOCK_MONOTONIC),
+		left_ns = fanout->scrape.ends_at - now;
+	if (fanout->scrape.is_cut_short || left_ns < NS_PER_MS)
+		return 0;
+	if (request->is_server_closing && !lingers(fanout, request, now)) {
+		fanout->scrape.is_cut_short = true;
+		report_warn(&fanout->notes,
+			    "cut short: the server was reloaded or closed "
+			    "before the %" PRId64 " ms that were asked for",
+			    (fanout->client.timeout_ns - ANSWER_TIMEOUT_NS) /
+				    NS_PER_MS);
+		request->lasts_until = 0;
+		return 0;
+	}
+	uint32_t releases = *group->releases;
+	if (releases != fanout->scrape.seen_releases) {
+		fanout->scrape.seen_releases = releases;
+		json_object_set_new(fanout->options, "seconds",
+				    json_real((double)left_ns / NS_PER_SECOND));
+		group_client_send_late(&fanout->client, group);
+	}
+	return now + MIN(left_ns, NEWCOMER_PERIOD_NS);
+}
+
+static bool
+has_success(const struct fanout *fanout)
+{
+	for (int i = 0; i < fanout->client.count; i++) {
+		if (member_succeeded(&fanout->client.answers[i]))
+			return true;
+	}
+	return false;
+}
+
+static int
+await_answers(struct request *request, struct reply *reply, struct error *error)
+{
+	struct fanout *fanout = request->state;
+	if (request->has_lost_client)
+		return error_set(error, ECONNABORTED,
+				 "the connection closed during the profile");
+	int64_t look_at = follow_scrape(fanout, request);
+	if (request->is_server_closing && request->is_interruptible &&
+	    request->lasts_until == 0)
+		group_client_hurry(&fanout->client);
+	int64_t due = group_client_receive(&fanout->client);
+	/* Those that answered early have exited, and others may yet come. */
+	if (look_at != 0 && (due != 0 || has_success(fanout)))
+		due = due != 0 ? MIN(due, look_at) : look_at;
+	return due != 0 ? request_wait(request, fanout->client.fd, due,
+				       await_answers)
+			: conclude(request, reply, error);
+}
+
 static void
 fanout_delete(void *state)
 {
 	struct fanout *fanout = state;
 	group_client_destroy(&fanout->client);
+	json_decref(fanout->options);
+	json_decref(fanout->departed.pids);
 	memory_free(fanout->reports);
 	free(fanout);
 }
@@ -141,8 +240,9 @@ fanout_with_reader(const struct request *request, json_t *options)
 }
 
 int
-fanout_begin(struct request *request, json_t *options, int64_t duration_ns,
-	     request_step *then, struct error *error)
+fanout_with_departed(struct request *request, json_t *options,
+		     int64_t duration_ns, enum departed_part part,
+		     request_step *then, struct error *error)
 {
 	struct fanout *fanout =
 		options != NULL ? malloc(sizeof(*fanout)) : NULL;
@@ -150,20 +250,32 @@ fanout_begin(struct request *request, json_t *options, int64_t duration_ns,
 		json_decref(options);
 		return error_out_of_memory(error);
 	}
+	const struct group *group = request->settings->group;
 	*fanout =
 		(struct fanout){{.path = request->route->path,
 				 .options = options,
 				 .only = request->worker,
 				 .handshake_ns = HANDSHAKE_TIMEOUT_NS,
-				 .timeout_ns = duration_ns + ANSWER_TIMEOUT_NS},
+				 .timeout_ns = duration_ns + ANSWER_TIMEOUT_NS,
+				 .fd = -1},
+				.departed = {group, part, .pids = json_array()},
+				.options = options,
+				.scrape.seen_releases = *group->releases,
 				.then = then};
 	request->state = fanout;
 	request->release = fanout_delete;
 	request->is_interruptible = duration_ns > 0;
-	int status = group_client_send(&fanout->client,
-				       request->settings->group, error);
-	json_decref(options);
-	return status == 0 ? request_wait(request, -1, 0, await_answers) : -1;
+	if (request->route->origin == ORIGIN_SCRAPE && request->worker == 0)
+		request->lasts_until = fanout->scrape.ends_at =
+			deadline_in(duration_ns);
+	if (part != DEPARTED_NONE &&
+	    query_parse((struct options){options, true},
+			kind_of_origin(request->route->origin),
+			&fanout->departed.query, error) != 0)
+		return -1;
+	return group_client_send(&fanout->client, group, error) == 0
+		       ? request_wait(request, -1, 0, await_answers)
+		       : -1;
 }
 
 static void
@@ -178,12 +290,36 @@ note_departures(struct fanout *fanout, uint32_t id)
 		while (at < fanout->client.count &&
 		       fanout->client.answers[at].pid != pid)
 			at++;
-		if (at == fanout->client.count)
+		if (at == fanout->client.count &&
+		    !departed_has(&fanout->departed, pid))
 			pid_list_add(&gone, pid);
 	}
 
 	pid_list_tell(&gone, &fanout->notes,
 		      "ended since the start, and the samples went too");
+}
+
+/** A member that exits cuts only its own part of a scrape short. */
+static void
+drop_cut_warning(struct report *report)
+{
+	for (int i = report->warning_count; i-- > 0;) {
+		if (text_starts_with(report->warnings[i], "cut short:"))
+			memmove(report->warnings[i],
+				report->warnings[--report->warning_count],
+				WARNING_SIZE_MAX);
+	}
+}
+
+/** An id that was drawn before its worker joined may be low, though new. */
+static bool
+is_newer(const struct member_answer *answer, const struct report *report,
+	 const struct report *newest)
+{
+	return report->id > newest->id &&
+	       (!answer->has_departed || newest->id == 0 ||
+		(kind_of_origin(report->origin) == KIND_MANUAL &&
+		 report->started_ns >= newest->started_ns));
 }
 
 /** Returns the one with the highest id; before any profile, an idle one. */
@@ -202,7 +338,10 @@ read_reports(struct fanout *fanout)
 			return NULL;
 		report_from_json(json, &fanout->reports[i]);
 		json_decref(json);
-		if (newest == NULL || fanout->reports[i].id > newest->id)
+		if (fanout->scrape.ends_at != 0)
+			drop_cut_warning(&fanout->reports[i]);
+		if (newest == NULL ||
+		    is_newer(answer, &fanout->reports[i], newest))
 			newest = &fanout->reports[i];
 	}
 	return newest;
@@ -221,6 +360,25 @@ is_part_of(const struct report *part, const struct report *newest)
 	return part->running ||
 	       (part->origin != ORIGIN_HTTP &&
 		part->started_ns + part->duration_ns >= newest->started_ns);
+}
+
+/**
+ * Profiles from Lua are one for as long as each generation of workers has run
+ * up to the next, the earliest of which began at `since_ns`.
+ */
+static bool
+is_departed_part_of(const struct member_answer *answer,
+		    const struct report *part, const struct report *newest,
+		    int64_t since_ns)
+{
+	if (part->id == newest->id ||
+	    kind_of_origin(part->origin) != KIND_MANUAL)
+		return true;
+	return part->origin != ORIGIN_HTTP && newest->origin != ORIGIN_HTTP &&
+	       answer->segment.to_ns + (answer->was_running
+						? SUCCESSOR_TIMEOUT_NS
+						: 0) >=
+		       since_ns;
 }
 
 int
@@ -245,8 +403,22 @@ fanout_merge_reports(struct fanout *fanout, const struct request *request,
 	memcpy(merged->warnings, fanout->notes.warnings,
 	       sizeof(merged->warnings));
 	for (int i = 0; i < fanout->client.count; i++) {
+		const struct member_answer *answer = &fanout->client.answers[i];
 		struct report *part = &fanout->reports[i];
-		if (is_part_of(part, &newest))
+		bool counts =
+			answer->has_departed
+				? is_departed_part_of(answer, part, &newest,
+						      merged->started_ns)
+				: is_part_of(part, &newest);
+		if (counts && answer->has_departed &&
+		    part->clock != newest.clock) {
+			report_warn(merged,
+				    "workers that have exited had the clock "
+				    "'%s', and are left out",
+				    clock_names[part->clock]);
+			counts = false;
+		}
+		if (counts)
 			report_merge(merged, part);
 		else
 			part->id = 0;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "group/client.h"
+#include "group/departed.h"
 #include "http/request.h"
 
 struct fanout {
@@ -18,6 +19,18 @@ struct fanout {
 	struct report notes;
 	/** Set by fanout_merge_reports(). */
 	struct report merged;
+	struct departed departed;
+	/** What was sent. Owned. */
+	json_t *options;
+	struct {
+		/** 0 for any other request. */
+		int64_t ends_at;
+		/** When another member was last seen, by one that lingers. */
+		int64_t had_company_at;
+		/** The group's `releases` when it last looked for newcomers. */
+		uint32_t seen_releases;
+		bool is_cut_short;
+	} scrape;
 	request_step *then;
 };
 
@@ -25,11 +38,21 @@ struct fanout {
  * Sends `options`, which it takes over, to the members that the request names,
  * and goes on with `then`, for which the request's state is the fanout.
  * `duration_ns` is how long the route itself waits. If no member succeeds, the
- * first refusal is the error.
+ * first refusal is the error. A scrape takes in those that join meanwhile.
  */
 int
+fanout_with_departed(struct request *request, json_t *options,
+		     int64_t duration_ns, enum departed_part part,
+		     request_step *then, struct error *error);
+
+/** For what only living members have. */
+static inline int
 fanout_begin(struct request *request, json_t *options, int64_t duration_ns,
-	     request_step *then, struct error *error);
+	     request_step *then, struct error *error)
+{
+	return fanout_with_departed(request, options, duration_ns,
+				    DEPARTED_NONE, then, error);
+}
 
 /** The pids of all living members; none if the request names one. */
 json_t *

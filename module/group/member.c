@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "control/profiler.h"
 #include "group/client.h"
+#include "group/handover.h"
 #include "group/handshake.h"
 #include "group/running.h"
 #include "os/descriptors.h"
@@ -35,7 +36,8 @@ ask_member(struct search *search, pid_t pid)
 				      .timeout_ns = 5 * MEMBER_TIMEOUT_NS};
 	struct error ignored;
 	if (group_client_send(&client, search->settings->group, &ignored) ==
-	    0) {
+		    0 &&
+	    client.count > 0) {
 		struct pollfd ready = {client.fd, .events = POLLIN};
 		for (int64_t due; (due = group_client_receive(&client)) != 0;)
 			descriptors_poll(&ready, 1, due);
@@ -92,6 +94,8 @@ member_join(struct member *member, struct settings *settings,
 		member->fd = group_listen(group, error);
 	}
 	group_unlock(group);
+	if (search.running == NULL)
+		search.running = handover_load_running(group);
 	if (member->fd >= 0)
 		group_running_adopt(search.running);
 	json_decref(search.running);

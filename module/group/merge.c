@@ -1,6 +1,7 @@
 /* Merges the reports and the profiles of a group. The server's thread. */
 #include "group/merge.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -10,6 +11,7 @@
 #include "base/util.h"
 #include "format/read.h"
 #include "group/fanout.h"
+#include "group/handover.h"
 #include "http/profile_reply.h"
 #include "profile/aggregate.h"
 
@@ -42,6 +44,8 @@ merged_to_json(const struct fanout *fanout, struct report *merged)
 			continue;
 		json_t *worker = json_with(json_object(), "pid",
 					   json_integer(part->pid));
+		if (fanout->client.answers[i].has_departed)
+			worker = json_with(worker, "exited", json_true());
 		workers = json_with_item(workers,
 					 json_with(worker, "samples",
 						   json_count(part->samples)));
@@ -63,6 +67,18 @@ merge_reports(struct request *request, struct reply *reply, struct error *error)
 			  error);
 }
 
+/** A history or a list of slow requests that starts replaces the last one. */
+static int
+finish_start(struct request *request, struct reply *reply, struct error *error)
+{
+	const struct fanout *fanout = request->state;
+	enum profile_kind kind = kind_of_origin(request->route->origin);
+	if (kind != KIND_MANUAL && request->worker == 0 &&
+	    fanout->notes.warning_count == 0)
+		handover_discard(request->settings->group, kind);
+	return merge_reports(request, reply, error);
+}
+
 int
 group_answer_start(struct request *request, struct reply *reply,
 		   struct error *error)
@@ -71,8 +87,8 @@ group_answer_start(struct request *request, struct reply *reply,
 	struct start_options start;
 	if (request_start_options(request, &start, error) != 0)
 		return -1;
-	return fanout_begin(request, options_to_start(request), 0,
-			    merge_reports, error);
+	return fanout_begin(request, options_to_start(request), 0, finish_start,
+			    error);
 }
 
 int
@@ -80,24 +96,45 @@ group_answer_report(struct request *request, struct reply *reply,
 		    struct error *error)
 {
 	(void)reply;
-	return fanout_begin(request, json_incref(request->values), 0,
-			    merge_reports, error);
+	return fanout_with_departed(request, json_incref(request->values), 0,
+				    DEPARTED_PROFILE, merge_reports, error);
 }
 
 /** The file has the exact start, and the report all the counters. */
 static int
-merge_member(struct profile *merged, const struct member_answer *answer,
-	     struct report report, uint32_t limit, bool keeps_times,
-	     struct error *error)
+read_member(const struct member_answer *answer, struct report report,
+	    struct profile *part, struct error *error)
 {
+	int status = profile_read(answer->body, answer->body_size,
+				  COMMAND_READ_SIZE_MAX, part, error);
+	report.started_ns = part->report.started_ns;
+	part->report = report;
+	return status;
+}
+
+/** A departed member's file that cannot be read costs only a warning. */
+static int
+merge_member(struct fanout *fanout, int index, struct profile *merged,
+	     uint32_t limit, bool keeps_times, struct error *error)
+{
+	const struct member_answer *answer = &fanout->client.answers[index];
 	char pid[sizeof("2147483647")];
 	snprintf(pid, sizeof(pid), "%d", answer->pid);
 	struct profile part;
 	profile_create(&part);
-	int status = profile_read(answer->body, answer->body_size,
-				  COMMAND_READ_SIZE_MAX, &part, error);
-	report.started_ns = part.report.started_ns;
-	part.report = report;
+	int status =
+		answer->has_departed
+			? departed_read(&fanout->departed, answer, &part, error)
+			: read_member(answer, fanout->reports[index], &part,
+				      error);
+	if (status != 0 && answer->has_departed && error->code != ENOMEM) {
+		report_warn(
+			&fanout->merged,
+			"worker %s has exited, and its samples cannot be read",
+			pid);
+		profile_destroy(&part);
+		return 0;
+	}
 	table_drop_index(&part.stacks);
 	profile_thin(&part, limit, keeps_times);
 	if (status == 0)
@@ -110,18 +147,20 @@ merge_member(struct profile *merged, const struct member_answer *answer,
 
 /** Each member gives `limit` samples at most. */
 static int
-merge_members(const struct fanout *fanout, struct profile *merged,
-	      uint32_t limit, bool keeps_times, struct error *error)
+merge_members(struct fanout *fanout, struct profile *merged, uint32_t limit,
+	      bool keeps_times, struct error *error)
 {
 	for (int i = 0; i < fanout->client.count; i++) {
 		if (fanout->reports[i].id != 0 &&
-		    merge_member(merged, &fanout->client.answers[i],
-				 fanout->reports[i], limit, keeps_times,
+		    merge_member(fanout, i, merged, limit, keeps_times,
 				 error) != 0)
 			return -1;
 	}
 	struct report *report = &merged->report, thinned = *report;
 	const struct report *overall = &fanout->merged;
+	if (report->interval_ns == 0 && overall->warning_count > 0)
+		return error_set(error, ENOENT, "%s",
+				 overall->warnings[overall->warning_count - 1]);
 	report->id = overall->id;
 	report->pid = overall->pid;
 	report->warning_count = 0;
@@ -224,9 +263,11 @@ ask_for_profiles(struct request *request, json_t *options, int64_t duration_ns,
 	}
 	if (query.kind != KIND_SCRAPE)
 		options = fanout_with_reader(request, options);
-	return fanout_begin(request,
-			    options_to_export(request, options, &query),
-			    duration_ns, queue_merge, error);
+	return fanout_with_departed(
+		request, options_to_export(request, options, &query),
+		duration_ns,
+		query.kind != KIND_SCRAPE ? DEPARTED_PROFILE : DEPARTED_NONE,
+		queue_merge, error);
 }
 
 int

@@ -13,12 +13,19 @@
 #include "store/request_list.h"
 
 static int
-join_answers(struct request *request, request_step *join, struct error *error)
+join_with_departed(struct request *request, enum departed_part part,
+		   request_step *join, struct error *error)
 {
-	return fanout_begin(
+	return fanout_with_departed(
 		request,
 		fanout_with_reader(request, json_copy(request->values)), 0,
-		join, error);
+		part, join, error);
+}
+
+static int
+join_answers(struct request *request, request_step *join, struct error *error)
+{
+	return join_with_departed(request, DEPARTED_NONE, join, error);
 }
 
 /** Of these kinds each member has one, whatever their ids. */
@@ -83,7 +90,7 @@ group_answer_list(struct request *request, struct reply *reply,
 		  struct error *error)
 {
 	(void)reply;
-	return join_answers(request, join_lists, error);
+	return join_with_departed(request, DEPARTED_LIST, join_lists, error);
 }
 
 /** The items of all members' arrays. */
@@ -113,7 +120,8 @@ group_answer_requests(struct request *request, struct reply *reply,
 		      struct error *error)
 {
 	(void)reply;
-	return join_answers(request, join_requests, error);
+	return join_with_departed(request, DEPARTED_REQUESTS, join_requests,
+				  error);
 }
 
 /** The member's own object, or its `error`, with its `pid`. */
@@ -204,7 +212,8 @@ group_answer_memory_history(struct request *request, struct reply *reply,
 			    struct error *error)
 {
 	(void)reply;
-	return join_answers(request, queue_points, error);
+	return join_with_departed(request, DEPARTED_MEMORY, queue_points,
+				  error);
 }
 
 static int

@@ -66,6 +66,8 @@ struct request {
 	bool is_interruptible;
 	_Atomic bool has_lost_client;
 	bool is_server_closing;
+	/** Of a scrape that a worker stays for as it exits: its end, or 0. */
+	int64_t lasts_until;
 	/** Only one request at a time has the turn, until its reply is made. */
 	enum { TURN_UNWANTED, TURN_WANTED, TURN_HELD } turn;
 	/** The next step, and what it waits for: the worker, or else these. */

@@ -4,9 +4,13 @@
  */
 #include "server/server.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 
+#include "base/util.h"
+#include "group/handover.h"
 #include "group/member.h"
 #include "http/loop.h"
 #include "os/descriptors.h"
@@ -23,6 +27,9 @@
 /** In a group, a request may have come to a worker just as it exits. */
 #define DRAIN_TIMEOUT_NS (5 * NS_PER_SECOND)
 
+/** From the end of a scrape: new workers first have to read debug files. */
+#define LAST_ANSWER_TIMEOUT_NS (30 * NS_PER_SECOND)
+
 enum phase { IDLE, SERVING, CLOSING, LEFT_IN_PARENT, BROKEN };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -31,6 +38,9 @@ static uint32_t last_serial;
 /** Others change it under the lock; the thread only sets it as it ends. */
 static _Atomic uint32_t phase;
 
+/** Until when the thread means to go on with its clients, while closing. */
+static _Atomic int64_t lingers_until;
+
 /** Constant while the thread runs, which alone takes it apart. */
 static struct server {
 	struct server_info info;
@@ -38,6 +48,8 @@ static struct server {
 	struct listener listener;
 
 	struct member member;
+	/** Set with the phase CLOSING. */
+	bool is_exiting;
 } server;
 
 static void
@@ -52,26 +64,66 @@ take_apart(enum phase next)
 	futex_wake(&phase);
 }
 
-static void
-serve_until_quiet(int64_t deadline)
+/** Whether it has work that needs it as a member. A scrape can do without. */
+static bool
+is_needed(void)
 {
-	loop_turn(0);
-	while (loop_connections() != NULL && !loop_is_broken() &&
-	       clock_ns(CLOCK_MONOTONIC) < deadline)
-		loop_turn(deadline);
+	const struct connection *at = loop_connections();
+	while (at != NULL && at->request.lasts_until != 0)
+		at = at->next;
+	return at != NULL || handover_is_unfinished();
+}
+
+/** Puts the deadline off for the scrapes that go on. */
+static int64_t
+last_deadline(int64_t deadline)
+{
+	for (const struct connection *at = loop_connections(); at != NULL;
+	     at = at->next) {
+		if (at->request.lasts_until != 0 &&
+		    server.member.group.may_linger)
+			deadline =
+				MAX(deadline, at->request.lasts_until +
+						      LAST_ANSWER_TIMEOUT_NS);
+	}
+	return deadline;
+}
+
+/** In a fast shutdown, nginx kills a worker that takes over a second. */
+static bool
+is_host_impatient(void)
+{
+	const sig_atomic_t *flag = dlsym(RTLD_DEFAULT, "ngx_terminate");
+	return flag != NULL && *flag != 0;
 }
 
 /** Leaves new clients to the other members, and finishes with its own. */
 static void
 drain(void)
 {
+	struct group *group = &server.member.group;
 	int64_t deadline = deadline_in(DRAIN_TIMEOUT_NS);
 	listener_close(&server.listener);
+	group->may_linger = server.is_exiting && !is_host_impatient();
 	loop_hurry();
+	if (server.is_exiting)
+		handover_begin(group, loop_wake);
 	/* Its own clients still need it as a member, if it is the last. */
-	serve_until_quiet(deadline);
+	loop_turn(0);
+	lingers_until = last_deadline(deadline);
+	while (is_needed() && !loop_is_broken() &&
+	       clock_ns(CLOCK_MONOTONIC) < deadline)
+		loop_turn(deadline);
+	if (server.is_exiting)
+		handover_save_running(group);
 	member_withdraw(&server.member);
-	serve_until_quiet(deadline);
+	loop_turn(0);
+	while (loop_connections() != NULL && !loop_is_broken()) {
+		lingers_until = last_deadline(deadline);
+		if (clock_ns(CLOCK_MONOTONIC) >= lingers_until)
+			break;
+		loop_turn(lingers_until);
+	}
 }
 
 static void *
@@ -137,11 +189,16 @@ server_close(uint32_t serial)
 	if (is_match) {
 		timeout_ns +=
 			server.settings.group != NULL ? DRAIN_TIMEOUT_NS : 0;
+		server.is_exiting = serial == 0;
 		phase = CLOSING;
 		loop_wake();
 	}
 	pthread_mutex_unlock(&lock);
 	futex_wait_while(&phase, CLOSING, deadline_in(timeout_ns));
+	while (is_match && phase == CLOSING &&
+	       clock_ns(CLOCK_MONOTONIC) < lingers_until)
+		futex_wait_while(&phase, CLOSING,
+				 lingers_until + CLOSE_TIMEOUT_NS);
 	return is_match;
 }
 
@@ -160,6 +217,7 @@ void
 server_after_fork(void)
 {
 	pthread_mutex_init(&lock, NULL);
+	handover_after_fork();
 	if (phase != LEFT_IN_PARENT)
 		phase = phase == SERVING ? LEFT_IN_PARENT : IDLE;
 }

@@ -20,7 +20,9 @@ server_current(struct server_info *info, struct error *error);
 
 /**
  * Ends open requests promptly and waits for its thread. A serial of 0 means
- * any server. Returns false if that one was not running.
+ * any server, and that the host is ending: a member then hands its samples
+ * over, and may stay for the end of a scrape. Returns false if that one was not
+ * running.
  */
 bool
 server_close(uint32_t serial);

@@ -1,0 +1,273 @@
+/* Writes and prunes what departed members leave. See handover.h for where. */
+#include "group/handover.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/json_text.h"
+#include "base/util.h"
+#include "control/memory.h"
+#include "control/profiler.h"
+#include "control/recording.h"
+#include "group/running.h"
+#include "os/descriptors.h"
+#include "os/file.h"
+#include "os/worker.h"
+#include "store/export.h"
+
+enum {
+	/** These two are for each kind. */
+	SEGMENTS_MAX = 1024,
+	BYTES_MAX = 32 << 20,
+	/** A history has a time of its own. */
+	KEEP_SECONDS = 3600,
+	/** A server that starts later is a new one, not a reloaded one. */
+	RUNNING_KEEP_SECONDS = 10,
+	RUNNING_SIZE_MAX = 1 << 20,
+	MEMORY_POINTS_MAX = 60,
+};
+
+static const char *const subdirectories[KIND_COUNT] = {
+	[KIND_MANUAL] = "profiles",
+	[KIND_HISTORY] = "history",
+	[KIND_REQUESTS] = "requests"};
+
+static struct {
+	/** The job's own, since it may outlast the server. */
+	int directory_fd;
+	void (*wake)(void);
+	_Atomic bool is_unfinished;
+} writing;
+
+static const char *
+path_of(int directory_fd, const char *name, char path[HANDOVER_PATH_MAX])
+{
+	snprintf(path, HANDOVER_PATH_MAX, "/proc/self/fd/%d/departed/%s",
+		 descriptor_is_ours(directory_fd) ? directory_fd : -1, name);
+	return path;
+}
+
+static void
+make_directory(int directory_fd, const char *name)
+{
+	char path[HANDOVER_PATH_MAX];
+	mkdir(path_of(directory_fd, name, path), S_IRWXU);
+}
+
+/** Sizes count only if they are measured. */
+static void
+list_kept(const char *path, bool measures, struct segments *segments)
+{
+	struct error ignored;
+	segments_list(segments, path, &ignored);
+	if (measures)
+		segments_measure(segments);
+	segments_sort_latest_first(segments);
+	int64_t now = clock_ns(CLOCK_REALTIME);
+	uint64_t bytes = 0;
+	size_t count = 0;
+	for (size_t i = 0; i < segments->count; i++) {
+		const struct segment *segment = &segments->all[i];
+		if (now - segment->to_ns > segment->level * NS_PER_SECOND ||
+		    count == SEGMENTS_MAX ||
+		    (bytes += segment->size) > BYTES_MAX)
+			segment_remove(path, segment);
+		else
+			segments->all[count++] = *segment;
+	}
+	segments->count = count;
+}
+
+static json_t *
+ended_requests(const struct query *query)
+{
+	struct error ignored;
+	json_t *list = profiler_requests(query, &ignored);
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		json_t *request = json_array_get(list, i);
+		json_object_del(request, "downloads");
+		json_object_set_new(request, "running", json_false());
+	}
+	return list;
+}
+
+static json_t *
+make_notes(const struct query *query, const struct report *report)
+{
+	json_t *notes = json_with(json_object(), "was_running",
+				  json_boolean(report->running));
+	if (query->kind == KIND_REQUESTS)
+		return json_with(notes, "requests", ended_requests(query));
+	if (query->kind != KIND_HISTORY)
+		return notes;
+	json_t *all = memory_points(report->started_ns, INT64_MAX),
+	       *few = memory_points_add(json_array(), all, 0, INT64_MAX,
+					report->duration_ns /
+						MEMORY_POINTS_MAX);
+	json_decref(all);
+	return json_with(notes, "memory", few);
+}
+
+/** If it fails, the group tells of the loss as it does after a crash. */
+static void
+save(enum profile_kind kind, uint32_t id)
+{
+	struct query query = {.kind = kind,
+			      .id = id,
+			      .request = REQUESTS_TAGGED,
+			      .is_memory_only = true};
+	char path[HANDOVER_PATH_MAX];
+	struct error ignored;
+	struct profile profile;
+	struct report *report = &profile.report;
+	profile_create(&profile);
+	/* The host's own engine gives its samples only once it has stopped. */
+	if (profiler_read(&query, &profile, &ignored) == 0 &&
+	    !(report->running && report->engine == ENGINE_SYSPROF)) {
+		struct segment segment = {
+			report->started_ns,
+			report->started_ns + report->duration_ns, getpid(),
+			report->id,
+			.level = kind == KIND_HISTORY
+					 ? profiler_history_keep_ns() /
+						   NS_PER_SECOND
+					 : KEEP_SECONDS};
+		json_t *notes = make_notes(&query, report);
+		report->running = false;
+		make_directory(writing.directory_fd, subdirectories[kind]);
+		segment_write(path_of(writing.directory_fd,
+				      subdirectories[kind], path),
+			      &segment, &profile, notes, &ignored);
+	}
+	profile_destroy(&profile);
+}
+
+static void
+save_manual_profiles(void)
+{
+	json_t *reports = profiler_list(report_to_json);
+	for (size_t i = json_array_size(reports); i-- > 0;) {
+		struct report report;
+		report_from_json(json_array_get(reports, i), &report);
+		if (kind_of_origin(report.origin) == KIND_MANUAL &&
+		    report.origin != ORIGIN_FILE)
+			save(KIND_MANUAL, report.id);
+	}
+	json_decref(reports);
+}
+
+static void
+save_all(void *unused)
+{
+	(void)unused;
+	struct disk_query disk;
+	/* The history's own directory has both already. */
+	if (!recording_select(&(struct query){0}, KIND_HISTORY, &disk)) {
+		save(KIND_HISTORY, PROFILE_LATEST);
+		save(KIND_REQUESTS, PROFILE_LATEST);
+	}
+	save_manual_profiles();
+	for (int kind = 0; kind < KIND_COUNT; kind++) {
+		char path[HANDOVER_PATH_MAX];
+		struct segments segments;
+		if (subdirectories[kind] == NULL)
+			continue;
+		list_kept(path_of(writing.directory_fd, subdirectories[kind],
+				  path),
+			  true, &segments);
+		segments_destroy(&segments);
+	}
+	descriptor_close(writing.directory_fd);
+	writing.is_unfinished = false;
+	writing.wake();
+}
+
+void
+handover_begin(const struct group *group, void (*wake)(void))
+{
+	static struct job job = {JOB_SCRAPE, .run = save_all};
+	struct error ignored;
+	if (writing.is_unfinished || !descriptor_is_ours(group->directory_fd))
+		return;
+	make_directory(group->directory_fd, "");
+	writing.directory_fd =
+		DESCRIPTOR_FROM(fcntl(group->directory_fd, F_DUPFD_CLOEXEC, 0));
+	writing.wake = wake;
+	writing.is_unfinished = true;
+	if (worker_submit(&job, 0, &ignored) == 0)
+		return;
+	descriptor_close(writing.directory_fd);
+	writing.is_unfinished = false;
+}
+
+bool
+handover_is_unfinished(void)
+{
+	return writing.is_unfinished;
+}
+
+void
+handover_save_running(const struct group *group)
+{
+	char path[HANDOVER_PATH_MAX];
+	struct error ignored;
+	struct buffer text = {0};
+	json_t *running = group_running_list();
+	json_write(&text, running, JSON_COMPACT, false);
+	json_decref(running);
+	if (!text.failed)
+		file_replace(path_of(group->directory_fd, "running", path),
+			     &text, &ignored);
+	buffer_destroy(&text);
+}
+
+json_t *
+handover_load_running(const struct group *group)
+{
+	char path[HANDOVER_PATH_MAX];
+	struct error ignored;
+	struct stat file;
+	struct buffer text = {0};
+	json_t *running = NULL;
+	if (stat(path_of(group->directory_fd, "running", path), &file) == 0 &&
+	    file.st_mtime >= time(NULL) - RUNNING_KEEP_SECONDS &&
+	    file_read(path, RUNNING_SIZE_MAX, &text, &ignored) == 0)
+		running = json_loads(buffer_text(&text), 0, NULL);
+	buffer_destroy(&text);
+	return running;
+}
+
+const char *
+handover_path(const struct group *group, enum profile_kind kind,
+	      char path[HANDOVER_PATH_MAX])
+{
+	return path_of(group->directory_fd, subdirectories[kind], path);
+}
+
+void
+handover_list(const struct group *group, enum profile_kind kind,
+	      char path[HANDOVER_PATH_MAX], struct segments *segments)
+{
+	*segments = (struct segments){0};
+	if (subdirectories[kind] != NULL)
+		list_kept(handover_path(group, kind, path), false, segments);
+}
+
+void
+handover_discard(const struct group *group, enum profile_kind kind)
+{
+	char path[HANDOVER_PATH_MAX];
+	struct segments segments;
+	handover_list(group, kind, path, &segments);
+	for (size_t i = 0; i < segments.count; i++)
+		segment_remove(path, &segments.all[i]);
+	segments_destroy(&segments);
+}
+
+void
+handover_after_fork(void)
+{
+	writing.is_unfinished = false;
+}

@@ -1,0 +1,50 @@
+/*
+ * What a member that exits leaves in the group's directory, under `departed`:
+ *
+ *   profiles/, history/, requests/   a segment for each of its profiles
+ *   running                          what the group was sampling
+ *
+ * A segment's `run` is the profile's id, and its `level` the seconds for which
+ * it is kept. The server's thread, or the one that is starting it.
+ */
+#pragma once
+
+#include "archive/segments.h"
+#include "group/directory.h"
+
+enum { HANDOVER_PATH_MAX = 64 };
+
+/** Has the worker write the segments, and call `wake` after that. */
+void
+handover_begin(const struct group *group, void (*wake)(void));
+
+bool
+handover_is_unfinished(void);
+
+/** For those who join when no member is left to ask. */
+void
+handover_save_running(const struct group *group);
+
+/** NULL unless a member has left just now. */
+json_t *
+handover_load_running(const struct group *group);
+
+/** The directory of a kind that is handed over. Any thread. */
+const char *
+handover_path(const struct group *group, enum profile_kind kind,
+	      char path[HANDOVER_PATH_MAX]);
+
+/**
+ * Lists those of a kind, the latest first, and removes those that are too old.
+ * `path` must last as long as the list, which is to be destroyed.
+ */
+void
+handover_list(const struct group *group, enum profile_kind kind,
+	      char path[HANDOVER_PATH_MAX], struct segments *segments);
+
+/** For a history or a list of slow requests that begins anew. */
+void
+handover_discard(const struct group *group, enum profile_kind kind);
+
+void
+handover_after_fork(void);

@@ -119,6 +119,9 @@ drain(void)
 	member_withdraw(&server.member);
 	loop_turn(0);
 	while (loop_connections() != NULL && !loop_is_broken()) {
+		/* A scrape that gives up must still be answered. */
+		if (last_deadline(0) != 0)
+			deadline = deadline_in(DRAIN_TIMEOUT_NS);
 		lingers_until = last_deadline(deadline);
 		if (clock_ns(CLOCK_MONOTONIC) >= lingers_until)
 			break;
@@ -185,11 +188,12 @@ server_close(uint32_t serial)
 	int64_t timeout_ns = CLOSE_TIMEOUT_NS;
 	pthread_mutex_lock(&lock);
 	bool is_match = phase == SERVING &&
-			(serial == 0 || serial == server.info.serial);
+			(serial == SERVER_AT_EXIT || serial == SERVER_ANY ||
+			 serial == server.info.serial);
 	if (is_match) {
 		timeout_ns +=
 			server.settings.group != NULL ? DRAIN_TIMEOUT_NS : 0;
-		server.is_exiting = serial == 0;
+		server.is_exiting = serial == SERVER_AT_EXIT;
 		phase = CLOSING;
 		loop_wake();
 	}
@@ -209,7 +213,7 @@ server_at_exit(void)
 	if (pthread_mutex_trylock(&lock) != 0)
 		return;
 	pthread_mutex_unlock(&lock);
-	server_close(0);
+	server_close(SERVER_AT_EXIT);
 }
 
 /** Abandons the server: its thread is gone and its descriptors closed. */

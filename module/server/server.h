@@ -19,10 +19,15 @@ int
 server_current(struct server_info *info, struct error *error);
 
 /**
- * Ends open requests promptly and waits for its thread. A serial of 0 means
- * any server, and that the host is ending: a member then hands its samples
- * over, and may stay for the end of a scrape. Returns false if that one was not
- * running.
+ * In place of a serial, both mean any server. With the first the host is
+ * ending, so a member hands its samples over, and may stay for a scrape.
+ */
+#define SERVER_AT_EXIT 0
+#define SERVER_ANY UINT32_MAX
+
+/**
+ * Ends open requests promptly and waits for its thread. Returns false if that
+ * server was not running.
  */
 bool
 server_close(uint32_t serial);

@@ -21,7 +21,7 @@ async function freePorts(count) {
   return ports;
 }
 
-function adapt(text, [port, profilerPort], directory, {workerCount, initByLua, locations, http}) {
+function adapt(text, [port, profilerPort], directory, {workerCount, initByLua, locations, http, start}) {
   // By default these lie under /var, where only an installed nginx has directories.
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((kind) => `${kind}_temp_path temp;`);
   const init = initByLua ? `init_by_lua_block { ${initByLua} }` : '';
@@ -29,6 +29,7 @@ function adapt(text, [port, profilerPort], directory, {workerCount, initByLua, l
     .replaceAll('/usr/lib/nginx', `${ROOT}$&`)
     .replace('worker_processes 4', `worker_processes ${workerCount}`)
     .replace("6060, group = '/tmp/", `${profilerPort}, group = '${directory}/`)
+    .replace('assert(ljprof.history.start())', (usual) => start ?? usual)
     .replace(':8080', `:${port}`)
     .replace('http {', `$& ${temporary.join(' ')} ${init} ${http}`)
     .replace('location ', (first) => `${locations} ${first}`);
@@ -36,16 +37,18 @@ function adapt(text, [port, profilerPort], directory, {workerCount, initByLua, l
 
 /**
  * `initByLua` is Lua for the master process, and `http` and `locations` more of the configuration.
+ * `start` is Lua in place of a worker's start of the history.
  * Under a `tracer`, which is a program, nginx is a single process.
  */
-export async function startNginx(t, {workerCount = 2, initByLua = '', locations = '', http = '', tracer = '', env = {}} = {}) {
+export async function startNginx(t, options = {}) {
+  const {workerCount = 2, initByLua = '', locations = '', http = '', start, tracer = '', env = {}} = options;
   const directory = mkdtempSync(join(tmpdir(), 'ljprof-'));
   cpSync(new URL('../../examples', import.meta.url), directory, {recursive: true});
   const prefix = join(directory, 'nginx');
   const ports = await freePorts(2);
   const configuration = join(prefix, 'nginx.conf');
   const example = readFileSync(configuration, 'utf8');
-  writeFileSync(configuration, adapt(example, ports, directory, {workerCount, initByLua, locations, http}));
+  writeFileSync(configuration, adapt(example, ports, directory, {workerCount, initByLua, locations, http, start}));
   writeFileSync(join(prefix, 'pause.lua'), `function delay() return ${PAUSE_MS} end`);
 
   const command = [join(ROOT, 'usr/sbin/nginx'), '-p', prefix, '-c', configuration, '-e', 'stderr'];

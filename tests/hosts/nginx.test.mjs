@@ -148,8 +148,8 @@ test('16 workers behind one port', {timeout: 240000}, async (t) => {
     await get(profiler, '/debug/pprof/profile?seconds=0.2');
     writeFileSync(`${profiler.directory}/release`, '');
     await until(async () => (await nginx.listWorkers()).length === 16);
-    assert.deepEqual((await get(profiler, '/profile/stop')).json.workers.map(({pid}) => pid), fresh);
+    assert.deepEqual((await get(profiler, '/profile/stop')).json.workers.filter(({exited}) => !exited).map(({pid}) => pid), fresh);
     await get(profiler, '/profile/history?from=-5');
   });
-  assert.equal(readdirSync(`${profiler.directory}/ljprof-search`).length, 16 + 1);
+  assert.equal(readdirSync(`${profiler.directory}/ljprof-search`).filter((name) => name.endsWith('.sock')).length, 16);
 });

@@ -1,6 +1,6 @@
 // Several processes behind one port. tests/hosts/nginx.test.mjs has the same under real load.
 import assert from 'node:assert/strict';
-import {chmodSync, chownSync, mkdirSync, readdirSync, readFileSync, statSync} from 'node:fs';
+import {chmodSync, chownSync, mkdirSync, readdirSync, readFileSync, statSync, truncateSync} from 'node:fs';
 import {join} from 'node:path';
 import {test} from 'node:test';
 
@@ -10,7 +10,8 @@ import {BUSY, OBEDIENT, runHost, scratchDirectory, startHost} from './host.mjs';
 const pids = (hosts) => hosts.map(({child}) => child.pid).sort((a, b) => a - b);
 const listed = async (host) => (await get(host, '/profile/workers')).json.map(({pid}) => pid);
 // Members outnumber the CPUs, so their samples may rightly be called late.
-const groupWarnings = ({warnings}) => warnings.filter((warning) => !warning.includes('came late'));
+// Those that mostly wait may use less CPU than their servers do.
+const groupWarnings = ({warnings}) => warnings.filter((warning) => !/came late|other threads used more/.test(warning));
 
 function newGroup(t, options = 'port = 0') {
   const directory = join(scratchDirectory(t), 'group');
@@ -92,10 +93,102 @@ test('a member that is stopped, killed or exiting costs only its own part', asyn
   await until(async () => (await runningScrapes(last))[0]?.samples > 5);
   leaving.child.stdin.end();
   assert.match((await scrape).text, /spin /);
-  assert.match((await scrape).headers['ljprof-warnings'], /cut short: the server was reloaded or closed before the 3000 ms/);
+  assert.doesNotMatch((await scrape).headers['ljprof-warnings'] ?? '', /cut short/);
   assert.deepEqual(await leaving.exited, [0, null]);
   assert.deepEqual(await listed(last), pids([last]));
   await get(last, '/profile/stop');
+});
+
+const NAMED = (name) => `local function ${name}() local stop = os.clock() + 0.15 repeat until os.clock() > stop end ${name}()`;
+const leave = (host) => { host.child.stdin.end(); return host.exited; };
+const work = (host, name) => host.evaluate(`(function() ${NAMED(name)} end)()`);
+
+test('what a member hands over outlives the whole group, and counts once', async (t) => {
+  const group = newGroup(t);
+  const old = await group.join();
+  await get(old, '/profile/history/start?interval=2');
+  await get(old, '/profile/requests/start?slower_than=20');
+  await get(old, '/profile/start?interval=2');
+  await work(old, 'finished');
+  const {json: finished} = await get(old, '/profile/stop');
+  const {json: {id}} = await get(old, '/profile/start?interval=2');
+  await old.evaluate(`ljprof.with_labels({route = 'slow'}, function() ${NAMED('before')} end)`);
+  const [slow] = await until(async () => (await get(old, '/profile/requests')).json.filter(({running}) => !running).at(0) &&
+    (await get(old, '/profile/requests')).json);
+  assert.deepEqual(await leave(old), [0, null]);
+  const between = Date.now() / 1000;
+
+  const fresh = await group.join();
+  await work(fresh, 'after');
+  const folded = async (path) => (await get(fresh, `/profile/${path}&format=folded`)).text;
+  const {json: merged} = await get(fresh, '/profile/stop');
+  assertRefused(await ask(fresh, '/profile/stop'), 409, /not running/);
+  assert.deepEqual([merged.id, merged.running, groupWarnings(merged)], [id, false, []]);
+  assert.deepEqual(merged.workers.map(({pid, exited}) => [pid, exited]), [[fresh.child.pid, undefined], [old.child.pid, true]]);
+  assert.equal(foldedCount(await folded(`download?id=${id}`)), merged.samples + merged.overruns);
+  const names = async (path) => [...new Set((await folded(path)).match(/\b(finished|before|after)(?= )/g))].sort();
+  assert.deepEqual(await names('download?id=0'), ['after', 'before']);
+  assert.deepEqual(await names(`download?label=worker:${old.child.pid}`), ['before']);
+  assert.deepEqual(await names(`download?worker=${old.child.pid}`), ['before']);
+  assert.equal(foldedCount(await folded(`download?id=${finished.id}`)), finished.samples + finished.overruns);
+  assert.deepEqual((await get(fresh, '/profile/list')).json.filter(({origin}) => origin === 'http').map(({samples}) => samples),
+    [finished.samples, merged.samples]);
+
+  assert.deepEqual(await names('history?from=-60'), ['after', 'before', 'finished']);
+  assert.deepEqual(await names(`history?from=${between}`), ['after']);
+  assert.deepEqual(await names(`history?to=${between}`), ['before', 'finished']);
+  assert.deepEqual(groupWarnings((await get(fresh, `/profile/history?to=${between}&format=data`)).json.report), []);
+  assert.ok((await get(fresh, '/profile/memory/history')).json.some(({pid}) => pid === old.child.pid));
+  const {json: requests} = await get(fresh, '/profile/requests');
+  assert.deepEqual(requests.map((request) => [request.id, request.labels]), [[slow.id, {route: 'slow'}]]);
+  assert.match((await get(fresh, requests[0].downloads.folded)).text, /before /);
+
+  await get(fresh, '/profile/history/stop');
+  await get(fresh, '/profile/history/start');
+  await work(fresh, 'after');
+  assert.deepEqual(await names('history?from=-60'), ['after']);
+});
+
+test('profiles from Lua join across generations; a damaged or old file costs only itself', async (t) => {
+  const group = newGroup(t);
+  const script = `assert(ljprof.history.start({keep = 1})) assert(ljprof.start()) ${OBEDIENT}`;
+  const hosts = [];
+  for (const name of ['first', 'second', 'third']) {
+    if (hosts.length > 0) await leave(hosts.at(-1));
+    hosts.push(await group.join(script));
+    await work(hosts.at(-1), name);
+  }
+  const names = async () => new Set((await get(hosts[2], '/profile/download?format=folded')).text.match(/first|second|third/g));
+  assert.deepEqual(await names(), new Set(['first', 'second', 'third']));
+  const profiles = join(group.directory, 'departed/profiles');
+  truncateSync(join(profiles, readdirSync(profiles).sort()[0]), 20);
+  assert.deepEqual(await names(), new Set(['second', 'third']));
+  await until(async () => await get(hosts[2], '/profile/list') && readdirSync(join(group.directory, 'departed/history')).length === 0);
+});
+
+test('a scrape outlasts the member that has its client, unless nobody follows', async (t) => {
+  const group = newGroup(t);
+  const old = await group.join();
+  const scrape = get(old, '/debug/pprof/profile?seconds=2.5&format=folded');
+  await until(async () => (await runningScrapes(old)).length > 0);
+  await work(old, 'before');
+  old.child.stdin.end();
+  await until(() => !readdirSync(group.directory).includes(`${old.child.pid}.sock`));
+  const fresh = await group.join();
+  await until(async () => (await runningScrapes(fresh)).length > 0);
+  await work(fresh, 'after');
+  const {text, headers} = await scrape;
+  assert.match(text, /before /);
+  assert.match(text, /after /);
+  assert.doesNotMatch(headers['ljprof-warnings'] ?? '', /cut short|worker/);
+  assert.deepEqual(await old.exited, [0, null]);
+
+  const last = get(fresh, '/debug/pprof/profile?seconds=200&format=folded');
+  await until(async () => (await runningScrapes(fresh)).length > 0);
+  await work(fresh, 'after');
+  assert.deepEqual(await leave(fresh), [0, null]);
+  assert.match((await last).text, /after /);
+  assert.match((await last).headers['ljprof-warnings'], /cut short: the server was reloaded or closed before the 200000 ms/);
 });
 
 test('a token and a Unix socket hold for the whole group', async (t) => {

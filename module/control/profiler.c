@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/json_text.h"
+#include "base/util.h"
 #include "control/census.h"
 #include "control/compiler.h"
 #include "control/memory.h"
@@ -215,6 +216,38 @@ profiler_read(const struct query *query, struct profile *profile,
 				    : -1;
 	session_release(window);
 	return status;
+}
+
+void
+profiler_settle_history(void)
+{
+	/* More than the sampler holds back is a loss, of which reports warn. */
+	enum { OWED_INTERVALS_MAX = 7, OWED_MS_MAX = 50 };
+	struct store *store = &session.store;
+	session_lock_store();
+	store_collect(store);
+	store_await_rows(store);
+	struct window *history = store_latest_window(store, KIND_HISTORY);
+	if (history != NULL && history->report.running &&
+	    history->report.engine == ENGINE_ASYNC &&
+	    history->report.clock == PROFILE_CLOCK_CPU) {
+		window_update(history);
+		const struct report *report = &history->report;
+		int64_t interval_ns = report->interval_ns,
+			owed = (report->cpu_ns + interval_ns / 2) /
+				       interval_ns -
+			       (int64_t)(report->samples + report->overruns);
+		/* Nearly all of it was spent in the kernel. */
+		if (owed > 0 &&
+		    owed <= MAX(OWED_INTERVALS_MAX,
+				OWED_MS_MAX * NS_PER_MS / interval_ns))
+			window_add(history, &store->budget,
+				   (struct window_sample){.count = owed,
+							  .samples = 1,
+							  .state = VM_CFUNC},
+				   clock_ns(CLOCK_MONOTONIC));
+	}
+	store_unlock(store);
 }
 
 int64_t

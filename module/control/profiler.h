@@ -58,6 +58,13 @@ int
 profiler_read(const struct query *query, struct profile *profile,
 	      struct error *error);
 
+/**
+ * For a host that is ending: gives the running history the CPU time that still
+ * waits for a sample, without a stack. See capture/cpu_account.c.
+ */
+void
+profiler_settle_history(void);
+
 /** How much the latest history keeps; 0 without one. */
 int64_t
 profiler_history_keep_ns(void);

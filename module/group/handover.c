@@ -163,6 +163,7 @@ save_all(void *unused)
 {
 	(void)unused;
 	struct disk_query disk;
+	profiler_settle_history();
 	/* The history's own directory has both already. */
 	if (!recording_select(&(struct query){0}, KIND_HISTORY, &disk)) {
 		save(KIND_HISTORY, PROFILE_LATEST);

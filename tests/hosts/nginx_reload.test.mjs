@@ -64,8 +64,8 @@ for (const [where, history] of [['in memory', ''], ['with dir', "{dir = ngx.conf
     let sampled = 0;
     for (const pid of departed) sampled += await seconds(`&label=worker:${pid}`);
     t.diagnostic(`${sampled.toFixed(2)} s of ${used.toFixed(2)} s, and ${atStart.toFixed(2)} s before the histories began`);
-    // A worker ends in the middle of an interval, which weighs more than 2% if it has had little time.
-    assert.ok(Math.abs(sampled - used) <= Math.max(0.02 * used, 1.5 * INTERVAL_SECONDS * departed.length), `${sampled} of ${used}`);
+    // Each worker's time is rounded to an interval, which may weigh more than 2% on a busy machine.
+    assert.ok(Math.abs(sampled - used) <= Math.max(0.02 * used, 0.6 * INTERVAL_SECONDS * departed.length), `${sampled} of ${used}`);
     assert.equal(nginx.errors(), '');
   });
 }

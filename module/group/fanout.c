@@ -162,7 +162,8 @@ follow_scrape(struct fanout *fanout, struct request *request)
 	}
 	uint32_t releases = *group->releases;
 	/* Members of older versions join without counting. */
-	if (releases != fanout->scrape.seen_releases || request->is_server_closing) {
+	if (releases != fanout->scrape.seen_releases ||
+	    request->is_server_closing) {
 		fanout->scrape.seen_releases = releases;
 		json_object_set_new(fanout->options, "seconds",
 				    json_real((double)left_ns / NS_PER_SECOND));

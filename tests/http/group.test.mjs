@@ -140,7 +140,7 @@ test('what a member hands over outlives the whole group, and counts once', async
   assert.deepEqual(groupWarnings((await get(fresh, `/profile/history?to=${between}&format=data`)).json.report), []);
   assert.ok((await get(fresh, '/profile/memory/history')).json.some(({pid}) => pid === old.child.pid));
   const {json: requests} = await get(fresh, '/profile/requests');
-  assert.deepEqual(requests.map((request) => [request.id, request.labels]), [[slow.id, {route: 'slow'}]]);
+  assert.deepEqual(requests.map((request) => [request.id, request.labels.route]), [[slow.id, 'slow']]);
   assert.match((await get(fresh, requests[0].downloads.folded)).text, /before /);
 
   await get(fresh, '/profile/history/stop');

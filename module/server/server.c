@@ -11,6 +11,7 @@
 
 #include "base/util.h"
 #include "group/handover.h"
+#include "group/ledger.h"
 #include "group/member.h"
 #include "http/loop.h"
 #include "os/descriptors.h"
@@ -116,6 +117,8 @@ drain(void)
 		loop_turn(deadline);
 	if (server.is_exiting)
 		handover_save_running(group);
+	/* Its last entry may be minutes away, if it stays for a scrape. */
+	ledger_settle(group);
 	member_withdraw(&server.member);
 	loop_turn(0);
 	while (loop_connections() != NULL && !loop_is_broken()) {
@@ -147,6 +150,8 @@ serve(void *unused)
 	pthread_mutex_unlock(&lock);
 	if (server.settings.group != NULL && !loop_is_broken())
 		drain();
+	if (server.settings.group != NULL)
+		ledger_settle(server.settings.group);
 	take_apart(next);
 	return unused;
 }

@@ -84,10 +84,11 @@ note_sighting(struct window *window, struct request_entry *entry,
 		entry->serial = ++window->requests.slow_count;
 }
 
-void
+bool
 requests_add(struct window *window, struct window_sample sample,
 	     const struct sample_record *record)
 {
+	uint64_t slow_before = window->requests.slow_count;
 	struct window_sample key = sample;
 	key.count = key.samples = key.trace = 0;
 	key.time_ms = table_intern(&window->requests.entries,
@@ -103,6 +104,7 @@ requests_add(struct window *window, struct window_sample sample,
 	if (row != 0)
 		((struct request_row *)table_row(&window->sites, row))
 			->elapsed_ns += record->weight + record->preempted_ns;
+	return window->requests.slow_count != slow_before;
 }
 
 bool
@@ -120,9 +122,8 @@ requests_horizon(const struct store *store, const struct window *window)
 	const struct channel *parked = store->channels[SOURCE_PARKED];
 	if (!window->report.running || parked == NULL)
 		return DEADLINE_NEVER;
-	/* One that is on the thread is seen only by the next sample of CPU
-	 * time. */
-	return parked->covered_ns - 2 * window->report.interval_ns;
+	/* One that is on the thread is seen only once that gets a CPU. */
+	return MIN(parked->covered_ns, store->thread_seen_ns) - 2 * window->report.interval_ns;
 }
 
 uint64_t

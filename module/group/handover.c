@@ -8,14 +8,15 @@
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/util.h"
-#include "control/memory.h"
 #include "control/profiler.h"
 #include "control/recording.h"
+#include "control/session.h"
 #include "group/running.h"
 #include "os/descriptors.h"
 #include "os/file.h"
 #include "os/worker.h"
 #include "store/export.h"
+#include "store/memory_series.h"
 
 enum {
 	/** These two are for each kind. */
@@ -102,7 +103,8 @@ make_notes(const struct query *query, const struct report *report)
 		return json_with(notes, "requests", ended_requests(query));
 	if (query->kind != KIND_HISTORY)
 		return notes;
-	json_t *all = memory_points(report->started_ns, INT64_MAX),
+	json_t *all = memory_series_points(&session.store, report->started_ns,
+					   INT64_MAX),
 	       *few = memory_points_add(json_array(), all, 0, INT64_MAX,
 					report->duration_ns /
 						MEMORY_POINTS_MAX);

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/json_text.h"
+#include "base/util.h"
 #include "control/census.h"
 #include "control/compiler.h"
 #include "control/past.h"
@@ -206,6 +207,60 @@ read_window(struct window *window, const struct query *query,
 					      : status;
 }
 
+int
+profiler_read(const struct query *query, struct profile *profile,
+	      struct error *error)
+{
+	struct window *window = acquire(query, &profile->report, error);
+	int status = window != NULL ? read_window(window, query, profile, error)
+				    : -1;
+	session_release(window);
+	return status;
+}
+
+void
+profiler_settle_history(void)
+{
+	/* More than the sampler holds back is a loss, of which reports warn. */
+	enum { OWED_INTERVALS_MAX = 7, OWED_MS_MAX = 50 };
+	struct store *store = &session.store;
+	session_lock_store();
+	store_collect(store);
+	store_await_rows(store);
+	struct window *history = store_latest_window(store, KIND_HISTORY);
+	if (history != NULL && history->report.running &&
+	    history->report.engine == ENGINE_ASYNC &&
+	    history->report.clock == PROFILE_CLOCK_CPU) {
+		window_update(history);
+		const struct report *report = &history->report;
+		int64_t interval_ns = report->interval_ns,
+			owed = (report->cpu_ns + interval_ns / 2) /
+				       interval_ns -
+			       (int64_t)(report->samples + report->overruns);
+		/* Nearly all of it was spent in the kernel. */
+		if (owed > 0 &&
+		    owed <= MAX(OWED_INTERVALS_MAX,
+				OWED_MS_MAX * NS_PER_MS / interval_ns))
+			window_add(history, &store->budget,
+				   (struct window_sample){.count = owed,
+							  .samples = 1,
+							  .state = VM_CFUNC},
+				   clock_ns(CLOCK_MONOTONIC));
+	}
+	store_unlock(store);
+}
+
+int64_t
+profiler_history_keep_ns(void)
+{
+	store_lock(&session.store);
+	const struct window *history =
+		store_latest_window(&session.store, KIND_HISTORY);
+	int64_t keep_ns = history != NULL ? history->keep_ns : 0;
+	store_unlock(&session.store);
+	return keep_ns;
+}
+
 /** The running history, or else the latest profile of time; 0 for none. */
 static uint32_t
 latest_samples(void)
@@ -234,12 +289,10 @@ profiler_jit_report(struct error *error)
 			      .is_memory_only = true};
 	struct profile profile;
 	profile_create(&profile);
-	struct window *window =
-		query.id != 0 ? acquire(&query, &profile.report, error) : NULL;
-	int status = window != NULL
-			     ? read_window(window, &query, &profile, error)
-			     : 0;
-	session_release(window);
+	int status = query.id != 0 ? profiler_read(&query, &profile, error) : 0;
+	/* It may have made room for another meanwhile. */
+	if (status != 0 && profile.report.id == 0)
+		status = 0;
 	if (status == 0)
 		profile.jit = compiler_report(&profile, error);
 	json_t *json =

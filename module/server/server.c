@@ -4,9 +4,13 @@
  */
 #include "server/server.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 
+#include "base/util.h"
+#include "group/handover.h"
 #include "group/ledger.h"
 #include "group/member.h"
 #include "http/loop.h"
@@ -24,6 +28,9 @@
 /** In a group, a request may have come to a worker just as it exits. */
 #define DRAIN_TIMEOUT_NS (5 * NS_PER_SECOND)
 
+/** From the end of a scrape: new workers first have to read debug files. */
+#define LAST_ANSWER_TIMEOUT_NS (30 * NS_PER_SECOND)
+
 enum phase { IDLE, SERVING, CLOSING, LEFT_IN_PARENT, BROKEN };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -32,6 +39,9 @@ static uint32_t last_serial;
 /** Others change it under the lock; the thread only sets it as it ends. */
 static _Atomic uint32_t phase;
 
+/** Until when the thread means to go on with its clients, while closing. */
+static _Atomic int64_t lingers_until;
+
 /** Constant while the thread runs, which alone takes it apart. */
 static struct server {
 	struct server_info info;
@@ -39,6 +49,8 @@ static struct server {
 	struct listener listener;
 
 	struct member member;
+	/** Set with the phase CLOSING. */
+	bool is_exiting;
 } server;
 
 static void
@@ -53,26 +65,71 @@ take_apart(enum phase next)
 	futex_wake(&phase);
 }
 
-static void
-serve_until_quiet(int64_t deadline)
+/** Whether it has work that needs it as a member. A scrape can do without. */
+static bool
+is_needed(void)
 {
-	loop_turn(0);
-	while (loop_connections() != NULL && !loop_is_broken() &&
-	       clock_ns(CLOCK_MONOTONIC) < deadline)
-		loop_turn(deadline);
+	const struct connection *at = loop_connections();
+	while (at != NULL && at->request.lasts_until != 0)
+		at = at->next;
+	return at != NULL || handover_is_unfinished();
+}
+
+/** Puts the deadline off for the scrapes that go on. */
+static int64_t
+last_deadline(int64_t deadline)
+{
+	for (const struct connection *at = loop_connections(); at != NULL;
+	     at = at->next) {
+		if (at->request.lasts_until != 0 &&
+		    server.member.group.may_linger)
+			deadline =
+				MAX(deadline, at->request.lasts_until +
+						      LAST_ANSWER_TIMEOUT_NS);
+	}
+	return deadline;
+}
+
+/** In a fast shutdown, nginx kills a worker that takes over a second. */
+static bool
+is_host_impatient(void)
+{
+	const sig_atomic_t *flag = dlsym(RTLD_DEFAULT, "ngx_terminate");
+	return flag != NULL && *flag != 0;
 }
 
 /** Leaves new clients to the other members, and finishes with its own. */
 static void
 drain(void)
 {
+	struct group *group = &server.member.group;
 	int64_t deadline = deadline_in(DRAIN_TIMEOUT_NS);
 	listener_close(&server.listener);
+	group->may_linger = server.is_exiting && !is_host_impatient();
 	loop_hurry();
+	if (server.is_exiting)
+		handover_begin(group, loop_wake);
 	/* Its own clients still need it as a member, if it is the last. */
-	serve_until_quiet(deadline);
+	loop_turn(0);
+	lingers_until = last_deadline(deadline);
+	while (is_needed() && !loop_is_broken() &&
+	       clock_ns(CLOCK_MONOTONIC) < deadline)
+		loop_turn(deadline);
+	if (server.is_exiting)
+		handover_save_running(group);
+	/* Its last entry may be minutes away, if it stays for a scrape. */
+	ledger_settle(group);
 	member_withdraw(&server.member);
-	serve_until_quiet(deadline);
+	loop_turn(0);
+	while (loop_connections() != NULL && !loop_is_broken()) {
+		/* A scrape that gives up must still be answered. */
+		if (last_deadline(0) != 0)
+			deadline = deadline_in(DRAIN_TIMEOUT_NS);
+		lingers_until = last_deadline(deadline);
+		if (clock_ns(CLOCK_MONOTONIC) >= lingers_until)
+			break;
+		loop_turn(lingers_until);
+	}
 }
 
 static void *
@@ -136,15 +193,21 @@ server_close(uint32_t serial)
 	int64_t timeout_ns = CLOSE_TIMEOUT_NS;
 	pthread_mutex_lock(&lock);
 	bool is_match = phase == SERVING &&
-			(serial == 0 || serial == server.info.serial);
+			(serial == SERVER_AT_EXIT || serial == SERVER_ANY ||
+			 serial == server.info.serial);
 	if (is_match) {
 		timeout_ns +=
 			server.settings.group != NULL ? DRAIN_TIMEOUT_NS : 0;
+		server.is_exiting = serial == SERVER_AT_EXIT;
 		phase = CLOSING;
 		loop_wake();
 	}
 	pthread_mutex_unlock(&lock);
 	futex_wait_while(&phase, CLOSING, deadline_in(timeout_ns));
+	while (is_match && phase == CLOSING &&
+	       clock_ns(CLOCK_MONOTONIC) < lingers_until)
+		futex_wait_while(&phase, CLOSING,
+				 lingers_until + CLOSE_TIMEOUT_NS);
 	return is_match;
 }
 
@@ -155,7 +218,7 @@ server_at_exit(void)
 	if (pthread_mutex_trylock(&lock) != 0)
 		return;
 	pthread_mutex_unlock(&lock);
-	server_close(0);
+	server_close(SERVER_AT_EXIT);
 }
 
 /** Abandons the server: its thread is gone and its descriptors closed. */
@@ -163,6 +226,7 @@ void
 server_after_fork(void)
 {
 	pthread_mutex_init(&lock, NULL);
+	handover_after_fork();
 	if (phase != LEFT_IN_PARENT)
 		phase = phase == SERVING ? LEFT_IN_PARENT : IDLE;
 }

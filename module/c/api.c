@@ -363,10 +363,11 @@ int
 ljprof_close_server(void)
 {
 	struct error error;
-	return status_of(server_close(0) ? 0
-					 : error_set(&error, ESRCH,
-						     "no server is running"),
-			 &error);
+	return status_of(
+		server_close(SERVER_ANY)
+			? 0
+			: error_set(&error, ESRCH, "no server is running"),
+		&error);
 }
 
 const char *

@@ -37,7 +37,7 @@ run_server(struct call *call)
 static int
 run_close(struct call *call)
 {
-	int64_t serial = 0;
+	int64_t serial = SERVER_ANY;
 	if (option_integer(call->options, "serial", 1, UINT32_MAX, &serial,
 			   &call->error) != 0)
 		return -1;

@@ -15,7 +15,7 @@ on_vm_close(lua_State *L)
 {
 	lua_State *vm = lua_tothread(L, lua_upvalueindex(1));
 	if (profiler_is_attached(vm))
-		server_close(0);
+		server_close(SERVER_AT_EXIT);
 	profiler_detach(vm);
 	struct error ignored;
 	jitdump_stop(vm, &ignored);

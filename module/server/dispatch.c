@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
+#include <signal.h>
 
 #include "base/text.h"
 #include "format/read.h"
@@ -54,6 +55,9 @@ static int
 run_route(struct request *request, struct reply *reply, struct error *error)
 {
 	const struct route *route = request->route;
+	/* The directory of the history has a slow request longer than its worker. */
+	if (json_object_get(request->values, "request") != NULL && request->worker != 0 && kill(request->worker, 0) != 0)
+		request->worker = 0;
 	bool is_other = request->worker != 0 && request->worker != getpid();
 	if (request->settings->group != NULL && route->group_answer != NULL)
 		return route->group_answer(request, reply, error);

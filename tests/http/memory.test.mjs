@@ -59,7 +59,9 @@ test('a group adds up its members, and its history has the points of each', asyn
   const options = `{port = 0, group = '${join(scratchDirectory(t), 'group')}'}`;
   const [host, other] = [await startReady(t, LEAK + OBEDIENT, options), await startReady(t, LEAK + OBEDIENT, options)];
   const leaked = async (query) => bytesAt((await get(host, `${RETAINED}&format=folded${query}`)).text, 'app.cache;');
-  assert.equal(await leaked(''), 2 * await leaked(`&label=worker:${other.child.pid}`));
+  const parts = [await leaked(`&label=worker:${host.child.pid}`), await leaked(`&worker=${other.child.pid}`)];
+  assert.ok(Math.min(...parts) > 5e6);
+  assert.equal(await leaked(''), parts[0] + parts[1]);
   const {json: memory} = await get(host, '/profile/memory');
   assert.equal(memory.rss, memory.workers[0].rss + memory.workers[1].rss);
   assertRefused(await ask(host, '/profile/memory/history'), 409, /history\/start/);

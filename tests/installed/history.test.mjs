@@ -48,6 +48,7 @@ test('a killed server leaves its history, its memory and the request that hung',
     assert.equal((await get(server, '/profile/memory/history')).json[0].pid, host.child.pid);
     const {json: [listed]} = await get(server, '/profile/requests');
     assert.match((await get(server, listed.downloads.folded)).text, /;hang /);
+    assert.match(await run('top', '--request', `${listed.id}`, server.url), /hang /);
   }
 });
 

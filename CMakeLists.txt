@@ -5,6 +5,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 option(LJPROF_WERROR "Treat compiler warnings as errors" OFF)
+option(LJPROF_BUNDLE "Install private copies of the libraries too; needs dpkg" $ENV{LJPROF_BUNDLE})
 option(LJPROF_TESTS "Build the tests; ./dev installs what they need" OFF)
 
 set(CMAKE_C_STANDARD 11)
@@ -19,7 +20,9 @@ include(cmake/sanitize.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libmicrohttpd jansson libdw libelf zlib)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson zlib)
+# These are loaded on first need: see module/os/library.h.
+pkg_check_modules(LOADED REQUIRED IMPORTED_TARGET libmicrohttpd libdw libelf)
 # Only the public Lua 5.1 API is compiled against; the host provides it.
 find_path(LUA_INCLUDE_DIR lauxlib.h REQUIRED
           PATH_SUFFIXES luajit-2.1 luajit-2.0 tarantool lua5.1)
@@ -36,7 +39,7 @@ list(REMOVE_ITEM sources ${bindings})
 # An archive, so that a unit test links only the parts that it uses.
 add_library(ljprof STATIC ${sources})
 target_include_directories(ljprof PUBLIC module)
-target_include_directories(ljprof SYSTEM PUBLIC ${LUA_INCLUDE_DIR})
+target_include_directories(ljprof SYSTEM PUBLIC ${LUA_INCLUDE_DIR} ${LOADED_INCLUDE_DIRS})
 target_compile_options(ljprof PRIVATE -fno-semantic-interposition)
 target_link_libraries(ljprof PUBLIC PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} m rt)
 include(cmake/embed_web.cmake)
@@ -51,19 +54,10 @@ set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljp
 target_link_options(core PRIVATE LINKER:-z,nodelete LINKER:-z,now
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/module/exports.map)
 
-# For LD_PRELOAD. It needs only libc, and runs before any sanitizer could be ready.
-add_library(malloc MODULE preload/malloc.c)
-target_include_directories(malloc PRIVATE module)
-target_link_libraries(malloc PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(malloc PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljprof)
-target_compile_options(malloc PRIVATE -O2 -fno-builtin -fno-sanitize=all)
-target_link_options(malloc PRIVATE -fno-sanitize=all LINKER:-z,now)
-add_dependencies(core malloc)
-
 # LuaRocks has directories of its own for these two.
 set(LJPROF_LIB_DIR lib/lua/5.1 CACHE STRING "Where to install C modules")
 set(LJPROF_LUA_DIR share/lua/5.1 CACHE STRING "Where to install Lua modules")
-install(TARGETS core malloc DESTINATION ${LJPROF_LIB_DIR}/ljprof)
+install(TARGETS core DESTINATION ${LJPROF_LIB_DIR}/ljprof)
 install(DIRECTORY lua/ DESTINATION ${LJPROF_LUA_DIR})
 install(PROGRAMS bin/ljprof DESTINATION bin)
 install(FILES include/ljprof.h DESTINATION include)
@@ -71,6 +65,22 @@ if(NOT IS_ABSOLUTE ${LJPROF_LIB_DIR})
   configure_file(cmake/ljprof.pc.in ljprof.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/ljprof.pc DESTINATION lib/pkgconfig)
 endif()
+
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ features.h has_glibc)
+# For LD_PRELOAD. It needs only libc, and runs before any sanitizer could be ready.
+if(has_glibc)
+  add_library(malloc MODULE preload/malloc.c)
+  target_include_directories(malloc PRIVATE module)
+  target_link_libraries(malloc PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(malloc PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljprof)
+  target_compile_options(malloc PRIVATE -O2 -fno-builtin -fno-sanitize=all)
+  target_link_options(malloc PRIVATE -fno-sanitize=all LINKER:-z,now)
+  add_dependencies(core malloc)
+  install(TARGETS malloc DESTINATION ${LJPROF_LIB_DIR}/ljprof)
+endif()
+
+include(cmake/bundle.cmake)
 
 if(LJPROF_TESTS)
   enable_testing()

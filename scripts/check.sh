@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # ./dev check: everything that .ci/run leaves out for time, and nothing that it runs.
 
-readonly CHECK_PARTS=(tests address thread fuzz arm64 analyzer)
+readonly CHECK_PARTS=(tests address thread fuzz arm64 dist analyzer)
 
 check_tests() {
 	command_test --all --label-regex extended
@@ -23,6 +23,13 @@ check_fuzz() {
 
 check_arm64() {
 	command_arm64 test
+}
+
+check_dist() {
+	require "${TEST_NEEDS[@]}" util-linux:unshare
+	command_dist
+	unpack_host bare luajit libluajit-5.1-2 libluajit-5.1-common libc6 libgcc-s1 dash coreutils
+	LJPROF_HOST=luajit LJPROF_BUILD=$BUILD LJPROF_HOSTS_DIR=$HOSTS node --test tests/dist/bare.test.mjs
 }
 
 check_analyzer() {

@@ -75,7 +75,7 @@ lint_tsc() {
 }
 
 lint_shellcheck() {
-	shellcheck --external-sources dev .ci/run bin/ljprof scripts/*.sh
+	shellcheck --external-sources dev .ci/run bin/ljprof cmake/*.sh scripts/*.sh
 }
 
 command_lint() {

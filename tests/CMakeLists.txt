@@ -72,7 +72,7 @@ foreach(source IN LISTS unit_tests)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_compile_definitions(${name} PRIVATE TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
-  target_link_libraries(${name} PRIVATE ljprof PkgConfig::CMOCKA)
+  target_link_libraries(${name} PRIVATE ljprof PkgConfig::LOADED PkgConfig::CMOCKA)
   ljprof_test(unit.${name} "" $<TARGET_FILE:${name}>)
 endforeach()
 # The whole test fails each allocation in turn, and takes minutes under ASan. A sample is quicker.

@@ -25,6 +25,7 @@
 #include "os/futex.h"
 #include "os/thread.h"
 #include "signal/chain.h"
+#include "symbols/libdw.h"
 
 enum { SYMBOLIZE_TIMEOUT_SECONDS = 2, CRASH_SIGNAL_COUNT = 5 };
 
@@ -239,6 +240,9 @@ crash_report_enable(struct options options, const struct target *target,
 		workspace = pages_map(sizeof(*workspace));
 	if (workspace == NULL)
 		return error_out_of_memory(error);
+	/* Now, since a crash may leave the loader locked. */
+	struct error costs_only_names;
+	libdw_load(&costs_only_names);
 	workspace->backtrace.walker.vm = target->vm;
 	workspace->vm = target->state;
 	signal_chain_refresh();

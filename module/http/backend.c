@@ -6,10 +6,44 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/util.h"
 #include "os/descriptors.h"
 #include "os/file.h"
+#include "os/library.h"
 
 enum { PEM_SIZE_MAX = 1 << 20, BODY_STEP = 32 << 10 };
+
+#define FUNCTIONS(X)                                                           \
+	X(MHD_add_connection)                                                  \
+	X(MHD_add_response_header)                                             \
+	X(MHD_basic_auth_get_username_password)                                \
+	X(MHD_create_response_from_callback)                                   \
+	X(MHD_destroy_response)                                                \
+	X(MHD_free)                                                            \
+	X(MHD_get_connection_info)                                             \
+	X(MHD_get_connection_values_n)                                         \
+	X(MHD_get_daemon_info)                                                 \
+	X(MHD_get_timeout)                                                     \
+	X(MHD_http_unescape)                                                   \
+	X(MHD_lookup_connection_value)                                         \
+	X(MHD_queue_response)                                                  \
+	X(MHD_resume_connection)                                               \
+	X(MHD_run)                                                             \
+	X(MHD_start_daemon)                                                    \
+	X(MHD_stop_daemon)                                                     \
+	X(MHD_suspend_connection)
+
+static struct {
+	FUNCTIONS(LIBRARY_POINTER)
+} mhd;
+
+#define NEEDED(name) {#name, &mhd.name, false},
+
+static const struct library_function functions[] = {FUNCTIONS(NEEDED)};
+static struct library library = {.name = "microhttpd.so.12",
+				 .purpose = "serves HTTP",
+				 .functions = functions,
+				 .function_count = lengthof(functions)};
 
 /** The same for every backend. */
 static const struct backend_events *handlers;
@@ -19,7 +53,9 @@ static const struct backend_events *handlers;
 static void *
 context_of(struct MHD_Connection *peer)
 {
-	return MHD_get_connection_info(peer, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+	return mhd
+		.MHD_get_connection_info(peer,
+					 MHD_CONNECTION_INFO_SOCKET_CONTEXT)
 		->socket_context;
 }
 
@@ -33,8 +69,8 @@ on_connection(void *closure, struct MHD_Connection *peer, void **connection,
 	else
 		*connection = handlers->opened(
 			(struct peer *)peer,
-			MHD_get_connection_info(
-				peer, MHD_CONNECTION_INFO_CONNECTION_FD)
+			mhd.MHD_get_connection_info(
+				   peer, MHD_CONNECTION_INFO_CONNECTION_FD)
 				->connect_fd);
 }
 
@@ -83,7 +119,7 @@ start_daemon(struct backend *backend, char *cert, char *key)
 		{MHD_OPTION_END, 0, NULL},
 	};
 	fork_hold();
-	backend->daemon = MHD_start_daemon(
+	backend->daemon = mhd.MHD_start_daemon(
 		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET |
 			MHD_ALLOW_SUSPEND_RESUME |
 			(cert != NULL ? MHD_USE_TLS : 0),
@@ -92,8 +128,8 @@ start_daemon(struct backend *backend, char *cert, char *key)
 		on_connection, NULL, MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
 	if (backend->daemon != NULL)
 		backend->fd = descriptor_track(
-			MHD_get_daemon_info(backend->daemon,
-					    MHD_DAEMON_INFO_EPOLL_FD)
+			mhd.MHD_get_daemon_info(backend->daemon,
+						MHD_DAEMON_INFO_EPOLL_FD)
 				->epoll_fd);
 	fork_release();
 	/* The host has closed a standard stream, whose number must stay free.
@@ -109,6 +145,8 @@ int
 backend_start(struct backend *backend, const struct settings *settings,
 	      const struct backend_events *events, struct error *error)
 {
+	if (library_load(&library, error) != 0)
+		return -1;
 	handlers = events;
 	if (settings->cert_path == NULL) {
 		start_daemon(backend, NULL, NULL);
@@ -139,7 +177,7 @@ backend_stop(struct backend *backend)
 {
 	if (backend->daemon == NULL)
 		return;
-	MHD_stop_daemon(backend->daemon);
+	mhd.MHD_stop_daemon(backend->daemon);
 	descriptor_forget(backend->fd);
 	backend->daemon = NULL;
 }
@@ -148,8 +186,8 @@ bool
 backend_add(struct backend *backend, int fd, const union address *address,
 	    socklen_t size)
 {
-	return MHD_add_connection(backend->daemon, fd, &address->any, size) ==
-	       MHD_YES;
+	return mhd.MHD_add_connection(backend->daemon, fd, &address->any,
+				      size) == MHD_YES;
 }
 
 bool
@@ -157,30 +195,35 @@ backend_run(struct backend *backend)
 {
 	/* It has no timeouts, so it names one only to be run again. */
 	MHD_UNSIGNED_LONG_LONG timeout;
-	return backend->daemon != NULL && MHD_run(backend->daemon) == MHD_YES &&
-	       MHD_get_timeout(backend->daemon, &timeout) == MHD_YES;
+	return backend->daemon != NULL &&
+	       mhd.MHD_run(backend->daemon) == MHD_YES &&
+	       mhd.MHD_get_timeout(backend->daemon, &timeout) == MHD_YES;
 }
 
 size_t
 backend_unescape(char *text)
 {
-	return MHD_http_unescape(text);
+	struct error unused;
+	return library_load(&library, &unused) == 0
+		       ? mhd.MHD_http_unescape(text)
+		       : strlen(text);
 }
 
 const char *
 peer_header(struct peer *peer, const char *name)
 {
-	return MHD_lookup_connection_value(LIBRARY(peer), MHD_HEADER_KIND,
-					   name);
+	return mhd.MHD_lookup_connection_value(LIBRARY(peer), MHD_HEADER_KIND,
+					       name);
 }
 
 void
 peer_password(struct peer *peer, struct buffer *password)
 {
 	char *given = NULL;
-	MHD_free(MHD_basic_auth_get_username_password(LIBRARY(peer), &given));
+	mhd.MHD_free(mhd.MHD_basic_auth_get_username_password(LIBRARY(peer),
+							      &given));
 	buffer_puts(password, given != NULL ? given : "");
-	MHD_free(given);
+	mhd.MHD_free(given);
 }
 
 struct visit {
@@ -202,21 +245,21 @@ visit_argument(void *closure, enum MHD_ValueKind kind, const char *name,
 void
 peer_visit_query(struct peer *peer, argument_visitor *visit, void *context)
 {
-	MHD_get_connection_values_n(LIBRARY(peer), MHD_GET_ARGUMENT_KIND,
-				    visit_argument,
-				    &(struct visit){visit, context});
+	mhd.MHD_get_connection_values_n(LIBRARY(peer), MHD_GET_ARGUMENT_KIND,
+					visit_argument,
+					&(struct visit){visit, context});
 }
 
 void
 peer_suspend(struct peer *peer)
 {
-	MHD_suspend_connection(LIBRARY(peer));
+	mhd.MHD_suspend_connection(LIBRARY(peer));
 }
 
 void
 peer_resume(struct peer *peer)
 {
-	MHD_resume_connection(LIBRARY(peer));
+	mhd.MHD_resume_connection(LIBRARY(peer));
 }
 
 static ssize_t
@@ -233,7 +276,7 @@ bool
 peer_reply(struct peer *peer, unsigned status, const struct header *headers,
 	   int64_t body_size)
 {
-	struct MHD_Response *response = MHD_create_response_from_callback(
+	struct MHD_Response *response = mhd.MHD_create_response_from_callback(
 		body_size != BODY_SIZE_UNKNOWN ? (uint64_t)body_size
 					       : MHD_SIZE_UNKNOWN,
 		BODY_STEP, on_body_wanted, context_of(LIBRARY(peer)), NULL);
@@ -242,10 +285,10 @@ peer_reply(struct peer *peer, unsigned status, const struct header *headers,
 	bool is_sound = true;
 	for (const struct header *at = headers; at->name != NULL; at++)
 		is_sound &= at->value == NULL ||
-			    MHD_add_response_header(response, at->name,
-						    at->value) == MHD_YES;
-	is_sound = is_sound && MHD_queue_response(LIBRARY(peer), status,
-						  response) == MHD_YES;
-	MHD_destroy_response(response);
+			    mhd.MHD_add_response_header(response, at->name,
+							at->value) == MHD_YES;
+	is_sound = is_sound && mhd.MHD_queue_response(LIBRARY(peer), status,
+						      response) == MHD_YES;
+	mhd.MHD_destroy_response(response);
 	return is_sound;
 }

@@ -107,6 +107,18 @@ save_at_exit(int exit_status, void *unused)
 		_exit(EXIT_FAILURE);
 }
 
+#ifdef __GLIBC__
+#define call_at_exit() on_exit(save_at_exit, NULL)
+#else
+/** The status is unknown here, so a failed save replaces any. */
+static void
+save_at_any_exit(void)
+{
+	save_at_exit(EXIT_SUCCESS, NULL);
+}
+#define call_at_exit() atexit(save_at_any_exit)
+#endif
+
 /** Holds a signal back until the profile is safe, unless it is repeated. */
 static bool
 on_ending_signal(int signo, siginfo_t *info, ucontext_t *context)
@@ -205,7 +217,7 @@ save_on_exit_arm(lua_State *vm, const struct query *query, const char *path,
 	if (thread_start("ljprof-save", save_on_signals, NULL, error) != 0)
 		return -1;
 	saver.pid = getpid();
-	if (on_exit(save_at_exit, NULL) != 0)
+	if (call_at_exit() != 0)
 		return error_out_of_memory(error);
 	for (size_t i = 0; i < lengthof(signals); i++) {
 		struct sigaction action;

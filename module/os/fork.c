@@ -7,8 +7,8 @@
 
 #define LOADER_TIMEOUT_NS (200 * NS_PER_MS)
 
-static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static _Atomic uint32_t is_in_loader;
+static pthread_mutex_t lock;
+static _Atomic uint32_t threads_in_loader;
 
 void
 fork_hold(void)
@@ -26,28 +26,42 @@ void
 fork_enter_loader(void)
 {
 	fork_hold();
-	is_in_loader = true;
+	threads_in_loader++;
 	fork_release();
 }
 
 void
 fork_leave_loader(void)
 {
-	is_in_loader = false;
-	futex_wake(&is_in_loader);
+	threads_in_loader--;
+	futex_wake(&threads_in_loader);
 }
 
 void
 fork_prepare(void)
 {
 	fork_hold();
-	futex_wait_while(&is_in_loader, true, deadline_in(LOADER_TIMEOUT_NS));
+	int64_t deadline = deadline_in(LOADER_TIMEOUT_NS);
+	for (uint32_t count;
+	     (count = threads_in_loader) != 0 &&
+	     futex_wait_while(&threads_in_loader, count, deadline);)
+		continue;
 }
 
 void
 fork_reset(void)
 {
 	/* The child's thread has a new id, so it cannot unlock the old one. */
-	lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-	is_in_loader = false;
+	pthread_mutexattr_t recursive;
+	pthread_mutexattr_init(&recursive);
+	pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
+	pthread_mutex_init(&lock, &recursive);
+	threads_in_loader = 0;
+}
+
+/** musl has no initializer for a recursive mutex. */
+__attribute__((constructor(101))) static void
+fork_on_load(void)
+{
+	fork_reset();
 }

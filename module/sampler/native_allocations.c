@@ -19,6 +19,13 @@
 #include "sampler/sampler.h"
 #include "signal/chain.h"
 
+/* musl lacks these. It gets no malloc.so either, so they are never called. */
+#ifndef __GLIBC__
+#pragma weak getcontext
+#pragma weak makecontext
+#pragma weak swapcontext
+#endif
+
 enum { LANE_STACK_SIZE = 256 << 10 };
 
 /**
@@ -222,6 +229,9 @@ native_check_preload(struct error *error)
 				 "option 'native' cannot work, because another "
 				 "allocator comes before malloc.so; put "
 				 "malloc.so first in LD_PRELOAD");
+#ifndef __GLIBC__
+	return error_set(error, ENOTSUP, "option 'native' needs glibc");
+#endif
 	Dl_info core = {.dli_fname = "ljprof/core.so"};
 	fork_enter_loader();
 	dladdr(&watcher, &core);

@@ -2,12 +2,18 @@
 #include "sampler/target.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "probe/probe.h"
 #include "signal/alternate_stack.h"
+#include "symbols/libdw.h"
+#include "unwind/object.h"
+
+/* Older glibc lacks this name. */
+#ifndef sigev_notify_thread_id
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
 
 void
 target_note_thread(struct target *target)
@@ -40,6 +46,20 @@ disable_signal_stack(void *unused)
 	return 0;
 }
 
+static bool
+is_function(const void *address)
+{
+	struct object object = {0};
+	for (int i = 0; address != NULL && i < OBJECT_COUNT_MAX &&
+			object_next(&object, PEEK_BY_SYSCALL);
+	     i++) {
+		if ((uintptr_t)address >= object.code_start &&
+		    (uintptr_t)address < object.code_end)
+			return true;
+	}
+	return false;
+}
+
 /**
  * At its end, Tarantool 3 frees the main thread's signal stack but leaves it
  * installed, so one more signal would write into the heap.
@@ -54,12 +74,8 @@ guard_tarantool_shutdown(void)
 		return;
 	/* In Tarantool 2.6, this name is a variable's. */
 	void *address = dlsym(RTLD_DEFAULT, "box_on_shutdown");
-	const ElfW(Sym) *symbol = NULL;
-	Dl_info unused;
-	if (address != NULL)
-		dladdr1(address, &unused, (void **)&symbol, RTLD_DL_SYMENT);
 	is_guarded =
-		symbol == NULL || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
+		!is_function(address) ||
 		((registrar *)address)(NULL, disable_signal_stack, NULL) == 0;
 }
 
@@ -68,6 +84,9 @@ target_init(struct target *target, lua_State *state, struct error *error)
 {
 	target_describe(target, state);
 	guard_tarantool_shutdown();
+	/* Before the host can drop its rights or change its root. */
+	struct error reported_later;
+	libdw_load(&reported_later);
 	return signal_stack_ensure(error);
 }
 
@@ -78,6 +97,6 @@ target_create_timer(const struct target *target, int signo, void *value,
 	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
 				 .sigev_signo = signo,
 				 .sigev_value.sival_ptr = value};
-	event._sigev_un._tid = target->thread_id;
+	event.sigev_notify_thread_id = target->thread_id;
 	return timer_create(target->cpu_clock, &event, timer);
 }

@@ -2,29 +2,18 @@
 #include "symbols/demangle.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "base/util.h"
-#include "os/arena.h"
-#include "os/descriptors.h"
 #include "os/fork.h"
+#include "os/library.h"
 
 typedef char *
 demangler(const char *name, char *buffer, size_t *size, int *status);
 
 enum { DEMANGLER_OUT_OF_MEMORY = -1 };
-
-/** dlopen() gives no errno, so ask again for what it needed. */
-static int
-descriptor_shortage(void)
-{
-	int fd = descriptor_open("/", O_RDONLY, 0), code = fd < 0 ? errno : 0;
-	descriptor_close(fd);
-	return is_shortage(code) ? code : 0;
-}
 
 static demangler *
 demangler_find(int *shortage)
@@ -42,7 +31,7 @@ demangler_find(int *shortage)
 		if (runtime != NULL)
 			function = dlsym(runtime, name);
 		fork_leave_loader();
-		int code = function == NULL ? descriptor_shortage() : 0;
+		int code = function == NULL ? library_shortage() : 0;
 		if (code != 0) {
 			*shortage = code;
 			is_sought = false;

@@ -8,10 +8,12 @@
 #include "base/util.h"
 #include "os/worker.h"
 
+#include "symbols/libdw.h"
+
 static bool
 unit_is_assembly(Dwarf_Die *die)
 {
-	return dwarf_srclang(die) == DW_LANG_Mips_Assembler;
+	return libdw.dwarf_srclang(die) == DW_LANG_Mips_Assembler;
 }
 
 /**
@@ -24,20 +26,22 @@ unit_find_gap(struct dwarf_info *info, const struct dwarf_unit *unit,
 {
 	const char *producer = die_text(die, DW_AT_producer);
 	if (producer == NULL || !text_starts_with(producer, "GNU C") ||
-	    dwarf_tag(die) == DW_TAG_skeleton_unit ||
-	    dwarf_hasattr(die, DW_AT_GNU_dwo_name))
+	    libdw.dwarf_tag(die) == DW_TAG_skeleton_unit ||
+	    libdw.dwarf_hasattr(die, DW_AT_GNU_dwo_name))
 		return NULL;
 	if (unit->functions.count > 0 && unit->lines.row_count == 0)
 		return "functions without a line table";
 	Dwarf_Die function;
-	if (unit->lines.row_count > 0 && dwarf_child(die, &function) != 0)
+	if (unit->lines.row_count > 0 && libdw.dwarf_child(die, &function) != 0)
 		return "code without functions";
 	for (uint32_t i = 0; i < unit->functions.count; i++) {
-		if (dwarf_offdie(info->own.dwarf,
-				 unit->functions.items[i].value,
-				 &function) == NULL ||
-		    (!dwarf_hasattr_integrate(&function, DW_AT_decl_line) &&
-		     !dwarf_hasattr_integrate(&function, DW_AT_artificial)))
+		if (libdw.dwarf_offdie(info->own.dwarf,
+				       unit->functions.items[i].value,
+				       &function) == NULL ||
+		    (!libdw.dwarf_hasattr_integrate(&function,
+						    DW_AT_decl_line) &&
+		     !libdw.dwarf_hasattr_integrate(&function,
+						    DW_AT_artificial)))
 			return "a compiled function without a declaration line";
 	}
 	return NULL;
@@ -60,7 +64,7 @@ audit_unit(struct dwarf_audit *audit, struct dwarf_info *info,
 	Dwarf_Die die;
 	if (!dwarf_info_enter(info, unit, &die))
 		return false;
-	const char *name = dwarf_diename(&die);
+	const char *name = libdw.dwarf_diename(&die);
 	audit_note(audit, unit->damage, name);
 	audit_note(audit, unit_find_gap(info, unit, &die), name);
 	audit->has_lines |= unit->lines.row_count > 0;

@@ -7,13 +7,15 @@
 #include "base/text.h"
 #include "symbols/demangle.h"
 
+#include "symbols/libdw.h"
+
 /** Zero if the DIE has no such attribute of its own. */
 static Dwarf_Word
 die_number(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word number = 0;
-	dwarf_formudata(dwarf_attr(die, name, &attribute), &number);
+	libdw.dwarf_formudata(libdw.dwarf_attr(die, name, &attribute), &number);
 	return number;
 }
 
@@ -24,9 +26,11 @@ die_declaration(Dwarf_Die die)
 	for (int i = 0; i < DIE_DEPTH_MAX; i++) {
 		Dwarf_Attribute link;
 		Dwarf_Die target;
-		if ((dwarf_attr(&die, DW_AT_abstract_origin, &link) == NULL &&
-		     dwarf_attr(&die, DW_AT_specification, &link) == NULL) ||
-		    dwarf_formref_die(&link, &target) == NULL)
+		if ((libdw.dwarf_attr(&die, DW_AT_abstract_origin, &link) ==
+			     NULL &&
+		     libdw.dwarf_attr(&die, DW_AT_specification, &link) ==
+			     NULL) ||
+		    libdw.dwarf_formref_die(&link, &target) == NULL)
 			break;
 		die = target;
 	}
@@ -38,31 +42,31 @@ static bool
 scope_descend(Dwarf_Die *scope, Dwarf_Off offset)
 {
 	Dwarf_Die next;
-	if (dwarf_child(scope, &next) != 0)
+	if (libdw.dwarf_child(scope, &next) != 0)
 		return false;
 	do
 		*scope = next;
-	while (dwarf_siblingof(scope, &next) == 0 &&
-	       dwarf_dieoffset(&next) <= offset);
-	return dwarf_dieoffset(scope) <= offset;
+	while (libdw.dwarf_siblingof(scope, &next) == 0 &&
+	       libdw.dwarf_dieoffset(&next) <= offset);
+	return libdw.dwarf_dieoffset(scope) <= offset;
 }
 
 static void
 append_qualifiers(struct buffer *out, Dwarf_Die *function)
 {
 	Dwarf_Die declaration = die_declaration(*function), scope;
-	Dwarf_Off offset = dwarf_dieoffset(&declaration);
-	if (dwarf_diecu(&declaration, &scope, NULL, NULL) == NULL)
+	Dwarf_Off offset = libdw.dwarf_dieoffset(&declaration);
+	if (libdw.dwarf_diecu(&declaration, &scope, NULL, NULL) == NULL)
 		return;
-	int language = dwarf_srclang(&scope);
+	int language = libdw.dwarf_srclang(&scope);
 	if (language == DW_LANG_C89 || language == DW_LANG_C99 ||
 	    language == DW_LANG_C11)
 		return;
 	for (int i = 0; i < DIE_DEPTH_MAX && scope_descend(&scope, offset) &&
-			dwarf_dieoffset(&scope) != offset;
+			libdw.dwarf_dieoffset(&scope) != offset;
 	     i++) {
-		const char *name = dwarf_diename(&scope);
-		int tag = dwarf_tag(&scope);
+		const char *name = libdw.dwarf_diename(&scope);
+		int tag = libdw.dwarf_tag(&scope);
 		if (name == NULL)
 			name = tag == DW_TAG_namespace ? "(anonymous namespace)"
 						       : "{unnamed type}";
@@ -77,7 +81,7 @@ frames_add_name(struct dwarf_frames *frames, Dwarf_Die *function)
 	const char *linked = die_text(function, DW_AT_linkage_name);
 	if (linked == NULL)
 		linked = die_text(function, DW_AT_MIPS_linkage_name);
-	const char *name = dwarf_diename(function);
+	const char *name = libdw.dwarf_diename(function);
 	uint32_t start = frames->text.size;
 	if (linked != NULL && text_starts_with(linked, "_Z")) {
 		demangle_append(&frames->text, linked, &frames->shortage);
@@ -99,11 +103,12 @@ append_home(struct buffer *out, const struct dwarf_unit *unit,
 	Dwarf_Attribute attribute;
 	Dwarf_Word number;
 	Dwarf_Die other;
-	if (dwarf_formudata(
-		    dwarf_attr_integrate(function, DW_AT_decl_file, &attribute),
-		    &number) != 0 ||
-	    dwarf_cu_die(attribute.cu, &other, NULL, NULL, NULL, NULL, NULL,
-			 NULL) == NULL)
+	if (libdw.dwarf_formudata(libdw.dwarf_attr_integrate(function,
+							     DW_AT_decl_file,
+							     &attribute),
+				  &number) != 0 ||
+	    libdw.dwarf_cu_die(attribute.cu, &other, NULL, NULL, NULL, NULL,
+			       NULL, NULL) == NULL)
 		return;
 	if (attribute.cu == function->cu) {
 		buffer_puts(out, line_table_file(&unit->lines, number));
@@ -135,7 +140,7 @@ frames_place(struct dwarf_frames *frames, const struct dwarf_unit *unit,
 	if (text->size == frame->file)
 		buffer_puts(text, file);
 	else
-		dwarf_decl_line(function, &first_line);
+		libdw.dwarf_decl_line(function, &first_line);
 	frame->first_line = first_line;
 	/* Units spell the path of one file in different ways. */
 	if (!text->failed &&
@@ -150,11 +155,11 @@ find_inlined_call(Dwarf_Die *scope, uint32_t address, int depth,
 		  Dwarf_Die *call)
 {
 	Dwarf_Die die;
-	for (int status = dwarf_child(scope, &die); status == 0;
-	     status = dwarf_siblingof(&die, &die)) {
-		int tag = dwarf_tag(&die);
+	for (int status = libdw.dwarf_child(scope, &die); status == 0;
+	     status = libdw.dwarf_siblingof(&die, &die)) {
+		int tag = libdw.dwarf_tag(&die);
 		if (tag == DW_TAG_inlined_subroutine &&
-		    dwarf_haspc(&die, address) > 0) {
+		    libdw.dwarf_haspc(&die, address) > 0) {
 			*call = die;
 			return true;
 		}
@@ -201,7 +206,8 @@ dwarf_frames_find(struct dwarf_info *info, void *context)
 		return false;
 	range = ranges_find(&unit->functions, frames->address);
 	if (range != NULL)
-		function = dwarf_offdie(info->own.dwarf, range->value, &die);
+		function =
+			libdw.dwarf_offdie(info->own.dwarf, range->value, &die);
 	if (function != NULL) {
 		if (frames->items[0].name == 0)
 			frames->items[0].name =

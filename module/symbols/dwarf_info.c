@@ -12,6 +12,7 @@
 #include "base/util.h"
 #include "os/arena.h"
 #include "symbols/allowance.h"
+#include "symbols/libdw.h"
 
 enum {
 	/** libdw keeps about ten times what our indexes of it take. */
@@ -68,14 +69,14 @@ dwarf_info_cost(const struct object_files *files)
 static void
 reader_restart(struct dwarf_reader *reader)
 {
-	dwarf_end(reader->dwarf);
+	libdw.dwarf_end(reader->dwarf);
 	reader->dwarf = NULL;
 	require_memory();
 	if (reader->image.elf != NULL)
-		reader->dwarf =
-			dwarf_begin_elf(reader->image.elf, DWARF_C_READ, NULL);
+		reader->dwarf = libdw.dwarf_begin_elf(reader->image.elf,
+						      DWARF_C_READ, NULL);
 	if (reader->dwarf != NULL)
-		dwarf_new_oom_handler(reader->dwarf, on_out_of_memory);
+		libdw.dwarf_new_oom_handler(reader->dwarf, on_out_of_memory);
 }
 
 /** Frees what libdw has parsed. The sections stay loaded. */
@@ -87,7 +88,7 @@ dwarf_info_restart(struct dwarf_info *info)
 	if (info->own.dwarf == NULL)
 		damage_note(&info->damage);
 	else if (info->shared.dwarf != NULL)
-		dwarf_setalt(info->own.dwarf, info->shared.dwarf);
+		libdw.dwarf_setalt(info->own.dwarf, info->shared.dwarf);
 	info->recent_size = 0;
 	info->thread = gettid();
 }
@@ -102,7 +103,7 @@ dwarf_info_add_unit(struct dwarf_info *info, Dwarf_Die *die)
 		return false;
 	info->units = units;
 	units[info->unit_count] =
-		(struct dwarf_unit){.offset = dwarf_dieoffset(die)};
+		(struct dwarf_unit){.offset = libdw.dwarf_dieoffset(die)};
 	return die_add_ranges(die, &info->code, info->unit_count++,
 			      &info->damage);
 }
@@ -114,16 +115,17 @@ dwarf_info_list_units(struct dwarf_info *info)
 	Dwarf_Off offset = 0, next;
 	size_t header_size;
 	int status;
-	while ((status = dwarf_nextcu(info->own.dwarf, offset, &next,
-				      &header_size, NULL, NULL, NULL)) == 0 &&
+	while ((status = libdw.dwarf_nextcu(info->own.dwarf, offset, &next,
+					    &header_size, NULL, NULL, NULL)) ==
+		       0 &&
 	       next <= UINT32_MAX) {
 		Dwarf_Die die;
 		bool is_found =
-			dwarf_offdie(info->own.dwarf, offset + header_size,
-				     &die) != NULL;
+			libdw.dwarf_offdie(info->own.dwarf,
+					   offset + header_size, &die) != NULL;
 		if (arena_has_run_out())
 			return false;
-		int tag = is_found ? dwarf_tag(&die) : DW_TAG_invalid;
+		int tag = is_found ? libdw.dwarf_tag(&die) : DW_TAG_invalid;
 		if (tag == DW_TAG_compile_unit || tag == DW_TAG_skeleton_unit) {
 			if (!dwarf_info_add_unit(info, &die))
 				return false;
@@ -206,7 +208,7 @@ dwarf_info_enter(struct dwarf_info *info, struct dwarf_unit *unit,
 	if (info->recent_size > RECENT_SIZE_MAX)
 		dwarf_info_restart(info);
 	/* It was read once, so only memory can be lacking. */
-	if (dwarf_offdie(info->own.dwarf, unit->offset, die) == NULL)
+	if (libdw.dwarf_offdie(info->own.dwarf, unit->offset, die) == NULL)
 		return false;
 	if (unit->is_indexed)
 		return true;
@@ -235,8 +237,8 @@ dwarf_info_close(struct dwarf_info *info)
 	dwarf_info_drop_indexes(info);
 	memory_free(info->units);
 	ranges_destroy(&info->code);
-	dwarf_end(info->own.dwarf);
-	dwarf_end(info->shared.dwarf);
+	libdw.dwarf_end(info->own.dwarf);
+	libdw.dwarf_end(info->shared.dwarf);
 	elf_image_destroy(&info->own.image);
 	elf_image_destroy(&info->shared.image);
 	*info = (struct dwarf_info){0};

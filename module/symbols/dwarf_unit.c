@@ -5,10 +5,12 @@
 
 #include "symbols/elf_file.h"
 
+#include "symbols/libdw.h"
+
 void
 damage_note(const char **damage)
 {
-	const char *message = dwarf_errmsg(dwarf_errno());
+	const char *message = libdw.dwarf_errmsg(libdw.dwarf_errno());
 	if (*damage == NULL)
 		*damage = message != NULL ? message : "invalid DWARF";
 }
@@ -19,7 +21,8 @@ die_add_ranges(Dwarf_Die *die, struct ranges *ranges, uint32_t value,
 {
 	Dwarf_Addr base, start, end;
 	ptrdiff_t next = 0;
-	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0) {
+	while ((next = libdw.dwarf_ranges(die, next, &base, &start, &end)) >
+	       0) {
 		if (!ranges_add(ranges, start, end, value))
 			return false;
 	}
@@ -41,14 +44,14 @@ static bool
 unit_index_functions(struct dwarf_unit *unit, Dwarf_Die *parent, int depth)
 {
 	Dwarf_Die die;
-	int status = dwarf_child(parent, &die);
-	for (; status == 0; status = dwarf_siblingof(&die, &die)) {
-		int tag = dwarf_tag(&die);
+	int status = libdw.dwarf_child(parent, &die);
+	for (; status == 0; status = libdw.dwarf_siblingof(&die, &die)) {
+		int tag = libdw.dwarf_tag(&die);
 		if (tag == DW_TAG_subprogram) {
-			if (dwarf_hasattr(&die, DW_AT_declaration))
+			if (libdw.dwarf_hasattr(&die, DW_AT_declaration))
 				continue;
 			if (!die_add_ranges(&die, &unit->functions,
-					    dwarf_dieoffset(&die),
+					    libdw.dwarf_dieoffset(&die),
 					    &unit->damage))
 				return false;
 		}
@@ -66,7 +69,7 @@ section_cursor(Elf *elf, const char *name)
 {
 	GElf_Shdr header;
 	Elf_Data *data =
-		elf_rawdata(elf_find_section(elf, name, &header), NULL);
+		libdw.elf_rawdata(elf_find_section(elf, name, &header), NULL);
 	return data != NULL && data->d_buf != NULL
 		       ? (struct cursor){data->d_buf, data->d_size, false}
 		       : (struct cursor){0};
@@ -76,15 +79,15 @@ bool
 die_read_lines(Dwarf_Die *die, struct line_table *table, bool with_rows)
 {
 	Dwarf_Attribute attribute;
-	if (dwarf_attr(die, DW_AT_stmt_list, &attribute) == NULL)
+	if (libdw.dwarf_attr(die, DW_AT_stmt_list, &attribute) == NULL)
 		return true;
-	Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(die->cu));
+	Elf *elf = libdw.dwarf_getelf(libdw.dwarf_cu_getdwarf(die->cu));
 	struct line_source source = {
 		.programs = section_cursor(elf, ".debug_line"),
 		.line_strings = section_cursor(elf, ".debug_line_str"),
 		.strings = section_cursor(elf, ".debug_str"),
 		.directory = die_text(die, DW_AT_comp_dir)};
-	if (dwarf_formudata(&attribute, &source.offset) == 0)
+	if (libdw.dwarf_formudata(&attribute, &source.offset) == 0)
 		return line_table_read(table, &source, with_rows);
 	damage_note(&table->damage);
 	return true;

@@ -1,7 +1,6 @@
 /* Opens ELF files and checks which build they are. Any ordinary thread. */
 #include "symbols/elf_file.h"
 
-#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -14,6 +13,7 @@
 #include "base/util.h"
 #include "os/arena.h"
 #include "os/descriptors.h"
+#include "symbols/libdw.h"
 
 int
 elf_file_open(struct elf_file *file, const char *path)
@@ -112,18 +112,18 @@ elf_file_read(const struct elf_file *file)
 {
 	if (file->path == NULL)
 		return NULL;
-	elf_version(EV_CURRENT);
+	libdw.elf_version(EV_CURRENT);
 	if (file->image != NULL)
-		return elf_memory(file->image, file->size);
+		return libdw.elf_memory(file->image, file->size);
 	struct stat status;
 	if (!elf_file_is_held(file, &status) || status.st_size != file->size ||
 	    timespec_to_ns(status.st_mtim) != file->modified)
 		return NULL;
-	Elf *elf = elf_begin(
+	Elf *elf = libdw.elf_begin(
 		file->fd, file->may_map ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
-	if (elf_kind(elf) == ELF_K_ELF)
+	if (libdw.elf_kind(elf) == ELF_K_ELF)
 		return elf;
-	elf_end(elf);
+	libdw.elf_end(elf);
 	return NULL;
 }
 
@@ -147,12 +147,13 @@ elf_file_has_build_id(const struct elf_file *file, const void *id, size_t size)
 {
 	Elf *elf = elf_file_read(file);
 	const void *own = NULL;
-	ssize_t own_size = elf != NULL ? dwelf_elf_gnu_build_id(elf, &own) : 0;
+	ssize_t own_size =
+		elf != NULL ? libdw.dwelf_elf_gnu_build_id(elf, &own) : 0;
 	size = MIN(size, BUILD_ID_MAX);
 	bool same = own_size > 0 &&
 		    (size_t)MIN(own_size, BUILD_ID_MAX) == size &&
 		    memcmp(own, id, size) == 0;
-	elf_end(elf);
+	libdw.elf_end(elf);
 	return same;
 }
 
@@ -160,10 +161,10 @@ static bool
 elf_has_digest(Elf *elf, uint64_t digest)
 {
 	GElf_Phdr segment;
-	for (int i = 0; gelf_getphdr(elf, i, &segment) != NULL; i++) {
+	for (int i = 0; libdw.gelf_getphdr(elf, i, &segment) != NULL; i++) {
 		if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0)
 			continue;
-		Elf_Data *code = elf_getdata_rawchunk(
+		Elf_Data *code = libdw.elf_getdata_rawchunk(
 			elf, (int64_t)segment.p_offset,
 			MIN(segment.p_filesz, OBJECT_DIGEST_BYTES), ELF_T_BYTE);
 		return code != NULL &&
@@ -182,9 +183,10 @@ elf_file_matches(const struct elf_file *file,
 					     object->build_id_size);
 	Elf *elf = elf_file_read(file);
 	const void *id;
-	bool same = elf != NULL && dwelf_elf_gnu_build_id(elf, &id) <= 0 &&
+	bool same = elf != NULL &&
+		    libdw.dwelf_elf_gnu_build_id(elf, &id) <= 0 &&
 		    elf_has_digest(elf, object->code_digest);
-	elf_end(elf);
+	libdw.elf_end(elf);
 	return same;
 }
 
@@ -206,12 +208,12 @@ const char *
 elf_next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header)
 {
 	size_t names;
-	if (elf_getshdrstrndx(elf, &names) != 0)
+	if (libdw.elf_getshdrstrndx(elf, &names) != 0)
 		return NULL;
-	*section = elf_nextscn(elf, *section);
-	if (gelf_getshdr(*section, header) == NULL)
+	*section = libdw.elf_nextscn(elf, *section);
+	if (libdw.gelf_getshdr(*section, header) == NULL)
 		return NULL;
-	const char *name = elf_strptr(elf, names, header->sh_name);
+	const char *name = libdw.elf_strptr(elf, names, header->sh_name);
 	return name != NULL ? name : "";
 }
 

@@ -9,17 +9,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "symbols/libdw.h"
 
 enum { PLAIN, BY_ZLIB = ELFCOMPRESS_ZLIB, BY_ZSTD = 2 };
-
-/* Present wherever libelf itself can read zstd, since it then links to it. */
-__attribute__((weak)) size_t
-ZSTD_estimateDCtxSize(void);
-__attribute__((weak)) void *
-ZSTD_initStaticDCtx(void *workspace, size_t size);
-__attribute__((weak)) size_t
-ZSTD_decompressDCtx(void *context, void *out, size_t size, const void *packed,
-		    size_t packed_size);
 
 /** Where a section's bytes are in the file, and what they unpack to. */
 struct content {
@@ -89,14 +81,15 @@ content_unpack(const struct content *content, const void *packed, void *out)
 			return NO_MEMORY;
 		return status == Z_OK && size == content->size ? DONE : DAMAGED;
 	}
-	if (content->method != BY_ZSTD || ZSTD_initStaticDCtx == NULL)
+	if (content->method != BY_ZSTD || libdw.ZSTD_initStaticDCtx == NULL)
 		return DAMAGED;
-	void *workspace = memory_new(1, ZSTD_estimateDCtxSize());
+	void *workspace = memory_new(1, libdw.ZSTD_estimateDCtxSize());
 	if (workspace == NULL)
 		return NO_MEMORY;
-	size_t size = ZSTD_decompressDCtx(
-		ZSTD_initStaticDCtx(workspace, ZSTD_estimateDCtxSize()), out,
-		content->size, packed, content->packed_size);
+	size_t size = libdw.ZSTD_decompressDCtx(
+		libdw.ZSTD_initStaticDCtx(workspace,
+					  libdw.ZSTD_estimateDCtxSize()),
+		out, content->size, packed, content->packed_size);
 	memory_free(workspace);
 	return size == content->size ? DONE : DAMAGED;
 }
@@ -147,7 +140,7 @@ survey_file(const struct elf_file *file, section_filter *is_wanted)
 {
 	Elf *elf = elf_file_read(file);
 	struct survey found = survey(file, elf, is_wanted);
-	elf_end(elf);
+	libdw.elf_end(elf);
 	return found;
 }
 
@@ -175,7 +168,7 @@ hide_unwanted(Elf *elf, section_filter *is_wanted)
 		if (is_wanted(name) || header.sh_type == SHT_STRTAB)
 			continue;
 		header.sh_type = SHT_NOBITS;
-		gelf_update_shdr(section, &header);
+		libdw.gelf_update_shdr(section, &header);
 	}
 }
 
@@ -187,11 +180,12 @@ elf_image_build(struct elf_image *image, const struct elf_file *file, Elf *elf,
 	GElf_Ehdr head;
 	GElf_Shdr names;
 	size_t count, names_index;
-	if (gelf_getehdr(elf, &head) == NULL ||
+	if (libdw.gelf_getehdr(elf, &head) == NULL ||
 	    head.e_ident[EI_CLASS] != ELFCLASS64 ||
-	    elf_getshdrnum(elf, &count) != 0 ||
-	    elf_getshdrstrndx(elf, &names_index) != 0 ||
-	    gelf_getshdr(elf_getscn(elf, names_index), &names) == NULL ||
+	    libdw.elf_getshdrnum(elf, &count) != 0 ||
+	    libdw.elf_getshdrstrndx(elf, &names_index) != 0 ||
+	    libdw.gelf_getshdr(libdw.elf_getscn(elf, names_index), &names) ==
+		    NULL ||
 	    names.sh_size > (uint64_t)file->size)
 		return true;
 	size_t names_at = sizeof(head) + count * sizeof(names),
@@ -206,7 +200,7 @@ elf_image_build(struct elf_image *image, const struct elf_file *file, Elf *elf,
 	head.e_shoff = sizeof(head);
 	memcpy(block, &head, sizeof(head));
 	GElf_Shdr *headers = (GElf_Shdr *)(block + sizeof(head)), header;
-	gelf_getshdr(elf_getscn(elf, 0), &headers[0]);
+	libdw.gelf_getshdr(libdw.elf_getscn(elf, 0), &headers[0]);
 	Elf_Scn *section = NULL;
 	const char *name;
 	while ((name = elf_next_section(elf, &section, &header)) != NULL) {
@@ -225,11 +219,11 @@ elf_image_build(struct elf_image *image, const struct elf_file *file, Elf *elf,
 			header.sh_type = SHT_NOBITS;
 		if (content.has_old_name)
 			block[names_at + ++header.sh_name] = '.';
-		headers[elf_ndxscn(section)] = header;
+		headers[libdw.elf_ndxscn(section)] = header;
 	}
 	names.sh_offset = names_at;
 	headers[names_index] = names;
-	image->elf = elf_memory(block, size);
+	image->elf = libdw.elf_memory(block, size);
 	return true;
 }
 
@@ -246,14 +240,14 @@ elf_image_load(struct elf_image *image, const struct elf_file *file,
 		return true;
 	}
 	bool ok = elf_image_build(image, file, elf, is_wanted, found.size);
-	elf_end(elf);
+	libdw.elf_end(elf);
 	return ok;
 }
 
 void
 elf_image_destroy(struct elf_image *image)
 {
-	elf_end(image->elf);
+	libdw.elf_end(image->elf);
 	memory_free(image->block);
 	*image = (struct elf_image){0};
 }

@@ -1,7 +1,6 @@
 /* Searches for an object's binary and debug files. Any ordinary thread. */
 #include "symbols/object_files.h"
 
-#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -13,6 +12,7 @@
 #include "os/arena.h"
 #include "os/environment.h"
 #include "os/file.h"
+#include "symbols/libdw.h"
 
 /** The search for one debug file. */
 struct search {
@@ -143,7 +143,8 @@ find_debug_file(struct object_files *files,
 				.id = object->build_id,
 				.id_size = object->build_id_size};
 	if (binary != NULL)
-		search.name = dwelf_elf_gnu_debuglink(binary, &search.crc);
+		search.name =
+			libdw.dwelf_elf_gnu_debuglink(binary, &search.crc);
 	char usual_name[OBJECT_PATH_MAX + sizeof(".debug")];
 	if (search.name == NULL) {
 		if (search.id_size == 0)
@@ -161,7 +162,7 @@ static int
 find_shared_file(struct object_files *files, Elf *elf)
 {
 	GElf_Shdr header;
-	Elf_Data *link = elf_rawdata(
+	Elf_Data *link = libdw.elf_rawdata(
 		elf_find_section(elf, ".gnu_debugaltlink", &header), NULL);
 	if (link == NULL || link->d_buf == NULL)
 		return 0;
@@ -261,6 +262,9 @@ object_files_open(struct object_files *files,
 		  const struct object_identity *object)
 {
 	*files = (struct object_files){0};
+	struct error error;
+	if (libdw_load(&error) != 0)
+		return error.code;
 	files->binary_error = binary_open(&files->binary, object);
 	if (is_shortage(files->binary_error))
 		return files->binary_error;
@@ -268,12 +272,12 @@ object_files_open(struct object_files *files,
 	Elf *elf = read_dwarf_file(files, &shortage);
 	if (!files->has_dwarf && shortage == 0) {
 		shortage = find_debug_file(files, object, elf);
-		elf_end(elf);
+		libdw.elf_end(elf);
 		elf = read_dwarf_file(files, &shortage);
 	}
 	if (files->has_dwarf && shortage == 0)
 		shortage = find_shared_file(files, elf);
-	elf_end(elf);
+	libdw.elf_end(elf);
 	return shortage;
 }
 

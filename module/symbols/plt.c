@@ -5,15 +5,17 @@
 #include "symbols/ranges.h"
 #include "unwind/machine_code.h"
 
+#include "symbols/libdw.h"
+
 /** Collects each slot's address, with the index of its symbol as the value. */
 static bool
 slots_read(struct ranges *slots, Elf *elf, const char *section_name)
 {
 	GElf_Shdr header;
-	Elf_Data *data =
-		elf_getdata(elf_find_section(elf, section_name, &header), NULL);
+	Elf_Data *data = libdw.elf_getdata(
+		elf_find_section(elf, section_name, &header), NULL);
 	GElf_Rela slot;
-	for (int i = 0; gelf_getrela(data, i, &slot) != NULL; i++) {
+	for (int i = 0; libdw.gelf_getrela(data, i, &slot) != NULL; i++) {
 		uint32_t type = GELF_R_TYPE(slot.r_info);
 		if ((type == ARCH_JUMP_SLOT || type == ARCH_GLOBAL_SLOT) &&
 		    !ranges_add(slots, slot.r_offset, slot.r_offset + 1,
@@ -28,9 +30,9 @@ stubs_visit(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
 	    const struct ranges *slots, plt_visitor *visit, void *context)
 {
 	GElf_Shdr names;
-	Elf_Data *symbols =
-		elf_getdata(elf_find_section(elf, ".dynsym", &names), NULL);
-	Elf_Data *code = elf_rawdata(section, NULL);
+	Elf_Data *symbols = libdw.elf_getdata(
+		elf_find_section(elf, ".dynsym", &names), NULL);
+	Elf_Data *code = libdw.elf_rawdata(section, NULL);
 	if (code == NULL || code->d_buf == NULL)
 		return true;
 	size_t size = header->sh_entsize == 8 ? 8 : 16;
@@ -40,11 +42,11 @@ stubs_visit(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
 			slots,
 			code_plt_slot((char *)code->d_buf + at, size, start));
 		GElf_Sym symbol;
-		if (slot == NULL ||
-		    gelf_getsym(symbols, (int)slot->value, &symbol) == NULL)
+		if (slot == NULL || libdw.gelf_getsym(symbols, (int)slot->value,
+						      &symbol) == NULL)
 			continue;
 		const char *name =
-			elf_strptr(elf, names.sh_link, symbol.st_name);
+			libdw.elf_strptr(elf, names.sh_link, symbol.st_name);
 		if (name != NULL && !visit(context, start, size, name))
 			return false;
 	}
@@ -55,7 +57,7 @@ bool
 plt_visit(Elf *elf, plt_visitor *visit, void *context)
 {
 	GElf_Ehdr file;
-	if (gelf_getehdr(elf, &file) == NULL ||
+	if (libdw.gelf_getehdr(elf, &file) == NULL ||
 	    file.e_machine != ARCH_ELF_MACHINE)
 		return true;
 	struct ranges slots = {0};

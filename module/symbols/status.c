@@ -8,12 +8,14 @@
 #include "os/worker.h"
 #include "symbols/allowance.h"
 #include "symbols/dwarf_audit.h"
+#include "symbols/libdw.h"
 
 struct examination {
 	const struct object_identity *object;
 	struct object_files files;
 	/** The errno value of what ran out during the search for files. */
 	int shortage;
+	struct error no_library;
 	struct symbol_table symbols;
 	struct dwarf_audit audit;
 	uint32_t function_count;
@@ -49,6 +51,8 @@ examine(struct examination *exam)
 {
 	exam->audit.symbols = &exam->symbols;
 	exam->shortage = object_files_open(&exam->files, exam->object);
+	if (exam->shortage != 0 && libdw_load(&exam->no_library) != 0)
+		return true;
 	if (exam->shortage == ENOMEM ||
 	    !symbol_table_load(&exam->symbols, &exam->files))
 		return false;
@@ -81,6 +85,11 @@ check_files(struct examination *exam)
 {
 	const struct object_files *files = &exam->files;
 	struct buffer *out = &exam->advice;
+	if (exam->no_library.code != 0) {
+		buffer_printf(out, "The file is not read: %s.",
+			      exam->no_library.message);
+		return "missing_file";
+	}
 	int error = exam->shortage != 0         ? exam->shortage
 		    : files->debug.path == NULL ? files->binary_error
 						: 0;
@@ -93,11 +102,10 @@ check_files(struct examination *exam)
 		return "mismatched_build_id";
 	}
 	if (error != 0) {
-		char text[128];
 		buffer_printf(out,
 			      "The file cannot be read: %s. Make it readable "
 			      "to the process, or restart the process.",
-			      strerror_r(error, text, sizeof(text)));
+			      strerror(error));
 		return "missing_file";
 	}
 	if (!files->has_dwarf && files->rejected_path != NULL) {

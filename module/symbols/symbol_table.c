@@ -8,6 +8,7 @@
 #include "os/arena.h"
 #include "symbols/allowance.h"
 #include "symbols/elf_image.h"
+#include "symbols/libdw.h"
 #include "symbols/plt.h"
 
 /** Among aliases, the lowest flags win. */
@@ -39,7 +40,8 @@ symbol_is_code(Elf *elf, const GElf_Sym *symbol)
 	/* Assembly often leaves out the type. */
 	GElf_Shdr home;
 	return type == STT_NOTYPE &&
-	       gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &home) != NULL &&
+	       libdw.gelf_getshdr(libdw.elf_getscn(elf, symbol->st_shndx),
+				  &home) != NULL &&
 	       (home.sh_flags & SHF_EXECINSTR) != 0;
 }
 
@@ -58,25 +60,25 @@ symbol_table_read(struct symbol_table *table, const struct elf_file *file,
 {
 	GElf_Shdr header, other;
 	Elf_Scn *section = elf_find_section(elf, section_name, &header);
-	Elf_Data *symbols = elf_getdata(section, NULL), *versions = NULL;
+	Elf_Data *symbols = libdw.elf_getdata(section, NULL), *versions = NULL;
 	if (symbols == NULL)
 		return true;
 	if (header.sh_type == SHT_DYNSYM)
-		versions = elf_getdata(
+		versions = libdw.elf_getdata(
 			elf_find_section(elf, ".gnu.version", &other), NULL);
 	table->file = file;
 	table->section = section_name;
 	table->is_complete = header.sh_type == SHT_SYMTAB;
 	GElf_Sym symbol;
-	for (int i = 0; gelf_getsym(symbols, i, &symbol) != NULL; i++) {
+	for (int i = 0; libdw.gelf_getsym(symbols, i, &symbol) != NULL; i++) {
 		const char *name =
-			elf_strptr(elf, header.sh_link, symbol.st_name);
+			libdw.elf_strptr(elf, header.sh_link, symbol.st_name);
 		if (name == NULL || name[0] == '\0')
 			continue;
 		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
 			buffer_append(&table->sources, name, strlen(name) + 1);
 		GElf_Versym version = 0;
-		gelf_getversym(versions, i, &version);
+		libdw.gelf_getversym(versions, i, &version);
 		if (symbol_is_code(elf, &symbol) &&
 		    !symbol_table_add(table, symbol.st_value, symbol.st_size,
 				      symbol_flags(&symbol, name, version),

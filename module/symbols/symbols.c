@@ -15,6 +15,7 @@
 #include "symbols/allowance.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_frames.h"
+#include "symbols/libdw.h"
 #include "symbols/symbol_table.h"
 
 /** Each holds one descriptor, or up to three with debug files. */
@@ -39,6 +40,8 @@ struct known_object {
 struct symbolizer {
 	struct known_object *objects;
 	int64_t trimmed_at;
+	/** The errno value with which libdw has failed to load in this pass. */
+	int no_library;
 };
 
 static void
@@ -255,7 +258,12 @@ symbolizer_resolve(struct symbolizer *symbolizer,
 {
 	struct dwarf_frames frames = {.address = address, .count = 1};
 	buffer_putc(&frames.text, '\0');
-	int code = symbolizer_recall(symbolizer, object);
+	struct error error;
+	if (symbolizer->no_library == 0 && libdw_load(&error) != 0)
+		symbolizer->no_library = error.code;
+	int code = symbolizer->no_library;
+	if (code == 0)
+		code = symbolizer_recall(symbolizer, object);
 	if (code == 0)
 		code = symbolizer_describe(symbolizer, &frames, function_start);
 	if (code != 0)
@@ -276,6 +284,7 @@ void
 symbolizer_begin_pass(struct symbolizer *symbolizer)
 {
 	int64_t now = clock_ns(CLOCK_MONOTONIC);
+	symbolizer->no_library = 0;
 	/* Or the indexes of rarely seen units would gather for hours. */
 	bool trims = now - symbolizer->trimmed_at > DWARF_IDLE_NS;
 	if (trims)

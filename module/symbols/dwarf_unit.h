@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <elfutils/libdw.h>
-
+#include "symbols/libdw.h"
 #include "symbols/line_table.h"
 #include "symbols/ranges.h"
 
@@ -46,7 +45,8 @@ static inline const char *
 die_text(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+	return libdw.dwarf_formstring(
+		libdw.dwarf_attr_integrate(die, name, &attribute));
 }
 
 /** Adds the code of a DIE. Returns false when out of memory. */

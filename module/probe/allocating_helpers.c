@@ -11,12 +11,11 @@
 #include "vm/trace.h"
 
 static uint32_t
-latest_trace(const struct vm *vm)
+latest_trace(const struct vm *vm, uint32_t known)
 {
-	uint32_t number = 0;
-	while (trace_by_number(vm, number + 1) != 0)
-		number++;
-	return number;
+	while (trace_by_number(vm, known + 1) != 0)
+		known++;
+	return known;
 }
 
 /** The first or the last helper that a trace calls, or 0. */
@@ -51,17 +50,19 @@ probe_helpers(lua_State *scratch, struct vm *vm)
 	};
 	/* Saves a system call for each byte of code. */
 	struct vm reader = *vm;
+	uint32_t number = latest_trace(vm, 1);
 	for (size_t work = 0; work < lengthof(loops); work++) {
-		uint32_t number = latest_trace(vm) + 1;
-		if (luaL_dostring(scratch, loops[work]) != 0 ||
-		    latest_trace(vm) != number)
-			continue;
+		bool has_run = luaL_dostring(scratch, loops[work]) == 0;
 		reader.mode = peek_claim_copies();
-		vm->layout.helpers[work] =
-			called_helper(&reader, number, false);
+		uint32_t before = number;
+		number = latest_trace(&reader, before);
+		bool is_compiled = has_run && number == before + 1;
+		if (is_compiled)
+			vm->layout.helpers[work] =
+				called_helper(&reader, number, false);
 		/* A trace that allocates begins with a step of the collector.
 		 */
-		if (work == WORK_NEW_TABLE)
+		if (is_compiled && work == WORK_NEW_TABLE)
 			vm->layout.helpers[WORK_COLLECT] =
 				called_helper(&reader, number, true);
 		peek_release_copies(reader.mode);

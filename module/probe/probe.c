@@ -213,7 +213,8 @@ static int
 check_known_stack(lua_State *L)
 {
 	enum { DEPTH = lengthof(known_lines) };
-	const struct vm *vm = &probed;
+	struct vm reader = probed, *vm = &reader;
+	reader.mode = peek_claim_copies();
 	uintptr_t coroutine = (uintptr_t)L;
 	struct lua_frame frames[DEPTH + 1];
 	struct frame_list list = {frames, 0, DEPTH + 1};
@@ -227,6 +228,7 @@ check_known_stack(lua_State *L)
 	for (int i = 0; matches && i < DEPTH; i++)
 		matches = proto_line(vm, frames[i].proto, frames[i].pc) ==
 			  known_lines[i];
+	peek_release_copies(reader.mode);
 	lua_pushboolean(L, matches);
 	lua_setglobal(L, "matches");
 	return 0;

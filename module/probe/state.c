@@ -180,8 +180,11 @@ probe_traces(lua_State *L, struct vm *vm)
 	if (lua_isboolean(L, -1))
 		return NULL;
 	struct vm_layout *layout = &vm->layout;
+	vm->mode = peek_claim_copies();
 	layout->jit_base = only_offset(GLOBAL_BYTES, is_jit_base);
 	layout->traces = only_offset(BLOCK_BYTES, is_trace_array);
+	peek_release_copies(vm->mode);
+	vm->mode = PEEK_BY_SYSCALL;
 	uintptr_t trace = trace_by_number(vm, 1);
 	/* Some builds give the address in 32 bits only. */
 	if (layout->jit_base == 0 || trace == 0 ||

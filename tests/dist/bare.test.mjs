@@ -27,8 +27,9 @@ const SERVER = `print(assert(ljprof.serve({port = 0, tls = {cert = '/cert.pem', 
 
 function newRoot(t) {
   const root = scratchDirectory(t);
-  run('cp', '-a', join(process.env.LJPROF_HOSTS_DIR, 'bare/.'), root);
-  for (const name of ['opt', 'proc', 'tmp', 'empty']) mkdirSync(join(root, name));
+  run('cp', '-a', `${process.env.LJPROF_HOSTS_DIR}/bare/.`, root);
+  for (const name of ['opt', 'dev', 'proc', 'tmp', 'empty']) mkdirSync(join(root, name));
+  writeFileSync(join(root, 'dev/null'), '');
   writeFileSync(join(root, 'spin.c'), SPIN);
   run('gcc', '-g', '-shared', '-fPIC', '-o', join(root, 'spin.so'), join(root, 'spin.c'));
   run('openssl', 'req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-subj', '/CN=test',
@@ -45,7 +46,8 @@ function rootWithArchive(t) {
 /** The module's path is relative, so that a change of directory would show. */
 function inRoot(t, root, command, variables = []) {
   const process = launch(root, 'unshare', ['--map-root-user', '--mount', 'sh', '-c',
-    'mount --rbind /proc proc && exec /usr/sbin/chroot . /usr/bin/env -i PATH=/usr/bin:/bin "$@"', 'sh',
+    'mount --rbind /proc proc && mount --bind /dev/null dev/null && ' +
+    'exec /usr/sbin/chroot . /usr/bin/env -i PATH=/usr/bin:/bin "$@"', 'sh',
     'LUA_PATH=/opt/share/lua/5.1/?.lua;;', 'LUA_CPATH=opt/lib/lua/5.1/?.so', ...variables, ...command]);
   t.after(() => process.child.kill('SIGKILL'));
   return process;

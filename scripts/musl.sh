@@ -14,7 +14,8 @@ command_musl() {
 	ln -sf /usr/include/{linux,asm-generic,elfutils,{dwarf,gelf,libelf,jansson,jansson_config,microhttpd,zconf,zlib}.h} \
 		"/usr/include/$(gcc -print-multiarch)/asm" "$headers"
 	cmake -S . -B "$MUSL" --log-level=WARNING -DCMAKE_BUILD_TYPE=None -DLJPROF_WERROR=ON \
-		-DCMAKE_C_COMPILER=musl-gcc -DCMAKE_C_FLAGS="-isystem $headers -ffunction-sections -fdata-sections" >/dev/null
+		-DCMAKE_C_COMPILER=musl-gcc -DCMAKE_C_FLAGS="-isystem $headers -ffunction-sections -fdata-sections" \
+		-DCMAKE_MODULE_LINKER_FLAGS=-Wl,--eh-frame-hdr >/dev/null
 	cmake --build "$MUSL" -j "$JOBS" --target core >/dev/null
 	# A module may leave any name undefined, so the link alone proves little.
 	local missing

@@ -33,7 +33,7 @@ test_timer_reaches_its_thread(void *unused)
 	struct target target = {.thread_id = gettid()};
 	timer_t timer;
 	CHECK(pthread_getcpuclockid(pthread_self(), &target.cpu_clock) == 0);
-	signal(SIGPROF, on_tick);
+	sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_tick}, NULL);
 	CHECK(target_create_timer(&target, SIGPROF, NULL, &timer) == 0);
 	CHECK(timer_settime(timer, 0,
 			    &(struct itimerspec){.it_value.tv_nsec = 1},

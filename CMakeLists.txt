@@ -80,6 +80,13 @@ if(has_glibc)
   install(TARGETS malloc DESTINATION ${LJPROF_LIB_DIR}/ljprof)
 endif()
 
+add_executable(twin module/remote/twin/main.c)
+target_include_directories(twin SYSTEM PRIVATE ${LUA_INCLUDE_DIR})
+target_link_libraries(twin PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(twin PROPERTIES RUNTIME_OUTPUT_DIRECTORY lib/ljprof)
+add_dependencies(core twin)
+install(TARGETS twin DESTINATION ${LJPROF_LIB_DIR}/ljprof)
+
 include(cmake/bundle.cmake)
 
 if(LJPROF_TESTS)

@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #if defined(__x86_64__)
 #include "arch/x86_64.h"
@@ -65,3 +66,11 @@ arch_call_polls(long call);
 /** Whether a signal has come on the way back from a system call or a fault. */
 bool
 arch_leaves_kernel(const mcontext_t *context);
+
+/**
+ * Reads the registers of a thread that ptrace has stopped; not signal-safe.
+ * True if the stop has woken it in a system call, which it will then start
+ * again.
+ */
+bool
+arch_read_traced(pid_t thread, struct registers *registers);

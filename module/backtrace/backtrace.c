@@ -33,15 +33,21 @@ copy_frame(const struct vm *vm, const struct stack_frame *from,
 }
 
 static void
-backtrace_copy(struct backtrace *backtrace, uint32_t first)
+copy_stack(struct backtrace *backtrace, struct walker *walker, uint32_t first)
 {
-	struct stack *stack = &backtrace->walker.stack;
-	stack_fold_label_frames(stack, &backtrace->walker.vm);
+	struct stack *stack = &walker->stack;
+	stack_fold_label_frames(stack, &walker->vm);
 	backtrace->state = stack->facts.state;
 	backtrace->count = 0;
 	for (uint32_t i = first; i < stack->count; i++)
-		copy_frame(&backtrace->walker.vm, &stack->frames[i],
+		copy_frame(&walker->vm, &stack->frames[i],
 			   &backtrace->frames[backtrace->count++]);
+}
+
+void
+backtrace_copy_from(struct backtrace *backtrace, struct walker *walker)
+{
+	copy_stack(backtrace, walker, 0);
 }
 
 void
@@ -51,7 +57,7 @@ backtrace_interrupted(struct backtrace *backtrace, const ucontext_t *context)
 	registers_from_context(&registers, &context->uc_mcontext);
 	walker_run(&backtrace->walker, signal_chain_peek_mode(context),
 		   registers);
-	backtrace_copy(backtrace, 0);
+	copy_stack(backtrace, &backtrace->walker, 0);
 }
 
 /** For a VM whose memory we cannot read. */
@@ -89,7 +95,7 @@ backtrace_caller(struct backtrace *backtrace, lua_State *L)
 	       stack->frames[first].kind == FRAME_NATIVE &&
 	       stack->frames[first].object == stack->frames[0].object)
 		first++;
-	backtrace_copy(backtrace, first);
+	copy_stack(backtrace, &backtrace->walker, first);
 	peek_release_copies(mode);
 }
 
@@ -102,14 +108,14 @@ backtrace_blocked(struct backtrace *backtrace, const struct target *target)
 	struct thread_status status;
 	struct error ignored;
 	long call;
-	bool is_blocked =
-		thread_status_open(&status, target->thread_id, &ignored) == 0 &&
-		thread_status_blocked(&status, &registers, &call);
+	bool is_blocked = thread_status_open(&status, 0, target->thread_id,
+					     &ignored) == 0 &&
+			  thread_status_blocked(&status, &registers, &call);
 	thread_status_close(&status);
 	if (!is_blocked)
 		return false;
 	walker_run(&backtrace->walker, PEEK_BY_SYSCALL, registers);
-	backtrace_copy(backtrace, 0);
+	copy_stack(backtrace, &backtrace->walker, 0);
 	return clock_ns(target->cpu_clock) == cpu_ns;
 }
 

@@ -31,6 +31,10 @@ struct backtrace {
 	struct walker walker;
 };
 
+/** The stack that another walker has just read. */
+void
+backtrace_copy_from(struct backtrace *backtrace, struct walker *walker);
+
 /** The stack that a signal has interrupted. Signal-safe. */
 void
 backtrace_interrupted(struct backtrace *backtrace, const ucontext_t *context);

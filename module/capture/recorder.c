@@ -195,6 +195,22 @@ recorder_add_stack(struct recorder *recorder, const struct vm *vm,
 	}
 }
 
+struct sample_facts
+recorder_add_wait(struct recorder *recorder, const struct vm *vm,
+		  struct stack *stack, bool is_idle)
+{
+	recorder_add_marker(recorder, is_idle ? FRAME_IDLE : FRAME_BLOCKED,
+			    VM_INTERP);
+	if (is_idle)
+		return (struct sample_facts){.state = STATE_IDLE};
+	struct sample_facts facts = stack->facts;
+	facts.state = STATE_BLOCKED;
+	facts.is_outside_vm = false;
+	facts.leaf++;
+	recorder_add_stack(recorder, vm, stack, 0);
+	return facts;
+}
+
 void
 recorder_add_function(struct recorder *recorder,
 		      const struct function_origin *origin, const char *name,

@@ -52,6 +52,11 @@ void
 recorder_add_stack(struct recorder *recorder, const struct vm *vm,
 		   struct stack *stack, uint32_t skipped);
 
+/** Likewise for a thread that does not run. Returns the facts of the sample. */
+struct sample_facts
+recorder_add_wait(struct recorder *recorder, const struct vm *vm,
+		  struct stack *stack, bool is_idle);
+
 /** Adds a Lua frame that the VM's own API has described. `name` may be NULL. */
 void
 recorder_add_function(struct recorder *recorder,

@@ -13,6 +13,7 @@
 #include "control/session.h"
 #include "jit/recorder.h"
 #include "labels/coroutine_labels.h"
+#include "os/subject.h"
 #include "probe/nginx.h"
 #include "probe/probe.h"
 #include "sampler/vm_call.h"
@@ -29,6 +30,8 @@ profiler_init(void)
 int
 profiler_attach(lua_State *vm, bool is_served, struct error *error)
 {
+	if (subject.pid != 0)
+		return 0;
 	struct target target;
 	if (target_init(&target, vm, error) != 0)
 		return -1;
@@ -53,6 +56,15 @@ profiler_attach(lua_State *vm, bool is_served, struct error *error)
 	pthread_mutex_unlock(&session.lock);
 	if (status == 0)
 		nginx_adopt(vm);
+	return status;
+}
+
+int
+profiler_attach_process(struct remote_options options, struct error *error)
+{
+	pthread_mutex_lock(&session.lock);
+	int status = remote_attach(&session.sampler, options, error);
+	pthread_mutex_unlock(&session.lock);
 	return status;
 }
 
@@ -127,6 +139,8 @@ profiler_own_stack(lua_State *L, struct buffer *out, struct error *error)
 int
 profiler_stack(bool as_json, struct buffer *out, struct error *error)
 {
+	if (subject.pid != 0)
+		return remote_stacks(as_json, out, error);
 	struct backtrace *backtrace = pages_map(sizeof(*backtrace));
 	if (backtrace == NULL)
 		return error_out_of_memory(error);

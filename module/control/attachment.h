@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/options.h"
+#include "remote/remote.h"
 
 /** Comes before every other call to the profiler. Repeating it is harmless. */
 void
@@ -18,6 +19,10 @@ profiler_init(void);
  */
 int
 profiler_attach(lua_State *vm, bool is_served, struct error *error);
+
+/** Takes another process instead, for good. */
+int
+profiler_attach_process(struct remote_options options, struct error *error);
 
 bool
 profiler_is_attached(lua_State *vm);

@@ -1,12 +1,14 @@
 /* Takes each parked task's stack through the store, which names the frames. */
 #include "control/census.h"
 
-#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/pages.h"
 #include "control/session.h"
+#include "os/subject.h"
 #include "probe/probe.h"
+#include "remote/remote.h"
 #include "sampler/tasks.h"
 #include "signal/chain.h"
 #include "store/collect.h"
@@ -19,6 +21,10 @@ struct census {
 	struct walker *walker;
 	/** The keys of the tasks that have come. */
 	struct table seen;
+	/** NULL and 0, unless the VM is in another process, or one of several.
+	 */
+	const struct peek_process *process;
+	pid_t worker;
 };
 
 /** One that keeps moving is not parked. */
@@ -32,6 +38,7 @@ count_task(struct census *census, uintptr_t key)
 		if (!tasks_record(&census->vm, &task, census->walker,
 				  census->recorder, &facts))
 			continue;
+		census->recorder->labels.host.worker = census->worker;
 		/* A coroutine may have been abandoned inside a scope, and used
 		 * anew. */
 		if (current_host != NULL || census->recorder->labels.count > 0)
@@ -47,23 +54,39 @@ count_tasks(struct census *census)
 {
 	struct task_cursor cursor = {0};
 	uintptr_t key;
-	for (int i = 0;
-	     i < LOOKS_MAX && (key = tasks_next(&census->vm, &cursor)) != 0;
+	bool has_room = true;
+	peek_from(census->process);
+	for (int i = 0; has_room && i < LOOKS_MAX &&
+			(key = tasks_next(&census->vm, &cursor)) != 0;
 	     i++) {
 		uint32_t known = census->seen.count,
 			 id = table_intern(&census->seen, &key);
-		if (id == 0)
-			return false;
+		has_room = id != 0;
 		if (id > known)
 			count_task(census, key);
 		if (i % TASKS_PER_COLLECTION != 0)
 			continue;
+		peek_from(NULL);
 		store_lock(&session.store);
 		store_collect(&session.store);
 		store_unlock(&session.store);
 		worker_yield();
+		peek_from(census->process);
 	}
-	return true;
+	peek_from(NULL);
+	return has_room;
+}
+
+static int
+count_in_process(const struct process *process, pid_t worker, void *argument)
+{
+	struct census *census = argument;
+	census->process = &process->memory;
+	census->worker = worker;
+	census->walker->vm = census->vm = process->vm;
+	memset(&census->walker->unwinder, 0, sizeof(census->walker->unwinder));
+	table_clear(&census->seen);
+	return count_tasks(census) ? 0 : -1;
 }
 
 static void
@@ -114,7 +137,9 @@ take(struct census *census, const struct target *target,
 	census->walker->vm = census->vm;
 	open_window(window, &census->recorder->channel, target);
 	int status =
-		count_tasks(census)
+		(subject.pid != 0
+			 ? remote_visit_vms(count_in_process, census) == 0
+			 : count_tasks(census))
 			? store_export(&session.store, window,
 				       &(struct window_mark){0}, profile, error)
 			: error_out_of_memory(error);
@@ -139,11 +164,11 @@ census_take(const struct query *query, struct profile *profile,
 	pthread_mutex_unlock(&session.lock);
 	if (status != 0 || vm_probed_layout(error) == NULL)
 		return -1;
-	if (target.state == NULL)
-		return error_set(error, ENODEV, "the VM has been closed");
+	if (subject.pid == 0 && target_check(&target, error) != 0)
+		return -1;
 	struct census census = {target.vm, recorder_new(SOURCE_CENSUS),
 				pages_map(sizeof(struct walker)),
-				TABLE_OF(uintptr_t, uintptr_t)};
+				.seen = TABLE_OF(uintptr_t, uintptr_t)};
 	census.vm.mode = target_is_this_thread(&target)
 				 ? signal_chain_peek_mode_here()
 				 : PEEK_BY_SYSCALL;

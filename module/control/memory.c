@@ -9,7 +9,9 @@
 #include "control/session.h"
 #include "memory/host_figures.h"
 #include "memory/kernel_figures.h"
+#include "os/subject.h"
 #include "probe/malloc.h"
+#include "remote/remote.h"
 #include "store/memory_series.h"
 #include "vm/objects.h"
 
@@ -26,9 +28,38 @@ own_memory(void)
 	return size;
 }
 
-static void
-measure(struct memory_figures *figures, struct target target, struct mapped_memory mapped, int64_t host_timeout_ns)
+static int
+add_lua_heap(const struct process *process, pid_t worker, void *bytes)
 {
+	(void)worker;
+	peek_from(&process->memory);
+	*(uint64_t *)bytes += process->memory.pid == subject.pid
+				      ? vm_heap_size(&process->vm)
+				      : 0;
+	peek_from(NULL);
+	return 0;
+}
+
+/** From outside, the figure of malloc() would lack its largest blocks. */
+static void
+measure_remote(struct memory_figures *figures)
+{
+	*figures = (struct memory_figures){
+		clock_ns(CLOCK_REALTIME) / NS_PER_MS * NS_PER_MS,
+		subject.pid,
+		MEMORY_LUA_HEAP + 1,
+		{[MEMORY_RSS] = resident_memory().all}};
+	remote_visit_vms(add_lua_heap, &figures->bytes[MEMORY_LUA_HEAP]);
+}
+
+static void
+measure(struct memory_figures *figures, struct target target,
+	struct mapped_memory mapped, int64_t host_timeout_ns)
+{
+	if (subject.pid != 0) {
+		measure_remote(figures);
+		return;
+	}
 	target.vm.mode = PEEK_BY_SYSCALL;
 	*figures = (struct memory_figures){
 		clock_ns(CLOCK_REALTIME) / NS_PER_MS * NS_PER_MS,

@@ -11,6 +11,7 @@
 #include "control/recording.h"
 #include "os/environment.h"
 #include "os/file.h"
+#include "os/subject.h"
 #include "probe/probe.h"
 #include "store/collect.h"
 #include "store/heap_sites.h"
@@ -164,8 +165,11 @@ session_set_memory_cap(struct error *error)
 static int
 check_may_open(const struct start_options *options, struct error *error)
 {
-	if (session.sampler.target.state == NULL)
-		return error_set(error, ENODEV, "the VM has been closed");
+	bool works_from_outside = options->origin != ORIGIN_HEAP &&
+				  options->clock != PROFILE_CLOCK_REQUEST;
+	if ((subject.pid == 0 || !works_from_outside) &&
+	    target_check(&session.sampler.target, error) != 0)
+		return -1;
 	enum profile_kind kind = kind_of_origin(options->origin);
 	int running = 0;
 	store_lock(&session.store);
@@ -188,6 +192,10 @@ static int
 choose_engine(enum profile_engine asked, struct report *report,
 	      struct error *error)
 {
+	if (subject.pid != 0) {
+		report->engine = ENGINE_PTRACE;
+		return 0;
+	}
 	enum profile_engine running = sources_engine(&session.sampler);
 	if (running != ENGINE_COUNT &&
 	    (engines[running]->finish != NULL ||
@@ -219,7 +227,9 @@ choose_engine(enum profile_engine asked, struct report *report,
 static void
 note_timer(struct window *window)
 {
-	if (window_takes(window, SOURCE_CPU))
+	if (window_takes(window, SOURCE_CPU) && session.sampler.warning != NULL)
+		report_warn(&window->report, "%s", session.sampler.warning);
+	if (window_takes(window, SOURCE_CPU) && subject.pid == 0)
 		window->report.timer |=
 			window->report.engine == ENGINE_ASYNC
 				? cpu_timers_kind(&session.sampler.timers)

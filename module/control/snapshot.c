@@ -1,8 +1,6 @@
 /* Takes the view `retained`. Any thread. */
 #include "control/snapshot.h"
 
-#include <errno.h>
-
 #include "control/session.h"
 #include "memory/retained.h"
 #include "probe/probe.h"
@@ -14,8 +12,8 @@ retained_take(const struct query *query, struct profile *profile,
 	struct target target = session_target();
 	if (vm_probed_layout(error) == NULL)
 		return -1;
-	if (target.state == NULL)
-		return error_set(error, ENODEV, "the VM has been closed");
+	if (target_check(&target, error) != 0)
+		return -1;
 	return retained_profile(&target.vm, query->max_pause_ns, profile,
 				error);
 }

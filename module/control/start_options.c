@@ -105,7 +105,7 @@ start_options_parse(struct options options, enum profile_origin origin,
 			  &clock, error) != 0 ||
 	    option_duration(options, "seconds", NS_PER_SECOND, 0.001,
 			    SECONDS_MAX, &seconds, error) != 0 ||
-	    option_choice(options, "engine", engine_names, ENGINE_COUNT,
+	    option_choice(options, "engine", engine_names, ENGINE_PTRACE,
 			  &engine, error) != 0 ||
 	    (is_requests ? option_integer(options, "keep", 1, REQUESTS_KEPT_MAX,
 					  &keep_count, error)

@@ -17,11 +17,18 @@ enum host_key {
 	HOST_LOCATION,
 	HOST_PHASE,
 	HOST_PROCEDURE,
+	HOST_THREAD,
+	HOST_WORKER,
 	HOST_KEY_COUNT
 };
 
 /** As much as Tarantool keeps inline. */
-enum { FIBER_NAME_MAX = 40, PLACE_NAME_MAX = 80, PHASE_NAME_MAX = 24 };
+enum {
+	FIBER_NAME_MAX = 40,
+	PLACE_NAME_MAX = 80,
+	PHASE_NAME_MAX = 24,
+	THREAD_NAME_MAX = 16
+};
 
 /** Empty texts and zeroes are what is not known. */
 struct host_facts {
@@ -35,13 +42,17 @@ struct host_facts {
 	 */
 	char place[PLACE_NAME_MAX];
 	uint8_t place_key;
+	/** Set only where several threads, or processes, are sampled. */
+	char thread[THREAD_NAME_MAX];
+	int worker;
 };
 
 static inline void
 host_facts_clear(struct host_facts *facts)
 {
-	facts->request = facts->started_ns = 0;
-	facts->fiber[0] = facts->phase[0] = facts->place[0] = '\0';
+	facts->request = facts->started_ns = facts->worker = 0;
+	facts->thread[0] = facts->fiber[0] = facts->phase[0] = facts->place[0] =
+		'\0';
 }
 
 /** A task that waits. */

@@ -92,8 +92,8 @@ jit_recorder_start(const struct target *target, struct error *error)
 	const struct vm_layout *layout = vm_probed_layout(error);
 	if (layout == NULL)
 		return -1;
-	if (target->state == NULL)
-		return error_set(error, ENODEV, "the VM has been closed");
+	if (target_check(target, error) != 0)
+		return -1;
 	compiler_probe(layout);
 	struct findings *fresh = memory_new(1, sizeof(*fresh)), *old = fresh;
 	if (fresh == NULL)

@@ -19,7 +19,7 @@ enum { LABEL_FIBER_NUMBER = 1 };
 
 /** The other keys that hosts give follow the application's, and take none of
  * its. */
-enum { LABEL_HOST_KEYS_MAX = 4 };
+enum { LABEL_HOST_KEYS_MAX = 6 };
 
 static inline unsigned
 label_key_of(label_pair pair)

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "os/file.h"
+#include "os/subject.h"
 #include "signal/peek.h"
 
 enum {
-	FILE_SIZE_MAX = 16 << 20,
+
 	ARENA_ALIGNMENT = 64 << 20,
 	ARENA_HEADER_MAX = 64
 };
@@ -22,7 +22,7 @@ resident_memory(void)
 	struct buffer text = {0};
 	struct error ignored;
 	uint64_t bytes[COUNT];
-	file_read("/proc/self/statm", FILE_SIZE_MAX, &text, &ignored);
+	proc_read(subject.pid, "statm", &text, &ignored);
 	char *at = (char *)buffer_text(&text);
 	for (int i = 0; i < COUNT; i++)
 		bytes[i] = strtoull(at, &at, 10) * getpagesize();
@@ -47,22 +47,15 @@ thread_heap_size(uintptr_t start)
 }
 
 static void
-count_mapping(struct mapped_memory *mapped, char *line)
+count_mapping(struct mapped_memory *mapped, const struct mapping *mapping)
 {
-	enum { RANGE, ACCESS, OFFSET, DEVICE, INODE, NAME, COUNT };
-	char *words[COUNT], *rest = NULL;
-	for (int i = 0; i < COUNT; i++)
-		words[i] = strtok_r(i == 0 ? line : NULL, " ", &rest);
-	if (words[INODE] == NULL)
-		return;
-	uintptr_t start = strtoull(words[RANGE], &rest, 16),
-		  end = strtoull(rest + 1, NULL, 16);
-	if (words[NAME] != NULL) {
+	uintptr_t start = mapping->start, end = mapping->end;
+	if (mapping->name[0] != '\0') {
 		mapped->malloc_heaps +=
-			strcmp(words[NAME], "[heap]") == 0 ? end - start : 0;
-	} else if (strcmp(words[ACCESS], "r-xp") == 0) {
+			strcmp(mapping->name, "[heap]") == 0 ? end - start : 0;
+	} else if (strcmp(mapping->access, "r-xp") == 0) {
 		mapped->machine_code += end - start;
-	} else if (strcmp(words[ACCESS], "rw-p") == 0) {
+	} else if (strcmp(mapping->access, "rw-p") == 0) {
 		/* Full heaps join their neighbours in one mapping. */
 		uintptr_t at = (end - 1) - (end - 1) % ARENA_ALIGNMENT;
 		for (uint64_t size;
@@ -78,9 +71,10 @@ mapped_memory(void)
 	struct mapped_memory mapped = {0};
 	struct buffer text = {0};
 	struct error ignored;
-	file_read("/proc/self/maps", FILE_SIZE_MAX, &text, &ignored);
-	for (char *rest = text.data; rest != NULL;)
-		count_mapping(&mapped, strsep(&rest, "\n"));
+	proc_read(0, "maps", &text, &ignored);
+	struct mapping mapping;
+	for (char *rest = text.data; mapping_next(&rest, &mapping);)
+		count_mapping(&mapped, &mapping);
 	buffer_destroy(&text);
 	return mapped;
 }

@@ -7,17 +7,11 @@
 
 #include "os/worker.h"
 
-enum { HELPERS_MAX = 320, NAME_SIZE = 40 };
-
 static struct {
 	const struct object *object;
 	bool (*_Atomic learn)(void);
 	_Atomic bool is_learned;
-	uint32_t count;
-	struct helper {
-		uintptr_t address;
-		char name[NAME_SIZE];
-	} items[HELPERS_MAX];
+	struct helper_names names;
 } helpers;
 
 void
@@ -30,9 +24,9 @@ helper_names_offer(const struct object *vm_object, bool (*learn)(void))
 static struct helper *
 helper_find(uintptr_t address)
 {
-	for (uint32_t i = 0; i < helpers.count; i++) {
-		if (helpers.items[i].address == address)
-			return &helpers.items[i];
+	for (uint32_t i = 0; i < helpers.names.count; i++) {
+		if (helpers.names.items[i].address == address)
+			return &helpers.names.items[i];
 	}
 	return NULL;
 }
@@ -43,11 +37,12 @@ helper_define(uintptr_t address, const char *name)
 	struct helper *helper = helper_find(address);
 	if (helper != NULL && strcmp(helper->name, name) != 0)
 		helper->name[0] = '\0';
-	if (helper != NULL || address == 0 || helpers.count == HELPERS_MAX)
+	if (helper != NULL || address == 0 ||
+	    helpers.names.count == HELPERS_MAX)
 		return;
-	helper = &helpers.items[helpers.count++];
+	helper = &helpers.names.items[helpers.names.count++];
 	helper->address = address;
-	snprintf(helper->name, NAME_SIZE, "%s", name);
+	snprintf(helper->name, HELPER_NAME_SIZE, "%s", name);
 }
 
 const char *
@@ -60,9 +55,9 @@ helper_at(uintptr_t address)
 uintptr_t
 helper_address(const char *name)
 {
-	for (uint32_t i = 0; i < helpers.count; i++) {
-		if (strcmp(helpers.items[i].name, name) == 0)
-			return helpers.items[i].address;
+	for (uint32_t i = 0; i < helpers.names.count; i++) {
+		if (strcmp(helpers.names.items[i].name, name) == 0)
+			return helpers.names.items[i].address;
 	}
 	return 0;
 }
@@ -71,14 +66,31 @@ const char *
 helper_name(const struct object_identity *object, uint32_t function_start)
 {
 	bool (*learn)(void) = helpers.learn;
-	if (learn == NULL || function_start == 0 ||
+	if (helpers.object == NULL || function_start == 0 ||
 	    !object_identity_equals(object, &helpers.object->identity))
 		return NULL;
-	if (!helpers.is_learned && worker_is_current()) {
-		helpers.count = 0;
+	if (!helpers.is_learned && learn != NULL && worker_is_current()) {
+		helpers.names.count = 0;
 		helpers.is_learned = learn();
 	}
 	return helpers.is_learned
 		       ? helper_at(helpers.object->bias + function_start)
 		       : NULL;
+}
+
+void
+helper_names_copy(struct helper_names *names, struct object *vm_object)
+{
+	*vm_object = *helpers.object;
+	helper_name(&vm_object->identity, 1);
+	*names = helpers.names;
+}
+
+void
+helper_names_adopt(const struct helper_names *names,
+		   const struct object *vm_object)
+{
+	helpers.object = vm_object;
+	helpers.names = *names;
+	helpers.is_learned = true;
 }

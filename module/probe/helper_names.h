@@ -13,6 +13,25 @@
 const char *
 helper_name(const struct object_identity *object, uint32_t function_start);
 
+enum { HELPERS_MAX = 320, HELPER_NAME_SIZE = 40 };
+
+struct helper_names {
+	uint32_t count;
+	struct helper {
+		uintptr_t address;
+		char name[HELPER_NAME_SIZE];
+	} items[HELPERS_MAX];
+};
+
+/** Learns them, and gives the VM's object too. The worker. */
+void
+helper_names_copy(struct helper_names *names, struct object *vm_object);
+
+/** Takes those of another process for our own. The object must stay. */
+void
+helper_names_adopt(const struct helper_names *names,
+		   const struct object *vm_object);
+
 /* For the probe. Addresses are those in memory. */
 
 /** `learn` returns false if it should be tried again. */

@@ -85,7 +85,19 @@ called_from_interpreter(lua_State *L)
 	return 0;
 }
 
-/** One unwind entry covers the whole interpreter. */
+bool
+vm_bound_interpreter(struct vm *vm, enum peek_mode mode, uintptr_t frame_index,
+		     uintptr_t pc)
+{
+	struct cfi_rule rule;
+	struct cfi_function code;
+	cfi_find(mode, frame_index, pc, &rule, &code);
+	vm->layout.code_start = code.start;
+	vm->layout.code_end = code.end;
+	vm->layout.c_frame_size = rule.offset;
+	return rule.kind == CFI_OFFSET && rule.offset <= UINT8_MAX;
+}
+
 static bool
 find_interpreter(struct vm *vm, enum peek_mode mode)
 {
@@ -93,13 +105,8 @@ find_interpreter(struct vm *vm, enum peek_mode mode)
 	while (object_next(&vm_object, mode)) {
 		if (pc < vm_object.code_start || pc >= vm_object.code_end)
 			continue;
-		struct cfi_rule rule;
-		struct cfi_function code;
-		cfi_find(mode, vm_object.frame_index, pc, &rule, &code);
-		vm->layout.code_start = code.start;
-		vm->layout.code_end = code.end;
-		vm->layout.c_frame_size = rule.offset;
-		return rule.kind == CFI_OFFSET && rule.offset <= UINT8_MAX;
+		return vm_bound_interpreter(vm, mode, vm_object.frame_index,
+					    pc);
 	}
 	return false;
 }

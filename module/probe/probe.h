@@ -16,3 +16,8 @@ vm_probe(void);
 /** Any thread. NULL, with the reason, if the probe has failed. */
 const struct vm_layout *
 vm_probed_layout(struct error *error);
+
+/** Sets the extent of its code and frame, by the one unwind entry for `pc`. */
+bool
+vm_bound_interpreter(struct vm *vm, enum peek_mode mode, uintptr_t frame_index,
+		     uintptr_t pc);

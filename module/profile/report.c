@@ -14,7 +14,7 @@
 const char *const mode_names[MODE_COUNT] = {"D", "L", "C"};
 const char *const clock_names[PROFILE_CLOCK_COUNT] = {"cpu", "wall", "request"};
 const char *const engine_names[ENGINE_COUNT] = {"async", "jit.profile",
-						"sysprof"};
+						"sysprof", "ptrace"};
 static const char *const timer_names[TIMER_COUNT] = {"", "tick", "perf",
 						     "mixed"};
 static const char *const origin_names[ORIGIN_COUNT] = {

@@ -22,6 +22,8 @@ enum profile_engine {
 	ENGINE_ASYNC,
 	ENGINE_JIT_PROFILE,
 	ENGINE_SYSPROF,
+	/** Reads another process. It is never chosen by name. */
+	ENGINE_PTRACE,
 	ENGINE_COUNT
 };
 

@@ -89,6 +89,11 @@ struct sampler {
 	uint64_t run_count;
 	/** Why the engine cannot keep its interval, if its code is set. */
 	struct error shortfall;
+	/** For the reports of time, or NULL. */
+	const char *warning;
+	/** With the first, these read another process, and there are no others.
+	 */
+	const struct source *remote_sources[SOURCE_COUNT];
 	struct cpu_capture cpu;
 	struct cpu_timers timers;
 	/** Of the host's engines: their handler, and their file. */

@@ -3,15 +3,20 @@
 
 #include "base/pages.h"
 
+/** Its sources are in remote/. */
+static const struct engine engine_ptrace;
+
 const struct engine *const engines[ENGINE_COUNT] = {
 	[ENGINE_ASYNC] = &engine_async,
 	[ENGINE_JIT_PROFILE] = &engine_jit_profile,
 	[ENGINE_SYSPROF] = &engine_sysprof,
+	[ENGINE_PTRACE] = &engine_ptrace,
 };
 
 /** NULL if it is off. */
 static const struct source *
-source_for(enum record_source kind, const struct sampling *sampling)
+source_for(const struct sampler *sampler, enum record_source kind,
+	   const struct sampling *sampling)
 {
 	const struct source *const sources[SOURCE_COUNT] = {
 		[SOURCE_CPU] = &engines[sampling->engine]->source,
@@ -21,7 +26,11 @@ source_for(enum record_source kind, const struct sampling *sampling)
 		[SOURCE_NATIVE_THREADS] = &source_native_threads,
 		[SOURCE_NATIVE] = &source_native,
 	};
-	return sampling->interval != 0 ? sources[kind] : NULL;
+	if (sampling->interval == 0)
+		return NULL;
+	return sampler->remote_sources[SOURCE_CPU] != NULL
+		       ? sampler->remote_sources[kind]
+		       : sources[kind];
 }
 
 /** Before a source that has been off. */
@@ -44,8 +53,8 @@ adjust(struct sampler *sampler, enum record_source kind,
        const struct sampling *wanted, struct error *error)
 {
 	struct sampling *running = &sampler->running[kind];
-	const struct source *old = source_for(kind, running),
-			    *new = source_for(kind, wanted);
+	const struct source *old = source_for(sampler, kind, running),
+			    *new = source_for(sampler, kind, wanted);
 	if (old == new && wanted->interval == running->interval &&
 	    (wanted->mode == MODE_COUNTERS) == (running->mode == MODE_COUNTERS))
 		return 0;
@@ -79,7 +88,7 @@ sources_check(struct sampler *sampler, struct error *error)
 {
 	for (int kind = 0; kind < SOURCE_COUNT; kind++) {
 		const struct source *source =
-			source_for(kind, &sampler->running[kind]);
+			source_for(sampler, kind, &sampler->running[kind]);
 		if (source != NULL && source->check != NULL &&
 		    source->check(sampler, error) != 0)
 			return -1;
@@ -102,7 +111,7 @@ sources_after_fork(struct sampler *sampler)
 {
 	for (int kind = 0; kind < SOURCE_COUNT; kind++) {
 		const struct source *source =
-			source_for(kind, &sampler->running[kind]);
+			source_for(sampler, kind, &sampler->running[kind]);
 		if (source != NULL && source->after_fork != NULL)
 			source->after_fork(sampler);
 	}

@@ -2,9 +2,11 @@
 #include "sampler/target.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "os/subject.h"
 #include "probe/probe.h"
 #include "signal/alternate_stack.h"
 #include "symbols/libdw.h"
@@ -14,6 +16,19 @@
 #ifndef sigev_notify_thread_id
 #define sigev_notify_thread_id _sigev_un._tid
 #endif
+
+int
+target_check(const struct target *target, struct error *error)
+{
+	if (target->state != NULL)
+		return 0;
+	return subject.pid != 0
+		       ? error_set(error, ENOTSUP,
+				   "this needs ljprof inside process %d, which "
+				   "is read from outside",
+				   subject.pid)
+		       : error_set(error, ENODEV, "the VM has been closed");
+}
 
 void
 target_note_thread(struct target *target)

@@ -28,6 +28,10 @@ target_describe(struct target *target, lua_State *state);
 int
 target_init(struct target *target, lua_State *state, struct error *error);
 
+/** Fails unless it has a VM that we may call or copy. */
+int
+target_check(const struct target *target, struct error *error);
+
 /** Notes the calling thread, which after a fork is a new one. */
 void
 target_note_thread(struct target *target);

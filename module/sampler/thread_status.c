@@ -1,4 +1,4 @@
-/* Reads /proc/self/task. Any thread. */
+/* Reads /proc/PID/task. Any thread. */
 #include "sampler/thread_status.h"
 
 #include <fcntl.h>
@@ -12,21 +12,22 @@
 enum { LINE_SIZE = 256, SUMMARY_SIZE = 8 << 10, STATUS_SIZE = 4096 };
 
 static void
-open_file(struct thread_file *file, pid_t thread, const char *name)
+open_file(struct thread_file *file, pid_t pid, pid_t thread, const char *name)
 {
-	snprintf(file->path, sizeof(file->path), "/proc/self/task/%d/%s",
-		 thread, name);
-	file->fd = descriptor_open(file->path, O_RDONLY, 0);
+	char inside[PROC_PATH_MAX / 2];
+	snprintf(inside, sizeof(inside), "task/%d/%s", thread, name);
+	file->fd = descriptor_open(proc_path(pid, inside, file->path), O_RDONLY,
+				   0);
 }
 
 int
-thread_status_open(struct thread_status *status, pid_t thread,
+thread_status_open(struct thread_status *status, pid_t pid, pid_t thread,
 		   struct error *error)
 {
-	open_file(&status->schedule, thread, "schedstat");
-	open_file(&status->summary, thread, "status");
+	open_file(&status->schedule, pid, thread, "schedstat");
+	open_file(&status->summary, pid, thread, "status");
 	status->yield_count = status->preemption_count = 0;
-	open_file(&status->call, thread, "syscall");
+	open_file(&status->call, pid, thread, "syscall");
 	if (status->call.fd >= 0 &&
 	    pread(status->call.fd, &(char){0}, 1, 0) == 1)
 		return 0;
@@ -70,20 +71,23 @@ thread_status_blocked(struct thread_status *status, struct registers *registers,
 	return registers->value[REGISTER_SP] != 0;
 }
 
-int64_t
-thread_status_delay_ns(struct thread_status *status)
+struct thread_times
+thread_status_times(struct thread_status *status)
 {
-	char line[LINE_SIZE];
-	const char *second =
-		strchr(read_text(&status->schedule, line, sizeof(line)), ' ');
-	return second != NULL ? strtoll(second, NULL, 10) : 0;
+	char line[LINE_SIZE],
+		*at = (char *)read_text(&status->schedule, line, sizeof(line));
+	struct thread_times times;
+	times.cpu_ns = strtoll(at, &at, 10);
+	times.delay_ns = strtoll(at, &at, 10);
+	times.run_count = strtoull(at, NULL, 10);
+	return times;
 }
 
 bool
 thread_is_unfiltered(pid_t thread)
 {
 	struct thread_file file;
-	open_file(&file, thread, "status");
+	open_file(&file, 0, thread, "status");
 	char text[STATUS_SIZE];
 	ssize_t size = file.fd >= 0 ? read(file.fd, text, sizeof(text) - 1) : 0;
 	descriptor_close(file.fd);

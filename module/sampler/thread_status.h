@@ -1,15 +1,16 @@
-/* What /proc tells of another thread of this process, without disturbing it. */
+/* What /proc tells of another thread, without disturbing it. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "os/proc.h"
 #include "unwind/unwinder.h"
 
 struct thread_file {
 	/** -1 where the kernel has no such file. */
 	int fd;
-	char path[48];
+	char path[PROC_PATH_MAX];
 };
 
 struct thread_status {
@@ -19,9 +20,9 @@ struct thread_status {
 	double preempted_share;
 };
 
-/** Close it in either case. */
+/** A pid of 0 is this process. Close it in either case. */
 int
-thread_status_open(struct thread_status *status, pid_t thread,
+thread_status_open(struct thread_status *status, pid_t pid, pid_t thread,
 		   struct error *error);
 
 void
@@ -35,11 +36,15 @@ bool
 thread_status_blocked(struct thread_status *status, struct registers *registers,
 		      long *call);
 
-/**
- * How long it has been ready and waited for a CPU, or 0 if that is not known.
- */
-int64_t
-thread_status_delay_ns(struct thread_status *status);
+/** Zeroes where they are not known. */
+struct thread_times {
+	/** The second is how long it has been ready and waited for a CPU. */
+	int64_t cpu_ns, delay_ns;
+	uint64_t run_count;
+};
+
+struct thread_times
+thread_status_times(struct thread_status *status);
 
 /** True only if the thread is known to have no seccomp filter. */
 bool

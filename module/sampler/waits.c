@@ -33,18 +33,11 @@ record_wait(struct sampler *sampler, long call)
 	struct recorder *recorder = sampler->recorders[SOURCE_WAITS];
 	struct walker *walker = sampler->walkers[SOURCE_WAITS];
 	/* Lua code that polls holds up the loop that has called it. */
-	if (arch_call_polls(call) && !walker->has_met_lua) {
-		waits->facts = (struct sample_facts){.state = STATE_IDLE};
-		recorder_add_marker(recorder, FRAME_IDLE, VM_INTERP);
-		return;
-	}
-	waits->facts = walker->stack.facts;
-	waits->facts.state = STATE_BLOCKED;
-	waits->facts.is_outside_vm = false;
-	waits->facts.leaf++;
-	recorder_add_marker(recorder, FRAME_BLOCKED, VM_INTERP);
-	recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);
-	sample_labels_read(&recorder->labels, walker, 0);
+	bool is_idle = arch_call_polls(call) && !walker->has_met_lua;
+	waits->facts = recorder_add_wait(recorder, &walker->vm, &walker->stack,
+					 is_idle);
+	if (!is_idle)
+		sample_labels_read(&recorder->labels, walker, 0);
 }
 
 /** Puts the thread's place into the recorder, if it is blocked throughout. */
@@ -94,8 +87,9 @@ settle(struct sampler *sampler, int64_t period_ns)
 		cpu_ns = clock_ns(sampler->target.cpu_clock);
 	bool has_moved = cpu_ns != waits->seen_cpu_ns;
 	if (has_moved) {
-		int64_t delay_ns = MAX(thread_status_delay_ns(&waits->status),
-				       waits->delay_ns);
+		int64_t delay_ns =
+			MAX(thread_status_times(&waits->status).delay_ns,
+			    waits->delay_ns);
 		/* The wait for a CPU goes to the next sample of CPU time. */
 		sampler->recorders[SOURCE_CPU]->channel.delay_ns +=
 			delay_ns - waits->delay_ns;
@@ -162,7 +156,7 @@ waits_start(struct sampler *sampler, const struct sampling *sampling,
 {
 	struct waits *waits = &sampler->waits;
 	struct error cause;
-	if (thread_status_open(&waits->status, sampler->target.thread_id,
+	if (thread_status_open(&waits->status, 0, sampler->target.thread_id,
 			       &cause) != 0) {
 		thread_status_close(&waits->status);
 		return error_set(error, ENOTSUP,
@@ -174,7 +168,7 @@ waits_start(struct sampler *sampler, const struct sampling *sampling,
 	sampler->recorders[SOURCE_WAITS]->salt = cpu->salt;
 	cpu->channel.delay_ns = cpu->channel.preempted_ns = 0;
 	waits->interval_ns = sampling->interval;
-	waits->delay_ns = thread_status_delay_ns(&waits->status);
+	waits->delay_ns = thread_status_times(&waits->status).delay_ns;
 	waits->seen_cpu_ns = -1;
 	waits->charged_ns = clock_ns(CLOCK_MONOTONIC) -
 			    clock_ns(sampler->target.cpu_clock) -

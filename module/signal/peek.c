@@ -1,6 +1,7 @@
 /* Reads memory through pointers that may be wrong. Signal-safe. */
 #include "signal/peek.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -15,12 +16,46 @@ static _Atomic bool are_claimed;
 static uintptr_t copied_from[COPY_COUNT];
 static char copies[COPY_COUNT][COPY_SIZE];
 
+/** The sampler's thread, the worker, and the one that attaches. */
+static struct {
+	_Atomic pthread_t thread;
+	const struct peek_process *process;
+} readers[3];
+
+void
+peek_from(const struct peek_process *process)
+{
+	pthread_t from = process != NULL ? 0 : pthread_self(),
+		  to = process != NULL ? pthread_self() : 0;
+	for (size_t i = 0; i < lengthof(readers); i++) {
+		pthread_t expected = from;
+		if (!atomic_compare_exchange_strong(&readers[i].thread,
+						    &expected, to))
+			continue;
+		if (process != NULL)
+			readers[i].process = process;
+		return;
+	}
+}
+
+const struct peek_process *
+peek_current_process(void)
+{
+	for (size_t i = 0; i < lengthof(readers); i++) {
+		if (readers[i].thread == pthread_self())
+			return readers[i].process;
+	}
+	return NULL;
+}
+
 static long
 copy_parts(const struct iovec *to, const struct iovec *from, size_t count)
 {
+	const struct peek_process *other = peek_current_process();
 	/* Our thread, since the main one may have exited. */
-	return syscall(SYS_process_vm_readv, syscall(SYS_gettid), to, count,
-		       from, count, 0UL);
+	return syscall(SYS_process_vm_readv,
+		       other != NULL ? other->pid : syscall(SYS_gettid), to,
+		       count, from, count, 0UL);
 }
 
 static bool

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "arch/arch.h"
 
 enum peek_mode {
@@ -53,6 +55,23 @@ peek_claim_copies(void);
 
 void
 peek_release_copies(enum peek_mode claimed);
+
+/** Another process. Only the command reads one. */
+struct peek_process {
+	pid_t pid;
+	const struct program *program;
+};
+
+/**
+ * The calling thread reads that process from now on, or with NULL its own
+ * again. Plain loads cannot, so the handlers' fast path does not look here.
+ */
+void
+peek_from(const struct peek_process *process);
+
+/** NULL for this process. */
+const struct peek_process *
+peek_current_process(void);
 
 /** Out of line, so that the loads stay small. */
 __attribute__((cold)) uint64_t

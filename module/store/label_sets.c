@@ -1,6 +1,7 @@
 /* Interns sets of labels, and knows which values are still needed. */
 #include "store/label_sets.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "store/label_strings.h"
@@ -48,7 +49,13 @@ store_intern_labels(struct store *store, const struct sample_record *record,
 {
 	const struct sample_labels *labels = &record->labels;
 	const struct host_facts *host = &labels->host;
+	char worker[sizeof("-2147483648")] = "";
+	if (host->worker != 0)
+		snprintf(worker, sizeof(worker), "%d", host->worker);
 	bool has_room =
+		push_host_label(store, set, record, HOST_WORKER, worker) &&
+		push_host_label(store, set, record, HOST_THREAD,
+				host->thread) &&
 		push_host_label(store, set, record, HOST_FIBER, host->fiber) &&
 		push_host_label(store, set, record, host->place_key,
 				host->place) &&

@@ -29,8 +29,8 @@ struct key {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct key *keys[LABEL_KEYS_MAX + LABEL_HOST_KEYS_MAX];
 
-const char *const host_key_names[HOST_KEY_COUNT] = {LABEL_KEY_FIBER, "location",
-						    "phase", "procedure"};
+const char *const host_key_names[HOST_KEY_COUNT] = {
+	LABEL_KEY_FIBER, "location", "phase", "procedure", "thread", "worker"};
 
 static bool
 is_same(const char *kept, const char *text)

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "os/subject.h"
 #include "store/label_strings.h"
 
 enum {
@@ -27,20 +28,37 @@ unix_ms_ago(int64_t ns)
 	return (clock_ns(CLOCK_REALTIME) - ns) / NS_PER_MS * NS_PER_MS;
 }
 
+static int64_t
+sampled_cpu_ns(const struct window *window)
+{
+	int64_t (*further_cpu_ns)(void) = subject.further_cpu_ns;
+	if (subject.pid != 0)
+		return subject.sampled_cpu_ns;
+	return clock_ns(window->thread_clock) +
+	       (further_cpu_ns != NULL ? further_cpu_ns() : 0);
+}
+
+static int64_t
+all_cpu_ns(void)
+{
+	return subject.pid != 0 ? subject.cpu_ns
+				: clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 void
 window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns)
 {
 	struct report *report = &window->report;
 	report->running = true;
-	report->pid = getpid();
+	report->pid = subject_pid();
 	gethostname(report->hostname, sizeof(report->hostname) - 1);
 	report->started_ns = unix_ms_ago(0);
 	window->opened_ns = clock_ns(CLOCK_MONOTONIC);
 	window->deadline_ns =
 		duration_ns > 0 ? window->opened_ns + duration_ns : 0;
 	window->thread_clock = thread_clock;
-	window->thread_cpu_ns = clock_ns(thread_clock);
-	window->process_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	window->thread_cpu_ns = sampled_cpu_ns(window);
+	window->process_cpu_ns = all_cpu_ns();
 }
 
 void
@@ -62,11 +80,9 @@ window_update(struct window *window)
 	if (window_kind(window) == KIND_HISTORY &&
 	    llabs(started_ns - report->started_ns) > NS_PER_SECOND)
 		report->started_ns = started_ns;
-	report->cpu_ns =
-		MAX(clock_ns(window->thread_clock) - window->thread_cpu_ns,
-		    report->cpu_ns);
-	int64_t process_ns =
-		clock_ns(CLOCK_PROCESS_CPUTIME_ID) - window->process_cpu_ns;
+	report->cpu_ns = MAX(sampled_cpu_ns(window) - window->thread_cpu_ns,
+			     report->cpu_ns);
+	int64_t process_ns = all_cpu_ns() - window->process_cpu_ns;
 	report->other_threads_cpu_ns = MAX(process_ns - report->cpu_ns, 0);
 }
 
@@ -110,7 +126,7 @@ window_warn(struct report *report)
 			    "as " FRAME_NAME_DROPPED
 			    "; raise '%s' or LJPROF_MEMORY_MB",
 			    is_time ? "interval" : "every");
-	if (is_time && report->engine != ENGINE_SYSPROF &&
+	if (is_time && report->engine < ENGINE_SYSPROF &&
 	    report->origin != ORIGIN_FILE &&
 	    report->clock != PROFILE_CLOCK_REQUEST && lacks_samples(report))
 		warn_of_missing_samples(report);

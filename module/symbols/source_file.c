@@ -10,8 +10,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "os/file.h"
+#include "os/subject.h"
 
 enum {
 	SOURCE_SIZE_MAX = 8 << 20,
@@ -32,8 +34,12 @@ static int64_t process_start_ns;
 static bool
 resolve(const char *path, char found[PATH_SIZE])
 {
-	const char *directories[] = {load_directory, ".", shell_directory};
-	snprintf(found, PATH_SIZE, "%s", path);
+	const char *directories[] = {load_directory,
+				     subject.pid != 0 ? subject.directory : ".",
+				     shell_directory};
+	snprintf(found, PATH_SIZE, "%s%s%s",
+		 *path == '/' ? subject.root : subject.directory,
+		 *path != '/' && subject.pid != 0 ? "/" : "", path);
 	struct stat first = {0}, status;
 	for (size_t i = 0; *path != '/' && i < lengthof(directories); i++) {
 		char candidate[PATH_SIZE];
@@ -80,20 +86,36 @@ source_find_line(const char *text, uint32_t number)
 	return text;
 }
 
-/** The end of the clock tick in which the process began; on CLOCK_BOOTTIME. */
+/** Since the end of the clock tick in which it began. */
 static int64_t
-start_tick_end(void)
+age_of(pid_t pid)
 {
 	struct buffer text = {0};
 	struct error ignored;
-	file_read("/proc/self/stat", SOURCE_SIZE_MAX, &text, &ignored);
-	/* The second field is the program's name, which may hold anything. */
-	const char *field = strrchr(buffer_text(&text), ')');
-	for (int i = 2; field != NULL && i < STAT_START_FIELD; i++)
-		field = strchr(field + 1, ' ');
-	int64_t ticks = field != NULL ? strtoll(field, NULL, 10) + 1 : 0;
+	proc_read(pid, "stat", &text, &ignored);
+	int64_t ticks =
+		proc_stat_number(buffer_text(&text), STAT_START_FIELD) + 1;
 	buffer_destroy(&text);
-	return ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	return clock_ns(CLOCK_BOOTTIME) -
+	       ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+}
+
+void
+source_file_follow_subject(void)
+{
+	struct buffer variables = {0};
+	struct error ignored;
+	load_directory[0] = shell_directory[0] = '\0';
+	proc_read(subject.pid, "environ", &variables, &ignored);
+	for (size_t at = 0; at < variables.size;
+	     at += strlen(variables.data + at) + 1) {
+		if (text_starts_with(variables.data + at, "PWD=/"))
+			snprintf(shell_directory, sizeof(shell_directory),
+				 "%s%s", subject.root,
+				 variables.data + at + strlen("PWD="));
+	}
+	buffer_destroy(&variables);
+	process_start_ns = clock_ns(CLOCK_REALTIME) - age_of(subject.pid);
 }
 
 __attribute__((constructor)) static void
@@ -106,7 +128,7 @@ source_file_on_load(void)
 	const char *shell = secure_getenv("PWD");
 	if (shell != NULL && *shell == '/')
 		snprintf(shell_directory, sizeof(shell_directory), "%s", shell);
-	int64_t age = clock_ns(CLOCK_BOOTTIME) - start_tick_end();
+	int64_t age = age_of(0);
 	/* For a young process, its CPU time is the closer bound on its age. */
 	process_start_ns = clock_ns(CLOCK_REALTIME) -
 			   MAX(age, clock_ns(CLOCK_THREAD_CPUTIME_ID));

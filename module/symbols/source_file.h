@@ -15,3 +15,7 @@ source_file_read(const char *path, struct buffer *text, bool *is_unchanged);
 /** The start of a line, counted from 1, or the end of the text. */
 const char *
 source_find_line(const char *text, uint32_t number);
+
+/** Looks where the subject has its files from now on, and not for our own. */
+void
+source_file_follow_subject(void);

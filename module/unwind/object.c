@@ -8,14 +8,19 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "os/proc.h"
 
 /* Bounds for lists and headers that may be changing under us. */
 enum { SEGMENT_COUNT_MAX = 64, NOTE_BYTES_MAX = 4096 };
 
-static struct {
-	uintptr_t link, segments, segment_count, vdso;
-	char path[OBJECT_PATH_MAX];
-} program;
+static struct program own_program;
+
+static const struct program *
+current_program(void)
+{
+	const struct peek_process *other = peek_current_process();
+	return other != NULL ? other->program : &own_program;
+}
 
 #define LINK_FIELD(mode, link, field)                                          \
 	peek64(mode, (link) + offsetof(struct link_map, field))
@@ -68,9 +73,9 @@ object_read_notes(struct object *object, enum peek_mode mode, uintptr_t note,
 static size_t
 link_segments(enum peek_mode mode, uintptr_t link, uintptr_t *segments)
 {
-	if (link == program.link) {
-		*segments = program.segments;
-		return program.segment_count;
+	if (link == current_program()->link) {
+		*segments = current_program()->segments;
+		return current_program()->segment_count;
 	}
 	uintptr_t bias = LINK_FIELD(mode, link, l_addr);
 	Elf64_Ehdr header;
@@ -84,8 +89,9 @@ link_segments(enum peek_mode mode, uintptr_t link, uintptr_t *segments)
 static uintptr_t
 link_path(enum peek_mode mode, uintptr_t link)
 {
-	return link == program.link ? (uintptr_t)program.path
-				    : LINK_FIELD(mode, link, l_name);
+	return link == current_program()->link
+		       ? (uintptr_t)current_program()->path
+		       : LINK_FIELD(mode, link, l_name);
 }
 
 /** Fills in all but the identity's path and digest, and the key. */
@@ -123,9 +129,9 @@ static void
 object_identify(struct object *object, enum peek_mode mode, size_t code_size)
 {
 	struct object_identity *identity = &object->identity;
-	if (object->link == program.link)
+	if (object->link == current_program()->link)
 		identity->role = OBJECT_PROGRAM;
-	else if (object->bias == program.vdso)
+	else if (object->bias == current_program()->vdso)
 		identity->role = OBJECT_VDSO;
 	if (identity->build_id_size == 0)
 		identity->code_digest =
@@ -142,7 +148,7 @@ bool
 object_next(struct object *object, enum peek_mode mode)
 {
 	uintptr_t link = object->link == 0
-				 ? program.link
+				 ? current_program()->link
 				 : LINK_FIELD(mode, object->link, l_next);
 	if (link == 0)
 		return false;
@@ -154,7 +160,7 @@ object_next(struct object *object, enum peek_mode mode)
 static uintptr_t
 link_below(enum peek_mode mode, uintptr_t address)
 {
-	uintptr_t best = 0, best_bias = 0, link = program.link;
+	uintptr_t best = 0, best_bias = 0, link = current_program()->link;
 	for (int i = 0; link != 0 && i < OBJECT_COUNT_MAX; i++) {
 		uintptr_t bias = LINK_FIELD(mode, link, l_addr);
 		if (bias <= address && (best == 0 || bias > best_bias)) {
@@ -240,6 +246,18 @@ object_find(struct object_cache *cache, enum peek_mode mode, uintptr_t address)
 	return object;
 }
 
+void
+program_read_path(struct program *program, pid_t pid)
+{
+	char link[PROC_PATH_MAX];
+	ssize_t length = readlink(proc_path(pid, "exe", link), program->path,
+				  sizeof(program->path) - 1);
+	program->path[MAX(length, 0)] = '\0';
+	char *deleted = strstr(program->path, " (deleted)");
+	if (deleted != NULL)
+		*deleted = '\0';
+}
+
 __attribute__((constructor)) static void
 object_on_load(void)
 {
@@ -247,15 +265,12 @@ object_on_load(void)
 	struct link_map *first = NULL;
 	if (handle != NULL)
 		dlinfo(handle, RTLD_DI_LINKMAP, &first);
-	program.link = (uintptr_t)first;
-	program.segments = getauxval(AT_PHDR);
-	program.segment_count = getauxval(AT_PHNUM);
-	program.vdso = getauxval(AT_SYSINFO_EHDR);
-	if (readlink("/proc/self/exe", program.path, sizeof(program.path) - 1) <
-	    0)
-		peek_string(PEEK_BY_SYSCALL, program.path, getauxval(AT_EXECFN),
-			    sizeof(program.path));
-	char *deleted = strstr(program.path, " (deleted)");
-	if (deleted != NULL)
-		*deleted = '\0';
+	own_program.link = (uintptr_t)first;
+	own_program.segments = getauxval(AT_PHDR);
+	own_program.segment_count = getauxval(AT_PHNUM);
+	own_program.vdso = getauxval(AT_SYSINFO_EHDR);
+	program_read_path(&own_program, 0);
+	if (own_program.path[0] == '\0')
+		peek_string(PEEK_BY_SYSCALL, own_program.path,
+			    getauxval(AT_EXECFN), sizeof(own_program.path));
 }

@@ -41,6 +41,16 @@ struct object {
 	struct object_identity identity;
 };
 
+/** Where the search for a process's objects starts. */
+struct program {
+	uintptr_t link, segments, segment_count, vdso;
+	char path[OBJECT_PATH_MAX];
+};
+
+/** Not signal-safe. A pid of 0 is this process. */
+void
+program_read_path(struct program *program, pid_t pid);
+
 /** All zeroes is an empty cache. */
 struct object_cache {
 	/** Advance it before each walk: libraries may have come and gone. */

@@ -3,6 +3,15 @@
 
 #include "vm/layout.h"
 
+enum { BUILTIN_NAME_SIZE = 32, BUILTINS_IN_BYTECODE_MAX = 16 };
+
+/** The command replaces them with those of the process that it watches. */
+extern struct builtin_names {
+	char by_id[VM_ID_COUNT][BUILTIN_NAME_SIZE];
+	char in_bytecode[BUILTINS_IN_BYTECODE_MAX][BUILTIN_NAME_SIZE];
+	uint32_t in_bytecode_count;
+} builtin_names;
+
 /** For the probe. A function's first name stays. */
 void
 builtin_define(unsigned id, const char *name);

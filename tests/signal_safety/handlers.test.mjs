@@ -25,6 +25,7 @@ const SAFE_IN_A_CRASH = [
 
 /** What prepares the code of the signal-safe directories, and so is exempt. */
 const SET_UP = [
+  'arch_read_traced', 'program_read_path',
   'interpreter_probe', 'label_table_close', 'label_table_open', 'recorder_new', 'recorder_populate',
   'signal_chain_after_fork', 'signal_chain_join', 'signal_chain_refresh', 'signal_stack_ensure', 'sigprof_claim',
 ];

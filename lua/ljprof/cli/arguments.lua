@@ -39,6 +39,9 @@ local OPTIONS = {
     to = {value = 'TIME', help = 'the end of that window; the default is now'},
     label = {value = 'KEY:VALUE', help = 'keep only the samples with this label'},
     worker = {value = 'PID', is_number = true, help = "ask only this worker of a server's group"},
+    pid = {value = 'PID', is_number = true, help = 'read this process from outside, in place of a URL'},
+    children = {help = 'with --pid, also its descendants, such as the workers of nginx'},
+    threads = {help = 'with --pid, also the threads that run no Lua'},
     cacert = {value = 'FILE', help = 'the certificates to trust for https'},
     count = {short = 'n', value = 'N', is_number = true, help = 'how many rows to list; the default is 20'},
     sort = {value = 'self|total', help = 'the order; the default is self'},
@@ -146,7 +149,11 @@ function arguments.parse(name, command, words)
             end
         end
     end
-    if #operands < command.least or #operands > (command.most or math.huge) then
+    if options.pid and #operands > 0 then
+        console.misuse(("option --pid stands in place of '%s'"):format(operands[1]))
+    elseif not options.pid and (options.children or options.threads) then
+        console.misuse('--children and --threads need --pid')
+    elseif not options.pid and #operands < command.least or #operands > (command.most or math.huge) then
         console.misuse(('usage: ljprof %s %s'):format(name, command.usage) .. hint)
     end
     if (options.count or 1) < 1 then

@@ -19,7 +19,7 @@ HOST:PORT or unix:PATH. The token comes from LJPROF_TOKEN. If only some fail, th
         query.label = options.label
         console.check(core.check_query(query))
         console.die_on_interrupt()
-        if not sources.is_directory(operands[1]) then
+        if not options.pid and not sources.is_directory(operands[1]) then
             servers.check_address(operands[1])
         end
         local paths, names, is_complete = sources.gather(operands, options, query)

@@ -12,7 +12,7 @@ local servers = {}
 
 --- For a command's list.
 servers.OPTIONS = {'duration', 'interval', 'clock', 'from', 'to', 'heap', 'max-pause', 'parked', 'request', 'label',
-    'worker', 'cacert'}
+    'worker', 'cacert', 'pid', 'children', 'threads'}
 
 ---@param word string
 ---@return boolean

@@ -1,5 +1,6 @@
--- What an operand names: a server, the directory of a history, or a file.
+-- What an operand names: a server, a process, the directory of a history, or a file.
 local console = require('ljprof.cli.console')
+local process = require('ljprof.cli.process')
 local servers = require('ljprof.cli.servers')
 
 local sources = {}
@@ -36,7 +37,9 @@ end
 ---@param query table<string, any> for core.convert()
 ---@return string[] paths, string[]? names, boolean is_complete
 function sources.gather(operands, options, query)
-    if servers.is_address(operands[1]) then
+    if options.pid then
+        return {process.fetch(options)}, nil, true
+    elseif servers.is_address(operands[1]) then
         return servers.fetch(operands, options)
     end
     for _, path in ipairs(operands) do

@@ -4,6 +4,7 @@ local console = require('ljprof.cli.console')
 local core = require('ljprof.core')
 local ffi = require('ffi')
 local ljprof = require('ljprof')
+local process = require('ljprof.cli.process')
 local sources = require('ljprof.cli.sources')
 
 ffi.cdef('int ljprof_pause(void) asm("pause");')
@@ -21,30 +22,46 @@ local function open(path, options)
     return 'history'
 end
 
+---@param paths string[] a profile, and perhaps its baseline
+---@param options table<string, any>
+---@return string view the end of the viewer's address
+local function open_all(paths, options)
+    local is_history, has_history_baseline = sources.is_directory(paths[1]), sources.is_directory(paths[2] or '')
+    if is_history and has_history_baseline then
+        console.misuse("only one of the two can be a history; save the other with 'ljprof convert'")
+    end
+    sources.choose_part({}, has_history_baseline and paths[2] or paths[1], options)
+    -- The viewer shows the latest profile, so the baseline goes first.
+    local settings = {paths[2] and 'base=' .. open(paths[2], options)}
+    open(paths[1], options)
+    settings[#settings + 1] = is_history and 'view=history' or nil
+    return #settings > 0 and '#' .. table.concat(settings, '&') or ''
+end
+
+---@param options table<string, any>
+---@return string view
+local function watch(options)
+    process.attach(options)
+    console.check(ljprof.history.start({interval = options.interval, clock = options.clock}))
+    return '#view=history'
+end
+
 ---@type ljprof.cli.Command
 return {
     usage = 'FILE [BASELINE]',
     summary = 'serve the viewer on a saved profile',
     details = 'Serves the flame graph of a saved profile, compared with a baseline if there is one, until Ctrl-C.\n'
-        .. 'The directory of a history also has its figures of memory and its slow requests.',
-    options = {'port', 'from', 'to'},
+        .. 'The directory of a history also has its figures of memory and its slow requests.\n'
+        .. 'With --pid, it shows a history of that process, which grows while you watch.',
+    options = {'port', 'from', 'to', 'interval', 'clock', unpack(process.OPTIONS)},
     least = 1,
     most = 2,
     perform = function(options, operands)
         arguments.check_inputs(operands)
         console.die_on_interrupt()
-                local is_history = sources.is_directory(operands[1])
-        if is_history and sources.is_directory(operands[2] or '') then
-            console.misuse("only one of the two can be a history; save the other with 'ljprof convert'")
-        elseif not sources.is_directory(operands[2] or '') then
-            sources.choose_part({}, operands[1], options)
-        end
-        -- The viewer shows the latest profile, so the baseline goes first.
-        local baseline = operands[2] and 'base=' .. open(operands[2], options)
-        open(operands[1], options)
+                        local view = options.pid and watch(options) or open_all(operands, options)
         local server = console.check(ljprof.serve({port = options.port or 0}))
-        local view = is_history and '#view=history' .. (baseline and '&' .. baseline or '') or baseline and '#' .. baseline
-        io.stdout:write(server.url, '/', view or '', '\n')
+        io.stdout:write(server.url, '/', view, '\n')
 io.stdout:flush()
         console.say('open that address in a browser; Ctrl-C ends it')
         while true do

@@ -22,6 +22,7 @@ RETURNS(false, bool interpreter_leave_callback_stub(const struct vm *vm, struct 
 RETURNS(false, bool interpreter_walk(const struct vm *vm, uintptr_t coroutine, const struct registers *registers, struct frame_list *list))
 RETURNS(false, bool arch_copy(void *to, uintptr_t address, size_t size))
 RETURNS(false, bool arch_recover(ucontext_t *context))
+RETURNS(false, bool arch_read_traced(pid_t thread, struct registers *registers))
 RETURNS(false, bool arch_call_polls(long call))
 RETURNS(false, bool arch_leaves_kernel(const mcontext_t *context))
 RETURNS(false, bool code_follows_call(enum peek_mode mode, uintptr_t address))

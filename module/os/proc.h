@@ -1,0 +1,37 @@
+/* What /proc tells of any process. Any thread. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+enum { PROC_PATH_MAX = 96 };
+
+/** A pid of 0 is this process. */
+const char *
+proc_path(pid_t pid, const char *name, char path[PROC_PATH_MAX]);
+
+/** Replaces the text, with nothing on failure. */
+int
+proc_read(pid_t pid, const char *name, struct buffer *text,
+	  struct error *error);
+
+/** The number in that place after `name:` in a status file, from 0; or -1. */
+long
+proc_status_number(const char *status, const char *name, int place);
+
+/** The number with that place in a stat file, as proc(5) counts; or 0. */
+int64_t
+proc_stat_number(const char *stat, int place);
+
+struct mapping {
+	uintptr_t start, end;
+	const char *access;
+	/** Empty for anonymous memory. */
+	const char *name;
+};
+
+/** Takes the next line off the text of a maps file, which it changes. */
+bool
+mapping_next(char **rest, struct mapping *mapping);

@@ -1,0 +1,263 @@
+/*
+ * The sources of time for another process. The thread ljprof-remote looks at
+ * each thread at random moments. The kernel's clocks say how much time it has
+ * spent running and blocked, and the looks only decide which stacks get that.
+ */
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "capture/sample_labels.h"
+#include "os/subject.h"
+#include "remote/adoption.h"
+#include "remote/look.h"
+#include "remote/remote.h"
+
+#define REFRESH_PERIOD_NS (100 * NS_PER_MS)
+#define EXAMINE_PERIOD_NS (250 * NS_PER_MS)
+/** A stop takes about a tenth of this from the thread. */
+#define PERIOD_MIN_NS NS_PER_MS
+
+/** Blocked time that no look explains expires after so many. */
+enum { PERIODS_OWED_MAX = 20, REFUSALS_MAX = 50 };
+
+/** Under the family's lock. */
+static struct {
+	struct background thread;
+	struct sampler *sampler;
+	/** By source; 0 while it is off. */
+	int64_t intervals_ns[SOURCE_WAITS + 1];
+	int64_t refresh_at_ns, due_ns;
+	uint64_t random;
+	/** How often in a row a stop has been refused, and to which process. */
+	int refusal_count;
+	pid_t refusing;
+} watch;
+
+static void
+read_labels(struct walker *walker, void *labels)
+{
+	sample_labels_read(labels, walker, 0);
+}
+
+/** Whole intervals, to the nearest. */
+static int64_t
+weight_of(int64_t owed_ns, enum record_source source)
+{
+	int64_t interval_ns = watch.intervals_ns[source];
+	return interval_ns != 0 ? MAX(owed_ns + interval_ns / 2, 0) /
+					  interval_ns * interval_ns
+				: 0;
+}
+
+/** After the thread has been resumed: what is read here seldom changes. */
+static void
+record(struct member_process *member, struct remote_thread *thread,
+       enum look_result result, const struct sample_labels *labels)
+{
+	const struct family *family = &remote_family;
+	enum record_source source =
+		result == LOOK_RUNNING ? SOURCE_CPU : SOURCE_WAITS;
+	struct recorder *recorder = watch.sampler->recorders[source];
+	struct walker *walker = member->process.walker;
+	struct sample_facts facts = walker->stack.facts;
+	int64_t *owed_ns = source == SOURCE_CPU ? &thread->running_ns
+						: &thread->blocked_ns,
+		weight = weight_of(*owed_ns, source);
+	bool is_main = thread->id == member->process.memory.pid;
+	recorder_clear(recorder);
+	recorder->labels = *labels;
+	/* A host's facts are those of its main thread. */
+	if (!is_main || result == LOOK_IDLE)
+		host_facts_clear(&recorder->labels.host);
+	if (family->has_all_threads || !is_main)
+		memcpy(recorder->labels.host.thread, thread->name,
+		       THREAD_NAME_MAX);
+	recorder->labels.host.worker =
+		family->has_children ? member->process.memory.pid : 0;
+	if (source == SOURCE_CPU) {
+		recorder->channel.delay_ns = thread->delay_ns;
+		thread->delay_ns = 0;
+		recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);
+	} else {
+		facts = recorder_add_wait(recorder, &walker->vm, &walker->stack,
+					  result == LOOK_IDLE);
+	}
+	recorder_send(recorder, facts, clock_ns(CLOCK_MONOTONIC), weight);
+	*owed_ns -= weight;
+}
+
+static void
+settle_clocks(struct remote_thread *thread, bool is_sampled)
+{
+	struct thread_times now = thread_status_times(&thread->status),
+			    before = thread->seen_ns != 0 ? thread->times : now;
+	int64_t now_ns = clock_ns(CLOCK_MONOTONIC),
+		elapsed_ns =
+			thread->seen_ns != 0 ? now_ns - thread->seen_ns : 0,
+		cpu_ns = MAX(now.cpu_ns - before.cpu_ns, 0),
+		delay_ns = MAX(now.delay_ns - before.delay_ns, 0);
+	thread->times = now;
+	thread->seen_ns = now_ns;
+	subject.cpu_ns += cpu_ns;
+	if (!is_sampled)
+		return;
+	subject.sampled_cpu_ns += cpu_ns;
+	thread->running_ns += cpu_ns;
+	thread->delay_ns += delay_ns;
+	/* A running thread's clock is up to a tick behind, which evens out. */
+	int64_t limit_ns =
+		PERIODS_OWED_MAX *
+			MAX(watch.intervals_ns[SOURCE_WAITS], PERIOD_MIN_NS) +
+		elapsed_ns;
+	thread->blocked_ns =
+		MAX(MIN(thread->blocked_ns + elapsed_ns - cpu_ns - delay_ns,
+			limit_ns),
+		    -limit_ns);
+}
+
+static void
+sample_thread(struct member_process *member, struct remote_thread *thread)
+{
+	bool is_sampled = family_samples(&remote_family, member, thread);
+	if (!is_sampled && clock_ns(CLOCK_MONOTONIC) < thread->examine_at_ns)
+		return;
+	thread->examine_at_ns = deadline_in(EXAMINE_PERIOD_NS);
+	settle_clocks(thread, is_sampled);
+	unsigned when = (weight_of(thread->running_ns, SOURCE_CPU) != 0
+				 ? LOOK_IF_RUNNING
+				 : 0) |
+			(weight_of(thread->blocked_ns, SOURCE_WAITS) != 0
+				 ? LOOK_IF_BLOCKED
+				 : 0);
+	if (is_sampled && when == 0)
+		return;
+	struct sample_labels labels;
+	enum peek_mode mode = peek_claim_copies();
+	enum look_result result = look_at_thread(
+		&member->process, thread,
+		is_sampled ? when : LOOK_IF_RUNNING | LOOK_IF_BLOCKED, mode,
+		read_labels, &labels);
+	if (result == LOOK_FAILED && errno == EPERM) {
+		watch.refusal_count++;
+		watch.refusing = member->process.memory.pid;
+	}
+	if (result == LOOK_RUNNING)
+		watch.refusal_count = 0;
+	if (result != LOOK_FAILED && is_sampled)
+		record(member, thread, result, &labels);
+	peek_release_copies(mode);
+}
+
+/** One look in each period, at a random place in it. */
+static int64_t
+next_delay(void)
+{
+	int64_t period_ns = MAX(watch.intervals_ns[SOURCE_CPU], PERIOD_MIN_NS),
+		now = clock_ns(CLOCK_MONOTONIC);
+	watch.due_ns = MAX(watch.due_ns + period_ns, now - period_ns / 2);
+	watch.random = hash_mix(watch.random, 1);
+	return MAX(watch.due_ns + (int64_t)(watch.random % period_ns) - now,
+		   PERIOD_MIN_NS / 4);
+}
+
+static int64_t
+watch_step(void *unused)
+{
+	(void)unused;
+	struct family *family = &remote_family;
+	pthread_mutex_lock(&family->lock);
+	bool is_on = watch.intervals_ns[SOURCE_CPU] != 0;
+	if (is_on && clock_ns(CLOCK_MONOTONIC) >= watch.refresh_at_ns) {
+		family_refresh(family);
+		family->is_followed = true;
+		watch.refresh_at_ns = deadline_in(REFRESH_PERIOD_NS);
+	}
+	for (struct member_process *member = family->members;
+	     is_on && member != NULL; member = member->next) {
+		peek_from(&member->process.memory);
+		for (struct remote_thread *thread = member->threads;
+		     thread != NULL; thread = thread->next)
+			sample_thread(member, thread);
+		peek_from(NULL);
+	}
+	int64_t delay = is_on ? next_delay() : BACKGROUND_DONE;
+	pthread_mutex_unlock(&family->lock);
+	return delay;
+}
+
+static void
+set_interval(enum record_source source, int64_t interval_ns)
+{
+	struct family *family = &remote_family;
+	pthread_mutex_lock(&family->lock);
+	watch.intervals_ns[source] = interval_ns;
+	watch.refresh_at_ns = watch.due_ns = watch.refusal_count = 0;
+	family->is_followed = false;
+	for (struct member_process *member = family->members; member != NULL;
+	     member = member->next) {
+		for (struct remote_thread *thread = member->threads;
+		     thread != NULL; thread = thread->next)
+			thread->seen_ns = thread->running_ns =
+				thread->delay_ns = thread->blocked_ns = 0;
+	}
+	pthread_mutex_unlock(&family->lock);
+}
+
+static int
+running_start(struct sampler *sampler, const struct sampling *sampling,
+	      struct error *error)
+{
+	if (watch.sampler == NULL)
+		watch.thread = (struct background){"ljprof-remote",
+						   .step = watch_step};
+	watch.sampler = sampler;
+	set_interval(SOURCE_CPU, sampling->interval);
+	return background_wake(&watch.thread, error);
+}
+
+static void
+running_stop(struct sampler *sampler)
+{
+	(void)sampler;
+	set_interval(SOURCE_CPU, 0);
+}
+
+static int
+running_check(struct sampler *sampler, struct error *error)
+{
+	pthread_mutex_lock(&remote_family.lock);
+	bool has_ended = remote_family.members == NULL;
+	pid_t refusing =
+		watch.refusal_count > REFUSALS_MAX ? watch.refusing : 0;
+	sampler->warning = adoption_shortfall();
+	pthread_mutex_unlock(&remote_family.lock);
+	if (has_ended)
+		return error_set(error, ECHILD, "process %d has ended",
+				 subject.pid);
+	return refusing != 0 ? process_explain(refusing, EPERM, error) : 0;
+}
+
+static int
+blocked_start(struct sampler *sampler, const struct sampling *sampling,
+	      struct error *error)
+{
+	(void)error;
+	sampler->recorders[SOURCE_WAITS]->salt =
+		sampler->recorders[SOURCE_CPU]->salt;
+	set_interval(SOURCE_WAITS, sampling->interval);
+	return 0;
+}
+
+static void
+blocked_stop(struct sampler *sampler)
+{
+	(void)sampler;
+	set_interval(SOURCE_WAITS, 0);
+}
+
+const struct source remote_source_running = {running_start, running_stop,
+					     .check = running_check},
+		    remote_source_blocked = {blocked_start,
+					     .stop = blocked_stop};

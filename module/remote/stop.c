@@ -1,0 +1,41 @@
+/* If we are killed at any point here, the kernel lets the thread run on. */
+#include "remote/stop.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+enum { EVENT_SHIFT = 8 };
+
+int
+stop_begin(struct stop *stop, pid_t thread)
+{
+	*stop = (struct stop){.thread = thread};
+	if (ptrace(PTRACE_SEIZE, thread, NULL, NULL) != 0)
+		return errno;
+	ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+	/* A stop that is left to be waited for keeps its signal if we die. */
+	siginfo_t event = {0};
+	while (waitid(P_PID, thread, &event,
+		      WSTOPPED | WEXITED | WNOWAIT | __WALL) != 0 &&
+	       errno == EINTR)
+		continue;
+	if (event.si_code != CLD_TRAPPED) {
+		/* Its parent learns of its end only after we have. */
+		waitid(P_PID, thread, &event, WEXITED | WNOHANG | __WALL);
+		return ESRCH;
+	}
+	stop->signal =
+		event.si_status >> EVENT_SHIFT == 0 ? event.si_status : 0;
+	stop->was_asleep = arch_read_traced(thread, &stop->registers);
+	return 0;
+}
+
+void
+stop_resume(const struct stop *stop)
+{
+	/* This fails only for a thread that has been killed meanwhile. */
+	if (ptrace(PTRACE_DETACH, stop->thread, NULL,
+		   (void *)(long)stop->signal) != 0)
+		waitid(P_PID, stop->thread, &(siginfo_t){0}, WEXITED | __WALL);
+}

@@ -5,14 +5,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "os/descriptors.h"
-
 struct subject subject;
 
 static int
 hold(pid_t pid, const char *name, char held[PROC_PATH_MAX], struct error *error)
 {
-	int fd = descriptor_open(proc_path(pid, name, held), O_PATH, 0);
+	int fd = open(proc_path(pid, name, held), O_PATH | O_CLOEXEC);
 	if (fd < 0)
 		return error_from_errno(error, "%s", held);
 	snprintf(held, PROC_PATH_MAX, "/proc/self/fd/%d", fd);

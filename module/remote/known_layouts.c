@@ -61,6 +61,8 @@ try_layout(struct vm *vm, const struct vm_layout *known)
 					 ((size_t)layout->opcode_function +
 					  HEADERS_OF_FUNCTIONS) *
 						 sizeof(uintptr_t));
+	if (!vm_code_contains(&guess, layout->builtins_start))
+		return false;
 	interpreter_probe(&guess);
 	uintptr_t current =
 		vm_reference(vm, vm->global + layout->current_coroutine);

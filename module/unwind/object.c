@@ -86,14 +86,6 @@ link_segments(enum peek_mode mode, uintptr_t link, uintptr_t *segments)
 	return MIN(header.e_phnum, SEGMENT_COUNT_MAX);
 }
 
-static uintptr_t
-link_path(enum peek_mode mode, uintptr_t link)
-{
-	return link == current_program()->link
-		       ? (uintptr_t)current_program()->path
-		       : LINK_FIELD(mode, link, l_name);
-}
-
 /** Fills in all but the identity's path and digest, and the key. */
 static size_t
 object_read_segments(struct object *object, enum peek_mode mode, uintptr_t link)
@@ -136,10 +128,15 @@ object_identify(struct object *object, enum peek_mode mode, size_t code_size)
 	if (identity->build_id_size == 0)
 		identity->code_digest =
 			object_digest(mode, object->code_start, code_size);
-	size_t length =
-		peek_string(mode, identity->path, link_path(mode, object->link),
+	if (identity->role == OBJECT_PROGRAM)
+		memcpy(identity->path, current_program()->path,
+		       sizeof(identity->path));
+	else
+		peek_string(mode, identity->path,
+			    LINK_FIELD(mode, object->link, l_name),
 			    sizeof(identity->path));
-	object->key = hash_bytes(identity->code_digest, identity->path, length);
+	object->key = hash_bytes(identity->code_digest, identity->path,
+				 strlen(identity->path));
 	object->key = hash_bytes(object->key, identity->build_id,
 				 identity->build_id_size);
 }
@@ -200,8 +197,8 @@ object_is_still_loaded(const struct object *object, enum peek_mode mode)
 	return LINK_FIELD(mode, object->link, l_addr) == object->bias &&
 	       peek_equals(mode, object->build_id_address, identity->build_id,
 			   identity->build_id_size) &&
-	       peek_equals(mode, link_path(mode, object->link), identity->path,
-			   strlen(identity->path));
+	       peek_equals(mode, LINK_FIELD(mode, object->link, l_name),
+			   identity->path, strlen(identity->path));
 }
 
 static struct object *

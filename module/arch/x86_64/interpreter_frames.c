@@ -1,6 +1,7 @@
 /* Steps over the native frames of the x86-64 interpreter. Signal-safe. */
 #include <string.h>
 
+#include "base/util.h"
 #include "unwind/unwinder.h"
 #include "vm/interpreter.h"
 
@@ -21,10 +22,17 @@ enum {
 static uintptr_t
 find_code(const struct vm *vm, uintptr_t from, const char *pattern)
 {
-	const void *found =
-		memmem((const void *)from, vm->layout.code_end - from, pattern,
-		       strlen(pattern));
-	return found != NULL ? (uintptr_t)found : vm->layout.code_end;
+	char code[4096];
+	size_t length = strlen(pattern);
+	for (uintptr_t end = vm->layout.code_end; from + length <= end;
+	     from += sizeof(code) - length) {
+		size_t size = MIN(sizeof(code), end - from);
+		peek_bytes(vm->mode, code, from, size);
+		const char *found = memmem(code, size, pattern, length);
+		if (found != NULL)
+			return from + (found - code);
+	}
+	return vm->layout.code_end;
 }
 
 void

@@ -156,7 +156,7 @@ segments_measure(struct segments *segments)
 		stat(path_of(segments->directory, &segments->all[i], path),
 		     &file);
 		segments->all[i].size =
-			MAX(file.st_size, file.st_blocks * S_BLKSIZE);
+			MAX(file.st_size, file.st_blocks * 512);
 	}
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <netinet/in.h>
+#include <sys/types.h>
 #include <sys/un.h>
 
 #include "base/options.h"

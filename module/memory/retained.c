@@ -65,7 +65,7 @@ write_trail(const struct path_rows *paths, uint32_t number,
 		if (length + gap > (size_t)(at - trail))
 			break;
 		at -= length + gap;
-		memcpy(mempcpy(at, name, length), joint, gap);
+		mempcpy(mempcpy(at, name, length), joint, gap);
 	}
 	return at;
 }

@@ -107,7 +107,7 @@ search_add(struct search *search, uintptr_t object, enum vm_type type,
 		return;
 	(*marks)[grain_of(object) / 8] |= 1 << grain_of(object) % 8;
 	paths_hold(&search->paths, path,
-		   type == VM_UPVALUE ? VM_FUNCTION : type, size);
+		   type == VM_UPVALUE ? VM_FUNCTION : (int)type, size);
 	if (type != VM_STRING && type != VM_CDATA && type != VM_UPVALUE)
 		object_queue_push(search, &search->queue, object, path);
 }

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <time.h>
+
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/util.h"

@@ -113,11 +113,13 @@ check.test('no value is shown, nor a key that may be data', function()
     end
     package.loaded.data = large
     package.loaded.vault = {many = many, small = {
-        ['secret@example.com'] = value(1001), secret4f9a1c = value(1002), aSecretQwErTyUi = value(1003), name = value(1004),
+        ['secret@example.com'] = value(1001), secret4f9a1c = value(1002), aSecretQwErTyUi = value(1003),
+        name = value(1004),
     }, code = {loadstring('local held = ... return function() return held, "secret" end')(value(1005))}}
     local bytes, _, _, text = retained()
     check.lacks(text:lower(), 'secret')
-    for _, path in ipairs({'data;[*]', 'vault.many;[*];[*]', 'vault.many;[*];shared', 'vault.small;[*]', 'vault.small;name',
+    for _, path in ipairs({'data;[*]', 'vault.many;[*];[*]', 'vault.many;[*];shared', 'vault.small;[*]',
+        'vault.small;name',
                            'vault.code;[*];function at [string]:1;upvalue held'}) do
         assert(bytes[path] > 1000, path)
     end

@@ -17,11 +17,13 @@ local function check_snapshots(prepare, program)
     asker.asker_begin('server.sock', '', 'answers', 2 ^ 40)
     prepare()
     local steps, expected = stepped.run(program, 'everywhere')
-    asker.asker_begin('server.sock', '/profile/heap?view=retained&format=folded', 'answers', math.max(steps / PLACES, 1))
+    asker.asker_begin('server.sock', '/profile/heap?view=retained&format=folded', 'answers',
+        math.max(steps / PLACES, 1))
     prepare()
     check.equal(select(2, stepped.run(program, 'everywhere')), expected)
     local count, bystander = 0, nil
-    for status, body in (check.read('answers') .. 'HTTP/1.'):gsub('HTTP/1%.', '\0'):gmatch('%d (%d+) [^%z]-\r\n\r\n([^%z]*)') do
+    local answers = (check.read('answers') .. 'HTTP/1.'):gsub('HTTP/1%.', '\0')
+    for status, body in answers:gmatch('%d (%d+) [^%z]-\r\n\r\n([^%z]*)') do
         check.equal(status, '200')
         local held = assert(body:match('app.cache;upvalue sessions;%[%*%];payload (%d+)'))
         count, bystander = count + 1, bystander or held

@@ -80,12 +80,22 @@ begin_round(struct sampler *sampler)
 	parked->cursor = (struct task_cursor){0};
 }
 
+/** A late tick takes more, or a few tasks would stand for all of its delay. */
+static uint32_t
+batch_size_after(const struct parked *parked, int64_t elapsed_ns)
+{
+	int64_t periods = elapsed_ns / MAX(parked->interval_ns, PERIOD_MIN_NS);
+	return MAX(MIN(periods * parked->batch_size,
+		       parked->task_count / parked->stride),
+		   parked->batch_size);
+}
+
 /** Returns how many tasks it has taken. A batch never has one task twice. */
 static uint32_t
 sample_batch(struct sampler *sampler, const struct vm *vm, int64_t elapsed_ns)
 {
 	struct parked *parked = &sampler->parked;
-	uint32_t size = parked->batch_size, taken = 0;
+	uint32_t size = batch_size_after(parked, elapsed_ns), taken = 0;
 	bool takes_all = parked->task_count < size;
 	int64_t weight =
 		takes_all ? elapsed_ns : elapsed_ns * parked->task_count / size;

@@ -2,11 +2,11 @@
 #include "server/dispatch.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
-#include <signal.h>
 
 #include "base/text.h"
 #include "format/read.h"
@@ -55,8 +55,10 @@ static int
 run_route(struct request *request, struct reply *reply, struct error *error)
 {
 	const struct route *route = request->route;
-	/* The directory of the history has a slow request longer than its worker. */
-	if (json_object_get(request->values, "request") != NULL && request->worker != 0 && kill(request->worker, 0) != 0)
+	/* The directory of the history has a slow request longer than its
+	 * worker. */
+	if (json_object_get(request->values, "request") != NULL &&
+	    request->worker != 0 && kill(request->worker, 0) != 0)
 		request->worker = 0;
 	bool is_other = request->worker != 0 && request->worker != getpid();
 	if (request->settings->group != NULL && route->group_answer != NULL)

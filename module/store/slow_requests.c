@@ -68,7 +68,8 @@ note_sighting(struct window *window, struct request_entry *entry,
 	      const struct sample_record *record)
 {
 	int64_t half_ns = window->report.interval_ns / 2,
-		began_ns = record->time_ns - half_ns;
+		began_ns =
+			record->time_ns - MIN(record->weight / 2, 2 * half_ns);
 	/* The host's own note of the start is exact, unless the clock has been
 	 * set. */
 	int64_t noted_ns =
@@ -123,7 +124,8 @@ requests_horizon(const struct store *store, const struct window *window)
 	if (!window->report.running || parked == NULL)
 		return DEADLINE_NEVER;
 	/* One that is on the thread is seen only once that gets a CPU. */
-	return MIN(parked->covered_ns, store->thread_seen_ns) - 2 * window->report.interval_ns;
+	return MIN(parked->covered_ns, store->thread_seen_ns) -
+	       2 * window->report.interval_ns;
 }
 
 uint64_t

@@ -60,7 +60,8 @@ package.path = arg[0]:gsub('[^/]*$', '') .. '../../examples/?.lua;' .. package.p
 local products, catalog = {}, require('shop.catalog')
 for id = 1, catalog.SIZE do products[id] = catalog.product(id) end
 local storage = {
-    get = function(id) return products[id] end, all = function() return products end, set_stock = nothing, sleep = nothing,
+    get = function(id) return products[id] end, all = function() return products end,
+    set_stock = nothing, sleep = nothing,
 }
 assert(ljprof.history.start({interval = 0.1}))
 repeat require('shop.demo').visit(storage) until ljprof.history.report().samples >= HOUR_OF_SAMPLES

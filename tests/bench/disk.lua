@@ -34,7 +34,8 @@ local function cost(options, seconds, each_second)
     work(seconds, each_second)
     local after = ljprof.history.report()
     assert(ljprof.history.stop())
-    return 100 * (after.other_threads_cpu_seconds - before.other_threads_cpu_seconds) / (after.duration - before.duration)
+    local used = after.other_threads_cpu_seconds - before.other_threads_cpu_seconds
+    return 100 * used / (after.duration - before.duration)
 end
 
 shell('rm -rf history models day; mkdir models day')

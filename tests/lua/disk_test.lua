@@ -9,7 +9,9 @@ local ENOENT, EINVAL, MINUTE, HOUR = 2, 22, 60, 3600
 
 local function count_of(text, name)
     local sum = 0
-    for stack, count in text:gmatch('([^\n]+) (%d+)\n') do sum = sum + (stack:find(name or '', 1, true) and count or 0) end
+    for stack, count in text:gmatch('([^\n]+) (%d+)\n') do
+        sum = sum + (stack:find(name or '', 1, true) and count or 0)
+    end
     return sum
 end
 
@@ -56,7 +58,7 @@ local function test(name, body)
 end
 
 test('earlier runs, the disk and the memory give each sample once', function()
-    local first = run_history(early)
+    local first = run_history(function() await(function() early() return ljprof.history.memory()[1] end) end)
     local between = check.now()
     assert(ljprof.history.start({dir = 'history', interval = 1}))
     await(function() late() return #segments.list('history') > 1 end)
@@ -70,7 +72,8 @@ test('earlier runs, the disk and the memory give each sample once', function()
     await(function() return count_of((core.convert({format = 'folded'}, {'history'}))) == total end)
     for step = 1, 20 do
         local cut = between - 0.1 + step * 0.25
-        local before, after = core.convert({format = 'folded', to = cut}, {'history'}), core.convert({format = 'folded', from = cut}, {'history'})
+        local before = core.convert({format = 'folded', to = cut}, {'history'})
+        local after = core.convert({format = 'folded', from = cut}, {'history'})
         check.equal(count_of(before or '') + count_of(after or ''), total)
     end
     check.equal(count_of(folded({label = 'route:a'}), 'early'), count_of(folded(), 'early'))
@@ -96,8 +99,9 @@ test('old segments are merged and thinned with their totals, and the oldest go',
     end
     await(function() return levels() == '3 2' end)
     check.equal(count_of(folded({to = now - HOUR})), 20 * count)
-    check.equal(count_of(folded({from = now - 49 * HOUR, to = now - 48 * HOUR + MINUTE, label = 'worker:7'})), 10 * count)
-    
+    check.equal(count_of(folded({from = now - 49 * HOUR, to = now - 48 * HOUR + MINUTE, label = 'worker:7'})),
+        10 * count)
+
     check.equal(check.read('history/notes.txt'), 'not ours')
 end)
 
@@ -133,7 +137,9 @@ test('a torn file, a lost directory and a full disk each cost a warning and thei
     await(function() return #segments.list('history') == 1 end)
     local FILE_SIZE, limits = 1, require('ffi').new('long[2]')
     host.libc.getrlimit(FILE_SIZE, limits)
-    local warnings = warnings_after(function() host.libc.setrlimit(FILE_SIZE, require('ffi').new('long[2]', 100, limits[1])) end)
+    local warnings = warnings_after(function()
+        host.libc.setrlimit(FILE_SIZE, require('ffi').new('long[2]', 100, limits[1]))
+    end)
     host.libc.setrlimit(FILE_SIZE, limits)
     check.contains(warnings, 'could not be written: File too large')
     check.equal(select(2, host.shell('ls history'):gsub('\n', '')), 1)

@@ -14,8 +14,8 @@ end
 function segments.copy(directory, name, seconds, pid, target)
     local from, to, level = name:match('^v1%-(%d+)%-(%d+)%-.*%-(%d)')
     local start = math.floor(seconds * 1000)
-    check.write(('%s/v1-%.0f-%.0f-%d-0000abcd-%d.pb.gz'):format(target or directory, start, start + to - from, pid, level),
-        check.read(directory .. '/' .. name))
+    local copy = ('v1-%.0f-%.0f-%d-0000abcd-%d.pb.gz'):format(start, start + to - from, pid, level)
+    check.write((target or directory) .. '/' .. copy, check.read(directory .. '/' .. name))
     return (to - from) / 1000
 end
 

@@ -51,14 +51,16 @@ parts_take_the_finer_interval_and_the_earlier_start(void **state)
 	add(&coarse, "f", "b", 3, 16);
 	add(&fine, "g", "a", 7, 8);
 	add(&fine, "f", "", 1, 8);
-	assert_int_equal(profile_merge(&merged, &coarse,
-				       (struct label_text){"worker", "1"},
-				       &error),
-			 0);
-	assert_int_equal(profile_merge(&merged, &fine,
-				       (struct label_text){"worker", "2"},
-				       &error),
-			 0);
+	assert_int_equal(
+		profile_merge(&merged, &coarse,
+			      (struct label_text){"worker", .value = "1"},
+			      &error),
+		0);
+	assert_int_equal(
+		profile_merge(&merged, &fine,
+			      (struct label_text){"worker", .value = "2"},
+			      &error),
+		0);
 	assert_int_equal(merged.report.interval_ns, 4 * NS_PER_MS);
 	assert_folds_to(&merged, "f (a.lua:1) 11\ng (a.lua:1) 7\n");
 	assert_int_equal(merged.samples[0].time_ms, 1008);
@@ -68,9 +70,9 @@ parts_take_the_finer_interval_and_the_earlier_start(void **state)
 	assert_int_equal(
 		profile_merge(&merged, &fine, (struct label_text){0}, &error),
 		-1);
-	profile_filter(&merged, (struct label_text){"worker", "2"});
+	profile_filter(&merged, (struct label_text){"worker", .value = "2"});
 	assert_folds_to(&merged, "f (a.lua:1) 1\ng (a.lua:1) 7\n");
-	profile_filter(&merged, (struct label_text){"route", ""});
+	profile_filter(&merged, (struct label_text){"route", .value = ""});
 	assert_folds_to(&merged, "f (a.lua:1) 1\n");
 	profile_destroy(&coarse);
 	profile_destroy(&fine);

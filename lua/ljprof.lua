@@ -51,6 +51,7 @@ local labels = require('ljprof.labels')
 ---@field duration number
 ---@field cpu_seconds number
 ---@field other_threads_cpu_seconds number
+---@field threads {name: string, tid: integer, cpu_seconds: number}[] the busiest first
 ---@field samples integer
 ---@field overruns integer
 ---@field dropped integer

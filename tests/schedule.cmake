@@ -34,7 +34,7 @@ schedule(lua.jit_test 3)
 schedule(lua.labels_test 3)
 schedule(lua.retained_test 4)
 schedule(lua.timer_test 8 HOSTS luajit)
-schedule(lua.truth_test 17 HOSTS luajit)
+schedule(lua.truth_test 21 HOSTS luajit)
 schedule(lua.wall_test 4 HOSTS luajit tarantool)
 
 schedule(http.access 1 HOSTS luajit)

@@ -20,6 +20,7 @@
  * @property {string} started
  * @property {number} duration seconds
  * @property {number} cpu_seconds
+ * @property {{name: string, tid: number, cpu_seconds: number}[]} threads the busiest first
  * @property {number} samples
  * @property {string[]} warnings
  * @property {Record<string, number>} vmstate

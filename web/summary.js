@@ -5,7 +5,7 @@ import {comparesBytes, isRetained, knowsTime, selectSamples, timeOrigin, weighMe
 import {remember} from './remember.js';
 import {STATE_GROUPS, countStates} from './states.js';
 import {create, find, formatBytes, formatCount, formatForeign, formatSamples, formatShare, formatTime} from './text.js';
-import {setText} from './text.js';
+import {setText, showText} from './text.js';
 import {describeLabels, parseRange, view, wantedLabels} from './view.js';
 
 /** @typedef {import('./profile.js').Report} Report */
@@ -70,6 +70,18 @@ function listCounters(report) {
 }
 
 /**
+ * A single busy thread is in the counters already.
+ *
+ * @param {Report} report
+ */
+function describeThreads({threads, duration, cpu_seconds: sampled}) {
+  const busy = threads.filter((thread) => thread.cpu_seconds > duration / 100);
+  if (!busy[1] && !(busy[0]?.cpu_seconds > 2 * sampled)) return '';
+  const shares = busy.map(({name, tid, cpu_seconds: used}) => `${name} (${tid}) ${formatShare(used, duration)}`);
+  return `Of one core, by thread: ${shares.join(' · ')}`;
+}
+
+/**
  * @param {import('./library.js').Entry | undefined} entry
  * @param {boolean} isLive
  */
@@ -85,6 +97,7 @@ export function showSummary(entry, isLive) {
     ...isPart && view.labels !== '' ? [describeLabels()] : [],
     ...profile?.memory && !isPart ? [describeMemory(profile)] : [],
   ].join(' · '));
+  showText('#threads', isPart ? '' : describeThreads(report));
   find('#warnings').replaceChildren(...report.warnings.map((warning) => create('li', '', warning)));
   find('#state-bar').hidden = find('#states').hidden = isRetained(report);
   // The counts of memory are bytes, whose states would change with the measure.

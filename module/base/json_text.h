@@ -19,6 +19,14 @@ json_count(uint64_t count)
 	return json_integer((json_int_t)count);
 }
 
+/** A whole number has no decimal point, so that typed clients can take it. */
+static inline json_t *
+json_ratio(int64_t ns, int64_t unit)
+{
+	return ns % unit == 0 ? json_integer(ns / unit)
+			      : json_real((double)ns / (double)unit);
+}
+
 /** Returns `object` with the member set. Takes over both values. */
 json_t *
 json_with(json_t *object, const char *key, json_t *value);

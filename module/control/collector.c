@@ -99,7 +99,8 @@ collector_step(void *unused)
 		session_release(due);
 	}
 	bool is_sampling = sources_are_running(&session.sampler);
-	session.upkeep_delay_ns = is_sampling ? longest_pass_delay() : 0;
+	session.upkeep_delay_ns =
+		is_sampling ? MAX(session.pass_delay_ns, PASS_USUAL_NS) : 0;
 	pthread_mutex_unlock(&session.lock);
 	if (!is_sampling)
 		worker_submit(&session.upkeep, 0, &ignored);
@@ -114,6 +115,7 @@ upkeep(void *unused)
 	struct store *store = &session.store;
 	struct error ignored;
 	int64_t delay = session.upkeep_delay_ns;
+	store_follow_threads(store);
 	for (int source = 0; source < SOURCE_COUNT; source++)
 		recorder_populate(session.sampler.recorders[source]);
 	session_lock_store();

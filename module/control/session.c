@@ -308,6 +308,7 @@ session_open(const struct start_options *options, struct error *error)
 	bool streams = path != NULL && session.deferred_path == NULL;
 	window->reader_count = options->origin == ORIGIN_SCRAPE || streams;
 	session.interruptions[window_kind(window)].code = 0;
+	store_list_threads(&session.store);
 	/* What was dropped before this moment is not the new window's. */
 	session_lock_store();
 	store_collect_some(&session.store);

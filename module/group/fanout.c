@@ -400,7 +400,7 @@ fanout_merge_reports(struct fanout *fanout, const struct request *request,
 	/* The notes go first, since the list of warnings is short. */
 	*merged = newest;
 	report_clear_counters(merged);
-	merged->cpu_ns = merged->other_threads_cpu_ns = 0;
+	report_clear_cpu(merged);
 	merged->warning_count = fanout->notes.warning_count;
 	memcpy(merged->warnings, fanout->notes.warnings,
 	       sizeof(merged->warnings));

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -12,6 +13,8 @@
 extern struct subject {
 	/** 0 for this process. */
 	pid_t pid;
+	/** Its descendants belong to it. */
+	bool has_children;
 	/** Paths that lead there even after its end; for this process, empty.
 	 */
 	char root[PROC_PATH_MAX], directory[PROC_PATH_MAX],

@@ -281,12 +281,8 @@ profile_cut(struct profile *profile, int64_t from_ns, int64_t to_ns)
 	if (from_ms == 0 && keeps_end)
 		return;
 	length_ns = MAX(length_ns, 0);
-	report->other_threads_cpu_ns =
-		(int64_t)((double)report->other_threads_cpu_ns *
-			  (double)length_ns /
-			  (double)MAX(report->duration_ns, 1));
+	report_set_duration(report, length_ns);
 	report->started_ns += from_ms * NS_PER_MS;
-	report->duration_ns = length_ns;
 	report_clear_counters(report);
 	uint32_t count = profile->sample_count;
 	profile->sample_count = 0;

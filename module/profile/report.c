@@ -84,10 +84,32 @@ report_clear_counters(struct report *report)
 }
 
 void
+report_clear_cpu(struct report *report)
+{
+	report->cpu_ns = report->other_threads_cpu_ns = 0;
+	report->threads.count = 0;
+}
+
+void
+report_set_duration(struct report *report, int64_t duration_ns)
+{
+	double part = (double)duration_ns / (double)MAX(report->duration_ns, 1);
+	report->other_threads_cpu_ns =
+		(int64_t)((double)report->other_threads_cpu_ns * part);
+	for (int i = 0; i < report->threads.count; i++) {
+		int64_t *cpu_ns = &report->threads.all[i].cpu_ns;
+		*cpu_ns = (int64_t)((double)*cpu_ns * part);
+	}
+	report->duration_ns = duration_ns;
+}
+
+void
 report_add_counters(struct report *report, const struct report *other)
 {
 	report->cpu_ns += other->cpu_ns;
 	report->other_threads_cpu_ns += other->other_threads_cpu_ns;
+	for (int i = 0; i < other->threads.count; i++)
+		thread_cpu_add(&report->threads, other->threads.all[i]);
 	report->samples += other->samples;
 	report->overruns += other->overruns;
 	report->dropped += other->dropped;
@@ -124,14 +146,6 @@ report_merge(struct report *report, const struct report *other)
 	report_add_counters(report, other);
 	for (int i = 0; i < other->warning_count; i++)
 		report_warn(report, "%s", other->warnings[i]);
-}
-
-/** A whole number has no decimal point, so that typed clients can take it. */
-static json_t *
-json_ratio(int64_t ns, int64_t unit)
-{
-	return ns % unit == 0 ? json_integer(ns / unit)
-			      : json_real((double)ns / (double)unit);
 }
 
 const char *
@@ -222,6 +236,7 @@ report_to_json(const struct report *report)
 	json = json_with(
 		json, "other_threads_cpu_seconds",
 		json_ratio(report->other_threads_cpu_ns, NS_PER_SECOND));
+	json = json_with(json, "threads", thread_cpu_to_json(&report->threads));
 	json = json_with(json, "samples", json_count(report->samples));
 	json = json_with(json, "overruns", json_count(report->overruns));
 	json = json_with(json, "dropped", json_count(report->dropped));
@@ -303,6 +318,8 @@ report_from_json(const json_t *json, struct report *report)
 		report->vmstate[state] =
 			number_at(json_object_get(json, "vmstate"),
 				  vm_state_name(state), 1);
+	thread_cpu_from_json(json_object_get(json, "threads"),
+			     &report->threads);
 	const json_t *warnings = json_object_get(json, "warnings");
 	for (size_t i = 0; i < json_array_size(warnings); i++) {
 		const char *text =

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "profile/thread_cpu.h"
 #include "vm/state.h"
 
 /** From the poorest to the richest. */
@@ -128,6 +129,7 @@ struct report {
 	int64_t started_ns;
 	int64_t duration_ns;
 	int64_t cpu_ns, other_threads_cpu_ns;
+	struct thread_cpu_list threads;
 	/** `dropped`, `truncated` and `outside_vm` are parts of `samples`. */
 	uint64_t samples, overruns, dropped, truncated, outside_vm;
 	/** These add up to `samples`. */
@@ -160,6 +162,13 @@ report_count(struct report *report, enum vm_state state, uint64_t samples);
 
 void
 report_clear_counters(struct report *report);
+
+void
+report_clear_cpu(struct report *report);
+
+/** Shortens it. CPU time that has no samples can only be spread evenly. */
+void
+report_set_duration(struct report *report, int64_t duration_ns);
 
 /** The CPU times too. */
 void

@@ -39,6 +39,7 @@ remote_attach(struct sampler *sampler, struct remote_options options,
 	if (family_open(family, error) != 0 ||
 	    subject_set(options.pid, error) != 0)
 		return -1;
+	subject.has_children = options.has_children;
 	source_file_follow_subject();
 	sampler->target = (struct target){0};
 	sampler->remote_sources[SOURCE_CPU] = &remote_source_running;

@@ -503,7 +503,7 @@ store_export_requests(struct store *store, struct window *window, uint64_t id,
 			entry->ended_ns >= requests_horizon(store, window);
 	}
 	report_clear_counters(report);
-	report->cpu_ns = report->other_threads_cpu_ns = 0;
+	report_clear_cpu(report);
 	profile->failed |= wanted == NULL;
 	translation.requests = wanted;
 	translation.remainder_ns = report->interval_ns / 2;

@@ -31,16 +31,11 @@ narrow(const struct window *window, struct window_range range,
 	int64_t from_ns = range.from_ms * NS_PER_MS;
 	int64_t duration_ns = MAX(
 		MIN(range.to_ms * NS_PER_MS, report->duration_ns) - from_ns, 0);
-	/*
-	 * Other threads are not sampled, so their time can only be spread
-	 * evenly.
-	 */
-	report->other_threads_cpu_ns =
-		(int64_t)((double)report->other_threads_cpu_ns *
-			  (double)duration_ns /
-			  (double)MAX(report->duration_ns, 1));
+	report_set_duration(report, duration_ns);
 	report->started_ns += from_ns;
-	report->duration_ns = duration_ns;
+	thread_clocks_between(window->opened_ns + from_ns,
+			      window->opened_ns + from_ns + duration_ns,
+			      &report->threads);
 	report->cpu_ns = 0;
 	report_clear_counters(report);
 	/*
@@ -115,6 +110,7 @@ history_begin_at(struct window *window, uint32_t time_ms,
 	narrow(window, (struct window_range){time_ms, UINT32_MAX}, report);
 	report_add_counters(report, kept);
 	window->opened_ns += time_ms * NS_PER_MS;
+	thread_clocks_at(window->opened_ns, &window->thread_clocks);
 	window->thread_cpu_ns += before.cpu_ns - report->cpu_ns;
 	window->process_cpu_ns += before.cpu_ns - report->cpu_ns +
 				  before.other_threads_cpu_ns -

@@ -7,6 +7,10 @@
 
 #define PAUSE_NS (NS_PER_MS / 20)
 
+/* A thread that ends takes its clock along, and with it one gap at most. */
+enum { LISTING_GAPS_PER_AGE = 16 };
+#define LISTING_GAP_MAX_NS (2 * NS_PER_SECOND)
+
 void
 store_create(struct store *store, size_t memory_cap)
 {
@@ -49,6 +53,34 @@ store_add_window(struct store *store, struct window *window)
 			window->first[source] =
 				store->channels[source]->ring.head;
 	}
+}
+
+static void
+list_threads(struct store *store)
+{
+	struct thread_list list;
+	thread_list_read(&list);
+	store_lock(store);
+	thread_clocks_follow(&list);
+	store_unlock(store);
+	store->threads_listed_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+void
+store_list_threads(struct store *store)
+{
+	store->threads_asked_ns = clock_ns(CLOCK_MONOTONIC);
+	list_threads(store);
+}
+
+void
+store_follow_threads(struct store *store)
+{
+	int64_t now = clock_ns(CLOCK_MONOTONIC),
+		age = now - store->threads_asked_ns;
+	if (now - store->threads_listed_ns >=
+	    MIN(age / LISTING_GAPS_PER_AGE, LISTING_GAP_MAX_NS))
+		list_threads(store);
 }
 
 struct window *

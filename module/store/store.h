@@ -88,6 +88,8 @@ struct store {
 	uint32_t epochs[SOURCE_COUNT];
 	/** When the VM's thread was last sampled, running or not. */
 	int64_t thread_seen_ns;
+	/** When the threads were last listed on request, and at all. */
+	_Atomic int64_t threads_asked_ns, threads_listed_ns;
 	/** When the host's values may next be recycled. */
 	int64_t recycle_after;
 	/** Those of the running window on the heap; else NULL. */
@@ -139,6 +141,16 @@ store_await_rows(struct store *store);
  */
 void
 store_add_window(struct store *store, struct window *window);
+
+/* These two take the lock themselves, after reading /proc. */
+
+/** Before a window opens, and before a thread that matters ends. */
+void
+store_list_threads(struct store *store);
+
+/** In upkeep: lists them again, ever more seldom. */
+void
+store_follow_threads(struct store *store);
 
 struct window *
 store_find_window(const struct store *store, uint32_t id);

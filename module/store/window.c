@@ -59,6 +59,7 @@ window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns)
 	window->thread_clock = thread_clock;
 	window->thread_cpu_ns = sampled_cpu_ns(window);
 	window->process_cpu_ns = all_cpu_ns();
+	thread_clocks_read(&window->thread_clocks);
 }
 
 void
@@ -84,6 +85,7 @@ window_update(struct window *window)
 			     report->cpu_ns);
 	int64_t process_ns = all_cpu_ns() - window->process_cpu_ns;
 	report->other_threads_cpu_ns = MAX(process_ns - report->cpu_ns, 0);
+	thread_clocks_since(&window->thread_clocks, &report->threads);
 }
 
 /** Whether a fifth of the samples that any kernel can give did not come. */

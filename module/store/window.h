@@ -12,6 +12,7 @@
 #include "capture/record.h"
 #include "profile/profile.h"
 #include "sampler/native_blocks.h"
+#include "store/thread_clocks.h"
 
 enum { WINDOW_RECENT_SIZE = 1024 };
 
@@ -87,6 +88,7 @@ struct window {
 	/** The CPU clocks at that moment. */
 	clockid_t thread_clock;
 	int64_t thread_cpu_ns, process_cpu_ns;
+	struct thread_clocks thread_clocks;
 	/** Its part of each ring. While it runs, that has no end. */
 	uint64_t first[SOURCE_COUNT], end[SOURCE_COUNT];
 	/** What is left of the weights after the last whole interval. */

@@ -123,6 +123,40 @@ check.test("other threads' CPU is in the report, not in the profile", function()
     check.contains(table.concat(report.warnings), 'other threads used more CPU')
 end)
 
+local function thread_named(report, name)
+    for _, thread in ipairs(report.threads) do
+        if thread.name == name then return thread end
+    end
+end
+
+check.test('the report has the CPU time of each thread, also of one that has ended, the busiest first', function()
+    assert(ljprof.start({interval = 1}))
+    check.burn(0.1)
+    stacks.c.steer_burn_thread(1)
+    assert(ljprof.stop())
+    local report = ljprof.report()
+    check.equal(report.threads[1].name, 'burner')
+    check.near(report.threads[1].cpu_seconds, 0.85, 0.16)
+    check.equal(report.threads[2].tid, report.pid)
+    check.near(report.threads[2].cpu_seconds, report.cpu_seconds, 0.001)
+    assert(ljprof.start({interval = 1}))
+    check.equal(thread_named(ljprof.report(), 'burner'), nil)
+end)
+
+check.test("a span of the history has the threads' CPU time of that span", function()
+    local function used(options)
+        options.format = 'data'
+        return tonumber(ljprof.history.dump(options):match('"burner","tid":%d+,"cpu_seconds":([%d.]+)')) or 0
+    end
+    assert(ljprof.history.start({interval = 1}))
+    stacks.c.steer_burn_thread(1)
+    check.burn(0.4)
+    local between = check.now()
+    check.burn(0.6)
+    check.near(used({to = between}), 0.85, 0.16)
+    check.equal(used({from = between}), 0)
+end)
+
 check.test('an idle process gives an empty profile', function()
     assert(ljprof.start({interval = 50}))
     os.execute('sleep 0.2')

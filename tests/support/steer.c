@@ -52,6 +52,7 @@ static void *
 burn(void *seconds)
 {
 	struct timespec used = {0};
+	pthread_setname_np(pthread_self(), "burner");
 	while ((double)used.tv_sec + (double)used.tv_nsec * 1e-9 <
 	       *(double *)seconds)
 		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);

@@ -1,0 +1,23 @@
+/* The threads of the subject, by /proc. Any thread that may read files. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { THREAD_LIST_MAX = 256 };
+
+struct thread_list {
+	int count;
+	struct listed_thread {
+		pid_t id;
+		char name[16];
+	} all[THREAD_LIST_MAX];
+};
+
+/** Takes the oldest where there are too many, and none without /proc. */
+void
+thread_list_read(struct thread_list *list);
+
+/** -1 once it has ended. For this process it reads no file. */
+int64_t
+thread_cpu_ns(pid_t thread);

@@ -1,7 +1,7 @@
 /*
  * ljprof for programs that embed LuaJIT. Build with `pkg-config ljprof`.
  *
- * A function that takes a lua_State runs on that VM's thread, which is the one
+ * A function that takes a lua_State runs on that VM's thread, which is then
  * sampled; the others run on any thread. In each struct, a field left zero has
  * its default. Fields are only ever added at the end, and `size` tells which
  * ones the caller knows.
@@ -93,6 +93,13 @@ struct ljprof_counters {
  */
 typedef size_t (*ljprof_writer)(const void *bytes, size_t size, void *context);
 
+/**
+ * Adds this thread's VM to those that are sampled, until lua_close() or the end
+ * of the thread. A program with one VM need not call it.
+ */
+int
+ljprof_attach(struct lua_State *L);
+
 /** `options` may be NULL. */
 int
 ljprof_start(struct lua_State *L, const struct ljprof_options *options);
@@ -113,8 +120,8 @@ int
 ljprof_stack(struct lua_State *L, ljprof_writer writer, void *context);
 
 /**
- * Serves HTTP until ljprof_close_server() or lua_close(). Each pointer but `L`
- * may be NULL.
+ * Serves HTTP until ljprof_close_server(), or lua_close() of the last VM that
+ * is sampled. Each pointer but `L` may be NULL.
  */
 int
 ljprof_serve(struct lua_State *L, const struct ljprof_serve_options *options,

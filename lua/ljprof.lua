@@ -121,6 +121,10 @@ ljprof.version = core.version
 ljprof.jit = require('ljprof.jit')
 ljprof.jitdump = require('ljprof.jitdump')
 
+---Adds the calling thread's VM to those that are sampled, until either ends.
+---@type fun(): true?, string?, integer?
+ljprof.attach = core.attach
+
 ---@type fun(options?: ljprof.StartOptions): true?, string?, integer?
 ljprof.start = core.start
 

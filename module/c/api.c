@@ -274,6 +274,14 @@ deliver(int result, struct buffer *bytes, ljprof_writer writer,
 }
 
 int
+ljprof_attach(lua_State *L)
+{
+	struct error error;
+	lua_State *vm = find_handle(L, &error);
+	return status_of(vm != NULL ? profiler_add_vm(vm, &error) : -1, &error);
+}
+
+int
 ljprof_start(lua_State *L, const struct ljprof_options *options)
 {
 	struct error error;

@@ -28,6 +28,8 @@ enum record_source {
 	/** One count of all parked tasks. It has no row in the table of
 	   sources. */
 	SOURCE_CENSUS,
+	/** Nor has this: in the store, it stands for all further VMs. */
+	SOURCE_FURTHER,
 	SOURCE_COUNT
 };
 
@@ -119,6 +121,9 @@ struct name_record {
 /** The ring, and the count of what did not fit in it. */
 struct channel {
 	enum record_source source;
+	/** Of a VM besides the first. The store has those in a list. */
+	bool is_further, is_listed;
+	struct channel *next;
 	/** Waits for the next sample of a clock. */
 	_Atomic int64_t delay_ns, preempted_ns;
 	/** Of parked tasks: each has been looked at since this time. */

@@ -14,14 +14,34 @@ enum {
 	FUNCTION_START_LIMIT = 1 << 29,
 };
 
+/** The store follows one epoch for all further VMs, so they move together. */
+static _Atomic uint32_t further_epoch;
+
+static void
+recorder_enter_epoch(struct recorder *recorder, uint32_t epoch)
+{
+	if ((epoch ^ recorder->epoch) > UINT16_MAX)
+		memset(recorder->known, 0, sizeof(recorder->known));
+	recorder->epoch = epoch;
+	recorder->definition_count = 0;
+}
+
 static void
 recorder_next_epoch(struct recorder *recorder)
 {
-	recorder->definition_count = 0;
-	if ((uint16_t)++recorder->epoch != 0)
-		return;
-	memset(recorder->known, 0, sizeof(recorder->known));
-	recorder->epoch++;
+	do
+		recorder_enter_epoch(recorder, recorder->channel.is_further
+						       ? ++further_epoch
+						       : recorder->epoch + 1);
+	while ((uint16_t)recorder->epoch == 0);
+}
+
+static void
+recorder_follow_epoch(struct recorder *recorder)
+{
+	uint32_t epoch = further_epoch;
+	if (epoch != recorder->epoch && (uint16_t)epoch != 0)
+		recorder_enter_epoch(recorder, epoch);
 }
 
 struct recorder *
@@ -177,6 +197,8 @@ void
 recorder_add_stack(struct recorder *recorder, const struct vm *vm,
 		   struct stack *stack, uint32_t skipped)
 {
+	if (recorder->channel.is_further)
+		recorder_follow_epoch(recorder);
 	stack_fold_label_frames(stack, vm);
 	struct chunk_memo memo = {0};
 	for (uint32_t i = skipped; i < stack->count; i++) {
@@ -263,6 +285,10 @@ recorder_send(struct recorder *recorder, struct sample_facts facts,
 				: 0;
 		record->allocation = recorder->allocation;
 		record->labels = recorder->labels;
+		const char *thread_name = recorder->thread_name;
+		if (thread_name != NULL)
+			memcpy(record->labels.host.thread, thread_name,
+			       THREAD_NAME_MAX);
 		record->facts = facts;
 		record->frame_count = recorder->frame_count;
 		memcpy(record->frames, recorder->frames, size);

@@ -16,6 +16,8 @@ struct recorder {
 	struct channel channel;
 	/** Goes into the key of each function. */
 	uint64_t salt;
+	/** The label `thread` of its samples, or NULL. */
+	const char *_Atomic thread_name;
 	uint32_t epoch, definition_count;
 	struct known_key known[RECORDER_KEYS];
 	/** The sample that is being put together. */

@@ -55,8 +55,12 @@ on_sigprof(int signo, siginfo_t *info, void *context)
 {
 	(void)signo;
 	int saved_errno = errno;
+	pthread_t self = pthread_self();
 	for (struct cpu_capture *at = captures; at != NULL; at = at->next) {
-		if (gate_enter(&at->gate) && at->thread == pthread_self())
+		/* Twice: threads must not contend for each other's gates. */
+		if (at->thread != self)
+			continue;
+		if (gate_enter(&at->gate) && at->thread == self)
 			take_sample(at, info, context);
 		gate_leave(&at->gate);
 	}

@@ -13,9 +13,9 @@
 struct cpu_capture {
 	struct cpu_capture *next;
 	bool is_listed;
+	_Atomic pthread_t thread;
 	/** Guards the rest. */
 	struct gate gate;
-	pthread_t thread;
 	struct cpu_account account;
 	struct pacer pacer;
 	/** Between samples; the account may have a part of it. */

@@ -62,12 +62,7 @@ next_pass_delay(void)
 {
 	int64_t delay = session.pass_delay_ns;
 	static uint64_t previous_written;
-	uint64_t written = 0;
-	for (int source = 0; source < SOURCE_COUNT; source++) {
-		if (session.sampler.recorders[source] != NULL)
-			written += session.sampler.recorders[source]
-					   ->channel.ring.head;
-	}
+	uint64_t written = vms_bytes_written();
 	bool is_busy = written - previous_written > RING_SIZE / 16;
 	previous_written = written;
 	delay = is_busy ? PASS_MIN_NS
@@ -85,7 +80,7 @@ collector_step(void *unused)
 	store_collect(&session.store);
 	store_unlock(&session.store);
 	pthread_mutex_lock(&session.lock);
-	cpu_timers_complete(&session.sampler.timers, &session.lock);
+	vms_complete_timers();
 	session_check_sources(&ignored);
 	int64_t delay = next_pass_delay();
 	store_lock(&session.store);

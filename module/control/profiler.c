@@ -280,6 +280,15 @@ latest_samples(void)
 	return id;
 }
 
+static bool
+has_caveat(char text[WARNING_SIZE_MAX])
+{
+	store_lock(&session.store);
+	bool has_any = vms_caveat(text);
+	store_unlock(&session.store);
+	return has_any;
+}
+
 json_t *
 profiler_jit_report(struct error *error)
 {
@@ -295,6 +304,9 @@ profiler_jit_report(struct error *error)
 		status = 0;
 	if (status == 0)
 		profile.jit = compiler_report(&profile, error);
+	char caveat[WARNING_SIZE_MAX];
+	if (profile.jit != NULL && has_caveat(caveat))
+		jit_report_warn(profile.jit, "%s", caveat);
 	json_t *json =
 		profile.jit != NULL ? jit_report_to_json(profile.jit) : NULL;
 	if (json == NULL && profile.jit != NULL)
@@ -335,9 +347,12 @@ export_taken(int (*take)(const struct query *, struct profile *,
 {
 	struct profile profile;
 	profile_create(&profile);
-	int status = take(query, &profile, error) != 0
-			     ? -1
-			     : query_write(query, &profile, out, report, error);
+	int status = take(query, &profile, error);
+	char caveat[WARNING_SIZE_MAX];
+	if (has_caveat(caveat))
+		report_warn(&profile.report, "%s", caveat);
+	if (status == 0)
+		status = query_write(query, &profile, out, report, error);
 	profile_destroy(&profile);
 	return status;
 }

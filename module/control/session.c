@@ -20,6 +20,7 @@
 enum { SCRAPES_RUNNING_MAX = 16, MEMORY_MB_MAX = 4096 };
 
 struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER,
+			  .first_lock = PTHREAD_MUTEX_INITIALIZER,
 			  .census_lock = PTHREAD_MUTEX_INITIALIZER};
 
 struct target
@@ -82,7 +83,8 @@ session_after_fork(void)
 			  "the profile stayed in the parent of a fork");
 	pthread_mutex_init(&session.lock, NULL);
 	pthread_mutex_init(&session.census_lock, NULL);
-	sources_after_fork(&session.sampler);
+	pthread_mutex_init(&session.first_lock, NULL);
+	vms_after_fork();
 	store_create(&session.store, 0);
 	recording_after_fork();
 	session.deferred_path = NULL;
@@ -108,7 +110,6 @@ include(struct sampling *wanted, enum record_source source,
 static int
 adjust_sources(const struct window *added, struct error *error)
 {
-	struct sampler *sampler = &session.sampler;
 	struct sampling wanted[SOURCE_COUNT] = {0};
 	store_lock(&session.store);
 	for (int source = 0; source < SOURCE_COUNT; source++) {
@@ -119,7 +120,15 @@ adjust_sources(const struct window *added, struct error *error)
 			include(&wanted[source], source, added);
 	}
 	store_unlock(&session.store);
-	return sources_adjust(sampler, wanted, error);
+	return vms_adjust(wanted, error);
+}
+
+int
+session_resample(struct error *error)
+{
+	if (adjust_sources(NULL, error) != 0)
+		return -1;
+	return sources_are_running(&session.sampler) ? session_wake(error) : 0;
 }
 
 /** Goes back to what the running windows need, or ends them. */
@@ -212,6 +221,11 @@ choose_engine(enum profile_engine asked, struct report *report,
 	} else if (report->engine == ENGINE_COUNT) {
 		report->engine = ENGINE_ASYNC;
 	}
+	if (session.vms.further_count > 0 && report->engine != ENGINE_ASYNC)
+		return error_set(error, EINVAL,
+				 "several VMs are attached, which needs engine "
+				 "'async', not '%s'",
+				 engine_names[report->engine]);
 	if (engines[report->engine]->caveat != NULL)
 		report_warn(report, "%s", engines[report->engine]->caveat);
 	if (report->clock != PROFILE_CLOCK_CPU &&
@@ -225,8 +239,12 @@ choose_engine(enum profile_engine asked, struct report *report,
 }
 
 static void
-note_timer(struct window *window)
+note_sources(struct window *window)
 {
+	char caveat[WARNING_SIZE_MAX];
+	if (window->report.running && !window_covers_all_vms(window) &&
+	    vms_caveat(caveat))
+		report_warn(&window->report, "%s", caveat);
 	if (window_takes(window, SOURCE_CPU) && session.sampler.warning != NULL)
 		report_warn(&window->report, "%s", session.sampler.warning);
 	if (window_takes(window, SOURCE_CPU) && subject.pid == 0)
@@ -254,7 +272,7 @@ start_sampling(struct window *window, const char *path, struct error *error)
 	}
 	if (defers)
 		session.deferred_path = deferred_path;
-	note_timer(window);
+	note_sources(window);
 	const struct error *shortfall = &session.sampler.shortfall;
 	if (shortfall->code != 0 && window_takes(window, SOURCE_CPU) &&
 	    report->interval_ns < kernel_tick_ns())
@@ -398,8 +416,9 @@ session_close(struct window *window, struct error *error)
 	return status;
 }
 
-void
-session_close_all(const struct error *cause)
+static void
+close_each(bool (*is_chosen)(const struct window *window),
+	   const struct error *cause)
 {
 	struct error ignored;
 	for (;;) {
@@ -407,7 +426,7 @@ session_close_all(const struct error *cause)
 		struct window *window = session.store.windows;
 		while (window != NULL &&
 		       (!window->report.running ||
-			(cause != NULL && window_kind(window) == KIND_HEAP)))
+			(is_chosen != NULL && !is_chosen(window))))
 			window = window->next;
 		store_unlock(&session.store);
 		if (window == NULL)
@@ -416,20 +435,51 @@ session_close_all(const struct error *cause)
 			finish_engine(window, &ignored);
 		close_window(window, cause);
 	}
+}
+
+static bool
+is_of_time(const struct window *window)
+{
+	return window_kind(window) != KIND_HEAP;
+}
+
+void
+session_close_all(const struct error *cause)
+{
+	struct error ignored;
+	close_each(cause != NULL ? is_of_time : NULL, cause);
 	adjust_sources(NULL, &ignored);
+}
+
+static bool
+is_of_first_vm(const struct window *window)
+{
+	return !window_covers_all_vms(window);
+}
+
+void
+session_replace_first(void)
+{
+	struct error cause;
+	error_set(&cause, ENODEV, "the VM of thread '%s' has ended",
+		  session.sampler.thread_name);
+	close_each(is_of_first_vm, &cause);
+	vms_promote();
+	if (session_resample(&cause) != 0)
+		session_close_all(&cause);
 }
 
 int
 session_check_sources(struct error *error)
 {
-	if (sources_check(&session.sampler, error) != 0) {
+	if (vms_check(error) != 0) {
 		session_close_all(error);
 		return -1;
 	}
 	store_lock(&session.store);
 	for (struct window *window = session.store.windows; window != NULL;
 	     window = window->next)
-		note_timer(window);
+		note_sources(window);
 	store_unlock(&session.store);
 	return 0;
 }

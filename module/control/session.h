@@ -8,12 +8,18 @@
 #include "base/util.h"
 #include "control/start_options.h"
 #include "control/stream.h"
+#include "control/vms.h"
 #include "sampler/sources.h"
 
 struct session {
 	/** Guards all but the store. It comes before the store's lock. */
 	pthread_mutex_t lock;
+	/** That of the first VM. */
 	struct sampler sampler;
+	struct vms vms;
+	/** Held while the first VM's place changes hands, and to start the
+	 * compiler's log there. It comes before the session's lock. */
+	pthread_mutex_t first_lock;
 	/** Why the latest profile ended without `stop`, if its code is set. */
 	struct error interruptions[KIND_COUNT];
 	/** The file for an engine that keeps its own samples, or NULL. */
@@ -83,6 +89,14 @@ session_close(struct window *window, struct error *error);
  */
 void
 session_close_all(const struct error *cause);
+
+/** Samples for the running windows, after the VMs have changed. */
+int
+session_resample(struct error *error);
+
+/** Ends what covers only the first VM, and goes on with the others. */
+void
+session_replace_first(void);
 
 /** Ends all windows, and fails, if a source cannot go on. */
 int

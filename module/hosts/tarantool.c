@@ -10,6 +10,7 @@
 enum { STEPS_MAX = 1 << 18 };
 
 struct tarantool_layout tarantool_layout;
+struct tarantool_thread *_Atomic tarantool_threads;
 
 /** What the fibers that serve clients run; 0 until one has been seen. */
 static _Atomic uintptr_t pool_function;
@@ -24,6 +25,26 @@ struct fiber {
 	bool is_running;
 };
 
+struct tarantool_thread *
+tarantool_thread_find(uintptr_t global)
+{
+	struct tarantool_thread *thread = tarantool_threads;
+	while (thread != NULL && thread->owner != global)
+		thread = thread->next;
+	return thread;
+}
+
+struct tarantool_thread
+tarantool_thread_of(uintptr_t global)
+{
+	const struct tarantool_thread *own = tarantool_thread_find(global);
+	const struct tarantool_layout *first = &tarantool_layout;
+	return (struct tarantool_thread){
+		.cord = own != NULL ? own->cord : first->cord,
+		.alive = own != NULL ? own->alive : first->alive,
+		.globals = own != NULL ? own->globals : first->globals};
+}
+
 static uint64_t
 field(const char *bytes, size_t offset, size_t size)
 {
@@ -37,14 +58,14 @@ field(const char *bytes, size_t offset, size_t size)
  * not running, and then has its old count, it has not run.
  */
 static struct fiber
-fiber_read(enum peek_mode mode, uintptr_t address)
+fiber_read(enum peek_mode mode, uintptr_t cord, uintptr_t address)
 {
 	const struct tarantool_layout *layout = &tarantool_layout;
 	const size_t word = sizeof(uintptr_t);
 	char bytes[FIBER_SIZE_MAX + sizeof(uintptr_t)];
 	uintptr_t running;
 	peek_both(
-		mode, (struct peek_part){&running, layout->cord, word},
+		mode, (struct peek_part){&running, cord, word},
 		(struct peek_part){bytes, address, layout->fiber.name + word});
 	return (struct fiber){
 		.id = field(bytes, layout->fiber.id, layout->fiber.id_size),
@@ -63,11 +84,11 @@ tarantool_describe(const struct vm *vm, uintptr_t key,
 		   struct outermost outermost, struct host_facts *facts)
 {
 	tarantool_request_describe(vm, &outermost, facts);
-	if (tarantool_layout.cord == 0)
+	uintptr_t cord = tarantool_thread_of(vm->global).cord;
+	if (cord == 0)
 		return;
 	struct fiber fiber = fiber_read(
-		vm->mode,
-		key != 0 ? key : peek64(vm->mode, tarantool_layout.cord));
+		vm->mode, cord, key != 0 ? key : peek64(vm->mode, cord));
 	peek_string(vm->mode, facts->fiber, fiber.name, FIBER_NAME_MAX);
 	if (key != 0 && facts->request != 0 &&
 	    fiber.saved_sp + ARCH_SWITCH_BYTES == outermost.walked_from)
@@ -77,7 +98,8 @@ tarantool_describe(const struct vm *vm, uintptr_t key,
 static bool
 tarantool_look(const struct vm *vm, uintptr_t key, struct task *task)
 {
-	struct fiber fiber = fiber_read(vm->mode, key);
+	struct fiber fiber =
+		fiber_read(vm->mode, tarantool_thread_of(vm->global).cord, key);
 	uintptr_t pool = pool_function;
 	*task = (struct task){
 		.key = key,
@@ -92,15 +114,16 @@ tarantool_look(const struct vm *vm, uintptr_t key, struct task *task)
 /** The head counts as the newest fiber, and the cord's other lists as cached.
  */
 static struct fiber
-node_read(enum peek_mode mode, uintptr_t node)
+node_read(enum peek_mode mode, const struct tarantool_thread *thread,
+	  uintptr_t node)
 {
-	const struct tarantool_layout *layout = &tarantool_layout;
-	if (node == layout->alive)
+	if (node == thread->alive)
 		return (struct fiber){.id = UINT64_MAX,
 				      .next = peek64(mode, node + LIST_NEXT)};
-	if (node - layout->cord < CORD_LISTS_MAX)
+	if (node - thread->cord < CORD_LISTS_MAX)
 		return (struct fiber){0};
-	return fiber_read(mode, node - layout->fiber.link);
+	return fiber_read(mode, thread->cord,
+			  node - tarantool_layout.fiber.link);
 }
 
 /** The words of a cursor: a node, its id, its successor, the last id given. */
@@ -113,21 +136,23 @@ enum { LAST, LAST_ID, NEXT, GIVEN_ID };
 static uintptr_t
 tarantool_next_task(const struct vm *vm, struct task_cursor *cursor)
 {
-	uintptr_t head = tarantool_layout.alive, *at = cursor->words;
+	struct tarantool_thread thread = tarantool_thread_of(vm->global);
+	uintptr_t head = thread.alive, *at = cursor->words;
 	if (at[GIVEN_ID] == 0)
 		at[GIVEN_ID] = UINT64_MAX;
 	for (int i = 0; head != 0 && i < STEPS_MAX; i++) {
 		if (at[LAST] == 0) {
 			at[LAST] = head;
 			at[LAST_ID] = UINT64_MAX;
-			at[NEXT] = node_read(vm->mode, head).next;
+			at[NEXT] = node_read(vm->mode, &thread, head).next;
 		}
 		uintptr_t node = at[NEXT];
 		if (node == head)
 			break;
-		struct fiber fiber = node_read(vm->mode, node);
+		struct fiber fiber = node_read(vm->mode, &thread, node);
 		if (fiber.id == 0 || fiber.id >= at[LAST_ID]) {
-			struct fiber last = node_read(vm->mode, at[LAST]);
+			struct fiber last =
+				node_read(vm->mode, &thread, at[LAST]);
 			if (last.id != at[LAST_ID]) {
 				at[LAST] = 0;
 				continue;

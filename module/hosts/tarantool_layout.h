@@ -27,5 +27,24 @@ struct tarantool_layout {
 	} fiber;
 };
 
+/** What differs between the threads that have a VM. Never freed. */
+struct tarantool_thread {
+	struct tarantool_thread *next;
+	/** The VM's `global`, set last; 0 while the entry is free. */
+	_Atomic uintptr_t owner;
+	/** As above. Zeroes on a thread that is not Tarantool's. */
+	uintptr_t cord, alive, globals;
+};
+
+extern struct tarantool_thread *_Atomic tarantool_threads;
+
+/** The entry of the VM with that `global`, or NULL. */
+struct tarantool_thread *
+tarantool_thread_find(uintptr_t global);
+
+/** A copy of it, or else of what the layout says. */
+struct tarantool_thread
+tarantool_thread_of(uintptr_t global);
+
 /** Filled by the probe, before `current_host` is set. */
 extern struct tarantool_layout tarantool_layout;

@@ -210,10 +210,10 @@ name_procedure(const struct vm *vm, const struct message *message,
 	} else if (!read_called_name(vm->mode, message, name)) {
 		name[0] = '\0';
 		if (outermost->proto != 0)
-			global_name_or_place(vm, tarantool_layout.globals,
-					     outermost->function,
-					     outermost->proto, name,
-					     PLACE_NAME_MAX);
+			global_name_or_place(
+				vm, tarantool_thread_of(vm->global).globals,
+				outermost->function, outermost->proto, name,
+				PLACE_NAME_MAX);
 	}
 }
 

@@ -1,6 +1,7 @@
 /* What the bindings share. The VM's thread. */
 #include "lua/call.h"
 
+#include "control/attachment.h"
 #include "lua/values.h"
 #include "lua/vm_handle.h"
 #include "os/file.h"
@@ -49,12 +50,27 @@ call_check_open(struct call *call)
 	return vm_handle_check_open(call->L, &call->error);
 }
 
+static int
+attach(struct call *call, bool needs_first)
+{
+	if (call_check_open(call) != 0 ||
+	    vm_handle_attach(call->vm, &call->error) != 0)
+		return -1;
+	return needs_first ? profiler_check_first(call->vm, &call->error) : 0;
+}
+
 int
 call_attach(struct call *call)
 {
-	if (call_check_open(call) != 0)
-		return -1;
-	return vm_handle_attach(call->vm, &call->error);
+	return attach(call, call->origin == ORIGIN_HEAP ||
+				    call->origin == ORIGIN_REQUESTS ||
+				    call->origin == ORIGIN_PARKED);
+}
+
+int
+call_attach_first(struct call *call)
+{
+	return attach(call, true);
 }
 
 int

@@ -37,9 +37,13 @@ extern const struct binding profile_bindings[], server_bindings[],
 int
 call_check_open(struct call *call);
 
-/** Makes the calling VM the one that is profiled. */
+/** Makes the calling VM one that is profiled. */
 int
 call_attach(struct call *call);
+
+/** Likewise for what covers the first VM only, and so is refused to others. */
+int
+call_attach_first(struct call *call);
 
 /* Each of these is the result of a binding. */
 

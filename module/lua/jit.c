@@ -25,7 +25,7 @@ run_check_jit(struct call *call)
 static int
 run_jit_start(struct call *call)
 {
-	if (check_no_options(call) != 0 || call_attach(call) != 0)
+	if (check_no_options(call) != 0 || call_attach_first(call) != 0)
 		return -1;
 	return call_return_true(call, compiler_start(false, &call->error));
 }
@@ -33,7 +33,7 @@ run_jit_start(struct call *call)
 static int
 run_jit_stop(struct call *call)
 {
-	if (check_no_options(call) != 0 || call_attach(call) != 0)
+	if (check_no_options(call) != 0 || call_attach_first(call) != 0)
 		return -1;
 	return call_return_true(call, compiler_stop(&call->error));
 }

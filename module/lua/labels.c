@@ -118,9 +118,11 @@ run_label_warn(struct call *call)
 static int
 run_find_fibers(struct call *call)
 {
+	struct target target;
+	target_describe(&target, call->vm);
 	if (lua_isstring(call->L, 2))
 		tarantool_probe(
-			lua_tostring(call->L, 2),
+			target.vm.global, lua_tostring(call->L, 2),
 			(uint64_t)lua_tonumber(call->L, 3),
 			(uintptr_t)lua_topointer(call->L, LUA_GLOBALSINDEX));
 	return 0;

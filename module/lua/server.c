@@ -1,9 +1,20 @@
-/* The HTTP server, for Lua. The VM's thread. */
+/* The HTTP server and the VMs that it speaks for, for Lua. The VM's thread. */
 #include <errno.h>
 
+#include "control/attachment.h"
 #include "http/settings.h"
 #include "lua/call.h"
 #include "sampler/vm_call.h"
+
+static int
+run_attach(struct call *call)
+{
+	static const char *const known[] = {NULL};
+	if (options_check_known(call->options, known, &call->error) != 0 ||
+	    call_check_open(call) != 0)
+		return -1;
+	return call_return_true(call, profiler_add_vm(call->vm, &call->error));
+}
 
 static int
 run_serve(struct call *call)
@@ -54,12 +65,15 @@ run_close(struct call *call)
 static int
 run_vm_calls(struct call *call)
 {
-	vm_call_serve(call->vm);
-	lua_pushinteger(call->L, vm_call_descriptor());
+	bool is_ours = !vm_call_is_for_another(call->vm);
+	if (is_ours)
+		vm_call_serve(call->vm);
+	lua_pushinteger(call->L, is_ours ? vm_call_descriptor() : -1);
 	return 1;
 }
 
 const struct binding server_bindings[] = {
+	{"attach", .run = run_attach},
 	{"serve", .run = run_serve},
 	{"check_serve", .run = run_check_serve},
 	{"server", .run = run_server},

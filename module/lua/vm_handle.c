@@ -14,7 +14,7 @@ static int
 on_vm_close(lua_State *L)
 {
 	lua_State *vm = lua_tothread(L, lua_upvalueindex(1));
-	if (profiler_is_attached(vm))
+	if (profiler_leave(vm))
 		server_close(SERVER_AT_EXIT);
 	profiler_detach(vm);
 	struct error ignored;

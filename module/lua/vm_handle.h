@@ -26,6 +26,6 @@ vm_handle_push_key(lua_State *L, const char *name);
 int
 vm_handle_check_open(lua_State *L, struct error *error);
 
-/** Makes the anchor's VM the one that is profiled. */
+/** Makes the anchor's VM one that is profiled. */
 int
 vm_handle_attach(lua_State *vm, struct error *error);

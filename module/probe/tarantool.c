@@ -7,6 +7,7 @@
 
 #include "hosts/tarantool.h"
 #include "hosts/tarantool_layout.h"
+#include "os/fork.h"
 #include "unwind/machine_code.h"
 
 enum {
@@ -256,17 +257,73 @@ find_fields(struct tarantool_layout *layout, uintptr_t fiber, const char *name,
 		layout->alive = alive;
 }
 
+/** Between fork_hold() and fork_release(), which keep other writers out. */
+static void
+add_thread(uintptr_t global, uintptr_t cord, uintptr_t globals)
+{
+	const struct tarantool_layout *first = &tarantool_layout;
+	struct tarantool_thread *thread = tarantool_thread_find(0);
+	if (thread == NULL) {
+		if ((thread = calloc(1, sizeof(*thread))) == NULL)
+			return;
+		thread->next = tarantool_threads;
+		tarantool_threads = thread;
+	}
+	thread->cord = cord;
+	thread->alive = cord != 0 && first->alive != 0
+				? cord + (first->alive - first->cord)
+				: 0;
+	thread->globals = globals;
+	thread->owner = global;
+}
+
 void
-tarantool_probe(const char *name, uint64_t id, uintptr_t globals)
+tarantool_probe(uintptr_t global, const char *name, uint64_t id,
+		uintptr_t globals)
 {
 	void *(*fiber_self)(void) =
 		(void *(*)(void))dlsym(RTLD_DEFAULT, "fiber_self");
-	if (current_host != NULL || fiber_self == NULL)
+	const struct tarantool_thread *known = tarantool_thread_find(global);
+	if (fiber_self == NULL || (known != NULL && known->cord != 0))
 		return;
-	struct code code = code_around((uintptr_t)fiber_self);
-	tarantool_layout = (struct tarantool_layout){.code_start = code.start,
-						     .code_end = code.end,
-						     .globals = globals};
-	find_fields(&tarantool_layout, (uintptr_t)fiber_self(), name, id);
-	current_host = &tarantool_host;
+	uintptr_t fiber = (uintptr_t)fiber_self();
+	struct tarantool_layout found = {.globals = globals};
+	if (current_host == NULL) {
+		struct code code = code_around((uintptr_t)fiber_self);
+		found.code_start = code.start;
+		found.code_end = code.end;
+		find_fields(&found, fiber, name, id);
+	} else {
+		found.cord = find_cord(fiber);
+	}
+	fork_hold();
+	if (current_host == NULL) {
+		tarantool_layout = found;
+		current_host = &tarantool_host;
+	}
+	tarantool_forget_vm(global);
+	if (global != 0)
+		add_thread(global, tarantool_layout.cord != 0 ? found.cord : 0,
+			   globals);
+	fork_release();
+}
+
+void
+tarantool_add_plain_vm(uintptr_t global)
+{
+	if (dlsym(RTLD_DEFAULT, "fiber_self") == NULL)
+		return;
+	fork_hold();
+	if (tarantool_thread_find(global) == NULL)
+		add_thread(global, 0, 0);
+	fork_release();
+}
+
+void
+tarantool_forget_vm(uintptr_t global)
+{
+	struct tarantool_thread *thread =
+		global != 0 ? tarantool_thread_find(global) : NULL;
+	if (thread != NULL)
+		thread->owner = 0;
 }

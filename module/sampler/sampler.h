@@ -81,6 +81,11 @@ struct native_allocations {
 /** All zeroes is idle. */
 struct sampler {
 	struct target target;
+	/** Of a further VM, the sampler whose run it takes part in. */
+	const struct sampler *first;
+	/** The label `thread`. It changes only while no recorder reads it. */
+	char thread_name[THREAD_NAME_MAX];
+	bool labels_thread;
 	struct sampling running[SOURCE_COUNT];
 	/** Each is NULL until first needed. */
 	struct recorder *_Atomic recorders[SOURCE_COUNT];

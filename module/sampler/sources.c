@@ -2,6 +2,7 @@
 #include "sampler/sources.h"
 
 #include "base/pages.h"
+#include "base/util.h"
 
 /** Its sources are in remote/. */
 static const struct engine engine_ptrace;
@@ -33,17 +34,45 @@ source_for(const struct sampler *sampler, enum record_source kind,
 		       : sources[kind];
 }
 
+void
+sources_label_thread(struct sampler *sampler, bool is_wanted)
+{
+	static const enum record_source of_time[] = {SOURCE_CPU, SOURCE_WAITS,
+						     SOURCE_PARKED};
+	sampler->labels_thread = is_wanted;
+	for (size_t i = 0; i < lengthof(of_time); i++) {
+		struct recorder *recorder = sampler->recorders[of_time[i]];
+		if (recorder != NULL)
+			recorder->thread_name =
+				is_wanted ? sampler->thread_name : NULL;
+	}
+}
+
+static struct recorder *
+new_recorder(const struct sampler *sampler, enum record_source kind)
+{
+	struct recorder *recorder = recorder_new(kind);
+	if (recorder != NULL)
+		recorder->channel.is_further = sampler->first != NULL;
+	return recorder;
+}
+
 /** Before a source that has been off. */
 static int
 begin_run(struct sampler *sampler, enum record_source kind, struct error *error)
 {
 	if (sampler->recorders[kind] == NULL)
-		sampler->recorders[kind] = recorder_new(kind);
+		sampler->recorders[kind] = new_recorder(sampler, kind);
 	if (sampler->walkers[kind] == NULL)
 		sampler->walkers[kind] = pages_map(sizeof(struct walker));
 	if (sampler->recorders[kind] == NULL || sampler->walkers[kind] == NULL)
 		return error_out_of_memory(error);
-	recorder_restart(sampler->recorders[kind], ++sampler->run_count);
+	/* VMs mostly run the same code, which one salt lets them share. */
+	recorder_restart(sampler->recorders[kind],
+			 sampler->first != NULL
+				 ? sampler->first->recorders[SOURCE_CPU]->salt
+				 : ++sampler->run_count);
+	sources_label_thread(sampler, sampler->labels_thread);
 	sampler->walkers[kind]->vm = sampler->target.vm;
 	return 0;
 }

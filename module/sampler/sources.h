@@ -10,6 +10,10 @@ int
 sources_adjust(struct sampler *sampler,
 	       const struct sampling wanted[SOURCE_COUNT], struct error *error);
 
+/** Whether its samples of time have the label `thread` from now on. */
+void
+sources_label_thread(struct sampler *sampler, bool is_wanted);
+
 /** Fails if one cannot go on. */
 int
 sources_check(struct sampler *sampler, struct error *error);

@@ -239,6 +239,13 @@ vm_call_is_attached(const lua_State *vm)
 	return vm == attached_vm;
 }
 
+bool
+vm_call_is_for_another(const lua_State *vm)
+{
+	const lua_State *attached = attached_vm;
+	return attached != NULL && attached != vm;
+}
+
 void
 vm_call_defer(lua_callback *run)
 {

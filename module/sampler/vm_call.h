@@ -46,6 +46,10 @@ vm_call_attach(lua_State *vm);
 bool
 vm_call_is_attached(const lua_State *vm);
 
+/** Whether the calls are meant for a VM other than this. */
+bool
+vm_call_is_for_another(const lua_State *vm);
+
 /** Has `run` called when the VM next runs Lua code, however late. */
 void
 vm_call_eventually(const struct target *target, lua_callback *run);

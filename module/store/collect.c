@@ -30,11 +30,17 @@ store_make_room_for_body(struct store *store, size_t size)
 }
 
 static void
-store_define(struct store *store, enum record_source source,
+store_define(struct store *store, const struct channel *channel,
 	     const struct definition *record)
 {
-	store->has_garbage |= store->epochs[source] != record->epoch;
-	store->epochs[source] = record->epoch;
+	enum record_source source =
+		channel->is_further ? SOURCE_FURTHER : channel->source;
+	/* One further VM may be behind another. */
+	uint32_t epoch = channel->is_further
+				 ? MAX(record->epoch, store->epochs[source])
+				 : record->epoch;
+	store->has_garbage |= store->epochs[source] != epoch;
+	store->epochs[source] = epoch;
 	size_t size = record->header.size - sizeof(*record);
 	struct store_definition *definition =
 		store_definition(store, record->key);
@@ -55,7 +61,7 @@ store_define(struct store *store, enum record_source source,
 			record->header.type == RECORD_FUNCTION;
 		store->has_unnamed_functions |= definition->needs_name;
 	}
-	definition->epochs[source] = record->epoch;
+	definition->epochs[source] = epoch;
 }
 
 static void
@@ -141,10 +147,35 @@ store_intern_sample(struct store *store, const struct sample_record *record,
 	return sample;
 }
 
-static uint64_t
-end_of(const struct window *window, enum record_source source)
+/** Whether it is, or was while it ran, a window on that further VM's ring. */
+static bool
+spans_further(const struct window *window, const struct channel *channel)
 {
-	return window_takes(window, source) ? UINT64_MAX : window->end[source];
+	return window_covers_all_vms(window) &&
+	       (channel->source == SOURCE_CPU ||
+		window->report.clock == PROFILE_CLOCK_WALL);
+}
+
+static bool
+takes_now(const struct window *window, const struct channel *channel)
+{
+	return window_takes(window, channel->source) &&
+	       (!channel->is_further || spans_further(window, channel));
+}
+
+/** The rings of further VMs come and go, so time tells a window's part. */
+static bool
+has_record(const struct window *window, const struct channel *channel,
+	   uint64_t position, int64_t time_ns)
+{
+	enum record_source source = channel->source;
+	if (!channel->is_further)
+		return position >= window->first[source] &&
+		       (window_takes(window, source) ||
+			position < window->end[source]);
+	int64_t age_ns = time_ns - window->opened_ns;
+	return spans_further(window, channel) && age_ns >= 0 &&
+	       (window->report.running || age_ns < window->report.duration_ns);
 }
 
 /** What the record at that position counts for in the window. */
@@ -155,8 +186,7 @@ count_in(const struct window *window, int64_t *remainder_ns,
 	const struct sample_record *record =
 		(const void *)ring_at(&channel->ring, position);
 	enum record_source source = channel->source;
-	if (position < window->first[source] ||
-	    position >= end_of(window, source) ||
+	if (!has_record(window, channel, position, record->time_ns) ||
 	    (window->deadline_ns != 0 && record->time_ns > window->deadline_ns))
 		return 0;
 	if (window->report.clock == PROFILE_CLOCK_REQUEST &&
@@ -226,8 +256,10 @@ store_add_sample(struct store *store, struct channel *channel,
 	store->budget.limit -= reserve;
 	struct window_sample by_mode[MODE_COUNT] = {0};
 	bool is_dropped = false;
-	if (source == SOURCE_CPU || source == SOURCE_WAITS)
-		store->thread_seen_ns = MAX(store->thread_seen_ns, record->time_ns);
+	if (!channel->is_further &&
+	    (source == SOURCE_CPU || source == SOURCE_WAITS))
+		store->thread_seen_ns =
+			MAX(store->thread_seen_ns, record->time_ns);
 	for (struct window *window = store->windows; window != NULL;
 	     window = window->next) {
 		uint32_t count = count_in(window, &window->remainder_ns,
@@ -273,7 +305,7 @@ store_add_dropped(struct store *store, struct channel *channel)
 		store->totals.dropped += samples;
 		for (struct window *window = store->windows; window != NULL;
 		     window = window->next) {
-			if (!window_takes(window, channel->source))
+			if (!takes_now(window, channel))
 				continue;
 			if (source_is_memory(channel->source))
 				heap_add_dropped(window, channel->source, state,
@@ -303,13 +335,14 @@ collect_channel(struct store *store, struct channel *channel, uint64_t end,
 			store_note_name(store,
 					(const struct name_record *)record);
 		else
-			store_define(store, channel->source,
+			store_define(store, channel,
 				     (const struct definition *)record);
 	}
 	return true;
 }
 
-/** NULL if it has none, or its records cannot be taken now. */
+/** The first of a list. NULL if it has none, or its records cannot be taken
+ * now. */
 static struct channel *
 channel_of(const struct store *store, enum record_source source)
 {
@@ -324,35 +357,44 @@ store_collect_some(struct store *store)
 	int64_t deadline = deadline_in(SLICE_NS);
 	bool is_all = true;
 	for (int source = 0; source < SOURCE_COUNT; source++) {
-		struct channel *channel = channel_of(store, source);
-		if (channel == NULL)
-			continue;
-		store_add_dropped(store, channel);
-		is_all &= !store->is_lent &&
-			  collect_channel(store, channel, channel->ring.head,
-					  deadline);
+		for (struct channel *channel = channel_of(store, source);
+		     channel != NULL; channel = channel->next) {
+			store_add_dropped(store, channel);
+			is_all &= !store->is_lent &&
+				  collect_channel(store, channel,
+						  channel->ring.head, deadline);
+		}
 	}
 	return is_all;
+}
+
+/** Returns the next in its list. A census may take its channel away. */
+static struct channel *
+drain_channel(struct store *store, enum record_source source,
+	      struct channel *channel)
+{
+	/* No further than now, or a fast writer would keep us here. */
+	uint64_t end = channel->ring.head;
+	do {
+		store_pause(store);
+		store_await_rows(store);
+		if (source != SOURCE_FURTHER &&
+		    (channel = channel_of(store, source)) == NULL)
+			return NULL;
+	} while (!collect_channel(store, channel, end, deadline_in(SLICE_NS)));
+	store_add_dropped(store, channel);
+	return channel->next;
 }
 
 void
 store_collect(struct store *store)
 {
 	for (int source = 0; source < SOURCE_COUNT; source++) {
-		/* No further than now, or a fast writer would keep us here. */
-		struct channel *channel = store->channels[source];
-		uint64_t end = channel != NULL ? channel->ring.head : 0;
-		for (bool is_done = false; !is_done;) {
-			store_pause(store);
-			store_await_rows(store);
-			channel = channel_of(store, source);
-			is_done = channel == NULL ||
-				  collect_channel(store, channel, end,
-						  deadline_in(SLICE_NS));
-		}
-		if (channel != NULL)
-			store_add_dropped(store, channel);
+		for (struct channel *channel = store->channels[source];
+		     channel != NULL;)
+			channel = drain_channel(store, source, channel);
 	}
+	store_await_rows(store);
 	if (store->blocks != NULL)
 		heap_reap(store_latest_window(store, KIND_HEAP), store->blocks);
 }
@@ -362,8 +404,9 @@ count_waiting(const struct window *window, int64_t *remainder_ns,
 	      struct channel *channel, struct report *report)
 {
 	struct ring *ring = &channel->ring;
-	uint64_t head = ring->head,
-		 end = MIN(head, end_of(window, channel->source));
+	uint64_t end = ring->head;
+	if (!channel->is_further && !window_takes(window, channel->source))
+		end = MIN(end, window->end[channel->source]);
 	for (uint64_t at = ring->tail; at < end;
 	     at += ring_at(ring, at)->size) {
 		if (ring_at(ring, at)->type != RECORD_SAMPLE)
@@ -383,9 +426,9 @@ store_report(struct store *store, struct window *window, struct report *report)
 	*report = window->report;
 	int64_t remainder_ns = window->remainder_ns;
 	for (int source = 0; source < SOURCE_COUNT; source++) {
-		if (channel_of(store, source) != NULL)
-			count_waiting(window, &remainder_ns,
-				      store->channels[source], report);
+		for (struct channel *channel = channel_of(store, source);
+		     channel != NULL; channel = channel->next)
+			count_waiting(window, &remainder_ns, channel, report);
 	}
 	window_warn(report);
 }

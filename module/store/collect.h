@@ -3,6 +3,17 @@
 
 #include "store/store.h"
 
+/** The heap, requests and parked tasks are those of the first VM alone. */
+static inline bool
+window_covers_all_vms(const struct window *window)
+{
+	enum profile_kind kind = window_kind(window);
+	return (kind == KIND_MANUAL || kind == KIND_SCRAPE ||
+		kind == KIND_HISTORY) &&
+	       window->report.origin != ORIGIN_FILE &&
+	       window->report.clock != PROFILE_CLOCK_REQUEST;
+}
+
 /** Takes what it can in a millisecond. Returns whether that was all. */
 bool
 store_collect_some(struct store *store);

@@ -5,12 +5,17 @@ target_link_libraries(embedder PRIVATE PkgConfig::LUAJIT_LIBRARY)
 target_compile_options(embedder PRIVATE -g -fno-optimize-sibling-calls)
 add_executable(count_samples count_samples.c)
 target_link_libraries(count_samples PRIVATE ljprof)
-set_target_properties(embedder count_samples PROPERTIES
+find_package(Threads REQUIRED)
+add_executable(threaded threaded.c)
+target_link_libraries(threaded PRIVATE PkgConfig::LUAJIT_LIBRARY Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(embedder threaded count_samples PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 set(run ${NODE} --test)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 ljprof_test(hosts.embedder $<TARGET_FILE:embedder> ${run} ${here}/embedder.test.mjs)
+ljprof_test(hosts.threaded $<TARGET_FILE:threaded> ${run} ${here}/threaded.test.mjs)
+ljprof_test(races.threaded $<TARGET_FILE:threaded> ${run} ${here}/threaded_races.test.mjs)
 if(luajit2 IN_LIST host_names)
   foreach(name IN ITEMS nginx nginx_labels nginx_memory nginx_reload nginx_requests prometheus promtool)
     ljprof_test(hosts.${name} nginx ${run} ${here}/${name}.test.mjs)

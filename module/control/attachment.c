@@ -89,11 +89,14 @@ static void
 on_thread_end(void *mark)
 {
 	lock_vms();
+	/* The kernel is about to take the thread's clock away. */
+	if (sources_are_running(&session.sampler))
+		store_list_threads(&session.store);
 	struct sampler *sampler = vms_sampler_on(gettid());
 	if (sampler == &session.sampler) {
-		session.vms.first_ended_cpu_ns =
+		vms.first_ended_cpu_ns =
 			MAX(clock_ns(sampler->target.cpu_clock), 1);
-		if (session.vms.further_count > 0)
+		if (vms.further_count > 0)
 			replace_threadless_first();
 	} else if (sampler != NULL) {
 		vms_remove(vms_find(sampler->target.state));
@@ -135,8 +138,7 @@ describe_caller(struct target *target, lua_State *vm, struct error *error)
 static bool
 is_first_pinned(void)
 {
-	return session.vms.is_first_attached &&
-	       session.vms.first_ended_cpu_ns == 0;
+	return vms.is_first_attached && vms.first_ended_cpu_ns == 0;
 }
 
 /** While nothing is sampled. A first VM that has been added stays sampled. */
@@ -150,7 +152,7 @@ take_first_place(const struct target *target, struct error *error)
 				 "another Lua VM is attached on this thread");
 	if (is_first_pinned() && vms_demote(error) != 0)
 		return -1;
-	session.vms.is_first_attached = false;
+	vms.is_first_attached = false;
 	vms_set_first(target);
 	return 0;
 }
@@ -200,7 +202,7 @@ add_further(const struct target *target, struct error *error)
 	struct further_vm *added = vms_add(target);
 	if (added == NULL)
 		return error_out_of_memory(error);
-	if (session.vms.first_ended_cpu_ns != 0) {
+	if (vms.first_ended_cpu_ns != 0) {
 		replace_threadless_first();
 	} else if (session_resample(error) != 0) {
 		vms_remove(added);
@@ -220,7 +222,7 @@ add(const struct target *target, struct error *error)
 		return error_set(error, EBUSY,
 				 "ljprof is in use by another Lua VM on this "
 				 "thread, which can have only one sampled");
-	if (here == NULL && (is_first ? session.vms.first_ended_cpu_ns == 0
+	if (here == NULL && (is_first ? vms.first_ended_cpu_ns == 0
 				      : vms_find(target->state) != NULL))
 		return error_set(error, EBUSY,
 				 "this VM is sampled on another thread");
@@ -230,7 +232,7 @@ add(const struct target *target, struct error *error)
 		vms_set_first(target);
 		vm_call_attach(target->state);
 	}
-	session.vms.is_first_attached |= first == NULL || is_first;
+	vms.is_first_attached |= first == NULL || is_first;
 	return 0;
 }
 
@@ -285,7 +287,7 @@ leave(lua_State *vm)
 		vms_remove(further);
 	if (session.sampler.target.state != vm)
 		return false;
-	if (session.vms.further_count == 0)
+	if (vms.further_count == 0)
 		return true;
 	end_compiler_log();
 	/* A VM that calls start() may have taken the place meanwhile. */
@@ -320,7 +322,7 @@ profiler_detach(lua_State *vm)
 		session_close_all(NULL);
 		vm_call_attach(NULL);
 		session.sampler.target.state = NULL;
-		session.vms.is_first_attached = false;
+		vms.is_first_attached = false;
 	}
 	bool is_sampling = sources_are_running(&session.sampler),
 	     is_thread_free = vms_sampler_on(closing.thread_id) == NULL;

@@ -80,7 +80,7 @@ collector_step(void *unused)
 	store_collect(&session.store);
 	store_unlock(&session.store);
 	pthread_mutex_lock(&session.lock);
-	vms_complete_timers();
+	vms_complete_timers(&session.lock);
 	session_check_sources(&ignored);
 	int64_t delay = next_pass_delay();
 	store_lock(&session.store);
@@ -175,6 +175,7 @@ void
 collector_init(void)
 {
 	store_create(&session.store, 0);
+	vms_init(&session.sampler, &session.store);
 	recording_init(&session.store);
 	session.collector =
 		(struct background){"ljprof-collect", .step = collector_step};

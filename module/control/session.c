@@ -221,7 +221,7 @@ choose_engine(enum profile_engine asked, struct report *report,
 	} else if (report->engine == ENGINE_COUNT) {
 		report->engine = ENGINE_ASYNC;
 	}
-	if (session.vms.further_count > 0 && report->engine != ENGINE_ASYNC)
+	if (vms.further_count > 0 && report->engine != ENGINE_ASYNC)
 		return error_set(error, EINVAL,
 				 "several VMs are attached, which needs engine "
 				 "'async', not '%s'",

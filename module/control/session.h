@@ -16,7 +16,6 @@ struct session {
 	pthread_mutex_t lock;
 	/** That of the first VM. */
 	struct sampler sampler;
-	struct vms vms;
 	/** Held while the first VM's place changes hands, and to start the
 	 * compiler's log there. It comes before the session's lock. */
 	pthread_mutex_t first_lock;

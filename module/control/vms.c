@@ -6,10 +6,22 @@
 #include <string.h>
 
 #include "base/pages.h"
-#include "control/session.h"
 #include "os/subject.h"
+#include "sampler/sources.h"
 #include "sampler/vm_call.h"
 #include "vm/objects.h"
+
+struct vms vms;
+
+static struct sampler *first;
+static struct store *store;
+
+void
+vms_init(struct sampler *first_sampler, struct store *session_store)
+{
+	first = first_sampler;
+	store = session_store;
+}
 
 static struct further_vm *
 skip_free(struct further_vm *vm)
@@ -22,7 +34,7 @@ skip_free(struct further_vm *vm)
 static struct further_vm *
 newest(void)
 {
-	return skip_free(session.vms.further);
+	return skip_free(vms.further);
 }
 
 static struct further_vm *
@@ -45,8 +57,7 @@ vms_find(const lua_State *vm)
 static bool
 has_first_thread(void)
 {
-	return session.sampler.target.state != NULL &&
-	       session.vms.first_ended_cpu_ns == 0;
+	return first->target.state != NULL && vms.first_ended_cpu_ns == 0;
 }
 
 struct sampler *
@@ -56,9 +67,8 @@ vms_sampler_on(pid_t thread_id)
 		if (vm->sampler.target.thread_id == thread_id)
 			return &vm->sampler;
 	}
-	return has_first_thread() &&
-			       session.sampler.target.thread_id == thread_id
-		       ? &session.sampler
+	return has_first_thread() && first->target.thread_id == thread_id
+		       ? first
 		       : NULL;
 }
 
@@ -69,8 +79,8 @@ is_taken(const char *name, const struct sampler *asker)
 		if (strcmp(vm->sampler.thread_name, name) == 0)
 			return true;
 	}
-	return asker != &session.sampler && has_first_thread() &&
-	       strcmp(session.sampler.thread_name, name) == 0;
+	return asker != first && has_first_thread() &&
+	       strcmp(first->thread_name, name) == 0;
 }
 
 /** Threads inherit their creator's name, so repeats are the rule. */
@@ -89,18 +99,18 @@ name_thread(struct sampler *sampler, pthread_t thread)
 		memcpy(name, given, kept);
 		memcpy(name + kept, suffix, size);
 	}
-	store_lock(&session.store);
+	store_lock(store);
 	memcpy(sampler->thread_name, name, sizeof(name));
-	store_unlock(&session.store);
+	store_unlock(store);
 }
 
 void
 vms_set_first(const struct target *target)
 {
-	session.sampler.target = *target;
-	session.vms.first_ended_cpu_ns = 0;
-	if (session.vms.further_count > 0)
-		name_thread(&session.sampler, target->thread);
+	first->target = *target;
+	vms.first_ended_cpu_ns = 0;
+	if (vms.further_count > 0)
+		name_thread(first, target->thread);
 }
 
 static int64_t
@@ -113,7 +123,7 @@ cpu_since_joining(const struct further_vm *vm)
 static int64_t
 further_cpu_ns(void)
 {
-	int64_t sum = session.vms.past_cpu_ns;
+	int64_t sum = vms.past_cpu_ns;
 	for (struct further_vm *vm = newest(); vm != NULL; vm = after(vm))
 		sum += cpu_since_joining(vm);
 	return sum;
@@ -122,28 +132,27 @@ further_cpu_ns(void)
 struct further_vm *
 vms_add(const struct target *target)
 {
-	struct further_vm *vm = session.vms.further;
+	struct further_vm *vm = vms.further;
 	while (vm != NULL && vm->sampler.target.state != NULL)
 		vm = vm->next;
 	if (vm == NULL) {
 		if ((vm = pages_map(sizeof(*vm))) == NULL)
 			return NULL;
-		vm->sampler.first = &session.sampler;
-		vm->next = session.vms.further;
-		session.vms.further = vm;
+		vm->sampler.first = first;
+		vm->next = vms.further;
+		vms.further = vm;
 	}
-	struct sampler *first = &session.sampler;
-	if (session.vms.further_count == 0 && !first->labels_thread &&
+	if (vms.further_count == 0 && !first->labels_thread &&
 	    has_first_thread())
 		name_thread(first, first->target.thread);
 	name_thread(&vm->sampler, target->thread);
 	vm->joined_ns = clock_ns(CLOCK_MONOTONIC);
-	store_lock(&session.store);
+	store_lock(store);
 	vm->joined_cpu_ns = clock_ns(target->cpu_clock);
 	vm->sampler.target = *target;
-	session.vms.further_count++;
+	vms.further_count++;
 	subject.further_cpu_ns = further_cpu_ns;
-	store_unlock(&session.store);
+	store_unlock(store);
 	return vm;
 }
 
@@ -157,7 +166,6 @@ stop_sources(struct sampler *sampler)
 int
 vms_demote(struct error *error)
 {
-	const struct sampler *first = &session.sampler;
 	struct further_vm *moved = vms_add(&first->target);
 	if (moved == NULL)
 		return error_out_of_memory(error);
@@ -169,39 +177,37 @@ void
 vms_remove(struct further_vm *vm)
 {
 	stop_sources(&vm->sampler);
-	store_lock(&session.store);
-	session.vms.past_cpu_ns += cpu_since_joining(vm);
+	store_lock(store);
+	vms.past_cpu_ns += cpu_since_joining(vm);
 	vm->sampler.target.state = NULL;
-	session.vms.further_count--;
-	store_unlock(&session.store);
+	vms.further_count--;
+	store_unlock(store);
 }
 
 void
 vms_promote(void)
 {
-	struct vms *vms = &session.vms;
-	struct sampler *first = &session.sampler;
 	struct further_vm *heir = newest();
 	for (struct further_vm *vm = newest(); vm != NULL; vm = after(vm))
 		heir = vm->joined_ns < heir->joined_ns ? vm : heir;
 	stop_sources(first);
 	stop_sources(&heir->sampler);
-	store_lock(&session.store);
+	store_lock(store);
 	/* Windows read the first's clock, and their sum must not jump. */
-	vms->past_cpu_ns +=
+	vms.past_cpu_ns +=
 		(has_first_thread() ? clock_ns(first->target.cpu_clock)
-				    : vms->first_ended_cpu_ns) -
+				    : vms.first_ended_cpu_ns) -
 		heir->joined_cpu_ns;
 	first->target = heir->sampler.target;
 	memcpy(first->thread_name, heir->sampler.thread_name, THREAD_NAME_MAX);
-	for (struct window *window = session.store.windows; window != NULL;
+	for (struct window *window = store->windows; window != NULL;
 	     window = window->next)
 		window->thread_clock = first->target.cpu_clock;
 	heir->sampler.target.state = NULL;
-	vms->further_count--;
-	vms->is_first_attached = true;
-	vms->first_ended_cpu_ns = 0;
-	store_unlock(&session.store);
+	vms.further_count--;
+	vms.is_first_attached = true;
+	vms.first_ended_cpu_ns = 0;
+	store_unlock(store);
 	vm_call_attach(NULL);
 	vm_call_attach(first->target.state);
 }
@@ -214,21 +220,20 @@ show_channels(struct sampler *sampler)
 		struct recorder *recorder = sampler->recorders[source];
 		if (recorder == NULL || recorder->channel.is_listed)
 			continue;
-		store_lock(&session.store);
+		store_lock(store);
 		recorder->channel.is_listed = true;
-		recorder->channel.next = session.store.channels[SOURCE_FURTHER];
-		session.store.channels[SOURCE_FURTHER] = &recorder->channel;
-		store_unlock(&session.store);
+		recorder->channel.next = store->channels[SOURCE_FURTHER];
+		store->channels[SOURCE_FURTHER] = &recorder->channel;
+		store_unlock(store);
 	}
 }
 
 int
 vms_adjust(const struct sampling wanted[SOURCE_COUNT], struct error *error)
 {
-	struct sampler *first = &session.sampler;
 	/* The last VM keeps its label until the running profiles end. */
-	if (session.vms.further_count > 0 || wanted[SOURCE_CPU].interval == 0)
-		sources_label_thread(first, session.vms.further_count > 0);
+	if (vms.further_count > 0 || wanted[SOURCE_CPU].interval == 0)
+		sources_label_thread(first, vms.further_count > 0);
 	if (sources_adjust(first, wanted, error) != 0)
 		return -1;
 	const struct sampling of_time[SOURCE_COUNT] = {
@@ -251,15 +256,15 @@ vms_check(struct error *error)
 		if (sources_check(&vm->sampler, error) != 0)
 			return -1;
 	}
-	return sources_check(&session.sampler, error);
+	return sources_check(first, error);
 }
 
 void
-vms_complete_timers(void)
+vms_complete_timers(pthread_mutex_t *lock)
 {
-	cpu_timers_complete(&session.sampler.timers, &session.lock);
+	cpu_timers_complete(&first->timers, lock);
 	for (struct further_vm *vm = newest(); vm != NULL; vm = after(vm))
-		cpu_timers_complete(&vm->sampler.timers, &session.lock);
+		cpu_timers_complete(&vm->sampler.timers, lock);
 }
 
 static uint64_t
@@ -276,9 +281,8 @@ bytes_written(const struct sampler *sampler)
 uint64_t
 vms_bytes_written(void)
 {
-	uint64_t sum = bytes_written(&session.sampler);
-	for (struct further_vm *vm = session.vms.further; vm != NULL;
-	     vm = vm->next)
+	uint64_t sum = bytes_written(first);
+	for (struct further_vm *vm = vms.further; vm != NULL; vm = vm->next)
 		sum += bytes_written(&vm->sampler);
 	return sum;
 }
@@ -287,35 +291,36 @@ struct further_memory
 vms_further_memory(void)
 {
 	struct further_memory sum = {0};
-	if (session.vms.further == NULL)
+	if (vms.further == NULL)
 		return sum;
-	store_lock(&session.store);
+	store_lock(store);
 	for (struct further_vm *vm = newest(); vm != NULL; vm = after(vm))
 		sum.lua_heap += vm_heap_size(&vm->sampler.target.vm);
-	for (struct channel *channel = session.store.channels[SOURCE_FURTHER];
+	for (struct channel *channel = store->channels[SOURCE_FURTHER];
 	     channel != NULL; channel = channel->next)
 		sum.own += sizeof(struct recorder);
-	store_unlock(&session.store);
+	store_unlock(store);
 	return sum;
 }
 
 bool
 vms_caveat(char text[WARNING_SIZE_MAX])
 {
-	if (session.vms.further_count == 0)
+	if (vms.further_count == 0)
 		return false;
 	snprintf(text, WARNING_SIZE_MAX,
 		 "this covers only the VM of thread '%s', and not the other "
 		 "attached ones",
-		 session.sampler.thread_name);
+		 first->thread_name);
 	return true;
 }
 
 void
 vms_after_fork(void)
 {
-	struct sampler *first = &session.sampler;
-	bool is_attached = session.vms.is_first_attached;
+	if (first == NULL)
+		return;
+	bool is_attached = vms.is_first_attached;
 	sources_after_fork(first);
 	for (struct further_vm *vm = newest(); vm != NULL; vm = after(vm)) {
 		if (!target_is_this_thread(&vm->sampler.target))
@@ -326,8 +331,7 @@ vms_after_fork(void)
 		vm_call_attach(first->target.state);
 		is_attached = true;
 	}
-	session.vms =
-		(struct vms){.is_first_attached = is_attached &&
-						  first->target.state != NULL};
+	vms = (struct vms){.is_first_attached =
+				   is_attached && first->target.state != NULL};
 	subject.further_cpu_ns = NULL;
 }

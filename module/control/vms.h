@@ -10,6 +10,7 @@
 #pragma once
 
 #include "sampler/sampler.h"
+#include "store/store.h"
 
 /** Never freed; one without a target is there for the next VM. */
 struct further_vm {
@@ -19,7 +20,7 @@ struct further_vm {
 	struct sampler sampler;
 };
 
-struct vms {
+extern struct vms {
 	struct further_vm *_Atomic further;
 	_Atomic uint32_t further_count;
 	/** The first has called attach(), so no other VM may displace it. */
@@ -28,7 +29,10 @@ struct vms {
 	int64_t first_ended_cpu_ns;
 	/** With the clocks of the present threads, gives the time of all. */
 	int64_t past_cpu_ns;
-};
+} vms;
+
+void
+vms_init(struct sampler *first_sampler, struct store *session_store);
 
 /** NULL unless it is a further VM. */
 struct further_vm *
@@ -67,7 +71,7 @@ vms_check(struct error *error);
 
 /** Lets go of the lock meanwhile; see cpu_timers_complete(). */
 void
-vms_complete_timers(void);
+vms_complete_timers(pthread_mutex_t *lock);
 
 /** How many bytes have ever been written to the rings. */
 uint64_t

@@ -65,8 +65,10 @@ test('four VMs get their true shares, although the first and others end in mid-p
       assertNear(await seconds(host, path, `tenant:t${thread}`, /./), parse, slack, `${path}: tenant of ${name}`);
     }
   }
-  const {cpu_seconds: cpu, samples, overruns, dropped, warnings} = await report(host);
+  const {cpu_seconds: cpu, samples, overruns, dropped, warnings, threads} = await report(host);
   assertNear(cpu, total, 2 * slack, 'cpu_seconds');
+  const front = threads.find(({name}) => name === 'front');
+  assertNear(front.cpu_seconds, truth.t0.parse + truth.t0.render, slack, 'the thread that ended first');
   assertNear((samples + overruns) / 1000, cpu, 2 * slack, 'all samples');
   assert.equal(foldedCount((await get(host, MANUAL)).text), samples + overruns);
   assert.deepEqual([dropped, warnings.filter((text) => /ended early|only the VM/.test(text))], [0, []]);

@@ -54,7 +54,7 @@ end
 function app.spend_sanitized(seconds)
     for _ = 1, seconds * 1000 do
         ffi.C.pthread_sigmask(SIG_SETMASK, ffi.new('long[16]', {2 ^ (SIGSEGV - 1), 0}), nil)
-        ljprof.with_labels({tenant = 'any'}, app.spend, 'parse', 0.001)
+        app.spend('parse', 0.001)
     end
 end
 

@@ -43,6 +43,9 @@ test('VMs attach and end beside clients that start, stop and download', async (t
   ].map(keepAsking)]);
 
   await get(host, '/profile/history/stop');
+  // Only now: the wall clock reads a blocked thread's labels, and checks that by a clock, which no sanitizer sees.
+  for (const thread of [0, 1]) host.send(`${thread} ljprof.with_labels({a = ${thread}}, app.spend_sanitized, 0.03)`);
+  for (const thread of [0, 1]) await host.on(thread, 'true');
   await get(host, '/profile/stop');
   const {samples, overruns} = await report(host);
   assert.ok(samples > 0);

@@ -167,6 +167,7 @@ test('VMs that come and go leave no timer or descriptor', async (t) => {
   const host = runThreaded(t);
   await host.attach(0, 'front');
   host.open(1, 'worker blocked');
+  await host.on(1, 'true');
   const descriptors = () => readdirSync(`/proc/${host.child.pid}/fd`).length;
   const before = descriptors();
   assert.equal(await host.on(0, "ljprof.start({interval = 0.2, clock = 'wall'})"), 'true');

@@ -4,7 +4,7 @@
 readonly SANITIZE_NEEDS=("${TEST_BUILD_NEEDS[@]}" curl openssl golang-go:go wrk)
 readonly FUZZ_NEEDS=("${TEST_BUILD_NEEDS[@]}" clang libclang-rt-14-dev:dpkg)
 
-readonly ADDRESS_TESTS='^(unit\.|fuzz\.|hosts\.embedder|(lua|http|hosts|races)\.(.*\.)?(luajit|tarantool)$)'
+readonly ADDRESS_TESTS='^(unit\.|fuzz\.|hosts\.embedder|races\.threaded|(lua|http|hosts|races)\.(.*\.)?(luajit|tarantool)$)'
 # What `sanitize quick` leaves to ./dev check: the slowest tests, and those that do nothing on Tarantool
 # that they do not do on luajit.
 readonly ADDRESS_SLOW_TESTS='out_of_memory_test|lua\.truth_test|hosts\.cycles'
@@ -64,7 +64,7 @@ sanitize_quick() {
 }
 
 sanitize_thread() {
-	build_sanitized "$BUILD/thread" gcc thread core preload ring_test store_test
+	build_sanitized "$BUILD/thread" gcc thread core preload threaded ring_test store_test
 	test_sanitized "$BUILD/thread" libtsan.so -R "$THREAD_TESTS" "$@"
 }
 

@@ -76,6 +76,7 @@ schedule(hosts.nginx_reload 18)
 schedule(hosts.nginx_requests 15)
 schedule(hosts.nginx_stepping 20 EXTENDED)
 schedule(hosts.prometheus 25 EXTENDED)
+schedule(hosts.threaded 5)
 
 schedule(installed.collectors 9)
 schedule(installed.command 10 HOSTS luajit)

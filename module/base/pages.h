@@ -25,8 +25,18 @@ pages_resize(void *pages, size_t old_size, size_t size)
 {
 	if (pages == NULL)
 		return pages_map(size);
+#ifdef __SANITIZE_THREAD__
+	/* It does not see mremap(), and would remember who had the address. */
+	void *moved = pages_map(size);
+	if (moved == NULL)
+		return NULL;
+	__builtin_memcpy(moved, pages, old_size < size ? old_size : size);
+	munmap(pages, old_size);
+	return moved;
+#else
 	pages = mremap(pages, old_size, size, MREMAP_MAYMOVE);
 	return pages != MAP_FAILED ? pages : NULL;
+#endif
 }
 
 /** Leaves the content alone. Before Linux 5.14 it does nothing. */

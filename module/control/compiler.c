@@ -25,11 +25,13 @@ current_target(void)
 int
 compiler_start(bool is_for_group, struct error *error)
 {
+	pthread_mutex_lock(&session.first_lock);
 	struct target target = current_target();
-	if (jit_recorder_start(&target, error) != 0)
-		return -1;
-	is_shared = is_for_group;
-	return 0;
+	int status = jit_recorder_start(&target, error);
+	pthread_mutex_unlock(&session.first_lock);
+	if (status == 0)
+		is_shared = is_for_group;
+	return status;
 }
 
 bool

@@ -71,6 +71,9 @@ measure(struct memory_figures *figures, struct target target,
 		 [MEMORY_MALLOC] = mapped.malloc_heaps + malloc_mapped_bytes(),
 		 [MEMORY_MCODE] = mapped.machine_code,
 		 [MEMORY_LJPROF] = own_memory()}};
+	struct further_memory further = vms_further_memory();
+	figures->bytes[MEMORY_LUA_HEAP] += further.lua_heap;
+	figures->bytes[MEMORY_LJPROF] += further.own;
 	host_figures_add(figures, &target, host_timeout_ns);
 }
 

@@ -5,6 +5,7 @@
 #include "control/memory.h"
 #include "control/session.h"
 #include "jit/recorder.h"
+#include "os/subject.h"
 #include "os/thread.h"
 #include "store/collect.h"
 
@@ -28,14 +29,21 @@ follow_target(void)
 {
 	struct timespec deadline =
 		timespec_from_ns(clock_ns(CLOCK_REALTIME) + LOCK_TIMEOUT_NS);
+	int64_t (*further_cpu_ns)(void) = NULL, further_ns = 0;
 	if (pthread_mutex_timedlock(&session.lock, &deadline) == 0) {
-		if (session.sampler.target.thread_id != seen.target.thread_id)
+		further_cpu_ns = subject.further_cpu_ns;
+		further_ns = further_cpu_ns != NULL ? further_cpu_ns() : 0;
+		/* With several VMs, the sum goes on when the first changes. */
+		if (session.sampler.target.thread_id != seen.target.thread_id &&
+		    further_cpu_ns == NULL)
 			seen.clock_ns = 0;
 		seen.target = session.sampler.target;
 		pthread_mutex_unlock(&session.lock);
+	} else if (subject.further_cpu_ns != NULL) {
+		return;
 	}
 	int64_t now = seen.target.thread_id != 0
-			      ? clock_ns(seen.target.cpu_clock)
+			      ? clock_ns(seen.target.cpu_clock) + further_ns
 			      : 0;
 	if (now > seen.clock_ns) {
 		seen.cpu_ns += now - seen.clock_ns;

@@ -33,11 +33,11 @@ cause_label(int cause)
 
 /* clang-format off */
 static const struct family families[] = {
-	{"cpu_seconds_total", "CPU time of the VM's thread by state, while it is sampled.",
+	{"cpu_seconds_total", "CPU time of the VMs' threads by state, while it is sampled.",
 	 COUNTER_CPU, VM_STATE_COUNT + 1, "vmstate", state_label},
-	{"thread_cpu_seconds_total", "CPU time of the VM's thread, sampled or not.",
+	{"thread_cpu_seconds_total", "CPU time of the VMs' threads, sampled or not.",
 	 COUNTER_THREAD_CPU, .count = 1},
-	{"blocked_seconds_total", "Time that the VM's thread was blocked, while waits are sampled.",
+	{"blocked_seconds_total", "Time that the VMs' threads were blocked, while waits are sampled.",
 	 COUNTER_BLOCKED, .count = 1},
 	{"idle_seconds_total", "Time that the event loop had no work, while waits are sampled.",
 	 COUNTER_IDLE, .count = 1},

@@ -97,8 +97,8 @@ find_vm(struct process *process)
 	if (object != NULL && !first.is_found)
 		adopt_first(process, found, object);
 	if (object == NULL || object->key != first.description.object.key) {
-		fall_short("a child has another build of LuaJIT",
-			   "; give its own pid to see its Lua");
+		fall_short("a process has another LuaJIT than the first",
+			   "; run ljprof again with its own pid");
 	} else if (first.vm.global != 0) {
 		process->vm =
 			(struct vm){first.vm.layout, found.global, found.mode};

@@ -2,6 +2,7 @@
 #include "remote/family.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,9 +12,14 @@
 #include "base/util.h"
 #include "os/file.h"
 #include "os/proc.h"
+#include "os/subject_files.h"
 #include "remote/adoption.h"
 
 #define SEARCH_GAP_MIN_NS (100 * NS_PER_MS)
+#define TRACER_PATIENCE_NS (300 * NS_PER_MS)
+
+/** A process cannot be read for a moment in exec(), and while it exits. */
+enum { ROOT_FAILURES_MAX = 10 };
 
 struct listing {
 	struct family *family;
@@ -134,6 +140,8 @@ search_for_vm(struct member_process *member)
 	if (member->has_vm || clock_ns(CLOCK_MONOTONIC) < member->search_at_ns)
 		return;
 	member->has_vm = adoption_find_vm(&member->process);
+	if (member->has_vm)
+		subject_files_limit_to(member->process.memory.pid);
 	member->search_gap_ns =
 		MAX(2 * member->search_gap_ns, SEARCH_GAP_MIN_NS);
 	member->search_at_ns = deadline_in(member->search_gap_ns);
@@ -148,9 +156,12 @@ family_refresh(struct family *family)
 	for (struct member_process *member = family->members; member != NULL;
 	     member = member->next)
 		member->is_listed = process_is_same(&member->process);
-	if (family->members != NULL &&
-	    family->members->process.memory.pid == family->root)
-		list_process(family, family->root, &ignored);
+	/* Once it has ended, its pid may be another's. */
+	if (family->root_error.code != ENOENT)
+		family->root_failures = list_process(family, family->root,
+						     &family->root_error) != 0
+						? family->root_failures + 1
+						: 0;
 	for (struct member_process **at = &family->members, *member;
 	     (member = *at) != NULL;) {
 		if (!member->is_listed) {
@@ -170,13 +181,34 @@ family_refresh(struct family *family)
 	buffer_destroy(&listing.text);
 }
 
+int
+family_check(const struct family *family, struct error *error)
+{
+	if (family->members != NULL)
+		return 0;
+	if (family->root_error.code == ENOENT)
+		return error_set(error, ECHILD, "process %d has ended",
+				 family->root);
+	if (family->root_failures <= ROOT_FAILURES_MAX)
+		return 0;
+	*error = family->root_error;
+	return -1;
+}
+
 static int
 check_tracer(pid_t pid, struct error *error)
 {
 	struct buffer status = {0};
-	proc_read(pid, "status", &status, error);
-	long tracer = proc_status_number(buffer_text(&status), "TracerPid", 0),
-	     leader = proc_status_number(buffer_text(&status), "Tgid", 0);
+	int64_t deadline = deadline_in(TRACER_PATIENCE_NS);
+	long tracer;
+	/* Another ljprof traces it only for moments. */
+	do {
+		proc_read(pid, "status", &status, error);
+		tracer = proc_status_number(buffer_text(&status), "TracerPid",
+					    0);
+	} while (tracer > 0 && clock_ns(CLOCK_MONOTONIC) < deadline &&
+		 poll(NULL, 0, 1) == 0);
+	long leader = proc_status_number(buffer_text(&status), "Tgid", 0);
 	buffer_destroy(&status);
 	if (leader > 0 && leader != pid)
 		return error_set(

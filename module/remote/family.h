@@ -40,9 +40,11 @@ struct family {
 	pid_t root;
 	bool has_children, has_all_threads;
 	struct member_process *members;
-	/** They have all come since the last refresh, so all their time counts.
-	 */
+	/** Those that are new have come since the last refresh. */
 	bool is_followed;
+	/** Why the first process could not be read lately, and how often. */
+	struct error root_error;
+	int root_failures;
 };
 
 /** Fails if we may not read the first process, or none has a VM. */
@@ -52,6 +54,10 @@ family_open(struct family *family, struct error *error);
 /** Follows the processes and threads that have come and gone. */
 void
 family_refresh(struct family *family);
+
+/** Fails if no process is left, or none that we can read. */
+int
+family_check(const struct family *family, struct error *error);
 
 static inline bool
 family_samples(const struct family *family, const struct member_process *member,

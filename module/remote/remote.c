@@ -2,8 +2,10 @@
 #include "remote/remote.h"
 
 #include <errno.h>
+#include <grp.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "backtrace/write.h"
@@ -19,6 +21,26 @@ enum { TRIES_MAX = 1000 };
 
 struct family remote_family = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+static void
+prepare_command(void)
+{
+	/* An event loop's handler would collect the stops that we wait for. */
+	signal(SIGCHLD, SIG_DFL);
+	/* A thread that we have stopped would stay so for as long as we do. */
+	signal(SIGTSTP, SIG_IGN);
+	signal(SIGTTIN, SIG_IGN);
+	signal(SIGTTOU, SIG_IGN);
+	/* Root's groups would add to the rights that we borrow. */
+	if (geteuid() == 0)
+		setgroups(0, NULL);
+	/* We keep three descriptors for each thread. */
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
 int
 remote_attach(struct sampler *sampler, struct remote_options options,
 	      struct error *error)
@@ -31,8 +53,7 @@ remote_attach(struct sampler *sampler, struct remote_options options,
 		return error_set(error, EINVAL,
 				 "the command can watch one other process, and "
 				 "not itself");
-	/* An event loop's handler would collect the stops that we wait for. */
-	signal(SIGCHLD, SIG_DFL);
+	prepare_command();
 	family->root = options.pid;
 	family->has_children = options.has_children;
 	family->has_all_threads = options.has_all_threads;

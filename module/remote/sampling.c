@@ -145,7 +145,12 @@ sample_thread(struct member_process *member, struct remote_thread *thread)
 	}
 	if (result == LOOK_RUNNING)
 		watch.refusal_count = 0;
-	if (result != LOOK_FAILED && is_sampled)
+	/* After exec(), what we know of its code is wrong. */
+	if (result != LOOK_FAILED &&
+	    member->process.walker->stack.facts.is_truncated &&
+	    !process_is_same(&member->process))
+		watch.refresh_at_ns = 0;
+	else if (result != LOOK_FAILED && is_sampled)
 		record(member, thread, result, &labels);
 	peek_release_copies(mode);
 }
@@ -228,15 +233,12 @@ static int
 running_check(struct sampler *sampler, struct error *error)
 {
 	pthread_mutex_lock(&remote_family.lock);
-	bool has_ended = remote_family.members == NULL;
+	int status = family_check(&remote_family, error);
 	pid_t refusing =
 		watch.refusal_count > REFUSALS_MAX ? watch.refusing : 0;
 	sampler->warning = adoption_shortfall();
 	pthread_mutex_unlock(&remote_family.lock);
-	if (has_ended)
-		return error_set(error, ECHILD, "process %d has ended",
-				 subject.pid);
-	return refusing != 0 ? process_explain(refusing, EPERM, error) : 0;
+	return refusing != 0 ? process_explain(refusing, EPERM, error) : status;
 }
 
 static int

@@ -13,8 +13,7 @@ struct stop {
 	/** The one that it was about to take, or 0. */
 	int signal;
 	struct registers registers;
-	/** It had just gone to sleep in a system call, so it was not running.
-	 */
+	/** It had just gone to sleep in a system call, so was not running. */
 	bool was_asleep;
 };
 

@@ -23,8 +23,7 @@
 
 #define TIMEOUT_NS (10 * NS_PER_SECOND)
 
-/* What the twin inherits. Its user may be unable to reach them by their names.
- */
+/* The twin inherits these, since its user may be unable to reach them. */
 #define BINARY_FD 3
 #define MODULE_FD 4
 #define ANSWER_FD 5
@@ -40,15 +39,15 @@ enum {
 	ROOT_HAS_NO_RIGHTS = 3
 };
 
-static const char chunk[] = "local core = package.loadlib('" PATH_OF(
-	MODULE_FD) "/core.so', 'luaopen_ljprof_core')()\n"
-		   "if rawget(_G, '_TARANTOOL') then\n"
-		   "  core.find_fibers(nil, require('fiber').name(), "
-		   "require('fiber').id())\n"
-		   "end\n"
-		   "core.describe_vm({descriptor = " NUMBER_OF(
-			   ANSWER_FD) "})\n"
-				      "os.exit(0)";
+/* clang-format off */
+static const char chunk[] =
+	"local core = package.loadlib('" PATH_OF(MODULE_FD) "/core.so', 'luaopen_ljprof_core')()\n"
+	"if rawget(_G, '_TARANTOOL') then\n"
+	"  core.find_fibers(nil, require('fiber').name(), require('fiber').id())\n"
+	"end\n"
+	"core.describe_vm({descriptor = " NUMBER_OF(ANSWER_FD) "})\n"
+	"os.exit(0)";
+/* clang-format on */
 
 struct launch {
 	int inherited[INHERITED_COUNT];
@@ -78,17 +77,38 @@ is_same_file(pid_t pid, const char *name)
 {
 	char path[PROC_PATH_MAX];
 	struct stat ours, theirs;
-	return stat(proc_path(0, name, path), &ours) == 0 &&
-	       stat(proc_path(pid, name, path), &theirs) == 0 &&
+	/* The kernel may have no namespaces of some kind. */
+	if (stat(proc_path(0, name, path), &ours) != 0)
+		return errno == ENOENT;
+	return stat(proc_path(pid, name, path), &theirs) == 0 &&
 	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
-/** Outside a container, the container's code would have more rights. */
+/** Its filters of system calls; an older kernel only tells if there are any. */
+static long
+count_filters(pid_t pid)
+{
+	struct buffer status = {0};
+	struct error ignored;
+	proc_read(pid, "status", &status, &ignored);
+	long count =
+		proc_status_number(buffer_text(&status), "Seccomp", 0) +
+		proc_status_number(buffer_text(&status), "Seccomp_filters", 0);
+	buffer_destroy(&status);
+	return count;
+}
+
+/** Outside a container or a sandbox, its code would have more rights. */
 static bool
 is_confined(pid_t pid)
 {
-	return !is_same_file(pid, "root") || !is_same_file(pid, "ns/mnt") ||
-	       !is_same_file(pid, "ns/user");
+	static const char *const bounds[] = {"root",   "ns/mnt", "ns/user",
+					     "ns/pid", "ns/net", "ns/ipc"};
+	for (size_t i = 0; i < lengthof(bounds); i++) {
+		if (!is_same_file(pid, bounds[i]))
+			return true;
+	}
+	return count_filters(pid) > count_filters(0);
 }
 
 /** The container chooses the path, so it may name only the system's files. */
@@ -256,8 +276,8 @@ twin_describe(const struct process *process, const struct object *object,
 	return error_set(
 		error, ENOTSUP,
 		is_ours_only
-			? "%.200s is in a container, and this machine has no "
-			  "copy of it to probe"
+			? "%.200s runs in a container or a sandbox, and there "
+			  "is no copy of it under our /usr or /lib to probe"
 			: "%.200s could not be probed in a process of its own",
 		path);
 }

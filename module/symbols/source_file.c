@@ -14,6 +14,7 @@
 #include "base/util.h"
 #include "os/file.h"
 #include "os/subject.h"
+#include "os/subject_files.h"
 
 enum {
 	SOURCE_SIZE_MAX = 8 << 20,
@@ -27,6 +28,35 @@ static char load_directory[PATH_MAX], shell_directory[PATH_MAX];
 /** On CLOCK_REALTIME. A forked child keeps its parent's, as it does chunks. */
 static int64_t process_start_ns;
 
+static bool
+examine(const char *path, struct stat *status)
+{
+	if (subject.pid == 0)
+		return stat(path, status) == 0;
+	int fd = subject_files_open(path);
+	bool exists = fd >= 0 && fstat(fd, status) == 0;
+	close(fd);
+	return exists;
+}
+
+static bool
+read_text(const char *path, struct buffer *text)
+{
+	char held[PROC_PATH_MAX];
+	struct error error;
+	int fd = subject.pid != 0 ? subject_files_open(path) : -1;
+	if (subject.pid != 0 && fd < 0)
+		return false;
+	snprintf(held, sizeof(held), "/proc/self/fd/%d", fd);
+	int status =
+		file_read(fd >= 0 ? held : path, SOURCE_SIZE_MAX, text, &error);
+	if (fd >= 0)
+		close(fd);
+	if (status != 0)
+		errno = error.code;
+	return status == 0;
+}
+
 /**
  * Looks for a relative path in each directory that the process is known to have
  * been in. Returns false if it names different files there.
@@ -34,17 +64,13 @@ static int64_t process_start_ns;
 static bool
 resolve(const char *path, char found[PATH_SIZE])
 {
-	const char *directories[] = {load_directory,
-				     subject.pid != 0 ? subject.directory : ".",
-				     shell_directory};
-	snprintf(found, PATH_SIZE, "%s%s%s",
-		 *path == '/' ? subject.root : subject.directory,
-		 *path != '/' && subject.pid != 0 ? "/" : "", path);
+	const char *directories[] = {load_directory, ".", shell_directory};
+	snprintf(found, PATH_SIZE, "%s", path);
 	struct stat first = {0}, status;
 	for (size_t i = 0; *path != '/' && i < lengthof(directories); i++) {
 		char candidate[PATH_SIZE];
 		snprintf(candidate, PATH_SIZE, "%s/%s", directories[i], path);
-		if (*directories[i] == '\0' || stat(candidate, &status) != 0)
+		if (*directories[i] == '\0' || !examine(candidate, &status))
 			continue;
 		if (first.st_mode == 0) {
 			first = status;
@@ -63,12 +89,7 @@ source_file_read(const char *given, struct buffer *text, bool *is_unchanged)
 	char path[PATH_SIZE];
 	bool is_only_one = resolve(given, path);
 	struct stat status;
-	struct error error;
-	if (file_read(path, SOURCE_SIZE_MAX, text, &error) != 0) {
-		errno = error.code;
-		return false;
-	}
-	if (stat(path, &status) != 0)
+	if (!read_text(path, text) || !examine(path, &status))
 		return false;
 	/* Unlike the time of modification, this one cannot be set back. */
 	*is_unchanged = is_only_one &&
@@ -110,8 +131,7 @@ source_file_follow_subject(void)
 	for (size_t at = 0; at < variables.size;
 	     at += strlen(variables.data + at) + 1) {
 		if (text_starts_with(variables.data + at, "PWD=/"))
-			snprintf(shell_directory, sizeof(shell_directory),
-				 "%s%s", subject.root,
+			snprintf(shell_directory, sizeof(shell_directory), "%s",
 				 variables.data + at + strlen("PWD="));
 	}
 	buffer_destroy(&variables);

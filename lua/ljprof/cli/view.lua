@@ -59,10 +59,10 @@ return {
     perform = function(options, operands)
         arguments.check_inputs(operands)
         console.die_on_interrupt()
-                        local view = options.pid and watch(options) or open_all(operands, options)
+        local view = options.pid and watch(options) or open_all(operands, options)
         local server = console.check(ljprof.serve({port = options.port or 0}))
         io.stdout:write(server.url, '/', view, '\n')
-io.stdout:flush()
+        io.stdout:flush()
         console.say('open that address in a browser; Ctrl-C ends it')
         while true do
             ffi.C.ljprof_pause()

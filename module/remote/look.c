@@ -3,35 +3,61 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "remote/adoption.h"
 #include "remote/stop.h"
 
-enum look_result
-look_at_thread(struct process *process, struct remote_thread *thread,
-	       unsigned when, enum peek_mode mode, look_callback *callback,
-	       void *argument)
+/**
+ * Such a thread stands where it was woken or preempted, which is mostly at a
+ * system call, and not where it spends its time.
+ */
+static bool
+was_queued(struct remote_thread *thread, const struct look *look,
+	   struct thread_times before)
+{
+	return look->ran_at_ns != 0 &&
+	       thread_status_times(&thread->status).delay_ns - before.delay_ns >
+		       clock_ns(CLOCK_MONOTONIC) - look->ran_at_ns;
+}
+
+static enum look_result
+look_at_running(struct process *process, struct remote_thread *thread,
+		const struct look *look, struct thread_times before)
 {
 	struct stop stop;
-	long call;
-	uint64_t runs = (when & LOOK_IF_BLOCKED) != 0
-				? thread_status_times(&thread->status).run_count
-				: 0;
-	bool is_blocked =
-		thread_status_blocked(&thread->status, &stop.registers, &call);
-	errno = 0;
-	if ((when & (is_blocked ? LOOK_IF_BLOCKED : LOOK_IF_RUNNING)) == 0 ||
-	    (!is_blocked && (errno = stop_begin(&stop, thread->id)) != 0))
+	if ((errno = stop_begin(&stop, thread->id)) != 0)
 		return LOOK_FAILED;
-	if (is_blocked || !stop.was_asleep) {
-		adoption_walk(process, mode, &stop.registers, &thread->global);
-		callback(process->walker, argument);
+	bool counts = !stop.was_asleep && !was_queued(thread, look, before);
+	if (counts) {
+		adoption_walk(process, look->mode, &stop.registers,
+			      &thread->global);
+		look->visit(process->walker, look->argument);
 	}
-	if (!is_blocked)
-		stop_resume(&stop);
+	stop_resume(&stop);
 	errno = 0;
+	return counts ? LOOK_RUNNING : LOOK_FAILED;
+}
+
+enum look_result
+look_at_thread(struct process *process, struct remote_thread *thread,
+	       const struct look *look)
+{
+	struct registers registers;
+	long call;
+	struct thread_times before = thread_status_times(&thread->status);
+	bool is_blocked =
+		thread_status_blocked(&thread->status, &registers, &call);
+	errno = 0;
+	if (!(is_blocked ? look->if_blocked : look->if_running))
+		return LOOK_FAILED;
 	if (!is_blocked)
-		return stop.was_asleep ? LOOK_FAILED : LOOK_RUNNING;
-	if (thread_status_times(&thread->status).run_count != runs)
+		return look_at_running(process, thread, look, before);
+	adoption_walk(process, look->mode, &registers, &thread->global);
+	look->visit(process->walker, look->argument);
+	bool has_moved = thread_status_times(&thread->status).run_count !=
+			 before.run_count;
+	errno = 0;
+	if (has_moved)
 		return LOOK_FAILED;
 	/* Lua code that polls holds up the loop that has called it. */
 	return arch_call_polls(call) && !process->walker->has_met_lua

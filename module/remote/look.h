@@ -5,11 +5,17 @@
 
 enum look_result { LOOK_FAILED, LOOK_RUNNING, LOOK_BLOCKED, LOOK_IDLE };
 
-enum { LOOK_IF_RUNNING = 1, LOOK_IF_BLOCKED = 2 };
-
-/** Runs while the thread stands still, with its stack in the walker. */
-typedef void
-look_callback(struct walker *walker, void *argument);
+struct look {
+	/** The states in which the thread is wanted. */
+	bool if_running, if_blocked;
+	/** Unless 0: not if it has been waiting for a core since before then.
+	 */
+	int64_t ran_at_ns;
+	enum peek_mode mode;
+	/** Runs while the thread stands still, with its stack in the walker. */
+	void (*visit)(struct walker *walker, void *argument);
+	void *argument;
+};
 
 /**
  * Leaves the stack in the process's walker, whose memory the caller has
@@ -17,5 +23,4 @@ look_callback(struct walker *walker, void *argument);
  */
 enum look_result
 look_at_thread(struct process *process, struct remote_thread *thread,
-	       unsigned when, enum peek_mode mode, look_callback *callback,
-	       void *argument);
+	       const struct look *look);

@@ -115,12 +115,11 @@ take_stack(struct stacks *stacks, struct process *process,
 	enum look_result result = LOOK_FAILED;
 	peek_from(&process->memory);
 	for (int i = 0; i < TRIES_MAX && result == LOOK_FAILED; i++) {
-		enum peek_mode mode = peek_claim_copies();
-		result = look_at_thread(process, thread,
-					LOOK_IF_RUNNING | LOOK_IF_BLOCKED, mode,
-					copy_stack, stacks->backtrace);
+		struct look look = {true, true, .mode = peek_claim_copies(),
+				    copy_stack, stacks->backtrace};
+		result = look_at_thread(process, thread, &look);
 		stacks->cause = errno;
-		peek_release_copies(mode);
+		peek_release_copies(look.mode);
 	}
 	peek_from(NULL);
 	return result != LOOK_FAILED;

@@ -4,7 +4,11 @@
  * spent running and blocked, and the looks only decide which stacks get that.
  */
 #include <errno.h>
+#include <math.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/util.h"
@@ -19,8 +23,15 @@
 /** A stop takes about a tenth of this from the thread. */
 #define PERIOD_MIN_NS NS_PER_MS
 
+/** The kernel's clock of a running thread is behind by up to a tick. */
+#define CLOCK_LAG_NS (10 * NS_PER_MS)
+/** From our waking, which may preempt the thread, to our reading the time. */
+#define WAKING_NS (NS_PER_MS / 50)
+
 /** Blocked time that no look explains expires after so many. */
 enum { PERIODS_OWED_MAX = 20, REFUSALS_MAX = 50 };
+
+enum { CHANCES = 4096 };
 
 /** Under the family's lock. */
 static struct {
@@ -28,7 +39,7 @@ static struct {
 	struct sampler *sampler;
 	/** By source; 0 while it is off. */
 	int64_t intervals_ns[SOURCE_WAITS + 1];
-	int64_t refresh_at_ns, due_ns;
+	int64_t refresh_at_ns, woken_ns;
 	uint64_t random;
 	/** How often in a row a stop has been refused, and to which process. */
 	int refusal_count;
@@ -51,6 +62,27 @@ weight_of(int64_t owed_ns, enum record_source source)
 				: 0;
 }
 
+/** How far the samples may be ahead of a thread's CPU clock, or behind it. */
+static int64_t
+leeway_ns(void)
+{
+	return CLOCK_LAG_NS + watch.intervals_ns[SOURCE_CPU];
+}
+
+/**
+ * One interval, unless that is beyond the leeway. Following the clock closely
+ * would favour the code that runs just after the kernel has updated it.
+ */
+static int64_t
+running_weight(const struct remote_thread *thread)
+{
+	return thread->running_ns < -leeway_ns()
+		       ? 0
+		       : MAX(weight_of(thread->running_ns - leeway_ns(),
+				       SOURCE_CPU),
+			     watch.intervals_ns[SOURCE_CPU]);
+}
+
 /** After the thread has been resumed: what is read here seldom changes. */
 static void
 record(struct member_process *member, struct remote_thread *thread,
@@ -64,7 +96,8 @@ record(struct member_process *member, struct remote_thread *thread,
 	struct sample_facts facts = walker->stack.facts;
 	int64_t *owed_ns = source == SOURCE_CPU ? &thread->running_ns
 						: &thread->blocked_ns,
-		weight = weight_of(*owed_ns, source);
+		weight = source == SOURCE_CPU ? running_weight(thread)
+					      : weight_of(*owed_ns, source);
 	bool is_main = thread->id == member->process.memory.pid;
 	recorder_clear(recorder);
 	recorder->labels = *labels;
@@ -125,20 +158,19 @@ sample_thread(struct member_process *member, struct remote_thread *thread)
 		return;
 	thread->examine_at_ns = deadline_in(EXAMINE_PERIOD_NS);
 	settle_clocks(thread, is_sampled);
-	unsigned when = (weight_of(thread->running_ns, SOURCE_CPU) != 0
-				 ? LOOK_IF_RUNNING
-				 : 0) |
-			(weight_of(thread->blocked_ns, SOURCE_WAITS) != 0
-				 ? LOOK_IF_BLOCKED
-				 : 0);
-	if (is_sampled && when == 0)
-		return;
 	struct sample_labels labels;
-	enum peek_mode mode = peek_claim_copies();
-	enum look_result result = look_at_thread(
-		&member->process, thread,
-		is_sampled ? when : LOOK_IF_RUNNING | LOOK_IF_BLOCKED, mode,
-		read_labels, &labels);
+	/* Where we never find it on a core, a poor sample is better than none.
+	 */
+	bool is_overdue = thread->running_ns > PERIODS_OWED_MAX * leeway_ns();
+	struct look look = {
+		!is_sampled || running_weight(thread) != 0,
+		!is_sampled || weight_of(thread->blocked_ns, SOURCE_WAITS) != 0,
+		is_sampled && !is_overdue ? watch.woken_ns : 0,
+		peek_claim_copies(),
+		read_labels,
+		&labels};
+	enum look_result result =
+		look_at_thread(&member->process, thread, &look);
 	if (result == LOOK_FAILED && errno == EPERM) {
 		watch.refusal_count++;
 		watch.refusing = member->process.memory.pid;
@@ -152,19 +184,43 @@ sample_thread(struct member_process *member, struct remote_thread *thread)
 		watch.refresh_at_ns = 0;
 	else if (result != LOOK_FAILED && is_sampled)
 		record(member, thread, result, &labels);
-	peek_release_copies(mode);
+	peek_release_copies(look.mode);
 }
 
-/** One look in each period, at a random place in it. */
+/**
+ * A look is as likely just after another as at any other moment. A stop can cut
+ * a system call short, so any steadier pace would see too little of what
+ * follows.
+ */
 static int64_t
 next_delay(void)
 {
-	int64_t period_ns = MAX(watch.intervals_ns[SOURCE_CPU], PERIOD_MIN_NS),
-		now = clock_ns(CLOCK_MONOTONIC);
-	watch.due_ns = MAX(watch.due_ns + period_ns, now - period_ns / 2);
+	int64_t period_ns = MAX(watch.intervals_ns[SOURCE_CPU], PERIOD_MIN_NS);
 	watch.random = hash_mix(watch.random, 1);
-	return MAX(watch.due_ns + (int64_t)(watch.random % period_ns) - now,
-		   PERIOD_MIN_NS / 4);
+	double chance = (double)(watch.random % CHANCES + 1) / CHANCES;
+	return (int64_t)(-log(chance) * (double)period_ns) + 1;
+}
+
+/**
+ * Since Linux 6.12, a thread with a short slice gets a core as soon as it
+ * wakes. So we look on time, and a stopped thread does not wait for us.
+ */
+static void
+ask_for_short_slices(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t slice_ns, deadline_ns, period_ns;
+	} settings;
+	if (syscall(SYS_sched_getattr, 0, &settings, sizeof(settings), 0) !=
+		    0 ||
+	    settings.policy != SCHED_OTHER)
+		return;
+	settings.slice_ns = PERIOD_MIN_NS / 4;
+	syscall(SYS_sched_setattr, 0, &settings, 0);
 }
 
 static int64_t
@@ -173,6 +229,9 @@ watch_step(void *unused)
 	(void)unused;
 	struct family *family = &remote_family;
 	pthread_mutex_lock(&family->lock);
+	if (watch.woken_ns == 0)
+		ask_for_short_slices();
+	watch.woken_ns = clock_ns(CLOCK_MONOTONIC) - WAKING_NS;
 	bool is_on = watch.intervals_ns[SOURCE_CPU] != 0;
 	if (is_on && clock_ns(CLOCK_MONOTONIC) >= watch.refresh_at_ns) {
 		family_refresh(family);
@@ -198,7 +257,7 @@ set_interval(enum record_source source, int64_t interval_ns)
 	struct family *family = &remote_family;
 	pthread_mutex_lock(&family->lock);
 	watch.intervals_ns[source] = interval_ns;
-	watch.refresh_at_ns = watch.due_ns = watch.refusal_count = 0;
+	watch.refresh_at_ns = watch.woken_ns = watch.refusal_count = 0;
 	family->is_followed = false;
 	for (struct member_process *member = family->members; member != NULL;
 	     member = member->next) {

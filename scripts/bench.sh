@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # ./dev bench. Each part is a program in tests/bench/ that prints its figures.
 
-readonly BENCH_PARTS=(handler cost slowdown pauses capacity clients always_on parked compiler retained native disk loading accuracy inlining periodic export latency viewer)
+readonly BENCH_PARTS=(handler cost slowdown outside pauses capacity clients always_on parked compiler retained native disk loading accuracy inlining periodic export latency viewer)
 
 bench_on_each_host() {
 	local host interpreters

@@ -77,6 +77,14 @@ test('the archive serves with TLS, names native lines, and has a working command
   assert.match(await succeeded(inRoot(t, root, ['/opt/bin/ljprof', 'top', '/saved.pb.gz'])), /spin/);
 });
 
+async function assertHasTwin(t, root) {
+  const library = (await succeeded(launch(root, 'pkg-config', ['--variable=libdir', 'luajit']))).trim();
+  cpSync(join(library, 'libluajit-5.1.so.2'), join(root, 'vm.so'), {dereference: true});
+  assert.equal(await succeeded(inRoot(t, root, [`${MODULE}/twin`, '/vm.so', '-e', 'print(require("ljprof").version ~= nil)'])), 'true\n');
+}
+
+test("the archive's twin runs", (t) => assertHasTwin(t, rootWithArchive(t)));
+
 test('each bundled library has its licence and source named, and can be replaced', async (t) => {
   const root = rootWithArchive(t);
   const licenses = join(root, 'opt/share/doc/ljprof/licenses');
@@ -147,6 +155,7 @@ const installRock = (root, rock, env) => succeeded(launch(root, 'luarocks',
 test('the binary rock serves', async (t) => {
   const root = newRoot(t);
   await installRock(root, made('.rock'));
+  await assertHasTwin(t, root);
   await assertServes(t, root);
 });
 

@@ -1,6 +1,6 @@
 // The three ways to install the rock, each into an empty tree.
 import assert from 'node:assert/strict';
-import {cpSync, existsSync, readFileSync, rmSync, writeFileSync} from 'node:fs';
+import {accessSync, constants, cpSync, existsSync, readFileSync, rmSync, writeFileSync} from 'node:fs';
 import {join} from 'node:path';
 import {test} from 'node:test';
 
@@ -24,6 +24,8 @@ async function assertWorks(t, tree) {
     await untilSampled(host);
     assert.match((await get(host, '/')).text, /<title>ljprof/);
     assert.match(await succeeded(launch(host.directory, `${tree}/bin/ljprof`, ['top', `${host.url}/profile/download`])), /spin /);
+    accessSync(`${tree}/lib/lua/5.1/ljprof/twin`, constants.X_OK);
+    assert.match(await succeeded(launch(host.directory, `${tree}/bin/ljprof`, ['stack', '--pid', host.child.pid])), /outer /);
     host.child.kill('SIGKILL');
   }
 }

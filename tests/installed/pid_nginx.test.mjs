@@ -33,7 +33,6 @@ function app.nap() ngx.sleep(1000) end
 return app`;
 
 test('the workers are followed across a reload, and their parked requests counted', async (t) => {
-  let nginx;
   // Before the directory goes, and so that the master ends its workers.
   t.after(() => nginx.child.kill('SIGTERM') && nginx.ended);
   const directory = openDirectory(t);
@@ -42,7 +41,7 @@ test('the workers are followed across a reload, and their parked requests counte
   const serves = (name) => until(() => visit('/name').then(({text}) => text === name, () => false));
   writeFileSync(join(directory, 'app.lua'), APP);
   configure('old');
-  nginx = start(t, directory, [`${ROOT}/sbin/nginx`, '-p', directory, '-c', 'nginx.conf', '-e', 'stderr'],
+  const nginx = start(t, directory, [`${ROOT}/sbin/nginx`, '-p', directory, '-c', 'nginx.conf', '-e', 'stderr'],
     {LD_LIBRARY_PATH: `${ROOT}/lib/x86_64-linux-gnu`, LUA_PATH: `${ROOT}/share/lua/5.1/?.lua;;`});
   await serves('old');
 
@@ -50,7 +49,7 @@ test('the workers are followed across a reload, and their parked requests counte
   await visit('/work');
   configure('new');
   nginx.child.kill('SIGHUP');
-  await until(() => visit('/name').then(({text}) => text === 'new'));
+  await serves('new');
   for (let i = 0; i < 2; i++) await visit('/work');
   for (let i = 0; i < 3; i++) visit('/nap').catch(() => {});
   await until(async () => countOf(await succeeded(record(nginx, '--children', '--parked')), /nap /) === 3);

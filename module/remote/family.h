@@ -23,6 +23,8 @@ struct remote_thread {
 	int64_t running_ns, delay_ns, blocked_ns;
 	/** When to look again whether it runs a VM. */
 	int64_t examine_at_ns;
+	/** Its last stop came at the end of a system call. */
+	bool was_in_call;
 	bool is_listed;
 };
 

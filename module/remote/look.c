@@ -29,6 +29,10 @@ look_at_running(struct process *process, struct remote_thread *thread,
 		return LOOK_FAILED;
 	bool counts = !stop.was_asleep && !was_queued(thread, look, before);
 	if (counts) {
+		long call;
+		thread_status_blocked(&thread->status, &(struct registers){0},
+				      &call);
+		thread->was_in_call = call >= 0;
 		adoption_walk(process, look->mode, &stop.registers,
 			      &thread->global);
 		look->visit(process->walker, look->argument);

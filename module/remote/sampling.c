@@ -31,7 +31,9 @@
 /** Blocked time that no look explains expires after so many. */
 enum { PERIODS_OWED_MAX = 20, REFUSALS_MAX = 50 };
 
-enum { CHANCES = 4096 };
+enum { CHANCES = 4096, STOPS_REMEMBERED = 128 };
+
+#define SHARE_IN_CALLS_MAX 0.1
 
 /** Under the family's lock. */
 static struct {
@@ -39,18 +41,14 @@ static struct {
 	struct sampler *sampler;
 	/** By source; 0 while it is off. */
 	int64_t intervals_ns[SOURCE_WAITS + 1];
-	int64_t refresh_at_ns, woken_ns;
+	int64_t refresh_at_ns, woken_ns, due_ns;
+	/** Of the latest stops. */
+	double share_in_calls;
 	uint64_t random;
 	/** How often in a row a stop has been refused, and to which process. */
 	int refusal_count;
 	pid_t refusing;
 } watch;
-
-static void
-read_labels(struct walker *walker, void *labels)
-{
-	sample_labels_read(labels, walker, 0);
-}
 
 /** Whole intervals, to the nearest. */
 static int64_t
@@ -69,10 +67,7 @@ leeway_ns(void)
 	return CLOCK_LAG_NS + watch.intervals_ns[SOURCE_CPU];
 }
 
-/**
- * One interval, unless that is beyond the leeway. Following the clock closely
- * would favour the code that runs just after the kernel has updated it.
- */
+/** One interval, unless that is beyond the leeway: even weights vary least. */
 static int64_t
 running_weight(const struct remote_thread *thread)
 {
@@ -98,6 +93,8 @@ record(struct member_process *member, struct remote_thread *thread,
 						: &thread->blocked_ns,
 		weight = source == SOURCE_CPU ? running_weight(thread)
 					      : weight_of(*owed_ns, source);
+	if (weight == 0)
+		return;
 	bool is_main = thread->id == member->process.memory.pid;
 	recorder_clear(recorder);
 	recorder->labels = *labels;
@@ -150,6 +147,21 @@ settle_clocks(struct remote_thread *thread, bool is_sampled)
 		    -limit_ns);
 }
 
+struct visit {
+	struct remote_thread *thread;
+	bool is_sampled;
+	struct sample_labels labels;
+};
+
+/** Only now is its clock exact. A stale one would favour what updates it. */
+static void
+visit_still(struct walker *walker, void *argument)
+{
+	struct visit *visit = argument;
+	settle_clocks(visit->thread, visit->is_sampled);
+	sample_labels_read(&visit->labels, walker, 0);
+}
+
 static void
 sample_thread(struct member_process *member, struct remote_thread *thread)
 {
@@ -158,47 +170,56 @@ sample_thread(struct member_process *member, struct remote_thread *thread)
 		return;
 	thread->examine_at_ns = deadline_in(EXAMINE_PERIOD_NS);
 	settle_clocks(thread, is_sampled);
-	struct sample_labels labels;
+	struct visit visit = {thread, .is_sampled = is_sampled};
 	/* Where we never find it on a core, a poor sample is better than none.
 	 */
 	bool is_overdue = thread->running_ns > PERIODS_OWED_MAX * leeway_ns();
 	struct look look = {
-		!is_sampled || running_weight(thread) != 0,
+		true,
 		!is_sampled || weight_of(thread->blocked_ns, SOURCE_WAITS) != 0,
 		is_sampled && !is_overdue ? watch.woken_ns : 0,
 		peek_claim_copies(),
-		read_labels,
-		&labels};
+		visit_still,
+		&visit};
 	enum look_result result =
 		look_at_thread(&member->process, thread, &look);
 	if (result == LOOK_FAILED && errno == EPERM) {
 		watch.refusal_count++;
 		watch.refusing = member->process.memory.pid;
 	}
-	if (result == LOOK_RUNNING)
+	if (result == LOOK_RUNNING) {
 		watch.refusal_count = 0;
+		watch.share_in_calls +=
+			(thread->was_in_call - watch.share_in_calls) /
+			STOPS_REMEMBERED;
+	}
 	/* After exec(), what we know of its code is wrong. */
 	if (result != LOOK_FAILED &&
 	    member->process.walker->stack.facts.is_truncated &&
 	    !process_is_same(&member->process))
 		watch.refresh_at_ns = 0;
 	else if (result != LOOK_FAILED && is_sampled)
-		record(member, thread, result, &labels);
+		record(member, thread, result, &visit.labels);
 	peek_release_copies(look.mode);
 }
 
 /**
- * A look is as likely just after another as at any other moment. A stop can cut
- * a system call short, so any steadier pace would see too little of what
- * follows.
+ * One look in each period, at a random place in it. But a stop can cut a system
+ * call short, and that pace sees too little of what follows. So where many do
+ * end a call, a look is as likely just after another as at any other moment.
  */
 static int64_t
 next_delay(void)
 {
-	int64_t period_ns = MAX(watch.intervals_ns[SOURCE_CPU], PERIOD_MIN_NS);
+	int64_t period_ns = MAX(watch.intervals_ns[SOURCE_CPU], PERIOD_MIN_NS),
+		now = clock_ns(CLOCK_MONOTONIC);
 	watch.random = hash_mix(watch.random, 1);
 	double chance = (double)(watch.random % CHANCES + 1) / CHANCES;
-	return (int64_t)(-log(chance) * (double)period_ns) + 1;
+	if (watch.share_in_calls > SHARE_IN_CALLS_MAX)
+		return (int64_t)(-log(chance) * (double)period_ns) + 1;
+	watch.due_ns = MAX(watch.due_ns + period_ns, now - period_ns / 2);
+	return MAX(watch.due_ns + (int64_t)(chance * (double)period_ns) - now,
+		   1);
 }
 
 /**

@@ -7,6 +7,7 @@
 #include <math.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -250,8 +251,10 @@ watch_step(void *unused)
 	(void)unused;
 	struct family *family = &remote_family;
 	pthread_mutex_lock(&family->lock);
-	if (watch.woken_ns == 0)
+	if (watch.woken_ns == 0) {
+		prctl(PR_SET_TIMERSLACK, 1);
 		ask_for_short_slices();
+	}
 	watch.woken_ns = clock_ns(CLOCK_MONOTONIC) - WAKING_NS;
 	bool is_on = watch.intervals_ns[SOURCE_CPU] != 0;
 	if (is_on && clock_ns(CLOCK_MONOTONIC) >= watch.refresh_at_ns) {

@@ -6,7 +6,11 @@ local check = require('check')
 local ffi = require('ffi')
 local measure = require('measure')
 
-ffi.cdef('int outside_pid(void) asm("getpid");')
+ffi.cdef([[int outside_pid(void) asm("getpid"), outside_prctl(int, long) asm("prctl");]])
+
+-- Yama would not let a child trace its parent.
+local PR_SET_PTRACER, ANY = 0x59616d61, -1
+ffi.C.outside_prctl(PR_SET_PTRACER, ANY)
 
 local ROUNDS, ROUND_SECONDS, STEP_SECONDS = 9, 1, 1e-3
 local MAIN = arg[0]:gsub('tests/bench/outside.lua$', 'lua/ljprof/cli/main.lua')
@@ -36,7 +40,7 @@ end
 local stopped, per_cpu, per_elapsed = {}, {}, {}
 for i = 1, ROUNDS do
     local speed, efficiency, asleep = round()
-    local command = io.popen(('luajit %s record --pid %d -d %f -o /dev/null 2>&1'):format(
+    local command = io.popen(('luajit %s record --pid %d -d %f -f pprof -o /dev/null 2>&1'):format(
         MAIN, ffi.C.outside_pid(), ROUND_SECONDS + 0.2))
     local said = command:read()
     assert(said:find('recording'), said)

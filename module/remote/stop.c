@@ -2,10 +2,32 @@
 #include "remote/stop.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
+
 enum { EVENT_SHIFT = 8 };
+
+/** Waking us from a sleep would take longer than most threads take to stop. */
+#define SPIN_NS (NS_PER_MS / 10)
+
+static siginfo_t
+await_stop(pid_t thread)
+{
+	/* A stop that is left to be waited for keeps its signal if we die. */
+	const int flags = WSTOPPED | WEXITED | WNOWAIT | __WALL;
+	siginfo_t event = {0};
+	int64_t deadline = deadline_in(SPIN_NS);
+	while (waitid(P_PID, thread, &event, flags | WNOHANG) == 0 &&
+	       event.si_pid == 0 && clock_ns(CLOCK_MONOTONIC) < deadline)
+		sched_yield();
+	while (event.si_pid == 0 && waitid(P_PID, thread, &event, flags) != 0 &&
+	       errno == EINTR)
+		continue;
+	return event;
+}
 
 int
 stop_begin(struct stop *stop, pid_t thread)
@@ -14,12 +36,7 @@ stop_begin(struct stop *stop, pid_t thread)
 	if (ptrace(PTRACE_SEIZE, thread, NULL, NULL) != 0)
 		return errno;
 	ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
-	/* A stop that is left to be waited for keeps its signal if we die. */
-	siginfo_t event = {0};
-	while (waitid(P_PID, thread, &event,
-		      WSTOPPED | WEXITED | WNOWAIT | __WALL) != 0 &&
-	       errno == EINTR)
-		continue;
+	siginfo_t event = await_stop(thread);
 	if (event.si_code != CLD_TRAPPED) {
 		/* Its parent learns of its end only after we have. */
 		waitid(P_PID, thread, &event, WEXITED | WNOHANG | __WALL);

@@ -41,9 +41,11 @@ local stopped, per_cpu, per_elapsed = {}, {}, {}
 for i = 1, ROUNDS do
     local speed, efficiency, asleep = round()
     local command = io.popen(('luajit %s record --pid %d -d %f -f pprof -o /dev/null 2>&1'):format(
-        MAIN, ffi.C.outside_pid(), ROUND_SECONDS + 0.2))
+        MAIN, ffi.C.outside_pid(), 2 * ROUND_SECONDS + 0.1))
     local said = command:read()
     assert(said:find('recording'), said)
+    -- The first samples have their symbols read, once.
+    round()
     local speed_read, efficiency_read, asleep_read = round()
     said = command:read('*a')
     assert(said:find('saved [1-9]'), said)

@@ -155,8 +155,7 @@ segments_measure(struct segments *segments)
 		struct stat file = {0};
 		stat(path_of(segments->directory, &segments->all[i], path),
 		     &file);
-		segments->all[i].size =
-			MAX(file.st_size, file.st_blocks * 512);
+		segments->all[i].size = MAX(file.st_size, file.st_blocks * 512);
 	}
 }
 

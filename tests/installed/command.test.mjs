@@ -15,7 +15,8 @@ const WORK = 'local function work() local t = os.clock() repeat for _ = 1, 5e7 d
 
 test('help, and misuse', async (t) => {
   const directory = scratchDirectory(t);
-  assert.match(await succeeded(command(directory, ['--help'])), /run .*\n.*record .*\n.*top .*\n.*diff .*\n.*convert .*\n.*view /);
+  assert.match(await succeeded(command(directory, ['--help'])),
+    /run .*\n.*record .*\n.*top .*\n.*stack .*\n.*diff .*\n.*convert .*\n.*view /);
   assert.match(await succeeded(command(directory, ['record', '-h'])), /-d, --duration SECONDS/);
   assert.match(await succeeded(command(directory, ['--version'])), /^ljprof \d/);
   for (const [args, cause] of [

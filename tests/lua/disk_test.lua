@@ -7,6 +7,8 @@ local segments = require('segments')
 
 local ENOENT, EINVAL, MINUTE, HOUR = 2, 22, 60, 3600
 
+local SCRATCH = host.shell('rm -rf runs && mkdir runs && realpath runs'):match('[^\n]+')
+
 local function count_of(text, name)
     local sum = 0
     for stack, count in text:gmatch('([^\n]+) (%d+)\n') do
@@ -50,9 +52,10 @@ local function run_history(work, options)
     return report.samples + report.overruns
 end
 
+-- Each has a directory of its own, since the history of the one before may still be writing its last segment.
 local function test(name, body)
     check.test(name, function()
-        host.shell('rm -rf history')
+        assert(host.libc.chdir(host.shell('mktemp -d ' .. SCRATCH .. '/XXXXXX'):match('[^\n]+')) == 0)
         body()
     end)
 end

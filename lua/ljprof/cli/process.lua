@@ -52,7 +52,7 @@ function process.fetch(options)
     local bytes = console.check((options.parked and ljprof.parked or ljprof.dump)({format = 'pprof-timed'}))
     local path = '/proc/self/fd/' .. ffi.C.ljprof_descriptor_of(ffi.C.ljprof_tmpfile())
     local file = console.check(io.open(path, 'wb'))
-    console.check(file:write(bytes))
+    console.check(file:write(bytes --[[@as string]]))
     console.check(file:close())
     return path
 end

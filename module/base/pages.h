@@ -7,6 +7,16 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
+/* The leak check looks for pointers only in the pages that it is told of. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define PAGES_MAPPED(pages, size) __lsan_register_root_region(pages, size)
+#define PAGES_UNMAPPED(pages, size) __lsan_unregister_root_region(pages, size)
+#else
+#define PAGES_MAPPED(pages, size) ((void)0)
+#define PAGES_UNMAPPED(pages, size) ((void)0)
+#endif
+
 static inline void *
 pages_map(size_t size)
 {
@@ -16,6 +26,7 @@ pages_map(size_t size)
 		return NULL;
 	/* Only advice: without huge pages in the kernel it fails. */
 	madvise(pages, size, MADV_NOHUGEPAGE);
+	PAGES_MAPPED(pages, size);
 	return pages;
 }
 
@@ -34,8 +45,12 @@ pages_resize(void *pages, size_t old_size, size_t size)
 	munmap(pages, old_size);
 	return moved;
 #else
-	pages = mremap(pages, old_size, size, MREMAP_MAYMOVE);
-	return pages != MAP_FAILED ? pages : NULL;
+	void *moved = mremap(pages, old_size, size, MREMAP_MAYMOVE);
+	if (moved == MAP_FAILED)
+		return NULL;
+	PAGES_UNMAPPED(pages, old_size);
+	PAGES_MAPPED(moved, size);
+	return moved;
 #endif
 }
 
@@ -50,6 +65,8 @@ pages_populate(void *pages, size_t size)
 static inline void
 pages_unmap(void *pages, size_t size)
 {
-	if (pages != NULL)
-		munmap(pages, size);
+	if (pages == NULL)
+		return;
+	PAGES_UNMAPPED(pages, size);
+	munmap(pages, size);
 }

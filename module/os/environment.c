@@ -1,21 +1,35 @@
 /* Keeps copies of our environment variables. Any thread. */
 #include "os/environment.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
-/** One that is replaced is not freed, since a thread may be reading it. */
-static const char *_Atomic copies[VARIABLE_COUNT];
+struct copy {
+	/** It is not freed, since a thread may be reading it. */
+	struct copy *replaced;
+	bool is_set;
+	char text[];
+};
+
+static struct copy *_Atomic copies[VARIABLE_COUNT];
 
 static void
 keep(enum variable variable, const char *value)
 {
-	const char *old = copies[variable];
-	if (value != NULL && old != NULL && strcmp(value, old) == 0)
+	const char *old = environment_get(variable);
+	if (value == NULL ? old == NULL
+			  : old != NULL && strcmp(value, old) == 0)
 		return;
-	const char *copy = value != NULL ? strdup(value) : NULL;
-	if (value == NULL || copy != NULL)
-		copies[variable] = copy;
+	size_t length = value != NULL ? strlen(value) : 0;
+	struct copy *copy = calloc(1, sizeof(*copy) + length + 1);
+	if (copy == NULL)
+		return;
+	copy->replaced = copies[variable];
+	copy->is_set = value != NULL;
+	if (copy->is_set)
+		memcpy(copy->text, value, length + 1);
+	copies[variable] = copy;
 }
 
 void
@@ -28,5 +42,6 @@ environment_refresh(void)
 const char *
 environment_get(enum variable variable)
 {
-	return copies[variable];
+	const struct copy *copy = copies[variable];
+	return copy != NULL && copy->is_set ? copy->text : NULL;
 }

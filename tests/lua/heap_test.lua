@@ -78,11 +78,16 @@ check.test('a deep stack is sampled less often, and the estimates hold', functio
     local each = size_of(function() allocate(1000) end)
     -- The gap is 256 KiB there, so 2,000 samples or more make 12% over five standard deviations.
     assert(heap.start({every = 16 * 1024}))
-    for _ = 1, 130 do deep(1280, 1000) end
+    -- A report drains the ring, which such stacks would fill on a busy machine.
+    for _ = 1, 130 do
+        deep(1280, 1000)
+        heap.report()
+    end
     check.near(heap.report().samples, 130 * each / (256 * 1024), 300)
     for _ = 1, 130 do
         deep(1280, 1000)
         shallow(1000)
+        heap.report()
     end
     assert(heap.stop())
     check.near(bytes('shallow', 'allocated') / each, 130, 15)

@@ -4,6 +4,7 @@ local check = dofile(debug.getinfo(1, 'S').source:match('^@(.*/)') .. '../suppor
 -- By the start of a test's name.
 local REASONS = {
     ['steer_crash_in_malloc'] = "it needs glibc's allocator",
+    ['each kind of memory grows'] = "it needs glibc's allocator",
     ['steer_crash_after_corruption'] = 'it corrupts the heap on purpose',
     ['a VM that cannot be read'] = 'it edits the program of the host, which here is a script',
     ['a 16 KiB fiber with 256 bytes left'] = 'sanitized code needs more stack',

@@ -40,6 +40,7 @@ ffi.cdef([[
     int host_setuid(unsigned user) asm("setuid");
     int host_setenv(const char *name, const char *value, int overwrites) asm("setenv");
     int host_close(int descriptor) asm("close");
+    int host_chdir(const char *path) asm("chdir");
     int host_dup2(int from, int to) asm("dup2");
     int host_open(const char *path, int flags, ...) asm("open");
     long host_write(int descriptor, const char *bytes, size_t size) asm("write");

@@ -7,9 +7,9 @@ local ljprof = require('ljprof')
 local catalog = require('shop.catalog')
 local demo = require('shop.demo')
 
-ffi.cdef('int usleep(unsigned microseconds); int clock_gettime(int clock, long time[2]);')
+ffi.cdef('int poll(void *files, long count, int ms); int clock_gettime(int clock, long time[2]);')
 
-local CUSTOMERS, PAUSE_MICROSECONDS, CLOCK_MONOTONIC = 4, 2000, 1
+local CUSTOMERS, PAUSE_MS, CLOCK_MONOTONIC = 8, 2, 1
 
 ---@type shop.Product[]
 local products = {}
@@ -52,7 +52,7 @@ local function serve_customers()
                 customer.due = customer.resume() + now()
             end
         end
-        ffi.C.usleep(PAUSE_MICROSECONDS)
+        ffi.C.poll(nil, 0, PAUSE_MS)
     end
 end
 

@@ -132,7 +132,8 @@ const REQUESTS_PER_WORKER = 1e6;
  * @param {string} format
  */
 export function profileUrl(report, format) {
-  const {origin, request, view = '', max_pause: pause} = report;
+  const {origin, request, evidence, view = '', max_pause: pause} = report;
+  if (evidence) return routeUrl('diagnosis/download', {format, ...evidence});
   if (origin === 'heap' && comparesBytes(report)) {
     return routeUrl('heap', {format, view, ...pause && {max_pause: pause}});
   }
@@ -171,6 +172,9 @@ export const getMemory = () => getJson('memory');
 
 /** @returns {Promise<Figures[] | null>} */
 export const getMemoryHistory = () => getIfStarted('memory/history');
+
+/** @type {(options: Options) => Promise<import('./findings.js').Diagnosis>} */
+export const getDiagnosis = (options) => getJson('diagnosis', options, {method: 'POST', ...NO_TIMEOUT});
 
 export const getStack = () => getText('stack');
 

@@ -2,13 +2,15 @@
 
 import {showAlerts} from './actions.js';
 import {showControls} from './control.js';
-import {isSavedPage, latestReport, pinView} from './library.js';
-import {currentView, showCurrentView} from './navigation.js';
+import {findingsView} from './findings.js';
+import {canRecord, isSavedPage, latestReport, pinView} from './library.js';
+import {addView, currentView, showCurrentView} from './navigation.js';
 import {onScreenChange} from './paint.js';
 import {refresh, startPolling} from './polling.js';
 import {remember} from './remember.js';
+import {requestsView} from './requests_page.js';
 import {find} from './text.js';
-import {onRedraw, view} from './view.js';
+import {amendView, onRedraw, view} from './view.js';
 
 const loadWhatOpens = remember(refresh, () => [view.view, view.id, view.base]);
 
@@ -24,7 +26,17 @@ function keepingFocus(draw) {
   if (heir && (focused === document.body || focused?.closest('[hidden]'))) find(heir).focus({preventScroll: true});
 }
 
+let isBare = location.hash === '';
+
+/** Whoever has recorded a profile, or has opened a file, comes to see that. */
+function chooseOpening() {
+  if (!isBare || !latestReport()) return;
+  isBare = false;
+  if (canRecord() && latestReport()?.id === 0 && view.id === '') amendView({view: 'findings'});
+}
+
 function render() {
+  chooseOpening();
   pinView();
   showAlerts();
   showControls();
@@ -42,5 +54,10 @@ addEventListener('click', (event) => {
 
 onScreenChange(render);
 onRedraw(render);
-if (isSavedPage) render();
-else startPolling(() => currentView().page.load());
+if (isSavedPage) {
+  render();
+} else {
+  addView(findingsView, 'profiles');
+  addView(requestsView, 'parked');
+  startPolling(() => currentView().page.load());
+}

@@ -1,4 +1,4 @@
-// The views, and the tabs that lead to them. Looking at a view starts and stops nothing.
+// The views, and the tabs that lead to them. Looking at a view leaves the sources as they are.
 
 import {compilerPage, compilerSource} from './compiler.js';
 import {canRecord, findEntry, keyOf, latestReport, lookAt} from './library.js';
@@ -6,7 +6,6 @@ import {memoryViewOf} from './memory_views.js';
 import {forgetMoment} from './moments.js';
 import {refresh} from './polling.js';
 import {profilePage} from './profile_page.js';
-import {requestsPage} from './requests_page.js';
 import {keptSource, showSource} from './source.js';
 import {create, find} from './text.js';
 import {openView, view} from './view.js';
@@ -36,21 +35,34 @@ const VIEWS = [
     profile: 'history', source: keptSource('history')},
   {name: 'heap', label: 'Memory', title: 'Which memory it is, who allocates it and who holds it', page: profilePage,
     profile: 'heap', source: keptSource('heap')},
-  {name: 'requests', label: 'Requests', title: 'The slowest requests', page: requestsPage,
-    source: {...keptSource('requests'), onStart: undefined}},
   {name: 'parked', label: 'Parked', title: 'Where each fiber or request waits now', page: profilePage,
     profile: 'parked'},
   {name: 'compiler', label: 'Compiler', title: 'What is not compiled, and why', page: compilerPage,
     source: compilerSource},
 ];
 
-const tabs = VIEWS.map(({name, label, title, page, profile}) => {
+/** @param {Row} row */
+function addTab({name, label, title, page, profile}) {
   const tab = Object.assign(create('button', '', label), {id: name, title});
   tab.addEventListener('click', () => (profile ? lookAt(profile) : openView({view: name})));
   find('#views').append(tab);
   find('main').append(page.element);
   return tab;
-});
+}
+
+const tabs = VIEWS.map(addTab);
+
+/**
+ * For a view that needs a server, which a saved page goes without.
+ *
+ * @param {Row} row
+ * @param {string} next the name of the view whose tab follows
+ */
+export function addView(row, next) {
+  VIEWS.push(row);
+  tabs.push(addTab(row));
+  find(`#${next}`).before(find(`#${row.name}`));
+}
 
 find('#parked').addEventListener('click', () => {
   forgetMoment();

@@ -28,6 +28,7 @@
  * @property {number} idle
  * @property {number} parked
  * @property {number} [request] the id of the one slow request that it is of
+ * @property {{id: string, part: string}} [evidence] of which diagnosis it is a part
  * @property {Record<string, string>} [downloads] by format
  */
 

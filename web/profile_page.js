@@ -43,6 +43,7 @@ function explainAbsence() {
   }
   if (isOnItsWay()) return ['Loading', 'The profile is on its way.'];
   if (view.id.startsWith('request')) return ['That request is gone', 'The server keeps only its latest slow requests.'];
+  if (view.id.startsWith('evidence')) return ['That evidence is gone', 'The server keeps that of four diagnoses.'];
   if (!canRecord()) return ['That profile is gone', 'It is not among the files that are open here.'];
   if (view.id.startsWith('retained-')) return ['That snapshot is gone', 'A snapshot lasts until the page is reloaded.'];
   const refusal = view.id === 'native' && nativeRefusal();

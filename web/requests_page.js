@@ -3,6 +3,7 @@
 import {getRequests} from './api.js';
 import {findEntry, lookAt} from './library.js';
 import {remember} from './remember.js';
+import {keptSource} from './source.js';
 import {create, find, formatTime, refill, showText} from './text.js';
 
 /** @typedef {import('./api.js').SlowRequest} SlowRequest */
@@ -34,7 +35,13 @@ async function load() {
   requests = findEntry('requests') ? await getRequests() : [];
 }
 
-/** @type {import('./navigation.js').Page} */
-export const requestsPage = {element: find('#requests-page'), load, show};
+/** @type {import('./navigation.js').Row} */
+export const requestsView = {
+  name: 'requests',
+  label: 'Requests',
+  title: 'The slowest requests',
+  page: {element: find('#requests-page'), load, show},
+  source: {...keptSource('requests'), onStart: undefined},
+};
 
 find('#all-requests').addEventListener('click', () => lookAt('requests'));

@@ -35,8 +35,9 @@ function demo.announce(url)
     local hint = [[
 
 A shop is serving its own customers, and one function makes it slow.
-Open URL/ and press Start, or try:
+Open URL/ to see what is wrong with it, or try:
 
+  curl URL/profile/diagnosis
   curl URL/profile/start
   curl URL/profile/report
   curl URL/profile/stop

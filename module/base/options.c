@@ -227,3 +227,17 @@ option_choice(struct options options, const char *name,
 	buffer_destroy(&allowed);
 	return -1;
 }
+
+int
+option_switch(struct options options, const char *name, bool *value,
+	      struct error *error)
+{
+	static const char *const texts[] = {"false", "true", "0", "1"};
+	if (!options.is_text)
+		return option_boolean(options, name, value, error);
+	int choice = *value;
+	int status = option_choice(options, name, texts, lengthof(texts),
+				   &choice, error);
+	*value = choice % 2;
+	return status;
+}

@@ -50,6 +50,11 @@ int
 option_boolean(struct options options, const char *name, bool *value,
 	       struct error *error);
 
+/** A boolean, which as text is true, false, 1 or 0. */
+int
+option_switch(struct options options, const char *name, bool *value,
+	      struct error *error);
+
 /** The index of the choice, in either letter case. */
 int
 option_choice(struct options options, const char *name,

@@ -254,16 +254,22 @@ step_trace(struct walker *walker, uint32_t number, struct registers *registers)
 	return UNWIND_STEPPED;
 }
 
-/** A fiber that has yet to start has one frame, which would return to 0. */
+/**
+ * A fiber's first frame would return to 0. Its rules say so only once it has
+ * started, and only if Tarantool was built with backtraces.
+ */
 static bool
-is_unstarted(const struct walker *walker, const struct cfi_rule *rule,
-	     const struct registers *registers)
+returns_nowhere(const struct walker *walker, const struct cfi_rule *rule,
+		const struct registers *registers)
 {
-	uintptr_t slot = registers->value[rule->base] + rule->offset +
-			 rule->pc.operand,
+	const uintptr_t *value = registers->value;
+	uintptr_t slot = value[rule->base] + rule->offset + rule->pc.operand,
 		  pc;
-	return walker->is_parked && walker->stack.pushed == 1 &&
-	       rule->kind == CFI_OFFSET &&
+	bool is_unstarted = walker->is_parked && walker->stack.pushed == 1,
+	     has_begun_chain = registers->is_caller &&
+			       rule->base == REGISTER_SP &&
+			       value[REGISTER_FP] == 0;
+	return (is_unstarted || has_begun_chain) && rule->kind == CFI_OFFSET &&
 	       peek_bytes(walker->vm.mode, &pc, slot, sizeof(pc)) && pc == 0;
 }
 
@@ -278,7 +284,7 @@ step_native(struct walker *walker, const struct object *object,
 	enum unwind_result result =
 		unwind_step(walker->vm.mode, &site->rule, registers);
 	if (result == UNWIND_FAILED &&
-	    is_unstarted(walker, &site->rule, registers))
+	    returns_nowhere(walker, &site->rule, registers))
 		return UNWIND_AT_ROOT;
 	/* It is unknown in a blocked thread, and replaced by a throw. */
 	if (result == UNWIND_FAILED && site->rule.kind == CFI_OFFSET &&

@@ -99,6 +99,7 @@ open_window(struct window *window, struct channel *channel,
 					 .type = "parked",
 					 .unit = "count"};
 	window->reader_count = 1;
+	window->is_private = true;
 	store_lock(&session.store);
 	session.store.channels[SOURCE_CENSUS] = channel;
 	window_open(window, target->cpu_clock, 0);

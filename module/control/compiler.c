@@ -13,24 +13,25 @@
 
 static _Atomic bool is_shared;
 
-static struct target
-current_target(void)
-{
-	pthread_mutex_lock(&session.lock);
-	struct target target = session.sampler.target;
-	pthread_mutex_unlock(&session.lock);
-	return target;
-}
-
 int
 compiler_start(bool is_for_group, struct error *error)
 {
 	pthread_mutex_lock(&session.first_lock);
-	struct target target = current_target();
+	struct target target = session_target();
 	int status = jit_recorder_start(&target, error);
 	pthread_mutex_unlock(&session.first_lock);
 	if (status == 0)
 		is_shared = is_for_group;
+	return status;
+}
+
+int
+compiler_borrow(struct error *error)
+{
+	pthread_mutex_lock(&session.first_lock);
+	struct target target = session_target();
+	int status = jit_recorder_borrow(&target, error);
+	pthread_mutex_unlock(&session.first_lock);
 	return status;
 }
 
@@ -68,9 +69,9 @@ inspect_sampled_functions(struct findings *findings)
 }
 
 static struct findings *
-gather_findings(struct error *error)
+gather_findings(bool is_borrowed, struct error *error)
 {
-	struct findings *findings = jit_recorder_copy(error);
+	struct findings *findings = jit_recorder_copy(is_borrowed, error);
 	if (findings != NULL && findings->is_running)
 		inspect_sampled_functions(findings);
 	return findings;
@@ -79,27 +80,30 @@ gather_findings(struct error *error)
 int
 compiler_stop(struct error *error)
 {
-	return jit_recorder_stop(
-		jit_recorder_is_running() ? gather_findings(error) : NULL,
-		error);
+	return jit_recorder_stop(jit_recorder_is_running()
+					 ? gather_findings(false, error)
+					 : NULL,
+				 error);
 }
 
 void
 compiler_detach(void)
 {
 	struct error ignored;
-	if (!jit_recorder_is_running())
-		return;
-	struct findings *last = gather_findings(&ignored);
+	struct findings *last = jit_recorder_is_running()
+					? gather_findings(false, &ignored)
+					: NULL;
 	if (last != NULL)
 		last->settings.is_on = jit_recorder_saw_on();
 	jit_recorder_stop(last, &ignored);
+	jit_recorder_recall();
 }
 
-struct jit_report *
-compiler_report(const struct profile *profile, struct error *error)
+static struct jit_report *
+rank_findings(const struct profile *profile, bool is_borrowed,
+	      struct error *error)
 {
-	struct findings *findings = gather_findings(error);
+	struct findings *findings = gather_findings(is_borrowed, error);
 	if (findings == NULL)
 		return NULL;
 	struct jit_report *report = jit_rank(findings, profile);
@@ -107,6 +111,18 @@ compiler_report(const struct profile *profile, struct error *error)
 	if (report == NULL)
 		error_out_of_memory(error);
 	return report;
+}
+
+struct jit_report *
+compiler_report(const struct profile *profile, struct error *error)
+{
+	return rank_findings(profile, false, error);
+}
+
+struct jit_report *
+compiler_borrowed_report(const struct profile *profile, struct error *error)
+{
+	return rank_findings(profile, true, error);
 }
 
 void
@@ -124,7 +140,7 @@ compiler_annotate(struct profile *profile)
 int
 compiler_retry(const char *file, uint32_t line, struct error *error)
 {
-	struct target target = current_target();
+	struct target target = session_target();
 	if (!jit_recorder_is_running() || target.state == NULL)
 		return error_set(error, ESRCH,
 				 "jit is not running, so nothing would record "

@@ -26,6 +26,13 @@ compiler_runs_for_group(void);
 struct jit_report *
 compiler_report(const struct profile *profile, struct error *error);
 
+/** See jit_recorder_borrow(). End it with jit_recorder_return(). */
+int
+compiler_borrow(struct error *error);
+
+struct jit_report *
+compiler_borrowed_report(const struct profile *profile, struct error *error);
+
 /** Gives a profile of this process its report, if that was being recorded. */
 void
 compiler_annotate(struct profile *profile);

@@ -83,7 +83,7 @@ note_feeds(bool is_running[FEED_COUNT])
 		/* The host's sysprof keeps its samples to itself. */
 		if (!window->report.running ||
 		    window->report.engine == ENGINE_SYSPROF ||
-		    window_kind(window) == KIND_PARKED)
+		    window->is_private)
 			continue;
 		is_running[FEED_CPU] |= window_takes(window, SOURCE_CPU);
 		is_running[FEED_WAITS] |= window_takes(window, SOURCE_WAITS);

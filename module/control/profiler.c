@@ -153,7 +153,7 @@ profiler_list(json_t *(*to_json)(const struct report *report))
 	     window = window->next) {
 		struct report report;
 		store_report(&session.store, window, &report);
-		if (report.origin != ORIGIN_PARKED)
+		if (!window->is_private)
 			list = json_with_item(list, to_json(&report));
 	}
 	store_unlock(&session.store);
@@ -270,7 +270,8 @@ latest_samples(void)
 	for (const struct window *window = session.store.windows;
 	     window != NULL; window = window->next) {
 		enum profile_kind kind = window_kind(window);
-		if (kind > KIND_HISTORY || window->report.origin == ORIGIN_FILE)
+		if (kind > KIND_HISTORY || window->is_private ||
+		    window->report.origin == ORIGIN_FILE)
 			continue;
 		id = window->report.id;
 		if (kind == KIND_HISTORY && window->report.running)

@@ -38,8 +38,8 @@ session_lock_store(void)
 	struct store *store = &session.store;
 	struct sampler *sampler = &session.sampler;
 	store_lock(store);
-	struct window *heap = store_latest_window(store, KIND_HEAP);
-	bool has_heap = heap != NULL && heap->report.running;
+	struct window *heap = store_running_heap(store);
+	bool has_heap = heap != NULL;
 	store->blocks = has_heap ? allocations_blocks(&sampler->heap) : NULL;
 	if (has_heap && allocations_are_displaced(&sampler->heap))
 		report_warn(&heap->report,
@@ -184,8 +184,9 @@ check_may_open(const struct start_options *options, struct error *error)
 	store_lock(&session.store);
 	for (const struct window *window = session.store.windows;
 	     window != NULL; window = window->next)
-		running +=
-			window->report.running && window_kind(window) == kind;
+		running += window->report.running &&
+			   window_kind(window) == kind && !window->is_private &&
+			   !options->is_private;
 	store_unlock(&session.store);
 	if (kind != KIND_SCRAPE && running > 0)
 		return error_set(error, EALREADY, "%s is running already",
@@ -285,6 +286,16 @@ start_sampling(struct window *window, const char *path, struct error *error)
 	return 0;
 }
 
+/** Only one window can have the sampled blocks, and a user's comes first. */
+static int
+end_private_heap(struct error *error)
+{
+	store_lock(&session.store);
+	struct window *heap = store_running_heap(&session.store);
+	store_unlock(&session.store);
+	return heap != NULL ? session_close(heap, error) : 0;
+}
+
 struct window *
 session_open(const struct start_options *options, struct error *error)
 {
@@ -299,7 +310,8 @@ session_open(const struct start_options *options, struct error *error)
 				.interval_ns = options->interval_ns};
 	/* The collector looks at the session only once its lock is free. */
 	if (check_may_open(options, error) != 0 ||
-	    (!is_heap && choose_engine(options->engine, &report, error) != 0) ||
+	    (is_heap ? end_private_heap(error)
+		     : choose_engine(options->engine, &report, error)) != 0 ||
 	    session_set_memory_cap(error) != 0 || session_wake(error) != 0)
 		return NULL;
 	struct window *window = calloc(1, sizeof(*window));
@@ -312,6 +324,8 @@ session_open(const struct start_options *options, struct error *error)
 	window->keep_ns = options->keep_ns;
 	window->requests.slower_than_ns = options->slower_than_ns;
 	window->requests.keep = options->keep_count;
+	window->is_private = options->is_private;
+	window->requests.quick_stride = options->is_private;
 	const char *path =
 		options->mode != MODE_COUNTERS ? options->path : NULL;
 	struct recording *recording = NULL;
@@ -324,8 +338,10 @@ session_open(const struct start_options *options, struct error *error)
 	}
 	window->native.blocks = session.sampler.native.blocks;
 	bool streams = path != NULL && session.deferred_path == NULL;
-	window->reader_count = options->origin == ORIGIN_SCRAPE || streams;
-	session.interruptions[window_kind(window)].code = 0;
+	window->reader_count = options->origin == ORIGIN_SCRAPE ||
+			       options->is_private || streams;
+	if (!options->is_private)
+		session.interruptions[window_kind(window)].code = 0;
 	store_list_threads(&session.store);
 	/* What was dropped before this moment is not the new window's. */
 	session_lock_store();
@@ -393,7 +409,7 @@ close_window(struct window *window, const struct error *cause)
 		report_warn(&window->report, "sampling ended early: %s",
 			    cause->message);
 	store_unlock(store);
-	if (cause != NULL)
+	if (cause != NULL && !window->is_private)
 		session.interruptions[kind] = *cause;
 	if (kind == KIND_MANUAL)
 		stream_end(&session.stream);

@@ -46,14 +46,8 @@ known_options(enum profile_origin origin)
 static int
 parse_native(struct options options, bool *is_native, struct error *error)
 {
-	static const char *const texts[] = {"false", "true", "0", "1"};
-	int choice = 0;
-	if ((options.is_text ? option_choice(options, "native", texts,
-					     lengthof(texts), &choice, error)
-			     : option_boolean(options, "native", is_native,
-					      error)) != 0)
+	if (option_switch(options, "native", is_native, error) != 0)
 		return -1;
-	*is_native |= choice % 2;
 	return *is_native ? native_check_preload(error) : 0;
 }
 

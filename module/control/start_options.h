@@ -25,6 +25,8 @@ struct start_options {
 	/** For slow requests. */
 	int64_t slower_than_ns;
 	uint32_t keep_count;
+	/** See struct window. The opener is its first reader. */
+	bool is_private;
 	/** 0 takes the next one. */
 	uint32_t id;
 	/** 0 runs until stopped. */

@@ -9,7 +9,7 @@
 request_step group_answer_start, group_answer_report, group_answer_download,
 	group_answer_scrape, group_answer_list, group_answer_requests,
 	group_answer_workers, group_answer_memory, group_answer_memory_history,
-	group_answer_stack;
+	group_answer_stack, group_answer_diagnosis;
 
 /** For all routes under /profile/jit. */
 request_step group_answer_jit;

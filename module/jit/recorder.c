@@ -18,12 +18,15 @@
 
 static struct {
 	pthread_mutex_t lock;
-	/** NULL before the first start. */
-	struct findings *findings;
-	/** Changes whenever `findings` does. */
+	/** NULL unless events are recorded, for the user or for borrowers. */
+	struct findings *live;
+	/** What the user's latest recording came to; NULL while it runs. */
+	struct findings *ended;
+	/** Changes whenever one of those does. */
 	uint64_t generation;
 	struct target target;
-	_Atomic bool is_running;
+	_Atomic bool is_recording, is_users;
+	int borrower_count;
 	_Atomic uint32_t is_listening;
 	/** Outside the lock, so that a skipped event costs next to nothing. */
 	_Atomic uint32_t skip_count;
@@ -35,15 +38,15 @@ static struct {
 static int
 on_trace_event(lua_State *L)
 {
-	if (recorder.is_running && event_is_abort(L))
+	if (recorder.is_recording && event_is_abort(L))
 		recorder.aborts++;
 	if (event_is_skipped(L, &recorder.skip_count))
 		return 0;
 	pthread_mutex_lock(&recorder.lock);
 	/* An event's objects are alive, so plain loads are safe. */
 	const struct vm *vm = &recorder.target.vm;
-	if (recorder.is_running && vm_has_coroutine(vm, (uintptr_t)L)) {
-		struct recording *recording = &recorder.findings->recording;
+	if (recorder.is_recording && vm_has_coroutine(vm, (uintptr_t)L)) {
+		struct recording *recording = &recorder.live->recording;
 		enum flush_cause cause = recording->flush_cause;
 		uint64_t flushes = recording->flushes[cause];
 		recording_take_event(recording, vm, L);
@@ -62,7 +65,7 @@ static void
 adjust_listener(lua_State *L, void *unused)
 {
 	(void)unused;
-	bool is_wanted = recorder.is_running;
+	bool is_wanted = recorder.is_recording;
 	lua_getfield(L, LUA_REGISTRYINDEX, TRACE_EVENTS);
 	if (lua_isnil(L, -1)) {
 		lua_getglobal(L, "require");
@@ -86,8 +89,9 @@ not_running(struct error *error)
 			 "or /profile/jit/start");
 }
 
-int
-jit_recorder_start(const struct target *target, struct error *error)
+/** Joins the recording, or begins one. */
+static int
+join(const struct target *target, bool is_user, struct error *error)
 {
 	const struct vm_layout *layout = vm_probed_layout(error);
 	if (layout == NULL)
@@ -95,7 +99,7 @@ jit_recorder_start(const struct target *target, struct error *error)
 	if (target_check(target, error) != 0)
 		return -1;
 	compiler_probe(layout);
-	struct findings *fresh = memory_new(1, sizeof(*fresh)), *old = fresh;
+	struct findings *fresh = memory_new(1, sizeof(*fresh)), *old = NULL;
 	if (fresh == NULL)
 		return error_out_of_memory(error);
 	fresh->started_ns = clock_ns(CLOCK_REALTIME);
@@ -105,22 +109,55 @@ jit_recorder_start(const struct target *target, struct error *error)
 	bool is_on = compiler_settings(&target->vm).is_on;
 	fresh->recording.flush_cause = FLUSH_BY_CALL;
 	pthread_mutex_lock(&recorder.lock);
-	bool was_running = recorder.is_running;
-	if (!was_running) {
-		old = recorder.findings;
-		recorder.findings = fresh;
-		recorder.generation++;
+	bool is_twice = is_user && recorder.is_users;
+	if (!recorder.is_recording) {
+		recorder.live = fresh;
+		fresh = NULL;
 		recorder.target = *target;
 		recorder.target.vm.mode = PEEK_BY_LOAD;
 		recorder.was_on[0] = recorder.was_on[1] = is_on;
 		recorder.skip_count = 0;
-		recorder.is_running = true;
+		recorder.is_recording = true;
 	}
+	if (is_user) {
+		old = recorder.ended;
+		recorder.ended = NULL;
+		recorder.is_users = true;
+	}
+	recorder.borrower_count += !is_user;
+	recorder.generation++;
 	pthread_mutex_unlock(&recorder.lock);
 	memory_free(old);
-	if (was_running)
+	memory_free(fresh);
+	if (is_twice)
 		return error_set(error, EALREADY, "jit is running already");
 	vm_call_eventually(target, adjust_listener);
+	return 0;
+}
+
+/** Lets go of the lock, and ends the recording unless it is still wanted. */
+static void
+leave(bool is_wanted)
+{
+	struct findings *unwanted = is_wanted ? NULL : recorder.live;
+	struct target target = recorder.target;
+	bool ends = recorder.is_recording && !is_wanted;
+	if (ends) {
+		recorder.is_recording = false;
+		recorder.live = NULL;
+	}
+	recorder.generation++;
+	pthread_mutex_unlock(&recorder.lock);
+	memory_free(unwanted);
+	if (ends && vm_call_is_attached(target.state))
+		vm_call_eventually(&target, adjust_listener);
+}
+
+int
+jit_recorder_start(const struct target *target, struct error *error)
+{
+	if (join(target, true, error) != 0)
+		return -1;
 	if (!target_is_this_thread(target)) {
 		worker_wait_while(&recorder.is_listening, false,
 				  deadline_in(LISTEN_TIMEOUT_NS));
@@ -136,43 +173,58 @@ int
 jit_recorder_stop(struct findings *last, struct error *error)
 {
 	pthread_mutex_lock(&recorder.lock);
-	bool was_running = recorder.is_running;
-	struct findings *old = last;
-	struct target target = recorder.target;
-	if (was_running) {
-		recorder.is_running = false;
-		old = last != NULL ? recorder.findings : NULL;
-		if (last != NULL)
-			recorder.findings = last;
-		recorder.generation++;
-		recorder.findings->is_running = false;
-		recorder.findings->ended_ns = clock_ns(CLOCK_REALTIME);
-	}
-	pthread_mutex_unlock(&recorder.lock);
-	memory_free(old);
-	if (!was_running)
+	if (!recorder.is_users) {
+		pthread_mutex_unlock(&recorder.lock);
+		memory_free(last);
 		return not_running(error);
-	if (vm_call_is_attached(target.state))
-		vm_call_eventually(&target, adjust_listener);
+	}
+	/* Without a copy, the borrowers go short. */
+	bool is_wanted = recorder.borrower_count > 0 && last != NULL;
+	recorder.is_users = false;
+	recorder.ended = last != NULL ? last : recorder.live;
+	recorder.live = last != NULL ? recorder.live : NULL;
+	recorder.ended->is_running = false;
+	recorder.ended->ended_ns = clock_ns(CLOCK_REALTIME);
+	leave(is_wanted);
 	return 0;
+}
+
+int
+jit_recorder_borrow(const struct target *target, struct error *error)
+{
+	return join(target, false, error);
+}
+
+void
+jit_recorder_return(void)
+{
+	pthread_mutex_lock(&recorder.lock);
+	leave(--recorder.borrower_count > 0 || recorder.is_users);
+}
+
+void
+jit_recorder_recall(void)
+{
+	pthread_mutex_lock(&recorder.lock);
+	leave(recorder.is_users);
 }
 
 bool
 jit_recorder_is_running(void)
 {
-	return recorder.is_running;
+	return recorder.is_users;
 }
 
 bool
 jit_recorder_is_waiting(void)
 {
-	return recorder.is_running && !recorder.is_listening;
+	return recorder.is_users && !recorder.is_listening;
 }
 
 void
 jit_recorder_look(void)
 {
-	if (!recorder.is_running)
+	if (!recorder.is_users)
 		return;
 	pthread_mutex_lock(&recorder.lock);
 	struct vm vm = recorder.target.vm;
@@ -199,8 +251,8 @@ jit_recorder_ran_after(int64_t time_ns)
 {
 	pthread_mutex_lock(&recorder.lock);
 	bool has_run =
-		recorder.is_running || (recorder.findings != NULL &&
-					recorder.findings->ended_ns > time_ns);
+		recorder.is_users ||
+		(recorder.ended != NULL && recorder.ended->ended_ns > time_ns);
 	pthread_mutex_unlock(&recorder.lock);
 	return has_run;
 }
@@ -217,16 +269,26 @@ jit_recorder_flushes(enum flush_cause cause)
 	return recorder.flushes[cause];
 }
 
-/** A row at a time, between the VM's events. False after a start or a stop. */
+/**
+ * A row at a time, between the VM's events. False after a start or a stop. If
+ * there is nothing to copy, it has no start.
+ */
 static bool
-copy_findings(struct findings *copy)
+copy_findings(struct findings *copy, bool is_borrowed)
 {
 	struct site_table *to = &copy->recording.sites;
 	pthread_mutex_lock(&recorder.lock);
 	uint64_t generation = recorder.generation;
-	const struct site_table *from = &recorder.findings->recording.sites;
-	memcpy(copy, recorder.findings,
-	       offsetof(struct findings, recording.sites));
+	const struct findings *original = is_borrowed || recorder.is_users
+						  ? recorder.live
+						  : recorder.ended;
+	if (original == NULL) {
+		pthread_mutex_unlock(&recorder.lock);
+		copy->started_ns = 0;
+		return true;
+	}
+	const struct site_table *from = &original->recording.sites;
+	memcpy(copy, original, offsetof(struct findings, recording.sites));
 	for (size_t i = 0; i < SITE_COUNT && generation == recorder.generation;
 	     i++) {
 		to->keys[i] = from->keys[i];
@@ -263,19 +325,20 @@ read_vm(struct findings *findings)
 }
 
 struct findings *
-jit_recorder_copy(struct error *error)
+jit_recorder_copy(bool is_borrowed, struct error *error)
 {
-	if (!jit_recorder_ran_after(0)) {
-		not_running(error);
-		return NULL;
-	}
 	struct findings *copy = memory_new(1, sizeof(*copy));
 	if (copy == NULL) {
 		error_out_of_memory(error);
 		return NULL;
 	}
-	while (!copy_findings(copy))
+	while (!copy_findings(copy, is_borrowed))
 		continue;
+	if (copy->started_ns == 0) {
+		memory_free(copy);
+		not_running(error);
+		return NULL;
+	}
 	if (copy->is_running)
 		read_vm(copy);
 	return copy;
@@ -285,11 +348,12 @@ void
 jit_recorder_after_fork(void)
 {
 	pthread_mutex_init(&recorder.lock, NULL);
-	recorder.findings = NULL;
+	recorder.live = recorder.ended = NULL;
+	recorder.borrower_count = 0;
 	recorder.aborts = 0;
 	for (int cause = 0; cause < FLUSH_CAUSE_COUNT; cause++)
 		recorder.flushes[cause] = 0;
-	recorder.is_running = false;
+	recorder.is_recording = recorder.is_users = false;
 	if (recorder.is_listening)
 		vm_call_defer(adjust_listener);
 }

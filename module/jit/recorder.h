@@ -32,6 +32,20 @@ jit_recorder_start(const struct target *target, struct error *error);
 int
 jit_recorder_stop(struct findings *last, struct error *error);
 
+/**
+ * Records without a sign of it to the user, whose starts, stops and results
+ * stay as they would be. It does not wait for the VM.
+ */
+int
+jit_recorder_borrow(const struct target *target, struct error *error);
+
+void
+jit_recorder_return(void);
+
+/** Ends the recording for its borrowers, because the VM is going. */
+void
+jit_recorder_recall(void);
+
 bool
 jit_recorder_is_running(void);
 
@@ -62,7 +76,7 @@ jit_recorder_flushes(enum flush_cause cause);
 
 /** For memory_free(), or NULL; ESRCH before the first start. */
 struct findings *
-jit_recorder_copy(struct error *error);
+jit_recorder_copy(bool is_borrowed, struct error *error);
 
 void
 jit_recorder_after_fork(void);

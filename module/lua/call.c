@@ -1,6 +1,7 @@
 /* What the bindings share. The VM's thread. */
 #include "lua/call.h"
 
+#include "base/json_text.h"
 #include "control/attachment.h"
 #include "lua/values.h"
 #include "lua/vm_handle.h"
@@ -29,6 +30,18 @@ call_return_file(struct call *call)
 		return call_return_text(call);
 	return call_return_true(call,
 				file_replace(path, &call->text, &call->error));
+}
+
+int
+call_return_json_text(struct call *call, json_t *value)
+{
+	json_write(&call->text, value, JSON_INDENT(2) | JSON_REAL_PRECISION(15),
+		   false);
+	json_decref(value);
+	buffer_putc(&call->text, '\n');
+	return buffer_check(&call->text, &call->error) == 0
+		       ? call_return_text(call)
+		       : -1;
 }
 
 int

@@ -31,7 +31,7 @@ struct binding {
 /** A NULL name ends each list. */
 extern const struct binding profile_bindings[], server_bindings[],
 	file_bindings[], jitdump_bindings[], label_bindings[], jit_bindings[],
-	remote_bindings[];
+	remote_bindings[], diagnosis_bindings[];
 
 /** Comes before anything that keeps a pointer to the VM. */
 int
@@ -60,6 +60,10 @@ call_return_file(struct call *call);
 /** Takes over the value. NULL stands for a lack of memory. */
 int
 call_return_json(struct call *call, json_t *value);
+
+/** The same, as the text of a document. */
+int
+call_return_json_text(struct call *call, json_t *value);
 
 int
 call_return_server(struct call *call, const struct server_info *server);

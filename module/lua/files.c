@@ -171,14 +171,7 @@ run_list_requests(struct call *call)
 						&call->error);
 	if (list == NULL)
 		return -1;
-	list = json_sorted(list, "duration", true);
-	json_write(&call->text, list, JSON_INDENT(2) | JSON_REAL_PRECISION(15),
-		   false);
-	json_decref(list);
-	buffer_putc(&call->text, '\n');
-	return buffer_check(&call->text, &call->error) == 0
-		       ? call_return_text(call)
-		       : -1;
+	return call_return_json_text(call, json_sorted(list, "duration", true));
 }
 
 static int

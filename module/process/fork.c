@@ -3,6 +3,7 @@
 
 #include "control/metrics.h"
 #include "control/session.h"
+#include "control/watch.h"
 #include "group/ledger.h"
 #include "group/running.h"
 #include "jit/recorder.h"
@@ -50,6 +51,7 @@ in_child(void)
 	jitdump_after_fork();
 	jit_recorder_after_fork();
 	session_after_fork();
+	watch_after_fork();
 	metrics_after_fork();
 	ledger_after_fork();
 	group_running_after_fork();

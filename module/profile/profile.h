@@ -24,6 +24,8 @@
 
 /** In a segment of slow requests, the id of each. */
 #define LABEL_REQUEST "request"
+/** In the evidence of a diagnosis, what tells the quick ones apart. */
+#define LABEL_QUICK "quick request"
 
 enum function_kind {
 	FUNCTION_LUA,

@@ -102,6 +102,10 @@ extern const char *const kind_names[KIND_COUNT];
 
 enum { WARNING_COUNT_MAX = 6, WARNING_SIZE_MAX = 384 };
 
+#define WARNING_OTHER_THREADS                                                  \
+	"other threads used more CPU than the VM's thread, and their time is " \
+	"not in the profile"
+
 struct report {
 	uint32_t id;
 	enum profile_origin origin;

@@ -14,6 +14,7 @@
 #include "http/access.h"
 #include "http/loop.h"
 #include "server/assets.h"
+#include "server/diagnosis_routes.h"
 #include "server/routes.h"
 
 static int
@@ -166,8 +167,10 @@ begin_upload(struct connection *connection, struct error *error)
 static bool
 is_slow(const struct route *route)
 {
-	return route != NULL && (route->priority != 0 ||
-				 text_starts_with(route->path, PPROF_PATH "/"));
+	return route != NULL &&
+	       (route->priority != 0 ||
+		text_starts_with(route->path, PPROF_PATH "/") ||
+		route->answer == diagnosis_answer);
 }
 
 /** A full server can still be asked for a report, and stopped. */

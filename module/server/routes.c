@@ -7,6 +7,7 @@
 #include "base/json_text.h"
 #include "base/memory.h"
 #include "base/util.h"
+#include "control/diagnose.h"
 #include "control/memory.h"
 #include "control/metrics.h"
 #include "control/profiler.h"
@@ -15,6 +16,7 @@
 #include "group/merge_metrics.h"
 #include "group/running.h"
 #include "http/profile_reply.h"
+#include "server/diagnosis_routes.h"
 #include "server/jit_routes.h"
 #include "server/pprof_routes.h"
 #include "symbols/status.h"
@@ -213,6 +215,10 @@ static const struct route routes[] = {
 	{"/profile/jit/retry", OPTIONS("file", "line"), jit_answer_retry, JIT_ACTION},
 	{"/profile/jit", OPTIONS(NULL), jit_answer_report, group_answer_jit, .priority = JOB_EXPORT},
 	{"/profile/parked", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_PARKED},
+	{"/profile/diagnosis", OPTIONS(DIAGNOSIS_OPTIONS), diagnosis_answer, group_answer_diagnosis, ORIGIN_HISTORY,
+	 .acts = true},
+	{"/profile/diagnosis/download", OPTIONS(QUERY_OPTIONS, "id", "part", "view"), diagnosis_answer_download,
+	 group_answer_download, ORIGIN_SCRAPE, .priority = JOB_EXPORT},
 	{"/metrics", OPTIONS(NULL), answer_metrics, .group_answer = group_answer_metrics},
 	{PPROF_PATH "/goroutine", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_PARKED},
 	{PPROF_PATH, OPTIONS("debug"), .answer = pprof_answer_index},

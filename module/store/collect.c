@@ -231,7 +231,8 @@ add_to_request(struct store *store, struct window *window,
 		}
 		sample.stack = id != 0 ? id : sample.stack;
 	}
-	store->totals.slow_requests += requests_add(window, sample, record);
+	store->totals.slow_requests +=
+		requests_add(window, sample, record) && !window->is_private;
 }
 
 static void
@@ -396,7 +397,7 @@ store_collect(struct store *store)
 	}
 	store_await_rows(store);
 	if (store->blocks != NULL)
-		heap_reap(store_latest_window(store, KIND_HEAP), store->blocks);
+		heap_reap(store_running_heap(store), store->blocks);
 }
 
 static void

@@ -256,15 +256,26 @@ keep_at_most(struct store *store, enum profile_kind kind, int kept)
 	int count = 0;
 	for (const struct window *window = store->windows; window != NULL;
 	     window = window->next)
-		count += window_kind(window) == kind;
+		count += window_kind(window) == kind && !window->is_private;
 	for (struct window *window = store->windows, *next;
 	     window != NULL && count > kept; window = next) {
 		next = window->next;
-		if (window_kind(window) == kind &&
+		if (window_kind(window) == kind && !window->is_private &&
 		    is_disposable(store, window)) {
 			store_remove_window(store, window);
 			count--;
 		}
+	}
+}
+
+static void
+remove_private(struct store *store)
+{
+	for (struct window *window = store->windows, *next; window != NULL;
+	     window = next) {
+		next = window->next;
+		if (window->is_private && is_unused(window))
+			store_remove_window(store, window);
 	}
 }
 
@@ -363,10 +374,9 @@ shrink_history(struct store *store, struct window *history)
 }
 
 static void
-prune_requests(struct store *store)
+prune_requests(struct store *store, struct window *window)
 {
-	struct window *window = store_latest_window(store, KIND_REQUESTS);
-	if (window == NULL || !requests_need_pruning(window))
+	if (!requests_need_pruning(window))
 		return;
 	int64_t horizon_ns = requests_horizon(store, window);
 	if (!borrow_rows(store))
@@ -386,7 +396,10 @@ store_evict(struct store *store)
 		return;
 	for (int kind = 0; kind < KIND_COUNT; kind++)
 		keep_at_most(store, kind, kept[kind]);
-	prune_requests(store);
+	remove_private(store);
+	for (struct window *window = store->windows; window != NULL;
+	     window = window->next)
+		prune_requests(store, window);
 	struct budget *budget = &store->budget;
 	struct window *history = store_latest_window(store, KIND_HISTORY);
 	if (history != NULL)

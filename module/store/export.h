@@ -43,7 +43,7 @@ store_export_change(struct store *store, struct window *window,
 /** In place of an id: all, each with its own as a label. */
 #define REQUESTS_TAGGED UINT64_MAX
 
-/** The slow request with that id, or with 0 all that are listed. */
+/** The slow request with that id, or with 0 all that are kept. */
 int
 store_export_requests(struct store *store, struct window *window, uint64_t id,
 		      struct profile *profile, struct error *error);

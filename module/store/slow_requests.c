@@ -9,6 +9,7 @@
 enum {
 	BUSY_INTERVALS_MIN = 3,
 	PRUNING_MIN = 256,
+	QUICK_KEPT_MAX = 2000,
 	SERIALS_PER_PROCESS = 1000000
 };
 
@@ -117,6 +118,16 @@ request_is_listed(const struct window *window,
 	       log->slow_count - entry->serial < log->keep;
 }
 
+bool
+request_is_kept(const struct window *window, const struct request_entry *entry)
+{
+	uint32_t stride = window->requests.quick_stride;
+	return entry->serial != 0
+		       ? request_is_listed(window, entry)
+		       : stride != 0 &&
+				 hash_mix(0, entry->request) % stride == 0;
+}
+
 int64_t
 requests_horizon(const struct store *store, const struct window *window)
 {
@@ -151,13 +162,18 @@ requests_prune(struct window *window, int64_t horizon_ns)
 	uint32_t *numbers = memory_new(entries->count + 1, sizeof(*numbers)),
 		 *kept_rows = memory_new(row_count + 1, sizeof(*kept_rows));
 	if (numbers != NULL && kept_rows != NULL) {
+		uint32_t quick_count = 0;
 		for (uint32_t id = 1; id <= entries->count; id++) {
 			const struct request_entry *entry =
 				table_row(entries, id);
 			numbers[id] = entry->ended_ns + PRUNING_DELAY_NS >=
 					      horizon_ns ||
-				      request_is_listed(window, entry);
+				      request_is_kept(window, entry);
+			quick_count += entry->serial == 0 &&
+				       request_is_kept(window, entry);
 		}
+		if (quick_count > QUICK_KEPT_MAX)
+			window->requests.quick_stride *= 2;
 		table_compact(entries, numbers);
 		for (uint32_t id = 1; id <= row_count; id++) {
 			struct window_sample *key = table_row(rows, id);

@@ -33,6 +33,11 @@ bool
 request_is_listed(const struct window *window,
 		  const struct request_entry *entry);
 
+/** Whether it is listed, or is one of the quick ones that stand for the rest.
+ */
+bool
+request_is_kept(const struct window *window, const struct request_entry *entry);
+
 /** Requests that were last seen before this time have ended. */
 int64_t
 requests_horizon(const struct store *store, const struct window *window);

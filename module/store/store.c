@@ -29,9 +29,7 @@ store_create(struct store *store, size_t memory_cap)
 void
 store_add_window(struct store *store, struct window *window)
 {
-	/* A count of parked tasks lasts only for its export, and needs no id.
-	 */
-	if (window_kind(window) != KIND_PARKED &&
+	if (!window->is_private &&
 	    (window->report.id == 0 ||
 	     store_find_window(store, window->report.id) != NULL))
 		window->report.id = store->shared_id != NULL
@@ -98,10 +96,19 @@ store_latest_window(const struct store *store, enum profile_kind kind)
 	struct window *latest = NULL;
 	for (struct window *window = store->windows; window != NULL;
 	     window = window->next) {
-		if (window_kind(window) == kind)
+		if (window_kind(window) == kind && !window->is_private)
 			latest = window;
 	}
 	return latest;
+}
+
+struct window *
+store_running_heap(const struct store *store)
+{
+	struct window *window = store->windows;
+	while (window != NULL && !window_takes(window, SOURCE_HEAP))
+		window = window->next;
+	return window;
 }
 
 void

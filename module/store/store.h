@@ -158,6 +158,10 @@ store_find_window(const struct store *store, uint32_t id);
 struct window *
 store_latest_window(const struct store *store, enum profile_kind kind);
 
+/** The one window that has the sampled blocks, be it private. Or NULL. */
+struct window *
+store_running_heap(const struct store *store);
+
 void
 store_remove_window(struct store *store, struct window *window);
 

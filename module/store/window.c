@@ -119,9 +119,7 @@ window_warn(struct report *report)
 	bool is_time = report->measure == MEASURE_TIME;
 	if (is_time &&
 	    report->other_threads_cpu_ns > MAX(report->cpu_ns, 2 * NOTABLE_NS))
-		report_warn(report,
-			    "other threads used more CPU than the VM's thread, "
-			    "and their time is not in the profile");
+		report_warn(report, WARNING_OTHER_THREADS);
 	if (report->dropped > 0)
 		report_warn(report,
 			    "some samples found no room and show "

@@ -67,6 +67,8 @@ enum { BUSY_SPELLS_MAX = 16 };
 struct request_log {
 	int64_t slower_than_ns;
 	uint32_t keep;
+	/** One in so many quick requests is kept too, or with 0 none. */
+	uint32_t quick_stride;
 	struct table entries;
 	/** How many entries the last pruning left, and how many have been slow.
 	 */
@@ -125,6 +127,8 @@ struct window {
 	struct buffer file;
 	/** Why its `path` file is incomplete, if the code is set. */
 	struct error file_failure;
+	/** It has no id, is in no list, and goes with its last reader. */
+	bool is_private;
 	/** A window that is being read is not thrown out. */
 	int reader_count;
 };

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import test from 'node:test';
 import {get, until} from '../http/client.mjs';
 import {OBEDIENT, startHost} from '../http/host.mjs';
-import {countPixels, downloadBytes, drag, openPage, pointAt, press, rowsOf, screenshot, sees} from './page.mjs';
+import {countPixels, downloadBytes, drag, openProfiles, pointAt, press, rowsOf, screenshot, sees} from './page.mjs';
 
 const PHASES = `jit.off()
 local function quiet() local x = 0 for i = 1, 1e5 do x = x + i % 7 end end
@@ -24,7 +24,7 @@ ${OBEDIENT}`;
 
 test('a spike in the history, compared with the time before, and by label', async (t) => {
   const host = await startHost(t, PHASES);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await press(page, 'History');
   await press(page, 'Start sampling');
   await sees(page, '#source', 'Sampling is on');
@@ -61,7 +61,7 @@ test('live and allocated bytes', async (t) => {
   const host = await startHost(t, PHASES);
   await get(host, '/profile/heap/start?every=8192');
   await host.evaluate('allocate()');
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await sees(page, '#hottest', 'Most bytes: keep');
   await sees(page, '#amounts', /\d MiB/);
   await screenshot(page, 'heap');
@@ -75,7 +75,7 @@ test('live and allocated bytes', async (t) => {
 
 test('blocked time', async (t) => {
   const host = await startHost(t);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await page.getByLabel('Clock').selectOption('wall time');
   await press(page, 'Start');
   await sees(page, '#legend', 'Blocked');

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import test from 'node:test';
 import {startHost} from '../http/host.mjs';
-import {countPixels, openFile, openPage, pointAt, press, rowsOf, screenshot, sees} from './page.mjs';
+import {countPixels, openFile, openProfiles, pointAt, press, rowsOf, screenshot, sees} from './page.mjs';
 
 const [HANDLE, PARSE, WALK] = ['handle (a.lua:1)', 'parse (a.lua:5)', 'walk (a.lua:9)'];
 
@@ -18,7 +18,7 @@ const folded = (parse, walk, scale) => [
 
 test('a known profile', async (t) => {
   const host = await startHost(t);
-  const {page, problems} = await openPage(t, host.url, {deviceScaleFactor: 2});
+  const {page, problems} = await openProfiles(t, host, {deviceScaleFactor: 2});
   await sees(page, '#notice', 'No profile yet');
   await openFile(page, 'before.folded', folded(10, 40, 1));
   const canvas = page.locator('#flame canvas');

@@ -6,7 +6,7 @@ import test from 'node:test';
 
 import {get, until} from '../http/client.mjs';
 import {startHost} from '../http/host.mjs';
-import {openPage, press, rowsOf, screenshot, sees} from './page.mjs';
+import {openPage, openProfiles, press, rowsOf, screenshot, sees} from './page.mjs';
 
 const SOURCE = `local function score() local x = 0
   for i = 1, 2e5 do
@@ -23,7 +23,7 @@ async function seesNote(page) {
 
 test('a site is shown in its tab and under its line, also in a saved page', async (t) => {
   const host = await startHost(t, `io.read() assert(loadstring([[${SOURCE}]], '=<b>.lua'))()`);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await press(page, 'Compiler');
   await sees(page, '#no-sites', 'Start sampling');
   await press(page, 'Start sampling');

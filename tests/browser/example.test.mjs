@@ -15,6 +15,8 @@ test('the viewer finds edit_distance, and Ctrl-C ends the example', async (t) =>
   while (!url) url = (await host.line()).match(/^Open (\S+)/)?.[1];
 
   const {page, problems} = await openPage(t, url);
+  await sees(page, '#findings-list', /in (edit_distance|check_for_fraud) /);
+  await screenshot(page, 'example-findings');
   await record(page);
   await sees(page, '#hottest', /edit_distance \(.*shop\/search\.lua:\d+\)/);
   await screenshot(page, 'example');

@@ -5,12 +5,12 @@ import {join} from 'node:path';
 import test from 'node:test';
 import {pathToFileURL} from 'node:url';
 import {get} from '../http/client.mjs';
-import {countPixels, drag, openFile, openPage, pointAt, press, rowsOf, sees} from './page.mjs';
+import {countPixels, drag, openFile, openProfiles, pointAt, press, rowsOf, sees} from './page.mjs';
 import {keepHistory, startShop} from './shop.mjs';
 
 test('record, zoom, search, filter, look back, compare, open and save', async (t) => {
   const host = await startShop(t);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await sees(page, '#notice', 'No profile yet');
   await press(page, 'Start');
   await sees(page, '#status', 'Recording');

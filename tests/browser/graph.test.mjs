@@ -9,7 +9,7 @@ import {pathToFileURL} from 'node:url';
 import {gunzipSync} from 'node:zlib';
 import {BUSY, startHost} from '../http/host.mjs';
 import {
-  countPixels, download, downloadBytes, drop, openFile, openPage, pointAt, press, record, rowsOf, screenshot, sees,
+  countPixels, download, downloadBytes, drop, openFile, openPage, openProfiles, pointAt, press, record, rowsOf, screenshot, sees,
 } from './page.mjs';
 
 // By name, `heavy` is drawn left of `light`, and it takes three quarters of the width.
@@ -22,7 +22,7 @@ while true do heavy() light() end`;
 
 test('start, stop, zoom, source lines, download and open again', async (t) => {
   const host = await startHost(t, TWO_CALLERS, '{port = 0, source = true}');
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await record(page);
   await sees(page, '#hottest', /burn \(app\.lua:2\)/);
   assert.ok(await countPixels(page, 'lua') > 10000);
@@ -64,7 +64,7 @@ test('start, stop, zoom, source lines, download and open again', async (t) => {
 
 test('follows a profile started elsewhere, and keeps the zoom while it grows', async (t) => {
   const host = await startHost(t, BUSY);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await sees(page, '#notice', 'No profile yet');
   assert.equal((await fetch(`${host.url}/profile/start?interval=7`)).status, 200);
   await sees(page, '#hottest', 'spin');
@@ -81,7 +81,7 @@ test('follows a profile started elsewhere, and keeps the zoom while it grows', a
 test('markup in a name stays text, also in a saved page that works offline', async (t) => {
   const markup = '</script><img src=x>"&amp';
   const host = await startHost(t, `loadstring([[${BUSY}]], [[@${markup}]])()`);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await record(page);
   const saved = join(host.directory, 'saved.html');
   copyFileSync(await download(page, 'html'), saved);
@@ -118,7 +118,7 @@ test('works with a token, behind a prefix', async (t) => {
   }).listen(0, '127.0.0.1');
   t.after(() => proxy.close());
   await once(proxy, 'listening');
-  const {page, problems} = await openPage(t, `http://127.0.0.1:${proxy.address().port}/prefix/`);
+  const {page, problems} = await openPage(t, `http://127.0.0.1:${proxy.address().port}/prefix/#id=`);
   await page.getByLabel('Token').fill('a-mistake');
   await press(page, 'Unlock');
   await sees(page, '#token', 'refused');

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import test from 'node:test';
 import {foldedCount, get, until} from '../http/client.mjs';
 import {BUSY, startHost} from '../http/host.mjs';
-import {drag, gone, openFile, openPage, press, rowsOf, sees, textOf} from './page.mjs';
+import {drag, gone, openFile, openPage, openProfiles, press, rowsOf, sees, textOf} from './page.mjs';
 import {kill, recordWork, startShop} from './shop.mjs';
 
 const chip = (page, hasText) => page.locator('#values button', {hasText});
@@ -30,7 +30,7 @@ async function checkRange(page, end) {
 test('a range of a profile has its own figures, and its link lasts as long as the profile', async (t) => {
   const host = await startShop(t);
   const turn = await recordWork(host, ['browse', 'order']);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await sees(page, '#graph');
   const plainLink = page.url();
   await checkRange(page, turn * 0.6);
@@ -60,7 +60,7 @@ test('a range of the history has its own figures, link and downloads', async (t)
   const turn = Number(await host.evaluate(`work('browse', ljprof.history)`));
   await host.evaluate(`work('order', ljprof.history)`);
   const {json: {duration}} = await get(host, '/profile/history/stop');
-  const {page} = await openPage(t, host.url);
+  const {page} = await openProfiles(t, host);
   await checkRange(page, 0.6 * turn / duration);
   const link = page.url();
   const copied = async () => (await fetch(await page.getByRole('link', {name: 'folded'}).getAttribute('href'))).text();
@@ -94,7 +94,7 @@ test('labels and baselines belong to the profile that they were chosen in', asyn
   await recordWork(host, ['browse']);
   await recordWork(host, ['browse', 'order'], `clock = 'wall'`);
   await get(host, '/profile/heap/start');
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await chip(page, 'POST /order').click();
   await page.locator('#hottest button').click();
   await sees(page, '#focus', /% of POST \/order is in order/);

@@ -57,6 +57,9 @@ export async function openPage(t, url, options = {}) {
   return {page, problems};
 }
 
+/** Opens the tab Profile, where the plain address may open the findings. */
+export const openProfiles = (t, host, options) => openPage(t, `${host.url}/#id=`, options);
+
 export const press = (page, name) => page.getByRole('button', {name, exact: true}).click();
 
 /** Waits until the element is visible and has the text. */

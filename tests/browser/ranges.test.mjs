@@ -4,7 +4,7 @@ import {appendFileSync} from 'node:fs';
 import {join} from 'node:path';
 import test from 'node:test';
 import {OBEDIENT, startHost} from '../http/host.mjs';
-import {drag, openPage, press, rowsOf, screenshot, sees} from './page.mjs';
+import {drag, openProfiles, press, rowsOf, screenshot, sees} from './page.mjs';
 
 // Each phase lasts until it has both its time and its samples, and returns when it ended.
 const PHASES = `jit.off()
@@ -26,7 +26,7 @@ test('ranges and kept profiles', async (t) => {
   const turn = Number(await host.evaluate(`phase('early')`));
   const end = Number(await host.evaluate(`phase('late')`));
   await host.evaluate('assert(ljprof.stop())');
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await sees(page, '#range', 'Drag');
   const strip = page.locator('#strip canvas');
   const table = async () => (await rowsOf(page, '#functions')).join('\n');

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import test from 'node:test';
 import {startHost} from '../http/host.mjs';
-import {countPixels, openFile, openPage, pointAt, press, rowsOf, screenshot, sees, textOf} from './page.mjs';
+import {countPixels, openFile, openProfiles, pointAt, press, rowsOf, screenshot, sees, textOf} from './page.mjs';
 
 const PATH = '/usr/local/share/applications/the-shop/releases/2024-05-01/lib';
 const [HANDLE, RENDER, PARSE] = ['handle', 'render_page', 'parse'].map((name, i) => `${name} (${PATH}/app.lua:${i + 1}0)`);
@@ -24,7 +24,7 @@ const script = (directory, shift, counts) => folded(Object.entries(counts).map((
 
 test('reading known profiles', async (t) => {
   const host = await startHost(t);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await sees(page, '#notice', 'No profile yet');
   await openFile(page, 'odd.folded', ODD_NAMES);
   const search = page.getByLabel('Search');

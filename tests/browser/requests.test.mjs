@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import test from 'node:test';
 import {OBEDIENT, startHost} from '../http/host.mjs';
-import {openPage, press, screenshot, sees} from './page.mjs';
+import {openProfiles, press, screenshot, sees} from './page.mjs';
 
 const APPLICATION = `
 local function wait_for_bank() coroutine.yield() end
@@ -15,7 +15,7 @@ ${OBEDIENT}`;
 
 test('a slow request opens its own graph, and the parked view counts anew', async (t) => {
   const host = await startHost(t, APPLICATION);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await press(page, 'Parked');
   await sees(page, '#notice', 'Nothing is parked');
   await press(page, 'Requests');

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import test from 'node:test';
 import {get, report} from '../http/client.mjs';
 import {OBEDIENT, startHost} from '../http/host.mjs';
-import {gone, openPage, press, rowsOf, screenshot, sees, textOf} from './page.mjs';
+import {gone, openProfiles, press, rowsOf, screenshot, sees, textOf} from './page.mjs';
 import {keepHistory, kill, recordWork, startShop} from './shop.mjs';
 
 const listed = async (host) => (await get(host, '/profile/list')).json.map(({id, running}) => [id, running]);
@@ -13,7 +13,7 @@ test('tabs only look, and a start asks before it erases', async (t) => {
   await get(host, '/profile/heap/start?every=1024');
   await host.evaluate(`rawset(_G, 'kept', string.rep('x', 1e6)), collectgarbage()`);
   await keepHistory(host);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   const questions = [];
   page.on('dialog', (dialog) => {
     questions.push(dialog.message());
@@ -42,7 +42,7 @@ test('tabs only look, and a start asks before it erases', async (t) => {
 test('a double click acts once, and Stop shows the finished profile', async (t) => {
   const host = await startShop(t);
   await keepHistory(host);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   /** Its second click comes when the first has had its whole effect. */
   async function slowDoubleClick(outcome) {
     await page.locator('#toggle').click();
@@ -65,7 +65,7 @@ test('a double click acts once, and Stop shows the finished profile', async (t) 
 test('a recording that a restart ends is reported as lost', async (t) => {
   const host = await startShop(t);
   await keepHistory(host);
-  const {page} = await openPage(t, host.url);
+  const {page} = await openProfiles(t, host);
   await press(page, 'Start');
   await sees(page, '#status', 'Recording');
   await kill(host);
@@ -80,7 +80,7 @@ test('a recording that a restart ends is reported as lost', async (t) => {
 
 test('a suspended server is noticed, and Stop waits for it', async (t) => {
   const host = await startShop(t);
-  const {page} = await openPage(t, host.url);
+  const {page} = await openProfiles(t, host);
   await press(page, 'Start');
   await sees(page, '#toggle', /^Stop$/);
   host.child.kill('SIGSTOP');
@@ -96,7 +96,7 @@ test('a suspended server is noticed, and Stop waits for it', async (t) => {
 
 test('a refusal goes with its cause', async (t) => {
   const host = await startShop(t);
-  const {page} = await openPage(t, host.url);
+  const {page} = await openProfiles(t, host);
   const interval = page.getByLabel('Interval in milliseconds');
   await interval.fill('soon');
   await press(page, 'Start');
@@ -120,7 +120,7 @@ test('a refusal goes with its cause', async (t) => {
 test('innermost frames have a true Compiled column', async (t) => {
   const host = await startShop(t);
   await recordWork(host, ['browse', 'order'], `mode = 'L'`);
-  const {page} = await openPage(t, host.url);
+  const {page} = await openProfiles(t, host);
   await sees(page, '#functions', 'order');
   const table = (await rowsOf(page, '#functions')).join('\n');
   assert.match(table, /^order .* \| (9\d|100)\.\d%$/m);
@@ -139,7 +139,7 @@ rawset(_G, 'waste', function()
 end) ${OBEDIENT}`);
   await get(host, '/profile/heap/start');
   await host.evaluate('waste()');
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await press(page, 'Memory');
   // First with sampled blocks that no collection has seen, and then with none.
   for (let round = 0; round < 2; round++) {

@@ -5,11 +5,11 @@ import {join} from 'node:path';
 import test from 'node:test';
 import {gzipSync} from 'node:zlib';
 import {BUSY, startHost} from '../http/host.mjs';
-import {drop, openFile, openPage, press, screenshot, sees} from './page.mjs';
+import {drop, openFile, openPage, openProfiles, press, screenshot, sees} from './page.mjs';
 
 test('idle, then empty', async (t) => {
   const host = await startHost(t);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await sees(page, '#notice', 'No profile yet');
   await sees(page, '#process', `pid ${host.child.pid}`);
   await screenshot(page, 'idle');
@@ -25,7 +25,7 @@ test('idle, then empty', async (t) => {
 
 test('counters only', async (t) => {
   const host = await startHost(t, BUSY);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await page.getByLabel('Record').selectOption('counters only');
   await press(page, 'Start');
   await sees(page, '#notice', 'Counters only');
@@ -37,7 +37,7 @@ test('counters only', async (t) => {
 
 test('a refusal names its cause, and goes with the next success', async (t) => {
   const host = await startHost(t);
-  const {page} = await openPage(t, host.url);
+  const {page} = await openProfiles(t, host);
   await page.getByLabel('Interval in milliseconds').fill('soon');
   await press(page, 'Start');
   await sees(page, '#refusal', /Cannot start: .*interval.*soon/);
@@ -76,7 +76,7 @@ test('the viewer is at most 40 KB gzipped', async (t) => {
 
 test('a lost server is reported, and found again', async (t) => {
   const host = await startHost(t);
-  const {page} = await openPage(t, host.url);
+  const {page} = await openProfiles(t, host);
   await sees(page, '#notice', 'No profile yet');
   // The port stays taken, so that the viewer cannot reach another test's server.
   await page.context().setOffline(true);

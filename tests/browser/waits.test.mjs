@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import test from 'node:test';
 import {isTarantool, startHost} from '../http/host.mjs';
-import {openPage, press, screenshot, sees} from './page.mjs';
+import {openProfiles, press, screenshot, sees} from './page.mjs';
 
 // On Tarantool 3 a poll may end early. A sleep counts from when the event loop last read the clock.
 const ROUND = isTarantool
@@ -14,7 +14,7 @@ const ROUND = isTarantool
 test('the bar has blocked and idle time, in every mode', async (t) => {
   const host = await startHost(t, `local ffi = require('ffi') ffi.cdef('int poll(void *, unsigned long, int);')
 while true do ${ROUND} end`);
-  const {page, problems} = await openPage(t, host.url);
+  const {page, problems} = await openProfiles(t, host);
   await page.getByLabel('Clock').selectOption('wall time');
   for (const mode of ['whole stacks', 'innermost frames', 'counters only']) {
     await page.getByLabel('Record').selectOption(mode);

@@ -12,9 +12,13 @@ const EMBEDDER = join(process.env.LJPROF_BUILD, 'bin/embedder');
 
 const pathOf = (name) => fileURLToPath(new URL(name, import.meta.url));
 
-async function startOn(t, program, script) {
+async function startOn(t, program, script, {lua = '', preload} = {}) {
   process.env.LJPROF_HOST = program;
-  const host = await startHost(t, `dofile([[${pathOf(script)}]]) print('ready')`);
+  if (preload) process.env.LD_PRELOAD = preload;
+  // It spawns before its first wait, so no other process gets these variables.
+  const starting = startHost(t, `${lua} dofile([[${pathOf(script)}]]) print('ready')`);
+  if (preload) delete process.env.LD_PRELOAD;
+  const host = await starting;
   await host.line();
   return {...host, profiler: host};
 }
@@ -24,8 +28,8 @@ function parseCounts(line) {
   return {requests, failed};
 }
 
-export async function startBank(t) {
-  const host = await startOn(t, TARANTOOL, 'bank.lua');
+export async function startBank(t, options) {
+  const host = await startOn(t, TARANTOOL, 'bank.lua', options);
   async function load(seconds) {
     const {stdout, stderr} = await promisify(execFile)(
       TARANTOOL, [pathOf('bank_clients.lua'), seconds], {cwd: host.directory, signal: t.signal});
@@ -35,8 +39,8 @@ export async function startBank(t) {
   return {...host, load};
 }
 
-export async function startEmbedder(t) {
-  const host = await startOn(t, EMBEDDER, 'embedded.lua');
+export async function startEmbedder(t, options) {
+  const host = await startOn(t, EMBEDDER, 'embedded.lua', options);
   const send = (command) => host.child.stdin.write(`${command}\n`);
   async function load(seconds, restMs = 10) {
     send(`work ${seconds} ${restMs}`);

@@ -5,7 +5,7 @@ import {dirname} from 'node:path';
 /** Each may include only itself and those before it. */
 export const LAYERS = [
   'base', 'arch', 'os', 'signal', 'unwind', 'vm', 'arch/x86_64', 'arch/generic', 'hosts', 'labels', 'capture',
-  'probe', 'profile', 'format', 'archive', 'symbols', 'sampler', 'store', 'backtrace', 'remote',
+  'probe', 'profile', 'diagnosis', 'format', 'archive', 'symbols', 'sampler', 'store', 'backtrace', 'remote',
   'remote/twin', 'jitdump', 'jit', 'memory',
   'control', 'http', 'group', 'server', 'process', 'lua', 'c',
 ];

@@ -32,7 +32,8 @@ local OPTIONS = {
     heap = {value = 'live|allocated|retained|native', label = 'VIEW',
         help = "bytes, not time: live, allocated or retained of Lua's heap, or native of malloc"},
     ['max-pause'] = {value = 'MS', unit_ns = 1e6,
-        help = 'how long --heap retained may pause a server; the default is 100'},
+        help = 'how long a snapshot of the heap may pause a server; the default is 100'},
+    snapshot = {help = 'also take two snapshots of the heap, to name what holds a leak'},
     every = {value = 'BYTES', is_number = true, help = 'with --heap, bytes between samples; the default is 524288'},
     jit = {help = "also record what is not compiled, for 'ljprof jit'"},
     from = {value = 'TIME', help = "from a history: -10m, 03:12, RFC 3339 or Unix seconds"},
@@ -159,8 +160,8 @@ function arguments.parse(name, command, words)
     if (options.count or 1) < 1 then
         console.misuse(('option --count is %s, but must be at least 1'):format(options.count))
     end
-    if options['max-pause'] and options.heap ~= 'retained' then
-        console.misuse('option --max-pause needs --heap retained')
+    if options['max-pause'] and options.heap ~= 'retained' and not options.snapshot then
+        console.misuse('option --max-pause needs ' .. (name == 'diagnose' and '--snapshot' or '--heap retained'))
     end
     return options, operands
 end

@@ -8,7 +8,7 @@ end
 local arguments = require('ljprof.cli.arguments')
 local console = require('ljprof.cli.console')
 
-local COMMANDS = {'run', 'record', 'top', 'stack', 'diff', 'convert', 'view', 'requests', 'jit'}
+local COMMANDS = {'diagnose', 'run', 'record', 'top', 'stack', 'diff', 'convert', 'view', 'requests', 'jit'}
 
 ---@param name string
 ---@return ljprof.cli.Command

@@ -30,7 +30,7 @@ end
 ---A time of day is in the user's zone, so it is resolved here. A time before now is left to the server's clock.
 ---@param options table<string, any>
 ---@return table<string, number> from_and_to
-local function choose_window(options)
+function servers.choose_window(options)
     local window = {}
     for _, key in ipairs({'from', 'to'}) do
         window[key] = tonumber(options[key] or '') or options[key]
@@ -47,6 +47,17 @@ local function choose_window(options)
     return window
 end
 
+---@param route string
+---@param query table<string, string|number> whose values need no escaping
+---@return string
+function servers.with_query(route, query)
+    local settings = {}
+    for name, value in pairs(query) do
+        settings[#settings + 1] = name .. '=' .. value
+    end
+    return route .. '?' .. table.concat(settings, '&')
+end
+
 ---@param options table<string, any>
 ---@return string
 local function choose_route(options)
@@ -61,7 +72,7 @@ local function choose_route(options)
     end
     local route, query = '/debug/pprof/profile', {interval = options.interval, clock = options.clock}
     if is_past then
-        route, query = '/profile/history', choose_window(options)
+        route, query = '/profile/history', servers.choose_window(options)
     elseif options.heap then
         route, query = '/profile/heap', {view = options.heap, max_pause = options['max-pause']}
     elseif options.parked then
@@ -74,11 +85,8 @@ local function choose_route(options)
         query.seconds = options.duration or SECONDS_DEFAULT
     end
     query.worker = options.worker or query.worker
-    route = route .. '?format=pprof-timed'
-    for name, value in pairs(query) do
-        route = route .. '&' .. name .. '=' .. value
-    end
-    return route
+    query.format = 'pprof-timed'
+    return servers.with_query(route, query)
 end
 
 ---An address that names a route of its own is taken as it is.
@@ -100,7 +108,7 @@ end
 ---@return number seconds for which the server records before it answers
 local function length_of(url)
     local is_scrape = url:find('/debug/pprof/profile', 1, true)
-    return is_scrape and (tonumber(url:match('[?&]seconds=([^&]*)') or SERVER_SECONDS_DEFAULT) or 0) or 0
+    return tonumber(url:match('[?&]seconds=([^&]*)') or is_scrape and SERVER_SECONDS_DEFAULT or 0) or 0
 end
 
 ---@param seconds number
@@ -156,9 +164,10 @@ function servers.fetch(addresses, options, route)
         kept[i] = locate(address, route)
         seconds = math.max(seconds, length_of(kept[i].url))
     end
+    local takes_snapshot = options.heap == 'retained' or options.snapshot
     local settings = {
         -- The server gives a snapshot a deadline of its own.
-        seconds = seconds + (options.heap == 'retained' and SNAPSHOT_TIMEOUT_SECONDS or TIMEOUT_SECONDS),
+        seconds = seconds + (takes_snapshot and SNAPSHOT_TIMEOUT_SECONDS or TIMEOUT_SECONDS),
         cacert = options.cacert,
         token = token ~= '' and token or nil,
     }

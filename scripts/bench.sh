@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # ./dev bench. Each part is a program in tests/bench/ that prints its figures.
 
-readonly BENCH_PARTS=(handler cost slowdown outside pauses capacity clients always_on parked compiler retained native disk loading accuracy inlining periodic export latency viewer)
+readonly BENCH_PARTS=(handler cost slowdown outside pauses capacity clients always_on everything parked compiler retained native disk loading accuracy inlining periodic export latency viewer)
 
 bench_on_each_host() {
 	local host interpreters
@@ -38,7 +38,7 @@ bench_part() {
 	parked) bench_on_each_tarantool parked ;;
 	disk) LJPROF_HOST=$(command -v luajit) luajit "$BENCH/disk.lua" ;;
 	export) "$BUILD/bin/bench_export" ;;
-	latency) LJPROF_HOST=$HOSTS/tarantool/usr/bin/tarantool node --test-reporter=spec "$BENCH/latency.mjs" ;;
+	latency | everything) LJPROF_HOST=$HOSTS/tarantool/usr/bin/tarantool node --test-reporter=spec "$BENCH/$1.mjs" ;;
 	viewer) LJPROF_HOST=$(command -v luajit) node --test-reporter=spec "$BENCH/viewer.mjs" ;;
 	*) bench_on_each_host "$1" ;;
 	esac

@@ -86,10 +86,22 @@ export async function startNginx(t, options = {}) {
     };
   }
 
+  /** Gives the pids of the former workers, once new ones answer in their place. */
+  async function reload() {
+    const former = await workers();
+    child.kill('SIGHUP');
+    await until(async () => {
+      // The port closes for a moment if the new workers are slow to come.
+      const pids = await listWorkers().catch(() => []);
+      return pids.length === former.length && !pids.some((pid) => former.includes(pid));
+    });
+    return former;
+  }
+
   await until(() => {
     assert.equal(child.exitCode, null, log);
     return listWorkers().catch(() => false);
   });
   await workers();
-  return {child, exited, site, profiler, workers, listWorkers, load, errors: () => log};
+  return {child, exited, site, profiler, workers, listWorkers, load, reload, errors: () => log};
 }

@@ -23,17 +23,6 @@ const LOG_CPU = `exit_worker_by_lua_block {
   file:close()
 }`;
 
-async function reload(nginx) {
-  const former = await nginx.workers();
-  nginx.child.kill('SIGHUP');
-  await until(async () => {
-    // The port closes for a moment if the new workers are slow to come.
-    const pids = await nginx.listWorkers().catch(() => []);
-    return pids.length === former.length && !pids.some((pid) => former.includes(pid));
-  });
-  return former;
-}
-
 const hasEnded = (pid) => {
   try {
     return !process.kill(pid, 0);
@@ -50,10 +39,10 @@ for (const [where, history] of [['in memory', ''], ['with dir', "{dir = ngx.conf
     await underLoad(() => nginx.load(1, LOAD), async () => {
       for (let i = 0; i < RELOADS; i++) {
         await sleep(GENERATION_MS);
-        departed.push(...await reload(nginx));
+        departed.push(...await nginx.reload());
       }
     });
-    departed.push(...await reload(nginx));
+    departed.push(...await nginx.reload());
     await until(() => departed.every(hasEnded));
     const lines = readFileSync(`${nginx.profiler.directory}/used`, 'utf8').trim().split('\n');
     assert.equal(lines.length, departed.length);
@@ -77,7 +66,7 @@ test('a scrape has old and new workers, and does not hold up a fast shutdown', {
   await underLoad(() => nginx.load(1, LOAD), async () => {
     const scrape = get(profiler, '/debug/pprof/profile?seconds=4&format=data');
     await untilScraped();
-    const [former] = await reload(nginx);
+    const [former] = await nginx.reload();
     const [fresh] = await nginx.workers();
     const {text, json: {report}} = await scrape;
     for (const pid of [former, fresh]) assert.match(text, new RegExp(`"${pid}"`));

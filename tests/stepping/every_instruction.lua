@@ -3,6 +3,7 @@
 -- A program returns `main`, and `calls`: for each function, those that can be its callees on a stack.
 -- No stack may have another call, and every call must be seen, except those listed as `possible`.
 -- The programs run again, at other addresses, until LJPROF_STEPS instructions have been stepped.
+-- From the second pass on, every source is running.
 local check = require('check')
 local ljprof = require('ljprof')
 local stacks = require('stacks')
@@ -88,6 +89,14 @@ local function step_through(program)
     return sent, report.truncated
 end
 
+local function start_every_source()
+    for name, options in pairs({history = {interval = 3600000, clock = 'wall'}, heap = {},
+            requests = {interval = 3600000}, jit = {}}) do
+        ljprof[name].stop()
+        assert(ljprof[name].start(options))
+    end
+end
+
 local steps, truncated = {all = 0}, {all = 0}
 repeat
     local has_passed = 0
@@ -100,6 +109,7 @@ repeat
             has_passed = has_passed + 1
         end)
     end
+    start_every_source()
 until steps.all >= STEPS or has_passed < #PROGRAMS
 
 check.test('under 1% is truncated', function()

@@ -68,6 +68,7 @@ schedule(browser.sources 30 EXTENDED)
 schedule(browser.states 20)
 schedule(browser.waits 8 EXTENDED)
 
+schedule(diagnosis.cpu_time 6 EXTENDED)
 schedule(diagnosis.healthy 50 EXTENDED)
 schedule(diagnosis.incidents 130 EXTENDED)
 schedule(diagnosis.inputs 30)

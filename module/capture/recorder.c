@@ -138,27 +138,38 @@ add_frame(struct recorder *recorder, struct record_frame frame)
 		recorder->frames[recorder->frame_count++] = frame;
 }
 
+__attribute__((cold, noinline)) static void
+define_function(struct recorder *recorder, const struct vm *vm, uintptr_t proto,
+		struct known_key *known, uint64_t key)
+{
+	struct function_origin origin;
+	proto_origin(vm, proto, &origin);
+	origin.fingerprint = proto_fingerprint(vm, proto);
+	define(recorder, known, RECORD_FUNCTION, key, &origin, origin.chunk);
+}
+
+__attribute__((cold, noinline)) static void
+send_name(struct recorder *recorder, const struct vm *vm,
+	  const struct lua_frame *frame, uint64_t key)
+{
+	char name[FUNCTION_NAME_MAX];
+	if (stack_frame_name(vm, frame, name))
+		send_definition(recorder, RECORD_NAME, key, name, name);
+}
+
 static void
 add_lua(struct recorder *recorder, const struct vm *vm,
 	const struct lua_frame *frame, struct chunk_memo *memo)
 {
-	uint64_t key =
-		hash_mix(proto_key(vm, frame->proto, memo), recorder->salt);
+	uint64_t key = proto_key(vm, frame->proto, memo) ^ recorder->salt;
 	struct known_key *known = known_slot(recorder, key);
-	if (!is_known(recorder, known)) {
-		struct function_origin origin;
-		proto_origin(vm, frame->proto, &origin);
-		origin.fingerprint = proto_fingerprint(vm, frame->proto);
-		define(recorder, known, RECORD_FUNCTION, key, &origin,
-		       origin.chunk);
-	}
-	char name[FUNCTION_NAME_MAX];
+	if (!is_known(recorder, known))
+		define_function(recorder, vm, frame->proto, known, key);
 	/* Off a trace, the same caller has more to tell. */
 	if (frame->is_called_by_lua &&
 	    should_ask_name(recorder, known,
-			    frame[1].pc + (frame[1].base != 0)) &&
-	    stack_frame_name(vm, frame, name))
-		send_definition(recorder, RECORD_NAME, key, name, name);
+			    frame[1].pc + (frame[1].base != 0)))
+		send_name(recorder, vm, frame, key);
 	add_frame(recorder,
 		  (struct record_frame){
 			  .kind = FRAME_LUA,

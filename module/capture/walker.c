@@ -13,14 +13,20 @@ enum {
 	STEPS_MAX = 1 << 16,
 };
 
-/** Adds the caller of the frame before. */
-static void
-stack_push(struct stack *stack, struct stack_frame frame)
+/**
+ * Adds the caller of the frame before. Fill it in place: a copy would read
+ * wide what was just written narrow, which stalls the processor.
+ */
+static struct stack_frame *
+stack_push(struct stack *stack, enum frame_kind kind)
 {
 	uint32_t index = stack->pushed++;
-	*(index < HALF_DEPTH ? &stack->frames[index]
-			     : &stack->outermost[index % HALF_DEPTH]) = frame;
-	stack->latest = frame.kind;
+	struct stack_frame *frame =
+		index < HALF_DEPTH ? &stack->frames[index]
+				   : &stack->outermost[index % HALF_DEPTH];
+	*frame = (struct stack_frame){.kind = kind};
+	stack->latest = kind;
+	return frame;
 }
 
 static void
@@ -28,8 +34,7 @@ stack_push_gap(struct stack *stack)
 {
 	stack->facts.is_truncated = true;
 	if (stack->latest != FRAME_TRUNCATED)
-		stack_push(stack,
-			   (struct stack_frame){.kind = FRAME_TRUNCATED});
+		stack_push(stack, FRAME_TRUNCATED);
 }
 
 static void
@@ -52,11 +57,10 @@ static void
 push_native(struct walker *walker, const struct object *object, uintptr_t pc,
 	    uint32_t function_start)
 {
-	stack_push(&walker->stack,
-		   (struct stack_frame){.kind = FRAME_NATIVE,
-					.address = pc - object->bias,
-					.function_start = function_start,
-					.object = object});
+	struct stack_frame *frame = stack_push(&walker->stack, FRAME_NATIVE);
+	frame->address = pc - object->bias;
+	frame->function_start = function_start;
+	frame->object = object;
 }
 
 /** The collector and the compiler announce themselves; nothing else does. */
@@ -91,7 +95,7 @@ meet_lua(struct walker *walker, const struct lua_frame *innermost)
 	walker->has_met_lua = true;
 	stack->facts.state = state_under(walker, innermost);
 	if (vm_state_frame(stack->facts.state) != NULL)
-		stack_push(stack, (struct stack_frame){.kind = FRAME_STATE});
+		stack_push(stack, FRAME_STATE);
 	if (innermost->id != VM_ID_C && stack->pushed < HALF_DEPTH)
 		stack->facts.leaf = stack->pushed;
 }
@@ -107,11 +111,9 @@ push_lua(struct walker *walker, const struct lua_frame *frame)
 	if (!walker->has_met_lua)
 		meet_lua(walker, frame);
 	if (frame->id != VM_ID_C) {
-		stack_push(&walker->stack,
-			   (struct stack_frame){.kind = frame->proto != 0
-								? FRAME_LUA
-								: FRAME_BUILTIN,
-						.lua = frame});
+		enum frame_kind kind =
+			frame->proto != 0 ? FRAME_LUA : FRAME_BUILTIN;
+		stack_push(&walker->stack, kind)->lua = frame;
 	} else if (!follows_native) {
 		/*
 		 * A C function is shown once: by its native frame, if it has
@@ -216,6 +218,19 @@ pass_c_frame(struct walker *walker, uintptr_t c_frame, bool is_linked,
 	walker->passed_sp = registers->value[REGISTER_SP];
 }
 
+/** A search of the chain for each frame would take quadratic time. */
+static uintptr_t
+next_c_frame(struct walker *walker, uintptr_t sp)
+{
+	const struct vm *vm = &walker->vm;
+	uintptr_t c_frame = walker->expected_c_frame;
+	if (c_frame - sp >= vm->layout.c_frame_size)
+		c_frame = c_frame_near(vm, sp, vm->layout.c_frame_size);
+	if (c_frame != 0)
+		walker->expected_c_frame = c_frame_previous(vm, c_frame);
+	return c_frame;
+}
+
 static enum unwind_result
 step_interpreter(struct walker *walker, struct registers *registers)
 {
@@ -231,8 +246,7 @@ step_interpreter(struct walker *walker, struct registers *registers)
 		return UNWIND_STEPPED;
 	}
 	uintptr_t c_frame =
-		is_glue ? c_frame_of_trace(vm, sp)
-			: c_frame_near(vm, sp, vm->layout.c_frame_size);
+		is_glue ? c_frame_of_trace(vm, sp) : next_c_frame(walker, sp);
 	if (c_frame == 0 && is_glue)
 		return UNWIND_FAILED;
 	bool is_linked = c_frame != 0 || c_frame_coroutine(vm, sp) != 0;
@@ -356,6 +370,7 @@ walker_begin(struct walker *walker, enum peek_mode mode)
 	walker->coroutine_count = walker->met_count = 0;
 	walker->state_by_place = VM_STATE_COUNT;
 	walker->has_met_lua = false;
+	walker->expected_c_frame = 0;
 	unwinder_begin(&walker->unwinder, mode);
 	stack->facts = (struct sample_facts){.is_outside_vm = true};
 	stack->pushed = 0;

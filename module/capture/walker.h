@@ -39,6 +39,8 @@ struct walker {
 	bool is_parked;
 	/** No frame of the VM below this address is still to come. */
 	uintptr_t passed_sp;
+	/** The next in the current coroutine's chain, or 0. */
+	uintptr_t expected_c_frame;
 	struct lua_frame lua_frames[WALKER_LUA_FRAMES_MAX];
 };
 

@@ -41,6 +41,17 @@ unwinder_begin(struct unwinder *unwinder, enum peek_mode mode)
 	unwinder->objects.round++;
 }
 
+__attribute__((cold, noinline)) static void
+site_load(struct code_site *site, enum peek_mode mode,
+	  const struct object *object, uintptr_t pc)
+{
+	struct cfi_function function;
+	cfi_find(mode, object->frame_index, pc, &site->rule, &function);
+	site->pc = pc;
+	site->function_start =
+		function.start != 0 ? function.start - object->bias : 0;
+}
+
 const struct code_site *
 unwinder_site(struct unwinder *unwinder, const struct object *object,
 	      uintptr_t pc)
@@ -49,19 +60,14 @@ unwinder_site(struct unwinder *unwinder, const struct object *object,
 		&unwinder->sites[hash_mix(0, pc) % UNWIND_CACHE_SIZE];
 	/* The same file may be loaded again at another address. */
 	uint64_t object_key = object->key ^ object->bias;
-	if (site->pc == pc && site->object_key == object_key)
-		return site;
-	struct cfi_function function;
-	cfi_find(unwinder->mode, object->frame_index, pc, &site->rule,
-		 &function);
-	site->pc = pc;
-	site->object_key = object_key;
-	site->function_start =
-		function.start != 0 ? function.start - object->bias : 0;
+	if (site->pc != pc || site->object_key != object_key) {
+		site_load(site, unwinder->mode, object, pc);
+		site->object_key = object_key;
+	}
 	return site;
 }
 
-static uintptr_t
+static inline uintptr_t
 saved_value(enum peek_mode mode, const struct registers *registers,
 	    uintptr_t frame_address, struct cfi_saved saved, uintptr_t current)
 {

@@ -117,8 +117,8 @@ walk_append(const struct vm *vm, uintptr_t coroutine, struct position at,
 }
 
 static bool
-walk(const struct vm *vm, uintptr_t coroutine, struct position at,
-     uintptr_t c_frame, struct frame_list *list)
+follow_links(const struct vm *vm, uintptr_t coroutine, struct position at,
+	     uintptr_t c_frame, struct frame_list *list)
 {
 	const struct vm_shape *shape = &vm->layout.shape;
 	struct ownership ownership = {VM_REF(vm, coroutine, coroutine.stack),
@@ -158,6 +158,17 @@ walk(const struct vm *vm, uintptr_t coroutine, struct position at,
 	return at.base == bottom &&
 	       (ownership.unowned == list->count || c_frame == 0) &&
 	       ownership_is_complete(vm, &ownership);
+}
+
+/** Holds the loop twice, so that the usual one tests no mode at each read. */
+__attribute__((flatten)) static bool
+walk(const struct vm *vm, uintptr_t coroutine, struct position at,
+     uintptr_t c_frame, struct frame_list *list)
+{
+	if (vm->mode != PEEK_BY_LOAD)
+		return follow_links(vm, coroutine, at, c_frame, list);
+	struct vm by_load = vm_by_load(vm);
+	return follow_links(&by_load, coroutine, at, c_frame, list);
 }
 
 bool

@@ -126,6 +126,13 @@ struct vm {
 	enum peek_mode mode;
 };
 
+/** A copy whose mode the compiler knows, and which no store can change. */
+static inline struct vm
+vm_by_load(const struct vm *vm)
+{
+	return (struct vm){vm->layout, vm->global, PEEK_BY_LOAD};
+}
+
 static inline uintptr_t
 vm_reference(const struct vm *vm, uintptr_t address)
 {

@@ -32,28 +32,8 @@ proto_at(const struct vm *vm, uintptr_t pc)
 	return 0;
 }
 
-uint32_t
-proto_line(const struct vm *vm, uintptr_t proto, uintptr_t pc)
-{
-	uintptr_t lines = VM_REF(vm, proto, proto.lines);
-	if (lines == 0 || !proto_contains(vm, proto, pc))
-		return 0;
-	uint32_t first = VM_GET(32, vm, proto, proto.first_line);
-	size_t passed = (pc - proto_code(vm, proto)) / VM_INSTRUCTION;
-	/* The header has no entry. */
-	if (passed < 2)
-		return first;
-	size_t index = passed - 2;
-	uint32_t count = VM_GET(32, vm, proto, proto.line_count);
-	if (count <= UINT8_MAX)
-		return first + peek8(vm->mode, lines + index);
-	if (count <= UINT16_MAX)
-		return first + peek16(vm->mode, lines + index * 2);
-	return first + peek32(vm->mode, lines + index * 4);
-}
-
-static uint64_t
-string_hash(const struct vm *vm, uintptr_t string)
+uint64_t
+vm_string_hash(const struct vm *vm, uintptr_t string)
 {
 	uint32_t length = peek32(vm->mode, string + vm->layout.string_length);
 	uintptr_t bytes = string + vm->layout.string_bytes;
@@ -69,20 +49,6 @@ string_hash(const struct vm *vm, uintptr_t string)
 			hash = hash_mix(hash, peek64(vm->mode, bytes + at));
 	}
 	return hash;
-}
-
-uint64_t
-proto_key(const struct vm *vm, uintptr_t proto, struct chunk_memo *memo)
-{
-	uintptr_t chunk = VM_REF(vm, proto, proto.chunk);
-	if (chunk != memo->chunk)
-		*memo = (struct chunk_memo){chunk, string_hash(vm, chunk)};
-	/* The first line, with the line count after it. */
-	uint64_t lines = VM_GET(64, vm, proto, proto.first_line);
-	uint64_t key = hash_mix(hash_mix(memo->hash, lines),
-				VM_GET(32, vm, proto, proto.total_size));
-	/* Stripped functions, and those that share a line, can look alike. */
-	return lines >> 32 == 0 ? hash_mix(key, proto) : key;
 }
 
 uint32_t
@@ -110,7 +76,7 @@ proto_fingerprint(const struct vm *vm, uintptr_t proto)
 	for (size_t i = 0; i < MIN(size, HASHED_CONSTANTS_MAX); i++) {
 		at = proto_constant(vm, proto, i);
 		if (vm_is(vm, at, VM_STRING))
-			hash = hash_mix(hash, string_hash(vm, at));
+			hash = hash_mix(hash, vm_string_hash(vm, at));
 	}
 	return MAX((uint32_t)hash, 1);
 }

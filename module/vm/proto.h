@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/util.h"
 #include "vm/bytecode.h"
 #include "vm/layout.h"
 
@@ -65,12 +66,44 @@ uintptr_t
 proto_at(const struct vm *vm, uintptr_t pc);
 
 /** 0 without debug information, or if `pc` is elsewhere. */
-uint32_t
-proto_line(const struct vm *vm, uintptr_t proto, uintptr_t pc);
+static inline uint32_t
+proto_line(const struct vm *vm, uintptr_t proto, uintptr_t pc)
+{
+	uintptr_t lines = VM_REF(vm, proto, proto.lines);
+	if (lines == 0 || !proto_contains(vm, proto, pc))
+		return 0;
+	uint32_t first = VM_GET(32, vm, proto, proto.first_line);
+	size_t passed = (pc - proto_code(vm, proto)) / VM_INSTRUCTION;
+	/* The header has no entry. */
+	if (passed < 2)
+		return first;
+	size_t index = passed - 2;
+	uint32_t count = VM_GET(32, vm, proto, proto.line_count);
+	if (count <= UINT8_MAX)
+		return first + peek8(vm->mode, lines + index);
+	if (count <= UINT16_MAX)
+		return first + peek16(vm->mode, lines + index * 2);
+	return first + peek32(vm->mode, lines + index * 4);
+}
+
+/** Of a long string, only the two ends count. */
+uint64_t
+vm_string_hash(const struct vm *vm, uintptr_t string);
 
 /** Tells functions apart by content, since addresses are reused. */
-uint64_t
-proto_key(const struct vm *vm, uintptr_t proto, struct chunk_memo *memo);
+static inline uint64_t
+proto_key(const struct vm *vm, uintptr_t proto, struct chunk_memo *memo)
+{
+	uintptr_t chunk = VM_REF(vm, proto, proto.chunk);
+	if (chunk != memo->chunk)
+		*memo = (struct chunk_memo){chunk, vm_string_hash(vm, chunk)};
+	/* The first line, with the line count after it. */
+	uint64_t lines = VM_GET(64, vm, proto, proto.first_line);
+	uint64_t key = hash_mix(hash_mix(memo->hash, lines),
+				VM_GET(32, vm, proto, proto.total_size));
+	/* Stripped functions, and those that share a line, can look alike. */
+	return lines >> 32 == 0 ? hash_mix(key, proto) : key;
+}
 
 /**
  * A hash of the code and constants, never 0. It is the same in each process,

@@ -24,14 +24,14 @@ test('a busy server opens on its finding, which leads to the function and back',
 
 test('a recorded profile opens on its graph, and can be diagnosed', async (t) => {
   const host = await startHost(t, BUSY);
-  await get(host, '/profile/start?interval=1');
+  await get(host, '/profile/start?interval=1&clock=wall');
   const {page, problems} = await openPage(t, host.url);
   await sees(page, '#counters', /\d,\d\d\d samples/);
   await press(page, 'Findings');
   await sees(page, '#findings-list li', 'spin');
   await page.getByLabel('Look at').selectOption('Profile 1');
   await press(page, 'Diagnose');
-  await sees(page, '#unchecked p', 'Not checked: blocked: the profile has only CPU time');
+  await sees(page, '#unchecked p', 'Not checked: jit: the profile has no report of the compiler');
   await page.getByRole('link', {name: 'See the evidence'}).click();
   await sees(page, '#details h2', 'spin');
   assert.deepEqual(problems, []);

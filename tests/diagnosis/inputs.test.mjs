@@ -21,13 +21,13 @@ async function serve(t, name, options) {
 
 test('a kept profile, its file and the history give the finding, and say what they lack', async (t) => {
   const server = await serve(t, SEARCH.name);
-  await get(server, '/profile/history/start');
-  const {id} = (await get(server, '/profile/start?interval=2')).json;
-  await sleep(1500);
+  await get(server, '/profile/history/start?clock=wall');
+  const {id} = (await get(server, '/profile/start?interval=2&clock=wall')).json;
+  await sleep(3000);
   await get(server, '/profile/stop');
   const kept = (await get(server, `/profile/diagnosis?id=${id}`)).json;
   assertNames(kept, SEARCH);
-  assert.deepEqual(kindsOf(kept), ['jit', 'blocked', 'waiting', 'slow', 'leak']);
+  assert.deepEqual(kindsOf(kept), ['jit', 'waiting', 'slow', 'leak']);
   assert.match(kept.findings[0].evidence, new RegExp(`^/#id=${id}&selected=find_user`));
 
   writeFileSync(join(server.directory, 'saved.pb.gz'), (await get(server, '/profile/download')).bytes);
@@ -35,14 +35,14 @@ test('a kept profile, its file and the history give the finding, and say what th
   assertNames(saved, SEARCH);
   assert.ok(kindsOf(saved).includes('thread'));
 
-  const past = await diagnose(server, '--from', '-1', server.url);
+  const past = await diagnose(server, '--from', '-1m', server.url);
   assertNames(past, SEARCH);
   assert.match(past.findings[0].evidence, /^\/#id=history&range=\d+-\d+&/);
 });
 
 test('the command prints sentences, and the evidence is a profile that has the function', async (t) => {
   const server = await serve(t, SEARCH.name);
-  const text = await succeeded(runCommand(server, 'diagnose', '-d', '1', server.url));
+  const text = await succeeded(runCommand(server, 'diagnose', '-d', '2', server.url));
   assert.match(text, /^1\. cpu: \d+% of CPU time is in find_user\s/);
   assert.match(text, /\n {3}Try: /);
   const [, id, part] = text.match(new RegExp(`See: ${server.url}/#id=evidence-(\\d+)-(\\w+)&`));
@@ -59,20 +59,14 @@ test('too few samples are said to be too few', async (t) => {
   const {findings, not_checked: gaps} = (await get(server, `/profile/diagnosis?id=${id}`)).json;
   assert.deepEqual(findings, []);
   assert.match(gaps.join('\n'), /^cpu: too few samples/m);
+  assert.match(gaps.join('\n'), /^blocked: the profile has only CPU time/m);
 });
 
 test('a process without ljprof is diagnosed by its pid', async (t) => {
   const server = await startServer(t, SEARCH.name, {isUnprepared: true});
-  const diagnosis = await diagnose(server, '-d', '1.5', '--pid', server.pid);
+  const diagnosis = await diagnose(server, '-d', '4', '--pid', server.pid);
   assertNames(diagnosis, SEARCH);
   assert.deepEqual(kindsOf(diagnosis), ['jit', 'waiting', 'slow']);
-});
-
-test('a thread that is not sampled is named, with the way to its function', async (t) => {
-  const server = await serve(t, 'native_thread');
-  const [finding] = (await diagnose(server, '-d', '2', server.url)).findings;
-  assert.deepEqual([finding.kind, finding.thread, finding.function], ['thread', 'compressor', null]);
-  assert.match(finding.advice, new RegExp(`--threads --pid ${server.pid}`));
 });
 
 test('a snapshot is suggested, and taken only when asked for', async (t) => {

@@ -3,9 +3,13 @@
 
 #include <inttypes.h>
 
+#include "base/memory.h"
 #include "base/sort.h"
 #include "base/util.h"
 #include "os/worker.h"
+
+/** The table for so many stacks stays in the processor's cache. */
+enum { STACKS_PER_BIN = 4096, PREFETCH_DISTANCE = 16 };
 
 static struct aggregate_key
 key_of(const struct profile_sample *sample, unsigned distinctions)
@@ -22,19 +26,25 @@ key_of(const struct profile_sample *sample, unsigned distinctions)
 	return key;
 }
 
-struct table
-aggregate_samples(const struct profile *profile, unsigned distinctions,
-		  uint32_t *next, bool *failed)
+/** `order` has the indices of the samples, or is NULL for their own order. */
+static struct table
+aggregate_range(const struct profile *profile, unsigned distinctions,
+		const uint32_t *order, uint32_t *next, uint32_t end,
+		bool *failed)
 {
 	bool is_memory = profile->report.measure != MEASURE_TIME;
 	struct table aggregates =
 		is_memory ? TABLE_OF(struct aggregate_key,
 				     struct memory_aggregate)
 			  : TABLE_OF(struct aggregate_key, struct aggregate);
-	while (*next < profile->sample_count &&
+	while (*next < end &&
 	       (is_memory || aggregates.count < AGGREGATES_MAX)) {
-		uint32_t i = (*next)++;
-		worker_yield_at(i);
+		uint32_t at = (*next)++, i = order != NULL ? order[at] : at;
+		worker_yield_at(at);
+		if (order != NULL && end - at > PREFETCH_DISTANCE)
+			__builtin_prefetch(
+				&profile->samples[order[at +
+							PREFETCH_DISTANCE]]);
 		const struct profile_sample *sample = &profile->samples[i];
 		if (sample->count == 0 && !is_memory)
 			continue;
@@ -42,7 +52,7 @@ aggregate_samples(const struct profile *profile, unsigned distinctions,
 		uint32_t id = table_intern(&aggregates, &key);
 		if (id == 0) {
 			*failed = true;
-			*next = profile->sample_count;
+			*next = end;
 			break;
 		}
 		struct aggregate *aggregate = table_row(&aggregates, id);
@@ -55,13 +65,57 @@ aggregate_samples(const struct profile *profile, unsigned distinctions,
 	return aggregates;
 }
 
+struct table
+aggregate_samples(const struct profile *profile, unsigned distinctions,
+		  uint32_t *next, bool *failed)
+{
+	return aggregate_range(profile, distinctions, NULL, next,
+			       profile->sample_count, failed);
+}
+
+/**
+ * Sorts the indices of the samples into bins by their stacks. The end of each
+ * bin follows them in the same block. NULL for no memory.
+ */
+static uint32_t *
+sort_into_bins(const struct profile *profile, uint32_t bin_count)
+{
+	uint32_t count = profile->sample_count,
+		 *order = memory_new((size_t)count + bin_count + 1,
+				     sizeof(*order));
+	if (order == NULL)
+		return NULL;
+	uint32_t *places = order + count;
+	for (uint32_t i = 0; i < count; i++)
+		places[profile->samples[i].stack / STACKS_PER_BIN + 1]++;
+	for (uint32_t bin = 1; bin < bin_count; bin++)
+		places[bin] += places[bin - 1];
+	for (uint32_t i = 0; i < count; i++) {
+		worker_yield_at(i);
+		order[places[profile->samples[i].stack / STACKS_PER_BIN]++] = i;
+	}
+	return order;
+}
+
 void
 aggregates_visit(const struct profile *profile, unsigned distinctions,
 		 aggregate_visitor *visit, void *context, bool *failed)
 {
-	for (uint32_t next = 0; next < profile->sample_count && !*failed;) {
-		struct table aggregates =
-			aggregate_samples(profile, distinctions, &next, failed);
+	uint32_t count = profile->sample_count, bin = 0, *order = NULL;
+	/* Otherwise equal samples are together already, or one table is enough.
+	 */
+	if (count > AGGREGATES_MAX &&
+	    (distinctions & AGGREGATE_BY_TIMES) == 0) {
+		order = sort_into_bins(
+			profile, profile->stacks.count / STACKS_PER_BIN + 1);
+		*failed |= order == NULL;
+	}
+	for (uint32_t next = 0; next < count && !*failed;) {
+		while (order != NULL && order[count + bin] == next)
+			bin++;
+		struct table aggregates = aggregate_range(
+			profile, distinctions, order, &next,
+			order != NULL ? order[count + bin] : count, failed);
 		for (uint32_t id = 1; id <= aggregates.count && !*failed;
 		     id++) {
 			worker_yield_at(id);
@@ -69,6 +123,7 @@ aggregates_visit(const struct profile *profile, unsigned distinctions,
 		}
 		table_clear(&aggregates);
 	}
+	memory_free(order);
 }
 
 static struct profile_sample

@@ -174,6 +174,41 @@ timed_pprof_loses_nothing(void **state)
 	}
 }
 
+static void
+note_visit(void *context, const struct aggregate *aggregate)
+{
+	uint64_t *counts = context;
+	assert_int_equal(counts[aggregate->key.stack], 0);
+	counts[aggregate->key.stack] = aggregate->count;
+}
+
+static void
+each_stack_of_a_large_profile_is_visited_once(void **state)
+{
+	(void)state;
+	enum { STACKS = 2 * AGGREGATES_MAX, UNSAMPLED = 10000, ROUNDS = 3 };
+	struct profile profile;
+	profile_create(&profile);
+	uint32_t function =
+		profile_add_function(&profile, FUNCTION_LUA, "f", "a.lua", 1);
+	for (uint32_t line = 1; line <= STACKS; line++)
+		profile_add_call(&profile, 0, function, line);
+	for (int round = 0; round < ROUNDS; round++) {
+		for (uint32_t stack = STACKS; stack > UNSAMPLED; stack--)
+			profile_add_sample(
+				&profile,
+				(struct profile_sample){stack, .count = stack});
+	}
+	static uint64_t counts[STACKS + 1];
+	aggregates_visit(&profile, AGGREGATE_BY_STATES, note_visit, counts,
+			 &profile.failed);
+	assert_false(profile.failed);
+	for (uint64_t stack = 0; stack <= STACKS; stack++)
+		assert_int_equal(counts[stack],
+				 stack > UNSAMPLED ? ROUNDS * stack : 0);
+	profile_destroy(&profile);
+}
+
 int
 main(void)
 {
@@ -181,6 +216,7 @@ main(void)
 		cmocka_unit_test(
 			parts_take_the_finer_interval_and_the_earlier_start),
 		cmocka_unit_test(timed_pprof_loses_nothing),
+		cmocka_unit_test(each_stack_of_a_large_profile_is_visited_once),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

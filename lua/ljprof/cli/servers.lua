@@ -70,6 +70,7 @@ local function choose_route(options)
         or options.clock or (options.parked and options.request)) then
         console.misuse('--parked and --request exclude each other, and -d, -i, --clock, --from, --to and --heap')
     end
+    ---@type string, table<string, any>
     local route, query = '/debug/pprof/profile', {interval = options.interval, clock = options.clock}
     if is_past then
         route, query = '/profile/history', servers.choose_window(options)

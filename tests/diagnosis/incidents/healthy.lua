@@ -1,5 +1,5 @@
 -- Quick requests with a short wait, some garbage, and a cache that is full.
-local cache, count = {}, 0
+local cache, count = {}, 0 -- luacheck: ignore 241 (it is there to hold memory)
 
 local function look_up(host)
     count = count + 1

@@ -1,4 +1,4 @@
-local sessions, count = {}, 0
+local sessions, count = {}, 0 -- luacheck: ignore 241 (it is there to hold memory)
 
 local function open_session(id)
     sessions[id] = ('%08d'):format(count):rep(1000) -- here

@@ -148,7 +148,10 @@ guarded_stack(size_t size)
 int
 acts_set_signal_stack(size_t room)
 {
-	stack_t stack = guarded_stack(sysconf(_SC_MINSIGSTKSZ) + room);
+	/* The kernel refuses less, even where its frame is smaller. */
+	enum { KERNEL_MIN = 2048 };
+	size_t size = sysconf(_SC_MINSIGSTKSZ) + room;
+	stack_t stack = guarded_stack(size > KERNEL_MIN ? size : KERNEL_MIN);
 	return sigaltstack(&stack, NULL);
 }
 

@@ -11,8 +11,8 @@ local SI_TIMER, POLL_IN = -2, 1
 local function time_handler(depth, interval, seconds)
     local run, frames = measure.at_depth(depth)
     local times = {}
-    ffi.C.handler_time_code = interval < 4 and POLL_IN or SI_TIMER
     assert(ljprof.start({interval = interval}))
+    ffi.C.handler_time_code = ljprof.report().timer == 'tick' and SI_TIMER or POLL_IN
     for _, program in ipairs(measure.PROGRAMS) do
         ffi.C.handler_time_count = 0
         run(function() check.burn(seconds / #measure.PROGRAMS, function() program.run(1000) end) end)

@@ -1,4 +1,4 @@
-/* Tracks sampled blocks. See blocks.h for where each function runs. */
+/* Tracks sampled blocks. See live_blocks.h for where each function runs. */
 #include "sampler/live_blocks.h"
 
 enum { GC_SWEEPING_STRINGS = 3, GC_SWEEPING = 4 };

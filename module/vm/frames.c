@@ -3,7 +3,13 @@
 
 #include "vm/c_frame.h"
 
-enum { CONTINUATION_FFI_CALLBACK = 1, STACK_SPARE = 16 * VM_SLOT };
+enum {
+	CONTINUATION_FFI_CALLBACK = 1,
+	STACK_SPARE = 16 * VM_SLOT,
+	/** Of a moved frame: its header and the first of its own. */
+	COMPARED_SLOTS = 5,
+	SEARCHED_BYTES_MAX = 1024 * VM_SLOT,
+};
 
 bool
 frame_is_in_stack(const struct vm *vm, uintptr_t coroutine, uintptr_t base)
@@ -13,6 +19,44 @@ frame_is_in_stack(const struct vm *vm, uintptr_t coroutine, uintptr_t base)
 			       vm->layout.shape.frame_header &&
 	       base <= VM_REF(vm, coroutine, coroutine.stack_limit) +
 			       STACK_SPARE;
+}
+
+static bool
+frames_are_equal(const struct vm *vm, uintptr_t base, uintptr_t other)
+{
+	uintptr_t offset = -(uintptr_t)vm->layout.shape.frame_header;
+	for (int i = 0; i < COMPARED_SLOTS; i++, offset += VM_SLOT) {
+		if (peek64(vm->mode, base + offset) !=
+		    peek64(vm->mode, other + offset))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Having moved a stack, the VM clears the new slots before it adjusts the base.
+ * Until then the base is in the freed original, and the frame is known by its
+ * copy, unless there is a second like it.
+ */
+uintptr_t
+frame_saved_base(const struct vm *vm, uintptr_t coroutine)
+{
+	uintptr_t saved = VM_GET(64, vm, coroutine, coroutine.base), copy = 0;
+	if (frame_is_in_stack(vm, coroutine, saved))
+		return saved;
+	uintptr_t base = VM_REF(vm, coroutine, coroutine.stack) +
+			 vm->layout.shape.frame_header,
+		  limit = VM_REF(vm, coroutine, coroutine.stack_limit);
+	if (limit - base > SEARCHED_BYTES_MAX)
+		return saved;
+	for (; base <= limit; base += VM_SLOT) {
+		if (!frames_are_equal(vm, base, saved))
+			continue;
+		if (copy != 0)
+			return saved;
+		copy = base;
+	}
+	return copy != 0 ? copy : saved;
 }
 
 bool

@@ -78,6 +78,10 @@ frame_caller_base(const struct vm *vm, uintptr_t base, uintptr_t pc)
 bool
 frame_is_in_stack(const struct vm *vm, uintptr_t coroutine, uintptr_t base);
 
+/** The base that the coroutine has noted, also while its stack is moved. */
+uintptr_t
+frame_saved_base(const struct vm *vm, uintptr_t coroutine);
+
 /** Describes a call of `function`. Returns false if it is no function. */
 bool
 frame_from_function(const struct vm *vm, uintptr_t function,

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import {writeFileSync} from 'node:fs';
 import {join} from 'node:path';
 import test from 'node:test';
-import {openPage, sees} from '../browser/page.mjs';
+import {openProfiles, sees} from '../browser/page.mjs';
 import {startHost} from '../http/host.mjs';
 
 const STACKS = 100000;
@@ -67,7 +67,7 @@ test('the viewer on a large profile', async (t) => {
   writeFileSync(file, foldedText());
   const times = {drawn: [], zoom: [], reset: [], search: [], order: []};
   for (let run = 0; run < RUNS; run++) {
-    const {page, problems} = await openPage(t, host.url);
+    const {page, problems} = await openProfiles(t, host);
     await sees(page, '#notice', 'No profile yet');
     await page.evaluate(installTimers);
     // On a busy machine, the CPU time of the viewer's thread says more than the clock.

@@ -112,12 +112,12 @@ repeat
     start_every_source()
 until steps.all >= STEPS or has_passed < #PROGRAMS
 
-check.test('under 1% is truncated', function()
+check.test('under 0.2% is truncated', function()
     for _, name in ipairs({'all', unpack(PROGRAMS)}) do
         local share = 100 * truncated[name] / steps[name]
         print(('%-12s %8d instructions, %.2f%% truncated'):format(name, steps[name], share))
     end
-    assert(truncated.all < 0.01 * steps.all)
+    assert(truncated.all < 0.002 * steps.all)
 end)
 
 check.done()

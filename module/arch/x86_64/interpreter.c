@@ -146,7 +146,7 @@ interpreter_walk(const struct vm *vm, uintptr_t coroutine,
 	/* A return to C works out the next base in rbx. */
 	if (!registers->is_caller && guess_walk(&guess, rbx, 0))
 		return true;
-	uintptr_t saved = VM_GET(64, vm, coroutine, coroutine.base);
+	uintptr_t saved = frame_saved_base(vm, coroutine);
 	return guess_running(&guess, saved) ||
 	       guess_walk(&guess, saved,
 			  VM_REF(vm, c_frame_innermost(vm, coroutine),

@@ -53,11 +53,18 @@ is_code(uintptr_t word)
 	       word < tarantool_layout.code_end;
 }
 
+static bool
+may_point_to_object(uintptr_t word)
+{
+	return word % sizeof(word) == 0 && peek_is_plausible(word) &&
+	       !is_code(word);
+}
+
 /** The `data` of what looks like a trigger at words[0], or 0. */
 static uintptr_t
 trigger_data(const uintptr_t words[TRIGGER_WORDS])
 {
-	if (!peek_is_plausible(words[0]) || !peek_is_plausible(words[1]))
+	if (!may_point_to_object(words[0]) || !may_point_to_object(words[1]))
 		return 0;
 	/* Later versions have a second link. */
 	for (size_t run = 2; run < TRIGGER_WORDS; run += 2) {
@@ -235,9 +242,12 @@ tarantool_request_describe(const struct vm *vm,
 		uintptr_t at = first + i * sizeof(*words),
 			  data = trigger_data(words + i);
 		struct message message;
+		/* Most of what looks like a trigger is a chain of frames. */
+		if (!may_point_to_object(data) ||
+		    (data >= outermost->walked_from && data < outermost->root))
+			continue;
 		/* Its link is sound, whether it is in a list or alone. */
-		if (!peek_is_plausible(data) ||
-		    !read_message(vm->mode, data, words + end, count - end,
+		if (!read_message(vm->mode, data, words + end, count - end,
 				  &message) ||
 		    peek64(vm->mode, words[i + 1] + LIST_PREVIOUS) != at)
 			continue;

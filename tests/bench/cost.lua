@@ -6,6 +6,8 @@ local measure = require('measure')
 local INTERVAL_NS, ROUND_SECONDS, NEVER_MS = 100000, 0.02, 900
 local metronome = measure.metronome
 local sysprof = rawget(_G, 'misc') and rawget(_G, 'misc').sysprof
+-- In a Tarantool that was built without backtraces, it is there but refuses to start.
+sysprof = sysprof and sysprof.start({mode = 'D'}) and sysprof.stop() and sysprof
 
 local function tick() assert(metronome.metronome_start(INTERVAL_NS) == 0, 'perf_event_open is forbidden') end
 

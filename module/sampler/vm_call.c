@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "hosts/host.h"
 #include "os/descriptors.h"
 #include "os/worker.h"
+#include "sampler/thread_status.h"
 #include "signal/chain.h"
 
 /** The caller may withdraw a call only while it is ASKED. */
@@ -30,6 +32,15 @@ static lua_callback *_Atomic eventual[3];
 static lua_State *_Atomic attached_vm;
 static _Atomic pid_t addressee;
 static _Atomic int event_fd = -1;
+
+/** A wish for our hook. Nobody waits for it, so it needs no lock. */
+static struct {
+	lua_State *_Atomic vm;
+	/** 0 once the hook is set. */
+	_Atomic pid_t thread;
+	/** Fires when that thread has run. Its id plus one, or 0. */
+	_Atomic uintptr_t timer;
+} reminder;
 
 /** The hook that ours displaces. The VM's thread only. */
 static struct {
@@ -54,6 +65,34 @@ mailbox_wait(struct mailbox *mailbox, int64_t timeout_ns)
 	return true;
 }
 
+static void
+reminder_replace(uintptr_t timer)
+{
+	uintptr_t old = atomic_exchange(&reminder.timer, timer);
+	if (old != 0)
+		timer_delete((timer_t)(old - 1));
+}
+
+static void
+on_hook(lua_State *L, lua_Debug *event)
+{
+	(void)event;
+	vm_call_serve(L);
+}
+
+/** lua_sethook() is the one part of Lua's API that is made for handlers. */
+static void
+set_hook(lua_State *L)
+{
+	if (L != attached_vm || lua_gethook(L) == on_hook)
+		return;
+	saved_hook.function = lua_gethook(L);
+	saved_hook.mask = lua_gethookmask(L);
+	saved_hook.count = lua_gethookcount(L);
+	lua_sethook(L, on_hook, LUA_MASKCOUNT, 1);
+}
+
+/** Signals that are pending together arrive as one, so each does all. */
 static bool
 on_call_signal(int signo, siginfo_t *info, ucontext_t *context)
 {
@@ -61,9 +100,11 @@ on_call_signal(int signo, siginfo_t *info, ucontext_t *context)
 	if ((info->si_code != SI_QUEUE && info->si_code != SI_TIMER) ||
 	    info->si_value.sival_ptr != &by_signal)
 		return false;
+	pid_t self = (pid_t)syscall(SYS_gettid);
+	if (atomic_compare_exchange_strong(&reminder.thread, &(pid_t){self}, 0))
+		set_hook(reminder.vm);
 	/* Even a late one is ours: Tarantool 3 would cut a request short. */
-	if (syscall(SYS_gettid) != addressee ||
-	    !mailbox_move(&by_signal, ASKED, RUNNING))
+	if (self != addressee || !mailbox_move(&by_signal, ASKED, RUNNING))
 		return true;
 	by_signal.in_signal(context, by_signal.argument);
 	by_signal.phase = IDLE;
@@ -144,19 +185,13 @@ call_protected(lua_State *L, lua_callback *run, void *argument)
 		lua_pop(L, 1);
 }
 
-static void
-on_hook(lua_State *L, lua_Debug *event)
-{
-	(void)event;
-	vm_call_serve(L);
-}
-
 void
 vm_call_serve(lua_State *L)
 {
 	if (lua_gethook(L) == on_hook)
 		lua_sethook(L, saved_hook.function, saved_hook.mask,
 			    saved_hook.count);
+	reminder_replace(0);
 	int fd = event_fd;
 	if (fd >= 0 && descriptor_is_ours(fd))
 		eventfd_read(fd, &(eventfd_t){0});
@@ -169,30 +204,58 @@ vm_call_serve(lua_State *L)
 	worker_notify();
 }
 
-/** lua_sethook() is the one part of Lua's API that is made for handlers. */
-static void
-set_hook(const ucontext_t *context, void *state)
+/** The kernel restarts a read, and the loop of a known host expects EINTR. */
+static bool
+is_safe_to_wake(const struct target *target)
 {
-	(void)context;
-	lua_State *L = state;
-	if (L != attached_vm || lua_gethook(L) == on_hook)
-		return;
-	saved_hook.function = lua_gethook(L);
-	saved_hook.mask = lua_gethookmask(L);
-	saved_hook.count = lua_gethookcount(L);
-	lua_sethook(L, on_hook, LUA_MASKCOUNT, 1);
+	enum { LOOKS = 5 };
+	struct registers registers;
+	struct thread_status status;
+	struct error ignored;
+	long call;
+	bool is_blocked = false;
+	if (thread_status_open(&status, 0, target->thread_id, &ignored) == 0) {
+		/* It may be awake only for a signal of the host's own. */
+		for (int i = 0; i < LOOKS; i++) {
+			is_blocked = thread_status_blocked(&status, &registers,
+							   &call);
+			if (is_blocked)
+				break;
+			nanosleep(&(struct timespec){.tv_nsec = 2 * NS_PER_MS},
+				  NULL);
+		}
+	}
+	thread_status_close(&status);
+	return is_blocked && (call == SYS_read ||
+			      (current_host != NULL && arch_call_polls(call)));
 }
 
-/** Under the lock. */
+static bool
+remind_on_tick(const struct target *target)
+{
+	timer_t timer;
+	if (target_create_timer(target, SIGURG, &by_signal, &timer) != 0)
+		return false;
+	int status = timer_settime(
+		timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+	reminder_replace((uintptr_t)timer + 1);
+	return status == 0;
+}
+
+/** Only what is urgent may cut a sleep short. If this fails, no call runs. */
 static void
-call_vm(const struct target *target)
+call_vm(const struct target *target, bool is_urgent)
 {
 	int fd = event_fd;
 	if (descriptor_is_ours(fd))
 		eventfd_write(fd, 1);
-	/* If this fails, so does the wait for the call. */
 	struct error ignored;
-	send_signal(target, NULL, set_hook, target->state, &ignored);
+	if (signal_chain_join(SIGURG, on_call_signal, &ignored) != 0)
+		return;
+	reminder.vm = target->state;
+	reminder.thread = target->thread_id;
+	if (is_urgent || !remind_on_tick(target) || is_safe_to_wake(target))
+		signal_send(target->thread_id, SIGURG, &by_signal);
 }
 
 int
@@ -208,7 +271,7 @@ vm_call_in_lua(const struct target *target, lua_callback *run, void *argument,
 	by_hook.in_lua = run;
 	by_hook.argument = argument;
 	by_hook.phase = ASKED;
-	call_vm(target);
+	call_vm(target, true);
 	bool has_run = mailbox_wait(&by_hook, VM_CALL_TIMEOUT_NS);
 	pthread_mutex_unlock(&lock);
 	int fd = event_fd;
@@ -229,6 +292,11 @@ void
 vm_call_attach(lua_State *vm)
 {
 	attached_vm = vm;
+	if (vm != reminder.vm) {
+		reminder.thread = 0;
+		reminder_replace(0);
+	}
+
 	for (size_t i = 0; vm == NULL && i < lengthof(eventual); i++)
 		eventual[i] = NULL;
 }
@@ -268,9 +336,7 @@ vm_call_eventually(const struct target *target, lua_callback *run)
 		vm_call_serve(target->state);
 		return;
 	}
-	pthread_mutex_lock(&lock);
-	call_vm(target);
-	pthread_mutex_unlock(&lock);
+	call_vm(target, false);
 }
 
 bool
@@ -303,5 +369,7 @@ vm_call_after_fork(void)
 {
 	by_signal.phase = by_hook.phase = IDLE;
 	pthread_mutex_init(&lock, NULL);
+	reminder.timer = reminder.thread = 0;
+
 	event_fd = -1;
 }

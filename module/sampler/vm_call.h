@@ -50,7 +50,7 @@ vm_call_is_attached(const lua_State *vm);
 bool
 vm_call_is_for_another(const lua_State *vm);
 
-/** Has `run` called when the VM next runs Lua code, however late. */
+/** Has `run` called once the VM runs Lua code, however late. Ends no sleep. */
 void
 vm_call_eventually(const struct target *target, lua_callback *run);
 

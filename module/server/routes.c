@@ -183,7 +183,7 @@ answer_running(struct request *request, struct reply *reply,
 /* clang-format off */
 #define DOWNLOAD answer_download, group_answer_download, .priority = JOB_EXPORT
 
-/* They share the mailbox of calls onto the VM's thread with a stack dump. */
+/* A retry shares the lock on calls onto the VM's thread with a stack dump. */
 #define JIT_ACTION group_answer_jit, .priority = JOB_BACKTRACE, .acts = true
 
 static const struct route routes[] = {

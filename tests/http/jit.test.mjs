@@ -1,6 +1,7 @@
 // The compiler's report over HTTP, in files and in a group.
 import assert from 'node:assert/strict';
-import {readFileSync} from 'node:fs';
+import {readFileSync, writeFileSync} from 'node:fs';
+import {constants} from 'node:os';
 import {join} from 'node:path';
 import {test} from 'node:test';
 import {gunzipSync} from 'node:zlib';
@@ -79,6 +80,29 @@ test('a VM that is blocked or in a compiled loop begins to record when it can', 
   const {json} = await get(host, '/profile/jit');
   assert.doesNotMatch(json.warnings.join(), /until the VM/);
   assert.equal(json.sites[0].aborts, 11);
+});
+
+test('a start and a stop cut no sleep short', async (t) => {
+  const host = await startHost(t, `
+    local ffi = require('ffi')
+    ffi.cdef('int usleep(unsigned), sighold(int);')
+    ffi.C.sighold(${constants.signals.SIGALRM}) -- Tarantool 3 has a timer of its own.
+    jit.off()
+    print('sleeping')
+    local interrupted = 0
+    repeat
+      interrupted = interrupted - ffi.C.usleep(20000)
+      for _ = 1, 1e6 do end
+    until os.remove('done')
+    print(interrupted)`);
+  await host.line();
+  for (let i = 0; i < 5; i++) {
+    await get(host, '/profile/jit/start');
+    await until(async () => !/until the VM/.test((await get(host, '/profile/jit')).json.warnings.join()));
+    await get(host, '/profile/jit/stop');
+  }
+  writeFileSync(join(host.directory, 'done'), '');
+  assert.equal(await host.line(), '0');
 });
 
 test('members merge, and a late one takes part', async (t) => {

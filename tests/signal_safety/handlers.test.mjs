@@ -83,7 +83,7 @@ const core = readCallGraph(CORE);
 test('handlers, observers and callbacks call only safe functions', () => {
   const {faults, reached} = check(core, HANDLERS, [...SAFE, '_exit']);
   assert.deepEqual(faults, []);
-  for (const name of ['on_sigprof', 'cfi_find', 'ring_reserve', 'arch_recover', 'set_hook', 'backtrace_in_signal']) {
+  for (const name of ['on_sigprof', 'cfi_find', 'ring_reserve', 'arch_recover', 'on_call_signal', 'backtrace_in_signal']) {
     assert.ok(reached.includes(name), `${name} was not checked`);
   }
 });

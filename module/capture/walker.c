@@ -176,6 +176,36 @@ frames_of_coroutine(struct walker *walker, uintptr_t c_frame,
 	return frames;
 }
 
+static bool
+push_suspended(struct walker *walker, uintptr_t coroutine)
+{
+	uint32_t first = walker->lua.count;
+	if (walker->met_count == WALKER_COROUTINES_MAX ||
+	    !frames_walk_suspended(&walker->vm, coroutine, &walker->lua))
+		return false;
+	walker->met[walker->met_count++] =
+		(struct coroutine_frames){coroutine, first, walker->lua.count};
+	walker->outermost.coroutine = coroutine;
+	for (uint32_t i = first; i < walker->lua.count; i++)
+		push_lua(walker, &walker->lua_frames[i]);
+	return true;
+}
+
+/** nginx resumes a coroutine from its own loop, and suspends the code that
+ * asks. */
+static void
+push_resumers(struct walker *walker, uintptr_t coroutine)
+{
+	const struct vm *vm = &walker->vm;
+	while ((coroutine = nginx_resumer(vm, coroutine)) != 0 &&
+	       c_frame_innermost(vm, coroutine) == 0) {
+		if (!push_suspended(walker, coroutine)) {
+			stack_push_gap(&walker->stack);
+			return;
+		}
+	}
+}
+
 static void
 push_owned_frames(struct walker *walker, uintptr_t c_frame,
 		  const struct registers *registers)
@@ -187,7 +217,6 @@ push_owned_frames(struct walker *walker, uintptr_t c_frame,
 		return;
 	}
 	walker->outermost.coroutine = frames->coroutine;
-	walker->outermost.c_frame = c_frame;
 	/* Skip those of C frames that are on another stack, or were missed. */
 	uint32_t next = frames->next;
 	while (next < frames->end &&
@@ -199,8 +228,10 @@ push_owned_frames(struct walker *walker, uintptr_t c_frame,
 		push_lua(walker, &walker->lua_frames[next]);
 		frames->next = next + 1;
 	}
-	if (c_frame_previous(&walker->vm, c_frame) == 0)
-		*frames = walker->coroutines[--walker->coroutine_count];
+	if (c_frame_previous(&walker->vm, c_frame) != 0)
+		return;
+	*frames = walker->coroutines[--walker->coroutine_count];
+	push_resumers(walker, walker->outermost.coroutine);
 }
 
 /** Passes a frame of the interpreter, which may not be in its chain yet. */
@@ -397,21 +428,6 @@ walker_run(struct walker *walker, enum peek_mode mode,
 	else
 		stack_push_gap(stack);
 	stack_finish(stack);
-}
-
-static bool
-push_suspended(struct walker *walker, uintptr_t coroutine)
-{
-	uint32_t first = walker->lua.count;
-	if (walker->met_count == WALKER_COROUTINES_MAX ||
-	    !frames_walk_suspended(&walker->vm, coroutine, &walker->lua))
-		return false;
-	walker->met[walker->met_count++] =
-		(struct coroutine_frames){coroutine, first, walker->lua.count};
-	walker->outermost.coroutine = coroutine;
-	for (uint32_t i = first; i < walker->lua.count; i++)
-		push_lua(walker, &walker->lua_frames[i]);
-	return true;
 }
 
 static bool

@@ -80,7 +80,7 @@ struct task_cursor {
 
 /** Where a walk has found the outermost Lua code. Zeroes if there was none. */
 struct outermost {
-	uintptr_t coroutine, c_frame, proto, function;
+	uintptr_t coroutine, proto, function;
 	/** The native stack's ends. `root` is 0 unless the walk has reached it.
 	 */
 	uintptr_t walked_from, root;

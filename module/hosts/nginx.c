@@ -68,6 +68,30 @@ nginx_parent(const struct vm *vm, uintptr_t coroutine)
 		       : 0;
 }
 
+/** Only a light thread is anchored. From outside, the field has to be sought.
+ */
+static bool
+is_light_thread(const struct vm *vm, uintptr_t record)
+{
+	size_t known = nginx_layout.reference,
+	       end = known != 0 ? known + 1 : NGINX_REFERENCE_REACH;
+	for (size_t at = known; at < end; at += sizeof(int32_t)) {
+		if ((int32_t)peek32(vm->mode, record + at) ==
+		    NGINX_NO_REFERENCE)
+			return false;
+	}
+	return true;
+}
+
+uintptr_t
+nginx_resumer(const struct vm *vm, uintptr_t coroutine)
+{
+	uintptr_t parent = nginx_parent(vm, coroutine);
+	return parent != 0 && !is_light_thread(vm, record_of(vm, coroutine))
+		       ? parent
+		       : 0;
+}
+
 /** A word of `copy`, which holds what is at `address` unless loads are cheap.
  */
 static uint64_t

@@ -42,6 +42,10 @@ nginx_owner_lives(const struct vm *vm, struct nginx_owner owner);
 uintptr_t
 nginx_parent(const struct vm *vm, uintptr_t coroutine);
 
+/** The same, but 0 for a light thread, whose parent has gone on meanwhile. */
+uintptr_t
+nginx_resumer(const struct vm *vm, uintptr_t coroutine);
+
 /* The parts of its struct host. A task is an entry thread or a light thread. */
 
 void

@@ -54,6 +54,8 @@ enum {
 	NGINX_POOL_REACH = 128,
 	NGINX_CONNECTION_REACH = 384,
 	NGINX_RECORD_REACH = 384,
+	/** Past a record's reference, and short of the next record's. */
+	NGINX_REFERENCE_REACH = 320,
 };
 
 /** The reference of a coroutine that is not anchored in the registry. */

@@ -24,7 +24,7 @@ test('no crash and no mixed stack, from accept to close', {timeout: 300000}, asy
   const {json: report} = await get(profiler, '/profile/stop');
   const seen = await assertUnmixed(profiler);
   t.diagnostic(`${report.samples} samples: ${[...seen].join(', ')}`);
-  for (const shape of ['entry', 'thread', 'abandoned', 'wrapped', 'filter', 'log']) assert.ok(seen.has(`running ${shape}`), shape);
+  for (const shape of ['entry', 'thread', 'abandoned', 'entry wrapped', 'filter', 'log']) assert.ok(seen.has(`running ${shape}`), shape);
   assert.ok(seen.has('parked entry wrapped'));
   assert.equal(errors(), '');
 });

@@ -46,7 +46,7 @@ export const CHURN = ['left', 'right'].map((side) => `location /${side} {
 }`).join('\n');
 
 const SHAPES = {
-  running: ['', 'entry', 'thread', 'abandoned', 'wrapped', 'filter', 'log'],
+  running: ['', 'entry', 'thread', 'abandoned', 'entry wrapped', 'filter', 'log'],
   parked: ['entry', 'thread', 'abandoned', 'entry wrapped'],
 };
 

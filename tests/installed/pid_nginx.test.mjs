@@ -27,8 +27,8 @@ http {
 }`;
 const APP = `local app = {}
 local function burn() local began = os.clock() repeat for _ = 1, 1e5 do end until os.clock() > began + 0.4 end
-function app.old() burn() ngx.say('done') end
-function app.new() burn() ngx.say('done') end
+function app.old() coroutine.wrap(function() burn() end)() ngx.say('done') end
+function app.new() burn() ngx.thread.wait(ngx.thread.spawn(function() burn() end)) ngx.say('done') end
 function app.nap() ngx.sleep(1000) end
 return app`;
 
@@ -56,4 +56,9 @@ test('the workers are followed across a reload, and their parked requests counte
   nginx.child.kill('SIGTERM');
   const folded = await succeeded(recording);
   for (const name of ['old', 'new']) assert.ok(countOf(folded, new RegExp(`ngx_.*${name} .*;burn `)) > 0, folded);
+  // A coroutine is under the code that has resumed it, and a light thread under none.
+  const [coroutine, thread] = [3, 4].map((line) => `anonymous \\([^;]*app.lua:${line}\\);burn `);
+  assert.equal(countOf(folded, new RegExp(`old .*${coroutine}`)), countOf(folded, new RegExp(coroutine)), folded);
+  assert.ok(countOf(folded, new RegExp(thread)) > 0, folded);
+  assert.equal(countOf(folded, new RegExp(`new .*${thread}`)), 0, folded);
 });

@@ -369,7 +369,8 @@ vm_call_after_fork(void)
 {
 	by_signal.phase = by_hook.phase = IDLE;
 	pthread_mutex_init(&lock, NULL);
-	reminder.timer = reminder.thread = 0;
+	reminder.timer = 0;
+	reminder.thread = 0;
 
 	event_fd = -1;
 }

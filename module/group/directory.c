@@ -1,7 +1,6 @@
 /* A group's directory and its files. Any thread. */
 #include "group/directory.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -16,6 +15,7 @@
 
 #include "base/clock.h"
 #include "os/descriptors.h"
+#include "os/file.h"
 #include "os/futex.h"
 
 enum { BACKLOG = 128, IDS_SIZE = 2 * sizeof(uint32_t) };
@@ -164,33 +164,35 @@ compare_pids(const void *left, const void *right)
 	return *(const pid_t *)left - *(const pid_t *)right;
 }
 
+struct members {
+	pid_t *pids;
+	int count;
+};
+
+static void
+note_member(const char *name, void *argument)
+{
+	struct members *members = argument;
+	char *rest;
+	long pid = strtol(name, &rest, 10);
+	if (pid > 0 && pid <= INT32_MAX && strcmp(rest, ".sock") == 0 &&
+	    members->count < GROUP_MEMBERS_MAX)
+		members->pids[members->count++] = (pid_t)pid;
+}
+
 int
 group_members(const struct group *group, pid_t pids[GROUP_MEMBERS_MAX],
 	      struct error *error)
 {
 	if (!descriptor_is_ours(group->directory_fd))
 		return descriptor_lost(error, "the group's directory");
-	fork_hold();
-	DIR *directory = opendir(address_of(group, 0, "").sun_path);
-	int count =
-		directory != NULL
-			? 0
-			: error_from_errno(error,
-					   "cannot read the group's directory");
-	for (const struct dirent *entry;
-	     directory != NULL && count < GROUP_MEMBERS_MAX &&
-	     (entry = readdir(directory)) != NULL;) {
-		char *rest;
-		long pid = strtol(entry->d_name, &rest, 10);
-		if (pid > 0 && pid <= INT32_MAX && strcmp(rest, ".sock") == 0)
-			pids[count++] = (pid_t)pid;
-	}
-	if (directory != NULL)
-		closedir(directory);
-	fork_release();
-	if (count > 0)
-		qsort(pids, count, sizeof(*pids), compare_pids);
-	return count;
+	struct members members = {.pids = pids};
+	if (directory_visit(address_of(group, 0, "").sun_path, note_member,
+			    &members, error) != 0)
+		return error_from_errno(error,
+					"cannot read the group's directory");
+	qsort(pids, members.count, sizeof(*pids), compare_pids);
+	return members.count;
 }
 
 int

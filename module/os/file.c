@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -218,15 +219,25 @@ directory_visit(const char *path,
 		struct error *error)
 {
 	int fd = descriptor_open(path, O_RDONLY | O_DIRECTORY, 0);
-	DIR *directory = fd >= 0 ? fdopendir(fd) : NULL;
-	if (directory == NULL) {
-		error_from_errno(error, "%s", path);
-		descriptor_close(fd);
-		return -1;
+	if (fd < 0)
+		return error_from_errno(error, "%s", path);
+	/* closedir() would close the number even if the host has reused it. */
+	struct dirent entries[4];
+	for (long size; descriptor_is_ours(fd) &&
+			(size = syscall(SYS_getdents64, fd, entries,
+					sizeof(entries))) > 0;) {
+		for (long at = 0; at < size;) {
+			const char *entry = (const char *)entries + at;
+			unsigned short length;
+			memcpy(&length,
+			       entry + offsetof(struct dirent, d_reclen),
+			       sizeof(length));
+			visit(entry + offsetof(struct dirent, d_name),
+			      argument);
+			at += length;
+		}
 	}
-	for (const struct dirent *entry; (entry = readdir(directory)) != NULL;)
-		visit(entry->d_name, argument);
-	descriptor_forget(fd);
-	closedir(directory);
+	descriptor_close(fd);
+
 	return 0;
 }

@@ -20,6 +20,8 @@ enum {
 	STORM_FLUSHES_MIN = 3,
 	STORM_PERIOD_S = 600,
 	EXITS_PERCENT_MAX = 10,
+	/** Fewer may be chance. */
+	EXIT_SAMPLES_MIN = 15,
 	UNPUNISHED_MAX = 16,
 };
 
@@ -149,7 +151,7 @@ diagnose_rest(const struct ranking *ranking, bool has_storm)
 				"are never blacklisted, and the compiler keeps "
 				"trying. Mend them, or call jit.off() for "
 				"them.");
-	if (ranking->has_samples &&
+	if (ranking->has_samples && charges->in_exits >= EXIT_SAMPLES_MIN &&
 	    charges->in_exits * 100 >= charges->total * EXITS_PERCENT_MAX)
 		jit_report_warn(report,
 				"%" PRIu64 "%% of CPU time goes to trace "

@@ -122,8 +122,11 @@ record(struct member_process *member, struct remote_thread *thread,
 static void
 settle_clocks(struct remote_thread *thread, bool is_sampled)
 {
+	/* After a reading that failed, the next would count the thread's whole
+	 * life. */
+	bool has_before = thread->seen_ns != 0 && thread->times.cpu_ns != 0;
 	struct thread_times now = thread_status_times(&thread->status),
-			    before = thread->seen_ns != 0 ? thread->times : now;
+			    before = has_before ? thread->times : now;
 	int64_t now_ns = clock_ns(CLOCK_MONOTONIC),
 		elapsed_ns =
 			thread->seen_ns != 0 ? now_ns - thread->seen_ns : 0,

@@ -101,7 +101,7 @@ test("a group's downloads take turns, and a merge that would pass the budget is 
   const hosts = await Promise.all([1, 2, 3].map((seed) =>
     startHost(t, `math.randomseed(${seed}) ${filling(count)}`, `{port = 0, group = '${group}'}`)));
   for (const host of hosts) assert.equal(await host.line(), 'filled');
-  // One of them waits for two merges of millions of frames, on a thread that gives way to every other.
+  // One of them waits for two merges of millions of frames, which is long under a sanitizer.
   const download = () => get(hosts[0], '/profile/download?format=svg', {signal: t.signal});
   for (const {headers, text} of await Promise.all([download(), download()])) {
     assert.match(headers['ljprof-warnings'], /too many distinct samples/);

@@ -12,8 +12,11 @@ import {ENDLESS, HOST, ask, countOf, openDirectory, record, said, stackOf, start
 const burn = (name) => `local function ${name}() local began = os.clock()
   repeat for _ = 1, 1e5 do end until os.clock() > began + 0.2 end`;
 
+/** Tarantool 3 has a timer, which ends waits and outlives an exec. */
+const NO_ALARM = `ffi.cdef('unsigned alarm(unsigned);') ffi.C.alarm(0)`;
+
 test('stack, top and view name a compiled endless loop', async (t) => {
-  const target = await startTarget(t, ENDLESS);
+  const target = await startTarget(t, `${NO_ALARM} ${ENDLESS}`);
   await until(async () => /spin [^]*outer /.test(await stackOf(target)));
   const {threads} = JSON.parse(await stackOf(target, '--json'));
   assert.deepEqual(threads.map(({tid}) => String(tid)), [target.pid]);
@@ -61,7 +64,7 @@ test('a profile follows an exec, and ends with the process', async (t) => {
   writeFileSync(join(directory, 'next.lua'), `${burn('after')} after() after() after() os.exit(7)`);
   const target = await startTarget(t, `${burn('before')}
     ffi.cdef('int execl(const char *, const char *, ...);')
-    print('ready') io.read() before()
+    ${NO_ALARM} print('ready') io.read() before()
     ffi.C.execl('${HOST}', '${HOST}', 'next.lua', nil)`, {directory});
   const recording = await startRecording(t, target);
   target.child.stdin.write('\n');
@@ -75,7 +78,7 @@ test('every signal arrives, and no wait fails', async (t) => {
   const target = await startTarget(t, `
     local signalled = ffi.load('${process.env.LJPROF_BUILD}/lib/signalled.so')
     ffi.cdef('long signalled_count_lost(int ms), signalled_count_failed_waits(int ms);')
-    print('ready') io.read()
+    ${NO_ALARM} print('ready') io.read()
     print(signalled.signalled_count_lost(700), signalled.signalled_count_failed_waits(700)) os.exit(0)`);
   const recording = await startRecording(t, target);
   target.child.stdin.write('\n');

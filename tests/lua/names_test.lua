@@ -154,7 +154,7 @@ check.test('the inside of the heap sampler is one frame', function()
     assert(ljprof.start({interval = 1}))
     local kept = {}
     repeat
-        for i = 1, 1e5 do kept[1] = ('x'):rep(1000 + i % 1000) end
+        for i = 1, 1e5 do kept[1] = require('table.new')(100 + i % 100, 0) end
     until stacks.under(';[ljprof]') >= 20 or ljprof.report().samples > 2000
     assert(ljprof.stop() and ljprof.heap.stop() and kept[1])
     assert(stacks.under(';[ljprof]') >= 20)

@@ -299,9 +299,6 @@ translation_finish(struct translation *translation, struct error *error)
 		memory_new(translation->frame_count + 1, sizeof(uint32_t));
 	translation->labels =
 		memory_new(translation->label_count + 1, sizeof(uint32_t));
-	if (status != 0 || translation->stacks == NULL ||
-	    translation->functions == NULL || translation->labels == NULL)
-		profile->failed = true;
 	store_lock(store);
 	if (store->symbol_shortage != 0) {
 		errno = store->symbol_shortage;
@@ -310,6 +307,9 @@ translation_finish(struct translation *translation, struct error *error)
 					 "because their files cannot be read");
 		report_warn(&profile->report, "%s", cause.message);
 	}
+	if (status != 0 || translation->stacks == NULL ||
+	    translation->functions == NULL || translation->labels == NULL)
+		profile->failed = true;
 	if (!profile->failed)
 		translate_stacks(translation);
 	for (uint32_t i = translation->first;

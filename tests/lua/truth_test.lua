@@ -166,6 +166,9 @@ check.test('an idle process gives an empty profile', function()
     check.equal(ljprof.dump():sub(1, 2), '\31\139')
 end)
 
+-- A sanitizer would keep freed memory resident.
+local WITHOUT_QUARANTINE = os.getenv('ASAN_OPTIONS') and 'ASAN_OPTIONS="$ASAN_OPTIONS:quarantine_size_mb=0"' or ''
+
 check.test('ever-new stacks level off at the cap, and the loss is counted', function()
     local output, status = check.run([[
         local ljprof, stacks, steer = require('ljprof'), require('stacks'), require('steer')
@@ -193,7 +196,7 @@ check.test('ever-new stacks level off at the cap, and the loss is counted', func
         assert(report.samples == 40000 and report.dropped > 30000 and report.dropped < 40000)
         assert(stacks.under('[dropped]') == report.dropped and select(2, stacks.folded()) == 40000)
         print(report.warnings[1])
-        os.exit(0)]], 'LJPROF_MEMORY_MB=1 ' .. check.host)
+        os.exit(0)]], WITHOUT_QUARANTINE .. ' LJPROF_MEMORY_MB=1 ' .. check.host)
     check.contains(output, 'found no room')
     check.equal(status, 0)
 end)

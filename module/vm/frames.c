@@ -116,7 +116,8 @@ ownership_assign(const struct vm *vm, struct ownership *ownership,
 		uintptr_t owner = ownership->c_frame;
 		ownership->c_frame = c_frame_previous(vm, owner);
 		/* A protected C call notes the top, and may add no frame. */
-		intptr_t top = -(int32_t)VM_GET(32, vm, owner, c_frame.results);
+		intptr_t top = -(intptr_t)(int32_t)VM_GET(32, vm, owner,
+							  c_frame.results);
 		if (top > 0 && ((link & LINK_TYPE_MASK) != LINK_PROTECTED_C ||
 				base - (ownership->stack + top) >
 					2UL * vm->layout.shape.frame_header))

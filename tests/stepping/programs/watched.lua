@@ -49,7 +49,9 @@ local function verify(folded)
         assert(not stack:find(';serving ') or stack:find('[truncated]', 1, true), stack)
     end
     assert(select(2, folded({label = 'step:bare'})) > 0 and select(2, folded({view = 'allocated'}, ljprof.heap)) > 0)
-    assert(ljprof.history.report().samples >= ljprof.report().samples)
+    local history, report = ljprof.history.report(), ljprof.report()
+    assert(history.samples >= report.samples,
+        ('%d of %d samples; %s'):format(history.samples, report.samples, table.concat(history.warnings, ' ')))
 end
 
 local FFI_CALL = 'ffi.__call'

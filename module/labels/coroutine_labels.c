@@ -12,7 +12,8 @@
 #include "vm/proto.h"
 
 enum {
-	PROBES_MAX = 8,
+	/** With fewer, a few thousand live coroutines may fill all of them. */
+	PROBES_MAX = 16,
 	/*
 	 * From an FFI call's frame to the interpreter's; less than a fiber's
 	 * stack.

@@ -123,8 +123,9 @@ check.test('in a storm, the estimate of aborts holds, and a trace that is made s
     local loops, aborts = failing_loops(80), 0
     local function count(...) aborts = aborts + (... == 'abort' and 1 or 0) end
     local function storm() while aborts < 6e4 do for _, loop in ipairs(loops) do loop() end end end
+    -- The function's entry may fail too, and is a site of its own.
     local sometimes = causes.load('local function make() return function() end end\n'
-        .. 'return function(fails) for _ = 1, 200 do if fails then make() end end end')
+        .. 'return function(fails)\n for _ = 1, 200 do if fails then make() end end end')
     loops[#loops + 1] = function() sometimes(true) end
     jit.off(storm)
     check.reset_compiler()
@@ -137,7 +138,7 @@ check.test('in a storm, the estimate of aborts holds, and a trace that is made s
     local estimate = 0
     for _, site in ipairs(ljprof.jit.report().sites) do
         estimate = estimate + site.aborts
-        assert(not (site.file:find('^cause') and site.line == 2))
+        assert(not (site.file:find('^cause') and site.line == 3))
     end
     check.near(estimate / aborts, 0.95, 0.1)
 end)

@@ -172,7 +172,15 @@ check.test('the host sees no child, and a pause past the limit is refused', func
     check.fails(EINVAL, "'max_pause'", ljprof.heap.dump({view = 'retained', max_pause = 'long'}))
 end)
 
+-- After a profile, the worker frees the debug files, which would count against malloc.
+local function wait_for_worker()
+    local command = ('grep -qs ljprof-worker /proc/%s/task/*/comm'):format(check.read('/proc/self/stat'):match('%d+'))
+    local deadline = check.now() + 30
+    while os.execute(command .. ' && sleep 0.05') == 0 do assert(check.now() < deadline, 'the worker stays') end
+end
+
 check.test('each kind of memory grows by what it was given', function()
+    wait_for_worker()
     ffi.cdef('void *retained_malloc(size_t) asm("malloc");')
     local function growth(grow)
         heap_size()

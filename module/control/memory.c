@@ -68,7 +68,7 @@ measure(struct memory_figures *figures, struct target target,
 		{[MEMORY_RSS] = resident_memory().all,
 		 [MEMORY_LUA_HEAP] =
 			 target.state != NULL ? vm_heap_size(&target.vm) : 0,
-		 [MEMORY_MALLOC] = mapped.malloc_heaps + malloc_mapped_bytes(),
+		 [MEMORY_MALLOC] = mapped.thread_heaps + malloc_counted_bytes(),
 		 [MEMORY_MCODE] = mapped.machine_code,
 		 [MEMORY_LJPROF] = own_memory()}};
 	struct further_memory further = vms_further_memory();

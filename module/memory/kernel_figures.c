@@ -9,11 +9,7 @@
 #include "os/subject.h"
 #include "signal/peek.h"
 
-enum {
-
-	ARENA_ALIGNMENT = 64 << 20,
-	ARENA_HEADER_MAX = 64
-};
+enum { ARENA_ALIGNMENT = 64 << 20, ARENA_HEADER_MAX = 64 };
 
 struct resident_memory
 resident_memory(void)
@@ -50,10 +46,9 @@ static void
 count_mapping(struct mapped_memory *mapped, const struct mapping *mapping)
 {
 	uintptr_t start = mapping->start, end = mapping->end;
-	if (mapping->name[0] != '\0') {
-		mapped->malloc_heaps +=
-			strcmp(mapping->name, "[heap]") == 0 ? end - start : 0;
-	} else if (strcmp(mapping->access, "r-xp") == 0) {
+	if (mapping->name[0] != '\0')
+		return;
+	if (strcmp(mapping->access, "r-xp") == 0) {
 		mapped->machine_code += end - start;
 	} else if (strcmp(mapping->access, "rw-p") == 0) {
 		/* Full heaps join their neighbours in one mapping. */
@@ -61,7 +56,7 @@ count_mapping(struct mapped_memory *mapped, const struct mapping *mapping)
 		for (uint64_t size;
 		     at >= start && (size = thread_heap_size(at)) != 0;
 		     at -= ARENA_ALIGNMENT)
-			mapped->malloc_heaps += size;
+			mapped->thread_heaps += size;
 	}
 }
 
@@ -83,16 +78,16 @@ struct mapped_memory
 recent_mapped_memory(void)
 {
 	enum { REST_PER_WORK = 10000 };
-	static _Atomic uint64_t machine_code, malloc_heaps;
+	static _Atomic uint64_t machine_code, thread_heaps;
 	static _Atomic int64_t rest_until_ns;
 	if (clock_ns(CLOCK_MONOTONIC) >= rest_until_ns) {
 		int64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		struct mapped_memory mapped = mapped_memory();
 		machine_code = mapped.machine_code;
-		malloc_heaps = mapped.malloc_heaps;
+		thread_heaps = mapped.thread_heaps;
 		rest_until_ns = deadline_in(
 			REST_PER_WORK *
 			(clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns));
 	}
-	return (struct mapped_memory){machine_code, malloc_heaps};
+	return (struct mapped_memory){machine_code, thread_heaps};
 }

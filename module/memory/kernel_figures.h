@@ -14,8 +14,8 @@ resident_memory(void);
 struct mapped_memory {
 	/** LuaJIT's, since other compilers leave theirs writable. */
 	uint64_t machine_code;
-	/** The heaps of malloc(), without the blocks that it maps singly. */
-	uint64_t malloc_heaps;
+	/** What malloc() has taken for threads other than the first. */
+	uint64_t thread_heaps;
 };
 
 struct mapped_memory

@@ -1,11 +1,12 @@
-/* Finds glibc's count of the blocks that malloc() has mapped singly. */
+/* Finds glibc's counts of what malloc() has taken from the kernel. */
 #pragma once
 
 #include <stddef.h>
 
 /**
- * In bytes; 0 under another allocator. Any thread. mallinfo() would tell the
+ * Bytes of the main arena and of blocks mapped singly, so without the heaps of
+ * threads; 0 under another allocator. Any thread. mallinfo() would tell the
  * same, but visits every free block while the application waits for the lock.
  */
 size_t
-malloc_mapped_bytes(void);
+malloc_counted_bytes(void);

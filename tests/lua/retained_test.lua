@@ -172,15 +172,7 @@ check.test('the host sees no child, and a pause past the limit is refused', func
     check.fails(EINVAL, "'max_pause'", ljprof.heap.dump({view = 'retained', max_pause = 'long'}))
 end)
 
--- After a profile, the worker frees the debug files, which would count against malloc.
-local function wait_for_worker()
-    local command = ('grep -qs ljprof-worker /proc/%s/task/*/comm'):format(check.read('/proc/self/stat'):match('%d+'))
-    local deadline = check.now() + 30
-    while os.execute(command .. ' && sleep 0.05') == 0 do assert(check.now() < deadline, 'the worker stays') end
-end
-
 check.test('each kind of memory grows by what it was given', function()
-    wait_for_worker()
     ffi.cdef('void *retained_malloc(size_t) asm("malloc");')
     local function growth(grow)
         heap_size()
@@ -191,13 +183,18 @@ check.test('each kind of memory grows by what it was given', function()
         for kind, bytes in pairs(before) do after[kind] = after[kind] - bytes end
         return after, kept
     end
-    for _, size in ipairs({4000, 4 * MB}) do
+    local function check_malloc(size)
         local grown = growth(function()
             for _ = 1, 40 * MB / size do ffi.fill(ffi.C.retained_malloc(size), size, 1) end
         end)
         check.near(grown.malloc, 40 * MB, 2 * MB)
         check.near(grown.lua_heap, 0, 3 * MB)
     end
+    check_malloc(4000)
+    check_malloc(4 * MB)
+    -- As when LuaJIT has mapped memory just above the program's break.
+    assert(host.acts.acts_block_heap_growth() == 1)
+    check_malloc(4000)
     local grown = growth(function() return ffi.new('char[?]', 40 * MB) end)
     check.near(grown.lua_heap, 40 * MB, MB)
     check.near(grown.rss, 40 * MB, 8 * MB)

@@ -105,14 +105,8 @@ backtrace_blocked(struct backtrace *backtrace, const struct target *target)
 {
 	int64_t cpu_ns = clock_ns(target->cpu_clock);
 	struct registers registers;
-	struct thread_status status;
-	struct error ignored;
 	long call;
-	bool is_blocked = thread_status_open(&status, 0, target->thread_id,
-					     &ignored) == 0 &&
-			  thread_status_blocked(&status, &registers, &call);
-	thread_status_close(&status);
-	if (!is_blocked)
+	if (!thread_is_blocked(target->thread_id, &registers, &call))
 		return false;
 	walker_run(&backtrace->walker, PEEK_BY_SYSCALL, registers);
 	copy_stack(backtrace, &backtrace->walker, 0);

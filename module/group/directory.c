@@ -188,9 +188,11 @@ group_members(const struct group *group, pid_t pids[GROUP_MEMBERS_MAX],
 		return descriptor_lost(error, "the group's directory");
 	struct members members = {.pids = pids};
 	if (directory_visit(address_of(group, 0, "").sun_path, note_member,
-			    &members, error) != 0)
+			    &members, error) != 0) {
+		errno = error->code;
 		return error_from_errno(error,
 					"cannot read the group's directory");
+	}
 	qsort(pids, members.count, sizeof(*pids), compare_pids);
 	return members.count;
 }

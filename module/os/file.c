@@ -238,6 +238,5 @@ directory_visit(const char *path,
 		}
 	}
 	descriptor_close(fd);
-
 	return 0;
 }

@@ -71,6 +71,18 @@ thread_status_blocked(struct thread_status *status, struct registers *registers,
 	return registers->value[REGISTER_SP] != 0;
 }
 
+bool
+thread_is_blocked(pid_t thread, struct registers *registers, long *call)
+{
+	struct thread_status status;
+	struct error ignored;
+	bool is_blocked =
+		thread_status_open(&status, 0, thread, &ignored) == 0 &&
+		thread_status_blocked(&status, registers, call);
+	thread_status_close(&status);
+	return is_blocked;
+}
+
 struct thread_times
 thread_status_times(struct thread_status *status)
 {

@@ -36,6 +36,10 @@ bool
 thread_status_blocked(struct thread_status *status, struct registers *registers,
 		      long *call);
 
+/** The same, for one look at a thread of this process. */
+bool
+thread_is_blocked(pid_t thread, struct registers *registers, long *call);
+
 /** Zeroes where they are not known. */
 struct thread_times {
 	/** The second is how long it has been ready and waited for a CPU. */

@@ -210,24 +210,15 @@ is_safe_to_wake(const struct target *target)
 {
 	enum { LOOKS = 5 };
 	struct registers registers;
-	struct thread_status status;
-	struct error ignored;
 	long call;
-	bool is_blocked = false;
-	if (thread_status_open(&status, 0, target->thread_id, &ignored) == 0) {
-		/* It may be awake only for a signal of the host's own. */
-		for (int i = 0; i < LOOKS; i++) {
-			is_blocked = thread_status_blocked(&status, &registers,
-							   &call);
-			if (is_blocked)
-				break;
-			nanosleep(&(struct timespec){.tv_nsec = 2 * NS_PER_MS},
-				  NULL);
-		}
+	/* It may be awake only for a signal of the host's own. */
+	for (int i = 0; i < LOOKS && reminder.thread != 0; i++) {
+		if (thread_is_blocked(target->thread_id, &registers, &call))
+			return call == SYS_read ||
+			       (current_host != NULL && arch_call_polls(call));
+		nanosleep(&(struct timespec){.tv_nsec = 2 * NS_PER_MS}, NULL);
 	}
-	thread_status_close(&status);
-	return is_blocked && (call == SYS_read ||
-			      (current_host != NULL && arch_call_polls(call)));
+	return false;
 }
 
 static bool
@@ -296,7 +287,6 @@ vm_call_attach(lua_State *vm)
 		reminder.thread = 0;
 		reminder_replace(0);
 	}
-
 	for (size_t i = 0; vm == NULL && i < lengthof(eventual); i++)
 		eventual[i] = NULL;
 }
@@ -371,6 +361,5 @@ vm_call_after_fork(void)
 	pthread_mutex_init(&lock, NULL);
 	reminder.timer = 0;
 	reminder.thread = 0;
-
 	event_fd = -1;
 }

@@ -50,7 +50,10 @@ vm_call_is_attached(const lua_State *vm);
 bool
 vm_call_is_for_another(const lua_State *vm);
 
-/** Has `run` called once the VM runs Lua code, however late. Ends no sleep. */
+/**
+ * Has `run` called once the VM runs Lua code, however late. Ends no sleep,
+ * unless the kernel refuses a CPU timer.
+ */
 void
 vm_call_eventually(const struct target *target, lua_callback *run);
 

@@ -17,8 +17,8 @@ struct listing {
 	pid_t pid;
 };
 
-/** Leaves the first line of the thread's file, or nothing. */
-static char *
+/** Leaves the first line of the thread's file; false if it gave no byte. */
+static bool
 read_line(pid_t pid, pid_t thread, const char *name, char *line, size_t room)
 {
 	char inside[PROC_PATH_MAX / 2], path[PROC_PATH_MAX];
@@ -28,7 +28,7 @@ read_line(pid_t pid, pid_t thread, const char *name, char *line, size_t room)
 	descriptor_close(fd);
 	line[size > 0 ? size : 0] = '\0';
 	line[strcspn(line, "\n")] = '\0';
-	return line;
+	return size > 0;
 }
 
 static void
@@ -42,14 +42,17 @@ list_thread(const char *entry, void *argument)
 	pid_t id = (pid_t)strtol(entry, NULL, 10);
 	if (id <= 0 || list->count == THREAD_LIST_MAX)
 		return;
-	struct listed_thread *thread = &list->all[list->count++];
+	struct listed_thread *thread = &list->all[list->count];
 	thread->id = id;
-	read_line(listing->pid, id, "comm", thread->name, sizeof(thread->name));
+	/* It may have ended since the directory was read. */
+	if (!read_line(listing->pid, id, "comm", thread->name,
+		       sizeof(thread->name)))
+		return;
+	list->count++;
 	if (!subject.has_children)
 		return;
-	char children[THREAD_LIST_MAX * sizeof("4194304")];
-	char *at = read_line(listing->pid, id, "children", children,
-			     sizeof(children));
+	char children[THREAD_LIST_MAX * sizeof("4194304")], *at = children;
+	read_line(listing->pid, id, "children", children, sizeof(children));
 	for (long child; (child = strtol(at, &at, 10)) > 0;) {
 		if (child != getpid())
 			list_process(list, (pid_t)child);
@@ -79,8 +82,10 @@ thread_cpu_ns(pid_t thread)
 	enum { ID_SHIFT = 3, SCHEDULER_TIME_OF_THREAD = 6 };
 	if (subject.pid != 0) {
 		char line[sizeof("18446744073709551615")];
-		read_line(thread, thread, "schedstat", line, sizeof(line));
-		return line[0] != '\0' ? strtoll(line, NULL, 10) : -1;
+		return read_line(thread, thread, "schedstat", line,
+				 sizeof(line))
+			       ? strtoll(line, NULL, 10)
+			       : -1;
 	}
 	struct timespec time;
 	clockid_t clock = (clockid_t)(~(unsigned)thread << ID_SHIFT |

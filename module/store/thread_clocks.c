@@ -69,10 +69,7 @@ follow(const struct listed_thread *thread, int64_t now)
 	for (int i = 0; i < threads.slot_count; i++) {
 		struct slot *slot = &threads.slots[i];
 		if (slot->thread.id == thread->id && !slot->has_ended) {
-			/* One that ends during the listing has no name to read.
-			 */
-			if (thread->name[0] != '\0')
-				slot->thread = *thread;
+			slot->thread = *thread;
 			return;
 		}
 	}

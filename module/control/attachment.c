@@ -7,6 +7,7 @@
 #include "backtrace/crash.h"
 #include "control/collector.h"
 #include "control/compiler.h"
+#include "control/memory_cap.h"
 #include "control/recording.h"
 #include "control/session.h"
 #include "jit/recorder.h"
@@ -166,7 +167,7 @@ profiler_attach(lua_State *vm, bool is_served, struct error *error)
 	if (describe_caller(&target, vm, error) != 0)
 		return -1;
 	/* A server may open files before any start has read the cap. */
-	ssize_t allowed = work_memory_for(session_cap_mb(error));
+	ssize_t allowed = work_memory_for(memory_cap_mb(error));
 	work_memory.limit = MAX(work_memory.limit, allowed);
 	int status = 0;
 	pthread_mutex_lock(&session.lock);

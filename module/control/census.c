@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/pages.h"
+#include "control/memory_cap.h"
 #include "control/session.h"
 #include "os/subject.h"
 #include "probe/probe.h"
@@ -161,7 +162,7 @@ census_take(const struct query *query, struct profile *profile,
 	(void)query;
 	pthread_mutex_lock(&session.lock);
 	struct target target = session.sampler.target;
-	int status = session_set_memory_cap(error);
+	int status = memory_cap_apply(error);
 	pthread_mutex_unlock(&session.lock);
 	if (status != 0 || vm_probed_layout(error) == NULL)
 		return -1;

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "control/memory.h"
+#include "control/memory_cap.h"
 #include "control/recording.h"
 #include "control/session.h"
 #include "store/collect.h"

@@ -8,16 +8,16 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "control/engine_choice.h"
+#include "control/memory_cap.h"
 #include "control/recording.h"
-#include "os/environment.h"
 #include "os/file.h"
 #include "os/subject.h"
-#include "probe/probe.h"
 #include "store/collect.h"
 #include "store/heap_sites.h"
 #include "store/native_sites.h"
 
-enum { SCRAPES_RUNNING_MAX = 16, MEMORY_MB_MAX = 4096 };
+enum { SCRAPES_RUNNING_MAX = 16 };
 
 struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER,
 			  .first_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -142,35 +142,6 @@ settle_sources(void)
 	session_wake(&cause);
 }
 
-long
-session_cap_mb(struct error *error)
-{
-	const char *setting = environment_get(VARIABLE_MEMORY_MB);
-	char *end = NULL;
-	long megabytes =
-		setting != NULL ? strtol(setting, &end, 10) : MEMORY_MB_DEFAULT;
-	if (megabytes < 1 || megabytes > MEMORY_MB_MAX ||
-	    (end != NULL && *end != '\0'))
-		return error_set(error, EINVAL,
-				 "LJPROF_MEMORY_MB is '%.40s', but must be a "
-				 "whole number from 1 to %d",
-				 setting, MEMORY_MB_MAX);
-	return megabytes;
-}
-
-int
-session_set_memory_cap(struct error *error)
-{
-	long megabytes = session_cap_mb(error);
-	if (megabytes < 0)
-		return -1;
-	store_lock(&session.store);
-	session.store.budget.limit = (size_t)megabytes << 20;
-	work_memory.limit = work_memory_for(megabytes);
-	store_unlock(&session.store);
-	return 0;
-}
-
 static int
 check_may_open(const struct start_options *options, struct error *error)
 {
@@ -195,47 +166,6 @@ check_may_open(const struct start_options *options, struct error *error)
 		return error_set(error, EAGAIN,
 				 "%d scrapes are running, which is the limit",
 				 running);
-	return 0;
-}
-
-static int
-choose_engine(enum profile_engine asked, struct report *report,
-	      struct error *error)
-{
-	if (subject.pid != 0) {
-		report->engine = ENGINE_PTRACE;
-		return 0;
-	}
-	enum profile_engine running = sources_engine(&session.sampler);
-	if (running != ENGINE_COUNT &&
-	    (engines[running]->finish != NULL ||
-	     (asked != ENGINE_COUNT && asked != running)))
-		return error_set(error, EBUSY,
-				 "engine '%s' is running, and cannot be shared "
-				 "with this profile",
-				 engine_names[running]);
-	report->engine = asked != ENGINE_COUNT ? asked : running;
-	if (asked == ENGINE_COUNT && vm_probed_layout(error) == NULL) {
-		report->engine = ENGINE_JIT_PROFILE;
-		report_warn(report, "fell back to engine jit.profile: %s",
-			    error->message);
-	} else if (report->engine == ENGINE_COUNT) {
-		report->engine = ENGINE_ASYNC;
-	}
-	if (vms.further_count > 0 && report->engine != ENGINE_ASYNC)
-		return error_set(error, EINVAL,
-				 "several VMs are attached, which needs engine "
-				 "'async', not '%s'",
-				 engine_names[report->engine]);
-	if (engines[report->engine]->caveat != NULL)
-		report_warn(report, "%s", engines[report->engine]->caveat);
-	if (report->clock != PROFILE_CLOCK_CPU &&
-	    report->engine != ENGINE_ASYNC)
-		return error_set(error, EINVAL,
-				 "option 'clock' is '%s', which needs engine "
-				 "'async', not '%s'",
-				 clock_names[report->clock],
-				 engine_names[report->engine]);
 	return 0;
 }
 
@@ -311,8 +241,9 @@ session_open(const struct start_options *options, struct error *error)
 	/* The collector looks at the session only once its lock is free. */
 	if (check_may_open(options, error) != 0 ||
 	    (is_heap ? end_private_heap(error)
-		     : choose_engine(options->engine, &report, error)) != 0 ||
-	    session_set_memory_cap(error) != 0 || session_wake(error) != 0)
+		     : engine_choose(&session.sampler, options->engine, &report,
+				     error)) != 0 ||
+	    memory_cap_apply(error) != 0 || session_wake(error) != 0)
 		return NULL;
 	struct window *window = calloc(1, sizeof(*window));
 	if (window == NULL) {

@@ -39,25 +39,6 @@ struct session {
 
 extern struct session session;
 
-enum { MEMORY_MB_DEFAULT = 32 };
-
-/**
- * An export of a full store takes up to twice its cap. The rest of that, or of
- * 64 MiB, is for the rings, the threads and the connections.
- */
-static inline ssize_t
-work_memory_for(long cap_mb)
-{
-	return (2 * MAX(cap_mb, MEMORY_MB_DEFAULT) - 10) << 20;
-}
-
-/** What LJPROF_MEMORY_MB asks for, or -1. */
-long
-session_cap_mb(struct error *error);
-
-int
-session_set_memory_cap(struct error *error);
-
 /** A copy, taken under the session's lock. */
 struct target
 session_target(void);

@@ -64,6 +64,15 @@ cover_function(struct coverage *coverage, uint32_t id, struct charges *charges)
 	}
 }
 
+/** Users cannot mend Tarantool's own Lua, such as its `pairs`. */
+static bool
+is_grave(const struct site *site)
+{
+	return (site->state != JIT_ABORTING ||
+		!reason_is_minor(site->cause.reason)) &&
+	       !text_starts_with(site->start.origin.chunk, "@builtin/");
+}
+
 /**
  * How well the site explains a sample on that line, `depth` calls out; 0 for
  * not at all. A grave reason counts most, then depth, then a narrow range.
@@ -88,9 +97,8 @@ fitness(const struct site *site, uint32_t line, int depth, enum vm_state state)
 			state >= VM_RECORD && state <= VM_ASM);
 	if (!is_lost || line < site->first_line || line > site->last_line)
 		return 0;
-	uint64_t is_grave = site->state != JIT_ABORTING ||
-			    !reason_is_minor(site->cause.reason);
-	return is_grave << 49 | (uint64_t)(CALLS_MAX - depth) << 36 |
+	return (uint64_t)is_grave(site) << 49 |
+	       (uint64_t)(CALLS_MAX - depth) << 36 |
 	       (uint64_t)(SITE_BRANCH - site->kind) << 32 |
 	       (UINT32_MAX - (site->last_line - site->first_line));
 }

@@ -23,4 +23,17 @@ check.test('pairs is blamed only where it is not compiled', function()
     end
 end)
 
+check.test("time in Tarantool's own Lua goes to the failed loop that calls it", function()
+    local function first_file(chunk)
+        local helper = 'return function(x) local function keep() return x end ' .. ('x = x * 0.5 + 1 '):rep(200)
+            .. 'return x end'
+        local report = causes.report_on(([[
+            local helper = loadstring(%q, %q)()
+            return function() for i = 1, 1e4 do helper(i) end end]]):format(helper, chunk))
+        return report.sites[1].file
+    end
+    check.equal(first_file('@helper.lua'), 'helper.lua')
+    check.contains(first_file('@builtin/helper.lua'), 'cause')
+end)
+
 check.done()

@@ -20,6 +20,7 @@ async function startReady(t, script, options) {
 
 test('a VM that is stuck in a compiled loop tells who holds its memory', async (t) => {
   const host = await startReady(t, `local hoard = ('h'):rep(3e6) ${LEAK}${BUSY} print(hoard)`);
+  await until(async () => (await get(host, '/profile/stack')).text.includes('spin'));
   const {text} = await get(host, `${RETAINED}&format=folded`);
   assert.ok(bytesAt(text, 'app.cache;upvalue sessions;[*];payload ') > 5e6, text);
   assert.ok(bytesAt(text, 'main coroutine;coroutine in app.lua:0;local hoard ') + bytesAt(text, 'registry;[*];coroutine in app.lua:0;local hoard ') > 3e6, text);

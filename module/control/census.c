@@ -162,7 +162,7 @@ census_take(const struct query *query, struct profile *profile,
 	(void)query;
 	pthread_mutex_lock(&session.lock);
 	struct target target = session.sampler.target;
-	int status = memory_cap_apply(error);
+	int status = memory_cap_apply(&session.store, error);
 	pthread_mutex_unlock(&session.lock);
 	if (status != 0 || vm_probed_layout(error) == NULL)
 		return -1;

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "control/session.h"
 #include "os/environment.h"
 
 enum { MEMORY_MB_MAX = 4096 };
@@ -27,14 +26,14 @@ memory_cap_mb(struct error *error)
 }
 
 int
-memory_cap_apply(struct error *error)
+memory_cap_apply(struct store *store, struct error *error)
 {
 	long megabytes = memory_cap_mb(error);
 	if (megabytes < 0)
 		return -1;
-	store_lock(&session.store);
-	session.store.budget.limit = (size_t)megabytes << 20;
+	store_lock(store);
+	store->budget.limit = (size_t)megabytes << 20;
 	work_memory.limit = work_memory_for(megabytes);
-	store_unlock(&session.store);
+	store_unlock(store);
 	return 0;
 }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "store/store.h"
 
 enum { MEMORY_MB_DEFAULT = 32 };
 
@@ -24,4 +25,4 @@ memory_cap_mb(struct error *error);
 
 /** Reads the cap anew, and sets both limits. Takes the store's lock. */
 int
-memory_cap_apply(struct error *error);
+memory_cap_apply(struct store *store, struct error *error);

@@ -243,7 +243,8 @@ session_open(const struct start_options *options, struct error *error)
 	    (is_heap ? end_private_heap(error)
 		     : engine_choose(&session.sampler, options->engine, &report,
 				     error)) != 0 ||
-	    memory_cap_apply(error) != 0 || session_wake(error) != 0)
+	    memory_cap_apply(&session.store, error) != 0 ||
+	    session_wake(error) != 0)
 		return NULL;
 	struct window *window = calloc(1, sizeof(*window));
 	if (window == NULL) {

@@ -22,6 +22,8 @@ enum {
 	EXITS_PERCENT_MAX = 10,
 	/** Fewer may be chance. */
 	EXIT_SAMPLES_MIN = 15,
+	/** One slow call makes several, and every program has stitches. */
+	STITCH_SAMPLES_MIN = 10,
 	UNPUNISHED_MAX = 16,
 };
 
@@ -186,7 +188,10 @@ is_worth_showing(const struct ranking *ranking, size_t row)
 	bool is_lasting = site->state != JIT_ABORTING ||
 			  site->aborts >= ABORTS_TO_BLACKLIST;
 	uint64_t permille_min = is_stitched ? 50 : is_lasting ? 1 : 10;
-	return count >= (is_lasting && !is_stitched ? 2 : 3) &&
+	uint64_t count_min = is_stitched  ? STITCH_SAMPLES_MIN
+			     : is_lasting ? 2
+					  : 3;
+	return count >= count_min &&
 	       count * 1000 >= ranking->charges.total * permille_min;
 }
 

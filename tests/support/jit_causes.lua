@@ -127,7 +127,7 @@ function causes.sample(run)
     repeat
         local deadline = check.cpu_seconds() + 0.05
         repeat run(1, 2) until check.cpu_seconds() > deadline
-    until ljprof.report().samples >= 40
+    until ljprof.report().samples >= 100
     assert(ljprof.stop())
 end
 

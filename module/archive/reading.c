@@ -181,18 +181,17 @@ gather_once(struct gathering *gathering, const struct report *known,
 }
 
 static int
-gather(struct gathering *gathering, struct profile *profile,
-       struct error *error)
+gather(struct gathering gathering, struct profile *profile, struct error *error)
 {
 	struct profile earlier;
 	profile_create(&earlier);
-	gathering->profile = &earlier;
+	gathering.profile = &earlier;
 	int status = -1;
 	for (int i = 1;
 	     status != 0 && i <= TRIES_MAX && (i == 1 || error->code == ENOENT);
 	     i++) {
 		profile_destroy(&earlier);
-		status = gather_once(gathering, &profile->report,
+		status = gather_once(&gathering, &profile->report,
 				     i == TRIES_MAX, error);
 	}
 	struct report *report = &profile->report;
@@ -200,14 +199,14 @@ gather(struct gathering *gathering, struct profile *profile,
 		MAX(report->started_ns + report->duration_ns,
 		    earlier.report.started_ns + earlier.report.duration_ns);
 	if (status == 0 && earlier.report.started_ns != 0) {
-		if (report->interval_ns != 0 && !gathering->is_requests)
+		if (report->interval_ns != 0 && !gathering.is_requests)
 			profile_rebase(profile, earlier.report.started_ns, 1);
 		status = profile_merge(profile, &earlier,
 				       (struct label_text){0}, error);
 		report->duration_ns = end_ns - report->started_ns;
 	}
-	for (int i = 0; i < gathering->losses.warning_count; i++)
-		report_warn(report, "%s", gathering->losses.warnings[i]);
+	for (int i = 0; i < gathering.losses.warning_count; i++)
+		report_warn(report, "%s", gathering.losses.warnings[i]);
 	profile_destroy(&earlier);
 	return status;
 }
@@ -216,9 +215,8 @@ int
 archive_add_samples(const struct selection *selection, bool keeps_times,
 		    struct profile *profile, struct error *error)
 {
-	return gather(
-		&(struct gathering){selection, .keeps_times = keeps_times},
-		profile, error);
+	struct gathering gathering = {selection, .keeps_times = keeps_times};
+	return gather(gathering, profile, error);
 }
 
 int
@@ -227,9 +225,9 @@ archive_add_requests(const struct selection *selection, uint64_t id,
 {
 	char text[sizeof("18446744073709551615")];
 	snprintf(text, sizeof(text), "%" PRIu64, id);
-	return gather(&(struct gathering){selection, .is_requests = true,
-					  .request = id != 0 ? text : NULL},
-		      profile, error);
+	struct gathering gathering = {selection, .is_requests = true,
+				      .request = id != 0 ? text : NULL};
+	return gather(gathering, profile, error);
 }
 
 /** An array of the notes, or NULL if they cannot be read. */

@@ -4,7 +4,6 @@
 #include "base/util.h"
 #include "hosts/nginx.h"
 #include "hosts/tarantool.h"
-#include "unwind/machine_code.h"
 #include "vm/c_frame.h"
 #include "vm/interpreter.h"
 
@@ -440,7 +439,8 @@ walk_switched_out(struct walker *walker, enum peek_mode mode, uintptr_t sp)
 	walker_run(walker, mode, registers);
 	/* A fiber stops being the running one just before it saves its sp. */
 	return !walker->stack.facts.is_truncated ||
-	       code_follows_call(mode, registers.value[REGISTER_PC]);
+	       unwinder_is_return_address(&walker->unwinder,
+					  registers.value[REGISTER_PC]);
 }
 
 bool

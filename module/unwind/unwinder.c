@@ -133,8 +133,8 @@ unwind_step(enum peek_mode mode, const struct cfi_rule *rule,
 	return UNWIND_STEPPED;
 }
 
-static bool
-is_return_address(struct unwinder *unwinder, uintptr_t address)
+bool
+unwinder_is_return_address(struct unwinder *unwinder, uintptr_t address)
 {
 	return peek_is_plausible(address) &&
 	       object_find(&unwinder->objects, unwinder->mode, address - 1) !=
@@ -149,8 +149,8 @@ unwinder_find_frame_pointer(struct unwinder *unwinder, uintptr_t function,
 	/* Skip the locals: they may hold stale frames of earlier calls. */
 	uintptr_t first = sp + code_local_bytes(unwinder->mode, function);
 	for (uintptr_t slot = first; slot <= first + PUSHED_MAX; slot += WORD) {
-		if (is_return_address(unwinder,
-				      peek64(unwinder->mode, slot + WORD)))
+		if (unwinder_is_return_address(
+			    unwinder, peek64(unwinder->mode, slot + WORD)))
 			return slot;
 	}
 	return 0;

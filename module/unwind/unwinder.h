@@ -41,6 +41,10 @@ enum unwind_result
 unwind_step(enum peek_mode mode, const struct cfi_rule *rule,
 	    struct registers *registers);
 
+/** Whether it follows a call in the code of a loaded object. */
+bool
+unwinder_is_return_address(struct unwinder *unwinder, uintptr_t address);
+
 /**
  * Finds the frame pointer for a frame that rests on it, from the stack pointer
  * and the function's prologue. Returns 0 if it cannot.

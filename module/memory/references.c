@@ -221,9 +221,12 @@ drain(struct search *search)
 	uint32_t path;
 	for (uintptr_t object;
 	     !search->failed &&
-	     (object = object_queue_pop(&search->queue, &path)) != 0;)
-		by_type[VM_GET(8, search->vm, object, type)](search, object,
-							     path);
+	     (object = object_queue_pop(&search->queue, &path)) != 0;) {
+		uint8_t type = VM_GET(8, search->vm, object, type);
+		/* This second read of the type may fail, or differ. */
+		if (type < lengthof(by_type) && by_type[type] != NULL)
+			by_type[type](search, object, path);
+	}
 }
 
 /** Among paths of one length, that from a module wins. */

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import test from 'node:test';
 import {get, report} from '../http/client.mjs';
-import {OBEDIENT, startHost} from '../http/host.mjs';
+import {startHost} from '../http/host.mjs';
 import {gone, openProfiles, press, rowsOf, screenshot, sees, textOf} from './page.mjs';
 import {keepHistory, kill, recordWork, startShop} from './shop.mjs';
 
@@ -129,21 +129,31 @@ test('innermost frames have a true Compiled column', async (t) => {
 
 test('a heap of garbage says how little is live, wherever the collector is', async (t) => {
   // Each round has the same stack, so the first one teaches how few of its blocks survive.
+  // The host reads no lines, since their buffer would be live, and is sampled now and then.
   const host = await startHost(t, `jit.off()
-local rounds = {{'restart', 3e6}, {'stop', 5e4}, {'collect', 0}}
-rawset(_G, 'waste', function()
-  local round = table.remove(rounds, 1)
+local ffi = require('ffi')
+ffi.cdef('int getchar(void);')
+local getchar, rounds = ffi.C.getchar, {{'restart', 3e6}, {'stop', 5e4}, {'collect', 0}}
+for _ = 1, 16 do collectgarbage() end
+assert(ljprof.heap.start())
+for _, round in ipairs(rounds) do
+  getchar()
   collectgarbage()
   collectgarbage(round[1])
   for _ = 1, round[2] do local _ = {} end
-end) ${OBEDIENT}`);
-  await get(host, '/profile/heap/start');
-  await host.evaluate('waste()');
+  print('done')
+end
+getchar()`);
+  function waste() {
+    host.child.stdin.write('.');
+    return host.line();
+  }
+  await waste();
   const {page, problems} = await openProfiles(t, host);
   await press(page, 'Memory');
   // First with sampled blocks that no collection has seen, and then with none.
   for (let round = 0; round < 2; round++) {
-    await host.evaluate('waste()');
+    await waste();
     for (let updates = 0; updates < 2; updates++) await page.waitForResponse(/format=data/);
     assert.match(await page.locator('#gap').innerText(), /^Almost nothing is live: under 256.0 KiB of the \d+\.\d MiB/);
     assert.ok(await page.locator('#graph').isHidden());

@@ -152,8 +152,9 @@ open_for_replacing(struct file_sink *file)
 		snprintf(file->target, sizeof(file->target), "%s", file->path);
 	snprintf(file->temporary, sizeof(file->temporary), "%s.%llx.tmp",
 		 file->target, (long long)clock_ns(CLOCK_REALTIME));
+	/* The umask is no guard: nginx sets it to 0. */
 	return descriptor_open(file->temporary, O_WRONLY | O_CREAT | O_EXCL,
-			       exists ? old.st_mode & 0777 : 0666);
+			       exists ? old.st_mode & 0755 : 0644);
 }
 
 static bool

@@ -10,7 +10,6 @@
 #include "base/json_text.h"
 #include "base/memory.h"
 #include "base/util.h"
-#include "os/worker.h"
 #include "profile/aggregate.h"
 #include "profile/memory_figures.h"
 #include "profile/merge.h"
@@ -146,7 +145,6 @@ merge_segments(struct gathering *gathering, const struct segments *segments,
 			status = 0;
 		}
 		profile_destroy(&part);
-		worker_yield();
 	}
 	return status;
 }
@@ -239,7 +237,6 @@ noted_list(const struct segments *segments, size_t index, const char *name)
 				      &segments->all[index], &ignored),
 	       *list = json_incref(json_object_get(notes, name));
 	json_decref(notes);
-	worker_yield();
 	return list;
 }
 

@@ -10,7 +10,6 @@
 #include "base/json_text.h"
 #include "base/util.h"
 #include "os/descriptors.h"
-#include "os/worker.h"
 #include "profile/aggregate.h"
 #include "profile/memory_figures.h"
 #include "profile/merge.h"
@@ -69,7 +68,6 @@ add_part(struct profile *merged, json_t **points, const char *directory,
 	profile_destroy(&part);
 	if (merged->sample_count > 2 * SAMPLES_MAX)
 		profile_thin(merged, SAMPLES_MAX, true);
-	worker_yield();
 	return status;
 }
 

@@ -29,11 +29,10 @@ mapped_size(size_t size)
 static bool
 may_map(size_t size)
 {
-	if (work_memory.bounded_thread != pthread_self())
-		return true;
-	if (!memory_has_room(size) && work_memory.reclaim != NULL)
-		work_memory.reclaim();
-	if (memory_has_room(size))
+	if (memory_has_room(size) || work_memory.is_bounded == NULL ||
+	    !work_memory.is_bounded() ||
+	    (work_memory.reclaim != NULL && !work_memory.reclaim()) ||
+	    memory_has_room(size))
 		return true;
 	work_memory.refusal_count++;
 	errno = ENOMEM;

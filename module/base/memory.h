@@ -19,10 +19,10 @@ extern struct work_memory {
 	/** Signed, since a forked child starts afresh and may free older
 	 * blocks. */
 	_Atomic ssize_t used, limit;
-	/** This thread, or none, is refused blocks past the limit. */
-	_Atomic pthread_t bounded_thread;
-	/** Called by that thread before a refusal, to free caches. */
-	void (*reclaim)(void);
+	/** Whether the calling thread is refused blocks past the limit. */
+	bool (*is_bounded)(void);
+	/** Frees caches before a refusal. False if they will go only soon. */
+	bool (*reclaim)(void);
 	/** How many refusals there have been. */
 	_Atomic unsigned refusal_count;
 } work_memory;

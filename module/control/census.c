@@ -71,7 +71,6 @@ count_tasks(struct census *census)
 		store_lock(&session.store);
 		store_collect(&session.store);
 		store_unlock(&session.store);
-		worker_yield();
 		peek_from(census->process);
 	}
 	peek_from(NULL);

@@ -117,8 +117,7 @@ upkeep(void *unused)
 	session_lock_store();
 	store_collect(store);
 	store_unlock(store);
-	/* An export that this has interrupted may have needed the files' room.
-	 */
+	/* An export may have needed the files' room. */
 	if (store->symbolizer != NULL || memory_has_room(work_memory.limit / 2))
 		store_symbolize(store, &ignored);
 	store_lock(store);
@@ -166,10 +165,10 @@ session_at_exit(void)
 	recording_wait();
 }
 
-static void
+static bool
 close_files(void)
 {
-	store_close_files(&session.store);
+	return store_close_files(&session.store);
 }
 
 void

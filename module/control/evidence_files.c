@@ -1,8 +1,8 @@
-/* Keeps evidence compressed, so that the store can let go of it. The worker. */
+/* Keeps evidence compressed, so that the store can let go of it. Any thread. */
 #include "control/evidence_files.h"
 
 #include <errno.h>
-#include <string.h>
+#include <pthread.h>
 
 #include "format/format.h"
 #include "format/read.h"
@@ -11,13 +11,14 @@
 
 enum { DIAGNOSES_KEPT = 4, SAMPLES_MAX = 20000, FILE_SIZE_MAX = 1 << 20 };
 
-static struct {
+static struct shelf {
+	pthread_mutex_t lock;
 	struct kept_evidence {
 		uint32_t id;
 		struct buffer files[PART_COUNT];
 	} all[DIAGNOSES_KEPT];
 	uint32_t count;
-} shelf;
+} shelf = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static struct buffer
 write_file(struct profile *profile)
@@ -43,11 +44,13 @@ evidence_files_keep(uint32_t id, struct evidence *evidence)
 		if (profile_is_filled(&evidence->parts[part]))
 			kept.files[part] = write_file(&evidence->parts[part]);
 	}
+	pthread_mutex_lock(&shelf.lock);
 	struct kept_evidence *oldest =
 		&shelf.all[shelf.count++ % DIAGNOSES_KEPT];
 	for (int part = 0; part < PART_COUNT; part++)
 		buffer_destroy(&oldest->files[part]);
 	*oldest = kept;
+	pthread_mutex_unlock(&shelf.lock);
 }
 
 int
@@ -56,11 +59,13 @@ evidence_files_read(uint32_t id, enum evidence_part part,
 {
 	/* A copy, since a newer diagnosis may run while this one is read. */
 	struct buffer file = {0};
+	pthread_mutex_lock(&shelf.lock);
 	for (int i = 0; i < DIAGNOSES_KEPT && file.size == 0; i++) {
 		const struct buffer *kept = &shelf.all[i].files[part];
 		if (shelf.all[i].id == id && kept->size > 0)
 			buffer_append(&file, kept->data, kept->size);
 	}
+	pthread_mutex_unlock(&shelf.lock);
 	int status = buffer_check(&file, error);
 	if (status == 0)
 		status = file.size > 0
@@ -79,5 +84,5 @@ evidence_files_read(uint32_t id, enum evidence_part part,
 void
 evidence_files_after_fork(void)
 {
-	memset(&shelf, 0, sizeof(shelf));
+	shelf = (struct shelf){.lock = PTHREAD_MUTEX_INITIALIZER};
 }

@@ -10,6 +10,7 @@
 
 #include "archive/tidying.h"
 #include "base/json_text.h"
+#include "os/futex.h"
 #include "os/worker.h"
 #include "store/collect.h"
 #include "store/export.h"
@@ -256,7 +257,7 @@ record(void *argument)
 	release(history);
 	free(recording);
 	unfinished_count--;
-	worker_notify();
+	futex_wake(&unfinished_count);
 }
 
 struct recording *
@@ -277,8 +278,7 @@ recording_new(const struct start_options *options, struct error *error)
 		free(recording);
 		return NULL;
 	}
-	recording->job =
-		(struct job){JOB_UPKEEP, record, .argument = recording};
+	recording->job = (struct job){JOB_DISK, record, .argument = recording};
 	recording->limits =
 		(struct archive_limits){options->keep_ns, options->max_bytes};
 	recording->run = hash_mix(getpid(), clock_ns(CLOCK_REALTIME));
@@ -341,7 +341,7 @@ recording_wait(void)
 	int64_t deadline = deadline_in(EXIT_TIMEOUT_NS);
 	for (uint32_t count;
 	     (count = unfinished_count) != 0 &&
-	     worker_wait_while(&unfinished_count, count, deadline);)
+	     futex_wait_while(&unfinished_count, count, deadline);)
 		continue;
 }
 

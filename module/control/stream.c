@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "os/descriptors.h"
 #include "os/file.h"
+#include "os/futex.h"
 
 #define FLUSH_PERIOD_NS (NS_PER_SECOND / 2)
 
@@ -97,14 +98,6 @@ stream_add_samples(struct stream *stream, bool is_last)
 	profile_destroy(&part);
 }
 
-/** The upkeep keeps the worker while a profile runs, so this cannot fail. */
-static void
-stream_schedule(struct stream *stream, int64_t delay_ns)
-{
-	struct error ignored;
-	worker_submit(&stream->job, delay_ns, &ignored);
-}
-
 static void
 stream_step(void *argument)
 {
@@ -113,7 +106,7 @@ stream_step(void *argument)
 	if (phase != STREAM_IDLE)
 		stream_add_samples(stream, phase == STREAM_ENDING);
 	if (phase == STREAM_RUNNING)
-		stream_schedule(stream, FLUSH_PERIOD_NS);
+		worker_schedule(&stream->job, FLUSH_PERIOD_NS);
 	if (phase != STREAM_ENDING)
 		return;
 	struct window *window = stream->window;
@@ -124,20 +117,19 @@ stream_step(void *argument)
 			    stream->failure.message);
 	window->reader_count--;
 	store_unlock(stream->store);
-	stream->phase = STREAM_IDLE;
-	worker_notify();
+	futex_set(&stream->phase, STREAM_IDLE);
 }
 
 void
 stream_start(struct stream *stream, struct store *store, struct window *window)
 {
 	if (stream->job.run == NULL)
-		stream->job = (struct job){JOB_SYMBOLS, stream_step,
-					   .argument = stream};
+		stream->job =
+			(struct job){JOB_FILE, stream_step, .argument = stream};
 	stream->store = store;
 	stream->window = window;
 	stream->phase = STREAM_RUNNING;
-	stream_schedule(stream, FLUSH_PERIOD_NS);
+	worker_schedule(&stream->job, FLUSH_PERIOD_NS);
 }
 
 void
@@ -146,11 +138,11 @@ stream_end(struct stream *stream)
 	uint32_t running = STREAM_RUNNING;
 	if (atomic_compare_exchange_strong(&stream->phase, &running,
 					   STREAM_ENDING))
-		stream_schedule(stream, 0);
+		worker_schedule(&stream->job, 0);
 }
 
 void
 stream_wait(struct stream *stream, int64_t deadline)
 {
-	worker_wait_while(&stream->phase, STREAM_ENDING, deadline);
+	futex_wait_while(&stream->phase, STREAM_ENDING, deadline);
 }

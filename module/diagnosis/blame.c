@@ -6,7 +6,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "os/worker.h"
 
 /** A frame takes the blame from an outer one of the same standing or less. */
 enum standing {
@@ -111,10 +110,8 @@ tally_create(struct tally *tally, const struct profile *profile)
 		return false;
 	for (uint32_t id = 1; id <= profile->functions.count; id++)
 		tally->sums[id] = standing_of(profile, id);
-	for (uint32_t id = 1; id < count; id++) {
-		worker_yield_at(id);
+	for (uint32_t id = 1; id < count; id++)
 		tally->blames[id] = blame_stack(tally, tally->sums, id);
-	}
 	return true;
 }
 
@@ -145,7 +142,6 @@ heaviest(const struct tally *tally, enum aspect aspect, uint32_t function)
 {
 	uint64_t *sums = tally->sums;
 	uint32_t best = 0;
-	worker_yield();
 	memset(sums, 0, sum_count(tally->profile) * sizeof(*sums));
 	for (uint32_t id = 1; id <= tally->profile->stacks.count; id++) {
 		const struct blame *blame = &tally->blames[id];

@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "base/util.h"
-#include "os/worker.h"
 
 static void
 note_label(const struct profile *profile, const struct profile_label *label,
@@ -68,7 +67,6 @@ lanes_create(struct lanes *lanes, const struct profile *profile)
 	if (lanes->labels == NULL || !read_labels(lanes, profile))
 		return false;
 	for (uint32_t i = 0; i < profile->sample_count; i++) {
-		worker_yield_at(i);
 		const struct profile_sample *sample = &profile->samples[i];
 		const struct label_facts *facts =
 			&lanes->labels[sample->labels];

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "format/name_tree.h"
-#include "os/worker.h"
 
 /** Fills the line from its end, because a path links to its caller. */
 static void
@@ -38,7 +37,6 @@ folded_write(const struct profile *profile, struct buffer *out)
 	struct name_tree tree;
 	out->failed |= !name_tree_create(&tree, profile);
 	for (uint32_t id = 1; id <= tree.paths.count && !out->failed; id++) {
-		worker_yield_at(id);
 		if (tree.counts[id] > 0)
 			write_line(&tree, id, out);
 	}

@@ -8,7 +8,6 @@
 #include "base/util.h"
 #include "format/format.h"
 #include "format/read.h"
-#include "os/worker.h"
 #include "profile/infer.h"
 
 enum {
@@ -296,7 +295,6 @@ survey_lines(struct survey *survey, struct profile *profile,
 	     number++) {
 		struct text line = next_line(&rest), frames = line;
 		struct decimal count;
-		worker_yield_at(number);
 		if (line.start == line.end)
 			continue;
 		if (is_comment(line)) {
@@ -384,10 +382,9 @@ read_lines(const struct survey *survey, struct profile *profile)
 	bool has_two_counts = is_differential(survey, &profile->report);
 	double scale = choose_scale(survey, &profile->report), carried = 0;
 	struct text rest = survey->body;
-	for (size_t i = 0; rest.start < rest.end && !profile->failed; i++) {
+	while (rest.start < rest.end && !profile->failed) {
 		struct text frames = next_line(&rest);
 		struct decimal count;
-		worker_yield_at(i);
 		if (is_comment(frames) || !read_count(&frames, &count))
 			continue;
 		if (has_two_counts)

@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "os/worker.h"
-
 enum {
 	/** The largest window; adding 16 asks for gzip's header. */
 	GZIP_WINDOW_BITS = MAX_WBITS + 16,
@@ -21,7 +19,6 @@ gzip_pack(struct gzip *gzip, int flush)
 	stream->next_in = (Bytef *)gzip->plain.data;
 	stream->avail_in = gzip->plain.size;
 	do {
-		worker_yield();
 		stream->next_out = buffer_extend(out, STEP);
 		if (out->failed)
 			return false;
@@ -75,7 +72,6 @@ gzip_unpack(const void *bytes, size_t size, size_t limit, struct buffer *out,
 	int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
 	size_t start = out->size;
 	while (status == Z_OK && out->size - start <= limit) {
-		worker_yield();
 		stream.avail_out = STEP;
 		stream.next_out = buffer_extend(out, STEP);
 		status = out->failed ? Z_MEM_ERROR

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "os/worker.h"
 
 static bool
 fold_names(struct name_tree *tree, const struct profile *profile,
@@ -12,7 +11,6 @@ fold_names(struct name_tree *tree, const struct profile *profile,
 {
 	struct buffer name = {0};
 	for (uint32_t id = 1; id <= profile->functions.count; id++) {
-		worker_yield_at(id);
 		const struct profile_function *function =
 			profile_function(profile, id);
 		buffer_truncate(&name, 0);
@@ -35,7 +33,6 @@ fold_stacks(struct name_tree *tree, const struct profile *profile,
 	    const uint32_t *name_of_function, uint32_t *path_of_stack)
 {
 	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
-		worker_yield_at(id);
 		const struct profile_stack *stack = profile_stack(profile, id);
 		struct path path = {
 			path_of_stack[stack->caller],

@@ -8,7 +8,6 @@
 #include "base/util.h"
 #include "format/pprof_reader.h"
 #include "format/read.h"
-#include "os/worker.h"
 #include "profile/infer.h"
 #include "profile/jit_report.h"
 
@@ -264,7 +263,6 @@ read_sample(struct reader *reader, struct cursor message)
 	/* The viewer's time strip needs an interval. */
 	if (report_is_foreign(report) && unit_in_ns(report->unit) == 0)
 		sample.time_ms = 0;
-	worker_yield_at(reader->profile->sample_count);
 	sample.stack = build_stack(reader);
 	if (reader->fault == NULL && is_memory)
 		infer_memory(reader->profile, sample,

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "format/pprof_reader.h"
-#include "os/worker.h"
 #include "profile/infer.h"
 
 /** For a heap profile that tells no period: Go's default, and ours. */
@@ -95,8 +94,7 @@ are_values_multiples(const struct reader *reader, uint64_t step)
 {
 	struct cursor file = reader->file;
 	struct field sample, values;
-	for (size_t i = 0; protobuf_find(&file, PROFILE_SAMPLE, &sample); i++) {
-		worker_yield_at(i);
+	while (protobuf_find(&file, PROFILE_SAMPLE, &sample)) {
 		uint64_t column = 0;
 		while (protobuf_find(&sample.content, SAMPLE_VALUES, &values)) {
 			while (values.content.left > 0 &&

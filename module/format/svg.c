@@ -8,7 +8,6 @@
 #include "base/sort.h"
 #include "base/util.h"
 #include "format/name_tree.h"
-#include "os/worker.h"
 
 /*
  * In pixels. Places are worked out in tenths, and never printed as floats,
@@ -95,7 +94,6 @@ find_boxes(struct drawing *drawing)
 	for (uint32_t id = tree->paths.count; id > 0; id--)
 		tree->counts[path_at(tree, id)->caller] += tree->counts[id];
 	for (uint32_t id = 1; id <= tree->paths.count; id++) {
-		worker_yield_at(id);
 		if (box_width(drawing, id) < NARROWEST)
 			continue;
 		uint32_t row = table_intern(&drawing->boxes, &id);
@@ -246,10 +244,8 @@ svg_write(const struct profile *profile, struct buffer *out)
 	if (name_tree_create(&drawing.tree, profile) && find_boxes(&drawing)) {
 		lay_out(&drawing);
 		draw_header(&drawing, &profile->report);
-		for (uint32_t row = 1; row <= drawing.boxes.count; row++) {
-			worker_yield_at(row);
+		for (uint32_t row = 1; row <= drawing.boxes.count; row++)
 			draw_box(&drawing, table_row(&drawing.boxes, row));
-		}
 		buffer_puts(out, "</svg>\n");
 	} else {
 		out->failed = true;

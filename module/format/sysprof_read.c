@@ -8,7 +8,6 @@
 #include "base/memory.h"
 #include "format/sysprof_layout.h"
 #include "format/sysprof_symbols.h"
-#include "os/worker.h"
 #include "profile/infer.h"
 
 /** In a host stack, in place of a function. */
@@ -199,7 +198,6 @@ static void
 count_sample(struct reader *reader)
 {
 	struct profile *profile = reader->profile;
-	worker_yield_at(profile->sample_count);
 	profile_add_sample(profile, reader->sample);
 	profile->report.samples++;
 	profile->report.vmstate[reader->sample.state]++;

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/text.h"
-#include "os/worker.h"
 #include "profile/jit_report.h"
 
 /** An unsigned member of a row. */
@@ -91,7 +90,6 @@ write_rows(struct buffer *out, const char *name, const struct column *columns,
 		buffer_printf(out, "%s\"%s\":[0", column == columns ? "" : ",",
 			      column->name);
 		for (size_t i = 0; i < row_count; i++) {
-			worker_yield_at(i);
 			const char *row = (const char *)rows + i * row_size;
 			buffer_putc(out, ',');
 			buffer_put_decimal(out, column_value(column, row));

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "os/worker.h"
+#include "os/futex.h"
 
 /** A whole body frees the worker at once, and has a Content-Length. */
 enum { HELD_MAX = 6 << 20, WHOLE_MAX = 4 << 20, SMALL_BODY = 32 << 10 };
@@ -25,8 +25,8 @@ download_take(struct sink *sink, struct buffer *body)
 	struct download *download = (struct download *)sink;
 	if (download_pass(download, OWNER_WORKER, OWNER_SERVER)) {
 		download->wake();
-		worker_wait_while(&download->owner, OWNER_SERVER,
-				  DEADLINE_NEVER);
+		futex_wait_while(&download->owner, OWNER_SERVER,
+				 DEADLINE_NEVER);
 	}
 	if (download->owner == OWNER_NOBODY)
 		error_set(&sink->failure, ECONNABORTED, "the client has gone");
@@ -53,14 +53,13 @@ void
 download_ask_for_more(struct download *download)
 {
 	download_pass(download, OWNER_SERVER, OWNER_WORKER);
-	worker_notify();
+	futex_wake(&download->owner);
 }
 
 void
 download_cancel(struct download *download)
 {
-	download->owner = OWNER_NOBODY;
-	worker_notify();
+	futex_set(&download->owner, OWNER_NOBODY);
 }
 
 void

@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "jit/reasons.h"
-#include "os/worker.h"
 #include "vm/lua_label.h"
 
 /** A loop that fails is also to blame for what it calls, this many deep. */
@@ -147,14 +146,12 @@ charge_samples(const struct site_table *table, const struct profile *profile,
 	if (coverage.ends == NULL)
 		return false;
 	for (uint32_t id = 1; id <= profile->functions.count; id++) {
-		worker_yield_at(id);
 		if (profile_function(profile, id)->kind == FUNCTION_LUA)
 			cover_function(&coverage, id, charges);
 		coverage.ends[id] = coverage.rows.size / sizeof(uint32_t);
 	}
 	bool has_room = !coverage.rows.failed;
 	for (uint32_t i = 0; has_room && i < profile->sample_count; i++) {
-		worker_yield_at(i);
 		if (!state_is_wait(profile->samples[i].state))
 			charge_sample(&coverage, &profile->samples[i], charges);
 	}

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "os/worker.h"
+#include "os/futex.h"
 #include "probe/probe.h"
 #include "sampler/vm_call.h"
 #include "vm/trace_array.h"
@@ -77,8 +77,7 @@ adjust_listener(lua_State *L, void *unused)
 	if (is_wanted)
 		lua_pushcfunction(L, on_trace_event);
 	lua_call(L, 1 + is_wanted, 0);
-	recorder.is_listening = is_wanted;
-	worker_notify();
+	futex_set(&recorder.is_listening, is_wanted);
 }
 
 static int
@@ -159,8 +158,8 @@ jit_recorder_start(const struct target *target, struct error *error)
 	if (join(target, true, error) != 0)
 		return -1;
 	if (!target_is_this_thread(target)) {
-		worker_wait_while(&recorder.is_listening, false,
-				  deadline_in(LISTEN_TIMEOUT_NS));
+		futex_wait_while(&recorder.is_listening, false,
+				 deadline_in(LISTEN_TIMEOUT_NS));
 	} else if (!recorder.is_listening) {
 		jit_recorder_stop(NULL, error);
 		return error_set(error, ENOTSUP,

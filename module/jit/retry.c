@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "jit/marks.h"
-#include "os/worker.h"
+#include "os/thread.h"
 #include "sampler/vm_call.h"
 #include "vm/frames.h"
 #include "vm/lua_label.h"
@@ -78,7 +78,6 @@ jit_retry(const struct target *target, const char *file, uint32_t line,
 	/* What is on the stack is alive. */
 	search.vm.mode = PEEK_BY_LOAD;
 	int64_t deadline = deadline_in(RETRY_TIMEOUT_NS);
-	_Atomic uint32_t never = 0;
 	while (clock_ns(CLOCK_MONOTONIC) < deadline) {
 		if (vm_call_in_lua(target, search_stack, &search, error) != 0)
 			return -1;
@@ -88,7 +87,7 @@ jit_retry(const struct target *target, const char *file, uint32_t line,
 			return error_set(error, EBUSY,
 					 "the application has called jit.off() "
 					 "for that function, so it stays off");
-		worker_wait_while(&never, 0, deadline_in(LOOK_PERIOD_NS));
+		thread_sleep(LOOK_PERIOD_NS);
 	}
 	return error_set(error, ENOENT,
 			 "nothing that is blacklisted at %.200s:%u was seen "

@@ -1,7 +1,7 @@
 /* Has the VM's thread call `ljprof.host_memory`, where that is loaded. */
 #include "memory/host_figures.h"
 
-#include "os/worker.h"
+#include "os/futex.h"
 #include "sampler/vm_call.h"
 
 static _Atomic uint64_t latest[MEMORY_KIND_COUNT];
@@ -25,7 +25,7 @@ ask_host(lua_State *L, void *unused)
 		is_told = true;
 	}
 	answer_count++;
-	worker_notify();
+	futex_wake(&answer_count);
 }
 
 void
@@ -34,7 +34,7 @@ host_figures_add(struct memory_figures *figures, const struct target *target,
 {
 	uint32_t seen = answer_count;
 	if (target->state != NULL && vm_call_gently(target, ask_host))
-		worker_wait_while(&answer_count, seen, deadline_in(timeout_ns));
+		futex_wait_while(&answer_count, seen, deadline_in(timeout_ns));
 	if (!is_told)
 		return;
 	for (int kind = MEMORY_MEMTX; kind < MEMORY_KIND_COUNT; kind++)

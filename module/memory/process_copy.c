@@ -15,7 +15,6 @@
 #include "base/util.h"
 #include "memory/kernel_figures.h"
 #include "os/thread.h"
-#include "os/worker.h"
 
 /** As the benchmark finds on a virtual machine, without huge pages. */
 #define PAUSE_NS_PER_MIB 35000
@@ -107,19 +106,18 @@ start_copy(struct task *task)
 	return child;
 }
 
-/** Returns its status. The worker does more urgent jobs meanwhile. */
+/** Returns its status. */
 static int
 await_copy(pid_t child, int64_t deadline)
 {
 	int status = 0;
-	_Atomic uint32_t never = 0;
 	for (int64_t delay = NS_PER_MS;
 	     waitpid(child, &status, __WALL | WNOHANG) == 0;
 	     delay = MIN(2 * delay, WAIT_MAX_NS)) {
 		/* Its own alarm cannot end it while it is stopped. */
 		if (clock_ns(CLOCK_MONOTONIC) > deadline)
 			kill(child, SIGKILL);
-		worker_wait_while(&never, 0, deadline_in(delay));
+		thread_sleep(delay);
 	}
 	return status;
 }

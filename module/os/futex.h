@@ -31,3 +31,11 @@ futex_wake(_Atomic uint32_t *word)
 {
 	syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
 }
+
+/** A waiter may free the word as soon as it has changed; that does no harm. */
+static inline void
+futex_set(_Atomic uint32_t *word, uint32_t value)
+{
+	*word = value;
+	futex_wake(word);
+}

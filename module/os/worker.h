@@ -1,6 +1,7 @@
 /*
- * The thread ljprof-worker and its queue: all that reads files or takes long
- * runs there. It exists only while a job is queued. Any thread.
+ * Queues of jobs, for all that reads files or takes long. Each queue has a
+ * thread of its own while it has a job, and runs one job at a time to its end.
+ * So a job that waits holds up only its own queue. Any thread.
  */
 #pragma once
 
@@ -9,19 +10,24 @@
 
 #include "base/error.h"
 
-/**
- * While a job waits or yields, those of a higher priority run in its place. The
- * first two are refused memory past the limit of the work memory.
- */
+/** A queue for each thing that a job may have to wait for. 0 is none. */
 enum job_priority {
+	/** Downloads, which wait for their clients. */
 	JOB_EXPORT = 1,
+	/** Answers that must not stand behind a download. */
 	JOB_SCRAPE,
+	/** What waits for the VM's thread. */
 	JOB_BACKTRACE,
+	/** Symbolization and eviction. Any other job may wait for these. */
 	JOB_UPKEEP,
-	JOB_SYMBOLS
+	/** What writes to a directory of segments. */
+	JOB_DISK,
+	/** What writes to a profile's `path`. */
+	JOB_FILE,
+	JOB_QUEUE_COUNT
 };
 
-/** Set the first three fields. The worker leaves it alone once it has begun. */
+/** Set the first three fields. Its queue leaves it alone once it has begun. */
 struct job {
 	enum job_priority priority;
 	void (*run)(void *argument);
@@ -34,40 +40,22 @@ struct job {
 int
 worker_submit(struct job *job, int64_t delay_ns, struct error *error);
 
+/** The same, but without a thread it stays queued until one can be started. */
+void
+worker_schedule(struct job *job, int64_t delay_ns);
+
 /** Takes the job out of the queue, if it is there. */
 void
 worker_cancel(struct job *job);
 
-/** Symbolizes on the worker, whose stack is large enough, and waits for it. */
+/** Symbolizes in the queue of upkeep, whose stack is large, and waits for it.
+ */
 int
 worker_call(void (*run)(void *argument), void *argument, struct error *error);
 
-/**
- * Waits while the word is `value`; false at the deadline. Whoever changes the
- * word calls worker_notify(). A job holds no lock that a higher one takes.
- */
-bool
-worker_wait_while(_Atomic uint32_t *word, uint32_t value, int64_t deadline);
-
-/** Whether the caller is the worker. */
+/** Whether the caller is a job of upkeep. */
 bool
 worker_is_current(void);
-
-/** Runs the more urgent jobs that are due. Other threads return at once. */
-void
-worker_yield(void);
-
-/** For the steps of a long loop that holds no lock. */
-static inline void
-worker_yield_at(uint64_t step)
-{
-	if (step % 1024 == 1023)
-		worker_yield();
-}
-
-/** Signal-safe. */
-void
-worker_notify(void);
 
 void
 worker_after_fork(void);

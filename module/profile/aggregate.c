@@ -6,7 +6,6 @@
 #include "base/memory.h"
 #include "base/sort.h"
 #include "base/util.h"
-#include "os/worker.h"
 
 /** The table for so many stacks stays in the processor's cache. */
 enum { STACKS_PER_BIN = 4096, PREFETCH_DISTANCE = 16 };
@@ -40,7 +39,6 @@ aggregate_range(const struct profile *profile, unsigned distinctions,
 	while (*next < end &&
 	       (is_memory || aggregates.count < AGGREGATES_MAX)) {
 		uint32_t at = (*next)++, i = order != NULL ? order[at] : at;
-		worker_yield_at(at);
 		if (order != NULL && end - at > PREFETCH_DISTANCE)
 			__builtin_prefetch(
 				&profile->samples[order[at +
@@ -90,10 +88,8 @@ sort_into_bins(const struct profile *profile, uint32_t bin_count)
 		places[profile->samples[i].stack / STACKS_PER_BIN + 1]++;
 	for (uint32_t bin = 1; bin < bin_count; bin++)
 		places[bin] += places[bin - 1];
-	for (uint32_t i = 0; i < count; i++) {
-		worker_yield_at(i);
+	for (uint32_t i = 0; i < count; i++)
 		order[places[profile->samples[i].stack / STACKS_PER_BIN]++] = i;
-	}
 	return order;
 }
 
@@ -116,11 +112,8 @@ aggregates_visit(const struct profile *profile, unsigned distinctions,
 		struct table aggregates = aggregate_range(
 			profile, distinctions, order, &next,
 			order != NULL ? order[count + bin] : count, failed);
-		for (uint32_t id = 1; id <= aggregates.count && !*failed;
-		     id++) {
-			worker_yield_at(id);
+		for (uint32_t id = 1; id <= aggregates.count && !*failed; id++)
 			visit(context, table_row(&aggregates, id));
-		}
 		table_clear(&aggregates);
 	}
 	memory_free(order);

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/util.h"
-#include "os/worker.h"
 #include "profile/infer.h"
 #include "profile/jit_report.h"
 
@@ -44,7 +43,6 @@ map_stacks(struct profile *profile, const struct profile *part,
 		map->stacks[profile_stack(part, id)->caller] |= map->stacks[id];
 	map->stacks[0] = 0;
 	for (uint32_t id = 1; id <= part->stacks.count; id++) {
-		worker_yield_at(id);
 		if (map->stacks[id] == 0)
 			continue;
 		const struct profile_stack *stack = profile_stack(part, id);

@@ -10,7 +10,7 @@
 #include "base/util.h"
 #include "hosts/host.h"
 #include "os/descriptors.h"
-#include "os/worker.h"
+#include "os/futex.h"
 #include "sampler/thread_status.h"
 #include "signal/chain.h"
 
@@ -58,10 +58,10 @@ mailbox_move(struct mailbox *mailbox, uint32_t from, uint32_t to)
 static bool
 mailbox_wait(struct mailbox *mailbox, int64_t timeout_ns)
 {
-	worker_wait_while(&mailbox->phase, ASKED, deadline_in(timeout_ns));
+	futex_wait_while(&mailbox->phase, ASKED, deadline_in(timeout_ns));
 	if (mailbox_move(mailbox, ASKED, IDLE))
 		return false;
-	worker_wait_while(&mailbox->phase, RUNNING, DEADLINE_NEVER);
+	futex_wait_while(&mailbox->phase, RUNNING, DEADLINE_NEVER);
 	return true;
 }
 
@@ -107,8 +107,7 @@ on_call_signal(int signo, siginfo_t *info, ucontext_t *context)
 	if (self != addressee || !mailbox_move(&by_signal, ASKED, RUNNING))
 		return true;
 	by_signal.in_signal(context, by_signal.argument);
-	by_signal.phase = IDLE;
-	worker_notify();
+	futex_set(&by_signal.phase, IDLE);
 	return true;
 }
 
@@ -200,8 +199,7 @@ vm_call_serve(lua_State *L)
 	if (!mailbox_move(&by_hook, ASKED, RUNNING))
 		return;
 	call_protected(L, by_hook.in_lua, by_hook.argument);
-	by_hook.phase = IDLE;
-	worker_notify();
+	futex_set(&by_hook.phase, IDLE);
 }
 
 /** The kernel restarts a read, and the loop of a known host expects EINTR. */

@@ -10,7 +10,6 @@
 #include "base/memory.h"
 #include "base/util.h"
 #include "os/futex.h"
-#include "os/worker.h"
 #include "store/history.h"
 #include "store/slow_requests.h"
 
@@ -171,10 +170,6 @@ renumber(struct store *store, const struct marks *marks)
 size_t
 store_sweep(struct store *store)
 {
-	/* A `path` file may be waiting, and a large store takes long. */
-	store_unlock(store);
-	worker_yield();
-	store_lock(store);
 	struct marks marks = {.first = store->windows, .last = store->windows};
 	while (marks.last != NULL && marks.last->next != NULL)
 		marks.last = marks.last->next;

@@ -24,6 +24,7 @@ store_create(struct store *store, size_t memory_cap)
 	store->definitions.budget = store->frames.budget =
 		store->stacks.budget = store->labels.budget = &store->budget;
 	pthread_mutex_init(&store->lock, NULL);
+	pthread_mutex_init(&store->files_lock, NULL);
 }
 
 void

@@ -114,8 +114,11 @@ struct store {
 	size_t swept_size;
 	/** Below this, the history is not what fills the store. */
 	size_t history_floor;
-	/** The worker's own, with or without the lock. */
-	struct symbolizer *symbolizer;
+	/** Guards the symbolizer, in place of the store's lock. */
+	pthread_mutex_t files_lock;
+	struct symbolizer *_Atomic symbolizer;
+	/** An export needs the room of its files. */
+	_Atomic bool are_files_unwanted;
 };
 
 void

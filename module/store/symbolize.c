@@ -9,12 +9,29 @@
 #include "os/worker.h"
 #include "symbols/lua_names.h"
 
-static struct symbolizer *
-store_symbolizer(struct store *store)
+static void
+release_files(struct store *store)
 {
+	pthread_mutex_unlock(&store->files_lock);
+	if (store->are_files_unwanted)
+		store_close_files(store);
+}
+
+static struct symbol *
+resolve(struct store *store, const struct object_identity *object,
+	const struct record_frame *frame)
+{
+	pthread_mutex_lock(&store->files_lock);
 	if (store->symbolizer == NULL)
 		store->symbolizer = symbolizer_new();
-	return store->symbolizer;
+	struct symbol *symbol =
+		store->symbolizer == NULL
+			? NULL
+			: symbolizer_resolve(store->symbolizer, object,
+					     frame->position,
+					     frame->function_start);
+	release_files(store);
+	return symbol;
 }
 
 /*
@@ -126,11 +143,7 @@ name_frame(struct store *store, uint32_t id)
 	memcpy(&object, store_body(store, definition),
 	       MIN(definition->body_size, sizeof(object)));
 	store_unlock(store);
-	struct symbol *symbol =
-		store_symbolizer(store) == NULL
-			? NULL
-			: symbolizer_resolve(store->symbolizer, &object,
-					     raw.position, raw.function_start);
+	struct symbol *symbol = resolve(store, &object, &raw);
 	store_lock(store);
 	if (symbol == NULL)
 		return ENOMEM;
@@ -149,8 +162,10 @@ name_pending(void *argument)
 {
 	struct store *store = argument;
 	struct source_cache cache = {0};
+	pthread_mutex_lock(&store->files_lock);
 	if (store->symbolizer != NULL)
 		symbolizer_begin_pass(store->symbolizer);
+	release_files(store);
 	store_lock(store);
 	uint32_t frame_count = store->frames.count;
 	uint32_t function_count =
@@ -190,9 +205,16 @@ store_symbolize(struct store *store, struct error *error)
 	return is_needed ? worker_call(name_pending, store, error) : 0;
 }
 
-void
+bool
 store_close_files(struct store *store)
 {
+	/* The caller may hold the store's lock, and so must not wait. */
+	store->are_files_unwanted = true;
+	if (pthread_mutex_trylock(&store->files_lock) != 0)
+		return false;
 	symbolizer_delete(store->symbolizer);
 	store->symbolizer = NULL;
+	store->are_files_unwanted = false;
+	pthread_mutex_unlock(&store->files_lock);
+	return true;
 }

@@ -10,6 +10,6 @@
 int
 store_symbolize(struct store *store, struct error *error);
 
-/** Closes the files that this has opened. The worker. */
-void
+/** Closes the files that this has opened. False if that will be only soon. */
+bool
 store_close_files(struct store *store);

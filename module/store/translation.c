@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "os/worker.h"
 #include "store/collect.h"
 #include "store/label_strings.h"
 #include "store/native_sites.h"
@@ -15,7 +14,7 @@
 #include "store/symbolize.h"
 #include "vm/lua_label.h"
 
-enum { STEPS_PER_PAUSE = 64, STEPS_PER_YIELD = 4096 };
+enum { STEPS_PER_PAUSE = 64 };
 
 static const char *
 marker_name(const struct record_frame *frame)
@@ -89,11 +88,6 @@ translation_step(struct translation *translation)
 {
 	if (++translation->steps % STEPS_PER_PAUSE == 0)
 		store_pause(translation->store);
-	if (translation->steps % STEPS_PER_YIELD != 0)
-		return;
-	store_unlock(translation->store);
-	worker_yield();
-	store_lock(translation->store);
 }
 
 /** Its caller's stack is translated already. */

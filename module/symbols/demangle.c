@@ -19,12 +19,11 @@ static demangler *
 demangler_find(int *shortage)
 {
 	static const char name[] = "__cxa_demangle";
-	static void *function;
-	static bool is_sought;
+	static void *_Atomic found;
+	static _Atomic bool is_sought;
 	if (!is_sought) {
-		is_sought = true;
 		fork_enter_loader();
-		function = dlsym(RTLD_DEFAULT, name);
+		void *function = dlsym(RTLD_DEFAULT, name);
 		void *runtime = function == NULL
 					? dlopen("libstdc++.so.6", RTLD_LAZY)
 					: NULL;
@@ -32,13 +31,13 @@ demangler_find(int *shortage)
 			function = dlsym(runtime, name);
 		fork_leave_loader();
 		int code = function == NULL ? library_shortage() : 0;
-		if (code != 0) {
+		if (code != 0)
 			*shortage = code;
-			is_sought = false;
-		}
+		found = function;
+		is_sought = code == 0;
 	}
 
-	return (demangler *)function;
+	return (demangler *)found;
 }
 
 static bool

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "base/util.h"
-#include "os/worker.h"
 
 #include "symbols/libdw.h"
 
@@ -115,13 +114,11 @@ dwarf_audit_run(struct dwarf_info *info, void *context)
 {
 	struct dwarf_audit *audit = context;
 	for (uint32_t i = 0; i < info->unit_count; i++) {
-		worker_yield();
 		if (!audit_unit(audit, info, &info->units[i]))
 			return false;
 	}
 	uint32_t cursor = 0, start;
 	while ((start = symbol_table_next(audit->symbols, &cursor)) != 0) {
-		worker_yield();
 		if (!audit_function(audit, info, start))
 			return false;
 	}

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/json_text.h"
-#include "os/worker.h"
 #include "symbols/allowance.h"
 #include "symbols/dwarf_audit.h"
 #include "symbols/libdw.h"
@@ -292,11 +291,9 @@ symbol_status_list(void)
 	struct object object = {0};
 	for (int i = 0; all != NULL && i < OBJECT_COUNT_MAX &&
 			object_next(&object, PEEK_BY_SYSCALL);
-	     i++) {
-		worker_yield();
+	     i++)
 		/* One that is being unloaded has no readable headers. */
 		if (object.code_start != 0)
 			all = json_with_item(all, diagnose(&object.identity));
-	}
 	return all;
 }

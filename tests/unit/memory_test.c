@@ -32,11 +32,18 @@ blocks_keep_their_bytes_at_any_size(void **state)
 
 static void *cache;
 
-static void
+static bool
 drop_cache(void)
 {
 	memory_free(cache);
 	cache = NULL;
+	return true;
+}
+
+static bool
+always(void)
+{
+	return true;
 }
 
 static void
@@ -47,7 +54,7 @@ a_bounded_thread_takes_the_room_of_caches_and_no_more(void **state)
 	work_memory.reclaim = drop_cache;
 	cache = memory_new(2 << 20, 1);
 	assert_non_null(cache);
-	work_memory.bounded_thread = pthread_self();
+	work_memory.is_bounded = always;
 	void *block = memory_new(600 << 10, 1);
 	assert_non_null(block);
 	assert_null(cache);
@@ -55,7 +62,7 @@ a_bounded_thread_takes_the_room_of_caches_and_no_more(void **state)
 	assert_null(memory_resize(block, 1 << 20));
 	assert_int_equal(work_memory.refusal_count, 2);
 	memory_free(block);
-	work_memory.bounded_thread = 0;
+	work_memory.is_bounded = NULL;
 }
 
 /** Larger than what the sort swaps in one step. */

@@ -1,6 +1,6 @@
 /*
  * A client for the members' sockets, which speak HTTP/1.0 after a handshake.
- * Any thread.
+ * The server's thread.
  */
 #include "group/client.h"
 
@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -16,6 +17,8 @@
 #include "base/util.h"
 #include "group/handshake.h"
 #include "os/descriptors.h"
+
+#define RETRY_NS (20 * NS_PER_MS)
 
 enum { READ_STEP = 64 << 10 };
 
@@ -69,7 +72,7 @@ receive(const struct group_client *client, struct member_answer *answer)
 	if (!answer->has_handshake) {
 		answer->has_handshake = handshake_receive(
 			answer->fd,
-			client->wants_listener ? &answer->listener : NULL);
+			client->others_max > 0 ? &answer->listener : NULL);
 		if (!answer->has_handshake)
 			hang_up(client, answer);
 		return;
@@ -105,10 +108,29 @@ group_client_add(struct group_client *client,
 	return true;
 }
 
-/** A request is small enough for the socket's buffer to take it whole. */
+/**
+ * False if the member has gone. A request is small enough for the socket's
+ * buffer to take it whole.
+ */
 static bool
-ask(struct group_client *client, const struct group *group, pid_t pid,
-    const struct buffer *request)
+reach(const struct group_client *client, struct member_answer *answer,
+      int index)
+{
+	const struct buffer *request = &client->request;
+	struct epoll_event event = {EPOLLIN, {.u32 = index}};
+	answer->fd = group_connect(client->group, answer->pid);
+	answer->is_unreached = answer->fd < 0 && errno == ENOENT;
+	if (answer->fd < 0)
+		return errno != ESRCH;
+	if (epoll_ctl(client->fd, EPOLL_CTL_ADD, answer->fd, &event) != 0 ||
+	    send(answer->fd, request->data, request->size, MSG_NOSIGNAL) !=
+		    (ssize_t)request->size)
+		hang_up(client, answer);
+	return true;
+}
+
+static bool
+ask(struct group_client *client, pid_t pid)
 {
 	for (int i = 0; i < client->count; i++) {
 		if (client->answers[i].pid == pid)
@@ -117,61 +139,67 @@ ask(struct group_client *client, const struct group *group, pid_t pid,
 	struct member_answer answer = {.pid = pid,
 				       .listener = -1,
 				       .sent_at = clock_ns(CLOCK_MONOTONIC)};
-	answer.fd = group_connect(group, pid);
-	if (answer.fd < 0 && errno == ESRCH)
-		return true;
-	struct epoll_event event = {EPOLLIN, {.u32 = client->count}};
-	if (answer.fd >= 0 &&
-	    (epoll_ctl(client->fd, EPOLL_CTL_ADD, answer.fd, &event) != 0 ||
-	     send(answer.fd, request->data, request->size, MSG_NOSIGNAL) !=
-		     (ssize_t)request->size))
-		hang_up(client, &answer);
-	if (group_client_add(client, &answer))
+	if (!reach(client, &answer, client->count) ||
+	    group_client_add(client, &answer))
 		return true;
 	hang_up(client, &answer);
 	return false;
 }
 
 static int
-send_requests(struct group_client *client, const struct group *group,
-	      struct error *error)
+send_requests(struct group_client *client, struct error *error)
 {
 	pid_t pids[GROUP_MEMBERS_MAX] = {client->only};
-	int count = client->only != 0 ? 1 : group_members(group, pids, error);
+	int count = client->only != 0
+			    ? 1
+			    : group_members(client->group, pids, error);
 	if (count < 0)
 		return -1;
 	char *body = client->options != NULL
 			     ? json_dumps(client->options, JSON_COMPACT)
 			     : strdup("");
-	struct buffer request = {.failed = body == NULL};
+	buffer_truncate(&client->request, 0);
 	if (body != NULL)
 		buffer_printf(
-			&request,
+			&client->request,
 			"POST %s HTTP/1.0\r\nContent-Length: %zu\r\n\r\n%s",
 			client->path, strlen(body), body);
+	bool has_memory = body != NULL && !client->request.failed;
 	free(body);
-	bool has_memory = !request.failed;
-	for (int i = 0; has_memory && i < count; i++)
-		has_memory = ask(client, group, pids[i], &request);
-	buffer_destroy(&request);
+	for (int i = 0; has_memory && i < count; i++) {
+		if (client->others_max == 0 ||
+		    (pids[i] != getpid() && client->count < client->others_max))
+			has_memory = ask(client, pids[i]);
+	}
 	return has_memory ? 0 : error_out_of_memory(error);
 }
 
 int64_t
 group_client_receive(struct group_client *client)
 {
-	struct epoll_event events[16];
+	/* What has come counts, also if this process was the one held up. */
+	int64_t now = clock_ns(CLOCK_MONOTONIC), next = DEADLINE_NEVER;
+	struct epoll_event events[GROUP_MEMBERS_MAX];
 	for (int i = epoll_wait(client->fd, events, lengthof(events), 0);
-	     i-- > 0;)
-		receive(client, &client->answers[events[i].data.u32]);
-	int64_t next = DEADLINE_NEVER;
+	     i-- > 0;) {
+		struct member_answer *answer =
+			&client->answers[events[i].data.u32];
+		receive(client, answer);
+		answer->heard_at = now;
+	}
 	for (int i = 0; i < client->count; i++) {
 		struct member_answer *answer = &client->answers[i];
 		int64_t due = answer->sent_at +
 			      (answer->has_handshake ? client->timeout_ns
 						     : client->handshake_ns);
-		if (due <= clock_ns(CLOCK_MONOTONIC))
+		if (due <= now && answer->heard_at != now) {
 			hang_up(client, answer);
+			continue;
+		}
+		if (answer->is_unreached)
+			reach(client, answer, i);
+		if (answer->is_unreached)
+			next = MIN(next, now + RETRY_NS);
 		else if (answer->fd >= 0)
 			next = MIN(next, due);
 	}
@@ -194,14 +222,15 @@ group_client_send(struct group_client *client, const struct group *group,
 	client->fd = DESCRIPTOR_FROM(epoll_create1(EPOLL_CLOEXEC));
 	if (client->fd < 0)
 		return error_from_errno(error, "cannot wait for the workers");
-	return send_requests(client, group, error);
+	client->group = group;
+	return send_requests(client, error);
 }
 
 void
-group_client_send_late(struct group_client *client, const struct group *group)
+group_client_send_late(struct group_client *client)
 {
 	struct error ignored;
-	send_requests(client, group, &ignored);
+	send_requests(client, &ignored);
 }
 
 void
@@ -213,6 +242,7 @@ group_client_destroy(struct group_client *client)
 		buffer_destroy(&client->answers[i].received);
 	}
 	memory_free(client->answers);
+	buffer_destroy(&client->request);
 	descriptor_close(client->fd);
 }
 

@@ -1,4 +1,4 @@
-/* Puts one HTTP request to several members at once. Any thread. */
+/* Puts one HTTP request to several members at once. The server's thread. */
 #pragma once
 
 #include <jansson.h>
@@ -17,8 +17,12 @@ struct member_answer {
 	/** The public port's socket, if it was wanted; else -1. */
 	int listener;
 	int fd;
+	/** It lives but has lost its socket's file, so it is tried again. */
+	bool is_unreached;
 	bool has_handshake;
-	int64_t sent_at;
+	/** For the caller: it has been dealt with. */
+	bool is_taken;
+	int64_t sent_at, heard_at;
 	struct buffer received;
 	/** It stands for a member that has exited; see departed.h. */
 	bool has_departed, was_running;
@@ -31,11 +35,14 @@ struct group_client {
 	const json_t *options;
 	/** One member, or 0 for all. */
 	pid_t only;
-	bool wants_listener;
+	/** For one that joins: only others are asked, and only so many. */
+	int others_max;
 	/** How long a member has to show that it lives, and then to answer. */
 	int64_t handshake_ns, timeout_ns;
 	/** Readable when group_client_receive() has work. */
 	int fd;
+	const struct group *group;
+	struct buffer request;
 	/** The result, without the members that have gone. */
 	struct member_answer *answers;
 	int count, capacity;
@@ -48,7 +55,7 @@ group_client_send(struct group_client *client, const struct group *group,
 
 /** Asks those that have joined since, with the options as they are now. */
 void
-group_client_send_late(struct group_client *client, const struct group *group);
+group_client_send_late(struct group_client *client);
 
 /** Takes over an answer, unless there is no memory. */
 bool

@@ -1,8 +1,9 @@
-/* A group's directory and its files. Any thread. */
+/* A group's directory and its files. The server's thread. */
 #include "group/directory.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,12 +14,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "control/profiler.h"
 #include "os/descriptors.h"
 #include "os/file.h"
-#include "os/futex.h"
 
-enum { BACKLOG = 128, IDS_SIZE = 2 * sizeof(uint32_t) };
+enum { BACKLOG = 128, PAGE_FILE_SIZE = 4096 };
 
 /**
  * Through the descriptor: it is the directory that was checked, and the path is
@@ -56,69 +56,134 @@ check_directory(int fd, const char *path, struct error *error)
 	return 0;
 }
 
-int
-group_open(struct group *group, const char *path, struct error *error)
+bool
+file_is_at(const char *path, const struct stat *file)
 {
-	*group = (struct group){.directory_fd = -1, .ids_fd = -1};
+	struct stat found;
+	return lstat(path, &found) == 0 && found.st_dev == file->st_dev &&
+	       found.st_ino == file->st_ino;
+}
+
+/** By the path: a directory that has been moved away is no use to newcomers. */
+static bool
+has_page(const struct group *group)
+{
+	char path[PATH_MAX + sizeof("/ids")];
+	snprintf(path, sizeof(path), "%s/ids", group->path);
+	return group->page != NULL && descriptor_is_ours(group->directory_fd) &&
+	       file_is_at(path, &group->page_file);
+}
+
+/** A cleaner takes the empty directories above ours too. */
+static void
+restore_parents(char *path)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/')) != NULL;) {
+		*slash = '\0';
+		mkdir(path, S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH);
+		*slash = '/';
+	}
+}
+
+static int
+open_directory(struct group *group, const char *path, struct error *error)
+{
 	if (mkdir(path, S_IRWXU) != 0 && errno != EEXIST)
 		return error_from_errno(error, "option 'group': cannot make %s",
 					path);
-	group->directory_fd = descriptor_open(path, O_RDONLY | O_DIRECTORY, 0);
-	if (check_directory(group->directory_fd, path, error) != 0)
-		return -1;
-	/* systemd-tmpfiles leaves a locked directory alone. */
-	flock(group->directory_fd, LOCK_SH | LOCK_NB);
-	group->ids_fd = descriptor_open(address_of(group, 0, "ids").sun_path,
-					O_RDWR | O_CREAT | O_NOFOLLOW,
-					S_IRUSR | S_IWUSR);
-	/*
-	 * Blocks are set aside now, since a full disk would later be a SIGBUS.
-	 */
-	if (group->ids_fd >= 0 &&
-	    (errno = posix_fallocate(group->ids_fd, 0, IDS_SIZE)) == 0) {
-		void *mapped = mmap(NULL, IDS_SIZE, PROT_READ | PROT_WRITE,
-				    MAP_SHARED, group->ids_fd, 0);
-		if (mapped != MAP_FAILED) {
-			group->latest_id = mapped;
-			group->releases = group->latest_id + 1;
-		}
+	int fd = descriptor_open(path, O_RDONLY | O_DIRECTORY, 0);
+	int status = check_directory(fd, path, error);
+	if (status == 0 && descriptor_is_ours(group->directory_fd)) {
+		dup3(fd, group->directory_fd, O_CLOEXEC);
+	} else if (status == 0) {
+		int lost = group->directory_fd;
+		group->directory_fd = fd;
+		fd = lost;
 	}
-	return group->latest_id != NULL
-		       ? 0
-		       : error_from_errno(error, "option 'group': %s/ids",
-					  path);
+	descriptor_close(fd);
+	/* systemd-tmpfiles leaves a locked directory alone. */
+	if (status == 0)
+		flock(group->directory_fd, LOCK_SH | LOCK_NB);
+	return status;
+}
+
+/** Goes on with a new page, which takes over what the old one knew. */
+static void
+replace_page(struct group *group, struct group_page *page, int fd)
+{
+	struct group_page *old = group->page;
+	if (old != NULL && page != NULL) {
+		uint32_t seen = 0;
+		while (seen < old->latest_id &&
+		       !atomic_compare_exchange_weak(&page->latest_id, &seen,
+						     old->latest_id))
+			continue;
+		atomic_compare_exchange_strong(&page->port, &(uint32_t){0},
+					       old->port);
+	}
+	if (old != page)
+		profiler_share_ids(page != NULL ? &page->latest_id : NULL);
+	if (old != NULL)
+		munmap(old, PAGE_FILE_SIZE);
+	descriptor_close(group->ids_fd);
+	group->ids_fd = fd;
+	group->page = page;
+}
+
+static int
+open_page(struct group *group, struct error *error)
+{
+	int fd = descriptor_open(address_of(group, 0, "ids").sun_path,
+				 O_RDWR | O_CREAT | O_NOFOLLOW,
+				 S_IRUSR | S_IWUSR);
+	void *page = MAP_FAILED;
+	/* Without blocks, a write to a full disk would be a SIGBUS. */
+	if (fd >= 0 && (errno = posix_fallocate(fd, 0, PAGE_FILE_SIZE)) == 0)
+		page = mmap(NULL, PAGE_FILE_SIZE, PROT_READ | PROT_WRITE,
+			    MAP_SHARED, fd, 0);
+	if (page == MAP_FAILED) {
+		error_from_errno(error, "option 'group': %s/ids", group->path);
+		descriptor_close(fd);
+		return -1;
+	}
+	fstat(fd, &group->page_file);
+	replace_page(group, page, fd);
+	return 0;
+}
+
+int
+group_open(struct group *group, const char *path, struct error *error)
+{
+	if (has_page(group))
+		return 0;
+	bool is_first = group->page == NULL;
+	if (!is_first)
+		restore_parents(group->path);
+	if (open_directory(group, is_first ? path : group->path, error) != 0)
+		return -1;
+	if (is_first && realpath(path, group->path) == NULL)
+		return error_from_errno(error, "option 'group': %s", path);
+	roster_open(&group->roster, group->path);
+	roster_set(&group->roster,
+		   group->is_member ? ROSTER_MEMBER : ROSTER_JOINING, true);
+	return open_page(group, error);
 }
 
 void
 group_close(struct group *group)
 {
-	if (group->latest_id != NULL)
-		munmap((void *)group->latest_id, IDS_SIZE);
-	descriptor_close(group->ids_fd);
+	replace_page(group, NULL, -1);
+	roster_close(&group->roster);
 	descriptor_close(group->directory_fd);
-	*group = (struct group){.directory_fd = -1, .ids_fd = -1};
+	*group = GROUP_NONE;
 }
 
-int
-group_lock(const struct group *group, int64_t deadline, struct error *error)
+bool
+group_try_lock(const struct group *group)
 {
-	for (;;) {
-		uint32_t seen = *group->releases;
-		if (!descriptor_is_ours(group->ids_fd))
-			return descriptor_lost(error, "the group's lock");
-		if (flock(group->ids_fd, LOCK_EX | LOCK_NB) == 0)
-			return 0;
-		if (errno != EWOULDBLOCK)
-			return error_from_errno(
-				error, "cannot lock the group's directory");
-		if (clock_ns(CLOCK_MONOTONIC) > deadline)
-			return error_set(error, ETIMEDOUT,
-					 "another process is stuck while "
-					 "joining the group");
-		/* A holder that dies wakes nobody. */
-		futex_wait_while(group->releases, seen,
-				 deadline_in(100 * NS_PER_MS));
-	}
+	return descriptor_is_ours(group->ids_fd) &&
+	       (flock(group->ids_fd, LOCK_EX | LOCK_NB) == 0 ||
+		errno != EWOULDBLOCK);
 }
 
 void
@@ -126,36 +191,65 @@ group_unlock(const struct group *group)
 {
 	if (descriptor_is_ours(group->ids_fd))
 		flock(group->ids_fd, LOCK_UN);
-	++*group->releases;
-	futex_wake(group->releases);
 }
 
 int
-group_listen(const struct group *group, struct error *error)
+group_listen(struct group *group, int *fd, struct error *error)
 {
-	/*
-	 * It gets its name once it listens, or it could be taken for a dead
-	 * one.
-	 */
-	struct sockaddr_un draft = address_of(group, 0, "joining");
+	/* It gets its name once it listens, or it could be taken for dead. */
+	struct sockaddr_un draft = address_of(group, getpid(), ".new"),
+			   final = address_of(group, getpid(), ".sock");
+	if (*fd >= 0 && file_is_at(final.sun_path, &group->socket_file))
+		return 0;
 	unlink(draft.sun_path);
-	int fd = descriptor_socket(AF_UNIX);
-	if (fd >= 0 &&
-	    bind(fd, (struct sockaddr *)&draft, sizeof(draft)) == 0 &&
-	    chmod(draft.sun_path, S_IRUSR | S_IWUSR) == 0 &&
-	    listen(fd, BACKLOG) == 0 &&
-	    rename(draft.sun_path,
-		   address_of(group, getpid(), ".sock").sun_path) == 0)
-		return fd;
-	error_from_errno(error, "cannot listen in the group's directory");
-	descriptor_close(fd);
-	return -1;
+	int fresh = descriptor_socket(AF_UNIX);
+	if (fresh < 0 ||
+	    bind(fresh, (struct sockaddr *)&draft, sizeof(draft)) != 0 ||
+	    chmod(draft.sun_path, S_IRUSR | S_IWUSR) != 0 ||
+	    lstat(draft.sun_path, &group->socket_file) != 0 ||
+	    listen(fresh, BACKLOG) != 0 ||
+	    rename(draft.sun_path, final.sun_path) != 0) {
+		error_from_errno(error,
+				 "cannot listen in the group's directory");
+		descriptor_close(fresh);
+		return -1;
+	}
+	descriptor_close(*fd);
+	*fd = fresh;
+	group->is_member = true;
+	roster_set(&group->roster, ROSTER_MEMBER, true);
+	roster_set(&group->roster, ROSTER_JOINING, false);
+	group->page->join_count++;
+	return 0;
 }
 
 void
-group_withdraw(const struct group *group)
+group_withdraw(struct group *group)
 {
-	unlink(address_of(group, getpid(), ".sock").sun_path);
+	roster_set(&group->roster, ROSTER_JOINING, false);
+	roster_set(&group->roster, ROSTER_MEMBER, false);
+	if (group->is_member)
+		unlink(address_of(group, getpid(), ".sock").sun_path);
+	group->is_member = false;
+}
+
+static bool
+is_on_roster(const struct group *group, pid_t pid)
+{
+	return pid == getpid() ? group->is_member
+			       : roster_has(&group->roster, ROSTER_MEMBER, pid);
+}
+
+bool
+group_has(const struct group *group, pid_t pid)
+{
+	if (is_on_roster(group, pid))
+		return true;
+	/* Not every process can open the roster. */
+	int fd = group_connect(group, pid);
+	bool is_there = fd >= 0 || errno != ESRCH;
+	descriptor_close(fd);
+	return is_there;
 }
 
 static int
@@ -165,19 +259,30 @@ compare_pids(const void *left, const void *right)
 }
 
 struct members {
+	const struct group *group;
 	pid_t *pids;
 	int count;
 };
 
 static void
-note_member(const char *name, void *argument)
+add_member(struct members *members, pid_t pid)
 {
-	struct members *members = argument;
+	for (int i = 0; i < members->count; i++) {
+		if (members->pids[i] == pid)
+			return;
+	}
+	if (members->count < GROUP_MEMBERS_MAX &&
+	    group_has(members->group, pid))
+		members->pids[members->count++] = pid;
+}
+
+static void
+note_socket(const char *name, void *members)
+{
 	char *rest;
 	long pid = strtol(name, &rest, 10);
-	if (pid > 0 && pid <= INT32_MAX && strcmp(rest, ".sock") == 0 &&
-	    members->count < GROUP_MEMBERS_MAX)
-		members->pids[members->count++] = (pid_t)pid;
+	if (pid > 0 && pid <= INT32_MAX && strcmp(rest, ".sock") == 0)
+		add_member(members, (pid_t)pid);
 }
 
 int
@@ -186,13 +291,22 @@ group_members(const struct group *group, pid_t pids[GROUP_MEMBERS_MAX],
 {
 	if (!descriptor_is_ours(group->directory_fd))
 		return descriptor_lost(error, "the group's directory");
-	struct members members = {.pids = pids};
-	if (directory_visit(address_of(group, 0, "").sun_path, note_member,
-			    &members, error) != 0) {
+	struct members members = {group, .pids = pids};
+	if (directory_visit(address_of(group, 0, "").sun_path, note_socket,
+			    &members, error) != 0 &&
+	    error->code != ENOENT) {
 		errno = error->code;
 		return error_from_errno(error,
 					"cannot read the group's directory");
 	}
+	if (group->is_member)
+		add_member(&members, getpid());
+	pid_t pid = 0;
+	for (int i = 0;
+	     i < GROUP_MEMBERS_MAX &&
+	     (pid = roster_next(&group->roster, ROSTER_MEMBER, pid)) != 0;
+	     i++)
+		add_member(&members, pid);
 	qsort(pids, members.count, sizeof(*pids), compare_pids);
 	return members.count;
 }
@@ -208,9 +322,13 @@ group_connect(const struct group *group, pid_t pid)
 	else if (group_trusts(fd))
 		return fd;
 	descriptor_close(fd);
-	if (cause == ECONNREFUSED)
-		unlink(address.sun_path);
-	errno = cause == ECONNREFUSED || cause == ENOENT ? ESRCH : cause;
+	if (cause == ECONNREFUSED || cause == ENOENT) {
+		bool lives = is_on_roster(group, pid);
+		if (cause == ECONNREFUSED && !lives)
+			unlink(address.sun_path);
+		cause = lives ? ENOENT : ESRCH;
+	}
+	errno = cause;
 	return -1;
 }
 

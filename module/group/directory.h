@@ -1,32 +1,55 @@
 /*
  * The private directory through which the processes of one server find each
- * other. Any thread.
+ * other. Anything in it may be removed at any time. The server's thread.
  *
  *   PID.sock   a member's socket, on which it answers HTTP for itself alone
- *   ids        two counters, mapped by all; locked while one joins
+ *   ids        a `struct group_page`, mapped by all
+ *   metrics    see ledger.h
  *   departed/  what members have handed over; see handover.h
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include <limits.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
+#include "group/roster.h"
 
 enum { GROUP_MEMBERS_MAX = 256 };
 
+/** Members of several versions share it, so it only grows. */
+struct group_page {
+	/** The latest profile id, and how often a member has begun to listen.
+	 */
+	_Atomic uint32_t latest_id, join_count;
+	/** What has been picked for port 0, or 0. */
+	_Atomic uint32_t port;
+};
+
 struct group {
+	/** Absolute, once it has been opened. */
+	char path[PATH_MAX];
+	/** `directory_fd` keeps its number, so any thread may use that. */
 	int directory_fd, ids_fd;
-	/** The latest profile id, and how often the lock has been released. */
-	_Atomic uint32_t *latest_id, *releases;
+	/** NULL until it has been opened. It moves if its file is replaced. */
+	struct group_page *page;
+	struct stat page_file, socket_file;
+	struct roster roster;
+	/** Why this process could not make its files again; else code 0. */
+	struct error failure;
+	/** This process listens, or would if it could. */
+	bool is_member;
 	/** This process is exiting, and may wait for the end of a scrape. */
 	bool may_linger;
 };
 
+#define GROUP_NONE                                                             \
+	((struct group){                                                       \
+		.directory_fd = -1, .ids_fd = -1, .roster = ROSTER_NONE})
+
 /**
- * Makes the directory if need be, and checks it. Close the group in either
- * case.
+ * Makes the directory and its page if need be, and checks them. Call it again
+ * to restore what has been removed. Close the group in either case.
  */
 int
 group_open(struct group *group, const char *path, struct error *error);
@@ -34,29 +57,36 @@ group_open(struct group *group, const char *path, struct error *error);
 void
 group_close(struct group *group);
 
-/** Keeps others from joining, until group_unlock(). */
-int
-group_lock(const struct group *group, int64_t deadline, struct error *error);
+/** Does not wait, since its holder may be stopped. */
+bool
+group_try_lock(const struct group *group);
 
 void
 group_unlock(const struct group *group);
 
-/** Returns this process's listening socket, or -1. */
+/** Makes `*fd` this process's listening socket, unless that still has a file.
+ */
 int
-group_listen(const struct group *group, struct error *error);
+group_listen(struct group *group, int *fd, struct error *error);
 
 /** Removes the file of that socket. */
 void
-group_withdraw(const struct group *group);
+group_withdraw(struct group *group);
 
-/** Returns how many there are, in order, or -1. Some may have died. */
+/**
+ * Returns how many there are, in order, or -1. Some may have lost their files.
+ */
 int
 group_members(const struct group *group, pid_t pids[GROUP_MEMBERS_MAX],
 	      struct error *error);
 
+/** Whether that process is a member at present. */
+bool
+group_has(const struct group *group, pid_t pid);
+
 /**
  * Does not wait. Fails with ESRCH for a member that has gone, and removes its
- * file.
+ * file; with ENOENT for one that lives, but has lost its file.
  */
 int
 group_connect(const struct group *group, pid_t pid);
@@ -64,3 +94,7 @@ group_connect(const struct group *group, pid_t pid);
 /** Whether the other end of a socket runs as this process's user. */
 bool
 group_trusts(int fd);
+
+/** Whether `path` still leads to that file. */
+bool
+file_is_at(const char *path, const struct stat *file);

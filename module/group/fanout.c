@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -69,7 +68,7 @@ member_failure(const struct member_answer *answer, struct error *error)
 static const struct member_answer *
 note_failures(struct fanout *fanout, bool has_departed, int *success_count)
 {
-	struct pid_list silent = {0}, refusing = {0};
+	struct pid_list silent = {0}, unreached = {0}, refusing = {0};
 	const struct member_answer *first = NULL;
 	struct error refusal = {0};
 	for (int i = 0; i < fanout->client.count; i++) {
@@ -81,11 +80,19 @@ note_failures(struct fanout *fanout, bool has_departed, int *success_count)
 		     departed_has(&fanout->departed, answer->pid)) ||
 		    (answer->status == HTTP_NOT_FOUND && has_departed))
 			continue;
-		pid_list_add(answer->status == 0 ? &silent : &refusing,
+		pid_list_add(answer->status != 0    ? &refusing
+			     : answer->is_unreached ? &unreached
+						    : &silent,
 			     answer->pid);
 		if (first == NULL && answer->status != 0)
 			member_failure(first = answer, &refusal);
 	}
+	const struct error *failure = &fanout->client.group->failure;
+	pid_list_tell(&unreached, &fanout->notes,
+		      failure->code != 0
+			      ? failure->message
+			      : "no socket in the group's directory, and no "
+				"new one in time, so left out");
 	pid_list_tell(&silent, &fanout->notes,
 		      "no answer in time, so left out");
 	pid_list_tell(&refusing, &fanout->notes, refusal.message);
@@ -114,8 +121,7 @@ conclude(struct request *request, struct reply *reply, struct error *error)
 					   "/profile/workers lists them",
 					   request->worker)
 			       : error_set(error, ENODEV,
-					   "no worker is left in the group's "
-					   "directory");
+					   "every worker has left the group");
 	if (refusing == NULL)
 		return error_set(error, ETIMEDOUT, "%s",
 				 fanout->notes.warnings[0]);
@@ -160,14 +166,11 @@ follow_scrape(struct fanout *fanout, struct request *request)
 		request->lasts_until = 0;
 		return 0;
 	}
-	uint32_t releases = *group->releases;
-	/* Members of older versions join without counting. */
-	if (releases != fanout->scrape.seen_releases ||
-	    request->is_server_closing) {
-		fanout->scrape.seen_releases = releases;
+	if (group->page->join_count != fanout->scrape.seen_joins) {
+		fanout->scrape.seen_joins = group->page->join_count;
 		json_object_set_new(fanout->options, "seconds",
 				    json_real((double)left_ns / NS_PER_SECOND));
-		group_client_send_late(&fanout->client, group);
+		group_client_send_late(&fanout->client);
 	}
 	return now + MIN(left_ns, NEWCOMER_PERIOD_NS);
 }
@@ -222,12 +225,8 @@ fanout_members(const struct request *request)
 	int count =
 		request->worker == 0 ? group_members(group, pids, &ignored) : 0;
 	json_t *members = json_array();
-	for (int i = 0; i < count; i++) {
-		/* A worker that was killed has left its socket behind. */
-		if (kill(pids[i], 0) == 0)
-			members =
-				json_with_item(members, json_integer(pids[i]));
-	}
+	for (int i = 0; i < count; i++)
+		members = json_with_item(members, json_integer(pids[i]));
 	return members;
 }
 
@@ -262,7 +261,7 @@ fanout_with_departed(struct request *request, json_t *options,
 				 .fd = -1},
 				.departed = {group, part, .pids = json_array()},
 				.options = options,
-				.scrape.seen_releases = *group->releases,
+				.scrape.seen_joins = group->page->join_count,
 				.then = then};
 	request->state = fanout;
 	request->release = fanout_delete;

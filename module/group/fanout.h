@@ -27,8 +27,8 @@ struct fanout {
 		int64_t ends_at;
 		/** When another member was last seen, by one that lingers. */
 		int64_t had_company_at;
-		/** The group's `releases` when it last looked for newcomers. */
-		uint32_t seen_releases;
+		/** The group's `join_count` at the last look for newcomers. */
+		uint32_t seen_joins;
 		bool is_cut_short;
 	} scrape;
 	request_step *then;

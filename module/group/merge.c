@@ -22,9 +22,9 @@ enum { GROUP_SAMPLES_MAX = 1000000, MEMBER_SAMPLES_MIN = 100 };
 static json_t *
 options_to_start(const struct request *request)
 {
-	json_t *start =
-		json_with(json_object(), "id",
-			  json_integer(++*request->settings->group->latest_id));
+	json_t *start = json_with(
+		json_object(), "id",
+		json_integer(++request->settings->group->page->latest_id));
 	start = json_with(start, "started_ns",
 			  json_integer(clock_ns(CLOCK_REALTIME)));
 	start = json_with(start, "members", fanout_members(request));

@@ -42,7 +42,8 @@ group_answer_diagnosis(struct request *request, struct reply *reply,
 	if (parsed.duration_ns != 0)
 		json_object_set_new(
 			json_object_get(options, "group"), "id",
-			json_integer(++*request->settings->group->latest_id));
+			json_integer(
+				++request->settings->group->page->latest_id));
 	return fanout_begin(request, options,
 			    parsed.duration_ns +
 				    parsed.takes_snapshots * SNAPSHOTS_NS,

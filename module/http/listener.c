@@ -21,9 +21,11 @@ enum { BACKLOG = 128 };
 static _Atomic pid_t holder;
 static union address held_address;
 
-static void
-describe(const union address *address, bool is_tls, struct server_info *info)
+void
+listener_describe(const union address *address, const struct settings *settings,
+		  struct server_info *info)
 {
+	bool is_tls = settings->cert_path != NULL;
 	if (address->any.sa_family == AF_UNIX) {
 		snprintf(info->url, sizeof(info->url), "unix:%s",
 			 address->local.sun_path);
@@ -122,8 +124,7 @@ listener_open(struct listener *listener, const struct settings *settings,
 	      struct server_info *info, struct error *error)
 {
 	union address address = settings->address;
-	bool is_tls = settings->cert_path != NULL;
-	describe(&address, is_tls, info);
+	listener_describe(&address, settings, info);
 	*listener = (struct listener){.fd = -1};
 	bool is_parents = holder != 0 && holder != getpid() &&
 			  is_wanted(held_address, &address);
@@ -137,7 +138,7 @@ listener_open(struct listener *listener, const struct settings *settings,
 	}
 	held_address = address;
 	holder = getpid();
-	describe(&address, is_tls, info);
+	listener_describe(&address, settings, info);
 	return 0;
 }
 
@@ -153,7 +154,7 @@ listener_adopt(struct listener *listener, int fd,
 	*listener = (struct listener){.fd = fd};
 	held_address = found;
 	holder = getpid();
-	describe(&found, settings->cert_path != NULL, info);
+	listener_describe(&found, settings, info);
 	return true;
 }
 

@@ -23,6 +23,11 @@ struct listener {
 	struct stat file;
 };
 
+/** Fills in the port and the URL that an address would have. */
+void
+listener_describe(const union address *address, const struct settings *settings,
+		  struct server_info *info);
+
 /**
  * Fills in the port and the URL. A forked child waits briefly for the address
  * that its parent had. Close the listener in either case.

@@ -104,6 +104,10 @@ drain(void)
 {
 	struct group *group = &server.member.group;
 	int64_t deadline = deadline_in(DRAIN_TIMEOUT_NS);
+	member_begin_leaving(&server.member);
+	/* Whoever finds the port free must find this too. */
+	if (server.is_exiting)
+		handover_save_running(group);
 	listener_close(&server.listener);
 	group->may_linger = server.is_exiting && !is_host_impatient();
 	loop_hurry();
@@ -139,18 +143,17 @@ serve(void *unused)
 	 * grows. */
 	void *volatile first_block = malloc(1);
 	free(first_block);
-	/* The starter sets the phase under the lock. */
-	pthread_mutex_lock(&lock);
-	pthread_mutex_unlock(&lock);
+	bool is_in_group = server.settings.group != NULL;
 	while (phase != CLOSING && !loop_is_broken())
-		loop_turn(DEADLINE_NEVER);
+		loop_turn(is_in_group ? member_tend(&server.member)
+				      : DEADLINE_NEVER);
 	pthread_mutex_lock(&lock);
 	enum phase next = phase == CLOSING ? IDLE : BROKEN;
 	phase = CLOSING;
 	pthread_mutex_unlock(&lock);
-	if (server.settings.group != NULL && !loop_is_broken())
+	if (server.member.group.is_member && !loop_is_broken())
 		drain();
-	if (server.settings.group != NULL)
+	if (is_in_group)
 		ledger_settle(server.settings.group);
 	take_apart(next);
 	return unused;
@@ -159,7 +162,7 @@ serve(void *unused)
 static bool
 greet_member(int fd)
 {
-	return member_admit(fd, &server.listener);
+	return member_admit(&server.member, fd);
 }
 
 static int
@@ -178,13 +181,11 @@ assemble(struct options options, struct error *error)
 	if (settings->group_path == NULL)
 		return listener_open(&server.listener, settings, &server.info,
 				     error);
-	if (loop_add_endpoint(ENDPOINT_MEMBERS,
-			      (struct endpoint){&member->settings, &member->fd,
-						greet_member},
-			      error) != 0)
-		return -1;
-	return member_join(member, settings, &server.listener, &server.info,
-			   error);
+	member_create(member, settings, &server.listener);
+	return loop_add_endpoint(
+		ENDPOINT_MEMBERS,
+		(struct endpoint){&member->settings, &member->fd, greet_member},
+		error);
 }
 
 bool
@@ -245,17 +246,25 @@ server_start(struct options options, struct server_info *info,
 	static pthread_once_t prepared = PTHREAD_ONCE_INIT;
 	pthread_once(&prepared, server_prepare);
 	int64_t deadline = deadline_in(SUCCESSION_TIMEOUT_NS);
-	if (phase == SERVING && !descriptor_is_ours(server.listener.fd))
+	int public_fd = server.listener.fd;
+	if (phase == SERVING && public_fd >= 0 &&
+	    !descriptor_is_ours(public_fd))
 		futex_wait_while(&phase, SERVING, deadline);
 	futex_wait_while(&phase, CLOSING, deadline);
 	pthread_mutex_lock(&lock);
 	int status = -1;
+	bool is_refused = false;
 	if (phase == SERVING || phase == CLOSING) {
 		error_set(error, EBUSY, "the server is running already, on %s",
 			  server.info.url);
 	} else if (assemble(options, error) != 0 ||
 		   thread_start("ljprof-http", serve, NULL, error) != 0) {
 		take_apart(IDLE);
+	} else if (server.settings.group != NULL &&
+		   member_await(&server.member, &server.info, error) != 0) {
+		phase = CLOSING;
+		loop_wake();
+		is_refused = true;
 	} else {
 		server.info.serial = ++last_serial;
 		*info = server.info;
@@ -263,6 +272,9 @@ server_start(struct options options, struct server_info *info,
 		status = 0;
 	}
 	pthread_mutex_unlock(&lock);
+	if (is_refused)
+		futex_wait_while(&phase, CLOSING,
+				 deadline_in(CLOSE_TIMEOUT_NS));
 	return status;
 }
 

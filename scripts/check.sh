@@ -1,10 +1,14 @@
 # shellcheck shell=bash
 # ./dev check: everything that .ci/run leaves out for time, and nothing that it runs.
 
-readonly CHECK_PARTS=(tests address thread fuzz arm64 dist analyzer)
+readonly CHECK_PARTS=(tests chaos address thread fuzz arm64 dist analyzer)
 
 check_tests() {
 	command_test --all --label-regex extended
+}
+
+check_chaos() {
+	command_chaos 60
 }
 
 # For time, only every seventh allocation fails here; the part `tests` fails each one. Hosts other than

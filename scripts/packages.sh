@@ -26,6 +26,7 @@ readonly TARANTOOL_NEEDS=(
 )
 # What the unpacked nginx loads.
 readonly NGINX_NEEDS=(libcrypt1:dpkg libpcre2-8-0:dpkg libpcre3:dpkg libssl3:dpkg)
+readonly CHAOS_NEEDS=("${TEST_BUILD_NEEDS[@]}" gdb)
 readonly SOAK_NEEDS=("${TEST_BUILD_NEEDS[@]}" wrk)
 
 has_command() {

@@ -30,12 +30,12 @@ export function scratchDirectory(t) {
  * Runs `script` as app.lua in a new directory, with the global `ljprof` loaded. The host is killed after
  * the test `t`. `line()` gives the next line that it prints, and `exited` its status and signal.
  */
-export function runHost(t, script) {
+export function runHost(t, script, {program = process.env.LJPROF_HOST, env = {}} = {}) {
   const directory = mkdtempSync(join(tmpdir(), 'ljprof-'));
   // On the script's own first line, so that its line numbers hold.
   const prelude = `io.stdout:setvbuf('line') rawset(_G, 'ljprof', require('ljprof')) `;
   writeFileSync(join(directory, 'app.lua'), prelude + script);
-  const child = spawn(process.env.LJPROF_HOST, ['app.lua'], {cwd: directory});
+  const child = spawn(program, ['app.lua'], {cwd: directory, env: {...process.env, ...env}});
   const exited = once(child, 'exit');
   let errors = '';
   child.stderr.on('data', (text) => { errors += text; });

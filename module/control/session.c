@@ -333,7 +333,7 @@ close_window(struct window *window, const struct error *cause)
 	if (cause == NULL && kind == KIND_SCRAPE &&
 	    clock_ns(CLOCK_MONOTONIC) < window->deadline_ns)
 		report_warn(&window->report,
-			    "cut short: the server was reloaded or closed "
+			    "cut short: the client or the server ended it "
 			    "before the %" PRId64 " ms that were asked for",
 			    (window->deadline_ns - window->opened_ns) /
 				    NS_PER_MS);

@@ -33,7 +33,7 @@ struct watch {
 	uint32_t id;
 	/** The job, and whoever waits for it. */
 	_Atomic int owner_count;
-	_Atomic bool is_over;
+	_Atomic bool is_hurried, is_over;
 	/** 0 until the sources are on. */
 	int64_t ends_at;
 	/** It is a reader of each that is not NULL. The heap's may be shared.
@@ -274,6 +274,7 @@ step(void *argument)
 			 (watch->ends_at != 0 || turn_on(watch) == 0);
 	int64_t left_ns = watch->ends_at - clock_ns(CLOCK_MONOTONIC);
 	if (is_wanted && measure_memory(watch) && left_ns > 0 &&
+	    !watch->is_hurried &&
 	    worker_submit(&watch->job, MIN(left_ns, TICK_NS),
 			  &watch->failure) == 0)
 		return;
@@ -312,6 +313,12 @@ watch_begin(const struct diagnosis_options *options, uint32_t id,
 	memory_free(watch);
 	watch_count--;
 	return NULL;
+}
+
+void
+watch_hurry(struct watch *watch)
+{
+	watch->is_hurried = true;
 }
 
 bool

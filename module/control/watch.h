@@ -15,6 +15,10 @@ struct watch *
 watch_begin(const struct diagnosis_options *options, uint32_t id,
 	    struct error *error);
 
+/** Has it conclude from what it has seen so far. */
+void
+watch_hurry(struct watch *watch);
+
 bool
 watch_is_over(const struct watch *watch);
 

@@ -34,6 +34,8 @@ struct service {
 	 */
 	int (*admit)(struct connection *connection, struct error *error);
 	request_step *answer;
+	/** Passes `is_hurried` on to whoever the request waits for. */
+	void (*hurry)(struct request *request);
 };
 
 struct connection {

@@ -212,8 +212,9 @@ watch(const struct connection *connection, struct pollfd events[2])
 		return connection->deadline;
 	events[0] = (struct pollfd){request->wait_fd, .events = POLLIN};
 	if (request->is_interruptible)
-		events[1] =
-			(struct pollfd){connection->fd, .events = POLLRDHUP};
+		events[1] = (struct pollfd){
+			connection->fd,
+			.events = request->is_hurried ? 0 : POLLRDHUP};
 	bool is_told = request->is_server_closing == loop.is_hurried ||
 		       !request->is_interruptible;
 	return is_told && !request->has_lost_client ? request->wait_until : 0;
@@ -228,7 +229,12 @@ attend(struct connection *connection, const struct pollfd events[2])
 	char discarded[16 << 10];
 	switch (connection->phase) {
 	case CONNECTION_WAITING:
-		request->has_lost_client |= events[1].revents != 0;
+		request->has_lost_client |=
+			(events[1].revents & ~POLLRDHUP) != 0;
+		if (events[1].revents == POLLRDHUP) {
+			request->is_hurried = is_due = true;
+			connection->service->hurry(request);
+		}
 		request->is_server_closing = loop.is_hurried;
 		if (is_due || events[0].revents != 0 ||
 		    request->has_lost_client)

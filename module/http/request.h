@@ -33,8 +33,10 @@ struct route {
 	enum profile_measure view;
 	/** Of the job that runs `answer`; with 0 the server's thread does. */
 	enum job_priority priority;
-	/** It changes something or disturbs the VM: no HEAD, no other site. */
+	/** It changes something or disturbs the VM: no HEAD. */
 	bool acts;
+	/** It costs the host nothing, so another site may link to it. */
+	bool is_static;
 	/** Its body is a file of up to READ_SIZE_MAX bytes, not options. */
 	bool takes_file;
 	bool is_for_members;
@@ -62,8 +64,10 @@ struct request {
 	/** What the steps share, and what frees it once the reply is made. */
 	void *state;
 	void (*release)(void *state);
-	/** A wait also ends when the client leaves, or the server closes. */
+	/** A wait also ends for each of the three causes below. */
 	bool is_interruptible;
+	/** The client has closed for writing, and wants what there is. */
+	bool is_hurried;
 	_Atomic bool has_lost_client;
 	bool is_server_closing;
 	/** Of a scrape that a worker stays for as it exits: its end, or 0. */

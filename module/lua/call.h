@@ -31,7 +31,7 @@ struct binding {
 /** A NULL name ends each list. */
 extern const struct binding profile_bindings[], server_bindings[],
 	file_bindings[], jitdump_bindings[], label_bindings[], jit_bindings[],
-	remote_bindings[], diagnosis_bindings[];
+	remote_bindings[], diagnosis_bindings[], interrupt_bindings[];
 
 /** Comes before anything that keeps a pointer to the VM. */
 int

@@ -9,8 +9,9 @@
 #include "os/environment.h"
 
 static const struct binding *const bindings[] = {
-	profile_bindings, server_bindings, file_bindings,   jitdump_bindings,
-	label_bindings,   jit_bindings,    remote_bindings, diagnosis_bindings};
+	profile_bindings, server_bindings,    file_bindings,
+	jitdump_bindings, label_bindings,     jit_bindings,
+	remote_bindings,  diagnosis_bindings, interrupt_bindings};
 
 static int
 dispatch(lua_State *L)

@@ -4,6 +4,7 @@
 #include "base/json_text.h"
 #include "control/watch.h"
 #include "lua/call.h"
+#include "lua/interrupt.h"
 #include "os/thread.h"
 
 #define POLL_NS (20 * NS_PER_MS)
@@ -16,8 +17,11 @@ examine(const struct diagnosis_options *options, struct error *error)
 	struct watch *watch = watch_begin(options, 0, error);
 	if (watch == NULL)
 		return NULL;
-	while (!watch_is_over(watch))
+	while (!watch_is_over(watch)) {
+		if (interrupt_has_come())
+			watch_hurry(watch);
 		thread_sleep(POLL_NS);
+	}
 	json_t *examination = watch_result(watch, error);
 	watch_release(watch);
 	return examination;

@@ -49,6 +49,8 @@ await_watch(struct request *request, struct reply *reply, struct error *error)
 			error, ECONNABORTED,
 			"the server or the connection closed during the "
 			"diagnosis");
+	if (request->is_hurried)
+		watch_hurry(request->state);
 	if (!watch_is_over(request->state))
 		return request_wait(request, -1, deadline_in(POLL_NS),
 				    await_watch);

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "format/read.h"
+#include "group/fanout.h"
 #include "group/merge.h"
 #include "http/access.h"
 #include "http/loop.h"
@@ -76,18 +77,6 @@ run_route(struct request *request, struct reply *reply, struct error *error)
 		       : route->answer(request, reply, error);
 }
 
-/** For a request that acts. */
-static int
-check_intent(const struct request *request, struct reply *reply,
-	     struct error *error)
-{
-	if (check_method(request->method, false, true, reply, error) != 0)
-		return -1;
-	if (access_check_intent(request->settings, request, error) != 0)
-		return refuse(reply, HTTP_FORBIDDEN);
-	return 0;
-}
-
 static bool
 wants_snapshot(const struct request *request)
 {
@@ -109,9 +98,10 @@ check_route(const struct request *request, struct reply *reply,
 	    (route->is_for_members && !settings->is_for_members))
 		return error_set(error, ENOENT, "there is no route '%.100s'",
 				 request->path);
-	return route->acts ? check_intent(request, reply, error)
-			   : check_method(request->method, true, true, reply,
-					  error);
+	if (!route->is_static &&
+	    access_check_intent(settings, request, error) != 0)
+		return refuse(reply, HTTP_FORBIDDEN);
+	return check_method(request->method, !route->acts, true, reply, error);
 }
 
 static int
@@ -147,7 +137,8 @@ answer(struct request *request, struct reply *reply, struct error *error)
 				  error) != 0)))
 		return -1;
 	/* One view of a download makes a copy of the process. */
-	if (wants_snapshot(request) && check_intent(request, reply, error) != 0)
+	if (wants_snapshot(request) &&
+	    check_method(request->method, false, true, reply, error) != 0)
 		return -1;
 	return run_route(request, reply, error);
 }
@@ -210,4 +201,15 @@ admit(struct connection *connection, struct error *error)
 	return begin_upload(connection, error);
 }
 
-const struct service dispatch_service = {admit, answer};
+/** In a group, a request waits for the members, and they for the clock. */
+static void
+hurry(struct request *request)
+{
+	if (request->settings->group == NULL)
+		return;
+	struct fanout *fanout = request->state;
+	fanout->scrape.is_cut_short = true;
+	group_client_hurry(&fanout->client);
+}
+
+const struct service dispatch_service = {admit, answer, hurry};

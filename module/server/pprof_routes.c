@@ -82,11 +82,10 @@ end_wait(struct request *request, struct reply *reply, struct error *error)
 {
 	(void)reply;
 	/* A worker that is about to exit still gives what it has. */
-	if ((request->has_lost_client || request->is_server_closing) &&
-	    !request->settings->is_for_members)
+	if (request->has_lost_client ||
+	    (request->is_server_closing && !request->settings->is_for_members))
 		return error_set(error, ECONNABORTED,
 				 "the connection closed during the profile");
-	request->has_lost_client = false;
 	return request_queue(request, query_priority(request, request->state),
 			     export_scrape);
 }

@@ -221,8 +221,8 @@ static const struct route routes[] = {
 	 group_answer_download, ORIGIN_SCRAPE, .priority = JOB_EXPORT},
 	{"/metrics", OPTIONS(NULL), answer_metrics, .group_answer = group_answer_metrics},
 	{PPROF_PATH "/goroutine", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_PARKED},
-	{PPROF_PATH, OPTIONS("debug"), .answer = pprof_answer_index},
-	{PPROF_PATH "/", OPTIONS("debug"), .answer = pprof_answer_index},
+	{PPROF_PATH, OPTIONS("debug"), pprof_answer_index, .is_static = true},
+	{PPROF_PATH "/", OPTIONS("debug"), pprof_answer_index, .is_static = true},
 	{PPROF_PATH "/profile", NULL, pprof_answer_cpu, group_answer_scrape, ORIGIN_SCRAPE, .acts = true},
 	/* Go's `gc` needs no doing, since the live view leaves garbage out. */
 	{PPROF_PATH "/heap", OPTIONS(QUERY_OPTIONS, "seconds", "gc"), pprof_answer_heap, group_answer_download,

@@ -1,12 +1,12 @@
 // Who may connect and ask: addresses, Host, Origin, the token and TLS.
 import assert from 'node:assert/strict';
 import {execFileSync} from 'node:child_process';
-import {existsSync, readFileSync, statSync, writeFileSync} from 'node:fs';
+import {existsSync, readdirSync, readFileSync, statSync, writeFileSync} from 'node:fs';
 import {networkInterfaces} from 'node:os';
 import {join} from 'node:path';
 import {test} from 'node:test';
 
-import {ask, assertRefused, get, report} from './client.mjs';
+import {ask, assertRefused, get, report, until} from './client.mjs';
 import {OBEDIENT, runHost, scratchDirectory, startHost} from './host.mjs';
 
 const ACTING = ['/profile/start', '/profile/stop', '/profile/stack', '/debug/pprof/profile'];
@@ -66,13 +66,23 @@ test('a foreign Host is refused', async (t) => {
     assert.deepEqual((await get(host, '/profile/list', {headers: {Host}})).json, []);
 });
 
-test('another site cannot act', async (t) => {
+/** From the source, so that a new route is tried without being listed here. */
+function listRoutes() {
+  const source = readFileSync(new URL('../../module/server/routes.c', import.meta.url), 'utf8');
+  return [...source.matchAll(/^\t\{(PPROF_PATH )?"(\/[^"]+)"/gm)]
+    .map(([, isPprof, path]) => (isPprof ? '/debug/pprof' : '') + path);
+}
+
+test('another site can link to the pages, and use no route', async (t) => {
   const host = await startHost(t);
+  const routes = listRoutes();
+  assert.ok([...ACTING, '/debug/pprof/heap', '/metrics'].every((path) => routes.includes(path)));
   for (const headers of [
     {Origin: 'http://evil.test'}, {Origin: 'null'}, {Origin: 'http://127.0.0.1:1'},
     {'Sec-Fetch-Site': 'cross-site'}, {'Sec-Fetch-Site': 'same-site'}, {'Sec-Purpose': 'prefetch'},
   ]) {
-    for (const path of ACTING) assert.equal((await ask(host, path, {headers})).status, 403, path);
+    for (const path of routes) assert.equal((await ask(host, path, {headers})).status, 403, path);
+    for (const path of ['/', '/debug/pprof/']) await get(host, path, {headers});
   }
   assert.deepEqual((await get(host, '/profile/list')).json, []);
   for (const headers of [
@@ -97,6 +107,29 @@ test('a token guards all that holds data', async (t) => {
   for (const Authorization of ['Bearer s3:cret', `Basic ${btoa('me:s3:cret')}`, `Basic ${btoa(':s3:cret')}`])
     assert.deepEqual((await get(host, '/profile/list', {headers: {Authorization, Host: 'db1.test'}})).json, []);
   assert.equal(host.errors(), '');
+});
+
+test('with a umask of 0, others can write nothing that is made', async (t) => {
+  const umask = process.umask(0);
+  const host = runHost(t, `
+    io.open('old.txt', 'w'):close()
+    assert(ljprof.history.start({dir = 'history'}))
+    assert(ljprof.start({path = 'stream.bin'}))
+    assert(ljprof.jitdump.start({dir = '.'}))
+    assert(ljprof.serve({socket = 'socket', group = 'group'}))
+    local deadline = os.clock() + 0.05
+    repeat until os.clock() > deadline
+    for _, path in ipairs({'new.txt', 'old.txt'}) do assert(ljprof.dump({path = path})) end
+    assert(ljprof.history.stop())
+    print('saved') ${OBEDIENT}`);
+  process.umask(umask);
+  await host.line();
+  const list = (path) => readdirSync(join(host.directory, path), {withFileTypes: true})
+    .flatMap((entry) => [join(path, entry.name), ...entry.isDirectory() ? list(join(path, entry.name)) : []]);
+  await until(() => list('history').some((path) => path.endsWith('.gz')));
+  const made = list('.').filter((path) => path !== 'app.lua');
+  for (const part of [/^jit-/, /^group\/.*sock$/, /^socket$/, /^stream/, /^new/]) assert.ok(made.some((path) => part.test(path)), part);
+  assert.deepEqual(made.filter((path) => statSync(join(host.directory, path)).mode & 0o022), []);
 });
 
 test('TLS', async (t) => {

@@ -14,6 +14,8 @@ ffi.cdef([[
     int ljprof_curl_proceed(void *batch, int *running) asm("curl_multi_perform");
     int ljprof_curl_wait(void *batch, void *extra, unsigned count, int ms, int *ready) asm("curl_multi_wait");
     struct ljprof_curl_message *ljprof_curl_next(void *batch, int *left) asm("curl_multi_info_read");
+    int ljprof_curl_sockets(void *batch, void *read, void *write, void *other, int *last) asm("curl_multi_fdset");
+    int ljprof_shutdown(int socket, int how) asm("shutdown");
     int ljprof_fileno(void *file) asm("fileno");
 ]])
 
@@ -24,6 +26,7 @@ local OPTION = {
 }
 local RESPONSE_CODE, ERROR_SIZE = 0x200002, 256
 local CONNECT_SECONDS, WAIT_MS = 10, 100
+local SHUT_WR, FD_SETSIZE = 1, 1024
 
 ---@class ljprof.cli.Download
 ---@field url string
@@ -83,10 +86,24 @@ local function conclude(library, download, result)
     end
 end
 
+---A server answers with what it has sampled so far once its client closes for writing.
+---@param library any
+---@param batch ffi.cdata*
+local function hurry(library, batch)
+    local reading, others = ffi.new('uint8_t[?]', FD_SETSIZE / 8), ffi.new('uint8_t[?]', FD_SETSIZE / 8)
+    local last = ffi.new('int[1]', -1)
+    library.ljprof_curl_sockets(batch, reading, others, others, last)
+    for socket = 0, last[0] do
+        if math.floor(reading[math.floor(socket / 8)] / 2 ^ (socket % 8)) % 2 == 1 then
+            ffi.C.ljprof_shutdown(socket, SHUT_WR)
+        end
+    end
+end
+
 ---Fills in each download's `status` and `path`, or its `failure`.
 ---@param downloads ljprof.cli.Download[]
 ---@param settings {seconds: number, cacert?: string, token?: string}
----@param on_wait fun() called several times a second
+---@param on_wait fun(): boolean? called several times a second; true asks the servers to end their sampling
 function curl.fetch(downloads, settings, on_wait)
     local library = load_library()
     local batch, count = library.ljprof_curl_batch(), ffi.new('int[1]')
@@ -95,7 +112,9 @@ function curl.fetch(downloads, settings, on_wait)
         library.ljprof_curl_add(batch, download.transfer)
     end
     while library.ljprof_curl_proceed(batch, count) == 0 and count[0] > 0 do
-        on_wait()
+        if on_wait() then
+            hurry(library, batch)
+        end
         library.ljprof_curl_wait(batch, nil, 0, WAIT_MS, nil)
     end
     local message = library.ljprof_curl_next(batch, count)

@@ -63,6 +63,7 @@ end
 local function watch_process(options)
     local seconds = options.duration or SECONDS_DEFAULT
     process.attach(options)
+    core.catch_interrupt()
     console.say(('watching process %d for %s s'):format(options.pid, seconds))
     return (console.check(core.diagnose({seconds = seconds})))
 end

@@ -28,13 +28,17 @@ function process.attach(options)
     console.check(core.attach_process({pid = options.pid, children = options.children, threads = options.threads}))
 end
 
----Returns early if the process ends.
+---Returns early if the process ends, or at Ctrl-C.
 ---@param options table<string, any>
 function process.record(options)
     local seconds = options.duration or SECONDS_DEFAULT
     console.check(ljprof.start({interval = options.interval, clock = options.clock, seconds = seconds}))
+    core.catch_interrupt()
     console.say(('recording process %d for %s s'):format(options.pid, seconds))
     while console.check(ljprof.report()).running do
+        if core.is_interrupted() then
+            ljprof.stop()
+        end
         ffi.C.ljprof_poll(nil, 0, POLL_MS)
     end
 end

@@ -114,13 +114,14 @@ end
 
 ---@param seconds number
 ---@param count integer of servers
----@return fun()
+---@return fun(): boolean? on_wait
 local function progress(seconds, count)
     if seconds == 0 then
         return function() end
     end
     local text = ('recording %s for %s s'):format(count == 1 and '1 server' or count .. ' servers', seconds)
     local began = os.time()
+    core.catch_interrupt()
     if not console.is_terminal then
         console.say(text)
     end
@@ -128,6 +129,7 @@ local function progress(seconds, count)
         if console.is_terminal then
             io.stderr:write(('\rljprof: %s: %d s left\27[K'):format(text, math.max(began + seconds - os.time(), 0)))
         end
+        return core.is_interrupted()
     end
 end
 

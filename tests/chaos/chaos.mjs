@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import {execFile, execFileSync} from 'node:child_process';
 import {createHash, randomInt} from 'node:crypto';
-import {cpSync, mkdirSync, readFileSync, writeFileSync} from 'node:fs';
+import {cpSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync} from 'node:fs';
 import {join} from 'node:path';
 import {test} from 'node:test';
 import {setTimeout as sleep} from 'node:timers/promises';
@@ -233,10 +233,14 @@ async function saveEvidence(host, error) {
   mkdirSync(directory, {recursive: true});
   writeFileSync(join(directory, 'actions.txt'), `${host.notes.join('\n')}\n${error.stack}\n${host.errors()}`);
   await host.holding;
-  for (const pid of host.ending ? [] : host.pids()) {
-    const gdb = ['-nx', '-batch', '-iex', 'set debuginfod enabled off', '-p', pid, '-ex', 'thread apply all backtrace'];
+  const cores = readdirSync(host.directory).filter((name) => /^core\b/.test(name));
+  const targets = [
+    ...cores.map((name) => [host.executable, join(host.directory, name)]),
+    ...(host.ending ? [] : host.pids()).map((pid) => ['-p', pid])];
+  for (const [number, target] of targets.entries()) {
+    const gdb = ['-nx', '-batch', '-iex', 'set debuginfod enabled off', '-ex', 'thread apply all backtrace', ...target];
     const {stdout, stderr} = await run('gdb', gdb, {timeout: 60000}).catch((failure) => failure);
-    writeFileSync(join(directory, `stacks-${pid}.txt`), stdout + stderr);
+    writeFileSync(join(directory, `stacks-${number}.txt`), stdout + stderr);
   }
   cpSync(host.disk, join(directory, 'disk'), {recursive: true, force: true});
 }
@@ -246,6 +250,7 @@ async function testHost(t, kind) {
   host.historyOptions = {dir: join(host.disk, 'history'), clock: host.clock, interval: host.clock === 'cpu' ? 1 : 10};
   host.history = luaCode({lua: 'ljprof.history.start', options: host.historyOptions});
   Object.assign(host, await (host.program ? startInterpreter : startGroup)(t, host));
+  host.executable = readlinkSync(`/proc/${host.pids()[0]}/exe`);
   host.exited.then((how) => {
     host.ending = `the host has ended with ${how[1] ?? how[0]}`;
     host.note(host.ending);

@@ -22,6 +22,7 @@ schedule(unit.symbols_test 4)
 
 schedule(lua.backtrace_test 4 WAITS)
 schedule(lua.disk_test 15 WAITS HOSTS luajit)
+schedule(lua.held_threads_test 7 WAITS HOSTS luajit)
 schedule(lua.history_test 10 WAITS HOSTS luajit)
 schedule(lua.host_children_test 6 HOSTS luajit tarantool)
 schedule(lua.host_descriptors_test 2 WAITS HOSTS luajit tarantool)

@@ -136,9 +136,7 @@ upkeep(void *unused)
 static bool
 lock_soon(pthread_mutex_t *lock)
 {
-	struct timespec deadline =
-		timespec_from_ns(clock_ns(CLOCK_REALTIME) + EXIT_TIMEOUT_NS);
-	return pthread_mutex_timedlock(lock, &deadline) == 0;
+	return thread_lock_within(lock, EXIT_TIMEOUT_NS);
 }
 
 static bool

@@ -27,10 +27,8 @@ static struct seen {
 static void
 follow_target(void)
 {
-	struct timespec deadline =
-		timespec_from_ns(clock_ns(CLOCK_REALTIME) + LOCK_TIMEOUT_NS);
 	int64_t (*further_cpu_ns)(void) = NULL, further_ns = 0;
-	if (pthread_mutex_timedlock(&session.lock, &deadline) == 0) {
+	if (thread_lock_within(&session.lock, LOCK_TIMEOUT_NS)) {
 		further_cpu_ns = subject.further_cpu_ns;
 		further_ns = further_cpu_ns != NULL ? further_cpu_ns() : 0;
 		/* With several VMs, the sum goes on when the first changes. */

@@ -133,7 +133,8 @@ struct further_vm *
 vms_add(const struct target *target)
 {
 	struct further_vm *vm = vms.further;
-	while (vm != NULL && vm->sampler.target.state != NULL)
+	while (vm != NULL && (vm->sampler.target.state != NULL ||
+			      sources_are_running(&vm->sampler)))
 		vm = vm->next;
 	if (vm == NULL) {
 		if ((vm = pages_map(sizeof(*vm))) == NULL)
@@ -252,7 +253,8 @@ vms_adjust(const struct sampling wanted[SOURCE_COUNT], struct error *error)
 int
 vms_check(struct error *error)
 {
-	for (struct further_vm *vm = newest(); vm != NULL; vm = after(vm)) {
+	/* One that has left may still be stopping. */
+	for (struct further_vm *vm = vms.further; vm != NULL; vm = vm->next) {
 		if (sources_check(&vm->sampler, error) != 0)
 			return -1;
 	}

@@ -80,6 +80,8 @@ adjust_listener(lua_State *L, void *unused)
 	futex_set(&recorder.is_listening, is_wanted);
 }
 
+static struct deferred_call adjustment = {.run = adjust_listener};
+
 static int
 not_running(struct error *error)
 {
@@ -130,7 +132,7 @@ join(const struct target *target, bool is_user, struct error *error)
 	memory_free(fresh);
 	if (is_twice)
 		return error_set(error, EALREADY, "jit is running already");
-	vm_call_eventually(target, adjust_listener);
+	vm_call_eventually(target, &adjustment);
 	return 0;
 }
 
@@ -149,7 +151,7 @@ leave(bool is_wanted)
 	pthread_mutex_unlock(&recorder.lock);
 	memory_free(unwanted);
 	if (ends && vm_call_is_attached(target.state))
-		vm_call_eventually(&target, adjust_listener);
+		vm_call_eventually(&target, &adjustment);
 }
 
 int
@@ -354,5 +356,5 @@ jit_recorder_after_fork(void)
 		recorder.flushes[cause] = 0;
 	recorder.is_recording = recorder.is_users = false;
 	if (recorder.is_listening)
-		vm_call_defer(adjust_listener);
+		vm_call_defer(&adjustment);
 }

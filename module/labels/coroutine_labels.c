@@ -21,6 +21,10 @@ enum {
 	CALL_REACH = 8 << 10,
 };
 
+/** There is one writer, so no instruction needs to lock the bus. */
+#define SET(field, value)                                                      \
+	atomic_store_explicit(&(field), value, memory_order_release)
+
 /** Tables are reused and never freed, since a handler may be reading one. */
 static struct label_table *_Atomic tables;
 
@@ -172,15 +176,30 @@ place_to_take(struct label_table *table, uintptr_t coroutine)
 	return place_to_give_up(table, coroutine);
 }
 
+static void
+clear_bare(struct coroutine_labels *labels)
+{
+	for (int i = 0; i < BARE_LABELS_MAX; i++)
+		SET(labels->bare[i], 0);
+}
+
+static void
+clear(struct coroutine_labels *labels)
+{
+	for (int i = 0; i < SCOPED_LABELS_MAX; i++)
+		SET(labels->scoped[i], 0);
+	clear_bare(labels);
+}
+
 static struct coroutine_labels *
 label_table_add(struct label_table *table, uintptr_t coroutine)
 {
 	struct coroutine_labels *taken = place_to_take(table, coroutine);
-	*taken = (struct coroutine_labels){.coroutine = taken->coroutine};
-	atomic_signal_fence(memory_order_seq_cst);
-	taken->coroutine = coroutine;
+	clear(taken);
+	SET(taken->coroutine, coroutine);
 	size_t place = taken - table->coroutines;
-	table->taken[place / 64] |= UINT64_C(1) << place % 64;
+	SET(table->taken[place / 64],
+	    table->taken[place / 64] | UINT64_C(1) << place % 64);
 	return taken;
 }
 
@@ -214,7 +233,7 @@ labels_to_write(struct label_table *table, uintptr_t coroutine)
 		(struct coroutine_labels *)label_table_find(table, coroutine);
 	if (labels == NULL)
 		labels = label_table_add(table, coroutine);
-	labels->stamp = ++table->clock;
+	SET(labels->stamp, ++table->clock);
 	return labels;
 }
 
@@ -251,8 +270,7 @@ label_table_mark(struct label_table *table, struct pair_set *used)
 		if (labels->coroutine == 0 || is_empty(labels))
 			continue;
 		if (!is_alive(table, &vm, labels))
-			*labels = (struct coroutine_labels){
-				.coroutine = labels->coroutine};
+			clear(labels);
 		for (int i = 0; i < SCOPED_LABELS_MAX; i++)
 			pair_set_add(used,
 				     labels->scoped[i] & ~LABEL_OPENS_SCOPE);
@@ -273,11 +291,10 @@ static bool
 set_bare(struct label_table *table, uintptr_t key, uint64_t serial, int pair)
 {
 	struct coroutine_labels *labels = labels_to_write(table, key);
-	uint64_t *set_for = &table->serials[labels - table->coroutines];
+	_Atomic uint64_t *set_for = &table->serials[labels - table->coroutines];
 	if (*set_for != serial) {
-		memset(labels->bare, 0, sizeof(labels->bare));
-		atomic_signal_fence(memory_order_seq_cst);
-		*set_for = serial;
+		clear_bare(labels);
+		SET(*set_for, serial);
 	}
 	int place = -1;
 	for (int i = BARE_LABELS_MAX - 1; i >= 0; i--) {
@@ -291,8 +308,8 @@ set_bare(struct label_table *table, uintptr_t key, uint64_t serial, int pair)
 	}
 	if (place < 0)
 		return label_value_of(pair) == 0;
-	labels->bare_top[place] = labels->top;
-	labels->bare[place] = label_value_of(pair) != 0 ? pair : 0;
+	SET(labels->bare_top[place], labels->top);
+	SET(labels->bare[place], label_value_of(pair) != 0 ? pair : 0);
 	return true;
 }
 
@@ -333,14 +350,14 @@ label_table_push(struct label_table *table)
 			return -1;
 	}
 	if (labels_mark_requests)
-		table->opened_at[labels - table->coroutines]
-				[labels->top % SCOPED_LABELS_MAX] =
-			table->clock;
+		SET(table->opened_at[labels - table->coroutines]
+				    [labels->top % SCOPED_LABELS_MAX],
+		    table->clock);
 	for (int i = 0; i < count; i++) {
-		labels->scoped[labels->top % SCOPED_LABELS_MAX] =
-			pairs[i] | (i == 0 ? LABEL_OPENS_SCOPE : 0);
-		atomic_signal_fence(memory_order_seq_cst);
-		labels->top++;
+		uint8_t top = labels->top;
+		SET(labels->scoped[top % SCOPED_LABELS_MAX],
+		    pairs[i] | (i == 0 ? LABEL_OPENS_SCOPE : 0));
+		SET(labels->top, top + 1);
 	}
 	return count;
 }
@@ -354,14 +371,13 @@ label_table_pop(struct label_table *table)
 		return;
 	label_pair pair;
 	do {
-		label_pair *last =
-			&labels->scoped[--labels->top % SCOPED_LABELS_MAX];
-		atomic_signal_fence(memory_order_seq_cst);
-		pair = *last;
-		*last = 0;
+		uint8_t top = labels->top - 1;
+		SET(labels->top, top);
+		pair = labels->scoped[top % SCOPED_LABELS_MAX];
+		SET(labels->scoped[top % SCOPED_LABELS_MAX], 0);
 	} while (pair != 0 && (pair & LABEL_OPENS_SCOPE) == 0);
 	for (int i = 0; i < BARE_LABELS_MAX; i++) {
 		if ((int8_t)(labels->bare_top[i] - labels->top) > 0)
-			labels->bare_top[i] = labels->top;
+			SET(labels->bare_top[i], labels->top);
 	}
 }

@@ -30,35 +30,38 @@ enum { LABEL_OPENS_SCOPE = 1 << 15 };
 /** Added to a connection's address, which then stands for a coroutine's. */
 enum { LABEL_OF_CONNECTION = 1 };
 
-/** Fills a cache line. */
+/**
+ * Fills a cache line. Only the VM's thread writes it. Other threads read it at
+ * any time, and keep what they have read only if the task has not run since.
+ */
 struct coroutine_labels {
-	uintptr_t coroutine;
+	_Atomic uintptr_t coroutine;
 	/** When it was last written, to tell which to give up. */
-	uint32_t stamp;
+	_Atomic uint32_t stamp;
 	/** A ring, whose free places are 0. */
-	label_pair scoped[SCOPED_LABELS_MAX];
-	label_pair bare[BARE_LABELS_MAX];
+	_Atomic label_pair scoped[SCOPED_LABELS_MAX];
+	_Atomic label_pair bare[BARE_LABELS_MAX];
 	/** `top` when each was set: it overrides the scopes below that. */
-	uint8_t bare_top[BARE_LABELS_MAX];
-	uint8_t top;
+	_Atomic uint8_t bare_top[BARE_LABELS_MAX];
+	_Atomic uint8_t top;
 };
 
 struct label_table {
 	_Alignas(64) struct coroutine_labels coroutines[LABEL_TABLE_SIZE];
 	/** For each place of `scoped` that opens a scope, the `clock` then. */
-	uint32_t opened_at[LABEL_TABLE_SIZE][SCOPED_LABELS_MAX];
+	_Atomic uint32_t opened_at[LABEL_TABLE_SIZE][SCOPED_LABELS_MAX];
 	/** On nginx, the serial of the owner for which `bare` was set. */
-	uint64_t serials[LABEL_TABLE_SIZE];
+	_Atomic uint64_t serials[LABEL_TABLE_SIZE];
 	/** A bit for each of `coroutines` that has ever been taken. */
-	uint64_t taken[LABEL_TABLE_SIZE / 64];
+	_Atomic uint64_t taken[LABEL_TABLE_SIZE / 64];
 	struct pair_cache cache;
 	struct vm vm;
 	/** The VM's `global`, once the table is ready; 0 while it is free. */
 	_Atomic uintptr_t owner;
 	/** The marker's prototype. */
-	uintptr_t marker;
+	_Atomic uintptr_t marker;
 	/** Those of with_labels() and of its tail calls, which stacks hide. */
-	uintptr_t wrappers[3];
+	_Atomic uintptr_t wrappers[3];
 	/** The Lua value in which with_labels() leaves its table. */
 	uintptr_t given;
 	uint32_t clock;

@@ -32,8 +32,9 @@ void
 host_figures_add(struct memory_figures *figures, const struct target *target,
 		 int64_t timeout_ns)
 {
+	static struct deferred_call question = {.run = ask_host};
 	uint32_t seen = answer_count;
-	if (target->state != NULL && vm_call_gently(target, ask_host))
+	if (target->state != NULL && vm_call_gently(target, &question))
 		futex_wait_while(&answer_count, seen, deadline_in(timeout_ns));
 	if (!is_told)
 		return;

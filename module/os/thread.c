@@ -10,6 +10,8 @@
 #include "base/util.h"
 #include "os/malloc_preload.h"
 
+#define LOCK_RETRY_NS (NS_PER_MS / 2)
+
 /**
  * Carries the function to a new thread. It is not from malloc(), since a free()
  * would cost that thread an arena.
@@ -155,4 +157,17 @@ thread_sleep(int64_t ns)
 {
 	struct timespec duration = timespec_from_ns(ns);
 	nanosleep(&duration, NULL);
+}
+
+bool
+thread_lock_within(pthread_mutex_t *lock, int64_t timeout_ns)
+{
+	/* Counted, so that a freeze of the whole process uses up little. */
+	for (int64_t slept_ns = 0; pthread_mutex_trylock(lock) != 0;
+	     slept_ns += LOCK_RETRY_NS) {
+		if (slept_ns >= timeout_ns)
+			return false;
+		thread_sleep(LOCK_RETRY_NS);
+	}
+	return true;
 }

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -27,3 +28,7 @@ threads_cpu_ns(void);
 
 void
 threads_after_fork(void);
+
+/** False if the lock was not free in time. The wall clock does not matter. */
+bool
+thread_lock_within(pthread_mutex_t *lock, int64_t timeout_ns);

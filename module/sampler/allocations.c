@@ -175,10 +175,13 @@ choose_wrapper(lua_Alloc found)
 	return NULL;
 }
 
+/** Puts the allocator back, unless another has been put in front since. */
 static void
 unwrap(struct sampler *sampler)
 {
 	struct wrapper *wrapper = atomic_exchange(&sampler->heap.wrapper, NULL);
+	if (wrapper == NULL)
+		return;
 	lua_Alloc ours = wrapper_functions[wrapper - wrappers];
 	atomic_compare_exchange_strong(sampler->heap.slot, &ours,
 				       wrapper->original);
@@ -222,14 +225,6 @@ heap_start(struct sampler *sampler, const struct sampling *sampling,
 	return 0;
 }
 
-/** Puts the allocator back, unless another has been put in front since. */
-static void
-heap_stop(struct sampler *sampler)
-{
-	unwrap(sampler);
-	gate_close(&sampler->heap.gate);
-}
-
 /** Without the dispatcher, each sampled allocation would be slow. */
 static int
 heap_check(struct sampler *sampler, struct error *error)
@@ -239,7 +234,9 @@ heap_check(struct sampler *sampler, struct error *error)
 	return 0;
 }
 
-const struct source source_heap = {heap_start, heap_stop, heap_check, unwrap};
+const struct source source_heap = {heap_start, .check = heap_check,
+				   .after_fork = unwrap, .detach = unwrap,
+				   .gate = GATE_OF(heap)};
 
 struct blocks *
 allocations_blocks(struct allocations *heap)

@@ -28,7 +28,6 @@ async_start(struct sampler *sampler, const struct sampling *sampling,
 static void
 async_stop(struct sampler *sampler)
 {
-	gate_close(&sampler->cpu.gate);
 	cpu_timers_stop(&sampler->timers);
 }
 
@@ -45,4 +44,4 @@ async_check(struct sampler *sampler, struct error *error)
 }
 
 const struct engine engine_async = {
-	.source = {async_start, async_stop, .check = async_check}};
+	.source = {async_start, async_stop, async_check, .gate = GATE_OF(cpu)}};

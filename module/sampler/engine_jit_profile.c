@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
+#include <sys/time.h>
 
 #include "base/clock.h"
 #include "base/util.h"
@@ -18,6 +19,7 @@ static void (*profile_stop)(lua_State *L);
 
 struct start_call {
 	struct sampler *sampler;
+	int64_t interval_ns;
 	struct error *error;
 };
 
@@ -67,6 +69,8 @@ stop_in_vm(lua_State *L, void *argument)
 	profile_stop(L);
 }
 
+static struct deferred_call stopping = {.run = stop_in_vm};
+
 static void
 on_tick(void *sampler, lua_State *L, int samples, int state)
 {
@@ -86,6 +90,12 @@ on_tick(void *sampler, lua_State *L, int samples, int state)
 	gate_leave(&cpu->gate);
 }
 
+static int
+timer_ms(int64_t interval_ns)
+{
+	return (int)MAX(interval_ns / NS_PER_MS, 1);
+}
+
 static void
 start_in_vm(lua_State *L, void *argument)
 {
@@ -96,11 +106,37 @@ start_in_vm(lua_State *L, void *argument)
 	if (sigprof_claim(call->error) != 0)
 		return;
 	char mode[32];
-	snprintf(mode, sizeof(mode), "fi%d",
-		 (int)MAX(sampler->cpu.account.interval_ns / NS_PER_MS, 1));
+	snprintf(mode, sizeof(mode), "fi%d", timer_ms(call->interval_ns));
 	profile_start(sampler->target.state, mode, on_tick, sampler);
 	sigaction(SIGPROF, NULL, &sampler->host_action);
 	call->error->code = 0;
+}
+
+static void
+set_sampling(struct sampler *sampler, const struct sampling *sampling)
+{
+	struct cpu_capture *cpu = &sampler->cpu;
+	cpu->wants_frames = sampling->mode != MODE_COUNTERS;
+	cpu_account_open(&cpu->account, sampler->target.cpu_clock,
+			 sampling->interval);
+	error_set(&sampler->shortfall,
+		  sampling->interval < kernel_tick_ns() ? ENOTSUP : 0,
+		  "jit.profile uses an interval timer");
+}
+
+/** The VM only sets the process's timer, so an idle one need not be asked. */
+static int
+jit_profile_change(struct sampler *sampler, const struct sampling *sampling,
+		   struct error *error)
+{
+	int64_t ms = timer_ms(sampling->interval);
+	struct timeval period = {ms / 1000, ms % 1000 * 1000};
+	if (setitimer(ITIMER_PROF, &(struct itimerval){period, period}, NULL) !=
+	    0)
+		return error_from_errno(error,
+					"cannot set the timer of jit.profile");
+	set_sampling(sampler, sampling);
+	return 0;
 }
 
 static int
@@ -112,31 +148,24 @@ jit_profile_start(struct sampler *sampler, const struct sampling *sampling,
 	if (profile_start == NULL || profile_stop == NULL)
 		return error_set(error, ENOTSUP,
 				 "this host has no jit.profile");
-	struct cpu_capture *cpu = &sampler->cpu;
-	cpu->account.interval_ns = sampling->interval;
+	struct start_call call = {sampler, sampling->interval, error};
 	error_out_of_memory(error);
-	if (vm_call_in_lua(&sampler->target, start_in_vm,
-			   &(struct start_call){sampler, error}, error) != 0 ||
+	if (vm_call_in_lua(&sampler->target, start_in_vm, &call, error) != 0 ||
 	    error->code != 0)
 		return -1;
+	set_sampling(sampler, sampling);
+	struct cpu_capture *cpu = &sampler->cpu;
 	/* The SIGPROF handler shares the gate, and must find no thread. */
 	cpu->thread = 0;
 	cpu->recorder = sampler->recorders[SOURCE_CPU];
-	cpu->wants_frames = sampling->mode != MODE_COUNTERS;
-	cpu_account_open(&cpu->account, sampler->target.cpu_clock,
-			 sampling->interval);
 	cpu->gate.is_open = true;
-	if (sampling->interval < kernel_tick_ns())
-		error_set(&sampler->shortfall, ENOTSUP,
-			  "jit.profile uses an interval timer");
 	return 0;
 }
 
 static void
-jit_profile_stop(struct sampler *sampler)
+jit_profile_detach(struct sampler *sampler)
 {
-	gate_close(&sampler->cpu.gate);
-	vm_call_eventually(&sampler->target, stop_in_vm);
+	vm_call_eventually(&sampler->target, &stopping);
 }
 
 static int
@@ -156,12 +185,12 @@ static void
 jit_profile_after_fork(struct sampler *sampler)
 {
 	(void)sampler;
-	vm_call_defer(stop_in_vm);
+	vm_call_defer(&stopping);
 }
 
 const struct engine engine_jit_profile = {
-	{jit_profile_start, jit_profile_stop, jit_profile_check,
-	 jit_profile_after_fork},
+	{jit_profile_start, NULL, jit_profile_check, jit_profile_after_fork,
+	 jit_profile_detach, jit_profile_change, GATE_OF(cpu)},
 	.caveat = "jit.profile discards compiled code, sees no C frames and no "
 		  "resumers of coroutines, and looks at the stack later than "
 		  "its tick"};

@@ -281,13 +281,6 @@ threads_start(struct sampler *sampler, const struct sampling *sampling,
 	return prepare_lane(lane_of(sampler, SOURCE_NATIVE_THREADS), error);
 }
 
-/** The other source stops both, straight after this. */
-static void
-threads_stop(struct sampler *sampler)
-{
-	(void)sampler;
-}
-
 static int
 native_start(struct sampler *sampler, const struct sampling *sampling,
 	     struct error *error)
@@ -320,14 +313,8 @@ unwatch(struct sampler *sampler)
 	ljprof_preload_1.watch(NULL);
 }
 
-static void
-native_stop(struct sampler *sampler)
-{
-	unwatch(sampler);
-	gate_close(&sampler->native.gate);
-}
-
 const struct source source_native_threads = {threads_start,
-					     .stop = threads_stop};
-const struct source source_native = {native_start, native_stop,
-				     .after_fork = unwatch};
+					     .gate = GATE_OF(native)};
+const struct source source_native = {native_start, .after_fork = unwatch,
+				     .detach = unwatch,
+				     .gate = GATE_OF(native)};

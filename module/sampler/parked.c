@@ -163,7 +163,8 @@ parked_step(void *argument)
 {
 	struct sampler *sampler = argument;
 	struct parked *parked = &sampler->parked;
-	int64_t delay = BACKGROUND_DONE;
+	int64_t delay =
+		parked->interval_ns != 0 ? PERIOD_MIN_NS : BACKGROUND_DONE;
 	if (gate_enter(&parked->gate)) {
 		int64_t period_ns = MAX(parked->interval_ns, PERIOD_MIN_NS);
 		tick(sampler, period_ns);
@@ -180,10 +181,10 @@ parked_stop(struct sampler *sampler)
 {
 	struct error ignored;
 	struct parked *parked = &sampler->parked;
-	gate_close(&parked->gate);
 	labels_mark_requests = false;
 	pages_unmap(parked->cache, sizeof(*parked->cache));
 	parked->cache = NULL;
+	sampler->parked.interval_ns = 0;
 	/* It may be asleep for a long interval. */
 	background_wake(&parked->watcher, &ignored);
 }
@@ -208,8 +209,17 @@ parked_start(struct sampler *sampler, const struct sampling *sampling,
 	labels_mark_requests = parked->gate.is_open = true;
 	if (background_wake(&parked->watcher, error) == 0)
 		return 0;
+	parked->gate.is_open = false;
 	parked_stop(sampler);
 	return -1;
+}
+
+static int
+parked_change(struct sampler *sampler, const struct sampling *sampling,
+	      struct error *error)
+{
+	sampler->parked.interval_ns = sampling->interval;
+	return background_wake(&sampler->parked.watcher, error);
 }
 
 static void
@@ -219,5 +229,6 @@ parked_after_fork(struct sampler *sampler)
 	labels_mark_requests = false;
 }
 
-const struct source source_parked = {parked_start, parked_stop,
-				     .after_fork = parked_after_fork};
+const struct source source_parked = {
+	parked_start, parked_stop, .after_fork = parked_after_fork,
+	.change = parked_change, .gate = GATE_OF(parked)};

@@ -22,9 +22,10 @@ struct sampling {
 
 struct waits {
 	struct background watcher;
+	/** The watcher ends at 0, and not at a gate that may open again. */
+	_Atomic int64_t interval_ns;
 	/** Guards the rest. */
 	struct gate gate;
-	int64_t interval_ns;
 	struct thread_status status;
 	/** Wall time less CPU time less delay, up to which it is settled. */
 	int64_t charged_ns, delay_ns;
@@ -37,9 +38,10 @@ struct waits {
 
 struct parked {
 	struct background watcher;
+	/** The watcher ends at 0, and not at a gate that may open again. */
+	_Atomic int64_t interval_ns;
 	/** Guards the rest. */
 	struct gate gate;
-	int64_t interval_ns;
 	/** When the last tick was, and when the present pass over all tasks
 	 * began. */
 	int64_t ticked_ns, began_ns;
@@ -87,6 +89,8 @@ struct sampler {
 	char thread_name[THREAD_NAME_MAX];
 	bool labels_thread;
 	struct sampling running[SOURCE_COUNT];
+	/** It should be off, but someone is still inside its gate. */
+	bool is_stopping[SOURCE_COUNT];
 	/** Each is NULL until first needed. */
 	struct recorder *_Atomic recorders[SOURCE_COUNT];
 	struct walker *walkers[SOURCE_COUNT];
@@ -110,18 +114,30 @@ struct sampler {
 	struct parked parked;
 };
 
-/** One kind of samples. The last two functions may be NULL. */
+/** One kind of samples. All but `start` may be NULL. */
 struct source {
 	/** Its recorder and its walker are ready. */
 	int (*start)(struct sampler *sampler, const struct sampling *sampling,
 		     struct error *error);
-	/** After this nothing more is recorded. */
+	/** Frees what it has used. Its gate is closed, with nobody inside. */
 	void (*stop)(struct sampler *sampler);
 	/** On each pass of the collector. Fails if it cannot go on. */
 	int (*check)(struct sampler *sampler, struct error *error);
 	/** Undoes in a forked child what it has done to the VM. */
 	void (*after_fork)(struct sampler *sampler);
+	/** Takes it out of the host's way, however long `stop` must wait. */
+	void (*detach)(struct sampler *sampler);
+	/**
+	 * In place of `stop` and `start`, behind the closed gate. It goes on as
+	 * before if this fails.
+	 */
+	int (*change)(struct sampler *sampler, const struct sampling *sampling,
+		      struct error *error);
+	/** Where in the sampler its gate is, or 0. */
+	size_t gate;
 };
+
+#define GATE_OF(member) offsetof(struct sampler, member.gate)
 
 /** One way to be the source of CPU time. */
 struct engine {

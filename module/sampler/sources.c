@@ -1,8 +1,14 @@
 /* The table of sources. Any thread. */
 #include "sampler/sources.h"
 
+#include <errno.h>
+
 #include "base/pages.h"
 #include "base/util.h"
+
+/* A stop can be finished later, so its caller hardly waits. */
+#define STOP_TIMEOUT_NS (100 * NS_PER_MS)
+#define START_TIMEOUT_NS NS_PER_SECOND
 
 /** Its sources are in remote/. */
 static const struct engine engine_ptrace;
@@ -77,27 +83,109 @@ begin_run(struct sampler *sampler, enum record_source kind, struct error *error)
 	return 0;
 }
 
+static struct gate *
+gate_of(struct sampler *sampler, const struct source *source)
+{
+	return source->gate != 0
+		       ? (struct gate *)((char *)sampler + source->gate)
+		       : NULL;
+}
+
+/** False if someone is still inside its gate. It is then left stopping. */
+static bool
+stop(struct sampler *sampler, enum record_source kind, int64_t timeout_ns)
+{
+	const struct source *source =
+		source_for(sampler, kind, &sampler->running[kind]);
+	if (source == NULL)
+		return true;
+	if (source->detach != NULL && !sampler->is_stopping[kind])
+		source->detach(sampler);
+	struct gate *gate = gate_of(sampler, source);
+	sampler->is_stopping[kind] =
+		gate != NULL && !gate_close_within(gate, timeout_ns);
+	if (sampler->is_stopping[kind])
+		return false;
+	if (source->stop != NULL)
+		source->stop(sampler);
+	sampler->running[kind] = (struct sampling){0};
+	if (kind == SOURCE_CPU)
+		sampler->shortfall.code = 0;
+	return true;
+}
+
+static int
+refuse_held(struct error *error)
+{
+	return error_set(error, EAGAIN,
+			 "a thread has been held up inside the sampler for a "
+			 "second, as by a debugger; try again");
+}
+
+static bool
+has_frames(const struct sampling *sampling)
+{
+	return sampling->mode != MODE_COUNTERS;
+}
+
+/** Whether its samples would do for those who want the other. */
+static bool
+covers(const struct sampling *running, const struct sampling *wanted)
+{
+	return running->interval <= wanted->interval &&
+	       has_frames(running) >= has_frames(wanted);
+}
+
+static int
+change(struct sampler *sampler, enum record_source kind,
+       const struct sampling *wanted, struct error *error)
+{
+	struct sampling *running = &sampler->running[kind];
+	const struct source *source = source_for(sampler, kind, running);
+	bool is_enough = covers(running, wanted);
+	if (is_enough && covers(wanted, running))
+		return 0;
+	struct gate *gate = gate_of(sampler, source);
+	if (gate != NULL &&
+	    !gate_close_within(gate, is_enough ? STOP_TIMEOUT_NS
+					       : START_TIMEOUT_NS)) {
+		gate->is_open = true;
+		return is_enough ? 0 : refuse_held(error);
+	}
+	if (source->change == NULL) {
+		if (!stop(sampler, kind, START_TIMEOUT_NS))
+			return refuse_held(error);
+		if (source->start(sampler, wanted, error) != 0)
+			return -1;
+	} else {
+		int status = source->change(sampler, wanted, error);
+		gate->is_open = true;
+		if (status != 0)
+			return -1;
+	}
+	*running = *wanted;
+	return 0;
+}
+
 static int
 adjust(struct sampler *sampler, enum record_source kind,
        const struct sampling *wanted, struct error *error)
 {
-	struct sampling *running = &sampler->running[kind];
-	const struct source *old = source_for(sampler, kind, running),
-			    *new = source_for(sampler, kind, wanted);
-	if (old == new && wanted->interval == running->interval &&
-	    (wanted->mode == MODE_COUNTERS) == (running->mode == MODE_COUNTERS))
+	const struct source *source = source_for(sampler, kind, wanted);
+	if (source == NULL) {
+		stop(sampler, kind,
+		     sampler->is_stopping[kind] ? 0 : STOP_TIMEOUT_NS);
 		return 0;
-	if (old != NULL)
-		old->stop(sampler);
-	*running = (struct sampling){0};
-	if (kind == SOURCE_CPU)
-		sampler->shortfall.code = 0;
-	if (new == NULL)
-		return 0;
-	if ((old == NULL && begin_run(sampler, kind, error) != 0) ||
-	    new->start(sampler, wanted, error) != 0)
+	}
+	if (source == source_for(sampler, kind, &sampler->running[kind]) &&
+	    !sampler->is_stopping[kind])
+		return change(sampler, kind, wanted, error);
+	if (!stop(sampler, kind, START_TIMEOUT_NS))
+		return refuse_held(error);
+	if (begin_run(sampler, kind, error) != 0 ||
+	    source->start(sampler, wanted, error) != 0)
 		return -1;
-	*running = *wanted;
+	sampler->running[kind] = *wanted;
 	return 0;
 }
 
@@ -118,8 +206,10 @@ sources_check(struct sampler *sampler, struct error *error)
 	for (int kind = 0; kind < SOURCE_COUNT; kind++) {
 		const struct source *source =
 			source_for(sampler, kind, &sampler->running[kind]);
-		if (source != NULL && source->check != NULL &&
-		    source->check(sampler, error) != 0)
+		if (sampler->is_stopping[kind])
+			stop(sampler, kind, 0);
+		else if (source != NULL && source->check != NULL &&
+			 source->check(sampler, error) != 0)
 			return -1;
 	}
 	return 0;

@@ -5,7 +5,10 @@
 
 extern const struct engine *const engines[ENGINE_COUNT];
 
-/** Makes each source run as wanted. One that fails is left off. */
+/**
+ * Makes each source run as wanted. One in which a thread is held up may go on
+ * more finely than that, or stay stopping until a later check.
+ */
 int
 sources_adjust(struct sampler *sampler,
 	       const struct sampling wanted[SOURCE_COUNT], struct error *error);

@@ -27,8 +27,8 @@ struct mailbox {
 /** Lets one caller at a time use the mailboxes. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct mailbox by_signal, by_hook;
-/** There is room for every function that is ever deferred. */
-static lua_callback *_Atomic eventual[3];
+/** Every call that has ever been deferred. */
+static struct deferred_call *_Atomic deferred;
 static lua_State *_Atomic attached_vm;
 static _Atomic pid_t addressee;
 static _Atomic int event_fd = -1;
@@ -180,7 +180,7 @@ static void
 call_protected(lua_State *L, lua_callback *run, void *argument)
 {
 	struct lua_call call = {run, argument};
-	if (run != NULL && lua_cpcall(L, call_unprotected, &call) != 0)
+	if (lua_cpcall(L, call_unprotected, &call) != 0)
 		lua_pop(L, 1);
 }
 
@@ -194,8 +194,10 @@ vm_call_serve(lua_State *L)
 	int fd = event_fd;
 	if (fd >= 0 && descriptor_is_ours(fd))
 		eventfd_read(fd, &(eventfd_t){0});
-	for (size_t i = 0; i < lengthof(eventual); i++)
-		call_protected(L, atomic_exchange(&eventual[i], NULL), NULL);
+	for (struct deferred_call *at = deferred; at != NULL; at = at->next) {
+		if (atomic_exchange(&at->is_wanted, false))
+			call_protected(L, at->run, NULL);
+	}
 	if (!mailbox_move(&by_hook, ASKED, RUNNING))
 		return;
 	call_protected(L, by_hook.in_lua, by_hook.argument);
@@ -285,8 +287,9 @@ vm_call_attach(lua_State *vm)
 		reminder.thread = 0;
 		reminder_replace(0);
 	}
-	for (size_t i = 0; vm == NULL && i < lengthof(eventual); i++)
-		eventual[i] = NULL;
+	for (struct deferred_call *at = deferred; vm == NULL && at != NULL;
+	     at = at->next)
+		at->is_wanted = false;
 }
 
 bool
@@ -303,23 +306,20 @@ vm_call_is_for_another(const lua_State *vm)
 }
 
 void
-vm_call_defer(lua_callback *run)
+vm_call_defer(struct deferred_call *call)
 {
-	for (size_t i = 0; i < lengthof(eventual); i++) {
-		if (eventual[i] == run)
-			return;
-	}
-	for (size_t i = 0; i < lengthof(eventual); i++) {
-		lua_callback *none = NULL;
-		if (atomic_compare_exchange_strong(&eventual[i], &none, run))
-			return;
-	}
+	call->is_wanted = true;
+	if (atomic_exchange(&call->is_listed, true))
+		return;
+	call->next = deferred;
+	while (!atomic_compare_exchange_weak(&deferred, &call->next, call))
+		continue;
 }
 
 void
-vm_call_eventually(const struct target *target, lua_callback *run)
+vm_call_eventually(const struct target *target, struct deferred_call *call)
 {
-	vm_call_defer(run);
+	vm_call_defer(call);
 	if (target_is_this_thread(target)) {
 		vm_call_serve(target->state);
 		return;
@@ -328,16 +328,16 @@ vm_call_eventually(const struct target *target, lua_callback *run)
 }
 
 bool
-vm_call_gently(const struct target *target, lua_callback *run)
+vm_call_gently(const struct target *target, struct deferred_call *call)
 {
 	if (target_is_this_thread(target)) {
-		call_protected(target->state, run, NULL);
+		call_protected(target->state, call->run, NULL);
 		return true;
 	}
 	int fd = event_fd;
 	if (!descriptor_is_ours(fd))
 		return false;
-	vm_call_defer(run);
+	vm_call_defer(call);
 	return eventfd_write(fd, 1) == 0;
 }
 

@@ -19,6 +19,13 @@ signal_callback(const ucontext_t *context, void *argument);
 typedef void
 lua_callback(lua_State *L, void *argument);
 
+/** A call that nobody waits for. It must be static. Set only `run`. */
+struct deferred_call {
+	lua_callback *run;
+	_Atomic bool is_wanted, is_listed;
+	struct deferred_call *next;
+};
+
 /* Both wait up to a second, and then fail with ETIMEDOUT; nothing has run. */
 
 int
@@ -51,22 +58,22 @@ bool
 vm_call_is_for_another(const lua_State *vm);
 
 /**
- * Has `run` called once the VM runs Lua code, however late. Ends no sleep,
+ * Has it run once the VM runs Lua code, however late. Ends no sleep,
  * unless the kernel refuses a CPU timer.
  */
 void
-vm_call_eventually(const struct target *target, lua_callback *run);
+vm_call_eventually(const struct target *target, struct deferred_call *call);
 
 /**
  * The same with no signal and no hook, so only through the descriptor below.
  * False if nobody listens to that.
  */
 bool
-vm_call_gently(const struct target *target, lua_callback *run);
+vm_call_gently(const struct target *target, struct deferred_call *call);
 
-/** Has `run` called at the next vm_call_serve(). */
+/** Has it run at the next vm_call_serve(). */
 void
-vm_call_defer(lua_callback *run);
+vm_call_defer(struct deferred_call *call);
 
 /** Runs what is waiting for the VM. The VM's thread only. */
 void

@@ -128,7 +128,8 @@ waits_step(void *argument)
 {
 	struct sampler *sampler = argument;
 	struct waits *waits = &sampler->waits;
-	int64_t delay = BACKGROUND_DONE;
+	int64_t delay =
+		waits->interval_ns != 0 ? PERIOD_MIN_NS : BACKGROUND_DONE;
 	if (gate_enter(&waits->gate)) {
 		int64_t period_ns = MAX(waits->interval_ns, PERIOD_MIN_NS);
 		settle(sampler, period_ns);
@@ -144,8 +145,8 @@ static void
 waits_stop(struct sampler *sampler)
 {
 	struct error ignored;
-	gate_close(&sampler->waits.gate);
 	thread_status_close(&sampler->waits.status);
+	sampler->waits.interval_ns = 0;
 	/* It may be asleep for a long interval. */
 	background_wake(&sampler->waits.watcher, &ignored);
 }
@@ -179,8 +180,19 @@ waits_start(struct sampler *sampler, const struct sampling *sampling,
 	waits->gate.is_open = true;
 	if (background_wake(&waits->watcher, error) == 0)
 		return 0;
+	waits->gate.is_open = false;
 	waits_stop(sampler);
 	return -1;
 }
 
-const struct source source_waits = {waits_start, .stop = waits_stop};
+static int
+waits_change(struct sampler *sampler, const struct sampling *sampling,
+	     struct error *error)
+{
+	sampler->waits.interval_ns = sampling->interval;
+	return background_wake(&sampler->waits.watcher, error);
+}
+
+const struct source source_waits = {waits_start, waits_stop,
+				    .change = waits_change,
+				    .gate = GATE_OF(waits)};

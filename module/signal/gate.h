@@ -28,14 +28,30 @@ gate_leave(struct gate *gate)
 		futex_wake(&gate->inside);
 }
 
-/** Waits for those inside, but not for long: a debugger may hold them. */
+/**
+ * Returns false if someone is still inside, whom a debugger or a busy machine
+ * may hold for any time. The data must then stay as it is.
+ */
+__attribute__((warn_unused_result)) static inline bool
+gate_close_within(struct gate *gate, int64_t timeout_ns)
+{
+	/* In parts, so that a freeze of the whole process uses up only one. */
+	enum { PARTS = 8 };
+	gate->is_open = false;
+	for (int late = 0; timeout_ns > 0 && late < PARTS;) {
+		uint32_t inside = gate->inside;
+		if (inside == 0)
+			return true;
+		late += !futex_wait_while(&gate->inside, inside,
+					  deadline_in(timeout_ns / PARTS));
+	}
+	return gate->inside == 0;
+}
+
+/** For a thread of ours, for which nobody waits without a limit. */
 static inline void
 gate_close(struct gate *gate)
 {
-	gate->is_open = false;
-	int64_t deadline = deadline_in(NS_PER_SECOND);
-	for (uint32_t inside;
-	     (inside = gate->inside) > 0 &&
-	     futex_wait_while(&gate->inside, inside, deadline);)
+	while (!gate_close_within(gate, NS_PER_SECOND))
 		continue;
 }

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import {test} from 'node:test';
 import {ask, assertRefused, foldedCount, get, report, until, untilSampled} from './client.mjs';
-import {BUSY, isTarantool, startHost} from './host.mjs';
+import {BUSY, OBEDIENT, isTarantool, startHost} from './host.mjs';
 
 const HAS_SYSPROF = `print(rawget(_G, 'misc') and misc.sysprof and 'yes')`;
 
@@ -29,6 +29,34 @@ test('a VM that runs no Lua code cannot start one, and the answer says so', asyn
   await until(async () => (await get(host, '/profile/stack')).text.includes('io.read'));
   assertRefused(await ask(host, '/profile/start?engine=jit.profile'), 503, /idle, blocked or in a compiled loop/);
   assert.equal((await get(host, '/profile/start')).json.engine, 'async');
+});
+
+/** A host that is blocked in a read, with its history on jit.profile. */
+async function startIdle(t) {
+  const host = await startHost(t, `local ffi = require('ffi') ffi.cdef('int sighold(int);') ffi.C.sighold(14)
+    assert(ljprof.start({engine = 'jit.profile'}) and ljprof.history.start() and ljprof.stop() and ljprof.jit.start())
+    print('ready') ${OBEDIENT}`);
+  await host.line();
+  return host;
+}
+
+test('a profile beside the history changes its timer without the VM', async (t) => {
+  const host = await startIdle(t);
+  const period = `(function() local ffi = require('ffi') ffi.cdef('int getitimer(int, long *);')
+    local timer = ffi.new('long[4]') ffi.C.getitimer(2, timer) return tonumber(timer[1]) end)()`;
+  await get(host, '/profile/start?interval=1');
+  assert.equal(await host.evaluate(period), '1000');
+  await get(host, '/profile/stop');
+  assert.equal(await host.evaluate(period), '10000');
+  assert.equal(await host.evaluate("require('check').burn(0.2) and ljprof.history.report().samples > 5"), 'true');
+});
+
+test('while a request waits for the VM, upkeep and other requests go on', async (t) => {
+  const host = await startIdle(t);
+  const retry = ask(host, '/profile/jit/retry?file=a.lua&line=1');
+  for (let i = 0; i < 5; i++) await get(host, '/debug/pprof/profile?seconds=0.05&interval=1');
+  assertRefused(await retry, 503, /idle, blocked or in a compiled loop/);
+  assert.equal(await host.evaluate('ljprof.history.stop()'), 'true');
 });
 
 test('an idle database starts and stops one', {skip: !isTarantool}, async (t) => {

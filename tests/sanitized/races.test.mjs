@@ -17,7 +17,9 @@ local ffi, SIG_SETMASK, SIGSEGV = require('ffi'), 2, 11
 ffi.cdef('int pthread_sigmask(int, const long *, long *);')
 local mask = ffi.new('long[16]', {2 ^ (SIGSEGV - 1), 0})
 ffi.C.pthread_sigmask(SIG_SETMASK, mask, nil)
-local function work() local x = 0 for i = 1, 1e4 do x = x + i % 7 end return x end
+ffi.cdef('int usleep(unsigned);')
+-- The sleep has ljprof-waits read the labels.
+local function work() local x = 0 for i = 1, 1e4 do x = x + i % 7 end return x + ffi.C.usleep(x % 3 * 500 + 500) end
 repeat
   ljprof.with_labels({route = 'work'}, work)
   ljprof.report()

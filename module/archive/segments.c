@@ -242,10 +242,11 @@ take_notes(struct profile *profile, const struct segment *segment,
 {
 	struct report *report = &profile->report;
 	int64_t interval_ns = report->interval_ns;
+	enum profile_measure measure = report->measure;
 	profile->notes = notes;
 	report_from_json(json_object_get(notes, "report"), report);
 	report->running = false;
-	report->measure = MEASURE_TIME;
+	report->measure = measure;
 	report->interval_ns = interval_ns;
 	report->started_ns = segment->from_ns;
 	report->duration_ns = segment->to_ns - segment->from_ns;
@@ -270,11 +271,14 @@ segment_read(const char *directory, const struct segment *segment,
 				   cause.message);
 	}
 	buffer_destroy(&file);
-	if (status == 0 && (profile->report.measure != MEASURE_TIME ||
-			    report_is_foreign(&profile->report)))
+	bool is_foreign = report_is_foreign(&profile->report);
+	take_notes(profile, segment, notes);
+	/* A group keeps heap profiles as segments too. */
+	const struct report *report = &profile->report;
+	if (status == 0 && (is_foreign || (report->measure != MEASURE_TIME &&
+					   report->origin != ORIGIN_HEAP)))
 		status = error_set(error, EINVAL,
 				   "%s: it has no samples of time", path);
-	take_notes(profile, segment, notes);
 	return status;
 }
 

@@ -5,6 +5,7 @@
 #include "group/client.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -16,6 +17,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "group/handshake.h"
+#include "http/reply.h"
 #include "os/descriptors.h"
 
 #define RETRY_NS (20 * NS_PER_MS)
@@ -64,6 +66,9 @@ parse_answer(struct member_answer *answer)
 	if (length != NULL && strtoull(length, NULL, 10) == answer->body_size)
 		answer->status = (int)strtol(
 			received->data + strlen("HTTP/1.1 "), NULL, 10);
+	json_t *member = member_header(answer, HEADER_MEMBER);
+	answer->since_ns = json_integer_value(json_object_get(member, "since"));
+	json_decref(member);
 }
 
 static void
@@ -240,6 +245,7 @@ group_client_destroy(struct group_client *client)
 		hang_up(client, &client->answers[i]);
 		descriptor_close(client->answers[i].listener);
 		buffer_destroy(&client->answers[i].received);
+		json_decref(client->answers[i].noted);
 	}
 	memory_free(client->answers);
 	buffer_destroy(&client->request);
@@ -249,15 +255,30 @@ group_client_destroy(struct group_client *client)
 json_t *
 member_header(const struct member_answer *answer, const char *name)
 {
-	const char *value =
-		answer->status != 0 ? find_header(answer->headers, name) : NULL;
+	const char *value = answer->headers != NULL
+				    ? find_header(answer->headers, name)
+				    : NULL;
 	return value != NULL ? json_loads(value, JSON_DISABLE_EOF_CHECK, NULL)
 			     : NULL;
+}
+
+int64_t
+member_step_ns(const struct member_answer *answer, uint32_t id)
+{
+	char key[sizeof("4294967295")];
+	snprintf(key, sizeof(key), "%u", id);
+	json_t *member = member_header(answer, HEADER_MEMBER);
+	int64_t step_ns = json_integer_value(
+		json_object_get(json_object_get(member, "steps"), key));
+	json_decref(member);
+	return step_ns;
 }
 
 json_t *
 member_json(const struct member_answer *answer)
 {
+	if (answer->has_departed)
+		return json_incref(answer->noted);
 	return answer->status != 0
 		       ? json_loadb(answer->body, answer->body_size, 0, NULL)
 		       : NULL;

@@ -24,9 +24,13 @@ struct member_answer {
 	bool is_taken;
 	int64_t sent_at, heard_at;
 	struct buffer received;
-	/** It stands for a member that has exited; see departed.h. */
+	/** See times_oldest_ns(). With the pid, it tells the process. */
+	int64_t since_ns;
+	/** The rest is for a member that has exited; see departed.h. */
 	bool has_departed, was_running;
 	struct segment segment;
+	/** Owned. */
+	json_t *noted;
 };
 
 struct group_client {
@@ -76,6 +80,10 @@ group_client_destroy(struct group_client *client);
 /** A header whose value is JSON, or NULL. */
 json_t *
 member_header(const struct member_answer *answer, const char *name);
+
+/** What corrects the times of one of its profiles; see times.h. */
+int64_t
+member_step_ns(const struct member_answer *answer, uint32_t id);
 
 /** NULL unless the body is JSON. */
 json_t *

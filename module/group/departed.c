@@ -8,11 +8,12 @@
 #include "base/json_text.h"
 #include "base/util.h"
 #include "group/handover.h"
+#include "group/times.h"
 #include "http/reply.h"
 #include "profile/memory_figures.h"
 
-/** Bounds the text of all answers, which only lists of requests come near. */
-enum { ANSWERS_SIZE_MAX = 2 << 20 };
+/** Bounds the memory of all answers, which only lists and sites come near. */
+enum { ITEMS_MAX = 4000 };
 
 static int64_t
 start_of(const struct query *query, const struct segment *segment)
@@ -29,11 +30,13 @@ end_of(const struct query *query)
 
 /** Also true of one that has given an answer from another segment. */
 static bool
-has_answered(const struct group_client *client, pid_t pid, bool only_alive)
+has_answered(const struct group_client *client, pid_t pid, int64_t at_ns,
+	     bool only_alive)
 {
 	for (int i = 0; i < client->count; i++) {
 		const struct member_answer *answer = &client->answers[i];
 		if (answer->pid == pid && answer->status != 0 &&
+		    answer->since_ns <= at_ns + NS_PER_MS &&
 		    !(only_alive && answer->has_departed))
 			return true;
 	}
@@ -47,11 +50,12 @@ is_wanted(const struct departed *departed, const struct group_client *client,
 	const struct query *query = &departed->query;
 	bool wants_latest = departed->part == DEPARTED_PROFILE &&
 			    query->kind == KIND_MANUAL;
+	int64_t to_ns = segment->to_ns + departed->step_ns;
 	return (client->only == 0 || client->only == segment->pid) &&
 	       (query->id == PROFILE_LATEST || query->id == segment->run) &&
-	       segment->to_ns > query->from_ns &&
-	       segment->from_ns < end_of(query) &&
-	       !has_answered(client, segment->pid, !wants_latest);
+	       to_ns > query->from_ns &&
+	       segment->from_ns + departed->step_ns < end_of(query) &&
+	       !has_answered(client, segment->pid, to_ns, !wants_latest);
 }
 
 static const json_t *
@@ -67,14 +71,19 @@ find_request(const json_t *notes, uint64_t id)
 	return NULL;
 }
 
-/** What the member would have sent, or NULL. */
+/** The part of the notes that the route needs, or NULL. */
 static json_t *
-make_body(const struct departed *departed, const struct segment *segment,
-	  const json_t *notes)
+pick_notes(const struct departed *departed, const struct segment *segment,
+	   const json_t *notes)
 {
 	const struct query *query = &departed->query;
 	json_t *report = json_object_get(notes, "report");
+	json_object_set_new(
+		report, "started",
+		report_time_to_json(segment->from_ns + departed->step_ns));
 	switch (departed->part) {
+	case DEPARTED_JIT:
+		return json_incref(json_object_get(notes, "jit"));
 	case DEPARTED_LIST:
 		return json_with_item(json_array(), json_incref(report));
 	case DEPARTED_REQUESTS:
@@ -92,59 +101,90 @@ make_body(const struct departed *departed, const struct segment *segment,
 	}
 }
 
-/** Returns the size of the answer, or 0 for none. */
+/** Returns how many items the answer has. */
 static size_t
 add_answer(const struct departed *departed, const char *directory,
-	   const struct segment *segment, struct group_client *client)
+	   const struct segment *segment, struct group_client *client,
+	   struct report *warnings)
 {
-	struct error ignored;
-	json_t *notes = segment_notes(directory, segment, &ignored),
-	       *body = notes != NULL ? make_body(departed, segment, notes)
-				     : NULL;
+	struct error error;
+	json_t *notes = segment_notes(directory, segment, &error);
+	if (notes == NULL) {
+		report_warn(warnings,
+			    "worker %d has exited, and its samples cannot be "
+			    "read",
+			    segment->pid);
+		return 0;
+	}
+	json_t *age = json_object_get(notes, "process_age_ns");
 	struct member_answer answer = {
 		segment->pid,
 		HTTP_OK,
-		.headers = "",
 		.listener = -1,
 		.fd = -1,
+		.since_ns = age != NULL ? segment->to_ns + departed->step_ns -
+						  json_integer_value(age)
+					: 0,
 		.has_departed = true,
 		.was_running =
 			json_is_true(json_object_get(notes, "was_running")),
-		.segment = *segment};
-	json_write(&answer.received, body, JSON_COMPACT, false);
-	json_decref(body);
+		.segment = *segment,
+		.noted = pick_notes(departed, segment, notes)};
 	json_decref(notes);
-	answer.body = answer.received.data;
-	answer.body_size = answer.received.size;
-	if (!answer.received.failed && group_client_add(client, &answer))
-		return answer.body_size;
-	buffer_destroy(&answer.received);
+	if (answer.noted != NULL && group_client_add(client, &answer))
+		return json_array_size(answer.noted) +
+		       json_array_size(json_object_get(answer.noted, "sites"));
+	json_decref(answer.noted);
 	return 0;
 }
 
-int
-departed_answer(struct departed *departed, struct group_client *client)
+static bool
+wants_kind(const struct departed *departed, int kind)
 {
-	enum profile_kind wanted = departed->part == DEPARTED_REQUESTS
-					   ? KIND_REQUESTS
-					   : departed->query.kind;
+	switch (departed->part) {
+	case DEPARTED_NONE:
+		return false;
+	case DEPARTED_LIST:
+		return kind != HANDOVER_JIT;
+	case DEPARTED_REQUESTS:
+		return kind == KIND_REQUESTS;
+	case DEPARTED_JIT:
+		return kind == HANDOVER_JIT;
+	default:
+		return kind == (int)departed->query.kind;
+	}
+}
+
+int
+departed_answer(struct departed *departed, struct group_client *client,
+		struct report *warnings)
+{
 	int living_count = client->count;
-	size_t size = 0;
-	for (enum profile_kind kind = 0;
-	     departed->part != DEPARTED_NONE && kind < KIND_COUNT; kind++) {
-		if (departed->part != DEPARTED_LIST && kind != wanted)
-			continue;
+	size_t item_count = 0;
+	departed->step_ns = times_step_ns(departed->group->page->epoch_ns);
+	for (int kind = 0; kind < HANDOVER_KIND_COUNT; kind++) {
 		char path[HANDOVER_PATH_MAX];
 		struct segments segments;
-		handover_list(departed->group, kind, path, &segments);
+		if (!wants_kind(departed, kind))
+			continue;
+		if (!handover_list(departed->group, kind, path, &segments))
+			report_warn(warnings,
+				    "what exited workers had left has been "
+				    "removed from the group's directory");
 		for (size_t i = 0; i < segments.count; i++) {
 			const struct segment *segment = &segments.all[i];
 			departed->pids = json_with_item(
 				departed->pids, json_integer(segment->pid));
-			if (size < ANSWERS_SIZE_MAX &&
-			    is_wanted(departed, client, segment))
-				size += add_answer(departed, path, segment,
-						   client);
+			if (!is_wanted(departed, client, segment))
+				continue;
+			if (item_count < ITEMS_MAX)
+				item_count +=
+					add_answer(departed, path, segment,
+						   client, warnings);
+			else
+				report_warn(warnings,
+					    "the workers that exited first are "
+					    "left out, as there are too many");
 		}
 		segments_destroy(&segments);
 	}
@@ -186,6 +226,9 @@ departed_read(const struct departed *departed,
 	if (segment_read(handover_path(departed->group, query->kind, path),
 			 &answer->segment, profile, error) != 0)
 		return -1;
+	profile->report.started_ns += departed->step_ns;
+	if (query->kind == KIND_HEAP && query->view != MEASURE_TIME)
+		profile_set_measure(profile, query->view);
 	if (query->kind == KIND_HISTORY)
 		profile_cut(profile, start_of(query, &answer->segment),
 			    end_of(query));

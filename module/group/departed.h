@@ -16,6 +16,7 @@ enum departed_part {
 	DEPARTED_LIST,
 	DEPARTED_REQUESTS,
 	DEPARTED_MEMORY,
+	DEPARTED_JIT,
 };
 
 struct departed {
@@ -25,11 +26,15 @@ struct departed {
 	struct query query;
 	/** The pids of all who have left something, wanted or not. */
 	json_t *pids;
+	/** What makes the times of their segments those of the wall clock. */
+	int64_t step_ns;
 };
 
-/** Appends the answers, the latest first, and returns how many. */
+/** Appends the answers, the latest first, and returns how many. Warns of what
+ * is left out. */
 int
-departed_answer(struct departed *departed, struct group_client *client);
+departed_answer(struct departed *departed, struct group_client *client,
+		struct report *warnings);
 
 bool
 departed_has(const struct departed *departed, pid_t pid);

@@ -14,7 +14,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/util.h"
 #include "control/profiler.h"
+#include "group/times.h"
 #include "os/descriptors.h"
 #include "os/file.h"
 
@@ -107,20 +109,35 @@ open_directory(struct group *group, const char *path, struct error *error)
 	return status;
 }
 
-/** Goes on with a new page, which takes over what the old one knew. */
+void
+group_reserve_id(struct group_page *page, uint32_t id)
+{
+	uint32_t seen = 0;
+	while (seen < id &&
+	       !atomic_compare_exchange_weak(&page->latest_id, &seen, id))
+		continue;
+}
+
+static void
+carry_over(struct group_page *page, const struct group_page *old)
+{
+	group_reserve_id(page, old->latest_id);
+	atomic_compare_exchange_strong(&page->port, &(uint32_t){0}, old->port);
+	page->epoch_ns = old->epoch_ns;
+	for (int i = 0; i < GROUP_KINDS_MAX; i++)
+		page->kept_until_ns[i] =
+			MAX(page->kept_until_ns[i], old->kept_until_ns[i]);
+}
+
+/** Either may be NULL. */
 static void
 replace_page(struct group *group, struct group_page *page, int fd)
 {
 	struct group_page *old = group->page;
-	if (old != NULL && page != NULL) {
-		uint32_t seen = 0;
-		while (seen < old->latest_id &&
-		       !atomic_compare_exchange_weak(&page->latest_id, &seen,
-						     old->latest_id))
-			continue;
-		atomic_compare_exchange_strong(&page->port, &(uint32_t){0},
-					       old->port);
-	}
+	if (page != NULL)
+		times_prepare(page);
+	if (old != NULL && page != NULL)
+		carry_over(page, old);
 	if (old != page)
 		profiler_share_ids(page != NULL ? &page->latest_id : NULL);
 	if (old != NULL)

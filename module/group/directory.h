@@ -13,18 +13,10 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "group/page.h"
 #include "group/roster.h"
 
 enum { GROUP_MEMBERS_MAX = 256 };
-
-/** Members of several versions share it, so it only grows. */
-struct group_page {
-	/** The latest profile id, and how often a member has begun to listen.
-	 */
-	_Atomic uint32_t latest_id, join_count;
-	/** What has been picked for port 0, or 0. */
-	_Atomic uint32_t port;
-};
 
 struct group {
 	/** Absolute, once it has been opened. */
@@ -57,6 +49,10 @@ group_open(struct group *group, const char *path, struct error *error);
 void
 group_close(struct group *group);
 
+/** Later profiles get higher ids. */
+void
+group_reserve_id(struct group_page *page, uint32_t id);
+
 /** Does not wait, since its holder may be stopped. */
 bool
 group_try_lock(const struct group *group);
@@ -64,8 +60,7 @@ group_try_lock(const struct group *group);
 void
 group_unlock(const struct group *group);
 
-/** Makes `*fd` this process's listening socket, unless that still has a file.
- */
+/** Makes `*fd` a listening socket, unless it is one that still has its file. */
 int
 group_listen(struct group *group, int *fd, struct error *error);
 

@@ -77,7 +77,8 @@ note_failures(struct fanout *fanout, bool has_departed, int *success_count)
 			member_succeeded(answer) && !answer->has_departed;
 		if (member_succeeded(answer) ||
 		    (answer->status == 0 &&
-		     departed_has(&fanout->departed, answer->pid)) ||
+		     departed_has(&fanout->departed, answer->pid) &&
+		     !group_has(fanout->client.group, answer->pid)) ||
 		    (answer->status == HTTP_NOT_FOUND && has_departed))
 			continue;
 		pid_list_add(answer->status != 0    ? &refusing
@@ -103,13 +104,16 @@ static int
 conclude(struct request *request, struct reply *reply, struct error *error)
 {
 	struct fanout *fanout = request->state;
+	struct report losses = {0};
 	/* The departed can be read, but not stopped. */
-	bool has_departed =
-		departed_answer(&fanout->departed, &fanout->client) > 0 &&
-		!request->route->acts;
+	bool has_departed = departed_answer(&fanout->departed, &fanout->client,
+					    &losses) > 0 &&
+			    !request->route->acts;
 	int success_count = 0;
 	const struct member_answer *refusing =
 		note_failures(fanout, has_departed, &success_count);
+	for (int i = 0; i < losses.warning_count; i++)
+		report_warn(&fanout->notes, "%s", losses.warnings[i]);
 	if (success_count > 0 ||
 	    (has_departed &&
 	     (refusing == NULL || refusing->status == HTTP_CONFLICT)))
@@ -274,6 +278,8 @@ fanout_with_departed(struct request *request, json_t *options,
 			kind_of_origin(request->route->origin),
 			&fanout->departed.query, error) != 0)
 		return -1;
+	if (fanout->departed.query.view == MEASURE_TIME)
+		fanout->departed.query.view = request->route->view;
 	return group_client_send(&fanout->client, group, error) == 0
 		       ? request_wait(request, -1, 0, await_answers)
 		       : -1;
@@ -339,6 +345,8 @@ read_reports(struct fanout *fanout)
 			return NULL;
 		report_from_json(json, &fanout->reports[i]);
 		json_decref(json);
+		fanout->reports[i].started_ns +=
+			member_step_ns(answer, fanout->reports[i].id);
 		if (fanout->scrape.ends_at != 0)
 			drop_cut_warning(&fanout->reports[i]);
 		if (newest == NULL ||
@@ -368,7 +376,8 @@ is_part_of(const struct report *part, const struct report *newest)
  * up to the next, the earliest of which began at `since_ns`.
  */
 static bool
-is_departed_part_of(const struct member_answer *answer,
+is_departed_part_of(const struct departed *departed,
+		    const struct member_answer *answer,
 		    const struct report *part, const struct report *newest,
 		    int64_t since_ns)
 {
@@ -376,9 +385,9 @@ is_departed_part_of(const struct member_answer *answer,
 	    kind_of_origin(part->origin) != KIND_MANUAL)
 		return true;
 	return part->origin != ORIGIN_HTTP && newest->origin != ORIGIN_HTTP &&
-	       answer->segment.to_ns + (answer->was_running
-						? SUCCESSOR_TIMEOUT_NS
-						: 0) >=
+	       answer->segment.to_ns + departed->step_ns +
+			       (answer->was_running ? SUCCESSOR_TIMEOUT_NS
+						    : 0) >=
 		       since_ns;
 }
 
@@ -406,11 +415,11 @@ fanout_merge_reports(struct fanout *fanout, const struct request *request,
 	for (int i = 0; i < fanout->client.count; i++) {
 		const struct member_answer *answer = &fanout->client.answers[i];
 		struct report *part = &fanout->reports[i];
-		bool counts =
-			answer->has_departed
-				? is_departed_part_of(answer, part, &newest,
-						      merged->started_ns)
-				: is_part_of(part, &newest);
+		bool counts = answer->has_departed
+				      ? is_departed_part_of(
+						&fanout->departed, answer, part,
+						&newest, merged->started_ns)
+				      : is_part_of(part, &newest);
 		if (counts && answer->has_departed &&
 		    part->clock != newest.clock) {
 			report_warn(merged,

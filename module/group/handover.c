@@ -12,6 +12,7 @@
 #include "control/recording.h"
 #include "control/session.h"
 #include "group/running.h"
+#include "group/times.h"
 #include "os/descriptors.h"
 #include "os/file.h"
 #include "os/worker.h"
@@ -30,14 +31,20 @@ enum {
 	MEMORY_POINTS_MAX = 60,
 };
 
-static const char *const subdirectories[KIND_COUNT] = {
+static const char *const subdirectories[HANDOVER_KIND_COUNT] = {
 	[KIND_MANUAL] = "profiles",
 	[KIND_HISTORY] = "history",
-	[KIND_REQUESTS] = "requests"};
+	[KIND_HEAP] = "heap",
+	[KIND_REQUESTS] = "requests",
+	[HANDOVER_JIT] = "jit"};
+
+_Static_assert((int)HANDOVER_KIND_COUNT <= (int)GROUP_KINDS_MAX,
+	       "the page has a place for each kind");
 
 static struct {
 	/** The job's own, since it may outlast the server. */
 	int directory_fd;
+	int64_t epoch_ns;
 	void (*wake)(void);
 	_Atomic bool is_unfinished;
 } writing;
@@ -59,14 +66,14 @@ make_directory(int directory_fd, const char *name)
 
 /** Sizes count only if they are measured. */
 static void
-list_kept(const char *path, bool measures, struct segments *segments)
+list_kept(const char *path, int64_t now, bool measures,
+	  struct segments *segments)
 {
 	struct error ignored;
 	segments_list(segments, path, &ignored);
 	if (measures)
 		segments_measure(segments);
 	segments_sort_latest_first(segments);
-	int64_t now = clock_ns(CLOCK_REALTIME);
 	uint64_t bytes = 0;
 	size_t count = 0;
 	for (size_t i = 0; i < segments->count; i++) {
@@ -112,7 +119,44 @@ make_notes(const struct query *query, const struct report *report)
 	return json_with(notes, "memory", few);
 }
 
-/** If it fails, the group tells of the loss as it does after a crash. */
+/** Takes over the notes. A failure is told as the loss after a crash is. */
+static void
+write_segment(int kind, struct profile *profile, json_t *notes)
+{
+	struct report *report = &profile->report;
+	int64_t from_ns =
+			report->started_ns + times_step_of_profile(report->id),
+		to_ns = from_ns + report->duration_ns,
+		step_ns = times_step_ns(writing.epoch_ns);
+	struct segment segment = {
+		.from_ns = from_ns - step_ns,
+		.to_ns = to_ns - step_ns,
+		.pid = getpid(),
+		.run = report->id,
+		.level = kind == KIND_HISTORY
+				 ? profiler_history_keep_ns() / NS_PER_SECOND
+				 : KEEP_SECONDS};
+	notes = json_with(notes, "process_age_ns",
+			  json_integer(to_ns - times_oldest_ns()));
+	report->running = false;
+	char path[HANDOVER_PATH_MAX];
+	struct error ignored;
+	make_directory(writing.directory_fd, "");
+	make_directory(writing.directory_fd, subdirectories[kind]);
+	segment_write(path_of(writing.directory_fd, subdirectories[kind], path),
+		      &segment, profile, notes, &ignored);
+}
+
+/** The blocks end with the process. */
+static void
+forget_live_blocks(struct profile *profile)
+{
+	for (uint32_t i = 0; i < profile->sample_count; i++)
+		profile->memory[i].live_objects =
+			profile->memory[i].live_bytes = 0;
+	profile_set_measure(profile, profile->report.measure);
+}
+
 static void
 save(enum profile_kind kind, uint32_t id)
 {
@@ -120,30 +164,37 @@ save(enum profile_kind kind, uint32_t id)
 			      .id = id,
 			      .request = REQUESTS_TAGGED,
 			      .is_memory_only = true};
-	char path[HANDOVER_PATH_MAX];
 	struct error ignored;
 	struct profile profile;
-	struct report *report = &profile.report;
+	const struct report *report = &profile.report;
 	profile_create(&profile);
 	/* The host's own engine gives its samples only once it has stopped. */
 	if (profiler_read(&query, &profile, &ignored) == 0 &&
 	    !(report->running && report->engine == ENGINE_SYSPROF)) {
-		struct segment segment = {
-			report->started_ns,
-			report->started_ns + report->duration_ns, getpid(),
-			report->id,
-			.level = kind == KIND_HISTORY
-					 ? profiler_history_keep_ns() /
-						   NS_PER_SECOND
-					 : KEEP_SECONDS};
-		json_t *notes = make_notes(&query, report);
-		report->running = false;
-		make_directory(writing.directory_fd, subdirectories[kind]);
-		segment_write(path_of(writing.directory_fd,
-				      subdirectories[kind], path),
-			      &segment, &profile, notes, &ignored);
+		if (kind == KIND_HEAP)
+			forget_live_blocks(&profile);
+		write_segment(kind, &profile, make_notes(&query, report));
 	}
 	profile_destroy(&profile);
+}
+
+static void
+save_jit_report(void)
+{
+	struct error ignored;
+	json_t *jit = profiler_jit_report(&ignored);
+	if (jit == NULL)
+		return;
+	/* Only the living have a compiler that may be off. */
+	jit = json_with(json_with(jit, "running", json_false()), "enabled",
+			json_true());
+	struct profile empty;
+	profile_create(&empty);
+	empty.report.started_ns = clock_ns(CLOCK_REALTIME);
+	empty.report.interval_ns = INTERVAL_MS_DEFAULT * NS_PER_MS;
+	write_segment(HANDOVER_JIT, &empty,
+		      json_with(json_object(), "jit", jit));
+	profile_destroy(&empty);
 }
 
 static void
@@ -172,14 +223,18 @@ save_all(void *unused)
 		save(KIND_REQUESTS, PROFILE_LATEST);
 	}
 	save_manual_profiles();
-	for (int kind = 0; kind < KIND_COUNT; kind++) {
+	save(KIND_HEAP, PROFILE_LATEST);
+	save_jit_report();
+	int64_t now =
+		clock_ns(CLOCK_REALTIME) - times_step_ns(writing.epoch_ns);
+	for (int kind = 0; kind < HANDOVER_KIND_COUNT; kind++) {
 		char path[HANDOVER_PATH_MAX];
 		struct segments segments;
 		if (subdirectories[kind] == NULL)
 			continue;
 		list_kept(path_of(writing.directory_fd, subdirectories[kind],
 				  path),
-			  true, &segments);
+			  now, true, &segments);
 		segments_destroy(&segments);
 	}
 	descriptor_close(writing.directory_fd);
@@ -190,11 +245,11 @@ save_all(void *unused)
 void
 handover_begin(const struct group *group, void (*wake)(void))
 {
-	static struct job job = {JOB_SCRAPE, .run = save_all};
+	static struct job job = {JOB_GROUP, .run = save_all};
 	struct error ignored;
 	if (writing.is_unfinished || !descriptor_is_ours(group->directory_fd))
 		return;
-	make_directory(group->directory_fd, "");
+	writing.epoch_ns = group->page->epoch_ns;
 	writing.directory_fd =
 		DESCRIPTOR_FROM(fcntl(group->directory_fd, F_DUPFD_CLOEXEC, 0));
 	writing.wake = wake;
@@ -220,9 +275,12 @@ handover_save_running(const struct group *group)
 	json_t *running = group_running_list();
 	json_write(&text, running, JSON_COMPACT, false);
 	json_decref(running);
-	if (!text.failed)
-		file_replace(path_of(group->directory_fd, "running", path),
-			     &text, &ignored);
+	make_directory(group->directory_fd, "");
+	struct timespec now = timespec_from_ns(times_now_ns(group->page));
+	if (!text.failed &&
+	    file_replace(path_of(group->directory_fd, "running", path), &text,
+			 &ignored) == 0)
+		utimensat(AT_FDCWD, path, (struct timespec[]){now, now}, 0);
 	buffer_destroy(&text);
 }
 
@@ -235,7 +293,8 @@ handover_load_running(const struct group *group)
 	struct buffer text = {0};
 	json_t *running = NULL;
 	if (stat(path_of(group->directory_fd, "running", path), &file) == 0 &&
-	    file.st_mtime >= time(NULL) - RUNNING_KEEP_SECONDS &&
+	    file.st_mtime >= times_now_ns(group->page) / NS_PER_SECOND -
+				     RUNNING_KEEP_SECONDS &&
 	    file_read(path, RUNNING_SIZE_MAX, &text, &ignored) == 0)
 		running = json_loads(buffer_text(&text), 0, NULL);
 	buffer_destroy(&text);
@@ -243,27 +302,49 @@ handover_load_running(const struct group *group)
 }
 
 const char *
-handover_path(const struct group *group, enum profile_kind kind,
-	      char path[HANDOVER_PATH_MAX])
+handover_path(const struct group *group, int kind, char path[HANDOVER_PATH_MAX])
 {
 	return path_of(group->directory_fd, subdirectories[kind], path);
 }
 
-void
-handover_list(const struct group *group, enum profile_kind kind,
-	      char path[HANDOVER_PATH_MAX], struct segments *segments)
+bool
+handover_list(const struct group *group, int kind, char path[HANDOVER_PATH_MAX],
+	      struct segments *segments)
 {
 	*segments = (struct segments){0};
-	if (subdirectories[kind] != NULL)
-		list_kept(handover_path(group, kind, path), false, segments);
+	if (subdirectories[kind] == NULL)
+		return true;
+	_Atomic int64_t *kept_until_ns = &group->page->kept_until_ns[kind];
+	int64_t now = times_now_ns(group->page), expected_ns = *kept_until_ns;
+	list_kept(handover_path(group, kind, path), now, false, segments);
+	/* A second early, as clocks differ by a little. */
+	if (segments->count > 0)
+		*kept_until_ns =
+			segments->all->to_ns +
+			(segments->all->level - INT64_C(1)) * NS_PER_SECOND;
+	return segments->count > 0 || expected_ns <= now;
 }
 
 void
-handover_discard(const struct group *group, enum profile_kind kind)
+handover_survey(const struct group *group)
+{
+	for (int kind = 0; kind < HANDOVER_KIND_COUNT; kind++) {
+		char path[HANDOVER_PATH_MAX];
+		struct segments segments;
+		handover_list(group, kind, path, &segments);
+		for (size_t i = 0; i < segments.count; i++)
+			group_reserve_id(group->page, segments.all[i].run);
+		segments_destroy(&segments);
+	}
+}
+
+void
+handover_discard(const struct group *group, int kind)
 {
 	char path[HANDOVER_PATH_MAX];
 	struct segments segments;
 	handover_list(group, kind, path, &segments);
+	group->page->kept_until_ns[kind] = 0;
 	for (size_t i = 0; i < segments.count; i++)
 		segment_remove(path, &segments.all[i]);
 	segments_destroy(&segments);

@@ -1,11 +1,12 @@
 /*
  * What a member that exits leaves in the group's directory, under `departed`:
  *
- *   profiles/, history/, requests/   a segment for each of its profiles
- *   running                          what the group was sampling
+ *   profiles/, history/, heap/, requests/   a segment for each of its profiles
+ *   jit/       a segment without samples, with the compiler's report as a note
+ *   running    what the group was sampling
  *
- * A segment's `run` is the profile's id, and its `level` the seconds for which
- * it is kept. The server's thread, or the one that is starting it.
+ * A segment's times are the group's (see times.h), its `run` is the profile's
+ * id, and its `level` the seconds for which it is kept. The server's thread.
  */
 #pragma once
 
@@ -14,7 +15,10 @@
 
 enum { HANDOVER_PATH_MAX = 64 };
 
-/** Has the worker write the segments, and call `wake` after that. */
+/** These follow the kinds of profiles. */
+enum { HANDOVER_JIT = KIND_COUNT, HANDOVER_KIND_COUNT };
+
+/** Has a job write the segments, and call `wake` after that. */
 void
 handover_begin(const struct group *group, void (*wake)(void));
 
@@ -31,20 +35,25 @@ handover_load_running(const struct group *group);
 
 /** The directory of a kind that is handed over. Any thread. */
 const char *
-handover_path(const struct group *group, enum profile_kind kind,
+handover_path(const struct group *group, int kind,
 	      char path[HANDOVER_PATH_MAX]);
 
 /**
  * Lists those of a kind, the latest first, and removes those that are too old.
- * `path` must last as long as the list, which is to be destroyed.
+ * `path` must last as long as the list, which is to be destroyed. False if they
+ * have been removed before their time.
  */
-void
-handover_list(const struct group *group, enum profile_kind kind,
-	      char path[HANDOVER_PATH_MAX], struct segments *segments);
+bool
+handover_list(const struct group *group, int kind, char path[HANDOVER_PATH_MAX],
+	      struct segments *segments);
 
-/** For a history or a list of slow requests that begins anew. */
+/** Brings the group's page up to date with the files. */
 void
-handover_discard(const struct group *group, enum profile_kind kind);
+handover_survey(const struct group *group);
+
+/** For what begins anew. */
+void
+handover_discard(const struct group *group, int kind);
 
 void
 handover_after_fork(void);

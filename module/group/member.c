@@ -9,18 +9,17 @@
 #include "group/handover.h"
 #include "group/handshake.h"
 #include "group/running.h"
+#include "group/times.h"
 #include "os/descriptors.h"
 #include "os/futex.h"
 
-/** Less than the time that a member has to answer, so a request sees it heal.
- */
+/** Less than a member has to answer, so a request sees it heal. */
 #define CHECK_PERIOD_NS NS_PER_SECOND
 #define FIRST_ROUND_NS (10 * NS_PER_MS)
 #define AWAIT_STEP_NS (50 * NS_PER_MS)
 
 enum {
-	/** Most often any member will do, so the first round asks only a few.
-	 */
+	/** Most often any member will do, so the first round asks few. */
 	FIRST_ASKED_MAX = 2,
 	/** The application waits for so many rounds, 150 ms in all. */
 	ROUNDS_AWAITED = 4,
@@ -36,7 +35,8 @@ member_create(struct member *member, struct settings *settings,
 	      struct listener *listener)
 {
 	member->settings = (struct settings){.address.any.sa_family = AF_UNIX,
-					     .is_for_members = true};
+					     .is_for_members = true,
+					     .describe_member = times_describe};
 	member->public_settings = settings;
 	member->listener = listener;
 	settings->group = &member->group;
@@ -123,11 +123,14 @@ restore_files(struct member *member)
 {
 	struct group *group = &member->group;
 	group->failure.code = 0;
+	bool is_first = group->page == NULL;
 	if (group_open(group, member->public_settings->group_path,
 		       &group->failure) != 0)
 		tell_outcome(member, NULL, &group->failure);
 	else if (group->is_member)
 		enter(member);
+	else if (is_first)
+		handover_survey(group);
 }
 
 static void
@@ -176,10 +179,10 @@ open_port(struct member *member, bool has_met_silence, struct server_info *info,
 }
 
 static void
-adopt_running(json_t *running)
+adopt_running(const struct group *group, json_t *running)
 {
 	if (running != NULL)
-		group_running_adopt(running);
+		group_running_adopt(running, times_now_ns(group->page));
 	json_decref(running);
 }
 
@@ -194,7 +197,7 @@ try_port(struct member *member, bool has_met_silence)
 	uint32_t picked = group->page->port;
 	if (open_port(member, has_met_silence, &info, &error) == 0) {
 		if (!member->outcome.is_known)
-			adopt_running(handover_load_running(group));
+			adopt_running(group, handover_load_running(group));
 		keep_port(member, &info);
 		return;
 	}
@@ -208,7 +211,7 @@ try_port(struct member *member, bool has_met_silence)
 	search->refusal_count = is_taken ? search->refusal_count + 1 : 0;
 	if (may_be_ours && search->round >= ROUNDS_AWAITED) {
 		if (!member->outcome.is_known)
-			adopt_running(handover_load_running(group));
+			adopt_running(group, handover_load_running(group));
 		tell_outcome(member, &info, NULL);
 	}
 	if (may_be_ours || error.code == EINPROGRESS ||
@@ -238,7 +241,7 @@ take_answers(struct member *member, struct server_info *info)
 		if (answer->status == 0 || answer->is_taken)
 			continue;
 		answer->is_taken = true;
-		adopt_running(member_json(answer));
+		adopt_running(&member->group, member_json(answer));
 		if (listener_adopt(member->listener, answer->listener,
 				   member->public_settings, info)) {
 			answer->listener = -1;

@@ -18,8 +18,7 @@ struct member {
 	/** Of a public Unix socket. */
 	struct stat public_file;
 	int64_t check_at;
-	/** While it lacks the port, it asks the others in ever longer rounds.
-	 */
+	/** Without the port, it asks the others in ever longer rounds. */
 	struct port_search {
 		struct group_client client;
 		bool is_asking;

@@ -12,6 +12,7 @@
 #include "format/read.h"
 #include "group/fanout.h"
 #include "group/handover.h"
+#include "group/times.h"
 #include "http/profile_reply.h"
 #include "profile/aggregate.h"
 
@@ -25,8 +26,9 @@ options_to_start(const struct request *request)
 	json_t *start = json_with(
 		json_object(), "id",
 		json_integer(++request->settings->group->page->latest_id));
-	start = json_with(start, "started_ns",
-			  json_integer(clock_ns(CLOCK_REALTIME)));
+	start = json_with(
+		start, "started_ns",
+		json_integer(times_now_ns(request->settings->group->page)));
 	start = json_with(start, "members", fanout_members(request));
 	return json_with(json_copy(request->values), "group", start);
 }
@@ -67,13 +69,17 @@ merge_reports(struct request *request, struct reply *reply, struct error *error)
 			  error);
 }
 
-/** A history or a list of slow requests that starts replaces the last one. */
+/**
+ * A start with options replaces the last heap profile or list of slow requests.
+ * One without resumes it, and no start erases a history.
+ */
 static int
 finish_start(struct request *request, struct reply *reply, struct error *error)
 {
 	const struct fanout *fanout = request->state;
 	enum profile_kind kind = kind_of_origin(request->route->origin);
-	if (kind != KIND_MANUAL && request->worker == 0 &&
+	if ((kind == KIND_HEAP || kind == KIND_REQUESTS) &&
+	    json_object_size(request->values) > 0 && request->worker == 0 &&
 	    fanout->notes.warning_count == 0)
 		handover_discard(request->settings->group, kind);
 	return merge_reports(request, reply, error);
@@ -107,7 +113,8 @@ read_member(const struct member_answer *answer, struct report report,
 {
 	int status = profile_read(answer->body, answer->body_size,
 				  COMMAND_READ_SIZE_MAX, part, error);
-	report.started_ns = part->report.started_ns;
+	report.started_ns =
+		part->report.started_ns + member_step_ns(answer, report.id);
 	part->report = report;
 	return status;
 }
@@ -263,10 +270,13 @@ ask_for_profiles(struct request *request, json_t *options, int64_t duration_ns,
 	}
 	if (query.kind != KIND_SCRAPE)
 		options = fanout_with_reader(request, options);
+	/* The departed hold no memory, and have no part in what is to come. */
+	bool has_departed = query.kind != KIND_SCRAPE &&
+			    query.view <= MEASURE_LIVE &&
+			    query.difference_ns == 0;
 	return fanout_with_departed(
 		request, options_to_export(request, options, &query),
-		duration_ns,
-		query.kind != KIND_SCRAPE ? DEPARTED_PROFILE : DEPARTED_NONE,
+		duration_ns, has_departed ? DEPARTED_PROFILE : DEPARTED_NONE,
 		queue_merge, error);
 }
 

@@ -1,6 +1,8 @@
 /* Merges what a group's members say of their compilers. The server's thread. */
 #include "base/memory.h"
+#include "base/text.h"
 #include "group/fanout.h"
+#include "group/handover.h"
 #include "group/merge.h"
 #include "profile/jit_report.h"
 
@@ -8,8 +10,9 @@ static int
 merge_answer(struct jit_report **merged, const struct member_answer *answer,
 	     struct error *error)
 {
-	struct jit_report *part =
-		jit_report_parse(answer->body, answer->body_size, error);
+	json_t *json = member_json(answer);
+	struct jit_report *part = jit_report_from_json(json, error);
+	json_decref(json);
 	if (part == NULL)
 		return -1;
 	bool is_merged = jit_report_merge(merged, part);
@@ -40,11 +43,26 @@ join_reports(struct request *request, struct reply *reply, struct error *error)
 	return status == 0 ? reply_json(reply, json, error) : -1;
 }
 
+/** The sites stay until the next start. */
+static int
+finish_start(struct request *request, struct reply *reply, struct error *error)
+{
+	const struct fanout *fanout = request->state;
+	if (request->worker == 0 && fanout->notes.warning_count == 0)
+		handover_discard(request->settings->group, HANDOVER_JIT);
+	return join_reports(request, reply, error);
+}
+
 int
 group_answer_jit(struct request *request, struct reply *reply,
 		 struct error *error)
 {
 	(void)reply;
-	return fanout_begin(request, json_incref(request->values), 0,
-			    join_reports, error);
+	const struct route *route = request->route;
+	return fanout_with_departed(request, json_incref(request->values), 0,
+				    route->acts ? DEPARTED_NONE : DEPARTED_JIT,
+				    text_ends_with(route->path, "/start")
+					    ? finish_start
+					    : join_reports,
+				    error);
 }

@@ -1,7 +1,6 @@
 /* The latest start of each kind that came from the group. */
 #include "group/running.h"
 
-#include "base/clock.h"
 #include "base/json_text.h"
 #include "base/util.h"
 #include "control/compiler.h"
@@ -61,7 +60,7 @@ group_running_list(void)
 }
 
 static void
-adopt(enum profile_origin origin, const json_t *start)
+adopt(enum profile_origin origin, const json_t *start, int64_t now_ns)
 {
 	struct options options = {json_object_get(start, "options"), true};
 	struct start_options parsed;
@@ -71,24 +70,23 @@ adopt(enum profile_origin origin, const json_t *start)
 		return;
 	parsed.id = id_of(start);
 	if (parsed.duration_ns != 0)
-		parsed.duration_ns =
-			MAX(parsed.duration_ns -
-				    (clock_ns(CLOCK_REALTIME) -
-				     json_integer_value(json_object_get(
-					     start, "started_ns"))),
-			    1);
+		parsed.duration_ns = MAX(
+			parsed.duration_ns -
+				(now_ns - json_integer_value(json_object_get(
+						  start, "started_ns"))),
+			1);
 	if (profiler_start(&parsed, &report, &ignored) == 0)
 		group_running_note(origin, options.values, start);
 }
 
 void
-group_running_adopt(const json_t *running)
+group_running_adopt(const json_t *running, int64_t now_ns)
 {
 	for (int kind = 0; kind < KIND_COUNT; kind++) {
 		const json_t *start =
 			json_object_get(running, kind_names[kind]);
 		if (start != NULL && kind != KIND_SCRAPE)
-			adopt(origins[kind], start);
+			adopt(origins[kind], start, now_ns);
 	}
 	struct error ignored;
 	if (json_is_true(json_object_get(running, "jit")))

@@ -1,7 +1,7 @@
 /*
  * Remembers the profiles that were started for a whole group, so that a worker
- * which joins later takes part in them. The server's thread, or the one
- * that is starting it.
+ * which joins later takes part in them. Times are the group's. The server's
+ * thread.
  */
 #pragma once
 
@@ -28,7 +28,7 @@ group_running_list(void);
 
 /** Starts them here, where none of their kind is running. */
 void
-group_running_adopt(const json_t *running);
+group_running_adopt(const json_t *running, int64_t now_ns);
 
 void
 group_running_after_fork(void);

@@ -152,6 +152,7 @@ connection_began(void *context, const char *method, const char *path)
 		.is_for_go = text_starts_with(path, PPROF_PATH "/") &&
 			     !settings->is_for_members,
 		.is_for_member = settings->is_for_members,
+		.describe_member = settings->describe_member,
 		.ends_connection = settings->group != NULL,
 	};
 	connection->has_request = true;

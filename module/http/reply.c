@@ -111,6 +111,11 @@ reply_send(const struct reply *reply, struct peer *peer)
 					      : report_warnings_to_json(report);
 	char *told_text = json_dumps(told, JSON_COMPACT | JSON_ENSURE_ASCII);
 	json_decref(told);
+	json_t *member = reply->describe_member != NULL
+				 ? reply->describe_member()
+				 : NULL;
+	char *member_text = json_dumps(member, JSON_COMPACT);
+	json_decref(member);
 	char disposition[DISPOSITION_MAX] = "";
 	if (format != NULL && format->extensions[0] != NULL)
 		name_download(disposition, report, format->extensions[0]);
@@ -134,6 +139,7 @@ reply_send(const struct reply *reply, struct peer *peer)
 		{"X-Frame-Options", "DENY"},
 		{reply->is_for_member ? HEADER_REPORT : "Ljprof-Warnings",
 		 told_text},
+		{HEADER_MEMBER, member_text},
 		{0},
 	};
 	bool is_sent =
@@ -142,5 +148,6 @@ reply_send(const struct reply *reply, struct peer *peer)
 			   reply->is_streamed ? BODY_SIZE_UNKNOWN
 					      : (int64_t)reply->body.size);
 	free(told_text);
+	free(member_text);
 	return is_sent;
 }

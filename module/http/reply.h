@@ -8,6 +8,7 @@
 #define CONTENT_TYPE_TEXT "text/plain; charset=utf-8"
 
 #define HEADER_REPORT "Ljprof-Report"
+#define HEADER_MEMBER "Ljprof-Member"
 
 enum {
 	HTTP_OK = 200,
@@ -36,6 +37,8 @@ struct reply {
 	bool is_for_go;
 	/** A member gets the report in a header; others get its warnings. */
 	bool is_for_member;
+	/** Gives the value of HEADER_MEMBER. May be NULL. */
+	json_t *(*describe_member)(void);
 	/** In a group, whose next request may be for a worker that has gone. */
 	bool ends_connection;
 };

@@ -29,6 +29,8 @@ struct settings {
 	const struct group *group;
 	/** For the private socket, on which the group's members ask. */
 	bool is_for_members;
+	/** There, what each answer says of this process. */
+	json_t *(*describe_member)(void);
 };
 
 /** Destroy the settings in either case. */

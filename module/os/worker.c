@@ -17,6 +17,7 @@ static const struct {
 	[JOB_UPKEEP] = {"ljprof-worker"},
 	[JOB_DISK] = {"ljprof-disk"},
 	[JOB_FILE] = {"ljprof-file"},
+	[JOB_GROUP] = {"ljprof-group"},
 };
 
 /** Guards the lists of jobs, and whether they have threads. */

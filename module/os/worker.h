@@ -24,6 +24,8 @@ enum job_priority {
 	JOB_DISK,
 	/** What writes to a profile's `path`. */
 	JOB_FILE,
+	/** What writes to a group's directory. */
+	JOB_GROUP,
 	JOB_QUEUE_COUNT
 };
 

@@ -183,10 +183,8 @@ add_site_from_json(struct jit_report *report, const json_t *json)
 }
 
 struct jit_report *
-jit_report_parse(const char *text, size_t size, struct error *error)
+jit_report_from_json(const json_t *json, struct error *error)
 {
-	json_t *json =
-		size <= JIT_JSON_MAX ? json_loadb(text, size, 0, NULL) : NULL;
 	const json_t *warnings = json_object_get(json, "warnings"),
 		     *sites = json_object_get(json, "sites");
 	struct jit_report *report =
@@ -197,7 +195,6 @@ jit_report_parse(const char *text, size_t size, struct error *error)
 		else
 			error_set(error, EINVAL,
 				  "the compiler's report cannot be read");
-		json_decref(json);
 		return NULL;
 	}
 	report->enabled = json_is_true(json_object_get(json, "enabled"));
@@ -210,6 +207,15 @@ jit_report_parse(const char *text, size_t size, struct error *error)
 				text_of(json_array_get(warnings, i)));
 	for (size_t i = 0; i < MIN(json_array_size(sites), JIT_SITES_MAX); i++)
 		add_site_from_json(report, json_array_get(sites, i));
+	return report;
+}
+
+struct jit_report *
+jit_report_parse(const char *text, size_t size, struct error *error)
+{
+	json_t *json =
+		size <= JIT_JSON_MAX ? json_loadb(text, size, 0, NULL) : NULL;
+	struct jit_report *report = jit_report_from_json(json, error);
 	json_decref(json);
 	return report;
 }

@@ -61,7 +61,11 @@ jit_report_merge(struct jit_report **report, const struct jit_report *other);
 json_t *
 jit_report_to_json(const struct jit_report *report);
 
-/** Takes any bytes. For memory_free(), or NULL. */
+/** For memory_free(), or NULL. */
+struct jit_report *
+jit_report_from_json(const json_t *json, struct error *error);
+
+/** The same from any bytes. */
 struct jit_report *
 jit_report_parse(const char *text, size_t size, struct error *error);
 

@@ -2,7 +2,6 @@
 #include "server/dispatch.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -10,6 +9,7 @@
 
 #include "base/text.h"
 #include "format/read.h"
+#include "group/directory.h"
 #include "group/fanout.h"
 #include "group/merge.h"
 #include "http/access.h"
@@ -57,15 +57,16 @@ static int
 run_route(struct request *request, struct reply *reply, struct error *error)
 {
 	const struct route *route = request->route;
-	/* The directory of the history has a slow request longer than its
-	 * worker. */
+	const struct group *group = request->settings->group;
+	/* The history's directory has a slow request longer than its worker. */
 	if (json_object_get(request->values, "request") != NULL &&
-	    request->worker != 0 && kill(request->worker, 0) != 0)
+	    request->worker != 0 && request->worker != getpid() &&
+	    (group == NULL || !group_has(group, request->worker)))
 		request->worker = 0;
 	bool is_other = request->worker != 0 && request->worker != getpid();
-	if (request->settings->group != NULL && route->group_answer != NULL)
+	if (group != NULL && route->group_answer != NULL)
 		return route->group_answer(request, reply, error);
-	if (request->settings->group != NULL && is_other)
+	if (group != NULL && is_other)
 		return group_answer_one(request, reply, error);
 	if (is_other)
 		return error_set(

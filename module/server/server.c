@@ -119,8 +119,10 @@ drain(void)
 	while (is_needed() && !loop_is_broken() &&
 	       clock_ns(CLOCK_MONOTONIC) < deadline)
 		loop_turn(deadline);
-	if (server.is_exiting)
+	if (server.is_exiting) {
 		handover_save_running(group);
+		handover_survey(group);
+	}
 	/* Its last entry may be minutes away, if it stays for a scrape. */
 	ledger_settle(group);
 	member_withdraw(&server.member);

@@ -146,7 +146,42 @@ test('what a member hands over outlives the whole group, and counts once', async
   await get(fresh, '/profile/history/stop');
   await get(fresh, '/profile/history/start');
   await work(fresh, 'after');
-  assert.deepEqual(await names('history?from=-60'), ['after']);
+  assert.deepEqual(await names('history?from=-60'), ['after', 'before', 'finished']);
+  for (const [options, count] of [['', 1], ['?slower_than=20', 0]]) {
+    await get(fresh, '/profile/requests/stop');
+    await get(fresh, `/profile/requests/start${options}`);
+    assert.equal((await get(fresh, '/profile/requests')).json.length, count);
+  }
+});
+
+test('what an exited member allocated stays, but is not live', async (t) => {
+  const group = newGroup(t);
+  const keep = (host, name) => host.evaluate(
+    `(function() local function ${name}() local all = {} for i = 1, 2e4 do all[i] = {i} end return all end rawset(_G, 'kept', ${name}()) end)()`);
+  const old = await group.join();
+  await get(old, '/profile/heap/start?every=4096');
+  await keep(old, 'before');
+  const bytes = async (host, path, name) => foldedCount(
+    (await get(host, `${path}format=folded`)).text.split('\n').filter((line) => line.includes(`${name} (`)).join('\n'));
+  const allocated = await bytes(old, '/profile/heap?view=allocated&', 'before');
+  assert.ok(allocated > 5e5 && await bytes(old, '/profile/heap?view=live&', 'before') > 5e5);
+  await leave(old);
+  const fresh = await group.join();
+  await keep(fresh, 'after');
+  for (const path of ['/profile/heap?view=allocated&', '/debug/pprof/allocs?']) {
+    assert.equal(await bytes(fresh, path, 'before'), allocated);
+  }
+  for (const path of ['/profile/heap?view=live&', '/debug/pprof/heap?']) {
+    assert.equal(await bytes(fresh, path, 'before'), 0);
+    assert.ok(await bytes(fresh, path, 'after') > 5e5);
+  }
+  assert.equal(await bytes(fresh, '/debug/pprof/allocs?seconds=0.05&', 'before'), 0);
+  assert.deepEqual(groupWarnings((await get(fresh, '/profile/heap?format=data')).json.report), []);
+  for (const [options, left] of [['', allocated], ['?every=8192', 0]]) {
+    await get(fresh, '/profile/heap/stop');
+    await get(fresh, `/profile/heap/start${options}`);
+    assert.equal(await bytes(fresh, '/profile/heap?view=allocated&', 'before'), left);
+  }
 });
 
 test('profiles from Lua join across generations; a damaged or old file costs only itself', async (t) => {

@@ -118,3 +118,20 @@ test('members merge, and a late one takes part', async (t) => {
   assert.equal(hot((await get(first, '/profile/history?format=data')).json.jit.sites), 'early,late');
   assert.equal((await get(first, '/profile/jit/stop')).json.running, false);
 });
+
+test("an exited member's sites stay until the next start", async (t) => {
+  const options = `{port = 0, group = '${join(scratchDirectory(t), 'group')}'}`;
+  const script = `assert(ljprof.jit.start()) ${failing('early').replace(/while true.*/, 'io.read() os.exit(0)')}`;
+  const old = await startHost(t, script, options);
+  await old.line();
+  const fresh = await startHost(t, 'io.read()', options);
+  const early = async () => (await sitesOf(fresh)).filter((site) => site.function === 'early');
+  const before = await early();
+  assert.notDeepEqual(before, []);
+  old.child.stdin.end();
+  await old.exited;
+  assert.deepEqual(await early(), before);
+  assert.equal((await get(fresh, '/profile/jit')).json.running, false);
+  await get(fresh, '/profile/jit/start');
+  assert.deepEqual(await early(), []);
+});

@@ -166,7 +166,7 @@ add_lua(struct recorder *recorder, const struct vm *vm,
 	if (!is_known(recorder, known))
 		define_function(recorder, vm, frame->proto, known, key);
 	/* Off a trace, the same caller has more to tell. */
-	if (frame->is_called_by_lua &&
+	if ((frame->is_called_by_lua || frame->is_called_by_pcall) &&
 	    should_ask_name(recorder, known,
 			    frame[1].pc + (frame[1].base != 0)))
 		send_name(recorder, vm, frame, key);

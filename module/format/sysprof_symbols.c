@@ -147,6 +147,7 @@ append_chunk(struct buffer *file, const char *name, size_t size)
 	}
 	char chunk[CHUNK_NAME_MAX] = {0}, label[LUA_FILE_MAX];
 	memcpy(chunk, name, MIN(size, sizeof(chunk) - 1));
+	chunk_note_length(chunk, size);
 	lua_chunk_label(label, chunk);
 	text_append_clean(file, label, strlen(label));
 }

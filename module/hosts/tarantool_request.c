@@ -214,7 +214,9 @@ name_procedure(const struct vm *vm, const struct message *message,
 {
 	if (message->type == TYPE_EVAL) {
 		memcpy(name, "eval", sizeof("eval"));
-	} else if (!read_called_name(vm->mode, message, name)) {
+	} else if (read_called_name(vm->mode, message, name)) {
+		global_name_note_call(name);
+	} else {
 		name[0] = '\0';
 		if (outermost->proto != 0)
 			global_name_or_place(

@@ -206,10 +206,10 @@ find_stitch(struct site *site, struct vm vm, uintptr_t trace, uint8_t id)
 		place_read(&cause->at, &vm, caller->proto,
 			   (caller->pc - position_pc(&vm, caller->proto, 0)) /
 				   VM_INSTRUCTION);
-		uintptr_t name = call_site_callee(&vm, caller).name;
-		if (id == VM_ID_C && name != 0)
-			peek_string(vm.mode, cause->callee, name,
-				    sizeof(cause->callee));
+		if (id == VM_ID_C)
+			callee_copy_name(&vm, caller,
+					 call_site_callee(&vm, caller),
+					 cause->callee, sizeof(cause->callee));
 		break;
 	}
 	peek_release_copies(vm.mode);

@@ -6,11 +6,10 @@
 
 #include "base/text.h"
 #include "base/util.h"
-#include "vm/lua_label.h"
+#include "vm/chunk_name.h"
 
 enum {
 	DEPTH_MAX = 32,
-	FIELDS_MAX = 64,
 	WIDTH_MAX = 4096,
 	/** A list or a tree shows this many links, and the rest in the last. */
 	REPEATS_MAX = 2,
@@ -30,6 +29,14 @@ paths_create(struct paths *paths, struct budget *budget)
 		budget_new(budget, PATHS_MAX * sizeof(struct path)), 1};
 	paths->steps.budget = budget;
 	return paths->all != NULL;
+}
+
+void
+paths_clear(struct paths *paths)
+{
+	table_clear(&paths->steps);
+	paths->all[0] = (struct path){0};
+	paths->count = 1;
 }
 
 /** The path on which this step has been taken often enough already, or 0. */
@@ -70,20 +77,13 @@ add_step(struct paths *paths, struct step step)
 uint32_t
 paths_take(struct paths *paths, struct step step)
 {
-	struct path *from = &paths->all[step.from];
 	uint32_t known = table_find(&paths->steps, &step);
-	if (known == 0 && step.kind != STEP_WORD &&
-	    from->width >= (step.kind == STEP_FIELD ? FIELDS_MAX : WIDTH_MAX)) {
-		from->is_crowded = true;
+	if (known != 0)
+		return ((struct known_step *)table_row(&paths->steps, known))
+			->path;
+	if (step.kind != STEP_WORD && paths->all[step.from].width >= WIDTH_MAX)
 		return paths_take(paths, step_word(step.from, ANY_KEY));
-	}
-	uint32_t path =
-		known != 0
-			? ((struct known_step *)table_row(&paths->steps, known))
-				  ->path
-			: add_step(paths, step);
-	paths->all[path].use_count = MIN(paths->all[path].use_count + 1, 2);
-	return path;
+	return add_step(paths, step);
 }
 
 /** The least total that leaves few enough paths. */
@@ -112,9 +112,7 @@ read_place(const struct vm *vm, uintptr_t proto, struct path_row *row)
 	struct function_origin origin;
 	char file[LUA_FILE_MAX];
 	proto_origin(vm, proto, &origin);
-	/* A chunk without a name is its own text, which may hold any value. */
-	bool is_named = origin.chunk[0] == '@' || origin.chunk[0] == '=';
-	lua_chunk_label(file, is_named ? origin.chunk : "=[string]");
+	lua_chunk_label(file, origin.chunk);
 	size_t length = strlen(file), kept = MIN(length, sizeof(row->file) - 1);
 	memcpy(row->file, file + length - kept, kept + 1);
 	row->line =
@@ -141,10 +139,6 @@ name_row(const struct paths *paths, const struct vm *vm,
 				 text_basename(row->file), row->line);
 		snprintf(row->name, sizeof(row->name), "%s %s",
 			 leads[step.kind], name[0] != '\0' ? name : "?");
-	} else if (step.kind == STEP_FIELD && from->is_crowded &&
-		   path->use_count == 1) {
-		/* Many tables with a key each: those are data, too. */
-		strcpy(row->name, ANY_KEY);
 	} else if (step.kind != STEP_WORD && from->step.kind == STEP_MODULE) {
 		peek_string(vm->mode, module, from->step.name, sizeof(module));
 		snprintf(row->name, sizeof(row->name), "%s.%s", module, name);

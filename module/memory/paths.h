@@ -11,8 +11,6 @@ enum step_kind {
 	/** A name of our own, such as `registry` or `[*]`. */
 	STEP_WORD,
 	STEP_MODULE,
-	/** A key that is part of the program, and one that may be its data. */
-	STEP_MEMBER,
 	STEP_FIELD,
 	STEP_UPVALUE,
 	STEP_LOCAL,
@@ -59,11 +57,8 @@ struct path {
 	struct held held;
 	/** With the longer paths, once the walk is over. */
 	uint64_t total;
-	/** How often it has been taken, up to 2; then its row. */
-	uint32_t use_count, row;
+	uint32_t row;
 	uint16_t depth, width;
-	/** It has had more kinds of fields than any record has. */
-	bool is_crowded;
 };
 
 struct paths {
@@ -90,6 +85,10 @@ struct path_rows {
 /** False for no memory. */
 bool
 paths_create(struct paths *paths, struct budget *budget);
+
+/** Leaves only the empty path. */
+void
+paths_clear(struct paths *paths);
 
 /** Past a bound, the path may be a shorter one. */
 uint32_t

@@ -2,6 +2,7 @@
 #include "memory/references.h"
 
 #include "base/util.h"
+#include "memory/keys.h"
 #include "memory/tables.h"
 #include "vm/c_frame.h"
 #include "vm/ir.h"
@@ -81,8 +82,15 @@ proto_meet_references(struct search *search, uintptr_t proto, uint32_t path)
 	uint32_t count = MIN(VM_GET(32, vm, proto, proto.object_count),
 			     VM_GET(32, vm, proto, proto.total_size));
 	search_meet_part(search, VM_REF(vm, proto, proto.chunk), path);
-	for (uint32_t i = 0; i < count; i++)
-		search_meet_part(search, proto_constant(vm, proto, i), path);
+	bool has_keys = search->is_scouting && keys_trust(search, proto);
+	for (uint32_t i = 0; i < count; i++) {
+		uintptr_t constant = proto_constant(vm, proto, i);
+		search_meet_part(search, constant, path);
+		if (has_keys && vm_is(vm, constant, VM_TABLE))
+			table_add_constant_keys(search, constant);
+		else if (has_keys)
+			keys_add_constant(search, constant);
+	}
 }
 
 static void
@@ -235,18 +243,17 @@ meet_program_roots(struct search *search)
 {
 	const struct vm *vm = search->vm;
 	uintptr_t main_coroutine = vm->global - vm->layout.heap.coroutine_size;
-	search->registry = vm_value_object(
+	uintptr_t registry = vm_value_object(
 		vm, peek64(vm->mode, vm->global + vm->layout.heap.registry),
 		VM_TABLE);
-	search->globals = VM_REF(vm, main_coroutine, coroutine.environment);
+	uintptr_t globals = VM_REF(vm, main_coroutine, coroutine.environment);
 	uintptr_t loaded = vm_value_object(
-		vm, vm_table_field(vm, search->registry, "_LOADED"), VM_TABLE);
-	search_meet(search, search->globals, VM_TABLE,
+		vm, vm_table_field(vm, registry, "_LOADED"), VM_TABLE);
+	search_meet(search, globals, VM_TABLE,
 		    (struct step){0, STEP_MODULE, (uintptr_t) "_G", 0});
 	table_meet_modules(search, loaded);
 	search_meet(search, loaded, VM_TABLE, step_word(0, "package.loaded"));
-	search_meet(search, search->registry, VM_TABLE,
-		    step_word(0, "registry"));
+	search_meet(search, registry, VM_TABLE, step_word(0, "registry"));
 	search_meet(search, main_coroutine, VM_COROUTINE,
 		    step_word(0, "main coroutine"));
 }
@@ -320,8 +327,8 @@ meet_running_code(struct search *search)
 		    step_word(0, "running coroutine"));
 }
 
-void
-references_follow(struct search *search)
+static void
+follow_roots(struct search *search)
 {
 	/* Later roots get only what the program does not hold by itself. */
 	void (*const roots[])(struct search *) = {
@@ -338,4 +345,13 @@ references_follow(struct search *search)
 	for (uintptr_t table;
 	     (table = object_queue_pop(&search->weak_tables, &path)) != 0;)
 		table_meet_weak_strings(search, table, path);
+}
+
+void
+references_follow(struct search *search)
+{
+	/* A table may be met before the code that names its keys. */
+	follow_roots(search);
+	search_end_scouting(search);
+	follow_roots(search);
 }

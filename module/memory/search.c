@@ -1,6 +1,8 @@
 /* The marks and the queue of the search. In a copy of the process. */
 #include "memory/search.h"
 
+#include <string.h>
+
 enum {
 	/** No two objects start within so many bytes. */
 	GRAIN_BITS = 4,
@@ -15,6 +17,8 @@ enum {
 	ENTRIES_MIN = 1 << 16,
 	FRAMES_MAX = 1 << 16,
 };
+
+#define REGION_COUNT ((PEEK_HIGHEST >> REGION_BITS) + 1)
 
 _Static_assert(PATHS_MAX <= 1 << PATH_BITS, "a path fits in an entry");
 
@@ -35,10 +39,12 @@ search_create(struct search *search, const struct vm *vm, size_t memory_limit)
 		.vm = vm,
 		.budget = {.limit = memory_limit, .is_paged = true},
 		.heap_size = vm_heap_size(vm),
-		.c_types = vm_c_types(vm)};
-	search->marks = budget_new(&search->budget,
-				   ((PEEK_HIGHEST >> REGION_BITS) + 1) *
-					   sizeof(uint8_t *));
+		.c_types = vm_c_types(vm),
+		.is_scouting = true,
+		.keys = TABLE_OF(uintptr_t, struct known_key)};
+	search->keys.budget = &search->budget;
+	search->marks =
+		budget_new(&search->budget, REGION_COUNT * sizeof(uint8_t *));
 	search->frames = (struct frame_list){
 		budget_new(&search->budget,
 			   FRAMES_MAX * sizeof(struct lua_frame)),
@@ -52,6 +58,17 @@ search_create(struct search *search, const struct vm *vm, size_t memory_limit)
 				   ENTRIES_MIN + holders / 8) &&
 	       object_queue_create(search, &search->weak_tables,
 				   ENTRIES_MIN + holders / 2);
+}
+
+void
+search_end_scouting(struct search *search)
+{
+	search->is_scouting = false;
+	paths_clear(&search->paths);
+	for (size_t i = 0; i < REGION_COUNT; i++) {
+		if (search->marks[i] != NULL)
+			memset(search->marks[i], 0, REGION_MARKS);
+	}
 }
 
 void

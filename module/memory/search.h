@@ -17,14 +17,25 @@ struct object_queue {
 	uint64_t head, tail, capacity;
 };
 
+struct known_key {
+	uintptr_t string;
+	bool is_module;
+};
+
 struct search {
 	const struct vm *vm;
 	struct budget budget;
 	struct paths paths;
 	uint64_t heap_size;
 	struct vm_array c_types;
-	/** The tables whose keys are the program's own names. */
-	uintptr_t registry, globals;
+	/** The first of the two passes only gathers the keys to be shown. */
+	bool is_scouting;
+	struct table keys;
+	/** The chunk that keys_trust() saw last. */
+	struct {
+		uintptr_t chunk;
+		bool is_program;
+	} judged;
 	/** By region of the address space, a bit for each object that was met.
 	 * Marking the objects themselves would copy their pages. */
 	uint8_t **marks;
@@ -43,6 +54,10 @@ struct search {
 bool
 search_create(struct search *search, const struct vm *vm, size_t memory_limit);
 
+/** Forgets all that it has met, but for the keys. */
+void
+search_end_scouting(struct search *search);
+
 bool
 search_has_met(const struct search *search, uintptr_t object);
 
@@ -50,6 +65,8 @@ search_has_met(const struct search *search, uintptr_t object);
 static inline bool
 search_is_new(const struct search *search, uintptr_t object, enum vm_type type)
 {
+	if (search->is_scouting && (type == VM_STRING || type == VM_CDATA))
+		return false;
 	return peek_is_plausible(object) && !search_has_met(search, object) &&
 	       vm_is(search->vm, object, type);
 }

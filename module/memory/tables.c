@@ -4,19 +4,15 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "memory/keys.h"
 
 enum { WEAK_KEYS = 1, WEAK_VALUES = 2 };
 
-/* Keys may be users' secrets, so these limits are narrow. */
 enum {
-	RECORD_NODES_MAX = 32,
-	CODE_NODES_MAX = 4096,
-	NAME_LENGTH_MAX = 48,
-	NAME_DIGITS_MAX = 2,
-	NAME_HUMPS_MAX = 4,
+	NODE_WORDS = NODE_SIZE / VM_SLOT,
+	ENTRIES_PER_READ = 128,
+	MODULES_MAX = 4096
 };
-
-enum { NODE_WORDS = NODE_SIZE / VM_SLOT, ENTRIES_PER_READ = 128 };
 
 #define NIL UINT64_MAX
 
@@ -26,8 +22,6 @@ struct scan {
 	/** That of ANY_KEY, once it is needed. */
 	uint32_t any_path;
 	unsigned weakness;
-	uint64_t node_count, entry_count, function_count;
-	bool is_namespace;
 };
 
 typedef void
@@ -86,38 +80,6 @@ weakness_of(struct search *search, uintptr_t table)
 	return search->weakness_memo[place].weakness;
 }
 
-static bool
-is_between(char letter, char first, char last)
-{
-	return letter >= first && letter <= last;
-}
-
-/** The text of a key that looks like a name and not like a token, or 0. */
-static uintptr_t
-key_name(const struct vm *vm, uint64_t key, const char *punctuation,
-	 int digits_max)
-{
-	char text[NAME_LENGTH_MAX + 1];
-	uintptr_t string = vm_value_object(vm, key, VM_STRING),
-		  bytes = string + vm->layout.string_bytes;
-	size_t length = peek_string(vm->mode, text, bytes, sizeof(text));
-	if (length == 0 ||
-	    length != peek32(vm->mode, string + vm->layout.string_length) ||
-	    is_between(text[0], '0', '9'))
-		return 0;
-	int digits = 0, humps = 0;
-	for (size_t i = 0; i < length; i++) {
-		if (is_between(text[i], '0', '9'))
-			digits++;
-		else if (is_between(text[i], 'A', 'Z'))
-			humps += i > 0 && is_between(text[i - 1], 'a', 'z');
-		else if (!is_between(text[i], 'a', 'z') &&
-			 strchr(punctuation, text[i]) == NULL)
-			return 0;
-	}
-	return digits <= digits_max && humps <= NAME_HUMPS_MAX ? bytes : 0;
-}
-
 static uint32_t
 any_path(struct scan *scan)
 {
@@ -125,17 +87,6 @@ any_path(struct scan *scan)
 		scan->any_path = paths_take(&scan->search->paths,
 					    step_word(scan->path, ANY_KEY));
 	return scan->any_path;
-}
-
-/** 0 for a key that is not shown. */
-static uintptr_t
-shown_key(const struct scan *scan, uint64_t key)
-{
-	bool is_member = scan->is_namespace;
-	if (scan->node_count > (is_member ? CODE_NODES_MAX : RECORD_NODES_MAX))
-		return 0;
-	return key_name(scan->search->vm, key, scan->is_namespace ? "_." : "_",
-			NAME_DIGITS_MAX + is_member);
 }
 
 static void
@@ -147,10 +98,8 @@ meet_entry(struct scan *scan, uint64_t key, uint64_t value)
 		  object = vm_any_object(search->vm, value, &type);
 	if ((scan->weakness & WEAK_VALUES) == 0 &&
 	    search_is_new(search, object, type)) {
-		struct step step = {scan->path,
-				    scan->is_namespace ? STEP_MEMBER
-						       : STEP_FIELD,
-				    shown_key(scan, key), 0};
+		struct step step = {scan->path, STEP_FIELD,
+				    keys_find(search, key), 0};
 		search_add(search, object, type,
 			   step.name != 0 ? paths_take(&search->paths, step)
 					  : any_path(scan));
@@ -158,34 +107,16 @@ meet_entry(struct scan *scan, uint64_t key, uint64_t value)
 	if ((scan->weakness & WEAK_KEYS) == 0 &&
 	    search_is_new(search, key_object, key_type))
 		search_add(search, key_object, key_type,
-			   shown_key(scan, key) != 0 ? scan->path
-						     : any_path(scan));
-}
-
-static void
-count_entry(struct scan *scan, uint64_t key, uint64_t value)
-{
-	(void)key;
-	scan->entry_count++;
-	scan->function_count +=
-		vm_value_object(scan->search->vm, value, VM_FUNCTION) != 0;
+			   keys_find(search, key) != 0 ? scan->path
+						       : any_path(scan));
 }
 
 void
 table_meet_references(struct search *search, uintptr_t table, uint32_t path)
 {
 	const struct vm *vm = search->vm;
-	struct vm_array nodes = vm_table_nodes(vm, table);
 	struct scan scan = {search, path,
-			    .weakness = weakness_of(search, table),
-			    .node_count = nodes.count};
-	/* A module is data, and no namespace, if it has next to no code. */
-	if (search->paths.all[path].step.kind == STEP_MODULE &&
-	    nodes.count <= CODE_NODES_MAX)
-		visit_part(&scan, nodes, NODE_WORDS, count_entry);
-	scan.is_namespace = table == search->registry ||
-			    table == search->globals ||
-			    4 * scan.function_count > scan.entry_count;
+			    .weakness = weakness_of(search, table)};
 	visit_entries(&scan, table, meet_entry);
 	search_meet(search, VM_REF(vm, table, table.metatable), VM_TABLE,
 		    step_word(path, "[metatable]"));
@@ -196,10 +127,11 @@ table_meet_references(struct search *search, uintptr_t table, uint32_t path)
 static void
 meet_module(struct scan *scan, uint64_t key, uint64_t value)
 {
-	uintptr_t name =
-		key_name(scan->search->vm, key, "_./-", NAME_LENGTH_MAX);
+	struct search *search = scan->search;
+	keys_add_module(search, vm_value_object(search->vm, key, VM_STRING));
+	uintptr_t name = keys_find(search, key);
 	if (name != 0)
-		search_meet_value(scan->search, value,
+		search_meet_value(search, value,
 				  (struct step){0, STEP_MODULE, name, 0});
 }
 
@@ -207,9 +139,23 @@ void
 table_meet_modules(struct search *search, uintptr_t loaded)
 {
 	struct vm_array nodes = vm_table_nodes(search->vm, loaded);
-	if (nodes.count <= CODE_NODES_MAX)
+	if (nodes.count <= MODULES_MAX)
 		visit_part(&(struct scan){.search = search}, nodes, NODE_WORDS,
 			   meet_module);
+}
+
+static void
+add_key(struct scan *scan, uint64_t key, uint64_t value)
+{
+	(void)value;
+	keys_add_constant(scan->search,
+			  vm_value_object(scan->search->vm, key, VM_STRING));
+}
+
+void
+table_add_constant_keys(struct search *search, uintptr_t table)
+{
+	visit_entries(&(struct scan){.search = search}, table, add_key);
 }
 
 static bool

@@ -1,4 +1,4 @@
-/* What a table holds, and which of its keys may be shown. In the copy. */
+/* What a table holds. In a copy of the process. */
 #pragma once
 
 #include "memory/search.h"
@@ -9,6 +9,10 @@ table_meet_modules(struct search *search, uintptr_t loaded);
 
 void
 table_meet_references(struct search *search, uintptr_t table, uint32_t path);
+
+/** For the table in which a prototype keeps the constants of a constructor. */
+void
+table_add_constant_keys(struct search *search, uintptr_t table);
 
 /**
  * After all else. The collector takes strings for values, so a weak table keeps

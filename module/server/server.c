@@ -18,6 +18,7 @@
 #include "os/futex.h"
 #include "os/thread.h"
 #include "server/dispatch.h"
+#include "vm/chunk_name.h"
 
 /** A request that is deep in an export must not hold up the host. */
 #define CLOSE_TIMEOUT_NS (400 * NS_PER_MS)
@@ -61,6 +62,7 @@ take_apart(enum phase next)
 	loop_close();
 	member_leave(&server.member);
 	settings_destroy(&server.settings);
+	chunk_shows_source = false;
 	phase = next;
 	futex_wake(&phase);
 }
@@ -230,6 +232,7 @@ server_after_fork(void)
 {
 	pthread_mutex_init(&lock, NULL);
 	handover_after_fork();
+	chunk_shows_source = false;
 	if (phase != LEFT_IN_PARENT)
 		phase = phase == SERVING ? LEFT_IN_PARENT : IDLE;
 }
@@ -270,6 +273,7 @@ server_start(struct options options, struct server_info *info,
 	} else {
 		server.info.serial = ++last_serial;
 		*info = server.info;
+		chunk_shows_source = server.settings.shows_source;
 		phase = SERVING;
 		status = 0;
 	}

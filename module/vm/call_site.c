@@ -1,10 +1,15 @@
 /* Works out what a call instruction calls. Signal-safe. */
 #include "vm/call_site.h"
 
+#include <string.h>
+
+#include "vm/lua_label.h"
+
 enum {
 	SCAN_MAX = 256,
 	FIELD_DEPTH_MAX = 6,
 	INHERITANCE_MAX = 6,
+	LOADING_STEPS_MAX = 6,
 	COLLISIONS_MAX = 32,
 	METATABLE_NODES_MAX = 256,
 };
@@ -184,14 +189,90 @@ call_site_callee(const struct vm *vm, const struct lua_frame *caller)
 	return callee;
 }
 
+static bool
+has_hidden_source(const struct vm *vm, uintptr_t proto)
+{
+	struct function_origin origin;
+	proto_origin(vm, proto, &origin);
+	return chunk_is_hidden(origin.chunk);
+}
+
+bool
+callee_copy_name(const struct vm *vm, const struct lua_frame *caller,
+		 struct callee callee, char *name, size_t size)
+{
+	return callee.name != 0 &&
+	       !(callee.is_field && has_hidden_source(vm, caller->proto)) &&
+	       peek_string(vm->mode, name, callee.name, size) > 0;
+}
+
+static bool
+calls_builtin(const struct vm *vm, const struct lua_frame *caller,
+	      const char *name)
+{
+	uintptr_t function = call_site_callee(vm, caller).function;
+	unsigned id = VM_GET(8, vm, function, function.id);
+	return strcmp(lua_builtin_label(id), name) == 0;
+}
+
+/** Follows a slot back through copies and assert() to a load; else gives 0. */
+static uint32_t
+find_loading_line(const struct vm *vm, const struct lua_frame *caller,
+		  unsigned slot)
+{
+	struct lua_frame at = *caller;
+	struct instruction setter;
+	for (int i = 0; i < LOADING_STEPS_MAX &&
+			find_setter(vm, caller, slot, &at.pc, &setter);
+	     i++) {
+		bool is_call = instruction_is_call(setter);
+		/* A copy downwards assigns, and a branch may pass over it. */
+		if (setter.op == OP_MOVE && setter.d < slot)
+			slot = setter.d;
+		else if (is_call && calls_builtin(vm, &at, "assert"))
+			slot += vm->layout.shape.frame_header / VM_SLOT;
+		else if (is_call && (calls_builtin(vm, &at, "loadstring") ||
+				     calls_builtin(vm, &at, "load")))
+			return proto_line(vm, at.proto, at.pc);
+		else
+			break;
+	}
+	return 0;
+}
+
+static bool
+name_by_loader(const struct vm *vm, const struct lua_frame *frame,
+	       char name[FUNCTION_NAME_MAX])
+{
+	bool is_protected = frame->is_called_by_pcall;
+	frame += is_protected;
+	const struct lua_frame *caller = frame + 1;
+	if (!frame->is_called_by_lua || caller->proto == 0 || caller->pc == 0)
+		return false;
+	unsigned slot = vm_instruction_before(vm, caller->pc).a +
+			is_protected * vm->layout.shape.frame_header / VM_SLOT;
+	uint32_t line = find_loading_line(vm, caller, slot);
+	if (line == 0)
+		return false;
+	size_t lead = strlen(MAIN_CHUNK_FROM);
+	memcpy(name, MAIN_CHUNK_FROM, lead + 1);
+	chunk_write_place(vm, caller->proto, line, name + lead,
+			  FUNCTION_NAME_MAX - lead);
+	return true;
+}
+
 bool
 stack_frame_name(const struct vm *vm, const struct lua_frame *frame,
 		 char name[FUNCTION_NAME_MAX])
 {
+	if (VM_GET(32, vm, frame->proto, proto.first_line) == 0 &&
+	    VM_GET(32, vm, frame->proto, proto.line_count) != 0)
+		return has_hidden_source(vm, frame->proto) &&
+		       name_by_loader(vm, frame, name);
 	if (!frame->is_called_by_lua)
 		return false;
 	struct callee callee = call_site_callee(vm, frame + 1);
 	return callee.function != 0 &&
 	       proto_of_function(vm, callee.function) == frame->proto &&
-	       peek_string(vm->mode, name, callee.name, FUNCTION_NAME_MAX) > 0;
+	       callee_copy_name(vm, frame + 1, callee, name, FUNCTION_NAME_MAX);
 }

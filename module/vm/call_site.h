@@ -19,7 +19,15 @@ struct callee {
 struct callee
 call_site_callee(const struct vm *vm, const struct lua_frame *caller);
 
-/** The name by which its caller knows a Lua frame, if the caller is there. */
+/** False if it has none, or if that is a key written in hidden source. */
+bool
+callee_copy_name(const struct vm *vm, const struct lua_frame *caller,
+		 struct callee callee, char *name, size_t size);
+
+/**
+ * The name by which its caller knows a Lua frame, if the caller is there. A
+ * main chunk with hidden source is named by the place that loaded it.
+ */
 bool
 stack_frame_name(const struct vm *vm, const struct lua_frame *frame,
 		 char name[FUNCTION_NAME_MAX]);

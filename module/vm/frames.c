@@ -157,6 +157,7 @@ walk_append(const struct vm *vm, uintptr_t coroutine, struct position at,
 	else if (at.is_pc_certain)
 		return false;
 	frame->is_called_by_lua = link_is_pc(link);
+	frame->is_called_by_pcall = (link & LINK_TYPE_MASK) == LINK_PCALL;
 	list->count++;
 	return true;
 }

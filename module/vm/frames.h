@@ -21,6 +21,7 @@ enum link_type {
 	LINK_CONTINUATION = 2,
 	LINK_VARARG = 3,
 	LINK_PROTECTED_C = 5,
+	LINK_PCALL = 6,
 	LINK_TYPE_MASK = 7,
 };
 
@@ -37,6 +38,8 @@ struct lua_frame {
 	uint8_t id;
 	/** The next frame in a list, its caller, called it with a bytecode. */
 	bool is_called_by_lua;
+	/** The next frame is that of pcall() or xpcall(). */
+	bool is_called_by_pcall;
 };
 
 /** Frames, innermost first, in memory that the caller provides. */

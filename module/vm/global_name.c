@@ -3,9 +3,8 @@
 
 #include <string.h>
 
-#include "base/text.h"
 #include "base/util.h"
-#include "vm/lua_label.h"
+#include "vm/chunk_name.h"
 #include "vm/objects.h"
 
 enum {
@@ -15,6 +14,8 @@ enum {
 	ALL_MEMBERS_MAX = 8192,
 	NODES_PER_READ = 16,
 	MEMO_SIZE = 1024,
+	CALLED_MAX = 2048,
+	CALLED_PROBES = 8,
 };
 
 /** The node of a function, and that of its table unless this is the globals. */
@@ -29,6 +30,9 @@ static struct {
 
 /** Prototypes for which a search has failed. */
 static _Atomic uintptr_t missing[MEMO_SIZE];
+
+/** Hashes of the names that clients have called. */
+static _Atomic uint64_t called[CALLED_MAX];
 
 static uintptr_t
 object_at(const struct vm *vm, uintptr_t slot, enum vm_type type)
@@ -125,25 +129,39 @@ copy_key(const struct vm *vm, uintptr_t node, char *to, size_t size)
 	return peek_string(vm->mode, to, key + vm->layout.string_bytes, size);
 }
 
-static void
-write_place(const struct vm *vm, uintptr_t proto, char *to, size_t size)
+/** Where the name's hash is, or may be put; NULL if there is no room. */
+static _Atomic uint64_t *
+called_place(uint64_t hash)
 {
-	char chunk[CHUNK_NAME_MAX], file[LUA_FILE_MAX];
-	char digits[sizeof(":4294967295")], *suffix = digits + sizeof(digits);
-	uintptr_t bytes =
-		VM_REF(vm, proto, proto.chunk) + vm->layout.string_bytes;
-	peek_string(vm->mode, chunk, bytes, sizeof(chunk));
-	lua_chunk_label(file, chunk);
-	uint32_t line = VM_GET(32, vm, proto, proto.first_line);
-	*--suffix = '\0';
-	do
-		*--suffix = (char)('0' + line % 10);
-	while ((line /= 10) != 0);
-	*--suffix = ':';
-	const char *base = text_basename(file);
-	size_t length = strnlen(base, size - sizeof(digits));
-	memcpy(to, base, length);
-	memcpy(to + length, suffix, digits + sizeof(digits) - suffix);
+	for (size_t i = 0; i < CALLED_PROBES; i++) {
+		_Atomic uint64_t *place = &called[(hash + i) % CALLED_MAX];
+		if (*place == hash || *place == 0)
+			return place;
+	}
+	return NULL;
+}
+
+static uint64_t
+hash_name(const char *name)
+{
+	return MAX(hash_bytes(0, name, strlen(name)), 1);
+}
+
+void
+global_name_note_call(const char *name)
+{
+	uint64_t hash = hash_name(name);
+	_Atomic uint64_t *place = called_place(hash);
+	if (place != NULL && *place == 0)
+		*place = hash;
+}
+
+static bool
+was_called(const char *name)
+{
+	uint64_t hash = hash_name(name);
+	const _Atomic uint64_t *place = called_place(hash);
+	return place != NULL && *place == hash;
 }
 
 void
@@ -153,14 +171,17 @@ global_name_or_place(const struct vm *vm, uintptr_t globals, uintptr_t function,
 	struct path path = function != 0
 				   ? find_path(vm, globals, function, proto)
 				   : (struct path){0};
-	if (path.inner == 0) {
-		write_place(vm, proto, name, size);
-		return;
+	if (path.inner != 0) {
+		size_t length = 0;
+		if (path.outer != 0) {
+			length = copy_key(vm, path.outer, name, size - 1);
+			name[length++] = '.';
+		}
+		copy_key(vm, path.inner, name + length, size - length);
+		/* A table of callbacks may have tokens for its keys. */
+		if (path.outer == 0 || was_called(name))
+			return;
 	}
-	size_t length = 0;
-	if (path.outer != 0) {
-		length = copy_key(vm, path.outer, name, size - 1);
-		name[length++] = '.';
-	}
-	copy_key(vm, path.inner, name + length, size - length);
+	chunk_write_place(vm, proto, VM_GET(32, vm, proto, proto.first_line),
+			  name, size);
 }

@@ -1,9 +1,10 @@
 /* How Lua functions are shown. Signal-safe. */
 #pragma once
 
-#include "vm/proto.h"
+#include "vm/chunk_name.h"
 
-enum { LUA_FILE_MAX = CHUNK_NAME_MAX };
+/** Begins the one name that a main chunk can have. The place follows. */
+#define MAIN_CHUNK_FROM "main chunk from "
 
 /** How a function is shown. */
 struct lua_label {
@@ -17,10 +18,6 @@ struct lua_label {
 void
 lua_label_init(struct lua_label *label, const struct function_origin *origin,
 	       const char *name);
-
-/** Follows Lua's own messages, but never shortens a path. */
-void
-lua_chunk_label(char file[LUA_FILE_MAX], const char *chunk);
 
 /** For a built-in's id. */
 const char *

@@ -188,6 +188,15 @@ hash_variables(const struct vm *vm, uintptr_t proto,
 }
 
 void
+chunk_note_length(char chunk[CHUNK_NAME_MAX], size_t length)
+{
+	if (length < CHUNK_NAME_MAX || *chunk == '@' || *chunk == '=')
+		return;
+	for (char *at = chunk + CHUNK_NAME_MAX - 1; length > 0; length /= 10)
+		*--at = (char)('0' + length % 10);
+}
+
+void
 proto_origin(const struct vm *vm, uintptr_t proto,
 	     struct function_origin *origin)
 {
@@ -207,4 +216,5 @@ proto_origin(const struct vm *vm, uintptr_t proto,
 		bytes += length - (origin->chunk + CHUNK_NAME_MAX - 1 - to);
 	}
 	peek_string(vm->mode, to, bytes, origin->chunk + CHUNK_NAME_MAX - to);
+	chunk_note_length(origin->chunk, length);
 }

@@ -116,6 +116,10 @@ proto_fingerprint(const struct vm *vm, uintptr_t proto);
 uint16_t
 variable_hash(const char *name, size_t size);
 
+/** Ends the copy of a long source with its `length`, to tell more apart. */
+void
+chunk_note_length(char chunk[CHUNK_NAME_MAX], size_t length);
+
 /** Leaves the fingerprint 0. */
 void
 proto_origin(const struct vm *vm, uintptr_t proto,

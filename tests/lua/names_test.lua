@@ -65,7 +65,23 @@ end)
 
 check.test('a tail call never lends its name', function()
     local chunk = loadstring('local function callee() now() end\nlocal function caller() return callee() end\ncaller()')
-    check.equal(innermost_lua(chunk), 'anonymous ([string "local function callee() now() end..."]:1)')
+    check.equal(innermost_lua(chunk):gsub('%x+]', 'HASH]'), 'anonymous ([string HASH]:1)')
+end)
+
+check.test('a chunk without a name tells the line that loaded it, if its caller did', function()
+    local function loader_in(code)
+        return innermost_lua(assert(loadstring(code, '=loader'))):match('^main chunk(.*) %(%[string %x+%]:0%)$')
+    end
+    check.equal(loader_in('\nloadstring("now() -- 1")()'), ' from loader:2')
+    check.equal(loader_in('local load = load\nlocal run = assert(load("now() -- 2"))\nrun()'), ' from loader:2')
+    check.equal(loader_in('local run, problem = loadstring("now() -- 3")\nif run then pcall(run) end'), ' from loader:1')
+    check.equal(loader_in('local run = loadstring("now() -- 4")\nif not run then run = loadstring("") end run()'), '')
+    check.equal(loader_in('local all = {loadstring("now() -- 5")}\nlocal other = loadstring("")\nall[1]()'), '')
+end)
+
+check.test('long chunks with the same beginning have different hashes', function()
+    local start = 'now()' .. (' '):rep(600)
+    assert(innermost_lua(loadstring(start)) ~= innermost_lua(loadstring(start .. 'return')))
 end)
 
 check.test('stripped bytecode', function()

@@ -119,11 +119,38 @@ check.test('no value is shown, nor a key that may be data', function()
     local bytes, _, _, text = retained()
     check.lacks(text:lower(), 'secret')
     for _, path in ipairs({'data;[*]', 'vault.many;[*];[*]', 'vault.many;[*];shared', 'vault.small;[*]',
-        'vault.small;name',
-                           'vault.code;[*];function at [string]:1;upvalue held'}) do
+        'vault.small;name', text:match('vault.code;%[%*%];function at %[string %x+%]:1;upvalue held') or 'no code'}) do
         assert(bytes[path] > 1000, path)
     end
     package.loaded.data, package.loaded.vault = nil, nil
+end)
+
+check.test('a key is shown only if the program has it as a constant, or it names a module', function()
+    local function hidden(suffix) return 'sk_' .. 'live_' .. suffix end
+    local function data(suffix) return ('return {%s = {}}'):format(hidden(suffix)) end
+    local function code(suffix) return ('return function(t) return t.%s end'):format(hidden(suffix)) end
+    check.write('data.lua', data('file'))
+    check.write('script', 'return function(t) return t.from_script, {from_template = 1} end')
+    local module, holder = 'plug' .. ('in'):lower(), {[4242424242] = ('n'):rep(2000)}
+    package.loaded[module] = true
+    package.loaded.vault = {holder = holder, chunks = {
+        loadfile('data.lua'), loadstring(data('unnamed')), loadstring(data('path'), '@made_up.lua'),
+        loadstring(code('eval'), '=eval')(), loadstring(code('bare'), 'holder')(), loadstring(code('at'), '@tenant')(),
+        dofile('script'),
+    }}
+    for suffix in ('plain file unnamed path eval bare at'):gmatch('%S+') do holder[hidden(suffix)] = suffix:rep(1000) end
+    for key in ('from_script from_template ' .. module):gmatch('%S+') do holder[key] = key:rep(1000) end
+    for i = 1, 100 do holder['filler' .. i] = true end
+    rawset(_G, hidden('global'), ('g'):rep(2000))
+    debug.getregistry()[hidden('registry')] = ('r'):rep(2000)
+    local bytes, _, _, text = retained()
+    rawset(_G, hidden('global'), nil)
+    debug.getregistry()[hidden('registry')], package.loaded[module], package.loaded.vault = nil, nil, nil
+    check.lacks(text, 'sk_live')
+    check.lacks(text, '4242424242')
+    for key in ('[*] from_script from_template ' .. module):gmatch('%S+') do
+        assert(bytes['vault.holder;' .. key] > 2000, key)
+    end
 end)
 
 check.test('long lists, trees and deep nests keep their bytes in few short paths', function()

@@ -94,6 +94,19 @@ check.test('once later requests have overwritten its name, a call is named by it
     end)
 end)
 
+check.test('a key that no client has called is no label', function()
+    procedures.callbacks = {sk_live_token = function() wait_at_gate() end}
+    local line = debug.getinfo(procedures.callbacks.sk_live_token, 'S').linedefined
+    function procedures.dispatch() return procedures.callbacks.sk_live_token() end
+    while_waiting({{connection, 'dispatch'}}, function()
+        database.await(function()
+            connection:eval('return', {('x'):rep(1000)})
+            return count('dispatch', parked) == 0
+        end)
+        check.equal(count('procedures_test.lua:' .. line, parked), 1)
+    end)
+end)
+
 check.test("the application's own label wins", function()
     function procedures.labelled() ljprof.with_labels({procedure = 'own'}, work, true) end
     stacks.steered(function() connection:call('labelled') end)

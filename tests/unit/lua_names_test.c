@@ -119,10 +119,43 @@ labels_chunks_as_lua_does(void **state)
 	};
 	for (size_t i = 0; i < lengthof(cases); i++) {
 		struct lua_label label;
+		chunk_shows_source = true;
 		lua_label_init(&label, &cases[i].origin, "");
+		chunk_shows_source = false;
 		assert_string_equal(label.name, cases[i].name);
 		assert_string_equal(label.file, cases[i].file);
 	}
+}
+
+static void
+tells_a_given_name_from_source(void **state)
+{
+	(void)state;
+	static const char *const names[] = {
+		"rules",          "views/index.html", "tenant 42 (rules)",
+		"template:index", "my-plugin",        "<inline>",
+		"returns",        "=a = 1",           "@f(1).lua"};
+	static const char *const sources[] = {"",
+					      "return 1234",
+					      "  local pin",
+					      "pin=1234",
+					      "login(1234)",
+					      "a . b : c (1234)",
+					      "t[1](1234)",
+					      "f'x'",
+					      "f{1}",
+					      "f[[x]]",
+					      "(f)(1)",
+					      "-- x",
+					      "; f(1)",
+					      "\xef\xbb\xbfreturn 1",
+					      "f\n(1)",
+					      "\33LJ\2",
+					      "#!x"};
+	for (size_t i = 0; i < lengthof(names); i++)
+		assert_false(chunk_is_hidden(names[i]));
+	for (size_t i = 0; i < lengthof(sources); i++)
+		assert_true(chunk_is_hidden(sources[i]));
 }
 
 int
@@ -135,6 +168,7 @@ main(void)
 		cmocka_unit_test(cuts_a_long_name),
 		cmocka_unit_test(believes_a_newer_file_only_if_it_agrees),
 		cmocka_unit_test(labels_chunks_as_lua_does),
+		cmocka_unit_test(tells_a_given_name_from_source),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

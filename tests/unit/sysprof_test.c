@@ -71,7 +71,7 @@ weaves_the_stacks_of_a_foreign_file(void **state)
 			    "main;lua_pcall;main chunk (a.lua:0);sort;lua_call;"
 			    "anonymous (a.lua:7);string.gsub;memcpy 1\n"
 			    "main;lua_pcall;[GC];memcpy 1\n"
-			    "anonymous ([string \"x=1\"]:3);[compiled] 1\n"
+			    "anonymous ([string ab13f5ab]:3);[compiled] 1\n"
 			    "builtin#6 1\n"
 			    "[truncated] 1\n");
 	assert_int_equal(profile.samples[2].trace, 42);

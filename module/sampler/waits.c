@@ -22,7 +22,8 @@
 
 /**
  * Time that no look explains, such as what a hypervisor takes, expires after so
- * many.
+ * many. One look is too few: after a freeze, the thread is likely to be
+ * running.
  */
 enum { PERIODS_OWED_MAX = 20 };
 
@@ -117,10 +118,14 @@ settle(struct sampler *sampler, int64_t period_ns)
 			waits->seen_cpu_ns = -1;
 		waits->charged_ns += weight;
 	} else if (owed_ns > PERIODS_OWED_MAX * period_ns) {
-		waits->charged_ns += owed_ns - PERIODS_OWED_MAX * period_ns;
+		if (++waits->vain_look_count > PERIODS_OWED_MAX)
+			waits->charged_ns +=
+				owed_ns - PERIODS_OWED_MAX * period_ns;
+		return;
 	} else if (owed_ns < -period_ns) {
 		waits->charged_ns += owed_ns + period_ns;
 	}
+	waits->vain_look_count = 0;
 }
 
 static int64_t

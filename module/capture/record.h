@@ -126,6 +126,8 @@ struct channel {
 	struct channel *next;
 	/** Waits for the next sample of a clock. */
 	_Atomic int64_t delay_ns, preempted_ns;
+	/** CPU time that the clock still owed when it was stopped or reset. */
+	_Atomic int64_t unsampled_ns;
 	/** Of parked tasks: each has been looked at since this time. */
 	_Atomic int64_t covered_ns;
 	struct {

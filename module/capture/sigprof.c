@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "capture/own_frames.h"
 #include "capture/sample_labels.h"
 #include "signal/chain.h"
@@ -118,8 +119,17 @@ sigprof_open(struct cpu_capture *capture)
 		capture->next = captures;
 		captures = capture;
 	}
-	capture->postponed_ns = 0;
 	capture->gate.is_open = true;
+}
+
+void
+sigprof_settle(struct cpu_capture *capture)
+{
+	int64_t owed_ns = clock_ns(capture->account.id) -
+			  capture->account.charged_ns + capture->postponed_ns;
+	capture->postponed_ns = 0;
+	if (owed_ns > 0)
+		capture->recorder->channel.unsampled_ns += owed_ns;
 }
 
 void

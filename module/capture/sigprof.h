@@ -38,5 +38,9 @@ sigprof_is_ours(void);
 void
 sigprof_open(struct cpu_capture *capture);
 
+/** Passes on the time that has no sample yet. Behind the closed gate. */
+void
+sigprof_settle(struct cpu_capture *capture);
+
 void
 sigprof_after_fork(void);

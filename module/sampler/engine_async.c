@@ -29,6 +29,7 @@ static void
 async_stop(struct sampler *sampler)
 {
 	cpu_timers_stop(&sampler->timers);
+	sigprof_settle(&sampler->cpu);
 }
 
 static int

@@ -135,6 +135,7 @@ jit_profile_change(struct sampler *sampler, const struct sampling *sampling,
 	    0)
 		return error_from_errno(error,
 					"cannot set the timer of jit.profile");
+	sigprof_settle(&sampler->cpu);
 	set_sampling(sampler, sampling);
 	return 0;
 }

@@ -291,9 +291,23 @@ store_add_sample(struct store *store, struct channel *channel,
 	store->totals.dropped += is_dropped;
 }
 
+/** It goes to the next sample of each window that was open at the time. */
+static void
+store_add_unsampled(struct store *store, struct channel *channel)
+{
+	int64_t unsampled_ns = atomic_exchange(&channel->unsampled_ns, 0);
+	for (struct window *window = store->windows; window != NULL;
+	     window = window->next) {
+		if (takes_now(window, channel) &&
+		    window->report.clock != PROFILE_CLOCK_REQUEST)
+			window->remainder_ns += unsampled_ns;
+	}
+}
+
 static void
 store_add_dropped(struct store *store, struct channel *channel)
 {
+	store_add_unsampled(store, channel);
 	for (int state = 0; state < SAMPLE_STATE_COUNT; state++) {
 		if (channel->dropped[state].samples == 0)
 			continue;

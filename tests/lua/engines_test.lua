@@ -18,6 +18,24 @@ local function profile(options)
     return ljprof.report()
 end
 
+for _, engine in ipairs({'async', 'jit.profile'}) do
+    check.test('finer profiles take no time from the history on ' .. engine, function()
+        assert(ljprof.start({engine = engine}))
+        assert(ljprof.history.start({interval = 20}))
+        assert(ljprof.stop())
+        for _ = 1, 30 do
+            check.burn(0.012, hot)
+            assert(ljprof.start({interval = 5}))
+            assert(ljprof.stop())
+            assert(ljprof.report().samples + ljprof.report().overruns <= 1)
+        end
+        check.burn(0.1, hot)
+        assert(ljprof.history.stop())
+        local report = ljprof.history.report()
+        check.near((report.samples + report.overruns) * 0.02, report.cpu_seconds, 0.08)
+    end)
+end
+
 check.test('jit.profile gives the same report and names', function()
     local report = profile({engine = 'jit.profile', interval = 1})
     check.equal(report.engine, 'jit.profile')

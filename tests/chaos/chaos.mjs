@@ -20,7 +20,12 @@ const SECONDS = Number(process.argv[2]);
 /** Totals are compared after each round, so that an hour has the tolerance of a minute. */
 const ROUNDS = Math.ceil(SECONDS / 60);
 const HANG_SECONDS = 30;
-const TICK_MS = 4;
+/**
+ * For each time that the history runs. The kernel's figure for a running thread is late by up to a tick, 4 ms, and an
+ * interval is cut. A sampler that runs already may bring in the 40 ms of system time that it holds back. On the wall
+ * clock, up to 20 intervals of waiting are held back as well, and a stop does not settle them.
+ */
+const SLACK_MS = {cpu: {below: 5, above: 45}, wall: {below: 250, above: 250}};
 const NOTES_KEPT = 2000;
 const run = promisify(execFile);
 
@@ -124,11 +129,16 @@ function kernelMs({clock, pids}) {
   return clock === 'wall' ? performance.now() : parseInt(readFileSync(`/proc/${pid}/task/${pid}/schedstat`)) / 1e6;
 }
 
-/**
- * Starts or stops the history. That happens at some moment of the call, so the clock before and after it bounds what
- * the history has to gain. Each end may also be off by the interval in progress, and by the tick by which the kernel's
- * figure for a running thread, or its timer, is late.
- */
+/** One freeze, hold or other such `act` at a time. */
+const alone = (host, act) => (host.turn = Promise.resolve(host.turn).then(act));
+
+/** The wall clock goes on through a fault, so a call that met one would bound it too loosely. */
+const whileUndisturbed = (host, act) => alone(host, async () => {
+  do await sleep(100); while (host.faults.isStalled && !host.hasFailed);
+  return act();
+});
+
+/** It starts or stops at some moment of the call, so the clock before and after bounds what the history gains. */
 async function switchHistory(host, way) {
   const verb = host.isRecording ? 'stop' : 'start';
   const action = {lua: `ljprof.history.${verb}`, route: `/profile/history/${verb}`, disk: verb === 'start'};
@@ -137,14 +147,14 @@ async function switchHistory(host, way) {
   const {engine} = host;
   if (verb === 'start' && engine === 'jit.profile') await host.lua({lua: 'ljprof.start', options: {engine}});
   // From Lua, one of nginx's workers would act alone.
-  await host[host.program ? way : 'http'](action, async (act) => {
+  const call = () => host[host.program ? way : 'http'](action, async (act) => {
     const [before, refusal, after] = [kernelMs(host), await act(), kernelMs(host)];
     if (refusal && host.program) return;
-    const slack = host.historyOptions.interval + TICK_MS;
     host.isRecording = verb === 'start';
-    host.least += (host.isRecording ? -after : before) - slack;
-    host.most += (host.isRecording ? -before : after) + slack;
+    host.least += host.isRecording ? -after - SLACK_MS[host.clock].below : before;
+    host.most += host.isRecording ? -before + SLACK_MS[host.clock].above : after;
   });
+  await (host.clock === 'wall' ? whileUndisturbed(host, call) : call());
 }
 
 async function manage(host, random) {
@@ -166,7 +176,7 @@ const ACTORS = [
   [(host, random) => act(host, random, 'http'), 1],
   [(host, random) => act(host, random, 'http'), 1],
   [manage, 20],
-  [oneOf(freeze, hold, hold), 6],
+  [(host, random) => alone(host, () => oneOf(freeze, hold, hold)(host, random)), 6],
   [oneOf(stall, fill), 16],
   [oneOf(step), 20],
 ];

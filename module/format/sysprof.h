@@ -35,3 +35,15 @@ builtin_namer(unsigned id);
 int
 sysprof_read(const void *bytes, size_t size, builtin_namer *name_builtin,
 	     struct profile *profile, struct error *error);
+
+/**
+ * Appends the offset of each chunk's name, as a size_t, and cuts off a last
+ * record that is incomplete.
+ */
+int
+sysprof_find_chunks(struct buffer *file, struct buffer *offsets,
+		    struct error *error);
+
+/** Puts hashes in place of hidden source. A failure leaves the file empty. */
+int
+sysprof_hide_sources(struct buffer *file, struct error *error);

@@ -27,6 +27,10 @@ struct reader {
 	struct calls lua, host;
 	struct profile_sample sample;
 	bool is_truncated, is_dropped;
+	/** Of the whole input, and of its complete records. */
+	size_t size, whole_size;
+	/** For sysprof_find_chunks(), which wants no samples; else NULL. */
+	struct buffer *chunk_offsets;
 };
 
 static void
@@ -222,8 +226,11 @@ read_sample(struct reader *reader, enum vm_state state)
 	}
 	if (reader->input.ended || reader->profile->failed)
 		return false;
-	weave_stacks(reader);
-	count_sample(reader);
+	if (reader->chunk_offsets == NULL) {
+		weave_stacks(reader);
+		count_sample(reader);
+	}
+	reader->lua.count = reader->host.count = 0;
 	return true;
 }
 
@@ -232,6 +239,22 @@ read_magic(struct reader *reader, const char *magic)
 {
 	const void *bytes = cursor_take(&reader->input, SYSPROF_MAGIC_SIZE);
 	return bytes != NULL && memcmp(bytes, magic, SYSPROF_MAGIC_SIZE) == 0;
+}
+
+static bool
+read_symbol(struct reader *reader, unsigned tag)
+{
+	struct cursor name = reader->input;
+	if (!sysprof_symbols_read(&reader->symbols, tag, &reader->input) ||
+	    reader->input.ended)
+		return false;
+	if (reader->chunk_offsets != NULL && tag == SYSPROF_SYMBOL_LUA) {
+		cursor_varint(&name);
+		buffer_append(reader->chunk_offsets,
+			      &(size_t){reader->size - name.left},
+			      sizeof(size_t));
+	}
+	return true;
 }
 
 /** Reads up to an end mark. Tags below `first_symbol` are samples. */
@@ -244,11 +267,11 @@ read_records(struct reader *reader, unsigned first_symbol)
 			return false;
 		if (tag < first_symbol
 			    ? !read_sample(reader, tag)
-			    : !sysprof_symbols_read(&reader->symbols,
-						    tag - first_symbol,
-						    &reader->input))
+			    : !read_symbol(reader, tag - first_symbol))
 			return false;
+		reader->whole_size = reader->size - reader->input.left;
 	}
+	reader->whole_size = reader->size - reader->input.left;
 	return true;
 }
 
@@ -268,42 +291,67 @@ name_other_events(struct cursor input)
 	return NULL;
 }
 
-int
-sysprof_read(const void *bytes, size_t size, builtin_namer *name_builtin,
-	     struct profile *profile, struct error *error)
+static int
+read_file(struct reader *reader, struct error *error)
 {
-	struct reader reader = {.input = {.next = bytes, .left = size},
-				.profile = profile,
-				.name_builtin = name_builtin};
-	if (!read_magic(&reader, SYSPROF_SYMBOLS_MAGIC))
+	struct profile *profile = reader->profile;
+	if (!read_magic(reader, SYSPROF_SYMBOLS_MAGIC))
 		return error_set(error, EINVAL,
 				 "not a sysprof file: it does not begin with "
 				 "a symbol table of version 3");
 	if (profile->report.interval_ns == 0)
 		profile->report.interval_ns = ASSUMED_INTERVAL_NS;
-	sysprof_symbols_create(&reader.symbols, profile);
-	bool has_symbols = read_records(&reader, 0);
+	sysprof_symbols_create(&reader->symbols, profile);
+	bool has_symbols = read_records(reader, 0);
 	const char *other =
-		has_symbols ? name_other_events(reader.input) : NULL;
+		has_symbols ? name_other_events(reader->input) : NULL;
 	bool is_whole = has_symbols &&
-			read_magic(&reader, SYSPROF_EVENTS_MAGIC) &&
-			read_records(&reader, SYSPROF_LATE_SYMBOL);
-	sysprof_symbols_destroy(&reader.symbols);
-	memory_free(reader.lua.functions);
-	memory_free(reader.host.functions);
+			read_magic(reader, SYSPROF_EVENTS_MAGIC) &&
+			read_records(reader, SYSPROF_LATE_SYMBOL);
+	sysprof_symbols_destroy(&reader->symbols);
+	memory_free(reader->lua.functions);
+	memory_free(reader->host.functions);
 	if (profile->failed)
 		return error_out_of_memory(error);
 	if (other != NULL)
 		return error_set(error, EINVAL,
 				 "this is %s, which ljprof does not read",
 				 other);
-	if (reader.input.ended)
+	if (reader->input.ended)
 		report_warn(&profile->report,
 			    "the sysprof file ends early; its last samples "
 			    "may be missing");
 	else if (!is_whole)
 		return error_set(error, EINVAL,
 				 "the sysprof file is damaged before byte %zu",
-				 size - reader.input.left);
+				 reader->size - reader->input.left);
 	return 0;
+}
+
+int
+sysprof_read(const void *bytes, size_t size, builtin_namer *name_builtin,
+	     struct profile *profile, struct error *error)
+{
+	struct reader reader = {.input = {.next = bytes, .left = size},
+				.profile = profile,
+				.name_builtin = name_builtin,
+				.size = size};
+	return read_file(&reader, error);
+}
+
+int
+sysprof_find_chunks(struct buffer *file, struct buffer *offsets,
+		    struct error *error)
+{
+	struct profile profile;
+	profile_create(&profile);
+	struct reader reader = {
+		.input = {.next = (const void *)file->data, .left = file->size},
+		.profile = &profile,
+		.size = file->size,
+		.chunk_offsets = offsets};
+	int status = read_file(&reader, error);
+	profile_destroy(&profile);
+	buffer_truncate(file, reader.whole_size);
+	return status;
 }

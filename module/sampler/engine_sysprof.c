@@ -158,7 +158,12 @@ host_finish(struct sampler *sampler, struct report *counters,
 		return -1;
 	if (!descriptor_is_ours(sampler->host_fd))
 		return descriptor_lost(error, "the samples of misc.sysprof");
-	return file_read(call.path, FILE_SIZE_MAX, file, error);
+	if (file_read(call.path, FILE_SIZE_MAX, file, error) != 0) {
+		buffer_destroy(file);
+		return -1;
+	}
+	/* It has the whole source of each chunk without a name. */
+	return file->size > 0 ? sysprof_hide_sources(file, error) : 0;
 }
 
 static void

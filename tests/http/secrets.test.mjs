@@ -5,7 +5,7 @@ import {join} from 'node:path';
 import {test} from 'node:test';
 import {gunzipSync} from 'node:zlib';
 
-import {get, until, untilSampled} from './client.mjs';
+import {get, report, until, untilSampled} from './client.mjs';
 import {isTarantool, runHost, startHost} from './host.mjs';
 
 const SECRET = /hunter/, HASHED = /\[string [0-9a-f]{8}\]/;
@@ -61,9 +61,12 @@ test('no route gives it, nor any file', async (t) => {
 
 test('each engine has the same hash for it', async (t) => {
   const hashes = new Set();
-  for (const engine of ['async', 'jit.profile']) {
+  const hasSysprof = await runHost(t, "print(rawget(_G, 'misc') and misc.sysprof and 'yes') os.exit(0)").line() === 'yes';
+  for (const engine of ['async', 'jit.profile', ...hasSysprof ? ['sysprof'] : []]) {
     const host = await startHost(t, `assert(ljprof.start({engine = '${engine}', interval = 1})) ${CHUNK}`);
-    await untilSampled(host, 20);
+    await until(async () => (await report(host)).cpu_seconds > 0.2);
+    await get(host, '/profile/stop');
+    assertHashed(plain((await get(host, '/profile/download?format=sysprof')).bytes), engine);
     const {text} = await get(host, '/profile/download?format=folded');
     assertHashed(text, engine);
     hashes.add(HASHED.exec(text)[0]);

@@ -307,12 +307,37 @@ files_recorded_by_tarantool_read_whole(void **state)
 	}
 }
 
+static void
+hides_sources_and_keeps_the_rest(void **state)
+{
+	(void)state;
+	static const char file[] = SYMBOLS "\0\1\3x=1\0"
+					   "\0\2\6@a.lua\7" EVENTS "\11\x2a\1\3"
+					   "\12\3\3x=1\0" END;
+	static const char hidden[] =
+		SYMBOLS "\0\1\22=[string ab13f5ab]\0"
+			"\0\2\6@a.lua\7" EVENTS "\11\x2a\1\3"
+			"\12\3\22=[string ab13f5ab]\0" END;
+	for (size_t size = sizeof(SYMBOLS); size < sizeof(file); size++) {
+		struct buffer bytes = {0};
+		struct error error;
+		buffer_append(&bytes, file, size);
+		assert_int_equal(sysprof_hide_sources(&bytes, &error), 0);
+		/* A file that is cut loses its last record, name and all. */
+		assert_memory_equal(bytes.data, hidden, bytes.size);
+		assert_int_equal(bytes.size == sizeof(hidden) - 1,
+				 size == sizeof(file) - 1);
+		buffer_destroy(&bytes);
+	}
+}
+
 int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(weaves_the_stacks_of_a_foreign_file),
 		cmocka_unit_test(writes_what_the_original_parser_needs),
+		cmocka_unit_test(hides_sources_and_keeps_the_rest),
 		cmocka_unit_test(random_profiles_read_back),
 		cmocka_unit_test(cut_and_damaged_files_are_told),
 		cmocka_unit_test(files_recorded_by_tarantool_read_whole),

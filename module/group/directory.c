@@ -124,9 +124,12 @@ carry_over(struct group_page *page, const struct group_page *old)
 	group_reserve_id(page, old->latest_id);
 	atomic_compare_exchange_strong(&page->port, &(uint32_t){0}, old->port);
 	page->epoch_ns = old->epoch_ns;
-	for (int i = 0; i < GROUP_KINDS_MAX; i++)
+	for (int i = 0; i < GROUP_KINDS_MAX; i++) {
 		page->kept_until_ns[i] =
 			MAX(page->kept_until_ns[i], old->kept_until_ns[i]);
+		page->missed_until_ns[i] =
+			MAX(page->missed_until_ns[i], old->missed_until_ns[i]);
+	}
 }
 
 /** Either may be NULL. */

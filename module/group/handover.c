@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -13,11 +14,17 @@
 #include "control/session.h"
 #include "group/running.h"
 #include "group/times.h"
+#include "jit/recorder.h"
 #include "os/descriptors.h"
 #include "os/file.h"
 #include "os/worker.h"
+#include "profile/jit_report.h"
 #include "store/export.h"
 #include "store/memory_series.h"
+
+#define DISK_TIMEOUT_NS (5 * NS_PER_SECOND)
+/** At a reload, all workers may have to read debug files at once. */
+#define EXPORT_TIMEOUT_NS (60 * NS_PER_SECOND)
 
 enum {
 	/** These two are for each kind. */
@@ -47,6 +54,8 @@ static struct {
 	int64_t epoch_ns;
 	void (*wake)(void);
 	_Atomic bool is_unfinished;
+	/** Until when it is worth waiting for. The second is 0 off the disk. */
+	_Atomic int64_t deadline, disk_deadline;
 } writing;
 
 static const char *
@@ -141,10 +150,12 @@ write_segment(int kind, struct profile *profile, json_t *notes)
 	report->running = false;
 	char path[HANDOVER_PATH_MAX];
 	struct error ignored;
+	writing.disk_deadline = deadline_in(DISK_TIMEOUT_NS);
 	make_directory(writing.directory_fd, "");
 	make_directory(writing.directory_fd, subdirectories[kind]);
 	segment_write(path_of(writing.directory_fd, subdirectories[kind], path),
 		      &segment, profile, notes, &ignored);
+	writing.disk_deadline = 0;
 }
 
 /** The blocks end with the process. */
@@ -185,9 +196,17 @@ save_jit_report(void)
 	json_t *jit = profiler_jit_report(&ignored);
 	if (jit == NULL)
 		return;
-	/* Only the living have a compiler that may be off. */
+	/* A VM that is being closed has turned its compiler off. */
 	jit = json_with(json_with(jit, "running", json_false()), "enabled",
 			json_true());
+	json_t *warnings = json_object_get(jit, "warnings");
+	for (size_t i = json_array_size(warnings); i-- > 0;) {
+		const char *text =
+			json_string_value(json_array_get(warnings, i));
+		if (strcmp(text, JIT_WARNING_OFF) == 0 ||
+		    strcmp(text, JIT_WARNING_WAITING) == 0)
+			json_array_remove(warnings, i);
+	}
 	struct profile empty;
 	profile_create(&empty);
 	empty.report.started_ns = clock_ns(CLOCK_REALTIME);
@@ -225,6 +244,7 @@ save_all(void *unused)
 	save_manual_profiles();
 	save(KIND_HEAP, PROFILE_LATEST);
 	save_jit_report();
+	writing.deadline = 0;
 	int64_t now =
 		clock_ns(CLOCK_REALTIME) - times_step_ns(writing.epoch_ns);
 	for (int kind = 0; kind < HANDOVER_KIND_COUNT; kind++) {
@@ -253,6 +273,8 @@ handover_begin(const struct group *group, void (*wake)(void))
 	writing.directory_fd =
 		DESCRIPTOR_FROM(fcntl(group->directory_fd, F_DUPFD_CLOEXEC, 0));
 	writing.wake = wake;
+	writing.deadline =
+		group->may_linger ? deadline_in(EXPORT_TIMEOUT_NS) : 0;
 	writing.is_unfinished = true;
 	if (worker_submit(&job, 0, &ignored) == 0)
 		return;
@@ -264,6 +286,14 @@ bool
 handover_is_unfinished(void)
 {
 	return writing.is_unfinished;
+}
+
+int64_t
+handover_deadline(void)
+{
+	int64_t deadline = writing.is_unfinished ? writing.deadline : 0,
+		disk_deadline = writing.disk_deadline;
+	return disk_deadline != 0 ? MIN(deadline, disk_deadline) : deadline;
 }
 
 void
@@ -314,15 +344,17 @@ handover_list(const struct group *group, int kind, char path[HANDOVER_PATH_MAX],
 	*segments = (struct segments){0};
 	if (subdirectories[kind] == NULL)
 		return true;
-	_Atomic int64_t *kept_until_ns = &group->page->kept_until_ns[kind];
-	int64_t now = times_now_ns(group->page), expected_ns = *kept_until_ns;
+	struct group_page *page = group->page;
+	int64_t now = times_now_ns(page), kept_ns = page->kept_until_ns[kind];
 	list_kept(handover_path(group, kind, path), now, false, segments);
 	/* A second early, as clocks differ by a little. */
 	if (segments->count > 0)
-		*kept_until_ns =
+		page->kept_until_ns[kind] =
 			segments->all->to_ns +
 			(segments->all->level - INT64_C(1)) * NS_PER_SECOND;
-	return segments->count > 0 || expected_ns <= now;
+	else if (kept_ns > now && kept_ns == page->kept_until_ns[kind])
+		page->missed_until_ns[kind] = kept_ns;
+	return page->missed_until_ns[kind] <= now;
 }
 
 void
@@ -345,6 +377,7 @@ handover_discard(const struct group *group, int kind)
 	struct segments segments;
 	handover_list(group, kind, path, &segments);
 	group->page->kept_until_ns[kind] = 0;
+	group->page->missed_until_ns[kind] = 0;
 	for (size_t i = 0; i < segments.count; i++)
 		segment_remove(path, &segments.all[i]);
 	segments_destroy(&segments);
@@ -353,5 +386,6 @@ handover_discard(const struct group *group, int kind)
 void
 handover_after_fork(void)
 {
+	writing.disk_deadline = 0;
 	writing.is_unfinished = false;
 }

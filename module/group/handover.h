@@ -25,6 +25,13 @@ handover_begin(const struct group *group, void (*wake)(void));
 bool
 handover_is_unfinished(void);
 
+/**
+ * Until when an exit should wait for it: long while it works, and briefly for
+ * the disk. It changes as the job goes on. Any thread.
+ */
+int64_t
+handover_deadline(void);
+
 /** For those who join when no member is left to ask. */
 void
 handover_save_running(const struct group *group);

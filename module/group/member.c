@@ -332,6 +332,8 @@ member_begin_leaving(struct member *member)
 {
 	stop_asking(&member->search);
 	restore_files(member);
+	/* Its own files would hide that those of others have been removed. */
+	handover_survey(&member->group);
 }
 
 void

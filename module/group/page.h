@@ -16,4 +16,6 @@ struct group_page {
 	_Atomic int64_t epoch_ns;
 	/** By kind, until when something handed over should be there. */
 	_Atomic int64_t kept_until_ns[GROUP_KINDS_MAX];
+	/** The same, for what has been found removed. */
+	_Atomic int64_t missed_until_ns[GROUP_KINDS_MAX];
 };

@@ -250,8 +250,7 @@ fill_report(struct ranking *ranking)
 	report->running = findings->is_running;
 	report->traces = findings->trace_count;
 	if (!report->enabled)
-		jit_report_warn(report, "the JIT compiler is off, so nothing "
-					"more is compiled. Call jit.on().");
+		jit_report_warn(report, JIT_WARNING_OFF);
 	enum flush_cause storm = diagnose_flushes(findings, report);
 	for (size_t row = 0; row < SITE_COUNT; row++) {
 		if (has_failed(table, row))

@@ -21,6 +21,9 @@ enum {
 	JIT_JSON_MAX = 1 << 20
 };
 
+#define JIT_WARNING_OFF                                                        \
+	"the JIT compiler is off, so nothing more is compiled. Call jit.on()."
+
 struct jit_site {
 	char function[80], reason[128], advice[384];
 	/** Where the trace starts, and where it fails; that file may be "". */

@@ -32,6 +32,9 @@
 /** From the end of a scrape: new workers first have to read debug files. */
 #define LAST_ANSWER_TIMEOUT_NS (30 * NS_PER_SECOND)
 
+/** For a deadline that another thread may move. */
+#define RECHECK_NS (100 * NS_PER_MS)
+
 enum phase { IDLE, SERVING, CLOSING, LEFT_IN_PARENT, BROKEN };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -119,8 +122,8 @@ drain(void)
 	loop_turn(0);
 	lingers_until = last_deadline(deadline);
 	while (is_needed() && !loop_is_broken() &&
-	       clock_ns(CLOCK_MONOTONIC) < deadline)
-		loop_turn(deadline);
+	       clock_ns(CLOCK_MONOTONIC) < MAX(deadline, handover_deadline()))
+		loop_turn(deadline_in(RECHECK_NS));
 	if (server.is_exiting) {
 		handover_save_running(group);
 		handover_survey(group);
@@ -210,9 +213,9 @@ server_close(uint32_t serial)
 	pthread_mutex_unlock(&lock);
 	futex_wait_while(&phase, CLOSING, deadline_in(timeout_ns));
 	while (is_match && phase == CLOSING &&
-	       clock_ns(CLOCK_MONOTONIC) < lingers_until)
-		futex_wait_while(&phase, CLOSING,
-				 lingers_until + CLOSE_TIMEOUT_NS);
+	       clock_ns(CLOCK_MONOTONIC) - CLOSE_TIMEOUT_NS <
+		       MAX(lingers_until, handover_deadline()))
+		futex_wait_while(&phase, CLOSING, deadline_in(RECHECK_NS));
 	return is_match;
 }
 

@@ -50,7 +50,7 @@ function newGroup(t, options = 'port = 0') {
   return {directory, add, setFaults};
 }
 
-describe('a group under faults', {concurrency: 3}, () => {
+describe('a group under faults', {concurrency: 4}, () => {
   test('a stalled directory holds up neither the application nor its exit', async (t) => {
     const group = newGroup(t, `port = ${await freePort()}`);
     const leaving = await group.add('assert(ljprof.start())');
@@ -61,6 +61,20 @@ describe('a group under faults', {concurrency: 3}, () => {
     assert.deepEqual(await leave(leaving), [0, null]);
     group.setFaults({isStalled: 0});
     assert.deepEqual(await until(() => answering(late).catch(() => false)), pids([late]));
+  });
+
+  test('a worker that is slow to name its frames still hands them over', async (t) => {
+    const group = newGroup(t);
+    const [slow, living] = [await group.add(), await group.add()];
+    await get(living, '/profile/start?interval=2');
+    const tasks = `/proc/${slow.child.pid}/task`;
+    const read = (task, file) => existsSync(join(tasks, task)) ? readFileSync(join(tasks, task, file), 'utf8') : '';
+    const worker = await until(() => readdirSync(tasks).find((task) => read(task, 'comm') === 'ljprof-worker\n'));
+    const held = once(spawn(join(process.env.LJPROF_BUILD, 'bin/hold'), [worker, 0, 6500]), 'exit');
+    await until(() => /\) t /.test(read(worker, 'stat')));
+    await work(slow, 'first');
+    await Promise.all([leave(slow), held]);
+    assert.deepEqual(await names(living, 'download?'), ['first']);
   });
 
   test('newcomers pass a stopped member and a held lock, and agree on a port', async (t) => {
@@ -128,6 +142,8 @@ describe('a group under faults', {concurrency: 3}, () => {
     assert.match(metrics.text, RegExp(`^ljprof_worker_up{worker="${stopped.child.pid}"} 0$`, 'm'));
     stopped.child.kill('SIGCONT');
     assert.deepEqual(await answering(living), pids([stopped, living]));
+    await leave(stopped);
+    assert.match((await report(living)).warnings[0], /^what exited workers had left/);
   });
 
   test('a public socket that is removed comes back', async (t) => {

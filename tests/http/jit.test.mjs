@@ -121,7 +121,7 @@ test('members merge, and a late one takes part', async (t) => {
 
 test("an exited member's sites stay until the next start", async (t) => {
   const options = `{port = 0, group = '${join(scratchDirectory(t), 'group')}'}`;
-  const script = `assert(ljprof.jit.start()) ${failing('early').replace(/while true.*/, 'io.read() os.exit(0)')}`;
+  const script = `assert(ljprof.jit.start()) ${failing('early').replace(/while true.*/, 'io.read()')}`;
   const old = await startHost(t, script, options);
   await old.line();
   const fresh = await startHost(t, 'io.read()', options);
@@ -131,7 +131,8 @@ test("an exited member's sites stay until the next start", async (t) => {
   old.child.stdin.end();
   await old.exited;
   assert.deepEqual(await early(), before);
-  assert.equal((await get(fresh, '/profile/jit')).json.running, false);
+  const {running, enabled, warnings} = (await get(fresh, '/profile/jit')).json;
+  assert.deepEqual([running, enabled, warnings.filter((text) => /is off/.test(text))], [false, true, []]);
   await get(fresh, '/profile/jit/start');
   assert.deepEqual(await early(), []);
 });

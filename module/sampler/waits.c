@@ -21,9 +21,9 @@
 	"prctl(PR_SET_DUMPABLE, 1)"
 
 /**
- * Time that no look explains, such as what a hypervisor takes, expires after so
- * many. One look is too few: after a freeze, the thread is likely to be
- * running.
+ * Time that so many looks do not explain, such as what a hypervisor takes,
+ * counts as a wait for a CPU. One look is too few: after a freeze, the thread
+ * is likely to be running.
  */
 enum { PERIODS_OWED_MAX = 20 };
 
@@ -118,10 +118,10 @@ settle(struct sampler *sampler, int64_t period_ns)
 			waits->seen_cpu_ns = -1;
 		waits->charged_ns += weight;
 	} else if (owed_ns > PERIODS_OWED_MAX * period_ns) {
-		if (++waits->vain_look_count > PERIODS_OWED_MAX)
-			waits->charged_ns +=
-				owed_ns - PERIODS_OWED_MAX * period_ns;
-		return;
+		if (++waits->vain_look_count <= PERIODS_OWED_MAX)
+			return;
+		sampler->recorders[SOURCE_CPU]->channel.delay_ns += owed_ns;
+		waits->charged_ns += owed_ns;
 	} else if (owed_ns < -period_ns) {
 		waits->charged_ns += owed_ns + period_ns;
 	}

@@ -109,16 +109,18 @@ check.test('waiting for a CPU after a sleep counts once, and not as blocked', fu
 end)
 
 check.test('the time of a freeze is kept though the thread runs when it ends', function()
-    host.survives(function(child, child_check)
+    local function body(child, child_check, busy_seconds)
         local profiler = require('ljprof')
         assert(profiler.start({clock = 'wall'}))
         child.shell('kill -STOP $PPID; sleep 1; (sleep 0.1; kill -CONT $PPID) >/dev/null & exit')
-        child_check.burn(0.04)
+        child_check.burn(busy_seconds)
         child.libc.poll(nil, 0, 200)
         assert(profiler.stop())
         local report = profiler.report()
         child_check.near((report.samples + report.overruns) * 0.01, report.duration, 0.3)
-    end)
+    end
+    host.survives(body, 0.04)
+    host.survives(body, 0.5)
 end)
 
 if check.is_tarantool then

@@ -1,4 +1,4 @@
-/* Merges the segments that a query selects. Any thread. */
+/* Merges the segments that a query selects, on a thread of its own. */
 #include "archive/reading.h"
 
 #include <errno.h>
@@ -6,10 +6,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "archive/gaps.h"
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/memory.h"
 #include "base/util.h"
+#include "os/io_thread.h"
 #include "profile/aggregate.h"
 #include "profile/memory_figures.h"
 #include "profile/merge.h"
@@ -22,37 +24,90 @@ enum {
 	REQUESTS_LISTED_MAX = 2000,
 	/** The samples may take this part of the work memory. */
 	MEMORY_PARTS = 8,
+	GAPS_TOLD_MAX = 2,
+};
+
+/** A query and its answer, which the thread keeps if the disk stalls. */
+struct gathering {
+	struct io_thread io;
+	struct selection selection;
+	/** Of slow requests, which have no times: the label of one, or empty.
+	 */
+	bool is_requests;
+	char request[sizeof("18446744073709551615")];
+	bool keeps_times;
+	/** The settings of what the memory has. */
+	struct report known;
+	int64_t start_ns, end_ns;
+	uint32_t step_ms;
+	struct profile profile;
+	json_t *list;
+	/** What is missing, or could not be read. */
+	struct report losses;
+	int gap_count;
+	int status;
+	struct error error;
 };
 
 static int64_t
 end_of(const struct selection *selection, const struct segment *segment)
 {
-	bool is_own =
-		segment->run == selection->own_run && segment->pid == getpid();
-	return is_own ? MIN(selection->to_ns, selection->own_end_ns)
-		      : selection->to_ns;
+	return segment_is_of_run(segment, &selection->own)
+		       ? MIN(selection->to_ns, selection->own_end_ns)
+		       : selection->to_ns;
+}
+
+static bool
+is_process_wanted(const struct selection *selection, pid_t pid)
+{
+	bool is_wanted = !selection->is_own_only;
+	for (size_t i = 0; i < json_array_size(selection->other_members); i++)
+		is_wanted &= json_integer_value(json_array_get(
+				     selection->other_members, i)) != pid;
+	return is_wanted || pid == getpid();
 }
 
 static bool
 is_selected(const struct selection *selection, const struct segment *segment)
 {
-	if (segment->is_replaced || segment->to_ns <= selection->from_ns ||
-	    segment->from_ns >= end_of(selection, segment))
-		return false;
-	bool is_wanted = !selection->is_own_only;
-	for (size_t i = 0; i < json_array_size(selection->other_members); i++)
-		is_wanted &=
-			json_integer_value(json_array_get(
-				selection->other_members, i)) != segment->pid;
-	return is_wanted || segment->pid == getpid();
+	return !segment->is_replaced && !segment->is_lost &&
+	       segment->to_ns > selection->from_ns &&
+	       segment->from_ns < end_of(selection, segment) &&
+	       is_process_wanted(selection, segment->pid);
+}
+
+static void
+tell_gap(const struct segment *after, struct gap gap, void *argument)
+{
+	struct gathering *gathering = argument;
+	char from[TIME_TEXT_MAX], to[TIME_TEXT_MAX];
+	if (!is_process_wanted(&gathering->selection, after->pid) ||
+	    gap.from_ns >= end_of(&gathering->selection, after))
+		return;
+	if (gathering->gap_count++ >= GAPS_TOLD_MAX)
+		report_warn(&gathering->losses, "the history has more gaps");
+	else
+		report_warn(&gathering->losses,
+			    "the history has a gap from %s to %s: segments of "
+			    "process %d are missing, or could not be written",
+			    report_time_text(gap.from_ns, from),
+			    report_time_text(gap.to_ns, to), after->pid);
 }
 
 /** The latest first. Destroy the list in either case. */
 static int
-list_selected(const struct selection *selection, struct segments *segments,
-	      struct error *error)
+list_selected(struct gathering *gathering, bool tells_gaps,
+	      struct segments *segments)
 {
-	int status = segments_list(segments, selection->directory, error);
+	const struct selection *selection = &gathering->selection;
+	int status = segments_list_beside(
+		segments, selection->directory,
+		selection->own.run != 0 ? &selection->own : NULL,
+		&gathering->error);
+	if (status == 0 && tells_gaps)
+		gaps_visit(segments,
+			   (struct gap){selection->from_ns, selection->to_ns},
+			   tell_gap, gathering);
 	size_t count = 0;
 	for (size_t i = 0; status == 0 && i < segments->count; i++) {
 		if (is_selected(selection, &segments->all[i]))
@@ -72,31 +127,18 @@ start_of(const struct segments *segments, int64_t from_ns)
 	return MAX(start_ns, from_ns - from_ns % NS_PER_MS);
 }
 
-struct gathering {
-	const struct selection *selection;
-	struct profile *profile;
-	/** Of slow requests, which have no times: the label of one, or NULL. */
-	bool is_requests;
-	const char *request;
-	bool keeps_times;
-	int64_t start_ns;
-	uint32_t step_ms;
-	/** What could not be read. */
-	struct report losses;
-};
-
 static int
 merge_part(struct gathering *gathering, const struct segment *segment,
 	   struct profile *part, struct error *error)
 {
-	struct profile *profile = gathering->profile;
+	struct profile *profile = &gathering->profile;
 	char pid[sizeof("-2147483648")];
 	snprintf(pid, sizeof(pid), "%d", segment->pid);
-	if (gathering->request != NULL)
+	if (gathering->request[0] != '\0')
 		profile_filter(
 			part, (struct label_text){LABEL_REQUEST,
 						  .value = gathering->request});
-	if (gathering->request != NULL && part->sample_count == 0)
+	if (gathering->request[0] != '\0' && part->sample_count == 0)
 		return 0;
 	if (profile->report.interval_ns != 0 &&
 	    profile->report.clock != part->report.clock) {
@@ -107,8 +149,8 @@ merge_part(struct gathering *gathering, const struct segment *segment,
 		return 0;
 	}
 	if (!gathering->is_requests) {
-		profile_cut(part, gathering->selection->from_ns,
-			    end_of(gathering->selection, segment));
+		profile_cut(part, gathering->selection.from_ns,
+			    end_of(&gathering->selection, segment));
 		profile_rebase(part, gathering->start_ns, gathering->step_ms);
 	}
 	struct label_text tag = {segment->pid != getpid() ? "worker" : NULL,
@@ -149,63 +191,130 @@ merge_segments(struct gathering *gathering, const struct segments *segments,
 	return status;
 }
 
-/** Into a profile of its own, so that it can begin again. */
+/** Fails with ENOENT if another try may do better. */
 static int
-gather_once(struct gathering *gathering, const struct report *known,
-	    bool is_last_try, struct error *error)
+gather_once(struct gathering *gathering, int try_number)
 {
+	const struct selection *selection = &gathering->selection;
 	struct segments segments;
-	int status = list_selected(gathering->selection, &segments, error);
+	profile_destroy(&gathering->profile);
+	gathering->losses.warning_count = gathering->gap_count = 0;
+	int status =
+		list_selected(gathering, !gathering->is_requests, &segments);
+	/* A listing during a merge may miss the old and the new names alike. */
+	if (status == 0 && gathering->gap_count > 0 && try_number == 1)
+		status = error_set(&gathering->error, ENOENT, "a gap");
 	if (status == 0 && segments.count > 0) {
-		gathering->start_ns =
-			start_of(&segments, gathering->selection->from_ns);
-		int64_t span_ns =
-			MIN(segments.all->to_ns, gathering->selection->to_ns) -
-			gathering->start_ns;
+		gathering->start_ns = start_of(&segments, selection->from_ns);
+		int64_t span_ns = MIN(segments.all->to_ns, selection->to_ns) -
+				  gathering->start_ns;
 		gathering->step_ms =
 			gathering->keeps_times
 				? span_ns / NS_PER_MS / TIME_STEPS + 1
 				: UINT32_MAX;
-		gathering->losses.warning_count = 0;
-		gathering->profile->report =
-			(struct report){.origin = known->origin,
-					.clock = known->clock,
-					.interval_ns = known->interval_ns};
-		status = merge_segments(gathering, &segments, is_last_try,
-					error);
+		gathering->profile.report = gathering->known;
+		status = merge_segments(gathering, &segments,
+					try_number == TRIES_MAX,
+					&gathering->error);
 	}
 	segments_destroy(&segments);
 	return status;
 }
 
-static int
-gather(struct gathering gathering, struct profile *profile, struct error *error)
+static void
+gather_samples(void *argument)
 {
-	struct profile earlier;
-	profile_create(&earlier);
-	gathering.profile = &earlier;
-	int status = -1;
-	for (int i = 1;
-	     status != 0 && i <= TRIES_MAX && (i == 1 || error->code == ENOENT);
-	     i++) {
-		profile_destroy(&earlier);
-		status = gather_once(&gathering, &profile->report,
-				     i == TRIES_MAX, error);
+	struct gathering *gathering = argument;
+	for (int i = 1; i <= TRIES_MAX; i++) {
+		gathering->status = gather_once(gathering, i);
+		if (gathering->status == 0 || gathering->error.code != ENOENT)
+			break;
 	}
-	struct report *report = &profile->report;
-	int64_t end_ns =
-		MAX(report->started_ns + report->duration_ns,
-		    earlier.report.started_ns + earlier.report.duration_ns);
-	if (status == 0 && earlier.report.started_ns != 0) {
-		if (report->interval_ns != 0 && !gathering.is_requests)
-			profile_rebase(profile, earlier.report.started_ns, 1);
-		status = profile_merge(profile, &earlier,
-				       (struct label_text){0}, error);
-		report->duration_ns = end_ns - report->started_ns;
-	}
-	for (int i = 0; i < gathering.losses.warning_count; i++)
-		report_warn(report, "%s", gathering.losses.warnings[i]);
-	profile_destroy(&earlier);
+}
+
+static void
+gathering_destroy(void *argument)
+{
+	struct gathering *gathering = argument;
+	profile_destroy(&gathering->profile);
+	json_decref(gathering->list);
+	json_decref((json_t *)gathering->selection.other_members);
+}
+
+/** NULL on failure. */
+static struct gathering *
+gathering_new(const struct selection *selection, struct error *error)
+{
+	if (!selection->waits_for_ever &&
+	    io_check_path(selection->directory, error) != 0)
+		return NULL;
+	struct gathering *gathering =
+		io_thread_new(sizeof(*gathering), selection->directory,
+			      gathering_destroy, error);
+	if (gathering == NULL)
+		return NULL;
+	gathering->io.is_bounded =
+		work_memory.is_bounded != NULL && work_memory.is_bounded();
+	profile_create(&gathering->profile);
+	gathering->selection = *selection;
+	gathering->selection.directory = gathering->io.path;
+	gathering->selection.other_members =
+		json_deep_copy(selection->other_members);
+	if (selection->other_members == NULL ||
+	    gathering->selection.other_members != NULL)
+		return gathering;
+	io_thread_release(&gathering->io);
+	error_out_of_memory(error);
+	return NULL;
+}
+
+/** Unless it succeeds, the gathering may only be released. */
+static int
+gathering_run(struct gathering *gathering, io_step *step, struct error *error)
+{
+	io_thread_post(&gathering->io, step);
+	if (io_thread_wait(&gathering->io,
+			   gathering->selection.waits_for_ever ? INT64_MAX
+							       : IO_PATIENCE_NS,
+			   error) != 0)
+		return -1;
+	if (gathering->status != 0)
+		*error = gathering->error;
+	return gathering->status;
+}
+
+static int
+join(struct profile *profile, struct gathering *gathering, struct error *error)
+{
+	struct report *report = &profile->report,
+		      *earlier = &gathering->profile.report;
+	for (int i = 0; i < gathering->losses.warning_count; i++)
+		report_warn(report, "%s", gathering->losses.warnings[i]);
+	if (earlier->started_ns == 0)
+		return 0;
+	int64_t end_ns = MAX(report->started_ns + report->duration_ns,
+			     earlier->started_ns + earlier->duration_ns);
+	if (report->interval_ns != 0 && !gathering->is_requests)
+		profile_rebase(profile, earlier->started_ns, 1);
+	int status = profile_merge(profile, &gathering->profile,
+				   (struct label_text){0}, error);
+	report->duration_ns = end_ns - report->started_ns;
+	return status;
+}
+
+/** Also releases the gathering. */
+static int
+add_gathered(struct gathering *gathering, struct profile *profile,
+	     struct error *error)
+{
+	gathering->known =
+		(struct report){.origin = profile->report.origin,
+				.clock = profile->report.clock,
+				.interval_ns = profile->report.interval_ns};
+	int status = gathering_run(gathering, gather_samples, error) == 0
+			     ? join(profile, gathering, error)
+			     : -1;
+	io_thread_release(&gathering->io);
 	return status;
 }
 
@@ -213,19 +322,25 @@ int
 archive_add_samples(const struct selection *selection, bool keeps_times,
 		    struct profile *profile, struct error *error)
 {
-	struct gathering gathering = {selection, .keeps_times = keeps_times};
-	return gather(gathering, profile, error);
+	struct gathering *gathering = gathering_new(selection, error);
+	if (gathering == NULL)
+		return -1;
+	gathering->keeps_times = keeps_times;
+	return add_gathered(gathering, profile, error);
 }
 
 int
 archive_add_requests(const struct selection *selection, uint64_t id,
 		     struct profile *profile, struct error *error)
 {
-	char text[sizeof("18446744073709551615")];
-	snprintf(text, sizeof(text), "%" PRIu64, id);
-	struct gathering gathering = {selection, .is_requests = true,
-				      .request = id != 0 ? text : NULL};
-	return gather(gathering, profile, error);
+	struct gathering *gathering = gathering_new(selection, error);
+	if (gathering == NULL)
+		return -1;
+	gathering->is_requests = true;
+	if (id != 0)
+		snprintf(gathering->request, sizeof(gathering->request),
+			 "%" PRIu64, id);
+	return add_gathered(gathering, profile, error);
 }
 
 /** An array of the notes, or NULL if they cannot be read. */
@@ -241,24 +356,31 @@ noted_list(const struct segments *segments, size_t index, const char *name)
 }
 
 static json_t *
-finish_list(json_t *list, int status, struct segments *segments,
-	    struct error *error)
+gathered_list(const struct selection *selection, io_step *step,
+	      struct error *error)
 {
-	segments_destroy(segments);
-	if (status == 0 && list == NULL)
-		error_out_of_memory(error);
-	if (status == 0)
-		return list;
-	json_decref(list);
-	return NULL;
+	struct gathering *gathering = gathering_new(selection, error);
+	if (gathering == NULL)
+		return NULL;
+	json_t *list = NULL;
+	gathering->list = json_array();
+	if (gathering_run(gathering, step, error) == 0) {
+		list = gathering->list;
+		gathering->list = NULL;
+		if (list == NULL)
+			error_out_of_memory(error);
+	}
+	io_thread_release(&gathering->io);
+	return list;
 }
 
-json_t *
-archive_add_memory(const struct selection *selection, json_t *points,
-		   struct error *error)
+static void
+gather_memory(void *argument)
 {
+	struct gathering *gathering = argument;
+	const struct selection *selection = &gathering->selection;
 	struct segments segments;
-	int status = list_selected(selection, &segments, error);
+	gathering->status = list_selected(gathering, false, &segments);
 	int64_t span_ns =
 		segments.count > 0
 			? MIN(segments.all->to_ns, selection->to_ns) -
@@ -266,49 +388,79 @@ archive_add_memory(const struct selection *selection, json_t *points,
 			: 0;
 	for (size_t i = 0; i < segments.count; i++) {
 		json_t *noted = noted_list(&segments, i, "memory");
-		points = memory_points_add(points, noted, selection->from_ns,
-					   end_of(selection, &segments.all[i]),
-					   span_ns / POINTS_MAX);
+		gathering->list = memory_points_add(
+			gathering->list, noted, selection->from_ns,
+			end_of(selection, &segments.all[i]),
+			span_ns / POINTS_MAX);
 		json_decref(noted);
 	}
-	return finish_list(points, status, &segments, error);
+	segments_destroy(&segments);
 }
 
 json_t *
-archive_add_request_list(const struct selection *selection, json_t *list,
-			 struct error *error)
+archive_memory(const struct selection *selection, struct error *error)
 {
+	return gathered_list(selection, gather_memory, error);
+}
+
+static void
+gather_requests(void *argument)
+{
+	struct gathering *gathering = argument;
 	struct segments segments;
-	int status = list_selected(selection, &segments, error);
+	gathering->status = list_selected(gathering, false, &segments);
 	for (size_t i = 0;
-	     i < segments.count && json_array_size(list) < REQUESTS_LISTED_MAX;
+	     i < segments.count &&
+	     json_array_size(gathering->list) < REQUESTS_LISTED_MAX;
 	     i++) {
 		json_t *noted = noted_list(&segments, i, "requests");
 		for (size_t at = 0; at < json_array_size(noted); at++)
-			list = json_with_item(
-				list, json_with(json_incref(json_array_get(
-							noted, at)),
-						"archived", json_true()));
+			gathering->list = json_with_item(
+				gathering->list,
+				json_with(
+					json_incref(json_array_get(noted, at)),
+					"archived", json_true()));
 		json_decref(noted);
 	}
-	return finish_list(list, status, &segments, error);
+	segments_destroy(&segments);
+}
+
+json_t *
+archive_request_list(const struct selection *selection, struct error *error)
+{
+	return gathered_list(selection, gather_requests, error);
+}
+
+static void
+gather_span(void *argument)
+{
+	struct gathering *gathering = argument;
+	struct segments segments;
+	gathering->status = list_selected(gathering, false, &segments);
+	if (gathering->status == 0 && segments.count == 0)
+		gathering->status = error_set(&gathering->error, ENOENT,
+					      "%s has no segments of a history",
+					      segments.directory);
+	gathering->start_ns = start_of(&segments, 0);
+	gathering->end_ns = segments.count > 0 ? segments.all->to_ns : 0;
+	segments_destroy(&segments);
 }
 
 int
-archive_span(const char *directory, int64_t *from_ns, int64_t *to_ns,
-	     struct error *error)
+archive_span(const struct selection *selection, int64_t *from_ns,
+	     int64_t *to_ns, struct error *error)
 {
-	struct segments segments;
-	int status =
-		list_selected(&(struct selection){directory, .to_ns = INT64_MAX,
-						  .own_end_ns = INT64_MAX},
-			      &segments, error);
-	if (status == 0 && segments.count == 0)
-		status =
-			error_set(error, ENOENT,
-				  "%s has no segments of a history", directory);
-	*from_ns = start_of(&segments, 0);
-	*to_ns = status == 0 ? segments.all->to_ns : 0;
-	segments_destroy(&segments);
+	struct selection all = {selection->directory, .to_ns = INT64_MAX,
+				.own = selection->own, .own_end_ns = INT64_MAX,
+				.waits_for_ever = selection->waits_for_ever};
+	struct gathering *gathering = gathering_new(&all, error);
+	if (gathering == NULL)
+		return -1;
+	int status = gathering_run(gathering, gather_span, error);
+	if (status == 0) {
+		*from_ns = gathering->start_ns;
+		*to_ns = gathering->end_ns;
+	}
+	io_thread_release(&gathering->io);
 	return status;
 }

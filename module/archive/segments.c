@@ -20,9 +20,11 @@
 #include "format/read.h"
 #include "os/descriptors.h"
 #include "os/file.h"
+#include "os/io_thread.h"
+#include "profile/memory_figures.h"
 
 #define NAME_PREFIX "v1-"
-#define NAME_FORMAT NAME_PREFIX "%" PRId64 "-%" PRId64 "-%d-%08x-%u.pb.gz"
+#define LOST_PREFIX ".lost-"
 
 enum {
 	VERSION = 1,
@@ -36,29 +38,53 @@ static const char *
 path_of(const char *directory, const struct segment *segment,
 	char path[PATH_MAX])
 {
-	snprintf(path, PATH_MAX, "%s/" NAME_FORMAT, directory,
-		 segment->from_ns / NS_PER_MS, segment->to_ns / NS_PER_MS,
-		 segment->pid, segment->run, segment->level);
+	int64_t shift_ns = segment->written_shift_ns;
+	char shift[sizeof("-9223372036854775808")] = "";
+	if (shift_ns != 0)
+		snprintf(shift, sizeof(shift), "%+" PRId64,
+			 shift_ns / NS_PER_MS);
+	snprintf(path, PATH_MAX, "%s/%s%" PRId64 "-%" PRId64 "-%d-%08x%s-%u%s",
+		 directory, segment->is_lost ? LOST_PREFIX : NAME_PREFIX,
+		 (segment_steady_from(segment) + shift_ns) / NS_PER_MS,
+		 (segment_steady_to(segment) + shift_ns) / NS_PER_MS,
+		 segment->pid, segment->run, shift, segment->level,
+		 segment->is_lost ? "" : ".pb.gz");
 	return path;
+}
+
+/** Small enough for sums of a few. It is in the year 2116. */
+static int64_t
+parse_ms(char **at)
+{
+	return strtoll(*at, at, 10) % (INT64_MAX / NS_PER_MS / 2) * NS_PER_MS;
+}
+
+static char **
+next_part(char **at)
+{
+	*at += **at != '\0';
+	return at;
 }
 
 /** Only a name that would be written the same way is one of ours. */
 static bool
 parse_name(const char *name, struct segment *segment)
 {
-	enum { FROM, TO, PID, RUN, LEVEL, COUNT };
-	uint64_t parts[COUNT];
-	if (!text_starts_with(name, NAME_PREFIX))
+	*segment = (struct segment){
+		.is_lost = text_starts_with(name, LOST_PREFIX)};
+	if (!segment->is_lost && !text_starts_with(name, NAME_PREFIX))
 		return false;
-	char *at = (char *)name + strlen(NAME_PREFIX), path[PATH_MAX];
-	for (int i = 0; i < COUNT; i++, at += *at != '\0')
-		parts[i] = strtoull(at, &at, i == RUN ? 16 : 10) %
-			   (INT64_MAX / NS_PER_MS);
-	*segment = (struct segment){(int64_t)parts[FROM] * NS_PER_MS,
-				    (int64_t)parts[TO] * NS_PER_MS,
-				    (pid_t)parts[PID], parts[RUN],
-				    .level = parts[LEVEL]};
-	return segment->from_ns <= segment->to_ns &&
+	char *at = strchr(name, '-'), path[PATH_MAX];
+	segment->from_ns = parse_ms(next_part(&at));
+	segment->to_ns = parse_ms(next_part(&at));
+	segment->pid = (pid_t)strtoul(*next_part(&at), &at, 10);
+	segment->run = strtoul(*next_part(&at), &at, 16);
+	if (at != strrchr(name, '-'))
+		segment->shift_ns = segment->written_shift_ns = parse_ms(&at);
+	segment->level = strtoul(*next_part(&at), &at, 10);
+	return segment->from_ns >= 0 && segment->from_ns <= segment->to_ns &&
+	       segment->shift_ns <= segment->from_ns &&
+	       segment->to_ns - segment->shift_ns <= INT64_MAX / 2 &&
 	       strcmp(path_of("", segment, path) + 1, name) == 0;
 }
 
@@ -77,11 +103,13 @@ static int
 compare_segments(const void *left, const void *right)
 {
 	const struct segment *a = left, *b = right;
-	const int64_t keys[][2] = {{a->run, b->run},
-				   {a->pid, b->pid},
-				   {a->from_ns, b->from_ns},
-				   {b->to_ns, a->to_ns},
-				   {b->level, a->level}};
+	const int64_t keys[][2] = {
+		{a->run, b->run},
+		{a->pid, b->pid},
+		{segment_steady_from(a), segment_steady_from(b)},
+		{a->is_lost, b->is_lost},
+		{segment_steady_to(b), segment_steady_to(a)},
+		{b->level, a->level}};
 	for (size_t i = 0; i < lengthof(keys); i++) {
 		if (keys[i][0] != keys[i][1])
 			return keys[i][0] < keys[i][1] ? -1 : 1;
@@ -89,12 +117,102 @@ compare_segments(const void *left, const void *right)
 	return 0;
 }
 
+/** The segments of one run, and their span in steady time. */
+struct run {
+	struct segment *all;
+	size_t count;
+	int64_t from_ns, to_ns, shift_ns;
+	bool is_own;
+};
+
+static int
+compare_runs(const void *left, const void *right)
+{
+	const struct run *a = left, *b = right;
+	return (a->to_ns < b->to_ns) - (a->to_ns > b->to_ns);
+}
+
+/** A run has the shift of its latest segment. */
+static void
+find_runs(const struct segments *segments, const struct segment *own,
+	  struct buffer *runs)
+{
+	struct run own_run = {.is_own = true};
+	for (size_t i = 0; i < segments->count;) {
+		struct run run = {&segments->all[i], .to_ns = INT64_MIN};
+		run.from_ns = segment_steady_from(run.all);
+		for (; i < segments->count &&
+		       segment_is_of_run(&segments->all[i], run.all);
+		     i++, run.count++) {
+			if (segment_steady_to(&segments->all[i]) <= run.to_ns)
+				continue;
+			run.to_ns = segment_steady_to(&segments->all[i]);
+			run.shift_ns = segments->all[i].shift_ns;
+		}
+		if (own != NULL && segment_is_of_run(run.all, own)) {
+			own_run.all = run.all;
+			own_run.count = run.count;
+		} else {
+			buffer_append(runs, &run, sizeof(run));
+		}
+	}
+	if (own == NULL)
+		return;
+	own_run.from_ns = segment_steady_from(own);
+	own_run.to_ns = segment_steady_to(own);
+	own_run.shift_ns = own->shift_ns;
+	buffer_append(runs, &own_run, sizeof(own_run));
+}
+
+/**
+ * Brings all times to the wall clock as it was last seen. A run moves with one
+ * that has outlived it, and otherwise only as far as keeps it before the next.
+ */
+static int
+follow_steps(struct segments *segments, const struct segment *own,
+	     struct error *error)
+{
+	struct buffer found = {0};
+	find_runs(segments, own, &found);
+	struct run *runs = (struct run *)found.data, *next = runs;
+	size_t count = found.size / sizeof(*runs);
+	sort(runs, count, sizeof(*runs), compare_runs);
+	for (size_t i = 0; i < count; i++) {
+		struct run *run = &runs[i];
+		int64_t pause_ns = next->from_ns - run->to_ns;
+		if (!run->is_own && run->shift_ns != next->shift_ns)
+			run->shift_ns =
+				pause_ns < 0 ? next->shift_ns
+					     : MIN(run->shift_ns,
+						   next->shift_ns + pause_ns);
+		next = run->from_ns < next->from_ns ? run : next;
+		for (size_t at = 0; at < run->count; at++) {
+			struct segment *segment = &run->all[at];
+			segment->from_ns += run->shift_ns - segment->shift_ns;
+			segment->to_ns += run->shift_ns - segment->shift_ns;
+			segment->shift_ns = run->shift_ns;
+		}
+	}
+	int status = buffer_check(&found, error);
+	buffer_destroy(&found);
+	return status;
+}
+
 int
 segments_list(struct segments *segments, const char *directory,
 	      struct error *error)
 {
+	return segments_list_beside(segments, directory, NULL, error);
+}
+
+int
+segments_list_beside(struct segments *segments, const char *directory,
+		     const struct segment *own, struct error *error)
+{
 	struct buffer found = {0};
+	io_begin();
 	int status = directory_visit(directory, add_segment, &found, error);
+	io_end();
 	*segments = (struct segments){directory, (struct segment *)found.data,
 				      found.size / sizeof(struct segment)};
 	if (status != 0)
@@ -107,12 +225,33 @@ segments_list(struct segments *segments, const char *directory,
 	for (size_t i = 1, latest = 0; i < segments->count; i++) {
 		struct segment *segment = &segments->all[i],
 			       *before = &segments->all[latest];
-		segment->is_replaced = segment->run == before->run &&
-				       segment->pid == before->pid &&
-				       segment->to_ns <= before->to_ns;
-		latest = segment->is_replaced ? latest : i;
+		segment->is_replaced =
+			segment_is_of_run(segment, before) &&
+			!before->is_lost &&
+			segment_steady_to(segment) <= segment_steady_to(before);
+		if (!segment->is_replaced &&
+		    !(segment->is_lost && segment_is_of_run(segment, before)))
+			latest = i;
 	}
-	return buffer_check(&found, error);
+	return buffer_check(&found, error) == 0
+		       ? follow_steps(segments, own, error)
+		       : -1;
+}
+
+int64_t
+segments_next_shift(const struct segments *segments)
+{
+	const struct segment *latest = segments->all;
+	if (segments->count == 0)
+		return 0;
+	for (size_t i = 1; i < segments->count; i++) {
+		if (segment_steady_to(&segments->all[i]) >
+		    segment_steady_to(latest))
+			latest = &segments->all[i];
+	}
+	int64_t ahead_ns = latest->to_ns - whole_ms(clock_ns(CLOCK_REALTIME));
+	return latest->shift_ns -
+	       (ahead_ns >= CLOCK_STEP_MIN_NS ? ahead_ns : 0);
 }
 
 static int
@@ -171,18 +310,44 @@ produce_segment(void *profile, struct buffer *out, struct error *error)
 	return format_write(&format_timed_pprof, profile, out, error);
 }
 
-int
-segment_write(const char *directory, const struct segment *segment,
-	      struct profile *profile, json_t *notes, struct error *error)
+static void
+add_notes(struct profile *profile, json_t *notes)
 {
-	char path[PATH_MAX];
 	notes = json_with(notes, "version", json_integer(VERSION));
 	json_decref(profile->notes);
 	profile->notes =
 		json_with(notes, "report", report_to_json(&profile->report));
 	profile->failed |= profile->notes == NULL;
+}
+
+int
+segment_write(const char *directory, const struct segment *segment,
+	      struct profile *profile, json_t *notes, struct error *error)
+{
+	char path[PATH_MAX];
+	add_notes(profile, notes);
 	return file_produce(path_of(directory, segment, path), produce_segment,
 			    profile, error);
+}
+
+int
+segment_replace(const char *directory, const struct segment *segment,
+		struct profile *profile, json_t *notes, struct error *error)
+{
+	char path[PATH_MAX];
+	add_notes(profile, notes);
+	return file_produce_synced(path_of(directory, segment, path),
+				   produce_segment, profile, error) == 0
+		       ? directory_sync(directory, error)
+		       : -1;
+}
+
+void
+segment_mark_lost(const char *directory, const struct segment *segment)
+{
+	char path[PATH_MAX];
+	descriptor_close(descriptor_open(path_of(directory, segment, path),
+					 O_WRONLY | O_CREAT | O_EXCL, 0644));
 }
 
 /** `start` may be cut anywhere after the notes. */
@@ -205,13 +370,10 @@ find_notes(const struct buffer *start)
 	return notes;
 }
 
-json_t *
-segment_notes(const char *directory, const struct segment *segment,
-	      struct error *error)
+static json_t *
+read_notes(const char *path, struct error *error)
 {
-	char path[PATH_MAX];
-	int fd =
-		descriptor_open(path_of(directory, segment, path), O_RDONLY, 0);
+	int fd = descriptor_open(path, O_RDONLY, 0);
 	if (fd < 0) {
 		error_from_errno(error, "%s", path);
 		return NULL;
@@ -231,6 +393,25 @@ segment_notes(const char *directory, const struct segment *segment,
 		error_set(error, EINVAL, "%s: the file is damaged or cut short",
 			  path);
 	buffer_destroy(&start);
+	return notes;
+}
+
+json_t *
+segment_notes(const char *directory, const struct segment *segment,
+	      struct error *error)
+{
+	char path[PATH_MAX];
+	io_begin();
+	json_t *notes = read_notes(path_of(directory, segment, path), error),
+	       *points = json_object_get(notes, "memory");
+	io_end();
+	int64_t moved_ns = segment->shift_ns - segment->written_shift_ns;
+	for (size_t i = 0; moved_ns != 0 && i < json_array_size(points); i++) {
+		struct memory_figures point;
+		memory_figures_from_json(json_array_get(points, i), &point);
+		point.time_ns += moved_ns;
+		json_array_set_new(points, i, memory_point_to_json(&point));
+	}
 	return notes;
 }
 
@@ -259,10 +440,12 @@ segment_read(const char *directory, const struct segment *segment,
 	char path[PATH_MAX];
 	json_t *notes = segment_notes(directory, segment, error);
 	struct buffer file = {0};
+	io_begin();
 	int status = notes != NULL
 			     ? file_read(path_of(directory, segment, path),
 					 COMMAND_READ_SIZE_MAX, &file, error)
 			     : -1;
+	io_end();
 	if (status == 0 &&
 	    profile_read(buffer_text(&file), file.size, COMMAND_READ_SIZE_MAX,
 			 profile, error) != 0) {

@@ -6,10 +6,12 @@
 #include <stdio.h>
 #include <sys/file.h>
 
+#include "archive/gaps.h"
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/util.h"
 #include "os/descriptors.h"
+#include "os/file.h"
 #include "profile/aggregate.h"
 #include "profile/memory_figures.h"
 #include "profile/merge.h"
@@ -32,16 +34,30 @@ static const struct level {
 	[3] = {2 * HOUR_NS, 24 * HOUR_NS, 60000},
 };
 
+static int64_t
+span_number(const struct segment *segment, uint32_t level)
+{
+	return segment_steady_from(segment) / levels[level].span_ns;
+}
+
 static uint32_t
-level_due(const struct segment *segment, int64_t now_ns)
+level_due(const struct segment *segment, const struct segment *own)
 {
 	uint32_t level = lengthof(levels) - 1;
-	while (level > 0 && (segment->from_ns / levels[level].span_ns + 1) *
-						    levels[level].span_ns +
-					    levels[level].age_ns >
-				    now_ns)
+	while (level > 0 &&
+	       (span_number(segment, level) + 1) * levels[level].span_ns +
+			       levels[level].age_ns >
+		       segment_steady_now(segment, own))
 		level--;
 	return level;
+}
+
+static bool
+has_aged_out(const struct segment *segment, const struct segment *own,
+	     int64_t keep_ns)
+{
+	return segment_steady_to(segment) <=
+	       segment_steady_now(segment, own) - keep_ns;
 }
 
 /** One that cannot be read is lost either way, so the rest are merged. */
@@ -51,6 +67,7 @@ add_part(struct profile *merged, json_t **points, const char *directory,
 	 struct error *error)
 {
 	const struct level *level = &levels[whole->level];
+	char from[TIME_TEXT_MAX], to[TIME_TEXT_MAX];
 	struct profile part;
 	profile_create(&part);
 	int status = segment_read(directory, segment, &part, error);
@@ -62,7 +79,10 @@ add_part(struct profile *merged, json_t **points, const char *directory,
 		status = profile_merge(merged, &part, (struct label_text){0},
 				       error);
 	} else if (error->code == EINVAL) {
-		report_warn(&merged->report, "a damaged segment was left out");
+		report_warn(&merged->report,
+			    "a damaged segment was left out, from %s to %s",
+			    report_time_text(segment->from_ns, from),
+			    report_time_text(segment->to_ns, to));
 		status = 0;
 	}
 	profile_destroy(&part);
@@ -71,32 +91,40 @@ add_part(struct profile *merged, json_t **points, const char *directory,
 	return status;
 }
 
-/** The new file comes first, so a crash leaves samples twice but never lost. */
+/** The parts go only once the new file is on the disk. */
 static int
 merge_span(const char *directory, const struct segment *parts, size_t count,
 	   uint32_t level, struct error *error)
 {
 	struct segment whole = parts[0];
 	whole.level = level;
+	whole.written_shift_ns = whole.shift_ns;
 	struct profile merged;
 	profile_create(&merged);
-	json_t *points = json_array();
+	json_t *points = json_array(),
+	       *first = segment_notes(directory, parts, error);
 	int status = 0;
 	for (size_t i = 0; status == 0 && i < count; i++) {
-		whole.to_ns = MAX(whole.to_ns, parts[i].to_ns);
-		if (!parts[i].is_replaced)
-			status = add_part(&merged, &points, directory,
-					  &parts[i], &whole, error);
+		if (parts[i].is_replaced)
+			continue;
+		whole.to_ns = parts[i].to_ns;
+		status = add_part(&merged, &points, directory, &parts[i],
+				  &whole, error);
 	}
 	merged.report.duration_ns = whole.to_ns - whole.from_ns;
-	json_t *notes = json_with(json_object(), "memory", points);
-	if (status == 0 && merged.report.interval_ns != 0)
-		status = segment_write(directory, &whole, &merged,
-				       json_incref(notes), error);
+	json_t *notes = gap_copy_notes(
+		json_with(json_object(), "memory", points), first);
+	/* If all are damaged, they stay to say so. */
+	bool has_any = merged.report.interval_ns != 0;
+	if (status == 0 && has_any)
+		status = segment_replace(directory, &whole, &merged,
+					 json_incref(notes), error);
+	json_decref(first);
 	json_decref(notes);
 	profile_destroy(&merged);
-	for (size_t i = 0; status == 0 && i < count; i++) {
+	for (size_t i = 0; status == 0 && has_any && i < count; i++) {
 		if (parts[i].level != level ||
+		    parts[i].written_shift_ns != whole.shift_ns ||
 		    parts[i].from_ns != whole.from_ns ||
 		    parts[i].to_ns != whole.to_ns)
 			segment_remove(directory, &parts[i]);
@@ -104,24 +132,43 @@ merge_span(const char *directory, const struct segment *parts, size_t count,
 	return status;
 }
 
+/** Merged over, a gap could be neither seen nor filled. */
+static bool
+follows_gap(const char *directory, const struct segment *segment,
+	    int64_t known_ns)
+{
+	struct error ignored;
+	if (segment->is_lost || segment->from_ns <= known_ns)
+		return segment->is_lost && !segment->is_replaced;
+	json_t *notes = segment_notes(directory, segment, &ignored);
+	struct gap gap = gap_before(segment, notes, known_ns);
+	json_decref(notes);
+	return gap.from_ns < gap.to_ns;
+}
+
 static int
-merge_due(const struct segments *segments, int64_t oldest_ns, int64_t now_ns,
-	  struct error *error)
+merge_due(const struct segments *segments, const struct segment *own,
+	  int64_t keep_ns, struct error *error)
 {
 	int status = 0;
 	for (size_t first = 0, end; first < segments->count; first = end) {
 		const struct segment *all = segments->all;
-		uint32_t level = level_due(&all[first], now_ns);
+		uint32_t level = all[first].is_lost || all[first].is_replaced
+					 ? 0
+					 : level_due(&all[first], own);
 		bool is_due = all[first].level < level;
+		int64_t known_ns = all[first].to_ns;
 		for (end = first + 1;
 		     level > 0 && end < segments->count &&
-		     all[end].run == all[first].run &&
-		     all[end].pid == all[first].pid &&
-		     all[end].from_ns / levels[level].span_ns ==
-			     all[first].from_ns / levels[level].span_ns;
-		     end++)
+		     segment_is_of_run(&all[end], &all[first]) &&
+		     span_number(&all[end], level) ==
+			     span_number(&all[first], level) &&
+		     !follows_gap(segments->directory, &all[end], known_ns);
+		     end++) {
 			is_due |= all[end].level < level;
-		if (is_due && all[end - 1].to_ns > oldest_ns &&
+			known_ns = MAX(known_ns, all[end].to_ns);
+		}
+		if (is_due && !has_aged_out(&all[end - 1], own, keep_ns) &&
 		    merge_span(segments->directory, all + first, end - first,
 			       level, error) != 0)
 			status = -1;
@@ -131,22 +178,35 @@ merge_due(const struct segments *segments, int64_t oldest_ns, int64_t now_ns,
 
 /** Returns the bytes that are left. */
 static uint64_t
-prune(const char *directory, int64_t oldest_ns, uint64_t max_bytes)
+prune(const char *directory, const struct segment *own,
+      struct archive_limits limits, bool has_gaps)
 {
 	struct segments segments;
 	struct error ignored;
 	uint64_t total = 0, kept = 0;
-	segments_list(&segments, directory, &ignored);
+	bool is_listed =
+		segments_list_beside(&segments, directory, own, &ignored) == 0;
+	bool is_synced = false;
 	segments_measure(&segments);
 	segments_sort_latest_first(&segments);
 	for (size_t i = 0; i < segments.count; i++) {
 		const struct segment *segment = &segments.all[i];
 		total += segment->is_replaced ? 0 : segment->size;
-		if (segment->is_replaced || segment->to_ns <= oldest_ns ||
-		    total > max_bytes)
+		if (segment->is_replaced) {
+			/* Whoever replaced it may have died before syncing. */
+			is_synced = is_synced ||
+				    directory_sync(directory, &ignored) == 0;
+			if (is_synced)
+				segment_remove(directory, segment);
+		} else if (total > limits.max_bytes ||
+			   (is_listed &&
+			    has_aged_out(segment, own, limits.keep_ns))) {
+			if (has_gaps)
+				gaps_note_pruning(directory);
 			segment_remove(directory, segment);
-		else
+		} else {
 			kept = total;
+		}
 	}
 	segments_destroy(&segments);
 	return kept;
@@ -154,7 +214,7 @@ prune(const char *directory, int64_t oldest_ns, uint64_t max_bytes)
 
 int
 archive_tidy(const char *directory, struct archive_limits limits,
-	     int64_t now_ns, struct error *error)
+	     const struct segment *own, struct error *error)
 {
 	int fd = descriptor_open(directory, O_RDONLY | O_DIRECTORY, 0);
 	if (fd < 0 ||
@@ -163,17 +223,21 @@ archive_tidy(const char *directory, struct archive_limits limits,
 		return 0;
 	}
 	struct segments segments;
-	int64_t oldest_ns = now_ns - limits.keep_ns;
-	int status = segments_list(&segments, directory, error) == 0
-			     ? merge_due(&segments, oldest_ns, now_ns, error)
+	int status = segments_list_beside(&segments, directory, own, error) == 0
+			     ? merge_due(&segments, own, limits.keep_ns, error)
 			     : -1;
 	segments_destroy(&segments);
 	char requests[PATH_MAX];
 	snprintf(requests, sizeof(requests), "%s" REQUESTS_DIRECTORY,
 		 directory);
-	prune(directory, oldest_ns,
-	      limits.max_bytes -
-		      prune(requests, oldest_ns, limits.max_bytes / 4));
+	limits.max_bytes -= prune(
+		requests, own,
+		(struct archive_limits){limits.keep_ns, limits.max_bytes / 4},
+		false);
+	prune(directory, own, limits, true);
+	/* A forked child may have the descriptor too. */
+	if (descriptor_is_ours(fd))
+		flock(fd, LOCK_UN);
 	descriptor_close(fd);
 	return status;
 }

@@ -10,8 +10,9 @@ struct archive_limits {
 
 /**
  * Merges and thins segments by their age, whoever wrote them, and then removes
- * the oldest. Does nothing while another process is at it.
+ * the oldest. Does nothing while another process is at it. `own` is the span of
+ * the caller's run up to now.
  */
 int
 archive_tidy(const char *directory, struct archive_limits limits,
-	     int64_t now_ns, struct error *error);
+	     const struct segment *own, struct error *error);

@@ -30,6 +30,27 @@ clock_ns(clockid_t clock)
 	return timespec_to_ns(now);
 }
 
+/** A smaller step of the wall clock is not followed. */
+#define CLOCK_STEP_MIN_NS (100 * NS_PER_MS)
+
+/** How far the wall clock is ahead of CLOCK_MONOTONIC. Only a step moves it. */
+static inline int64_t
+wall_clock_offset_ns(void)
+{
+	int64_t before, wall;
+	do {
+		before = clock_ns(CLOCK_MONOTONIC);
+		wall = clock_ns(CLOCK_REALTIME);
+	} while (clock_ns(CLOCK_MONOTONIC) - before > 20 * NS_PER_MS);
+	return wall - before;
+}
+
+static inline int64_t
+whole_ms(int64_t ns)
+{
+	return ns - ns % NS_PER_MS;
+}
+
 static inline int64_t
 deadline_in(int64_t ns)
 {

@@ -333,6 +333,7 @@ profiler_detach(lua_State *vm)
 		restore_signals();
 	if (is_sampling)
 		return;
-	stream_wait(&session.stream, DEADLINE_NEVER);
+	struct error ignored;
 	recording_wait();
+	stream_wait(&session.store, NULL, DEADLINE_NEVER, &ignored);
 }

@@ -150,7 +150,7 @@ session_at_exit(void)
 {
 	if (!lock_soon(&session.lock))
 		return;
-	bool has_file = session.stream.phase != STREAM_IDLE ||
+	bool has_file = stream_is_unfinished() ||
 			session.deferred_path != NULL ||
 			recording_is_unfinished();
 	bool may_finish = has_file && is_obtainable(&session.store.lock);
@@ -159,8 +159,10 @@ session_at_exit(void)
 	pthread_mutex_unlock(&session.lock);
 	if (!may_finish)
 		return;
-	stream_wait(&session.stream, deadline_in(5 * EXIT_TIMEOUT_NS));
+	struct error ignored;
 	recording_wait();
+	stream_wait(&session.store, NULL, deadline_in(5 * EXIT_TIMEOUT_NS),
+		    &ignored);
 }
 
 static bool

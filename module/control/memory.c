@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/json_text.h"
+#include "control/past.h"
 #include "control/profiler.h"
 #include "control/recording.h"
 #include "control/session.h"
@@ -112,13 +113,16 @@ memory_history(const struct query *query, struct error *error)
 	int64_t oldest_ns = report.started_ns + report.duration_ns -
 			    (history != NULL ? history->keep_ns : 0);
 	store_unlock(&session.store);
-	json_t *points = memory_series_points(
-		&session.store, MAX(query->from_ns, oldest_ns),
+	json_t *points = memory_series_points_as_of(
+		&session.store, report.stepped_ns,
+		MAX(query->from_ns, oldest_ns),
 		query->to_ns != 0 ? query->to_ns : INT64_MAX);
 	struct disk_query disk;
 	if (recording_select(query, KIND_HISTORY, &disk)) {
-		disk.selection.own_end_ns = oldest_ns;
-		points = archive_add_memory(&disk.selection, points, error);
+		disk_query_end_at(&disk, &report, oldest_ns);
+		points = past_join_lists(points,
+					 archive_memory(&disk.selection, error),
+					 query, error);
 		if (points == NULL)
 			return NULL;
 	}

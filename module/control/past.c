@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/json_text.h"
 #include "control/recording.h"
 #include "control/session.h"
 #include "store/collect.h"
@@ -15,10 +16,10 @@
 #define COMMAND_WORK_MEMORY ((ssize_t)1 << 30)
 
 static int
-refuse_span(const char *directory, struct error *error)
+refuse_span(const struct selection *selection, struct error *error)
 {
 	int64_t from_ns, to_ns;
-	if (archive_span(directory, &from_ns, &to_ns, error) != 0)
+	if (archive_span(selection, &from_ns, &to_ns, error) != 0)
 		return -1;
 	char from[TIME_TEXT_MAX], to[TIME_TEXT_MAX];
 	return error_set(error, ENOENT,
@@ -44,31 +45,48 @@ restore_identity(struct report *report, const struct report *own)
 	report->running = own->running;
 }
 
+/** False unless the disk has stalled, which leaves what the memory has. */
+static bool
+warn_of_stall(struct report *report, const struct error *error)
+{
+	if (error->code == ETIMEDOUT && report != NULL)
+		report_warn(report,
+			    "the history's directory does not answer, so what "
+			    "is only there is left out");
+	return error->code == ETIMEDOUT;
+}
+
 int
 past_export_span(struct window *history, const struct query *query,
 		 struct profile *profile, struct error *error)
 {
-	struct report own = profile->report;
+	struct report own = profile->report, *report = &profile->report;
 	struct disk_query disk;
-	int status = store_export_span(&session.store, history, query->from_ns,
-				       query->to_ns, profile, error);
+	struct history_span span = {query->from_ns, .to_ns = query->to_ns};
+	int status = store_export_span(&session.store, history, span, profile,
+				       error);
 	if ((status != 0 && error->code != ENOENT) ||
 	    !recording_select(query, KIND_HISTORY, &disk))
 		return status;
 	/* An opened directory has a window that keeps nothing. */
 	bool has_own = status == 0 && history->keep_ns != 0;
-	disk.selection.own_end_ns =
-		has_own ? profile->report.started_ns : INT64_MAX;
-	if (!has_own)
-		forget_settings(&profile->report);
+	disk.selection.own_end_ns = INT64_MAX;
+	if (has_own)
+		disk_query_end_at(&disk, report, report->started_ns);
+	else
+		forget_settings(report);
+	int warning_count = report->warning_count;
 	if (archive_add_samples(&disk.selection,
 				format_holds_times(query->format), profile,
 				error) != 0)
-		return -1;
-	restore_identity(&profile->report, &own);
-	return profile->report.interval_ns != 0
-		       ? 0
-		       : refuse_span(disk.directory, error);
+		return has_own && warn_of_stall(report, error) ? 0 : -1;
+	restore_identity(report, &own);
+	if (report->interval_ns != 0)
+		return 0;
+	return report->warning_count > warning_count
+		       ? error_set(error, ENOENT, "%s",
+				   report->warnings[warning_count])
+		       : refuse_span(&disk.selection, error);
 }
 
 int
@@ -88,7 +106,10 @@ past_export_requests(struct window *window, const struct query *query,
 		forget_settings(&profile->report);
 	if (archive_add_requests(&disk.selection, query->request, profile,
 				 error) != 0)
-		return -1;
+		return profile->report.interval_ns != 0 &&
+				       warn_of_stall(&profile->report, error)
+			       ? 0
+			       : -1;
 	restore_identity(&profile->report, &own);
 	if (profile->report.interval_ns != 0)
 		return 0;
@@ -96,6 +117,32 @@ past_export_requests(struct window *window, const struct query *query,
 	return status != 0
 		       ? -1
 		       : error_set(error, ENOENT, "no slow request is kept");
+}
+
+json_t *
+past_join_lists(json_t *list, json_t *archived, const struct query *query,
+		struct error *error)
+{
+	if (archived == NULL && !warn_of_stall(query->warnings, error)) {
+		json_decref(list);
+		return NULL;
+	}
+	/* A list in Lua has no place for a warning. */
+	store_lock(&session.store);
+	struct window *history =
+		store_latest_window(&session.store, KIND_HISTORY);
+	if (archived == NULL && history != NULL)
+		report_warn(&history->report,
+			    "the history's directory did not answer when slow "
+			    "requests or figures of memory were listed");
+	store_unlock(&session.store);
+	for (size_t i = 0; i < json_array_size(archived); i++)
+		list = json_with_item(list,
+				      json_incref(json_array_get(archived, i)));
+	json_decref(archived);
+	if (list == NULL)
+		error_out_of_memory(error);
+	return list;
 }
 
 json_t *
@@ -108,8 +155,9 @@ past_list_requests(struct window *window, const struct query *query,
 	store_unlock(&session.store);
 	struct disk_query disk;
 	if (recording_select(query, KIND_REQUESTS, &disk) &&
-	    (list = archive_add_request_list(&disk.selection, list, error)) ==
-		    NULL)
+	    (list = past_join_lists(
+		     list, archive_request_list(&disk.selection, error), query,
+		     error)) == NULL)
 		return NULL;
 	list = request_list_finish(list);
 	if (list == NULL)
@@ -127,7 +175,7 @@ past_read_directory(const char *directory, const struct query *query,
 	struct selection selection = {
 		query->request != 0 ? requests : directory, query->from_ns,
 		query->to_ns != 0 ? query->to_ns : INT64_MAX,
-		.own_end_ns = INT64_MAX};
+		.waits_for_ever = true};
 	work_memory.limit = MAX(work_memory.limit, COMMAND_WORK_MEMORY);
 	if ((query->request != 0
 		     ? archive_add_requests(&selection, query->request, profile,
@@ -145,7 +193,7 @@ past_read_directory(const char *directory, const struct query *query,
 		return error_set(error, ENOENT,
 				 "%s has no slow request with id %" PRIu64,
 				 directory, query->request);
-	return refuse_span(directory, error);
+	return refuse_span(&selection, error);
 }
 
 static int

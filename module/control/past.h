@@ -20,6 +20,14 @@ json_t *
 past_list_requests(struct window *window, const struct query *query,
 		   struct error *error);
 
+/**
+ * Takes over a list, and appends that of the directory, which is NULL after
+ * `error`. A disk that has stalled costs only a warning. NULL on failure.
+ */
+json_t *
+past_join_lists(json_t *list, json_t *archived, const struct query *query,
+		struct error *error);
+
 /** Fills a new profile from the directory of any server, for the command. */
 int
 past_read_directory(const char *directory, const struct query *query,

@@ -14,6 +14,7 @@
 #include "control/census.h"
 #include "control/compiler.h"
 #include "control/past.h"
+#include "control/recording.h"
 #include "control/session.h"
 #include "control/snapshot.h"
 #include "format/read.h"
@@ -22,20 +23,46 @@
 #include "store/collect.h"
 #include "store/label_sets.h"
 
+/** No lock is held, since a disk may have stalled. */
+static int
+open_files(struct start_options *options, struct error *error)
+{
+	if (options->directory != NULL)
+		return (options->recording = recording_new(options, error)) !=
+				       NULL
+			       ? 0
+			       : -1;
+	if (options->path == NULL)
+		return 0;
+	/* The last profile may have had the same path. */
+	stream_wait(&session.store, NULL, DEADLINE_NEVER, error);
+	/* The host's own engine has its samples only at the end. */
+	if (options->mode == MODE_COUNTERS || options->engine == ENGINE_SYSPROF)
+		return 0;
+	return (options->stream = stream_open(options->path, error)) != NULL
+		       ? 0
+		       : -1;
+}
+
 int
-profiler_start(const struct start_options *options, struct report *report,
+profiler_start(const struct start_options *given, struct report *report,
 	       struct error *error)
 {
-	if (options->path != NULL)
-		stream_wait(&session.stream, DEADLINE_NEVER);
+	struct start_options options = *given;
+	if (open_files(&options, error) != 0)
+		return -1;
 	pthread_mutex_lock(&session.lock);
-	struct window *window = session_open(options, error);
+	struct window *window = session_open(&options, error);
 	if (window != NULL) {
 		store_lock(&session.store);
 		store_report(&session.store, window, report);
 		store_unlock(&session.store);
 	}
 	pthread_mutex_unlock(&session.lock);
+	if (options.stream != NULL)
+		stream_release(options.stream);
+	if (window == NULL)
+		recording_delete(options.recording);
 	return window != NULL ? 0 : -1;
 }
 
@@ -104,8 +131,12 @@ profiler_stop(const struct query *query, struct report *report,
 		not_running(query->kind, error);
 	pthread_mutex_unlock(&session.lock);
 	if (was_running) {
-		if (window_kind(window) == KIND_MANUAL)
-			stream_wait(&session.stream, DEADLINE_NEVER);
+		struct error stall;
+		if (stream_wait(&session.store, window, DEADLINE_NEVER,
+				&stall) != 0) {
+			*error = stall;
+			status = -1;
+		}
 		store_lock(&session.store);
 		store_report(&session.store, window, report);
 		if (window->file_failure.code != 0) {
@@ -403,8 +434,8 @@ int
 profiler_save(const struct query *query, const char *path,
 	      struct report *report, struct error *error)
 {
-	return file_produce(path, produce_export, &(struct save){query, report},
-			    error);
+	return file_save(path, produce_export, &(struct save){query, report},
+			 error);
 }
 
 int

@@ -31,6 +31,8 @@ struct query {
 	const json_t *other_members;
 	/** Nothing of what is on disk. */
 	bool is_memory_only;
+	/** Takes the warnings of an answer that has no report, or is NULL. */
+	struct report *warnings;
 	/** 0 is no limit. */
 	uint32_t max_samples;
 	/** The viewer's formats get the sampled lines of Lua files. */

@@ -1,4 +1,4 @@
-/* Cuts the history into segments, on the worker. */
+/* Cuts the history into segments, on a thread for each recording. */
 #include "control/recording.h"
 
 #include <errno.h>
@@ -8,10 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "archive/gaps.h"
 #include "archive/tidying.h"
 #include "base/json_text.h"
 #include "os/futex.h"
-#include "os/worker.h"
+#include "os/io_thread.h"
+#include "os/random.h"
 #include "store/collect.h"
 #include "store/export.h"
 #include "store/history.h"
@@ -23,30 +25,56 @@
 #define LOSS_MAX_NS (4800 * NS_PER_MS)
 /** A sample takes a moment to reach its ring. */
 #define MARGIN_NS (200 * NS_PER_MS)
+/** What is overdue is written in parts, to need little memory. */
+#define SPAN_MAX_NS (30 * NS_PER_SECOND)
+#define START_TIMEOUT_NS NS_PER_SECOND
 #define EXIT_TIMEOUT_NS (3 * NS_PER_SECOND)
 #define TIDY_PERIOD_NS (120 * NS_PER_SECOND)
 /** With a directory, that is where older samples are. */
 #define MEMORY_KEEP_NS (3600 * NS_PER_SECOND)
 
-enum { SMALL_BYTES = 16 << 20 };
+enum { SMALL_BYTES = 16 << 20, UNFINISHED_MAX = 64 };
 
-struct recording {
-	struct job job;
-	struct window *history;
-	char directory[PATH_MAX];
+/** Has a thread of its own, since a merge is long. */
+struct tidier {
+	struct io_thread io;
 	struct archive_limits limits;
-	uint32_t run;
-	/** On CLOCK_MONOTONIC, which the history's rows follow. */
-	int64_t written_ns, tidy_at_ns;
+	struct segment own;
+};
+
+/** Its times are steady: see window_steady_ns(). */
+struct recording {
+	struct io_thread io;
+	struct archive_limits limits;
+	/** The start has not waited for the directory. */
+	bool is_late;
+	/* Under the store's lock. */
+	struct window *history;
+	/** Once the directory has been seen: its path, and its shift. */
+	bool is_prepared;
+	char directory[PATH_MAX];
+	int64_t shift_ns;
+	/** 0 while it runs. */
+	int64_t end_ns;
+	/** Then the count of recording_wait()'s calls. */
+	uint32_t wait_count;
+	/* The rest is the thread's, once it has been started. */
+	struct error failure;
+	bool has_made_directory;
+	int64_t began_ns, pause_ns, written_ns;
+	/** The mark of what is overdue, if it `is_lost`. */
+	struct segment overdue;
 	/** The file of slow requests, and the state of their window in it. */
 	struct segment requests;
 	uint64_t requests_version;
+	struct tidier *tidier;
+	/** On CLOCK_MONOTONIC. */
+	int64_t tidy_at_ns;
 };
 
 /** Of the latest history. Under the store's lock. */
 static struct {
 	char directory[PATH_MAX];
-	uint32_t run;
 	struct archive_limits limits;
 	struct recording *running;
 	/** Of one that is adopted; 0 is no bound. */
@@ -54,7 +82,10 @@ static struct {
 } latest;
 
 static struct store *store;
-static _Atomic uint32_t unfinished_count;
+/** Recordings sleep on `changes`, and look at `wait_count` when they wake. */
+static _Atomic uint32_t unfinished_count, changes, wait_count;
+/** A host may end in several stages, which share one wait. 0 before it. */
+static _Atomic int64_t wait_deadline;
 
 void
 recording_init(struct store *session_store)
@@ -82,50 +113,170 @@ warn(const char *what, const struct error *cause)
 	store_unlock(store);
 }
 
-/** Makes the directory again if it has been removed. */
-static bool
-save(struct recording *recording, const char *directory,
-     const struct segment *segment, struct profile *profile, json_t *notes)
+/** Its run up to now. Under the store's lock. */
+static struct segment
+run_of(struct window *history)
 {
-	struct error error = {.code = ENOENT};
-	if (mkdir(recording->directory, S_IRWXU) == 0)
-		warn("the history's directory was lost, and has been made "
-		     "again",
-		     &error);
-	if (directory != recording->directory)
-		mkdir(directory, S_IRWXU);
-	profile->report.running = false;
-	profile->report.warning_count = 0;
-	bool is_written =
-		segment_write(directory, segment, profile, notes, &error) == 0;
-	if (!is_written)
-		warn("a segment of the history could not be written", &error);
-	return is_written;
+	window_follow_clock(history);
+	int64_t stepped_ns = history->report.stepped_ns,
+		now = window_steady_ns(history, clock_ns(CLOCK_MONOTONIC)),
+		shift_ns = stepped_ns - history->run.lead_ns;
+	return (struct segment){history->run.began_ns + stepped_ns,
+				whole_ms(now) + stepped_ns,
+				getpid(),
+				history->run.number,
+				.shift_ns = shift_ns,
+				.written_shift_ns = shift_ns};
+}
+
+static struct segment
+own_run(const struct recording *recording)
+{
+	store_lock(store);
+	struct segment run = run_of(recording->history);
+	store_unlock(store);
+	return run;
+}
+
+/** By the wall clock of a report that has this `stepped_ns`. */
+static struct segment
+segment_of(const struct recording *recording, int64_t from_ns, int64_t to_ns,
+	   int64_t stepped_ns)
+{
+	struct segment segment = own_run(recording);
+	segment.from_ns = from_ns + stepped_ns;
+	segment.to_ns = to_ns + stepped_ns;
+	segment.shift_ns = segment.written_shift_ns =
+		stepped_ns - recording->history->run.lead_ns;
+	return segment;
+}
+
+/** Follows both its start and its preparation. Under the store's lock. */
+static void
+join_directory(struct recording *recording)
+{
+	struct window *history = recording->history;
+	if (latest.running == recording)
+		memcpy(latest.directory,
+		       recording->is_prepared ? recording->directory
+					      : recording->io.path,
+		       sizeof(latest.directory));
+	if (history == NULL || !recording->is_prepared || history->run.has_lead)
+		return;
+	window_follow_clock(history);
+	history->run.lead_ns = history->report.stepped_ns - recording->shift_ns;
+	history->run.has_lead = true;
 }
 
 static void
-save_span(struct recording *recording, int64_t from_ns, int64_t to_ns)
+prepare(void *argument)
 {
+	struct recording *recording = argument;
+	char inside[PATH_MAX + 2], directory[PATH_MAX] = "";
+	snprintf(inside, sizeof(inside), "%s/.", recording->io.path);
+	recording->has_made_directory = mkdir(recording->io.path, S_IRWXU) == 0;
+	if ((!recording->has_made_directory && errno != EEXIST) ||
+	    realpath(inside, directory) == NULL ||
+	    eaccess(directory, R_OK | W_OK | X_OK) != 0) {
+		recording->failure.code = errno;
+		return;
+	}
+	struct segments segments;
+	struct error ignored;
+	segments_list(&segments, directory, &ignored);
+	store_lock(store);
+	memcpy(recording->directory, directory, sizeof(directory));
+	recording->shift_ns = segments_next_shift(&segments);
+	recording->is_prepared = true;
+	join_directory(recording);
+	store_unlock(store);
+	segments_destroy(&segments);
+}
+
+/** Makes the directory again if it has been removed. */
+static void
+before_write(const struct recording *recording, struct profile *profile)
+{
+	if (mkdir(recording->directory, S_IRWXU) == 0)
+		warn("the history's directory was lost, and has been made "
+		     "again",
+		     &(struct error){.code = ENOENT});
+	profile->report.running = false;
+	profile->report.warning_count = 0;
+}
+
+static bool
+check_write(int status, const struct error *error)
+{
+	if (status != 0)
+		warn("a segment of the history could not be written", error);
+	return status == 0;
+}
+
+static bool
+save_exported(const struct recording *recording, struct profile *profile,
+	      int64_t to_ns)
+{
+	int64_t stepped_ns = profile->report.stepped_ns,
+		from_ns = profile->report.started_ns - stepped_ns;
+	struct segment segment =
+		segment_of(recording, from_ns, to_ns, stepped_ns);
+	json_t *notes = json_with(json_object(), "memory",
+				  memory_series_points_as_of(store, stepped_ns,
+							     segment.from_ns,
+							     segment.to_ns));
+	notes = gap_add_notes(
+		notes, from_ns - recording->history->run.began_ns,
+		from_ns == recording->began_ns ? recording->pause_ns : 0);
+	struct error error;
+	before_write(recording, profile);
+	return check_write(segment_write(recording->directory, &segment,
+					 profile, notes, &error),
+			   &error);
+}
+
+/** False if it is to be tried again. */
+static bool
+save_span(const struct recording *recording, int64_t to_ns)
+{
+	struct history_span span = {recording->written_ns, to_ns,
+				    .is_steady = true};
 	struct profile profile;
 	struct error error;
 	profile_create(&profile);
-	if (store_export_span(store, recording->history, from_ns, to_ns,
-			      &profile, &error) == 0) {
-		const struct report *report = &profile.report;
-		int64_t end_ns =
-			report->started_ns + report->duration_ns + NS_PER_MS;
-		struct segment segment = {
-			report->started_ns,
-			to_ns != 0 ? to_ns : end_ns - end_ns % NS_PER_MS,
-			getpid(), .run = recording->run};
-		save(recording, recording->directory, &segment, &profile,
-		     json_with(json_object(), "memory",
-			       memory_series_points(store, segment.from_ns,
-						    segment.to_ns)));
-	} else if (error.code != ENOENT) {
+	int status = store_export_span(store, recording->history, span,
+				       &profile, &error);
+	/* The next segment shows what the memory has forgotten as a gap. */
+	bool is_done = status == 0 ? save_exported(recording, &profile, to_ns)
+				   : error.code == ENOENT;
+	if (status != 0 && !is_done)
 		warn("a segment of the history could not be made", &error);
-	}
 	profile_destroy(&profile);
+	return is_done;
+}
+
+/** Should the process end before it has caught up, a mark tells of the loss. */
+static bool
+save_up_to(struct recording *recording, int64_t end_ns)
+{
+	while (recording->written_ns < end_ns) {
+		int64_t to_ns =
+			MIN(end_ns, recording->written_ns + SPAN_MAX_NS);
+		if (!save_span(recording, to_ns))
+			break;
+		recording->written_ns = to_ns;
+	}
+	if (recording->overdue.is_lost)
+		segment_remove(recording->directory, &recording->overdue);
+	recording->overdue.is_lost = false;
+	if (recording->written_ns >= end_ns)
+		return true;
+	recording->overdue = segment_of(
+		recording, recording->written_ns, end_ns,
+		own_run(recording).shift_ns + recording->history->run.lead_ns);
+	recording->overdue.is_lost = true;
+	segment_mark_lost(recording->directory, &recording->overdue);
+	return false;
 }
 
 /** Changes whenever the list of slow requests may have. */
@@ -147,10 +298,9 @@ requests_version(const struct window *window)
 }
 
 /** All of them each time, so that one which hangs is there after a kill. */
-static void
+static bool
 save_requests(struct recording *recording)
 {
-
 	store_lock(store);
 	store_collect(store);
 	struct window *window = store_latest_window(store, KIND_REQUESTS);
@@ -159,7 +309,7 @@ save_requests(struct recording *recording)
 				   : recording->requests_version;
 	if (version == recording->requests_version) {
 		store_unlock(store);
-		return;
+		return true;
 	}
 	window->reader_count++;
 	json_t *notes = json_with(json_object(), "requests",
@@ -174,39 +324,40 @@ save_requests(struct recording *recording)
 	profile.failed |= store_export_requests(store, window, REQUESTS_TAGGED,
 						&profile, &error) != 0;
 	release(window);
-	struct segment before = recording->requests,
-		       *segment = &recording->requests;
-	segment->to_ns = MAX(clock_ns(CLOCK_REALTIME) / NS_PER_MS * NS_PER_MS,
-			     before.to_ns + NS_PER_MS);
-	if (save(recording, directory, segment, &profile, notes)) {
-		segment_remove(directory, &before);
+	struct segment *before = &recording->requests,
+		       segment = own_run(recording);
+	segment.to_ns =
+		MAX(segment.to_ns,
+		    segment_steady_to(before) + segment.shift_ns + NS_PER_MS);
+	before_write(recording, &profile);
+	mkdir(directory, S_IRWXU);
+	bool is_written = check_write(
+		segment_replace(directory, &segment, &profile, notes, &error),
+		&error);
+	if (is_written) {
+		segment_remove(directory, before);
+		*before = segment;
 		recording->requests_version = version;
 	}
 	profile_destroy(&profile);
+	return is_written;
 }
 
-/** A job of its own, since it is long and may wait. */
 static void
-tidy(void *unused)
+tidy(void *argument)
 {
-	(void)unused;
-	char directory[PATH_MAX];
+	struct tidier *tidier = argument;
 	struct error error;
-	store_lock(store);
-	memcpy(directory, latest.directory, sizeof(directory));
-	struct archive_limits limits = latest.limits;
-	store_unlock(store);
-	if (limits.keep_ns != 0 &&
-	    archive_tidy(directory, limits, clock_ns(CLOCK_REALTIME), &error) !=
-		    0)
+	io_end();
+	if (archive_tidy(tidier->io.path, tidier->limits, &tidier->own,
+			 &error) != 0)
 		warn("old segments of the history could not be merged", &error);
 }
 
 static void
 tidy_if_due(struct recording *recording)
 {
-	static struct job job = {JOB_EXPORT, .run = tidy};
-	struct error ignored;
+	struct error error;
 	/* Small limits would be passed by far between two rounds. */
 	int64_t period_ns =
 		recording->limits.max_bytes < SMALL_BYTES
@@ -214,8 +365,20 @@ tidy_if_due(struct recording *recording)
 			: MIN(TIDY_PERIOD_NS, recording->limits.keep_ns / 8);
 	if (clock_ns(CLOCK_MONOTONIC) < recording->tidy_at_ns)
 		return;
+	if (recording->tidier == NULL)
+		recording->tidier =
+			io_thread_new(sizeof(struct tidier),
+				      recording->directory, NULL, &error);
+	struct tidier *tidier = recording->tidier;
+	if (tidier == NULL)
+		warn("old segments of the history could not be merged", &error);
+	if (tidier == NULL || tidier->io.unfinished_count != 0)
+		return;
 	recording->tidy_at_ns = deadline_in(period_ns);
-	worker_submit(&job, 0, &ignored);
+	tidier->io.is_bounded = true;
+	tidier->limits = recording->limits;
+	tidier->own = own_run(recording);
+	io_thread_post(&tidier->io, tidy);
 }
 
 /** No more samples come with an earlier time, which is rounded down. */
@@ -225,37 +388,77 @@ lag_ns(const struct window *history)
 	return history_step_ms(history) * NS_PER_MS + MARGIN_NS;
 }
 
+/** Up to when its samples are complete. Under the store's lock. */
+static int64_t
+settled_ns(const struct window *history)
+{
+	return whole_ms(window_steady_ns(history, clock_ns(CLOCK_MONOTONIC) -
+							  lag_ns(history)));
+}
+
+/** Returns whether all up to that time is in the directory. */
+static bool
+save(struct recording *recording, int64_t end_ns)
+{
+	if (!recording->is_prepared)
+		prepare(recording);
+	io_end();
+	if (!check_write(recording->is_prepared ? 0 : -1, &recording->failure))
+		return false;
+	bool has_samples = save_up_to(recording, end_ns);
+	return save_requests(recording) && has_samples;
+}
+
+/** After its end, it goes on trying for as long as its history is the latest.
+ */
 static void
 record(void *argument)
 {
 	struct recording *recording = argument;
 	struct window *history = recording->history;
-	struct error ignored;
-	store_lock(store);
-	window_update(history);
-	bool is_last = latest.running != recording;
-	/* An end that came meanwhile has queued this job once more. */
-	if (is_last)
-		worker_cancel(&recording->job);
-	int64_t to_unix_ns = history->report.started_ns - history->opened_ns,
-		settled_ns = history->report.duration_ns - lag_ns(history),
-		end_ns =
-			history->opened_ns + settled_ns / NS_PER_MS * NS_PER_MS;
-	store_unlock(store);
-	if (is_last || end_ns > recording->written_ns) {
-		save_span(recording, recording->written_ns + to_unix_ns,
-			  is_last ? 0 : end_ns + to_unix_ns);
-		recording->written_ns = end_ns;
-	}
-	save_requests(recording);
-	if (!is_last) {
-		tidy_if_due(recording);
-		worker_submit(&recording->job, LOSS_MAX_NS - lag_ns(history),
-			      &ignored);
-		return;
+	io_end();
+	int64_t period_ns = LOSS_MAX_NS - lag_ns(history),
+		due_ns = deadline_in(period_ns);
+	for (bool has_tried_end = false, is_done = false; !is_done;) {
+		uint32_t seen = changes;
+		store_lock(store);
+		bool has_ended = recording->end_ns != 0,
+		     is_last = has_ended &&
+			       (recording->wait_count != wait_count ||
+				history != store_latest_window(store,
+							       KIND_HISTORY));
+		int64_t end_ns =
+			has_ended ? recording->end_ns : settled_ns(history);
+		store_unlock(store);
+		if (!is_last && has_ended == has_tried_end &&
+		    clock_ns(CLOCK_MONOTONIC) < due_ns) {
+			futex_wait_while(&changes, seen, due_ns);
+			continue;
+		}
+		is_done = (save(recording, end_ns) && has_ended) || is_last;
+		has_tried_end = has_ended;
+		if (!has_ended && recording->is_prepared)
+			tidy_if_due(recording);
+		due_ns = deadline_in(period_ns);
 	}
 	release(history);
-	free(recording);
+}
+
+static void
+wake_all(void)
+{
+	changes++;
+	futex_wake(&changes);
+}
+
+static void
+recording_destroy(void *argument)
+{
+	struct recording *recording = argument;
+	if (recording->history == NULL && recording->has_made_directory)
+		rmdir(recording->io.path);
+	if (recording->tidier != NULL)
+		io_thread_release(&recording->tidier->io);
 	unfinished_count--;
 	futex_wake(&unfinished_count);
 }
@@ -263,70 +466,110 @@ record(void *argument)
 struct recording *
 recording_new(const struct start_options *options, struct error *error)
 {
-	struct recording *recording = calloc(1, sizeof(*recording));
-	if (recording == NULL) {
-		error_out_of_memory(error);
+	if (unfinished_count >= UNFINISHED_MAX) {
+		error_set(error, EAGAIN,
+			  "option 'dir': %d earlier histories are still "
+			  "waiting for their disks",
+			  UNFINISHED_MAX);
 		return NULL;
 	}
-	char inside[PATH_MAX];
-	snprintf(inside, sizeof(inside), "%s/.", options->directory);
 	/* The host may change its working directory. */
-	if ((mkdir(options->directory, S_IRWXU) != 0 && errno != EEXIST) ||
-	    realpath(inside, recording->directory) == NULL ||
-	    eaccess(recording->directory, R_OK | W_OK | X_OK) != 0) {
+	char base[PATH_MAX] = "", path[2 * PATH_MAX];
+	bool is_relative =
+		options->directory[0] != '/' && options->directory[0] != '\0';
+	if (is_relative && getcwd(base, sizeof(base)) == NULL) {
 		error_from_errno(error, "option 'dir': %s", options->directory);
-		free(recording);
 		return NULL;
 	}
-	recording->job = (struct job){JOB_DISK, record, .argument = recording};
+	snprintf(path, sizeof(path), "%s%s%s", base, is_relative ? "/" : "",
+		 options->directory);
+	struct recording *recording = io_thread_new(sizeof(*recording), path,
+						    recording_destroy, error);
+	if (recording == NULL)
+		return NULL;
+	unfinished_count++;
 	recording->limits =
 		(struct archive_limits){options->keep_ns, options->max_bytes};
-	recording->run = hash_mix(getpid(), clock_ns(CLOCK_REALTIME));
-	return recording;
+	io_thread_post(&recording->io, prepare);
+	recording->is_late =
+		io_thread_wait(&recording->io, START_TIMEOUT_NS, error) != 0;
+	if (recording->is_late || recording->is_prepared)
+		return recording;
+	errno = recording->failure.code;
+	error_from_errno(error, "option 'dir': %s", options->directory);
+	recording_delete(recording);
+	return NULL;
 }
 
 void
 recording_delete(struct recording *recording)
 {
-	free(recording);
+	if (recording != NULL)
+		io_thread_release(&recording->io);
+}
+
+/** Under the store's lock. */
+static void
+begin(struct recording *recording, struct window *history)
+{
+	history->reader_count++;
+	history->is_archived = true;
+	history->keep_ns = MIN(history->keep_ns, MEMORY_KEEP_NS);
+	int64_t stopped_ns = history->run.stopped_ns,
+		opened_ns = window_steady_ns(history, history->opened_ns);
+	recording->history = history;
+	recording->began_ns = recording->written_ns =
+		stopped_ns != 0 ? MAX(stopped_ns, settled_ns(history))
+				: opened_ns;
+	if (history->run.number == 0) {
+		history->run.number = random_number() % UINT32_MAX + 1;
+		history->run.began_ns = recording->began_ns;
+	} else {
+		recording->pause_ns = recording->began_ns - stopped_ns;
+	}
+	if (recording->is_late)
+		report_warn(&history->report,
+			    "the history's directory does not answer; samples "
+			    "wait in memory until it does");
+	latest.limits = recording->limits;
+	join_directory(recording);
 }
 
 void
 recording_start(struct recording *recording, struct window *history)
 {
-	struct error ignored;
 	store_lock(store);
 	latest.directory[0] = '\0';
 	latest.running = recording;
-	if (recording != NULL) {
-		memcpy(latest.directory, recording->directory,
-		       sizeof(latest.directory));
-		latest.run = recording->run;
-		latest.limits = recording->limits;
-		history->reader_count++;
-		history->is_archived = true;
-		history->keep_ns = MIN(history->keep_ns, MEMORY_KEEP_NS);
-		recording->history = history;
-		recording->written_ns = history->opened_ns;
-		recording->requests = (struct segment){
-			history->report.started_ns, .pid = getpid(),
-			.run = recording->run};
-		unfinished_count++;
-		worker_submit(&recording->job, LOSS_MAX_NS - lag_ns(history),
-			      &ignored);
-	}
+	if (recording != NULL)
+		begin(recording, history);
 	store_unlock(store);
+	if (recording != NULL)
+		io_thread_detach(&recording->io, record);
 }
 
 void
 recording_end(void)
 {
-	struct error ignored;
 	store_lock(store);
-	if (latest.running != NULL)
-		worker_submit(&latest.running->job, 0, &ignored);
+	struct recording *recording = latest.running;
+	struct window *history =
+		recording != NULL ? recording->history
+				  : store_latest_window(store, KIND_HISTORY);
+	if (history != NULL) {
+		int64_t end_ns = window_steady_ns(
+			history,
+			history->opened_ns + history->report.duration_ns);
+		history->run.stopped_ns = whole_ms(end_ns) + NS_PER_MS;
+	}
+	if (recording != NULL) {
+		recording->end_ns = history->run.stopped_ns;
+		recording->wait_count = wait_count;
+	}
 	latest.running = NULL;
 	store_unlock(store);
+	wait_deadline = 0;
+	wake_all();
 }
 
 bool
@@ -338,10 +581,13 @@ recording_is_unfinished(void)
 void
 recording_wait(void)
 {
-	int64_t deadline = deadline_in(EXIT_TIMEOUT_NS);
+	if (wait_deadline == 0)
+		wait_deadline = deadline_in(EXIT_TIMEOUT_NS);
+	wait_count++;
+	wake_all();
 	for (uint32_t count;
 	     (count = unfinished_count) != 0 &&
-	     futex_wait_while(&unfinished_count, count, deadline);)
+	     futex_wait_while(&unfinished_count, count, wait_deadline);)
 		continue;
 }
 
@@ -365,20 +611,37 @@ recording_select(const struct query *query, enum profile_kind kind,
 	snprintf(disk->directory, sizeof(disk->directory), "%.*s%s",
 		 ARCHIVE_PATH_MAX, latest.directory,
 		 kind == KIND_REQUESTS ? REQUESTS_DIRECTORY : "");
-	int64_t oldest_ns = latest.limits.keep_ns != 0
-				    ? clock_ns(CLOCK_REALTIME) -
-					      latest.limits.keep_ns
-				    : latest.from_ns,
-		end_ns = latest.to_ns != 0 ? latest.to_ns : INT64_MAX;
+	int64_t end_ns = latest.to_ns != 0 ? latest.to_ns : INT64_MAX;
 	disk->selection = (struct selection){
 		disk->directory,
-		MAX(query->from_ns, oldest_ns),
+		MAX(query->from_ns, latest.from_ns),
 		query->to_ns != 0 ? MIN(query->to_ns, end_ns) : end_ns,
 		query->is_own_only,
 		query->other_members,
-		.own_run = latest.run};
+		.waits_for_ever = true};
+	disk->stepped_ns = 0;
+	struct window *history = store_latest_window(store, KIND_HISTORY);
+	if (history != NULL && history->run.number != 0) {
+		struct selection *selection = &disk->selection;
+		selection->own = run_of(history);
+		selection->waits_for_ever = false;
+		/* A step forwards ages nothing. */
+		selection->from_ns = MAX(
+			query->from_ns,
+			selection->own.to_ns - MAX(selection->own.shift_ns, 0) -
+				latest.limits.keep_ns);
+		disk->stepped_ns = history->report.stepped_ns;
+	}
 	store_unlock(store);
 	return has_directory;
+}
+
+void
+disk_query_end_at(struct disk_query *disk, const struct report *report,
+		  int64_t time_ns)
+{
+	disk->selection.own_end_ns =
+		time_ns + disk->stepped_ns - report->stepped_ns;
 }
 
 void
@@ -386,4 +649,5 @@ recording_after_fork(void)
 {
 	memset(&latest, 0, sizeof(latest));
 	unfinished_count = 0;
+	wait_deadline = 0;
 }

@@ -87,8 +87,8 @@ session_after_fork(void)
 	vms_after_fork();
 	store_create(&session.store, 0);
 	recording_after_fork();
+	stream_after_fork();
 	session.deferred_path = NULL;
-	session.stream = (struct stream){0};
 	session.collector.state = 0;
 	session.upkeep_delay_ns = 0;
 }
@@ -185,7 +185,6 @@ note_sources(struct window *window)
 				: TIMER_TICK;
 }
 
-/** The file comes last, so that no other failure leaves it emptied. */
 static int
 start_sampling(struct window *window, const char *path, struct error *error)
 {
@@ -194,9 +193,7 @@ start_sampling(struct window *window, const char *path, struct error *error)
 	char *deferred_path = defers ? strdup(path) : NULL;
 	if (defers && deferred_path == NULL)
 		return error_out_of_memory(error);
-	if (adjust_sources(window, error) != 0 ||
-	    (path != NULL && !defers &&
-	     stream_open(&session.stream, path, error) != 0)) {
+	if (adjust_sources(window, error) != 0) {
 		free(deferred_path);
 		settle_sources();
 		return -1;
@@ -260,16 +257,12 @@ session_open(const struct start_options *options, struct error *error)
 	window->requests.quick_stride = options->is_private;
 	const char *path =
 		options->mode != MODE_COUNTERS ? options->path : NULL;
-	struct recording *recording = NULL;
-	if ((options->directory != NULL &&
-	     (recording = recording_new(options, error)) == NULL) ||
-	    start_sampling(window, path, error) != 0) {
-		recording_delete(recording);
+	if (start_sampling(window, path, error) != 0) {
 		free(window);
 		return NULL;
 	}
 	window->native.blocks = session.sampler.native.blocks;
-	bool streams = path != NULL && session.deferred_path == NULL;
+	bool streams = options->stream != NULL;
 	window->reader_count = options->origin == ORIGIN_SCRAPE ||
 			       options->is_private || streams;
 	if (!options->is_private)
@@ -283,9 +276,9 @@ session_open(const struct start_options *options, struct error *error)
 	store_add_window(&session.store, window);
 	store_unlock(&session.store);
 	if (streams)
-		stream_start(&session.stream, &session.store, window);
+		stream_start(options->stream, &session.store, window);
 	if (options->origin == ORIGIN_HISTORY)
-		recording_start(recording, window);
+		recording_start(options->recording, window);
 	return window;
 }
 
@@ -300,7 +293,8 @@ finish_engine(struct window *window, struct error *error)
 	if (status != 0 && error->code == ETIMEDOUT)
 		return -1;
 	if (status == 0 && session.deferred_path != NULL)
-		status = file_replace(session.deferred_path, &file, error);
+		status = file_save(session.deferred_path, file_copy_buffer,
+				   &file, error);
 	free(session.deferred_path);
 	session.deferred_path = NULL;
 	store_lock(&session.store);
@@ -344,7 +338,7 @@ close_window(struct window *window, const struct error *cause)
 	if (cause != NULL && !window->is_private)
 		session.interruptions[kind] = *cause;
 	if (kind == KIND_MANUAL)
-		stream_end(&session.stream);
+		stream_end();
 	if (kind == KIND_HISTORY)
 		recording_end();
 }

@@ -9,6 +9,7 @@
 #include "control/start_options.h"
 #include "control/stream.h"
 #include "control/vms.h"
+#include "os/worker.h"
 #include "sampler/sources.h"
 
 struct session {
@@ -24,7 +25,6 @@ struct session {
 	/** The file for an engine that keeps its own samples, or NULL. */
 	char *deferred_path;
 	struct store store;
-	struct stream stream;
 	/** Held for a count of the parked tasks. It comes before the session's
 	 * lock. */
 	pthread_mutex_t census_lock;

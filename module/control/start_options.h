@@ -33,6 +33,9 @@ struct start_options {
 	int64_t duration_ns;
 	/** Belongs to the parsed options. Only Lua may give one. */
 	const char *path;
+	/** For `directory` and `path`: profiler_start() opens them unlocked. */
+	struct recording *recording;
+	struct stream *stream;
 };
 
 int

@@ -104,8 +104,8 @@ reply_send(const struct reply *reply, struct peer *peer)
 {
 	const struct format *format = reply->format;
 	const struct report *report = &reply->report;
-	bool tells = format != NULL &&
-		     (reply->is_for_member || report->warning_count > 0);
+	bool tells = (format != NULL && reply->is_for_member) ||
+		     report->warning_count > 0;
 	json_t *told = !tells                 ? NULL
 		       : reply->is_for_member ? report_to_json(report)
 					      : report_warnings_to_json(report);

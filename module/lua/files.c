@@ -162,13 +162,13 @@ run_list_requests(struct call *call)
 	const char *path = "";
 	int64_t from_ns, to_ns;
 	if (option_string(call->options, "path", &path, &call->error) != 0 ||
-	    archive_span(path, &from_ns, &to_ns, &call->error) != 0)
+	    archive_span(&(struct selection){path, .waits_for_ever = true},
+			 &from_ns, &to_ns, &call->error) != 0)
 		return -1;
 	recording_adopt(path, 0, 0);
 	struct disk_query disk;
 	recording_select(&(struct query){0}, KIND_REQUESTS, &disk);
-	json_t *list = archive_add_request_list(&disk.selection, json_array(),
-						&call->error);
+	json_t *list = archive_request_list(&disk.selection, &call->error);
 	if (list == NULL)
 		return -1;
 	return call_return_json_text(call, json_sorted(list, "duration", true));

@@ -8,11 +8,20 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "os/futex.h"
+#include "os/io_thread.h"
+#include "os/thread.h"
+
+#define CHILD_TIMEOUT_NS (100 * NS_PER_MS)
 
 /* Above the sum of the limits on connections and on open object files. */
 enum { TRACKED_MAX = 4096 };
 
-static int tracked[TRACKED_MAX];
+static struct {
+	int fd;
+	/** It is on a disk that the user has chosen. */
+	bool may_stall;
+} tracked[TRACKED_MAX];
 static int tracked_count;
 
 /*
@@ -25,15 +34,23 @@ descriptor_is_ours(int fd)
 	return fcntl(fd, F_GETSIG) == SIGPROF;
 }
 
-int
-descriptor_track(int fd)
+static int
+track(int fd, bool may_stall)
 {
 	fork_hold();
 	if (fd >= 0 && fcntl(fd, F_SETSIG, SIGPROF) == 0 &&
-	    tracked_count < TRACKED_MAX)
-		tracked[tracked_count++] = fd;
+	    tracked_count < TRACKED_MAX) {
+		tracked[tracked_count].fd = fd;
+		tracked[tracked_count++].may_stall = may_stall;
+	}
 	fork_release();
 	return fd;
+}
+
+int
+descriptor_track(int fd)
+{
+	return track(fd, false);
 }
 
 void
@@ -41,7 +58,7 @@ descriptor_forget(int fd)
 {
 	fork_hold();
 	for (int i = 0; i < tracked_count; i++) {
-		if (tracked[i] == fd) {
+		if (tracked[i].fd == fd) {
 			tracked[i] = tracked[--tracked_count];
 			break;
 		}
@@ -57,45 +74,60 @@ static bool
 is_reserved(int fd)
 {
 	for (int i = 0; i < tracked_count; i++) {
-		if (tracked[i] == fd)
+		if (tracked[i].fd == fd)
 			return true;
 	}
 	return fd <= STDERR_FILENO;
 }
 
+/** Has the fork lock, but lets go of it to close a file. */
 static int
-move_up(int fd)
+move_up(int fd, bool is_file)
 {
 	int lowest = fd + 1;
 	while (is_reserved(lowest))
 		lowest++;
 	int moved = fcntl(fd, F_DUPFD_CLOEXEC, lowest);
+	if (is_file)
+		fork_release();
 	close(fd);
+	if (is_file)
+		fork_hold();
 	if (moved < 0)
 		errno = EMFILE;
 	return moved;
 }
 
+static int
+track_and_release(int fd, bool is_file)
+{
+	while (fd >= 0 && is_reserved(fd))
+		fd = move_up(fd, is_file);
+	track(fd, is_file && io_thread_is_current());
+	fork_release();
+	if (fd < 0 || descriptor_is_ours(fd))
+		return fd;
+	/* Only memory can be lacking for the mark. */
+	close(fd);
+	errno = ENOMEM;
+	return -1;
+}
+
 int
 descriptor_track_and_release(int fd)
 {
-	while (fd >= 0 && is_reserved(fd))
-		fd = move_up(fd);
-	if (descriptor_track(fd) >= 0 && !descriptor_is_ours(fd)) {
-		/* Only memory can be lacking for the mark. */
-		close(fd);
-		errno = ENOMEM;
-		fd = -1;
-	}
-	fork_release();
-	return fd;
+	return track_and_release(fd, false);
 }
 
 int
 descriptor_open(const char *path, int flags, mode_t mode)
 {
-	return DESCRIPTOR_FROM(
-		open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, mode));
+	fork_enter_open();
+	int fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, mode);
+	fork_hold();
+	fd = track_and_release(fd, true);
+	fork_leave_open();
+	return fd;
 }
 
 bool
@@ -135,24 +167,47 @@ descriptor_close(int fd)
 {
 	if (fd < 0)
 		return 0;
-	fork_hold();
-	descriptor_forget(fd);
 	int status = -1;
+	/* It stays listed meanwhile, so no other of ours gets the number. */
 	if (descriptor_is_ours(fd))
 		status = close(fd);
 	else
 		errno = EBADF;
-	fork_release();
+	descriptor_forget(fd);
 	return status;
+}
+
+/** What a forked child has yet to close. They are still listed. */
+static struct {
+	int fds[TRACKED_MAX];
+	_Atomic uint32_t count;
+} inherited;
+
+static void *
+close_inherited(void *unused)
+{
+	for (uint32_t i = 0; i < inherited.count; i++)
+		descriptor_close(inherited.fds[i]);
+	futex_set(&inherited.count, 0);
+	return unused;
 }
 
 void
 descriptors_after_fork(void)
 {
-	while (tracked_count > 0) {
-		if (descriptor_is_ours(tracked[--tracked_count]))
-			close(tracked[tracked_count]);
+	struct error ignored;
+	uint32_t count = 0;
+	for (int i = tracked_count; i-- > 0;) {
+		if (tracked[i].may_stall)
+			inherited.fds[count++] = tracked[i].fd;
+		else
+			descriptor_close(tracked[i].fd);
 	}
+	inherited.count = count;
+	if (count > 0 &&
+	    thread_start("ljprof-io", close_inherited, NULL, &ignored) == 0)
+		futex_wait_while(&inherited.count, count,
+				 deadline_in(CHILD_TIMEOUT_NS));
 }
 
 int

@@ -43,7 +43,10 @@ descriptor_lost(struct error *error, const char *what);
 void
 descriptor_forget(int fd);
 
-/** open(), with O_CLOEXEC, tracked. Never waits for the peer of a FIFO. */
+/**
+ * open(), with O_CLOEXEC, tracked. It never waits for the peer of a FIFO, and
+ * holds no lock while it waits for a disk.
+ */
 int
 descriptor_open(const char *path, int flags, mode_t mode);
 
@@ -62,7 +65,7 @@ descriptor_close(int fd);
 int
 descriptors_poll(struct pollfd *events, size_t count, int64_t deadline);
 
-/** Closes them all. */
+/** Closes them all, but does not wait for a disk that has stalled. */
 void
 descriptors_after_fork(void);
 

@@ -17,6 +17,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "os/descriptors.h"
+#include "os/io_thread.h"
+#include "os/random.h"
 
 enum { READ_STEP = 16 << 10, PIPE_TIMEOUT_MS = 2000 };
 
@@ -130,76 +132,190 @@ file_write_all(int fd, const void *bytes, size_t size)
 	return status;
 }
 
-/** The file is opened for its first bytes, so an earlier error is told first.
- */
-struct file_sink {
-	struct sink sink;
-	const char *path;
+/** It is opened for its first bytes, so an earlier error is told first. */
+struct new_file {
+	/** Without a thread, this holds only the path. */
+	struct io_thread io;
 	int fd;
+	bool is_synced;
 	/** Both are empty where the file itself is written. */
 	char target[PATH_MAX], temporary[PATH_MAX + 32];
+	/** To be written next. */
+	struct buffer bytes;
+	struct error failure;
 };
 
 static int
-open_for_replacing(struct file_sink *file)
+open_for_replacing(struct new_file *file)
 {
+	const char *path = file->io.path;
 	struct stat old;
-	bool exists = stat(file->path, &old) == 0;
+	bool exists = stat(path, &old) == 0;
 	/* Renaming would replace /dev/stdout itself. */
 	if (exists && !S_ISREG(old.st_mode))
-		return descriptor_open(file->path, O_WRONLY, 0);
-	if (realpath(file->path, file->target) == NULL)
-		snprintf(file->target, sizeof(file->target), "%s", file->path);
+		return descriptor_open(path, O_WRONLY, 0);
+	if (realpath(path, file->target) == NULL)
+		snprintf(file->target, sizeof(file->target), "%s", path);
 	snprintf(file->temporary, sizeof(file->temporary), "%s.%llx.tmp",
-		 file->target, (long long)clock_ns(CLOCK_REALTIME));
+		 file->target, (unsigned long long)random_number());
 	/* The umask is no guard: nginx sets it to 0. */
-	return descriptor_open(file->temporary, O_WRONLY | O_CREAT | O_EXCL,
-			       exists ? old.st_mode & 0755 : 0644);
+	int fd = descriptor_open(file->temporary, O_WRONLY | O_CREAT | O_EXCL,
+				 exists ? old.st_mode & 0755 : 0644);
+	if (fd < 0)
+		file->temporary[0] = '\0';
+	return fd;
+}
+
+static void
+write_bytes(void *argument)
+{
+	struct new_file *file = argument;
+	if (file->fd < 0)
+		file->fd = open_for_replacing(file);
+	/* A pipe has a limit of its own, and one that is slow has not stalled.
+	 */
+	if (file->temporary[0] == '\0')
+		io_end();
+	if (file->fd < 0 ||
+	    file_write_all(file->fd, file->bytes.data, file->bytes.size) != 0)
+		error_from_errno(&file->failure, "%s", file->io.path);
+}
+
+/** Some file systems have no such call. */
+static int
+sync_descriptor(int fd)
+{
+	return fsync(fd) == 0 || errno == EINVAL ? 0 : -1;
+}
+
+static void
+complete(void *argument)
+{
+	struct new_file *file = argument;
+	bool has_temporary = file->temporary[0] != '\0';
+	if (has_temporary && file->is_synced &&
+	    sync_descriptor(file->fd) != 0) {
+		error_from_errno(&file->failure, "%s", file->io.path);
+		return;
+	}
+	if (descriptor_close(file->fd) != 0 ||
+	    (has_temporary && rename(file->temporary, file->target) != 0))
+		error_from_errno(&file->failure, "%s", file->io.path);
+	else
+		file->temporary[0] = '\0';
+	file->fd = -1;
+}
+
+static void
+clean_up(void *argument)
+{
+	struct new_file *file = argument;
+	descriptor_close(file->fd);
+	if (file->temporary[0] != '\0')
+		unlink(file->temporary);
+	buffer_destroy(&file->bytes);
+}
+
+struct file_sink {
+	struct sink sink;
+	struct new_file *file;
+	bool has_thread;
+};
+
+static int
+take_step(const struct file_sink *sink, io_step *step, struct error *error)
+{
+	struct new_file *file = sink->file;
+	if (!sink->has_thread)
+		step(file);
+	else if (io_thread_run(&file->io, step, error) != 0)
+		return -1;
+	if (file->failure.code == 0)
+		return 0;
+	*error = file->failure;
+	return -1;
 }
 
 static bool
 file_take(struct sink *sink, struct buffer *bytes)
 {
-	struct file_sink *file = (struct file_sink *)sink;
-	if (file->fd < 0)
-		file->fd = open_for_replacing(file);
-	if (file->fd < 0 ||
-	    file_write_all(file->fd, bytes->data, bytes->size) != 0)
-		error_from_errno(&sink->failure, "%s", file->path);
-	return sink->failure.code == 0;
+	struct file_sink *own = (struct file_sink *)sink;
+	struct buffer *copy = &own->file->bytes;
+	/* After a timeout, the copy is the thread's. */
+	if (sink->failure.code != 0)
+		return false;
+	buffer_truncate(copy, 0);
+	buffer_append(copy, bytes->data, bytes->size);
+	return buffer_check(copy, &sink->failure) == 0 &&
+	       take_step(own, write_bytes, &sink->failure) == 0;
+}
+
+static int
+fill(struct new_file *file, bool has_thread, file_producer *produce,
+     void *argument, struct error *error)
+{
+	struct file_sink sink = {
+		{file_take, .threshold = SINK_THRESHOLD}, file, has_thread};
+	struct buffer out = {.sink = &sink.sink};
+	file->fd = -1;
+	int status = produce(argument, &out, error) != 0
+			     ? -1
+			     : buffer_finish(&out, error);
+	buffer_destroy(&out);
+	return status == 0 ? take_step(&sink, complete, error) : -1;
+}
+
+static int
+produce_here(const char *path, bool is_synced, file_producer *produce,
+	     void *argument, struct error *error)
+{
+	if (strlen(path) >= PATH_MAX) {
+		errno = ENAMETOOLONG;
+		return error_from_errno(error, "%.200s", path);
+	}
+	/* Too large for the stack of a fiber. */
+	struct new_file *file = memory_new(1, sizeof(*file));
+	if (file == NULL)
+		return error_out_of_memory(error);
+	snprintf(file->io.path, sizeof(file->io.path), "%s", path);
+	file->is_synced = is_synced;
+	int status = fill(file, false, produce, argument, error);
+	clean_up(file);
+	memory_free(file);
+	return status;
 }
 
 int
 file_produce(const char *path, file_producer *produce, void *argument,
 	     struct error *error)
 {
-	/* Too large for the stack of a fiber. */
-	struct file_sink *file = memory_new(1, sizeof(*file));
+	return produce_here(path, false, produce, argument, error);
+}
+
+int
+file_produce_synced(const char *path, file_producer *produce, void *argument,
+		    struct error *error)
+{
+	return produce_here(path, true, produce, argument, error);
+}
+
+int
+file_save(const char *path, file_producer *produce, void *argument,
+	  struct error *error)
+{
+	struct new_file *file =
+		io_check_path(path, error) == 0
+			? io_thread_new(sizeof(*file), path, clean_up, error)
+			: NULL;
 	if (file == NULL)
-		return error_out_of_memory(error);
-	file->sink.take = file_take;
-	file->sink.threshold = SINK_THRESHOLD;
-	file->path = path;
-	file->fd = -1;
-	struct buffer out = {.sink = &file->sink};
-	int status = produce(argument, &out, error) != 0
-			     ? -1
-			     : buffer_finish(&out, error);
-	buffer_destroy(&out);
-	bool has_temporary = file->fd >= 0 && file->temporary[0] != '\0';
-	if (descriptor_close(file->fd) != 0 && status == 0)
-		status = error_from_errno(error, "%s", path);
-	if (has_temporary && status == 0 &&
-	    rename(file->temporary, file->target) != 0)
-		status = error_from_errno(error, "%s", path);
-	if (has_temporary && status != 0)
-		unlink(file->temporary);
-	memory_free(file);
+		return -1;
+	int status = fill(file, true, produce, argument, error);
+	io_thread_release(&file->io);
 	return status;
 }
 
-static int
-copy_content(void *argument, struct buffer *out, struct error *error)
+int
+file_copy_buffer(void *argument, struct buffer *out, struct error *error)
 {
 	(void)error;
 	const struct buffer *content = argument;
@@ -211,7 +327,18 @@ int
 file_replace(const char *path, const struct buffer *content,
 	     struct error *error)
 {
-	return file_produce(path, copy_content, (void *)content, error);
+	return file_produce(path, file_copy_buffer, (void *)content, error);
+}
+
+int
+directory_sync(const char *path, struct error *error)
+{
+	int fd = descriptor_open(path, O_RDONLY | O_DIRECTORY, 0);
+	int status = fd < 0 || sync_descriptor(fd) != 0
+			     ? error_from_errno(error, "%s", path)
+			     : 0;
+	descriptor_close(fd);
+	return status;
 }
 
 int

@@ -35,6 +35,26 @@ int
 file_produce(const char *path, file_producer *produce, void *argument,
 	     struct error *error);
 
+/** Likewise, and the content is on the disk before it has the name. */
+int
+file_produce_synced(const char *path, file_producer *produce, void *argument,
+		    struct error *error);
+
+/**
+ * Like file_produce(), for a thread that must not wait for a disk that has
+ * stalled. After ETIMEDOUT the file may still appear, but only whole.
+ */
+int
+file_save(const char *path, file_producer *produce, void *argument,
+	  struct error *error);
+
+/** The producer of a `struct buffer`'s bytes. */
+file_producer file_copy_buffer;
+
+/** Brings the names in a directory to the disk. */
+int
+directory_sync(const char *path, struct error *error);
+
 /** Calls `visit` with each name. A fork does not wait for a slow disk. */
 int
 directory_visit(const char *path,

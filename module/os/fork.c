@@ -6,9 +6,12 @@
 #include "os/futex.h"
 
 #define LOADER_TIMEOUT_NS (200 * NS_PER_MS)
+#define OPEN_TIMEOUT_NS (10 * NS_PER_MS)
 
 static pthread_mutex_t lock;
-static _Atomic uint32_t threads_in_loader;
+static _Atomic uint32_t threads_in_loader, threads_in_open;
+/** Of the latest open(). Under the lock. */
+static int64_t open_deadline;
 
 void
 fork_hold(void)
@@ -38,9 +41,33 @@ fork_leave_loader(void)
 }
 
 void
+fork_enter_open(void)
+{
+	fork_hold();
+	threads_in_open++;
+	open_deadline = deadline_in(OPEN_TIMEOUT_NS);
+	fork_release();
+}
+
+void
+fork_leave_open(void)
+{
+	threads_in_open--;
+	futex_wake(&threads_in_open);
+}
+
+void
 fork_prepare(void)
 {
 	fork_hold();
+	/* They need the lock to list what they have opened. */
+	int64_t limit = open_deadline;
+	for (uint32_t count; (count = threads_in_open) != 0 &&
+			     clock_ns(CLOCK_MONOTONIC) < limit;) {
+		fork_release();
+		futex_wait_while(&threads_in_open, count, limit);
+		fork_hold();
+	}
 	int64_t deadline = deadline_in(LOADER_TIMEOUT_NS);
 	for (uint32_t count;
 	     (count = threads_in_loader) != 0 &&
@@ -56,7 +83,7 @@ fork_reset(void)
 	pthread_mutexattr_init(&recursive);
 	pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
 	pthread_mutex_init(&lock, &recursive);
-	threads_in_loader = 0;
+	threads_in_loader = threads_in_open = 0;
 }
 
 /** musl has no initializer for a recursive mutex. */

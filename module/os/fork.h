@@ -18,6 +18,16 @@ fork_enter_loader(void);
 void
 fork_leave_loader(void);
 
+/**
+ * These two enclose the opening of a file, until it is listed. A fork waits for
+ * them only for a moment, since the disk may have stalled.
+ */
+void
+fork_enter_open(void);
+
+void
+fork_leave_open(void);
+
 /** Before a fork. The parent then calls fork_release(). */
 void
 fork_prepare(void);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/util.h"
 #include "os/futex.h"
+#include "os/io_thread.h"
 #include "os/thread.h"
 
 static const struct {
@@ -15,8 +16,6 @@ static const struct {
 	[JOB_SCRAPE] = {"ljprof-scrape", true},
 	[JOB_BACKTRACE] = {"ljprof-ask"},
 	[JOB_UPKEEP] = {"ljprof-worker"},
-	[JOB_DISK] = {"ljprof-disk"},
-	[JOB_FILE] = {"ljprof-file"},
 	[JOB_GROUP] = {"ljprof-group"},
 };
 
@@ -77,7 +76,7 @@ is_bounded(void)
 		if (queues[i].thread == pthread_self())
 			return settings[i].is_bounded;
 	}
-	return false;
+	return io_thread_is_bounded();
 }
 
 static bool

@@ -20,10 +20,6 @@ enum job_priority {
 	JOB_BACKTRACE,
 	/** Symbolization and eviction. Any other job may wait for these. */
 	JOB_UPKEEP,
-	/** What writes to a directory of segments. */
-	JOB_DISK,
-	/** What writes to a profile's `path`. */
-	JOB_FILE,
 	/** What writes to a group's directory. */
 	JOB_GROUP,
 	JOB_QUEUE_COUNT

@@ -9,6 +9,7 @@
 #include "jit/recorder.h"
 #include "jitdump/jitdump.h"
 #include "os/descriptors.h"
+#include "os/io_thread.h"
 #include "os/thread.h"
 #include "os/worker.h"
 #include "sampler/vm_call.h"
@@ -41,8 +42,9 @@ in_child(void)
 {
 	fork_reset();
 	label_strings_unlock();
-	descriptors_after_fork();
 	threads_after_fork();
+	io_threads_after_fork();
+	descriptors_after_fork();
 	worker_after_fork();
 	signal_chain_after_fork();
 	peek_release_copies(PEEK_BY_COPY);

@@ -131,6 +131,8 @@ struct report {
 	int64_t interval_ns;
 	/** Since the Unix epoch. */
 	int64_t started_ns;
+	/** Of a history: how far steps of the wall clock have moved that. */
+	int64_t stepped_ns;
 	int64_t duration_ns;
 	int64_t cpu_ns, other_threads_cpu_ns;
 	struct thread_cpu_list threads;

@@ -69,9 +69,10 @@ answer_requests(struct request *request, struct reply *reply,
 		struct error *error)
 {
 	struct query query;
-	json_t *list = request_query(request, &query, error) == 0
-			       ? profiler_requests(&query, error)
-			       : NULL;
+	if (request_query(request, &query, error) != 0)
+		return -1;
+	query.warnings = &reply->report;
+	json_t *list = profiler_requests(&query, error);
 	return list != NULL ? reply_json(reply, list, error) : -1;
 }
 
@@ -113,9 +114,10 @@ answer_memory_history(struct request *request, struct reply *reply,
 		      struct error *error)
 {
 	struct query query;
-	json_t *points = request_query(request, &query, error) == 0
-				 ? memory_history(&query, error)
-				 : NULL;
+	if (request_query(request, &query, error) != 0)
+		return -1;
+	query.warnings = &reply->report;
+	json_t *points = memory_history(&query, error);
 	return points != NULL ? reply_json(reply, points, error) : -1;
 }
 

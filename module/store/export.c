@@ -61,11 +61,15 @@ store_export_native(struct store *store, struct window *window,
 }
 
 int
-store_export_span(struct store *store, struct window *window, int64_t from_ns,
-		  int64_t to_ns, struct profile *profile, struct error *error)
+store_export_span(struct store *store, struct window *window,
+		  struct history_span span, struct profile *profile,
+		  struct error *error)
 {
 	struct translation translation =
 		translation_begin(store, window, profile);
+	int64_t stepped_ns = span.is_steady ? profile->report.stepped_ns : 0,
+		from_ns = span.from_ns + stepped_ns,
+		to_ns = span.to_ns + stepped_ns;
 	uint64_t lost[SAMPLE_STATE_COUNT] = {0};
 	int status = history_select(window, from_ns, to_ns, &translation.range,
 				    &profile->report, error);

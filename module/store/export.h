@@ -25,10 +25,17 @@ int
 store_export_native(struct store *store, struct window *window,
 		    struct profile *profile, struct error *error);
 
-/** Likewise for a span of the history; see history_select(). */
+/** See history_select(), and window_steady_ns(). */
+struct history_span {
+	int64_t from_ns, to_ns;
+	bool is_steady;
+};
+
+/** Likewise for a span of the history. */
 int
-store_export_span(struct store *store, struct window *window, int64_t from_ns,
-		  int64_t to_ns, struct profile *profile, struct error *error);
+store_export_span(struct store *store, struct window *window,
+		  struct history_span span, struct profile *profile,
+		  struct error *error);
 
 /** For memory_free(), or NULL. The caller is a reader, without the lock. */
 struct heap_mark *

@@ -15,6 +15,7 @@ static struct {
 	pid_t pid;
 	int64_t step_ns;
 	uint32_t count;
+	/** Their times are steady: see window_steady_ns(). */
 	struct memory_figures points[POINTS_MAX];
 } series;
 
@@ -37,7 +38,9 @@ make_room(int64_t oldest_ns)
 static const struct window *
 follow_history(const struct store *store)
 {
-	const struct window *history = store_latest_window(store, KIND_HISTORY);
+	struct window *history = store_latest_window(store, KIND_HISTORY);
+	if (history != NULL)
+		window_follow_clock(history);
 	if (history != NULL && (history->report.id != series.history_id ||
 				series.pid != getpid())) {
 		series.history_id = history->report.id;
@@ -51,12 +54,12 @@ follow_history(const struct store *store)
 bool
 memory_series_is_due(struct store *store)
 {
-	int64_t now = clock_ns(CLOCK_REALTIME);
+	int64_t now = clock_ns(CLOCK_MONOTONIC);
 	store_lock(store);
 	const struct window *history = follow_history(store);
 	bool is_due = history != NULL && history->report.running &&
 		      (series.count == 0 ||
-		       now / series.step_ns !=
+		       window_steady_ns(history, now) / series.step_ns !=
 			       series.points[series.count - 1].time_ns /
 				       series.step_ns);
 	store_unlock(store);
@@ -68,24 +71,39 @@ memory_series_add(struct store *store, const struct memory_figures *point)
 {
 	store_lock(store);
 	const struct window *history = follow_history(store);
-	if (series.count == POINTS_MAX)
-		make_room(point->time_ns -
-			  (history != NULL ? history->keep_ns : 0));
-	series.points[series.count++] = *point;
+	if (history != NULL) {
+		int64_t now = whole_ms(
+			window_steady_ns(history, clock_ns(CLOCK_MONOTONIC)));
+		if (series.count == POINTS_MAX)
+			make_room(now - history->keep_ns);
+		series.points[series.count] = *point;
+		series.points[series.count++].time_ns = now;
+	}
 	store_unlock(store);
 }
 
 json_t *
 memory_series_points(struct store *store, int64_t from_ns, int64_t to_ns)
 {
+	store_lock(store);
+	const struct window *history = follow_history(store);
+	int64_t stepped_ns = history != NULL ? history->report.stepped_ns : 0;
+	store_unlock(store);
+	return memory_series_points_as_of(store, stepped_ns, from_ns, to_ns);
+}
+
+json_t *
+memory_series_points_as_of(struct store *store, int64_t stepped_ns,
+			   int64_t from_ns, int64_t to_ns)
+{
 	struct buffer copy = {0};
 	store_lock(store);
 	follow_history(store);
 	for (uint32_t i = 0; i < series.count; i++) {
-		if (series.points[i].time_ns >= from_ns &&
-		    series.points[i].time_ns < to_ns)
-			buffer_append(&copy, &series.points[i],
-				      sizeof(*series.points));
+		struct memory_figures point = series.points[i];
+		point.time_ns += stepped_ns;
+		if (point.time_ns >= from_ns && point.time_ns < to_ns)
+			buffer_append(&copy, &point, sizeof(point));
 	}
 	store_unlock(store);
 	json_t *json = copy.failed ? NULL : json_array();

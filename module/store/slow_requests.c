@@ -6,12 +6,10 @@
 #include "base/util.h"
 
 /** Fewer intervals on the thread are no cause of anybody's wait. */
-enum {
-	BUSY_INTERVALS_MIN = 3,
-	PRUNING_MIN = 256,
-	QUICK_KEPT_MAX = 2000,
-	SERIALS_PER_PROCESS = 1000000
-};
+enum { BUSY_INTERVALS_MIN = 3, PRUNING_MIN = 256, QUICK_KEPT_MAX = 2000 };
+
+/** Lua prints 14 digits of a number. */
+#define ID_MAX UINT64_C(99999999999999)
 
 /** A quick request is kept this much longer, in case samples come late. */
 #define PRUNING_DELAY_NS NS_PER_SECOND
@@ -142,8 +140,7 @@ requests_horizon(const struct store *store, const struct window *window)
 uint64_t
 request_id(const struct window *window, const struct request_entry *entry)
 {
-	return (uint64_t)window->report.pid * SERIALS_PER_PROCESS +
-	       entry->serial % SERIALS_PER_PROCESS;
+	return (window->requests.id_base % ID_MAX + entry->serial) % ID_MAX + 1;
 }
 
 bool

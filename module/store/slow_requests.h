@@ -42,7 +42,7 @@ request_is_kept(const struct window *window, const struct request_entry *entry);
 int64_t
 requests_horizon(const struct store *store, const struct window *window);
 
-/** Unique among the processes of a machine, and exact in a double. */
+/** Unique by chance among all runs, and exact in a double. */
 uint64_t
 request_id(const struct window *window, const struct request_entry *entry);
 

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "os/random.h"
 #include "os/subject.h"
 #include "store/label_strings.h"
 
@@ -20,13 +21,6 @@ enum {
 
 /** Less CPU time than this says nothing. */
 #define NOTABLE_NS (100 * NS_PER_MS)
-
-/** In whole milliseconds, so that a span selects the same samples anywhere. */
-static int64_t
-unix_ms_ago(int64_t ns)
-{
-	return (clock_ns(CLOCK_REALTIME) - ns) / NS_PER_MS * NS_PER_MS;
-}
 
 static int64_t
 sampled_cpu_ns(const struct window *window)
@@ -52,8 +46,11 @@ window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns)
 	report->running = true;
 	report->pid = subject_pid();
 	gethostname(report->hostname, sizeof(report->hostname) - 1);
-	report->started_ns = unix_ms_ago(0);
 	window->opened_ns = clock_ns(CLOCK_MONOTONIC);
+	/* Whole, so that a span selects the same samples anywhere. */
+	report->started_ns =
+		whole_ms(window->opened_ns + wall_clock_offset_ns());
+	window->requests.id_base = random_number();
 	window->deadline_ns =
 		duration_ns > 0 ? window->opened_ns + duration_ns : 0;
 	window->thread_clock = thread_clock;
@@ -63,9 +60,27 @@ window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns)
 }
 
 void
+window_follow_clock(struct window *window)
+{
+	struct report *report = &window->report;
+	/* One that stands for an opened directory has never run. */
+	if (window_kind(window) != KIND_HISTORY || window->opened_ns == 0)
+		return;
+	int64_t stepped_ns =
+		whole_ms(wall_clock_offset_ns() - window_steady_ns(window, 0));
+	if (llabs(stepped_ns - report->stepped_ns) < CLOCK_STEP_MIN_NS)
+		return;
+	if (llabs(stepped_ns) < CLOCK_STEP_MIN_NS)
+		stepped_ns = 0;
+	report->started_ns += stepped_ns - report->stepped_ns;
+	report->stepped_ns = stepped_ns;
+}
+
+void
 window_update(struct window *window)
 {
 	struct report *report = &window->report;
+	window_follow_clock(window);
 	if (!report->running)
 		return;
 	const struct host *host = current_host;
@@ -74,13 +89,6 @@ window_update(struct window *window)
 		report_warn(report, "%s", shortfall);
 	label_report_problem(report, window->opened_ns);
 	report->duration_ns = clock_ns(CLOCK_MONOTONIC) - window->opened_ns;
-	/*
-	 * So that a window of a long history follows a clock that has been set.
-	 */
-	int64_t started_ns = unix_ms_ago(report->duration_ns);
-	if (window_kind(window) == KIND_HISTORY &&
-	    llabs(started_ns - report->started_ns) > NS_PER_SECOND)
-		report->started_ns = started_ns;
 	report->cpu_ns = MAX(sampled_cpu_ns(window) - window->thread_cpu_ns,
 			     report->cpu_ns);
 	int64_t process_ns = all_cpu_ns() - window->process_cpu_ns;
@@ -155,7 +163,11 @@ window_time_ms(const struct window *window, int64_t time_ns)
 	while (window_kind(window) != KIND_HISTORY &&
 	       age / step > 2 * TIME_STEPS)
 		step *= 2;
-	return age - age % step;
+	/* What follows a pause is not rounded into the span before it. */
+	int64_t stopped_ms = (window->run.stopped_ns -
+			      window_steady_ns(window, window->opened_ns)) /
+			     NS_PER_MS;
+	return MAX(age - age % step, age >= stopped_ms ? stopped_ms : 0);
 }
 
 static bool

@@ -65,6 +65,8 @@ enum { BUSY_SPELLS_MAX = 16 };
 
 /** What a window on slow requests has besides its rows; see slow_requests.h. */
 struct request_log {
+	/** A random number, from which the ids count. */
+	uint64_t id_base;
 	int64_t slower_than_ns;
 	uint32_t keep;
 	/** One in so many quick requests is kept too, or with 0 none. */
@@ -111,6 +113,19 @@ struct window {
 	uint32_t settled_count, settled_ms;
 	/** It has a directory, so what has aged out may be there. */
 	bool is_archived;
+	/** What outlasts a pause. Times are steady: see window_steady_ns(). */
+	struct {
+		/** Its number in the directory, or 0 before it has one. */
+		uint32_t number;
+		/** How far the directory's steady time is ahead of its own. */
+		int64_t lead_ns;
+		bool has_lead;
+		/** When it was first recorded, and where the last pause began.
+		 */
+		int64_t began_ns, stopped_ns;
+	} run;
+	/** Writes its `path` file, until that is complete. */
+	struct stream *stream;
 	/** Of the heap and of slow requests, in place of `samples` and `lost`.
 	 */
 	struct table sites;
@@ -162,6 +177,17 @@ history_step_ms(const struct window *window)
 	return MIN(10 * window->report.interval_ns / NS_PER_MS, 1000);
 }
 
+/**
+ * A time on CLOCK_MONOTONIC as the wall clock would have shown it, had it not
+ * been stepped since the window opened.
+ */
+static inline int64_t
+window_steady_ns(const struct window *window, int64_t time_ns)
+{
+	return window->report.started_ns - window->report.stepped_ns + time_ns -
+	       window->opened_ns;
+}
+
 /* Its samples or its sites, whichever it has. */
 
 static inline uint32_t
@@ -180,6 +206,11 @@ window_row(const struct window *window, uint32_t index)
 /** Notes the time and the process in a report that has its settings. */
 void
 window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns);
+
+/** Moves all of a history, also a stopped one, with a step of the wall clock.
+ */
+void
+window_follow_clock(struct window *window);
 
 /** Brings the report's times up to date, while it runs. */
 void

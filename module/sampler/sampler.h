@@ -29,8 +29,9 @@ struct waits {
 	struct thread_status status;
 	/** Wall time less CPU time less delay, up to which it is settled. */
 	int64_t charged_ns, delay_ns;
-	/** Looks in a row that have left much of it unexplained. */
-	int64_t vain_look_count;
+	/** Looks in a row that have left much of it unexplained, and the CPU
+	 * clock at the last. */
+	int64_t vain_look_count, vain_cpu_ns;
 	/** The recorder's sample holds for as long as the CPU clock reads this.
 	 */
 	int64_t seen_cpu_ns;

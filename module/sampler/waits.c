@@ -118,7 +118,11 @@ settle(struct sampler *sampler, int64_t period_ns)
 			waits->seen_cpu_ns = -1;
 		waits->charged_ns += weight;
 	} else if (owed_ns > PERIODS_OWED_MAX * period_ns) {
-		if (++waits->vain_look_count <= PERIODS_OWED_MAX)
+		/* Until the thread runs, it may be a delay yet to be reported.
+		 */
+		waits->vain_look_count += cpu_ns != waits->vain_cpu_ns;
+		waits->vain_cpu_ns = cpu_ns;
+		if (waits->vain_look_count <= PERIODS_OWED_MAX)
 			return;
 		sampler->recorders[SOURCE_CPU]->channel.delay_ns += owed_ns;
 		waits->charged_ns += owed_ns;

@@ -53,10 +53,14 @@ target_describe(struct target *target, lua_State *state)
 	}
 }
 
+/** Only the main thread uses it. */
+static bool is_shutting_down;
+
 static int
 disable_signal_stack(void *unused)
 {
 	(void)unused;
+	is_shutting_down = true;
 	sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
 	return 0;
 }
@@ -76,8 +80,9 @@ is_function(const void *address)
 }
 
 /**
- * At its end, Tarantool 3 frees the main thread's signal stack but leaves it
- * installed, so one more signal would write into the heap.
+ * At a thread's end, Tarantool 3 passes whichever signal stack is installed to
+ * free(), and leaves it installed. So that must not be ours, and no signal may
+ * use it. Other threads than the main one close their VM first.
  */
 static void
 guard_tarantool_shutdown(void)
@@ -85,7 +90,7 @@ guard_tarantool_shutdown(void)
 	typedef int handler(void *);
 	typedef int registrar(void *, handler *, handler *);
 	static bool is_guarded;
-	if (gettid() != getpid() || is_guarded)
+	if (is_guarded)
 		return;
 	/* In Tarantool 2.6, this name is a variable's. */
 	void *address = dlsym(RTLD_DEFAULT, "box_on_shutdown");
@@ -98,11 +103,13 @@ int
 target_init(struct target *target, lua_State *state, struct error *error)
 {
 	target_describe(target, state);
-	guard_tarantool_shutdown();
+	bool is_main = gettid() == getpid();
+	if (is_main)
+		guard_tarantool_shutdown();
 	/* Before the host can drop its rights or change its root. */
 	struct error reported_later;
 	libdw_load(&reported_later);
-	return signal_stack_ensure(error);
+	return is_main && is_shutting_down ? 0 : signal_stack_ensure(error);
 }
 
 int

@@ -1,8 +1,8 @@
 -- Shares the VM's one handler of trace events.
 --
--- While anything listens, our handler stands in front of any other, such as jit.v's, and jit.attach() is
--- wrapped to keep it there. The functions that run for an event take `...` and have no loops, so the
--- compiler never counts them towards a trace.
+-- While anything listens, our handler stands in front of any other, such as jit.v's, and steps back in after each
+-- call of jit.attach(). The functions that run for an event take `...` and have no loops, so the compiler never
+-- counts them towards a trace.
 
 -- In the registry, so that a reloaded module can undo what an earlier one did, and the C half can find it.
 local KEY = 'ljprof.trace_events'
@@ -11,25 +11,26 @@ if registry[KEY] then
     return registry[KEY]
 end
 
+local core = require('ljprof.core')
+
 local trace_events = {}
+
+-- The application's handler stays among the VM's, under a key of no event, so that jit.attach() can detach it.
+local OTHER = 'ljprof.other'
 
 ---@type table<string, function>
 local listeners = {}
 
 ---@class ljprof.TraceHook
----@field attach function the VM's own jit.attach
----@field wrapper function
----@field slot? integer the key of trace events among the VM's handlers
----@field front? function what we have put there
----@field other? function the application's handler
+---@field attach function jit.attach as we found it
+---@field wrapper? function what replaces that, if it is not written in C
+---@field handlers table<integer|string, function> the VM's
+---@field slot integer the key of trace events among them
+---@field alone? function calls the listeners
+---@field shared? function calls the application's handler too
 
 ---@type ljprof.TraceHook?
 local hook
-
----@return table<integer, function>
-local function event_handlers()
-    return registry._VMEVENTS or {}
-end
 
 ---@param first function
 ---@param rest function?
@@ -41,72 +42,85 @@ local function in_turn(first, rest)
     end or first
 end
 
----Gives the slot back to the application's handler, unless yet another has taken it.
 ---@param it ljprof.TraceHook
-local function step_back(it)
-    if it.slot and event_handlers()[it.slot] == it.front then
-        event_handlers()[it.slot] = it.other
+local function note_other(it)
+    local found = it.handlers[it.slot]
+    if found and found ~= it.alone and found ~= it.shared then
+        it.handlers[OTHER] = found
     end
 end
 
 ---A lone listener gets the slot itself, since a call through Lua would double the cost of an event.
 ---@param it ljprof.TraceHook
-local function step_in_front(it)
-    local before, marker = {}, function() end
-    for key, handler in pairs(event_handlers()) do
-        before[key] = handler
+local function take_slot(it)
+    it.handlers[it.slot] = it.handlers[OTHER] and it.shared or it.alone
+end
+
+local function after_attach()
+    if hook then
+        note_other(hook)
+        take_slot(hook)
     end
-    it.attach(marker, 'trace')
-    for key, handler in pairs(event_handlers()) do
-        if handler == marker then
-            it.slot, it.other = key, before[key]
-        end
-    end
-    it.front = it.other
-    for _, listener in pairs(listeners) do
-        it.front = in_turn(listener, it.front)
-    end
-    event_handlers()[it.slot] = it.front
 end
 
 ---@return ljprof.TraceHook
-local function wrap_attach()
-    local it = {attach = rawget(jit, 'attach')}
-    ---@param ... any
-    function it.wrapper(...)
-        if hook ~= it then
-            it.attach(...)
-            return
-        end
-        step_back(it)
-        local is_done, failure = pcall(it.attach, ...)
-        step_in_front(it)
-        if not is_done then
-            error(failure, 2)
+local function hook_in()
+    local it, before, marker = {attach = rawget(jit, 'attach')}, {}, function() end
+    for key, handler in pairs(registry._VMEVENTS or {}) do
+        before[key] = handler
+    end
+    it.attach(marker, 'trace')
+    it.handlers = registry._VMEVENTS
+    for key, handler in pairs(it.handlers) do
+        if handler == marker then
+            it.slot = key
         end
     end
+    it.handlers[it.slot] = before[it.slot]
+    if not core.follow_attach(nil, it.attach, after_attach) then
+        it.wrapper = in_turn(it.attach, after_attach)
+        rawset(jit, 'attach', it.wrapper)
+    end
     return it
+end
+
+---@param it ljprof.TraceHook
+local function hook_out(it)
+    it.handlers[it.slot], it.handlers[OTHER] = it.handlers[OTHER], nil
+    if not it.wrapper then
+        core.follow_attach(nil, it.attach, nil)
+    elseif rawget(jit, 'attach') == it.wrapper then
+        rawset(jit, 'attach', it.attach)
+    end
 end
 
 ---@param name string
 ---@param listener function? gets the arguments that jit.attach() gives; nil ends the listening
 ---@return function? previous
 function trace_events.listen(name, listener)
-    local previous, it = listeners[name], hook or wrap_attach()
+    local previous, all = listeners[name], nil
     listeners[name] = listener
-    step_back(it)
-    if next(listeners) then
-        step_in_front(it)
-        if not hook then
-            hook = it
-            rawset(jit, 'attach', it.wrapper)
-        end
-    elseif hook then
-        hook = nil
-        if rawget(jit, 'attach') == it.wrapper then
-            rawset(jit, 'attach', it.attach)
-        end
+    for _, each in pairs(listeners) do
+        all = in_turn(each, all)
     end
+    local it = hook or all and hook_in()
+    if not it then
+        return previous
+    end
+    note_other(it)
+    hook = all and it
+    if not all then
+        hook_out(it)
+        return previous
+    end
+    it.alone = all
+    it.shared = in_turn(all, function(...)
+        local other = it.handlers[OTHER]
+        if other then
+            other(...)
+        end
+    end)
+    take_slot(it)
     return previous
 end
 

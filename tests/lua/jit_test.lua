@@ -204,6 +204,44 @@ check.test('the handler is shared with jitdump and the application, in any order
     os.remove(dump)
 end)
 
+check.test('a saved jit.attach attaches and detaches, and silences nobody', function()
+    local aborts, saved = 0, jit.attach
+    local function count(event) aborts = aborts + (event == 'abort' and 1 or 0) end
+    local function who_hears()
+        local run, file = causes.load(CLOSURE)
+        local is_logged = false
+        check.reset_compiler()
+        aborts = 0
+        causes.sample(run)
+        for _, site in ipairs(ljprof.jit.report().sites) do
+            is_logged = is_logged or site.file == file and site.aborts > 0
+        end
+        return ('%s %s'):format(is_logged, aborts > 0)
+    end
+    -- The second is what a host may have put in its place.
+    for _, attach in ipairs({saved, function(...) saved(...) end}) do
+        rawset(jit, 'attach', attach)
+        saved(count, 'trace')
+        assert(ljprof.jit.start())
+        check.equal(who_hears(), 'true true')
+        saved(count)
+        check.equal(who_hears(), 'true false')
+        jit.attach(count, 'trace')
+        check.equal(who_hears(), 'true true')
+        jit.attach(count)
+        if attach == saved then
+            saved(count, 'trace')
+            check.equal(who_hears(), 'true true')
+            check.contains(select(2, pcall(saved)), 'function expected')
+            saved(count)
+        end
+        assert(ljprof.jit.stop())
+        check.equal(who_hears(), 'false false')
+        check.equal(jit.attach, attach)
+    end
+    rawset(jit, 'attach', saved)
+end)
+
 check.test('recording changes neither results nor traces', function()
     -- Loops share counters by their addresses, so both runs have the same prototype, and one loop that is hot.
     local run = causes.load('return function() local x = 0 for i = 1, 3e4 do\n'

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "os/malloc_preload.h"
 
@@ -41,6 +42,104 @@ static _Thread_local struct {
 	bool is_resolving;
 } self __attribute__((tls_model("initial-exec")));
 
+static void *
+refuse(void)
+{
+	errno = ENOMEM;
+	return NULL;
+}
+
+/* Stand-ins for the aligning functions, each made from another. */
+
+static void *
+own_memalign(size_t alignment, size_t size)
+{
+	size_t power = sizeof(void *);
+	while (power < alignment && power <= SIZE_MAX / 2)
+		power *= 2;
+	void *block = NULL;
+	int status = next_posix_memalign(&block, power, size);
+	if (status != 0)
+		errno = status;
+	return block;
+}
+
+static int
+own_posix_memalign(void **block, size_t alignment, size_t size)
+{
+	if (alignment < sizeof(void *) || (alignment & (alignment - 1)) != 0)
+		return EINVAL;
+	void *made = next_memalign(alignment, size);
+	if (made == NULL)
+		return ENOMEM;
+	*block = made;
+	return 0;
+}
+
+/** As aligned_alloc() wants it, the size is a multiple of the alignment. */
+static void *
+round_up(__typeof__(memalign) *allocate, size_t alignment, size_t size)
+{
+	return __builtin_add_overflow(size, -size & (alignment - 1), &size)
+		       ? refuse()
+		       : allocate(alignment, size);
+}
+
+static void *
+memalign_by_aligned_alloc(size_t alignment, size_t size)
+{
+	return round_up(next_aligned_alloc, alignment, size);
+}
+
+static void *
+own_valloc(size_t size)
+{
+	return next_memalign(getpagesize(), size);
+}
+
+static void *
+own_pvalloc(size_t size)
+{
+	return round_up(next_memalign, getpagesize(), size);
+}
+
+static bool
+is_glibcs(const void *function)
+{
+	Dl_info its, libc;
+	return dladdr(function, &its) != 0 &&
+	       dladdr(dlsym(RTLD_NEXT, "gnu_get_libc_version"), &libc) != 0 &&
+	       its.dli_fbase == libc.dli_fbase;
+}
+
+/**
+ * Where the next allocator lacks a function, as jemalloc does pvalloc(), we
+ * find glibc's, whose blocks its free() cannot take. One that has no way to
+ * align is a wrapper of glibc's, or could not run the program without us.
+ */
+static void
+fill_gaps(void)
+{
+	if (is_glibcs(next_free))
+		return;
+	if (is_glibcs(next_memalign)) {
+		if (!is_glibcs(next_posix_memalign))
+			next_memalign = own_memalign;
+		else if (!is_glibcs(next_aligned_alloc))
+			next_memalign = memalign_by_aligned_alloc;
+		else
+			return;
+	}
+	if (is_glibcs(next_posix_memalign))
+		next_posix_memalign = own_posix_memalign;
+	if (is_glibcs(next_aligned_alloc))
+		next_aligned_alloc = next_memalign;
+	if (is_glibcs(next_valloc))
+		next_valloc = own_valloc;
+	if (is_glibcs(next_pvalloc))
+		next_pvalloc = own_pvalloc;
+}
+
 /**
  * Runs in the first call, which comes before any second thread. An older
  * dlsym() calls calloc(), and copes with its failure.
@@ -53,19 +152,15 @@ resolve(void)
 	self.is_resolving = true;
 	int saved_errno = errno;
 #define RESOLVE(name, ...)                                                     \
-	next_##name = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);             \
+	next_##name = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);
+	FUNCTIONS(RESOLVE)
+	fill_gaps();
+#define CONNECT(name, ...)                                                     \
 	if (next_##name != NULL)                                               \
 		current_##name = next_##name;
-	FUNCTIONS(RESOLVE)
+	FUNCTIONS(CONNECT)
 	errno = saved_errno;
 	is_resolved = true;
-}
-
-static void *
-refuse(void)
-{
-	errno = ENOMEM;
-	return NULL;
 }
 
 /** Ends a call that has raised the depth. The block is NULL if it failed. */

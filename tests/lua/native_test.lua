@@ -28,6 +28,23 @@ if not os.getenv('LJPROF_TEST_PRELOADED') then
         check.contains(run('libc.so.6:' .. PRELOAD, "print(require('ljprof').heap.start({native = true})) os.exit(0)"),
             'put malloc.so first')
     end)
+    check.test('what the allocator behind lacks is made from what it has', function()
+        local allocator = os.getenv('LJPROF_BUILD') .. '/lib/partial_allocator.so'
+        local output, status = run(PRELOAD .. ':' .. allocator, [[local ffi = require('ffi')
+            ffi.cdef('void *valloc(size_t), *pvalloc(size_t), *memalign(size_t, size_t);')
+            ffi.cdef('void *aligned_alloc(size_t, size_t); void free(void *);')
+            local C = ffi.C
+            for round = 1, 2 do
+                for _, block in ipairs({C.valloc(1), C.pvalloc(1), C.memalign(4096, 1), C.aligned_alloc(4096, 4096)}) do
+                    assert(block ~= nil and ffi.cast('uintptr_t', block) % 4096 == 0)
+                    C.free(block)
+                end
+                assert(C.pvalloc(-1LL) == nil and C.memalign(1, 1) ~= nil)
+                assert(round == 2 or require('ljprof').heap.start({native = true}))
+            end
+            os.exit(0)]])
+        assert(status == 0, output)
+    end)
     check.done()
 end
 

@@ -9,12 +9,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "arch/arch.h"
 #include "base/clock.h"
 #include "base/pages.h"
 #include "base/util.h"
 #include "memory/kernel_figures.h"
 #include "os/thread.h"
+#include "signal/peek.h"
 
 /** As the benchmark finds on a virtual machine, without huge pages. */
 #define PAUSE_NS_PER_MIB 35000
@@ -86,6 +86,7 @@ run_in_copy(void *argument)
 	offer_to_oom_killer();
 
 	take_signals();
+	peek_note_alone();
 	alarm(task->timeout_seconds);
 	task->run(task->argument);
 	_exit(0);

@@ -83,8 +83,10 @@ forward(const struct sigaction *host, int signo, siginfo_t *info,
 static void
 dispatch(int index, int signo, siginfo_t *info, ucontext_t *context)
 {
-	if (is_fault(signo, info) && arch_recover(context))
+	if (is_fault(signo, info) && arch_recover(context)) {
+		peek_forget((uintptr_t)info->si_addr);
 		return;
+	}
 	int saved_errno = errno;
 	bool is_passed_on =
 		info->si_code == SI_QUEUE && info->si_value.sival_ptr == chains;

@@ -1,8 +1,8 @@
 /* Reads memory through pointers that may be wrong. Signal-safe. */
 #include "signal/peek.h"
 
+#include <errno.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -10,7 +10,14 @@
 
 #include "base/util.h"
 
-enum { SMALLEST_PAGE = 4096, COPY_SIZE = 1024, COPY_COUNT = 256 };
+enum {
+	SMALLEST_PAGE = 1 << PEEK_PAGE_BITS,
+	COPY_SIZE = 1024,
+	COPY_COUNT = 256
+};
+
+_Atomic uintptr_t peek_pages[PEEK_PAGE_COUNT];
+static bool is_alone;
 
 static _Atomic bool are_claimed;
 static uintptr_t copied_from[COPY_COUNT];
@@ -100,11 +107,46 @@ copy_from_copies(char *to, uintptr_t address, size_t size)
 	return true;
 }
 
+void
+peek_note_alone(void)
+{
+	is_alone = true;
+}
+
+/** True also if the kernel will not tell, as under a later seccomp filter. */
+static bool
+is_readable(uintptr_t address)
+{
+	char byte;
+	struct iovec local = {&byte, 1}, remote = {(void *)address, 1};
+	int saved_errno = errno;
+	bool is_fault = syscall(SYS_process_vm_readv, syscall(SYS_gettid),
+				&local, 1UL, &remote, 1UL, 0UL) < 0 &&
+			errno == EFAULT;
+	errno = saved_errno;
+	return !is_fault;
+}
+
+static bool
+copy_by_load(void *to, uintptr_t address, size_t size)
+{
+	for (uintptr_t at = address; at - address < size;
+	     at = peek_page_end(at) + 1) {
+		if (peek_is_known(at, 1))
+			continue;
+		if (!is_alone && !is_readable(at))
+			return false;
+		atomic_store_explicit(peek_page_row(at), peek_page_end(at),
+				      memory_order_relaxed);
+	}
+	return arch_copy(to, address, size);
+}
+
 bool
 peek_bytes(enum peek_mode mode, void *to, uintptr_t address, size_t size)
 {
 	if (peek_is_plausible(address) &&
-	    (mode == PEEK_BY_LOAD   ? arch_copy(to, address, size)
+	    (mode == PEEK_BY_LOAD   ? copy_by_load(to, address, size)
 	     : mode == PEEK_BY_COPY ? copy_from_copies(to, address, size)
 				    : copy_by_syscall(to, address, size)))
 		return true;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "arch/arch.h"
@@ -11,7 +12,10 @@
 enum peek_mode {
 	/** Asks the kernel: always safe, about a microsecond a read. */
 	PEEK_BY_SYSCALL,
-	/** Plain loads. Only while faults reach arch_recover(). */
+	/**
+	 * Plain loads from pages that the kernel has found readable. Only while
+	 * faults reach arch_recover(), since a page may be unmapped later.
+	 */
 	PEEK_BY_LOAD,
 	/**
 	 * Asks the kernel for a kilobyte at a time, and keeps it. See
@@ -29,6 +33,48 @@ peek_is_plausible(uintptr_t address)
 {
 	return address - PEEK_LOWEST < PEEK_HIGHEST - PEEK_LOWEST;
 }
+
+enum { PEEK_PAGE_BITS = 12, PEEK_PAGE_COUNT = 1 << 14 };
+
+/**
+ * The pages that loads may touch, each as its last address, in the row of its
+ * number. Another thread may replace our handler of faults in mid-walk, so a
+ * wrong pointer must not be found out by a fault.
+ */
+extern _Atomic uintptr_t peek_pages[PEEK_PAGE_COUNT]
+	__attribute__((visibility("hidden")));
+
+static inline _Atomic uintptr_t *
+peek_page_row(uintptr_t address)
+{
+	return &peek_pages[(address >> PEEK_PAGE_BITS) % PEEK_PAGE_COUNT];
+}
+
+static inline uintptr_t
+peek_page_end(uintptr_t address)
+{
+	return address | ((1 << PEEK_PAGE_BITS) - 1);
+}
+
+/** False also for bytes that go on into the next page. */
+static inline bool
+peek_is_known(uintptr_t address, size_t size)
+{
+	return atomic_load_explicit(peek_page_row(address),
+				    memory_order_relaxed) ==
+	       peek_page_end(address + size - 1);
+}
+
+/** After a load from there has faulted. */
+static inline void
+peek_forget(uintptr_t address)
+{
+	*peek_page_row(address) = 0;
+}
+
+/** With no other thread, the handler stays: loads need not ask the kernel. */
+void
+peek_note_alone(void);
 
 /** Returns false, with `to` zeroed, unless all bytes could be read. */
 bool
@@ -81,11 +127,11 @@ peek_number(enum peek_mode mode, uintptr_t address, size_t size);
 	static inline uint##bits##_t peek##bits(enum peek_mode mode,           \
 						uintptr_t address)             \
 	{                                                                      \
-		if (mode != PEEK_BY_LOAD)                                      \
+		if (mode != PEEK_BY_LOAD ||                                    \
+		    __builtin_expect(!peek_is_known(address, (bits) / 8), 0))  \
 			return peek_number(mode, address, (bits) / 8);         \
 		uint64_t value = 0;                                            \
-		if (__builtin_expect(peek_is_plausible(address), 1))           \
-			ARCH_LOAD(bits, address, value);                       \
+		ARCH_LOAD(bits, address, value);                               \
 		return value;                                                  \
 	}
 

@@ -3,6 +3,8 @@
 #include "seeded.h"
 
 #include <locale.h>
+#include <string.h>
+#include <sys/mman.h>
 
 #include "capture/sigprof.h"
 #include "labels/coroutine_labels.h"
@@ -83,6 +85,40 @@ loads_only_while_both_faults_reach_us(void **state)
 	}
 }
 
+static void
+fail_on_fault(int signo)
+{
+	_exit(signo);
+}
+
+static void
+wrong_pointers_miss_a_handler_that_comes_in_mid_walk(void **state)
+{
+	(void)state;
+	const size_t page = 4096;
+	char *pages = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+	     text[16];
+	uintptr_t freed = (uintptr_t)pages, hole = freed + 2 * page;
+	memset(pages, 1, 2 * page);
+	mprotect(pages + 2 * page, page, PROT_NONE);
+	signal_chain_refresh();
+	enum peek_mode mode = signal_chain_peek_mode_here();
+	assert_int_equal(peek8(mode, freed), 1);
+	mprotect(pages, page, PROT_NONE);
+	assert_int_equal(peek8(mode, freed), 0);
+
+	sigaction(SIGSEGV, &(struct sigaction){.sa_handler = fail_on_fault},
+		  NULL);
+	assert_int_equal(peek16(mode, hole - 2), 0x101);
+	assert_int_equal(peek16(mode, hole - 1), 0);
+	assert_int_equal(peek64(mode, hole), 0);
+	assert_int_equal(peek64(mode, freed), 0);
+	assert_false(peek_bytes(mode, text, hole - 1, sizeof(text)));
+	assert_int_equal(peek_string(mode, text, hole, sizeof(text)), 0);
+	munmap(pages, 3 * page);
+}
+
 static void *
 note_locale(void *answer)
 {
@@ -123,6 +159,8 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(keeps_a_handler_that_comes_in_between),
 		cmocka_unit_test(loads_only_while_both_faults_reach_us),
+		cmocka_unit_test(
+			wrong_pointers_miss_a_handler_that_comes_in_mid_walk),
 		cmocka_unit_test(threads_leave_the_locale_of_the_host),
 		cmocka_unit_test(clears_labels_in_locked_memory),
 	};

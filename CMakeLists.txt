@@ -5,7 +5,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 option(LJPROF_WERROR "Treat compiler warnings as errors" OFF)
-option(LJPROF_BUNDLE "Install private copies of the libraries too; needs dpkg" $ENV{LJPROF_BUNDLE})
+option(LJPROF_BUNDLE "Install the licences of the libraries too; needs dpkg" $ENV{LJPROF_BUNDLE})
 option(LJPROF_TESTS "Build the tests; ./dev installs what they need" OFF)
 
 set(CMAKE_C_STANDARD 11)
@@ -51,13 +51,13 @@ target_link_libraries(core PRIVATE ljprof)
 set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljprof)
 # nodelete: our handlers and threads outlive the VM that loaded them.
 # now: a signal handler must never enter the loader to bind a symbol.
-target_link_options(core PRIVATE LINKER:-z,nodelete LINKER:-z,now
+# symbolic: no symbol of the host may stand in for one of ours.
+target_link_options(core PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKER:-Bsymbolic
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/module/exports.map)
 
 # LuaRocks has directories of its own for these two.
 set(LJPROF_LIB_DIR lib/lua/5.1 CACHE STRING "Where to install C modules")
 set(LJPROF_LUA_DIR share/lua/5.1 CACHE STRING "Where to install Lua modules")
-install(TARGETS core DESTINATION ${LJPROF_LIB_DIR}/ljprof)
 install(DIRECTORY lua/ DESTINATION ${LJPROF_LUA_DIR})
 install(PROGRAMS bin/ljprof DESTINATION bin)
 install(FILES include/ljprof.h DESTINATION include)
@@ -87,7 +87,7 @@ set_target_properties(twin PROPERTIES RUNTIME_OUTPUT_DIRECTORY lib/ljprof)
 add_dependencies(core twin)
 install(TARGETS twin DESTINATION ${LJPROF_LIB_DIR}/ljprof)
 
-include(cmake/bundle.cmake)
+include(cmake/libraries.cmake)
 
 if(LJPROF_TESTS)
   enable_testing()

@@ -1,16 +1,9 @@
 #!/usr/bin/env bash
-# bundle.sh PRIVATIZE CORE MODULE_DIR LICENSES_DIR: installs CORE with copies of its libraries and their licences.
+# bundle.sh LICENSES_DIR LIBRARY...: installs the licences of the libraries, for a build that is passed on.
 set -euo pipefail
-privatize=$1 core=$2 module=$3 licenses=$4
+licenses=$1 libraries=("${@:2}")
 
-loaded=("$(pkg-config --variable=libdir libmicrohttpd)/libmicrohttpd.so.12" "$(pkg-config --variable=libdir libdw)/libdw.so.1")
-needed=$(ldd "$core" "${loaded[@]}" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread)\.so/ { print $3 }' | sort -u)
-mapfile -t libraries <<<"$needed"
-libraries+=("${loaded[@]}")
-
-mkdir -p "$module" "$licenses"
-"$privatize" "$core" "$module/core.so" "${libraries[@]}"
-install "$privatize" "$module/privatize"
+mkdir -p "$licenses"
 cat >"$licenses/README" <<'END'
 The files libljprof-* beside core.so are these libraries, with a prefix added to their names and
 symbols. Their code is unchanged. Each one's terms are in PACKAGE.copyright here, and the
@@ -26,7 +19,6 @@ FILE PACKAGE SOURCE=VERSION
 END
 for library in "${libraries[@]}"; do
 	name=libljprof-${library##*/lib}
-	"$privatize" "$library" "$module/$name" "${libraries[@]}"
 	# By its name alone, since dpkg may know it under /lib or under /usr/lib.
 	file=$(readlink -f "$library")
 	package=$(dpkg-query --search "*${file#/usr}" | sed -n '1s/: .*//p')

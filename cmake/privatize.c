@@ -1,7 +1,7 @@
 /*
  * Copies a shared object so that it cannot meet a host's copy of any library:
- * the bundled libraries and all their symbols get a prefix, and are sought
- * beside it. The longer names and the program headers go into a new segment.
+ * our libraries and all their symbols get a prefix, and are sought
+ * beside it. The longer names go into a new segment.
  */
 #include <elf.h>
 #include <err.h>
@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/util.h"
 #include "os/library.h"
 
 enum { PAGE = 1 << 16, NAMES_MAX = 1 << 17 };
@@ -185,39 +186,88 @@ search_beside(struct file *file, FILE *strings)
 	fwrite("$ORIGIN", 1, sizeof("$ORIGIN"), strings);
 }
 
+/** Where the sections end that begin before `end`. Notes stay together. */
+static size_t
+end_of_sections(const struct file *file, size_t end)
+{
+	size_t last = end;
+	for (int i = 1; i < file->head->e_shnum; i++) {
+		const Elf64_Shdr *section = &file->sections[i];
+		bool is_next_note = section->sh_type == SHT_NOTE &&
+				    section[-1].sh_type == SHT_NOTE &&
+				    section[-1].sh_offset < last;
+		if (section->sh_offset < end || is_next_note)
+			last = MAX(last, section->sh_offset + section->sh_size);
+	}
+	return last;
+}
+
+/** Moves what lies before `end`, where offsets and addresses are equal. */
+static void
+move_sections(struct file *file, Elf64_Phdr *segments, size_t end, size_t by)
+{
+	for (int i = 1; i < file->head->e_shnum; i++) {
+		Elf64_Shdr *section = &file->sections[i];
+		if (section->sh_offset >= end)
+			continue;
+		if (section->sh_addr != section->sh_offset ||
+		    (section->sh_type != SHT_NOTE &&
+		     section->sh_type != SHT_HASH &&
+		     section->sh_type != SHT_GNU_HASH &&
+		     section->sh_type != SHT_DYNSYM))
+			errx(1, "%s has no room for a segment", file->path);
+		section->sh_addr = section->sh_offset += by;
+	}
+	for (int i = 0; i < file->head->e_phnum; i++) {
+		Elf64_Phdr *at = &segments[i];
+		if (at->p_type == PT_PHDR)
+			at->p_memsz = at->p_filesz += sizeof(*at);
+		else if (at->p_offset > 0 && at->p_offset < end)
+			at->p_paddr = at->p_vaddr = at->p_offset += by;
+	}
+	static const int64_t tables[] = {DT_HASH, DT_GNU_HASH, DT_SYMTAB};
+	for (size_t i = 0; i < lengthof(tables); i++) {
+		Elf64_Dyn *tag = file_tag(file, tables[i]);
+		if (tag != NULL && tag->d_un.d_ptr < end)
+			tag->d_un.d_ptr += by;
+	}
+}
+
+/**
+ * The program headers grow in place, since `strip` ruins a file that has them
+ * elsewhere. What is in their way joins the names in the new segment.
+ */
 static void
 file_save(struct file *file, const char *path, const char *strings, size_t size)
 {
-	size_t count = file->head->e_phnum, start = file->size;
-	Elf64_Phdr *segments =
-		file_at(file, file->head->e_phoff, count * sizeof(*segments));
+	size_t count = file->head->e_phnum, top = file->size, alignment = 0;
+	Elf64_Phdr *segments = file_at(file, file->head->e_phoff,
+				       (count + 1) * sizeof(*segments));
 	for (size_t i = 0; i < count; i++) {
-		if (segments[i].p_vaddr + segments[i].p_memsz > start)
-			start = segments[i].p_vaddr + segments[i].p_memsz;
+		if (segments[i].p_type == PT_LOAD)
+			alignment = MIN(segments[i].p_align, PAGE);
+		top = MAX(top, segments[i].p_vaddr + segments[i].p_memsz);
 	}
-	/* Offset and address are equal, as readers of e_phoff expect. */
-	start = (start + PAGE - 1) / PAGE * PAGE;
-	size_t headers = (count + 1) * sizeof(*segments);
-	Elf64_Phdr added = {PT_LOAD, PF_R,           start,          start,
-			    start,   headers + size, headers + size, 1 << 12};
-	for (size_t i = 0; i < count; i++) {
-		if (segments[i].p_type == PT_PHDR)
-			segments[i] = (Elf64_Phdr){
-				PT_PHDR, PF_R,    start,   start,
-				start,   headers, headers, sizeof(void *)};
-	}
-	file->head->e_phoff = start;
+	size_t from = file->head->e_phoff + count * sizeof(*segments),
+	       end = end_of_sections(file, from + sizeof(*segments)),
+	       by = (top + PAGE - 1) / PAGE * PAGE, start = by + from,
+	       length = end - from + size;
+	move_sections(file, segments, end, by);
+	Elf64_Phdr added = {PT_LOAD, PF_R,   start,  start,
+			    start,   length, length, alignment};
 	file->head->e_phnum++;
 	file_tag(file, DT_STRTAB)->d_un.d_ptr = file->strings->sh_addr =
-		file->strings->sh_offset = start + headers;
+		file->strings->sh_offset = by + end;
 	file_tag(file, DT_STRSZ)->d_un.d_val = file->strings->sh_size = size;
 	/* A new file, since a running host may have mapped the old one. */
 	remove(path);
 	FILE *out = fopen(path, "wb");
+	const char *moved = file_at(file, from, end - from);
 	if (out == NULL || fwrite(file->bytes, file->size, 1, out) != 1 ||
-	    fseek(out, (long)start, SEEK_SET) != 0 ||
-	    fwrite(segments, sizeof(*segments), count, out) != count ||
+	    fseek(out, (long)from, SEEK_SET) != 0 ||
 	    fwrite(&added, sizeof(added), 1, out) != 1 ||
+	    fseek(out, (long)start, SEEK_SET) != 0 ||
+	    fwrite(moved, end - from, 1, out) != 1 ||
 	    fwrite(strings, size, 1, out) != 1 || fclose(out) != 0)
 		err(1, "%s", path);
 }

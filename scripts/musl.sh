@@ -21,10 +21,11 @@ command_musl() {
 	local missing
 	missing=$(comm -23 <(nm -Du "$MUSL/lib/ljprof/core.so" | awk '$1 == "U" { print $2 }' | sort -u) \
 		<(nm -D --defined-only "/usr/lib/$(uname -m)-linux-musl/libc.so" | awk '{ print $3 }' | sort -u) |
-		sed -E '/^(lua|json_|(in|de)flate|crc32|uncompress)/d')
+		sed -E '/^(lua|ljprof_aweonghl_)/d')
 	[[ -z $missing ]] || die "musl lacks: $missing"
+	# There is no jansson here, and a constructor asks where it lies.
 	musl-gcc -D_GNU_SOURCE -Imodule -isystem "$headers" -isystem /usr/include/luajit-2.1 \
-		-Wl,--gc-sections,--eh-frame-hdr -o "$MUSL/smoke" tests/musl/smoke.c "$MUSL/libljprof.a"
+		-Wl,--gc-sections,--eh-frame-hdr,--defsym,json_null=0 -o "$MUSL/smoke" tests/musl/smoke.c "$MUSL/libljprof.a"
 	"$MUSL/smoke"
 	say "musl passed"
 }

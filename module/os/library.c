@@ -1,11 +1,15 @@
-/* Loads a library, bundled or the system's. Any ordinary thread. */
+/* Loads our copy of a library. Any ordinary thread. */
 #include "os/library.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <jansson.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/pages.h"
+#include "base/text.h"
 #include "os/arena.h"
 #include "os/descriptors.h"
 #include "os/fork.h"
@@ -26,22 +30,36 @@ library_shortage(void)
 	return 0;
 }
 
-/** Bundling renames the libraries that we link to as well. */
-static bool
-is_bundled(void)
+/**
+ * Where the copies are, with a slash at the end. Empty in a program that is
+ * linked to the system's libraries, as the unit tests are.
+ */
+static char directory[PATH_MAX];
+
+/** Under musl or a sanitizer, dlopen() would not search our run path. */
+__attribute__((constructor)) static void
+library_on_load(void)
 {
-	return dlsym(RTLD_DEFAULT, BUNDLED_SYMBOL_PREFIX "json_null") != NULL;
+	Dl_info linked;
+	if (dladdr(json_null, &linked) == 0 ||
+	    !text_starts_with(text_basename(linked.dli_fname),
+			      BUNDLED_FILE_PREFIX))
+		return;
+	/* The host may change its directory. */
+	if (linked.dli_fname[0] == '/' ||
+	    realpath(linked.dli_fname, directory) == NULL)
+		snprintf(directory, sizeof(directory), "%s", linked.dli_fname);
+	directory[text_basename(directory) - directory] = '\0';
 }
 
 /** On failure, dlerror() tells why. */
 static bool
 library_bind(struct library *library)
 {
-	bool is_private = is_bundled();
-	char name[NAME_SIZE];
-	snprintf(name, sizeof(name), "%s%s",
+	bool is_private = directory[0] != '\0';
+	char name[sizeof(directory) + NAME_SIZE];
+	snprintf(name, sizeof(name), "%s%s%s", directory,
 		 is_private ? BUNDLED_FILE_PREFIX : "lib", library->name);
-	/* Not RTLD_DEEPBIND, which would go past the host's malloc(). */
 	void *handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
 	for (size_t i = 0; handle != NULL && i < library->function_count; i++) {
 		const struct library_function *wanted = &library->functions[i];

@@ -10,7 +10,7 @@
 #include "base/error.h"
 
 /**
- * A bundled libNAME is libljprof-NAME, and its symbols have this prefix. Its
+ * Our copy of libNAME is libljprof-NAME, and its symbols have this prefix. Its
  * GNU hash is that of the empty string, so the hash tables stay right.
  */
 #define BUNDLED_FILE_PREFIX "libljprof-"

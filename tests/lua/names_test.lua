@@ -74,7 +74,7 @@ check.test('a chunk without a name tells the line that loaded it, if its caller 
     end
     check.equal(loader_in('\nloadstring("now() -- 1")()'), ' from loader:2')
     check.equal(loader_in('local load = load\nlocal run = assert(load("now() -- 2"))\nrun()'), ' from loader:2')
-    check.equal(loader_in('local run, problem = loadstring("now() -- 3")\nif run then pcall(run) end'), ' from loader:1')
+    check.equal(loader_in('local run, why = loadstring("now() -- 3")\nif run then pcall(run) end'), ' from loader:1')
     check.equal(loader_in('local run = loadstring("now() -- 4")\nif not run then run = loadstring("") end run()'), '')
     check.equal(loader_in('local all = {loadstring("now() -- 5")}\nlocal other = loadstring("")\nall[1]()'), '')
 end)

@@ -138,7 +138,9 @@ check.test('a key is shown only if the program has it as a constant, or it names
         loadstring(code('eval'), '=eval')(), loadstring(code('bare'), 'holder')(), loadstring(code('at'), '@tenant')(),
         dofile('script'),
     }}
-    for suffix in ('plain file unnamed path eval bare at'):gmatch('%S+') do holder[hidden(suffix)] = suffix:rep(1000) end
+    for suffix in ('plain file unnamed path eval bare at'):gmatch('%S+') do
+        holder[hidden(suffix)] = suffix:rep(1000)
+    end
     for key in ('from_script from_template ' .. module):gmatch('%S+') do holder[key] = key:rep(1000) end
     for i = 1, 100 do holder['filler' .. i] = true end
     rawset(_G, hidden('global'), ('g'):rep(2000))

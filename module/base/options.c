@@ -233,7 +233,9 @@ option_switch(struct options options, const char *name, bool *value,
 	      struct error *error)
 {
 	static const char *const texts[] = {"false", "true", "0", "1"};
-	if (!options.is_text)
+	/* A group passes a JSON body on as if it were text. */
+	if (!options.is_text ||
+	    json_is_boolean(json_object_get(options.values, name)))
 		return option_boolean(options, name, value, error);
 	int choice = *value;
 	int status = option_choice(options, name, texts, lengthof(texts),

@@ -11,7 +11,6 @@
 #include "base/util.h"
 #include "format/read.h"
 #include "group/fanout.h"
-#include "group/handover.h"
 #include "group/times.h"
 #include "http/profile_reply.h"
 #include "profile/aggregate.h"
@@ -69,22 +68,6 @@ merge_reports(struct request *request, struct reply *reply, struct error *error)
 			  error);
 }
 
-/**
- * A start with options replaces the last heap profile or list of slow requests.
- * One without resumes it, and no start erases a history.
- */
-static int
-finish_start(struct request *request, struct reply *reply, struct error *error)
-{
-	const struct fanout *fanout = request->state;
-	enum profile_kind kind = kind_of_origin(request->route->origin);
-	if ((kind == KIND_HEAP || kind == KIND_REQUESTS) &&
-	    json_object_size(request->values) > 0 && request->worker == 0 &&
-	    fanout->notes.warning_count == 0)
-		handover_discard(request->settings->group, kind);
-	return merge_reports(request, reply, error);
-}
-
 int
 group_answer_start(struct request *request, struct reply *reply,
 		   struct error *error)
@@ -93,8 +76,8 @@ group_answer_start(struct request *request, struct reply *reply,
 	struct start_options start;
 	if (request_start_options(request, &start, error) != 0)
 		return -1;
-	return fanout_begin(request, options_to_start(request), 0, finish_start,
-			    error);
+	return fanout_begin(request, options_to_start(request), 0,
+			    merge_reports, error);
 }
 
 int

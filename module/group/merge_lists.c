@@ -82,6 +82,7 @@ join_lists(struct request *request, struct reply *reply, struct error *error)
 		json = json_with_item(json, report_with_downloads(&reports[i]));
 	}
 	buffer_destroy(&list);
+	reply->report = fanout->notes;
 	return reply_json(reply, json, error);
 }
 
@@ -93,12 +94,21 @@ group_answer_list(struct request *request, struct reply *reply,
 	return join_with_departed(request, DEPARTED_LIST, join_lists, error);
 }
 
-/** The items of all members' arrays. */
+/** The items of all members' arrays. What they lack is told in a header. */
 static json_t *
-concatenate(const struct fanout *fanout)
+concatenate(const struct fanout *fanout, struct reply *reply)
 {
 	json_t *all = json_array();
+	reply->report = fanout->notes;
 	for (int i = 0; i < fanout->client.count; i++) {
+		json_t *told = member_header(&fanout->client.answers[i],
+					     HEADER_REPORT),
+		       *warnings = json_object_get(told, "warnings");
+		for (size_t at = 0; at < json_array_size(warnings); at++)
+			report_warn(&reply->report, "%s",
+				    json_string_value(
+					    json_array_get(warnings, at)));
+		json_decref(told);
 		json_t *list = member_json(&fanout->client.answers[i]);
 		for (size_t at = 0; at < json_array_size(list); at++)
 			all = json_with_item(
@@ -112,7 +122,8 @@ static int
 join_requests(struct request *request, struct reply *reply, struct error *error)
 {
 	return reply_json(
-		reply, request_list_finish(concatenate(request->state)), error);
+		reply, request_list_finish(concatenate(request->state, reply)),
+		error);
 }
 
 int
@@ -196,7 +207,8 @@ static int
 join_points(struct request *request, struct reply *reply, struct error *error)
 {
 	return reply_json(
-		reply, json_sorted(concatenate(request->state), "time", false),
+		reply,
+		json_sorted(concatenate(request->state, reply), "time", false),
 		error);
 }
 

@@ -1,10 +1,12 @@
 /* The latest start of each kind that came from the group. */
 #include "group/running.h"
 
+#include "base/clock.h"
 #include "base/json_text.h"
 #include "base/util.h"
 #include "control/compiler.h"
 #include "control/profiler.h"
+#include "control/session.h"
 
 static const enum profile_origin origins[KIND_COUNT] = {
 	ORIGIN_HTTP, ORIGIN_SCRAPE,   ORIGIN_HISTORY,
@@ -12,6 +14,8 @@ static const enum profile_origin origins[KIND_COUNT] = {
 
 /** By kind: the group's start with its `options`, or NULL. */
 static json_t *starts[KIND_COUNT];
+/** What other members had, for a kind that has never run here; or NULL. */
+static json_t *inherited[KIND_COUNT];
 
 static uint32_t
 id_of(const json_t *start)
@@ -19,12 +23,60 @@ id_of(const json_t *start)
 	return json_integer_value(json_object_get(start, "id"));
 }
 
+/** As options. NULL for a kind that cannot be resumed. */
+static json_t *
+settings_of(const struct window *window)
+{
+	const struct report *report = &window->report;
+	double interval = (double)report->interval_ns / NS_PER_MS;
+	switch (window_kind(window)) {
+	case KIND_HISTORY:
+		return json_pack("{sf sf ss ss}", "interval", interval, "keep",
+				 (double)window->keep_ns / NS_PER_SECOND,
+				 "clock", clock_names[report->clock], "mode",
+				 mode_names[report->mode]);
+	case KIND_HEAP:
+		return json_pack("{sI sb}", "every",
+				 (json_int_t)report->interval_ns, "native",
+				 window->native.is_wanted);
+	case KIND_REQUESTS:
+		return json_pack(
+			"{sf sf sI}", "interval", interval, "slower_than",
+			(double)window->requests.slower_than_ns / NS_PER_MS,
+			"keep", (json_int_t)window->requests.keep);
+	default:
+		return NULL;
+	}
+}
+
+static json_t *
+own_settings(enum profile_kind kind)
+{
+	store_lock(&session.store);
+	const struct window *window = store_latest_window(&session.store, kind);
+	json_t *settings = window != NULL ? settings_of(window) : NULL;
+	store_unlock(&session.store);
+	return settings;
+}
+
+void
+group_running_inherit(enum profile_origin origin, json_t *options)
+{
+	json_t *own = own_settings(kind_of_origin(origin));
+	if (own == NULL)
+		json_object_update_missing(options,
+					   inherited[kind_of_origin(origin)]);
+	json_decref(own);
+}
+
 void
 group_running_note(enum profile_origin origin, const json_t *options,
 		   const json_t *group_start)
 {
+	/* One who joins has not seen the start that this one resumes. */
+	json_t *own = own_settings(kind_of_origin(origin));
 	json_t *start = json_with(json_deep_copy(group_start), "options",
-				  json_deep_copy(options));
+				  own != NULL ? own : json_deep_copy(options));
 	json_decref(starts[kind_of_origin(origin)]);
 	starts[kind_of_origin(origin)] = start;
 }
@@ -42,7 +94,7 @@ group_running_members(uint32_t id)
 json_t *
 group_running_list(void)
 {
-	json_t *running = json_object();
+	json_t *running = json_object(), *all_settings = json_object();
 	for (int kind = 0; kind < KIND_COUNT; kind++) {
 		struct report report;
 		struct error ignored;
@@ -53,7 +105,14 @@ group_running_list(void)
 		    report.running)
 			running = json_with(running, kind_names[kind],
 					    json_incref(start));
+		json_t *settings = own_settings(kind);
+		if (settings == NULL)
+			settings = json_incref(inherited[kind]);
+		if (settings != NULL)
+			all_settings = json_with(all_settings, kind_names[kind],
+						 settings);
 	}
+	running = json_with(running, "settings", all_settings);
 	return compiler_runs_for_group()
 		       ? json_with(running, "jit", json_true())
 		       : running;
@@ -87,6 +146,12 @@ group_running_adopt(const json_t *running, int64_t now_ns)
 			json_object_get(running, kind_names[kind]);
 		if (start != NULL && kind != KIND_SCRAPE)
 			adopt(origins[kind], start, now_ns);
+		json_t *settings = json_object_get(
+			json_object_get(running, "settings"), kind_names[kind]);
+		if (settings != NULL) {
+			json_decref(inherited[kind]);
+			inherited[kind] = json_incref(settings);
+		}
 	}
 	struct error ignored;
 	if (json_is_true(json_object_get(running, "jit")))
@@ -97,5 +162,5 @@ void
 group_running_after_fork(void)
 {
 	for (int kind = 0; kind < KIND_COUNT; kind++)
-		starts[kind] = NULL;
+		starts[kind] = inherited[kind] = NULL;
 }

@@ -10,6 +10,13 @@
 #define GROUP_RUNNING_PATH "/group/running"
 
 /**
+ * Completes the options of a start with the settings that the group had when
+ * this process joined, unless it has a profile of its own to resume.
+ */
+void
+group_running_inherit(enum profile_origin origin, json_t *options);
+
+/**
  * `group_start` has `id`, `started_ns`, and the pids of the first `members`.
  */
 void
@@ -21,7 +28,8 @@ const json_t *
 group_running_members(uint32_t id);
 
 /**
- * What another process needs to start those that still run. NULL for no memory.
+ * What another process needs to start those that still run, and the `settings`
+ * of all that can be resumed. NULL for no memory.
  */
 json_t *
 group_running_list(void);

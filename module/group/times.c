@@ -12,18 +12,9 @@
 #include "control/session.h"
 #include "os/descriptors.h"
 
-/** Less may be a delay between the readings of the two clocks. */
-#define STEP_MIN_NS (200 * NS_PER_MS)
-
 /** When this process first joined, on CLOCK_MONOTONIC. A child has its own. */
 static _Atomic int64_t joined_at;
 static pid_t joined_pid;
-
-static int64_t
-present_epoch_ns(void)
-{
-	return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
-}
 
 /** Where /proc hides the boot's id, the minute of the boot stands in. */
 static uint64_t
@@ -34,9 +25,9 @@ boot_hash(void)
 		descriptor_open("/proc/sys/kernel/random/boot_id", O_RDONLY, 0);
 	ssize_t size = read(fd, id, sizeof(id));
 	descriptor_close(fd);
-	return size > 0
-		       ? hash_bytes(0, id, size)
-		       : hash_mix(1, present_epoch_ns() / (60 * NS_PER_SECOND));
+	return size > 0 ? hash_bytes(0, id, size)
+			: hash_mix(1, wall_clock_offset_ns() /
+					      (60 * NS_PER_SECOND));
 }
 
 void
@@ -48,16 +39,15 @@ times_prepare(struct group_page *page)
 	uint64_t boot = boot_hash();
 	if (page->boot == boot)
 		return;
-	page->epoch_ns = present_epoch_ns();
+	page->epoch_ns = wall_clock_offset_ns();
 	page->boot = boot;
 }
 
 int64_t
 times_step_ns(int64_t epoch_ns)
 {
-	int64_t step_ns = present_epoch_ns() - epoch_ns;
-	return llabs(step_ns) >= STEP_MIN_NS ? step_ns / NS_PER_MS * NS_PER_MS
-					     : 0;
+	int64_t step_ns = wall_clock_offset_ns() - epoch_ns;
+	return llabs(step_ns) >= CLOCK_STEP_MIN_NS ? whole_ms(step_ns) : 0;
 }
 
 int64_t
@@ -88,7 +78,7 @@ times_step_of_profile(uint32_t id)
 int64_t
 times_oldest_ns(void)
 {
-	int64_t oldest_ns = joined_at + present_epoch_ns();
+	int64_t oldest_ns = joined_at + wall_clock_offset_ns();
 	store_lock(&session.store);
 	for (const struct window *at = session.store.windows; at != NULL;
 	     at = at->next)

@@ -26,6 +26,8 @@ answer_start(struct request *request, struct reply *reply, struct error *error)
 {
 	struct start_options start;
 	struct report report;
+	if (request->group_start != NULL)
+		group_running_inherit(request->route->origin, request->values);
 	if (request_start_options(request, &start, error) != 0 ||
 	    profiler_start(&start, &report, error) != 0)
 		return -1;

@@ -147,11 +147,31 @@ test('what a member hands over outlives the whole group, and counts once', async
   await get(fresh, '/profile/history/start');
   await work(fresh, 'after');
   assert.deepEqual(await names('history?from=-60'), ['after', 'before', 'finished']);
-  for (const [options, count] of [['', 1], ['?slower_than=20', 0]]) {
+  for (const options of ['', '?slower_than=30']) {
     await get(fresh, '/profile/requests/stop');
     await get(fresh, `/profile/requests/start${options}`);
-    assert.equal((await get(fresh, '/profile/requests')).json.length, count);
+    assert.equal((await get(fresh, '/profile/requests')).json.length, 1);
   }
+});
+
+test('a start without options has the settings of members that have exited', async (t) => {
+  const group = newGroup(t);
+  const old = await group.join();
+  await old.evaluate(`assert(ljprof.history.start({interval = 3, clock = 'wall'})), assert(ljprof.heap.start({every = 4096})),
+    assert(ljprof.requests.start({interval = 7, slower_than = 5}))`);
+  const act = (host, action) => Promise.all(['history', 'heap', 'requests'].map((kind) => get(host, `/profile/${kind}/${action}`)));
+  const settings = async (host) => (await get(host, `/profile/list?worker=${host.child.pid}`)).json
+    .map(({origin, interval, every, clock}) => [origin, every ?? interval, clock]).sort();
+  const expected = await settings(old);
+  await act(old, 'stop');
+  await leave(old);
+  const fresh = await group.join();
+  assert.deepEqual(await settings(fresh), []);
+  await act(fresh, 'start');
+  const late = await group.join();
+  for (const host of [fresh, late]) assert.deepEqual(await settings(host), expected);
+  await late.evaluate(`ljprof.with_labels({route = 'slow'}, function() local stop = os.clock() + 0.04 repeat until os.clock() > stop end)`);
+  await until(async () => (await get(late, '/profile/requests')).json.some(({labels}) => labels.route === 'slow'));
 });
 
 test('what an exited member allocated stays, but is not live', async (t) => {
@@ -159,7 +179,7 @@ test('what an exited member allocated stays, but is not live', async (t) => {
   const keep = (host, name) => host.evaluate(
     `(function() local function ${name}() local all = {} for i = 1, 2e4 do all[i] = {i} end return all end rawset(_G, 'kept', ${name}()) end)()`);
   const old = await group.join();
-  await get(old, '/profile/heap/start?every=4096');
+  await get(old, '/profile/heap/start', {method: 'POST', body: JSON.stringify({every: 4096, native: false})});
   await keep(old, 'before');
   const bytes = async (host, path, name) => foldedCount(
     (await get(host, `${path}format=folded`)).text.split('\n').filter((line) => line.includes(`${name} (`)).join('\n'));
@@ -177,10 +197,10 @@ test('what an exited member allocated stays, but is not live', async (t) => {
   }
   assert.equal(await bytes(fresh, '/debug/pprof/allocs?seconds=0.05&', 'before'), 0);
   assert.deepEqual(groupWarnings((await get(fresh, '/profile/heap?format=data')).json.report), []);
-  for (const [options, left] of [['', allocated], ['?every=8192', 0]]) {
+  for (const options of ['', '?every=8192']) {
     await get(fresh, '/profile/heap/stop');
     await get(fresh, `/profile/heap/start${options}`);
-    assert.equal(await bytes(fresh, '/profile/heap?view=allocated&', 'before'), left);
+    assert.equal(await bytes(fresh, '/profile/heap?view=allocated&', 'before'), allocated);
   }
 });
 

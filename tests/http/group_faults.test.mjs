@@ -133,10 +133,13 @@ describe('a group under faults', {concurrency: 4}, () => {
     const group = newGroup(t);
     const [old, stopped, living] = [await group.add(), await group.add(), await group.add()];
     await get(living, '/profile/start');
+    await get(living, '/profile/requests/start');
     await leave(old);
     await stop(stopped);
     rmSync(group.directory, {recursive: true, maxRetries: 5});
-    const [{warnings}, metrics] = await Promise.all([report(living), get(living, '/metrics')]);
+    const [{warnings}, metrics, {headers}] = await Promise.all(
+      [report(living), get(living, '/metrics'), get(living, '/profile/requests')]);
+    assert.match(headers['ljprof-warnings'], RegExp(`worker ${stopped.child.pid}: no socket`));
     assert.match(warnings[0], RegExp(`^worker ${stopped.child.pid}: no socket in the group's directory`));
     assert.match(warnings[1], /^what exited workers had left has been removed/);
     assert.match(metrics.text, RegExp(`^ljprof_worker_up{worker="${stopped.child.pid}"} 0$`, 'm'));

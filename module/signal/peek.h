@@ -34,7 +34,7 @@ peek_is_plausible(uintptr_t address)
 	return address - PEEK_LOWEST < PEEK_HIGHEST - PEEK_LOWEST;
 }
 
-enum { PEEK_PAGE_BITS = 12, PEEK_PAGE_COUNT = 1 << 14 };
+enum { PEEK_PAGE_BITS = 12, PEEK_PAGE_COUNT = 1 << 16 };
 
 /**
  * The pages that loads may touch, each as its last address, in the row of its

@@ -15,7 +15,7 @@ readonly TEST_BUILD_NEEDS=(
 )
 readonly TEST_NEEDS=(
 	"${TEST_BUILD_NEEDS[@]}" curl openssl golang-go:go chromium wrk linux-perf:perf luarocks git ccache
-	libcurl4:dpkg
+	libcurl4:dpkg strace
 )
 readonly EXTENDED_TEST_NEEDS=(firefox-esr)
 readonly LINT_NEEDS=("${TEST_BUILD_NEEDS[@]}" git clang-format clang-tidy lua-check:luacheck shellcheck)

@@ -283,13 +283,19 @@ gathering_run(struct gathering *gathering, io_step *step, struct error *error)
 	return gathering->status;
 }
 
+static void
+tell_losses(const struct gathering *gathering, struct report *report)
+{
+	for (int i = 0; report != NULL && i < gathering->losses.warning_count;
+	     i++)
+		report_warn(report, "%s", gathering->losses.warnings[i]);
+}
+
 static int
 join(struct profile *profile, struct gathering *gathering, struct error *error)
 {
 	struct report *report = &profile->report,
 		      *earlier = &gathering->profile.report;
-	for (int i = 0; i < gathering->losses.warning_count; i++)
-		report_warn(report, "%s", gathering->losses.warnings[i]);
 	if (earlier->started_ns == 0)
 		return 0;
 	int64_t end_ns = MAX(report->started_ns + report->duration_ns,
@@ -311,9 +317,11 @@ add_gathered(struct gathering *gathering, struct profile *profile,
 		(struct report){.origin = profile->report.origin,
 				.clock = profile->report.clock,
 				.interval_ns = profile->report.interval_ns};
-	int status = gathering_run(gathering, gather_samples, error) == 0
-			     ? join(profile, gathering, error)
-			     : -1;
+	int status = gathering_run(gathering, gather_samples, error);
+	if (status == 0) {
+		status = join(profile, gathering, error);
+		tell_losses(gathering, &profile->report);
+	}
 	io_thread_release(&gathering->io);
 	return status;
 }
@@ -345,12 +353,16 @@ archive_add_requests(const struct selection *selection, uint64_t id,
 
 /** An array of the notes, or NULL if they cannot be read. */
 static json_t *
-noted_list(const struct segments *segments, size_t index, const char *name)
+noted_list(struct gathering *gathering, const struct segment *segment,
+	   const char *name)
 {
-	struct error ignored;
-	json_t *notes = segment_notes(segments->directory,
-				      &segments->all[index], &ignored),
+	struct error error;
+	json_t *notes = segment_notes(gathering->selection.directory, segment,
+				      &error),
 	       *list = json_incref(json_object_get(notes, name));
+	if (notes == NULL)
+		report_warn(&gathering->losses, "a segment is left out: %s",
+			    error.message);
 	json_decref(notes);
 	return list;
 }
@@ -365,6 +377,7 @@ gathered_list(const struct selection *selection, io_step *step,
 	json_t *list = NULL;
 	gathering->list = json_array();
 	if (gathering_run(gathering, step, error) == 0) {
+		tell_losses(gathering, selection->warnings);
 		list = gathering->list;
 		gathering->list = NULL;
 		if (list == NULL)
@@ -380,14 +393,15 @@ gather_memory(void *argument)
 	struct gathering *gathering = argument;
 	const struct selection *selection = &gathering->selection;
 	struct segments segments;
-	gathering->status = list_selected(gathering, false, &segments);
+	gathering->status = list_selected(gathering, true, &segments);
 	int64_t span_ns =
 		segments.count > 0
 			? MIN(segments.all->to_ns, selection->to_ns) -
 				  start_of(&segments, selection->from_ns)
 			: 0;
 	for (size_t i = 0; i < segments.count; i++) {
-		json_t *noted = noted_list(&segments, i, "memory");
+		json_t *noted =
+			noted_list(gathering, &segments.all[i], "memory");
 		gathering->list = memory_points_add(
 			gathering->list, noted, selection->from_ns,
 			end_of(selection, &segments.all[i]),
@@ -413,7 +427,8 @@ gather_requests(void *argument)
 	     i < segments.count &&
 	     json_array_size(gathering->list) < REQUESTS_LISTED_MAX;
 	     i++) {
-		json_t *noted = noted_list(&segments, i, "requests");
+		json_t *noted =
+			noted_list(gathering, &segments.all[i], "requests");
 		for (size_t at = 0; at < json_array_size(noted); at++)
 			gathering->list = json_with_item(
 				gathering->list,

@@ -16,6 +16,8 @@ struct selection {
 	int64_t own_end_ns;
 	/** Otherwise a disk that has stalled fails the query with ETIMEDOUT. */
 	bool waits_for_ever;
+	/** Is told what a list lacks, or is NULL. */
+	struct report *warnings;
 };
 
 /**

@@ -72,6 +72,10 @@ add_part(struct profile *merged, json_t **points, const char *directory,
 	profile_create(&part);
 	int status = segment_read(directory, segment, &part, error);
 	if (status == 0) {
+		/* The first part's report takes the place of the merged one. */
+		for (int i = 0; i < merged->report.warning_count; i++)
+			report_warn(&part.report, "%s",
+				    merged->report.warnings[i]);
 		profile_rebase(&part, whole->from_ns, level->step_ms);
 		*points = memory_points_add(
 			*points, json_object_get(part.notes, "memory"), 0,

@@ -562,7 +562,7 @@ recording_end(void)
 			history->opened_ns + history->report.duration_ns);
 		history->run.stopped_ns = whole_ms(end_ns) + NS_PER_MS;
 	}
-	if (recording != NULL) {
+	if (recording != NULL && history != NULL) {
 		recording->end_ns = history->run.stopped_ns;
 		recording->wait_count = wait_count;
 	}
@@ -618,7 +618,8 @@ recording_select(const struct query *query, enum profile_kind kind,
 		query->to_ns != 0 ? MIN(query->to_ns, end_ns) : end_ns,
 		query->is_own_only,
 		query->other_members,
-		.waits_for_ever = true};
+		.waits_for_ever = true,
+		.warnings = query->warnings};
 	disk->stepped_ns = 0;
 	struct window *history = store_latest_window(store, KIND_HISTORY);
 	if (history != NULL && history->run.number != 0) {

@@ -155,7 +155,7 @@ run_open_history(struct call *call)
 		call, past_open_directory(directory, &query, &call->error));
 }
 
-/** Returns the slow requests in a history's directory, as JSON. */
+/** Returns the slow requests in a history's directory as JSON, and warnings. */
 static int
 run_list_requests(struct call *call)
 {
@@ -167,11 +167,15 @@ run_list_requests(struct call *call)
 		return -1;
 	recording_adopt(path, 0, 0);
 	struct disk_query disk;
-	recording_select(&(struct query){0}, KIND_REQUESTS, &disk);
+	struct report told = {0};
+	recording_select(&(struct query){.warnings = &told}, KIND_REQUESTS,
+			 &disk);
 	json_t *list = archive_request_list(&disk.selection, &call->error);
-	if (list == NULL)
+	if (list == NULL ||
+	    call_return_json_text(call, json_sorted(list, "duration", true)) <
+		    0)
 		return -1;
-	return call_return_json_text(call, json_sorted(list, "duration", true));
+	return call_return_json(call, report_to_json(&told)) < 0 ? -1 : 2;
 }
 
 static int

@@ -12,7 +12,7 @@ function(installed_test name host)
   set_tests_properties(installed.${name}.${host} PROPERTIES FIXTURES_REQUIRED prefix)
 endfunction()
 
-foreach(name IN ITEMS c_api collectors convert pid_rights readme rock rules)
+foreach(name IN ITEMS c_api collectors convert disk_faults pid_rights readme rock rules)
   installed_test(${name} luajit)
 endforeach()
 foreach(host IN LISTS host_names)

@@ -16,6 +16,14 @@ local function format_labels(labels)
     return table.concat(pairs_text, ', ')
 end
 
+---@param path string
+---@return string json
+local function read_directory(path)
+    local text, report = console.check(core.list_requests({path = path}))
+    console.warn(report)
+    return text
+end
+
 ---@param list table<integer, ljprof.SlowRequest> from 0
 ---@return string
 local function format_table(list)
@@ -41,7 +49,7 @@ spent its time, pass its id to 'ljprof top --request' or 'ljprof record --reques
     perform = function(options, operands)
         console.die_on_interrupt()
         local route = '/profile/requests' .. (options.worker and '?worker=' .. options.worker or '')
-        local text = sources.is_directory(operands[1]) and console.check(core.list_requests({path = operands[1]}))
+        local text = sources.is_directory(operands[1]) and read_directory(operands[1])
             or assert(io.open(servers.fetch(operands, options, route)[1])):read('*a')
         local is_json, list = pcall(json.decode, (text:gsub('\n *', '')))
         if not is_json or not text:find('^%s*%[') then

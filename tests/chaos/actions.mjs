@@ -27,7 +27,9 @@ export function drawActions({pick, between}, {engine, disk, streams}) {
   const sampling = engine === 'async'
     ? {interval, mode: pick('CCLD'), clock: pick(['cpu', 'wall', 'request'])}
     : {interval, mode: pick(engine === 'sysprof' ? 'LD' : 'CLD'), engine};
-  const manual = {...sampling, ...pick([{}, {seconds: between(0.001, 2)}])};
+  // A fine one that ran for long would take most of the test's CPU time.
+  const timed = {seconds: between(0.001, 2)};
+  const manual = {...sampling, ...pick([interval < 3 ? timed : {}, timed])};
   const seconds = between(0.01, 0.6);
   const from = -Math.ceil(between(0, 20));
   const both = (lua, route, options, disk) => ({lua: `ljprof.${lua}`, route: `/profile/${route}`, options, disk});
@@ -51,7 +53,7 @@ export function drawActions({pick, between}, {engine, disk, streams}) {
     both('heap.dump', 'heap', {format, view: 'retained', max_pause: 5000}),
     {lua: 'ljprof.heap.report'},
     {route: pick(['/debug/pprof/heap', '/debug/pprof/allocs']), options: {format, ...pick([{}, {seconds}])}},
-    ...source('requests', {slower_than: pick([1, 100]), keep: pick([3, 100]), interval: pick([1, 10, 10])}),
+    ...source('requests', {slower_than: pick([1, 100]), keep: pick([3, 100]), interval: pick([5, 20, 20])}),
     both('requests.list', 'requests', {}, true),
     both('requests.dump', 'requests/download', exported, true),
     {lua: 'ljprof.requests.report'},

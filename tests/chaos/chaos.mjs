@@ -10,7 +10,7 @@ import {promisify} from 'node:util';
 
 import {foldedCount} from '../http/client.mjs';
 import {checkHttpAnswer, checkLuaAnswer, drawActions, httpPath, luaCode} from './actions.mjs';
-import {faultyMachine, fill, freeze, hold, stall, step} from './faults.mjs';
+import {faultyMachine, fill, freeze, hold, signal, stall, step} from './faults.mjs';
 import {startGroup, startInterpreter} from './hosts.mjs';
 
 const {LJPROF_BUILD, LJPROF_PREFIX, LJPROF_HOSTS_DIR, LJPROF_HOSTS = ''} = process.env;
@@ -270,9 +270,11 @@ async function testHost(t, kind) {
   } catch (error) {
     host.hasFailed = true;
     await saveEvidence(host, error);
-    throw error;
-  } finally {
+    // Before its directories are removed, which fails while it writes there.
     host.setFaults({isStalled: 0});
+    for (const pid of host.ending ? [] : [host.child.pid, ...host.pids()]) signal(pid, 'SIGKILL');
+    await host.exited;
+    throw error;
   }
 }
 

@@ -39,15 +39,17 @@ function unlessGone(act) {
   }
 }
 
+export const signal = (pid, name) => unlessGone(() => process.kill(pid, name));
+
 /** Long ones pass the timeouts of a second or two that the module has. */
 const drawSeconds = ({pick, between}) => pick([between(0.01, 0.3), between(1, 3)]);
 
 export async function freeze(host, random) {
   const [pid, seconds] = [random.pick(host.pids()), drawSeconds(random)];
   host.note(`freeze ${pid} for ${seconds} s`);
-  if (!pid || !unlessGone(() => process.kill(pid, 'SIGSTOP'))) return;
+  if (!pid || !signal(pid, 'SIGSTOP')) return;
   await sleep(seconds * 1000);
-  unlessGone(() => process.kill(pid, 'SIGCONT'));
+  signal(pid, 'SIGCONT');
 }
 
 export async function hold(host, random) {

@@ -21,6 +21,7 @@ export async function startInterpreter(t, {program, env}) {
   child.stdin.on('error', () => {});
   await line();
   return {
+    child,
     directory,
     exited,
     errors,
@@ -53,6 +54,7 @@ export async function startGroup(t, {env, history}) {
   const children = `/proc/${child.pid}/task/${child.pid}/children`;
   const pids = () => readFileSync(children, 'utf8').match(/\d+/g)?.map(Number) ?? [];
   return {
+    child,
     directory,
     exited,
     errors,

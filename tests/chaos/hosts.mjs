@@ -10,10 +10,10 @@ import {runHost, scratchDirectory} from '../http/host.mjs';
 
 export async function startInterpreter(t, {program, env}) {
   const socketPath = join(scratchDirectory(t), 'ljprof.sock');
-  const serve = `assert(ljprof.serve({socket = '${socketPath}'}))`;
+  const serve = `ljprof.serve({socket = '${socketPath}'})`;
   const {child, directory, exited, line, errors} = runHost(t, `
     if rawget(_G, 'box') then box.cfg({log_level = 2, wal_mode = 'none', memtx_memory = 2 ^ 25}) end
-    ljprof.on_crash() ${serve}
+    ljprof.on_crash() assert(${serve})
     local application = require('application')
     print('ready')
     application.run()
@@ -32,7 +32,11 @@ export async function startInterpreter(t, {program, env}) {
       await line();
       return readFileSync(join(directory, 'answer'));
     },
-    reopen: (host) => host.lua({code: `assert(ljprof.server():close()) and ${serve}`}),
+    async reopen(host) {
+      await host.lua({code: 'assert(ljprof.server():close())'});
+      // It is refused for as long as the former server's thread is held.
+      await until(async () => !await host.lua({code: serve}));
+    },
     end: ({pick}) => pick([() => child.stdin.end(), () => child.stdin.write('os.exit(0)\n')])(),
   };
 }

@@ -11,7 +11,8 @@ import {find, showText} from './text.js';
  * @property {string} name as in the routes `profile/NAME/start` and `profile/NAME/stop`
  * @property {import('./api.js').Options} [options] of a start
  * @property {() => boolean} isOn
- * @property {() => boolean} hasData which a start erases
+ * @property {() => boolean} hasData
+ * @property {boolean} [resumes] otherwise a start erases the data
  * @property {() => void} [onSwitch] comes before the poll that shows the change
  * @property {() => void} [onStart]
  */
@@ -23,6 +24,10 @@ const button = find('#source button');
 /** @type {Source | undefined} */
 let shown;
 
+/** Until the user chooses a clock, the history goes on with the one that it had. */
+let isClockChosen = false;
+clock.addEventListener('change', () => { isClockChosen = true; });
+
 /**
  * A source that the server lists among its profiles.
  *
@@ -31,6 +36,7 @@ let shown;
  */
 export const keptSource = (name) => ({
   name,
+  resumes: true,
   isOn: () => Boolean(findEntry(name)?.report.running),
   hasData: () => Boolean(findEntry(name)?.report.samples),
   onStart: () => lookAt(name),
@@ -51,15 +57,17 @@ export function showSource(source, place) {
   const isOn = source.isOn();
   showText('#source span', isOn ? 'Sampling is on.' : `Sampling is ${source.hasData() ? 'stopped' : 'off'}.`);
   clock.hidden = isOn || source.name !== 'history';
+  if (!isClockChosen) clock.value = findEntry('history')?.report.clock ?? clock.value;
   showText('#source button', isOn ? 'Stop sampling' : 'Start sampling');
   button.setAttribute('aria-disabled', `${isPending(verbFor(source))}`);
 }
 
 /** @param {Source} source */
-async function flip({name, options, isOn, hasData, onSwitch, onStart}) {
+async function flip({name, options, isOn, hasData, resumes, onSwitch, onStart}) {
   const starts = !isOn();
-  if (starts && hasData() && !confirm(`Starting again erases what is kept of the ${name}. Start?`)) return;
-  await (starts ? act(`${name}/start`, clock.hidden ? options : {clock: clock.value}) : act(`${name}/stop`));
+  if (starts && !resumes && hasData() && !confirm(`Starting again erases what is kept of the ${name}. Start?`)) return;
+  await (starts ? act(`${name}/start`, clock.hidden || !isClockChosen ? options : {clock: clock.value}) : act(`${name}/stop`));
+  isClockChosen = false;
   onSwitch?.();
   await refresh();
   if (starts) onStart?.();

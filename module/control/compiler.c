@@ -16,6 +16,11 @@ static _Atomic bool is_shared;
 int
 compiler_start(bool is_for_group, struct error *error)
 {
+	/* The application takes over what its group has started. */
+	if (!is_for_group && compiler_runs_for_group()) {
+		is_shared = false;
+		return 0;
+	}
 	pthread_mutex_lock(&session.first_lock);
 	struct target target = session_target();
 	int status = jit_recorder_start(&target, error);

@@ -56,6 +56,51 @@ warn_of_stall(struct report *report, const struct error *error)
 	return error->code == ETIMEDOUT;
 }
 
+/** The one before `later` that it has gone on from, with a reader; or NULL. */
+static struct window *
+continued_before(const struct window *later)
+{
+	struct window *found = NULL;
+	store_lock(&session.store);
+	for (struct window *at = session.store.windows; at != later;
+	     at = at->next)
+		found = at->is_continued ? at : found;
+	if (found != NULL)
+		found->reader_count++;
+	store_unlock(&session.store);
+	return found;
+}
+
+/** Takes the status of the latest history's export, and gives that of all. */
+static int
+add_continued(struct window *history, struct history_span span, int status,
+	      struct profile *profile, struct error *error)
+{
+	struct report own = profile->report;
+	for (struct window *at = continued_before(history), *next; at != NULL;
+	     next = continued_before(at), session_release(at), at = next) {
+		struct profile part;
+		struct error cause;
+		profile_create(&part);
+		if (store_export_span(&session.store, at, span, &part,
+				      &cause) != 0) {
+			profile->failed |= cause.code != ENOENT;
+		} else {
+			if (status != 0)
+				forget_settings(&profile->report);
+			status = 0;
+			if (profile_merge(profile, &part,
+					  (struct label_text){0}, &cause) != 0)
+				report_warn(&profile->report,
+					    "earlier samples are left out: %s",
+					    cause.message);
+			restore_identity(&profile->report, &own);
+		}
+		profile_destroy(&part);
+	}
+	return profile->failed ? error_out_of_memory(error) : status;
+}
+
 int
 past_export_span(struct window *history, const struct query *query,
 		 struct profile *profile, struct error *error)
@@ -65,6 +110,8 @@ past_export_span(struct window *history, const struct query *query,
 	struct history_span span = {query->from_ns, .to_ns = query->to_ns};
 	int status = store_export_span(&session.store, history, span, profile,
 				       error);
+	if (status == 0 || error->code == ENOENT)
+		status = add_continued(history, span, status, profile, error);
 	if ((status != 0 && error->code != ENOENT) ||
 	    !recording_select(query, KIND_HISTORY, &disk))
 		return status;

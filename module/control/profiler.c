@@ -23,6 +23,30 @@
 #include "store/collect.h"
 #include "store/label_sets.h"
 
+void
+profiler_prepare_resume(struct options options, struct start_options *start)
+{
+	pthread_mutex_lock(&session.lock);
+	const struct start_options *before =
+		&session.settings[kind_of_origin(start->origin)];
+	if (before->interval_ns != 0)
+		start_options_resume(options, before, start);
+	pthread_mutex_unlock(&session.lock);
+}
+
+/** A shorter `keep` would erase what is there. Returns whether one was asked.
+ */
+static bool
+keep_as_long(struct start_options *options)
+{
+	pthread_mutex_lock(&session.lock);
+	int64_t before_ns = session.settings[KIND_HISTORY].keep_ns;
+	pthread_mutex_unlock(&session.lock);
+	bool is_shorter = options->keep_ns < before_ns;
+	options->keep_ns = MAX(options->keep_ns, before_ns);
+	return is_shorter;
+}
+
 /** No lock is held, since a disk may have stalled. */
 static int
 open_files(struct start_options *options, struct error *error)
@@ -49,6 +73,13 @@ profiler_start(const struct start_options *given, struct report *report,
 	       struct error *error)
 {
 	struct start_options options = *given;
+	struct disk_query disk;
+	bool resumes_history =
+		options.resumes && options.origin == ORIGIN_HISTORY;
+	bool is_shorter = resumes_history && keep_as_long(&options);
+	if (resumes_history &&
+	    recording_select(&(struct query){0}, KIND_HISTORY, &disk))
+		options.directory = disk.directory;
 	if (open_files(&options, error) != 0)
 		return -1;
 	pthread_mutex_lock(&session.lock);
@@ -63,6 +94,11 @@ profiler_start(const struct start_options *given, struct report *report,
 		stream_release(options.stream);
 	if (window == NULL)
 		recording_delete(options.recording);
+	else if (is_shorter)
+		report_warn(report,
+			    "option 'keep' stays at %g s, since less would "
+			    "erase samples; only the application can lower it",
+			    (double)options.keep_ns / NS_PER_SECOND);
 	return window != NULL ? 0 : -1;
 }
 

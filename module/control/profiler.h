@@ -13,6 +13,10 @@
 #include "control/start_options.h"
 #include "labels/pair.h"
 
+/** Makes parsed options those of a start that resumes, if its kind can. */
+void
+profiler_prepare_resume(struct options options, struct start_options *start);
+
 /** Scrapes may overlap each other and the one profile of each other kind. */
 int
 profiler_start(const struct start_options *options, struct report *report,

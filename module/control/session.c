@@ -88,6 +88,7 @@ session_after_fork(void)
 	store_create(&session.store, 0);
 	recording_after_fork();
 	stream_after_fork();
+	memset(session.settings, 0, sizeof(session.settings));
 	session.deferred_path = NULL;
 	session.collector.state = 0;
 	session.upkeep_delay_ns = 0;
@@ -223,6 +224,112 @@ end_private_heap(struct error *error)
 	return heap != NULL ? session_close(heap, error) : 0;
 }
 
+static int
+end_adopted(const struct start_options *options, struct error *error)
+{
+	store_lock(&session.store);
+	struct window *latest = store_latest_window(
+		&session.store, kind_of_origin(options->origin));
+	bool gives_way = latest != NULL && latest->report.running &&
+			 latest->is_adopted && !options->resumes &&
+			 !options->is_private && !options->is_adopted;
+	store_unlock(&session.store);
+	return gives_way ? session_close(latest, error) : 0;
+}
+
+static void
+apply_options(struct window *window, const struct start_options *options)
+{
+	window->native.is_wanted = options->is_native;
+	window->keep_ns = options->keep_ns;
+	window->requests.slower_than_ns = options->slower_than_ns;
+	window->requests.keep = options->keep_count;
+	window->is_private = options->is_private;
+	window->is_adopted = options->is_adopted;
+	window->requests.quick_stride = options->is_private;
+}
+
+/** A history's rows count in its interval, and on its clock. */
+static bool
+can_reopen(const struct window *stopped, const struct report *wanted)
+{
+	return window_kind(stopped) != KIND_HISTORY ||
+	       (stopped->report.interval_ns == wanted->interval_ns &&
+		stopped->report.clock == wanted->clock);
+}
+
+/** Under the store's lock. */
+static void
+reopen(struct window *stopped, const struct report *wanted,
+       const struct start_options *options)
+{
+	struct report *report = &stopped->report;
+	if (options->id != 0)
+		report->id = options->id;
+	report->mode = wanted->mode;
+	report->engine = wanted->engine;
+	report->interval_ns = wanted->interval_ns;
+	report->warning_count = wanted->warning_count;
+	memcpy(report->warnings, wanted->warnings, sizeof(report->warnings));
+	if (window_kind(stopped) == KIND_HEAP) {
+		heap_clear_live(stopped, false);
+		heap_clear_live(stopped, true);
+		report_warn(report,
+			    "sampling was stopped for a while, and "
+			    "blocks from before that do not count as live");
+	}
+	apply_options(stopped, options);
+	window_reopen(stopped, session.sampler.target.cpu_clock);
+	store_feed_window(&session.store, stopped);
+}
+
+/** Earlier histories stay a part of this one, unless its directory has them. */
+static void
+link_histories(struct window *history, const struct window *stopped,
+	       const struct start_options *options)
+{
+	bool goes_on = stopped != NULL && options->directory == NULL;
+	for (struct window *at = session.store.windows; at != history;
+	     at = at->next)
+		at->is_continued =
+			goes_on && (at->is_continued || at == stopped);
+	if (goes_on) {
+		history->lineage = stopped->lineage;
+		history->is_archived = true;
+	}
+}
+
+/** Takes over a new window. Returns it, or the stopped one in its place. */
+static struct window *
+enter_store(struct window *window, const struct start_options *options)
+{
+	struct store *store = &session.store;
+	/* What was dropped before this moment is not the new window's. */
+	session_lock_store();
+	if (options->resumes)
+		store_collect(store);
+	else
+		store_collect_some(store);
+	struct window *stopped =
+		options->resumes
+			? store_latest_window(store, window_kind(window))
+			: NULL;
+	if (stopped != NULL && can_reopen(stopped, &window->report)) {
+		reopen(stopped, &window->report, options);
+		free(window);
+		window = stopped;
+	} else {
+		window_open(window, session.sampler.target.cpu_clock,
+			    options->duration_ns);
+		store_add_window(store, window);
+		if (options->origin == ORIGIN_HISTORY)
+			link_histories(window, stopped, options);
+	}
+	window->native.blocks = session.sampler.native.blocks;
+	store_unlock(store);
+	return window;
+}
+
 struct window *
 session_open(const struct start_options *options, struct error *error)
 {
@@ -236,7 +343,8 @@ session_open(const struct start_options *options, struct error *error)
 					is_heap ? MEASURE_LIVE : MEASURE_TIME,
 				.interval_ns = options->interval_ns};
 	/* The collector looks at the session only once its lock is free. */
-	if (check_may_open(options, error) != 0 ||
+	if (end_adopted(options, error) != 0 ||
+	    check_may_open(options, error) != 0 ||
 	    (is_heap ? end_private_heap(error)
 		     : engine_choose(&session.sampler, options->engine, &report,
 				     error)) != 0 ||
@@ -249,32 +357,22 @@ session_open(const struct start_options *options, struct error *error)
 		return NULL;
 	}
 	window->report = report;
-	window->native.is_wanted = options->is_native;
-	window->keep_ns = options->keep_ns;
-	window->requests.slower_than_ns = options->slower_than_ns;
-	window->requests.keep = options->keep_count;
-	window->is_private = options->is_private;
-	window->requests.quick_stride = options->is_private;
+	apply_options(window, options);
 	const char *path =
 		options->mode != MODE_COUNTERS ? options->path : NULL;
 	if (start_sampling(window, path, error) != 0) {
 		free(window);
 		return NULL;
 	}
-	window->native.blocks = session.sampler.native.blocks;
 	bool streams = options->stream != NULL;
 	window->reader_count = options->origin == ORIGIN_SCRAPE ||
 			       options->is_private || streams;
 	if (!options->is_private)
 		session.interruptions[window_kind(window)].code = 0;
+	if (!options->is_private && kind_resumes(window_kind(window)))
+		session.settings[window_kind(window)] = *options;
 	store_list_threads(&session.store);
-	/* What was dropped before this moment is not the new window's. */
-	session_lock_store();
-	store_collect_some(&session.store);
-	window_open(window, session.sampler.target.cpu_clock,
-		    options->duration_ns);
-	store_add_window(&session.store, window);
-	store_unlock(&session.store);
+	window = enter_store(window, options);
 	if (streams)
 		stream_start(options->stream, &session.store, window);
 	if (options->origin == ORIGIN_HISTORY)

@@ -22,6 +22,8 @@ struct session {
 	pthread_mutex_t first_lock;
 	/** Why the latest profile ended without `stop`, if its code is set. */
 	struct error interruptions[KIND_COUNT];
+	/** Of the latest start of a kind that resumes; without its pointers. */
+	struct start_options settings[KIND_COUNT];
 	/** The file for an engine that keeps its own samples, or NULL. */
 	char *deferred_path;
 	struct store store;

@@ -130,3 +130,31 @@ start_options_parse(struct options options, enum profile_origin origin,
 	};
 	return parse_directory(options, start, error);
 }
+
+static bool
+lacks(struct options options, const char *name)
+{
+	return json_object_get(options.values, name) == NULL;
+}
+
+void
+start_options_resume(struct options options, const struct start_options *before,
+		     struct start_options *start)
+{
+	if (lacks(options, "mode"))
+		start->mode = before->mode;
+	if (lacks(options, "clock"))
+		start->clock = before->clock;
+	if (lacks(options, "interval") && lacks(options, "every"))
+		start->interval_ns = before->interval_ns;
+	if (lacks(options, "native"))
+		start->is_native = before->is_native;
+	if (lacks(options, "slower_than"))
+		start->slower_than_ns = before->slower_than_ns;
+	if (lacks(options, "keep")) {
+		start->keep_ns = before->keep_ns;
+		start->keep_count = before->keep_count;
+	}
+	start->max_bytes = before->max_bytes;
+	start->resumes = true;
+}

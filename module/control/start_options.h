@@ -27,6 +27,10 @@ struct start_options {
 	uint32_t keep_count;
 	/** See struct window. The opener is its first reader. */
 	bool is_private;
+	/** It goes on with the stopped profile of its kind, if there is one. */
+	bool resumes;
+	/** A group has asked for it, and the application's own replaces it. */
+	bool is_adopted;
 	/** 0 takes the next one. */
 	uint32_t id;
 	/** 0 runs until stopped. */
@@ -41,3 +45,8 @@ struct start_options {
 int
 start_options_parse(struct options options, enum profile_origin origin,
 		    struct start_options *start, struct error *error);
+
+/** Takes from `before` each setting that the options have not given. */
+void
+start_options_resume(struct options options, const struct start_options *before,
+		     struct start_options *start);

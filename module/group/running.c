@@ -127,7 +127,9 @@ adopt(enum profile_origin origin, const json_t *start, int64_t now_ns)
 	struct error ignored;
 	if (start_options_parse(options, origin, &parsed, &ignored) != 0)
 		return;
+	profiler_prepare_resume(options, &parsed);
 	parsed.id = id_of(start);
+	parsed.is_adopted = kind_resumes(kind_of_origin(origin));
 	if (parsed.duration_ns != 0)
 		parsed.duration_ns = MAX(
 			parsed.duration_ns -

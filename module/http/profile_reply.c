@@ -11,6 +11,7 @@
 #include "base/json_text.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "control/profiler.h"
 
 enum { SCRAPE_SECONDS_DEFAULT = 30, SCRAPE_SECONDS_MAX = 3600 };
 
@@ -61,6 +62,7 @@ request_start_options(const struct request *request,
 	    start_options_parse(options, request->route->origin, start,
 				error) != 0)
 		return -1;
+	profiler_prepare_resume(options, start);
 	if (is_scrape)
 		start->duration_ns = __builtin_llround(seconds * NS_PER_SECOND);
 	start->id =

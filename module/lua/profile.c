@@ -40,6 +40,9 @@ run_start(struct call *call)
 				&call->error) != 0 ||
 	    call_attach(call) != 0)
 		return -1;
+	/* Even an empty table asks for a new history. */
+	if (call->origin == ORIGIN_HISTORY && lua_isnoneornil(call->L, 1))
+		profiler_prepare_resume(call->options, &options);
 	return call_return_true(
 		call, profiler_start(&options, &report, &call->error));
 }

@@ -236,7 +236,7 @@ heap_check(struct sampler *sampler, struct error *error)
 
 const struct source source_heap = {heap_start, .check = heap_check,
 				   .after_fork = unwrap, .detach = unwrap,
-				   .gate = GATE_OF(heap)};
+				   .gate = GATE_AT(heap.gate)};
 
 struct blocks *
 allocations_blocks(struct allocations *heap)

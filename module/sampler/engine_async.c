@@ -44,5 +44,6 @@ async_check(struct sampler *sampler, struct error *error)
 	return 0;
 }
 
-const struct engine engine_async = {
-	.source = {async_start, async_stop, async_check, .gate = GATE_OF(cpu)}};
+const struct engine engine_async = {.source = {async_start, async_stop,
+					       async_check,
+					       .gate = GATE_AT(cpu.gate)}};

@@ -191,7 +191,7 @@ jit_profile_after_fork(struct sampler *sampler)
 
 const struct engine engine_jit_profile = {
 	{jit_profile_start, NULL, jit_profile_check, jit_profile_after_fork,
-	 jit_profile_detach, jit_profile_change, GATE_OF(cpu)},
+	 jit_profile_detach, jit_profile_change, GATE_AT(cpu.gate)},
 	.caveat = "jit.profile discards compiled code, sees no C frames and no "
 		  "resumers of coroutines, and looks at the stack later than "
 		  "its tick"};

@@ -314,7 +314,7 @@ unwatch(struct sampler *sampler)
 }
 
 const struct source source_native_threads = {threads_start,
-					     .gate = GATE_OF(native)};
+					     .gate = GATE_AT(native.gate)};
 const struct source source_native = {native_start, .after_fork = unwatch,
 				     .detach = unwatch,
-				     .gate = GATE_OF(native)};
+				     .gate = GATE_AT(native.gate)};

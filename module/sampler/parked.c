@@ -231,4 +231,4 @@ parked_after_fork(struct sampler *sampler)
 
 const struct source source_parked = {
 	parked_start, parked_stop, .after_fork = parked_after_fork,
-	.change = parked_change, .gate = GATE_OF(parked)};
+	.change = parked_change, .gate = GATE_AT(parked.gate)};

@@ -140,7 +140,7 @@ struct source {
 	size_t gate;
 };
 
-#define GATE_OF(member) offsetof(struct sampler, member.gate)
+#define GATE_AT(member) offsetof(struct sampler, member)
 
 /** One way to be the source of CPU time. */
 struct engine {

@@ -204,4 +204,4 @@ waits_change(struct sampler *sampler, const struct sampling *sampling,
 
 const struct source source_waits = {waits_start, waits_stop,
 				    .change = waits_change,
-				    .gate = GATE_OF(waits)};
+				    .gate = GATE_AT(waits.gate)};

@@ -244,6 +244,16 @@ is_disposable(struct store *store, const struct window *window)
 		window != store_latest_window(store, window_kind(window)));
 }
 
+/** Whether it has samples that a later history still wants. */
+static bool
+is_carried_on(const struct window *window)
+{
+	return window->is_continued &&
+	       clock_ns(CLOCK_MONOTONIC) < window->opened_ns +
+						   window->report.duration_ns +
+						   window->keep_ns;
+}
+
 /** Throws out the oldest windows of one kind, until `kept` are left. */
 static void
 keep_at_most(struct store *store, enum profile_kind kind, int kept)
@@ -256,7 +266,7 @@ keep_at_most(struct store *store, enum profile_kind kind, int kept)
 	     window != NULL && count > kept; window = next) {
 		next = window->next;
 		if (window_kind(window) == kind && !window->is_private &&
-		    is_disposable(store, window)) {
+		    is_disposable(store, window) && !is_carried_on(window)) {
 			store_remove_window(store, window);
 			count--;
 		}

@@ -62,6 +62,21 @@ describe_span(int64_t from_ns, int64_t to_ns, char text[SPAN_TEXT_MAX])
 	return text;
 }
 
+static void
+warn_of_pauses(const struct window *window, int64_t from_ns,
+	       struct report *report)
+{
+	int64_t to_ns = from_ns + report->duration_ns, paused_ns = 0;
+	for (const struct pause *at = window->pauses;
+	     at < window->pauses + PAUSES_MAX; at++)
+		paused_ns += MAX(
+			MIN(at->to_ns, to_ns) - MAX(at->from_ns, from_ns), 0);
+	if (paused_ns >= MIN(NS_PER_SECOND, report->duration_ns / 2 + 1))
+		report_warn(report,
+			    "the history was stopped for %.1f s of this window",
+			    (double)paused_ns / NS_PER_SECOND);
+}
+
 int
 history_select(const struct window *window, int64_t from_ns, int64_t to_ns,
 	       struct window_range *range, struct report *report,
@@ -87,6 +102,8 @@ history_select(const struct window *window, int64_t from_ns, int64_t to_ns,
 			       ? (to_ns - start_ns) / NS_PER_MS
 			       : UINT32_MAX;
 	narrow(window, *range, report);
+	warn_of_pauses(window, window->opened_ns + range->from_ms * NS_PER_MS,
+		       report);
 	return 0;
 }
 

@@ -11,7 +11,7 @@ enum { POINTS_MAX = 1024 };
 /** Under the store's lock. */
 static struct {
 	/** Those of one history, in one process. */
-	uint32_t history_id;
+	uint64_t lineage;
 	pid_t pid;
 	int64_t step_ns;
 	uint32_t count;
@@ -41,9 +41,9 @@ follow_history(const struct store *store)
 	struct window *history = store_latest_window(store, KIND_HISTORY);
 	if (history != NULL)
 		window_follow_clock(history);
-	if (history != NULL && (history->report.id != series.history_id ||
-				series.pid != getpid())) {
-		series.history_id = history->report.id;
+	if (history != NULL &&
+	    (history->lineage != series.lineage || series.pid != getpid())) {
+		series.lineage = history->lineage;
 		series.pid = getpid();
 		series.step_ns = NS_PER_SECOND;
 		series.count = 0;

@@ -28,6 +28,17 @@ store_create(struct store *store, size_t memory_cap)
 }
 
 void
+store_feed_window(struct store *store, struct window *window)
+{
+	store->latest_id = MAX(store->latest_id, window->report.id);
+	for (int source = 0; source < SOURCE_COUNT; source++) {
+		if (store->channels[source] != NULL)
+			window->first[source] =
+				store->channels[source]->ring.head;
+	}
+}
+
+void
 store_add_window(struct store *store, struct window *window)
 {
 	if (!window->is_private &&
@@ -40,18 +51,13 @@ store_add_window(struct store *store, struct window *window)
 	while (*end != NULL)
 		end = &(*end)->next;
 	*end = window;
-	store->latest_id = MAX(store->latest_id, window->report.id);
 	window->sites =
 		window_kind(window) == KIND_HEAP
 			? TABLE_OF(struct window_sample, struct heap_site)
 			: TABLE_OF(struct window_sample, struct request_row);
 	window->requests.entries = TABLE_OF(uint64_t, struct request_entry);
 	window->sites.budget = window->requests.entries.budget = &store->budget;
-	for (int source = 0; source < SOURCE_COUNT; source++) {
-		if (store->channels[source] != NULL)
-			window->first[source] =
-				store->channels[source]->ring.head;
-	}
+	store_feed_window(store, window);
 }
 
 static void

@@ -145,6 +145,10 @@ store_await_rows(struct store *store);
 void
 store_add_window(struct store *store, struct window *window);
 
+/** A window that has been reopened gets the samples from now on. */
+void
+store_feed_window(struct store *store, struct window *window);
+
 /* These two take the lock themselves, after reading /proc. */
 
 /** Before a window opens, and before a thread that matters ends. */

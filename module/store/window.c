@@ -50,13 +50,29 @@ window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns)
 	/* Whole, so that a span selects the same samples anywhere. */
 	report->started_ns =
 		whole_ms(window->opened_ns + wall_clock_offset_ns());
-	window->requests.id_base = random_number();
+	window->lineage = window->requests.id_base = random_number();
 	window->deadline_ns =
 		duration_ns > 0 ? window->opened_ns + duration_ns : 0;
 	window->thread_clock = thread_clock;
 	window->thread_cpu_ns = sampled_cpu_ns(window);
 	window->process_cpu_ns = all_cpu_ns();
 	thread_clocks_read(&window->thread_clocks);
+}
+
+void
+window_reopen(struct window *window, clockid_t thread_clock)
+{
+	struct report *report = &window->report;
+	memmove(window->pauses + 1, window->pauses,
+		(PAUSES_MAX - 1) * sizeof(*window->pauses));
+	window->pauses[0] =
+		(struct pause){window->opened_ns + report->duration_ns,
+			       clock_ns(CLOCK_MONOTONIC)};
+	report->running = true;
+	window->thread_clock = thread_clock;
+	window->thread_cpu_ns = sampled_cpu_ns(window) - report->cpu_ns;
+	window->process_cpu_ns =
+		all_cpu_ns() - report->cpu_ns - report->other_threads_cpu_ns;
 }
 
 void

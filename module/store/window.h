@@ -14,7 +14,14 @@
 #include "sampler/native_blocks.h"
 #include "store/thread_clocks.h"
 
-enum { WINDOW_RECENT_SIZE = 1024 };
+enum { WINDOW_RECENT_SIZE = 1024, PAUSES_MAX = 8 };
+
+static inline bool
+kind_resumes(enum profile_kind kind)
+{
+	return kind == KIND_HISTORY || kind == KIND_HEAP ||
+	       kind == KIND_REQUESTS;
+}
 
 /**
  * Like samples that are close in time. Its stack and labels are the store's.
@@ -113,6 +120,17 @@ struct window {
 	uint32_t settled_count, settled_ms;
 	/** It has a directory, so what has aged out may be there. */
 	bool is_archived;
+	/** A later history has gone on from it, at another interval or clock.
+	 */
+	bool is_continued;
+	/** The same for all that have gone on from one start. */
+	uint64_t lineage;
+	/** See struct start_options. */
+	bool is_adopted;
+	/** The latest times in which it was stopped, on CLOCK_MONOTONIC. */
+	struct pause {
+		int64_t from_ns, to_ns;
+	} pauses[PAUSES_MAX];
 	/** What outlasts a pause. Times are steady: see window_steady_ns(). */
 	struct {
 		/** Its number in the directory, or 0 before it has one. */
@@ -206,6 +224,10 @@ window_row(const struct window *window, uint32_t index)
 /** Notes the time and the process in a report that has its settings. */
 void
 window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns);
+
+/** Lets a stopped window go on from its figures. */
+void
+window_reopen(struct window *window, clockid_t thread_clock);
 
 /** Moves all of a history, also a stopped one, with a step of the wall clock.
  */

@@ -8,7 +8,7 @@ import {keepHistory, kill, recordWork, startShop} from './shop.mjs';
 
 const listed = async (host) => (await get(host, '/profile/list')).json.map(({id, running}) => [id, running]);
 
-test('tabs only look, and a start asks before it erases', async (t) => {
+test('tabs only look, and a start goes on with what is kept', async (t) => {
   const host = await startShop(t);
   await get(host, '/profile/heap/start?every=1024');
   await host.evaluate(`rawset(_G, 'kept', string.rep('x', 1e6)), collectgarbage()`);
@@ -32,10 +32,15 @@ test('tabs only look, and a start asks before it erases', async (t) => {
     await press(page, tab);
     await sees(page, '#functions', name);
   }
-  assert.deepEqual(questions, []);
-  await press(page, 'Start sampling');
-  assert.match(questions.join(), /erases what is kept of the heap/);
   assert.deepEqual(await listed(host), [[1, false], [2, false]]);
+  for (const tab of ['Memory', 'History']) {
+    await press(page, tab);
+    await press(page, 'Start sampling');
+    await sees(page, '#source', 'Sampling is on');
+  }
+  await sees(page, '#functions', 'browse');
+  assert.deepEqual(await listed(host), [[1, true], [2, true]]);
+  assert.deepEqual(questions, []);
   assert.deepEqual(problems, []);
 });
 

@@ -41,6 +41,15 @@ async function startFilled(t) {
 const statusMb = (host, key) =>
   Number(readFileSync(`/proc/${host.child.pid}/status`, 'utf8').match(new RegExp(`${key}:\\s*(\\d+)`))[1]) / 1024;
 
+/** In MiB: the address space, and the part of it that glibc reserves for the arena of each thread. */
+function addressSpace(host) {
+  const ARENA = 64 * 2 ** 20;
+  const maps = readFileSync(`/proc/${host.child.pid}/maps`, 'utf8');
+  const reserved = [...maps.matchAll(/^\w+-(\w+) ---p 00000000 00:00 0 *$/gm)]
+    .filter(([, end]) => parseInt(end, 16) % ARENA === 0).length * 64;
+  return {reserved, rest: statusMb(host, 'VmSize') - reserved};
+}
+
 /** Gives the response once its headers have come, and reads nothing of it. */
 function stall(t, host, path) {
   const request = http.get(host.url + path, {agent: false}).on('error', () => {});
@@ -63,7 +72,7 @@ test('a large download is streamed whole, and a small one has a length', options
 
 test('a stalled download holds up nothing urgent, takes little memory, and gives way', options, async (t) => {
   const host = await startFilled(t);
-  const before = {resident: statusMb(host, 'VmRSS'), mapped: statusMb(host, 'VmSize')};
+  const before = {resident: statusMb(host, 'VmRSS'), ...addressSpace(host)};
   const stalled = await stall(t, host, LARGE);
   assert.equal(await host.evaluate("ljprof.start({path = 'out.bin'}) and ljprof.stack() and ljprof.stop()"), 'true');
   await get(host, '/debug/pprof/profile?seconds=0.01');
@@ -76,7 +85,10 @@ test('a stalled download holds up nothing urgent, takes little memory, and gives
   // A sanitizer keeps freed memory on purpose.
   if (process.env.ASAN_OPTIONS) return;
   assert.ok(statusMb(host, 'VmHWM') < before.resident + 64, `${statusMb(host, 'VmHWM')} MiB`);
-  assert.ok(statusMb(host, 'VmSize') < before.mapped + 128, `${statusMb(host, 'VmSize')} MiB`);
+  const {reserved, rest} = addressSpace(host);
+  assert.ok(rest < before.rest + 32, `${rest} MiB, from ${before.rest}`);
+  // The server, upkeep, the stalled download, and two short jobs of which one has not quite ended.
+  assert.ok(reserved <= 5 * 64, `${reserved} MiB`);
 });
 
 test('a server that is full of downloads still reports and stops, and closes', options, async (t) => {

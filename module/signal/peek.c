@@ -23,36 +23,30 @@ static _Atomic bool are_claimed;
 static uintptr_t copied_from[COPY_COUNT];
 static char copies[COPY_COUNT][COPY_SIZE];
 
-/** The sampler's thread, the worker, and the one that attaches. */
-static struct {
-	_Atomic pthread_t thread;
-	const struct peek_process *process;
-} readers[3];
+/** For each thread, the process that it reads. A host never has one. */
+static pthread_key_t process_key;
+static _Atomic bool has_key;
+
+static void
+create_key(void)
+{
+	has_key = pthread_key_create(&process_key, NULL) == 0;
+}
 
 void
 peek_from(const struct peek_process *process)
 {
-	pthread_t from = process != NULL ? 0 : pthread_self(),
-		  to = process != NULL ? pthread_self() : 0;
-	for (size_t i = 0; i < lengthof(readers); i++) {
-		pthread_t expected = from;
-		if (!atomic_compare_exchange_strong(&readers[i].thread,
-						    &expected, to))
-			continue;
-		if (process != NULL)
-			readers[i].process = process;
-		return;
-	}
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	if (process != NULL)
+		pthread_once(&once, create_key);
+	if (has_key)
+		pthread_setspecific(process_key, process);
 }
 
 const struct peek_process *
 peek_current_process(void)
 {
-	for (size_t i = 0; i < lengthof(readers); i++) {
-		if (readers[i].thread == pthread_self())
-			return readers[i].process;
-	}
-	return NULL;
+	return has_key ? pthread_getspecific(process_key) : NULL;
 }
 
 static long

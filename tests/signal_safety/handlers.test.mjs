@@ -12,7 +12,7 @@ const SAFE = [
   'memcmp', 'memcpy', 'memmove', 'memset', 'pthread_self', 'pthread_sigmask',
   'sem_post', 'sigaction', 'sigaddset', 'sigemptyset', 'sigismember', 'strchr', 'strcmp', 'strlen', 'strnlen',
   // In glibc, these take no lock and allocate nothing.
-  '__errno_location', '__stack_chk_fail', 'syscall',
+  '__errno_location', '__stack_chk_fail', 'pthread_getspecific', 'syscall',
   // LuaJIT's hook may be set from a handler.
   'lua_gethook', 'lua_gethookcount', 'lua_gethookmask', 'lua_sethook',
 ];
@@ -25,7 +25,7 @@ const SAFE_IN_A_CRASH = [
 
 /** What prepares the code of the signal-safe directories, and so is exempt. */
 const SET_UP = [
-  'arch_read_traced', 'program_read_path',
+  'arch_read_traced', 'peek_from', 'program_read_path',
   'interpreter_probe', 'label_table_close', 'label_table_open', 'recorder_new', 'recorder_populate',
   'signal_chain_after_fork', 'signal_chain_join', 'signal_chain_refresh', 'signal_stack_ensure', 'sigprof_claim',
 ];

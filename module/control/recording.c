@@ -416,6 +416,8 @@ record(void *argument)
 {
 	struct recording *recording = argument;
 	struct window *history = recording->history;
+	if (!recording->is_prepared)
+		prepare(recording);
 	io_end();
 	int64_t period_ns = LOSS_MAX_NS - lag_ns(history),
 		due_ns = deadline_in(period_ns);
@@ -490,6 +492,10 @@ recording_new(const struct start_options *options, struct error *error)
 	unfinished_count++;
 	recording->limits =
 		(struct archive_limits){options->keep_ns, options->max_bytes};
+	/* Its first start has checked it, and the server's thread must not
+	 * wait. */
+	if (options->resumes)
+		return recording;
 	io_thread_post(&recording->io, prepare);
 	recording->is_late =
 		io_thread_wait(&recording->io, START_TIMEOUT_NS, error) != 0;

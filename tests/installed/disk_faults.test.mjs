@@ -172,6 +172,21 @@ describe('faults', {concurrency: 5}, () => {
     assert.equal((await read('--from', '-1h')).warnings, '');
   });
 
+  test('a history that was stopped for a while has no gap, and each sample once', async (t) => {
+    const {start, read} = setUp(t);
+    const host = await start();
+    for (const pauseMs of [1500, 0, 0, 30]) {
+      await host.evaluate('early()');
+      await get(host, '/profile/history/stop');
+      await sleep(pauseMs);
+      await get(host, '/profile/history/start');
+    }
+    await host.evaluate('early(), ljprof.history.stop()');
+    const served = foldedCount(await host.folded());
+    const count = await host.stop();
+    assert.deepEqual(await read().then((all) => [all.count, served, all.warnings]), [count, count, '']);
+  });
+
   test('a damaged list of slow requests is told of', async (t) => {
     const {disk, history} = setUp(t);
     cpSync(join(CHECKOUT, 'tests/fixtures/saved/0.2-history'), history, {recursive: true});
@@ -209,6 +224,8 @@ describe('faults', {concurrency: 5}, () => {
     }
     assert.ok(countOf(await host.folded(), 'early') > 0);
     assert.equal(await host.evaluate('fork()'), 'true');
+    await get(host, '/profile/history/stop');
+    assert.ok((await timed(() => get(host, '/profile/history/start'))).seconds < 1);
     assert.equal(await host.evaluate("ljprof.history.stop(), ljprof.history.start({dir = 'sound'})"), 'true\ttrue');
     await until(() => readdirSync(join(host.directory, 'sound')).length > 0);
     host.child.stdin.end();

@@ -21,7 +21,7 @@ include(cmake/sanitize.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson zlib)
-# These are loaded on first need: see module/os/library.h.
+# These are loaded on first need: see module/base/os/library.h.
 pkg_check_modules(LOADED REQUIRED IMPORTED_TARGET libmicrohttpd libdw libelf)
 # Only the public Lua 5.1 API is compiled against; the host provides it.
 find_path(LUA_INCLUDE_DIR lauxlib.h REQUIRED
@@ -32,8 +32,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID
 else()
   set(architecture generic)
 endif()
-file(GLOB sources CONFIGURE_DEPENDS module/*/*.c module/arch/${architecture}/*.c)
-file(GLOB bindings CONFIGURE_DEPENDS module/lua/*.c module/c/*.c module/process/*.c)
+file(GLOB sources CONFIGURE_DEPENDS module/*/*.c module/*/*/*.c module/reading/arch/${architecture}/*.c)
+file(GLOB bindings CONFIGURE_DEPENDS module/delivery/*.c module/delivery/lua/*.c module/delivery/c/*.c)
+list(FILTER sources EXCLUDE REGEX /twin/)
 list(REMOVE_ITEM sources ${bindings})
 
 # An archive, so that a unit test links only the parts that it uses.
@@ -70,7 +71,7 @@ include(CheckSymbolExists)
 check_symbol_exists(__GLIBC__ features.h has_glibc)
 # For LD_PRELOAD. It needs only libc, and runs before any sanitizer could be ready.
 if(has_glibc)
-  add_library(malloc MODULE preload/malloc.c)
+  add_library(malloc MODULE module/sources/native/preload/malloc.c)
   target_include_directories(malloc PRIVATE module)
   target_link_libraries(malloc PRIVATE ${CMAKE_DL_LIBS})
   set_target_properties(malloc PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljprof)
@@ -80,7 +81,7 @@ if(has_glibc)
   install(TARGETS malloc DESTINATION ${LJPROF_LIB_DIR}/ljprof)
 endif()
 
-add_executable(twin module/remote/twin/main.c)
+add_executable(twin module/command/twin/main.c)
 target_include_directories(twin SYSTEM PRIVATE ${LUA_INCLUDE_DIR})
 target_link_libraries(twin PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(twin PROPERTIES RUNTIME_OUTPUT_DIRECTORY lib/ljprof)

@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/os/library.h"
 #include "base/util.h"
-#include "os/library.h"
 
 enum { PAGE = 1 << 16, NAMES_MAX = 1 << 17 };
 

@@ -9,7 +9,7 @@ command_dist() (
 	version=$(sed -n 's/^project(ljprof VERSION \([^ ]*\).*/\1/p' CMakeLists.txt)
 	rm -rf "$dist"
 	mkdir -p "$work/source"
-	cp -r CMakeLists.txt LICENSE ljprof-*.rockspec bin cmake docs include lua module preload web "$work/source"
+	cp -r CMakeLists.txt LICENSE ljprof-*.rockspec bin cmake docs include lua module web "$work/source"
 	local luarocks=(luarocks --lua-version=5.1 --tree="$work/tree")
 	cd "$work/source" || exit
 	LJPROF_BUNDLE=ON MAKEFLAGS=-j$JOBS "${luarocks[@]}" make --deps-mode=none >/dev/null

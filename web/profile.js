@@ -1,4 +1,4 @@
-// The profile as module/format/viewer_data.c writes it, and what its frames mean.
+// The profile as module/analysis/format/viewer_data.c writes it, and what its frames mean.
 
 /**
  * @typedef {object} Report

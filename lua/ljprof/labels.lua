@@ -1,4 +1,4 @@
--- Tags samples with labels. All that runs for a known label can be compiled; module/labels/coroutine_labels.h
+-- Tags samples with labels. All that runs for a known label can be compiled; module/reading/labels/coroutine_labels.h
 -- explains how samples find the labels.
 local core = require('ljprof.core')
 
@@ -9,7 +9,7 @@ if registry[core.labels_key] then
 end
 
 local EINVAL = 22
--- As in module/labels/.
+-- As in module/reading/labels/.
 local TEXT_MAX, BARE_MAX, SCOPED_MAX = 128, 6, 16
 local RESERVED = {vmstate = true, trace = true, elapsed = true, worker = true}
 

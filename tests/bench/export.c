@@ -2,13 +2,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "analysis/format/format.h"
 #include "base/clock.h"
 #include "base/util.h"
-#include "capture/recorder.h"
-#include "format/format.h"
-#include "store/collect.h"
-#include "store/eviction.h"
-#include "store/export.h"
+#include "reading/capture/recorder.h"
+#include "session/store/collect.h"
+#include "session/store/eviction.h"
+#include "session/store/export.h"
 
 enum {
 	DEPTH = 20,

@@ -6,7 +6,7 @@
 #include <dwarf.h>
 
 #include "fuzz.h"
-#include "unwind/unwinder.h"
+#include "reading/unwind/unwinder.h"
 
 enum { INDEX_SIZE = 20, CODE_OFFSET = 1 << 20, CODE_SIZE = 1 << 16 };
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "signal/chain.h"
+#include "reading/signal/chain.h"
 
 /** An assertion that no build type removes. */
 #define REQUIRE(condition)                                                     \

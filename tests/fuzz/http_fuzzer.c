@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "control/query.h"
-#include "control/start_options.h"
+#include "delivery/http/access.h"
 #include "fuzz.h"
-#include "http/access.h"
+#include "session/query.h"
+#include "session/start_options.h"
 
 #define TOKEN "open-sesame"
 #define LISTED "proxy.test"

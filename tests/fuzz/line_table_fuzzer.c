@@ -3,7 +3,7 @@
  * input serves as .debug_line and as both sections of strings.
  */
 #include "fuzz.h"
-#include "symbols/line_table.h"
+#include "session/symbols/line_table.h"
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

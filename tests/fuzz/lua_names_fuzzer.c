@@ -4,7 +4,7 @@
  */
 #include "base/memory.h"
 #include "fuzz.h"
-#include "symbols/lua_names.h"
+#include "session/symbols/lua_names.h"
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

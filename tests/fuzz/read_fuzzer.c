@@ -1,7 +1,7 @@
 /* What the readers accept adds up, and can be written in any format. */
-#include "format/format.h"
-#include "format/read.h"
-#include "format/sysprof.h"
+#include "analysis/format/format.h"
+#include "analysis/format/read.h"
+#include "analysis/format/sysprof.h"
 #include "fuzz.h"
 
 static uint64_t

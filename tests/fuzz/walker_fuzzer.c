@@ -9,13 +9,13 @@
 #include <semaphore.h>
 #include <unistd.h>
 
-#include "capture/recorder.h"
-#include "capture/walker.h"
+#include "base/os/thread.h"
 #include "fuzz.h"
-#include "os/thread.h"
-#include "probe/probe.h"
-#include "sampler/target.h"
-#include "vm/c_frame.h"
+#include "reading/capture/recorder.h"
+#include "reading/capture/walker.h"
+#include "reading/probe/probe.h"
+#include "reading/vm/c_frame.h"
+#include "session/sampler/target.h"
 
 enum { REGIONS_MAX = 256, PATCHES_MAX = 64, OBJECT_SIZE = 48 };
 

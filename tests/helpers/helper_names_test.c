@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "os/worker.h"
-#include "probe/helper_names.h"
-#include "probe/probe.h"
-#include "symbols/symbol_table.h"
+#include "base/os/worker.h"
+#include "reading/probe/helper_names.h"
+#include "reading/probe/probe.h"
+#include "session/symbols/symbol_table.h"
 
 static struct object program;
 

@@ -1,8 +1,8 @@
 /* Prints how many samples a sysprof file has, and whether it is complete. */
 #include <stdio.h>
 
-#include "format/sysprof.h"
-#include "os/file.h"
+#include "analysis/format/sysprof.h"
+#include "base/os/file.h"
 
 int
 main(int argc, char **argv)

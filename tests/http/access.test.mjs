@@ -68,7 +68,7 @@ test('a foreign Host is refused', async (t) => {
 
 /** From the source, so that a new route is tried without being listed here. */
 function listRoutes() {
-  const source = readFileSync(new URL('../../module/server/routes.c', import.meta.url), 'utf8');
+  const source = readFileSync(new URL('../../module/delivery/server/routes.c', import.meta.url), 'utf8');
   return [...source.matchAll(/^\t\{(PPROF_PATH )?"(\/[^"]+)"/gm)]
     .map(([, isPprof, path]) => (isPprof ? '/debug/pprof' : '') + path);
 }

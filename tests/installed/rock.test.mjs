@@ -9,7 +9,7 @@ import {BUSY, scratchDirectory, startHost} from '../http/host.mjs';
 import {CHECKOUT, launch, succeeded} from './command.mjs';
 
 const ROCKSPEC = 'ljprof-scm-1.rockspec';
-const SOURCES = ['CMakeLists.txt', 'LICENSE', ROCKSPEC, 'bin', 'cmake', 'docs', 'include', 'lua', 'module', 'preload',
+const SOURCES = ['CMakeLists.txt', 'LICENSE', ROCKSPEC, 'bin', 'cmake', 'docs', 'include', 'lua', 'module',
   'web'];
 const TARANTOOL = join(process.env.LJPROF_HOSTS_DIR, 'tarantool/usr/bin/tarantool');
 const HOSTS = [process.env.LJPROF_HOST, ...existsSync(process.env.LJPROF_HOSTS_DIR) ? [TARANTOOL] : []];

@@ -8,11 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "os/fork.h"
-#include "sampler/target.h"
-#include "symbols/libdw.h"
-#include "unwind/cfi.h"
-#include "unwind/object.h"
+#include "base/os/fork.h"
+#include "reading/unwind/cfi.h"
+#include "reading/unwind/object.h"
+#include "session/sampler/target.h"
+#include "session/symbols/libdw.h"
 
 #define CHECK(condition)                                                       \
 	((condition) ? (void)0                                                 \

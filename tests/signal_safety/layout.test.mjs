@@ -35,7 +35,7 @@ test('includes form no circle', () => {
 });
 
 test('forks, the HTTP library and the processor each have one home', () => {
-  assert.deepEqual(filesWith(/pthread_atfork\(/), ['process/fork.c']);
-  assert.deepEqual(filesWith(/MHD_\w+\(|microhttpd\.h/), ['http/backend.c']);
-  assert.deepEqual(filesWith(/__x86_64__|X86_64|__asm__|\bREG_|\br[bis]p\b/).filter((path) => !path.startsWith('arch/')), []);
+  assert.deepEqual(filesWith(/pthread_atfork\(/), ['delivery/fork.c']);
+  assert.deepEqual(filesWith(/MHD_\w+\(|microhttpd\.h/), ['delivery/http/backend.c']);
+  assert.deepEqual(filesWith(/__x86_64__|X86_64|__asm__|\bREG_|\br[bis]p\b/).filter((path) => !path.startsWith('reading/arch/')), []);
 });

@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "signal/peek.h"
+#include "reading/signal/peek.h"
 
 size_t (*volatile planted_callback)(void *block);
 

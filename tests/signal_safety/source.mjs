@@ -2,15 +2,21 @@
 import {readdirSync, readFileSync} from 'node:fs';
 import {dirname} from 'node:path';
 
+const within = (top, names) => names.split(' ').map((name) => `${top}/${name}`);
+
 /** Each may include only itself and those before it. */
 export const LAYERS = [
-  'base', 'arch', 'os', 'signal', 'unwind', 'vm', 'arch/x86_64', 'arch/generic', 'hosts', 'labels', 'capture',
-  'probe', 'profile', 'diagnosis', 'format', 'archive', 'symbols', 'sampler', 'store', 'backtrace', 'remote',
-  'remote/twin', 'jitdump', 'jit', 'memory',
-  'control', 'http', 'group', 'server', 'process', 'lua', 'c',
+  'base', 'base/os',
+  ...within('reading', 'arch signal unwind vm arch/x86_64 arch/generic hosts labels capture probe'),
+  ...within('analysis', 'profile diagnosis format archive'),
+  ...within('session', 'symbols sampler store'),
+  'sources/backtrace', 'command', 'command/twin',
+  ...within('sources', 'native/preload jitdump jit memory retained'),
+  'session',
+  ...within('delivery', 'http group server'), 'delivery', ...within('delivery', 'lua c'),
 ];
 
-export const SIGNAL_SAFE = ['arch', 'signal', 'unwind', 'vm', 'arch/x86_64', 'hosts', 'labels', 'capture'];
+export const SIGNAL_SAFE = within('reading', 'arch signal unwind vm arch/x86_64 hosts labels capture');
 
 const MODULE = new URL('../../module/', import.meta.url);
 

@@ -4,7 +4,7 @@
 #include "seeded.h"
 
 #include "base/clock.h"
-#include "capture/cpu_account.h"
+#include "reading/capture/cpu_account.h"
 
 #define INTERVAL_NS (NS_PER_MS / 5)
 

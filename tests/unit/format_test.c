@@ -6,7 +6,7 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "format/format.h"
+#include "analysis/format/format.h"
 #include "pprof_fields.h"
 
 static void

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "capture/sigprof.h"
-#include "labels/coroutine_labels.h"
-#include "os/thread.h"
-#include "signal/chain.h"
+#include "base/os/thread.h"
+#include "reading/capture/sigprof.h"
+#include "reading/labels/coroutine_labels.h"
+#include "reading/signal/chain.h"
 
 int
 __real_sigaction(int signo, const struct sigaction *action,

@@ -1,7 +1,7 @@
 /* Compares our reader of line programs with libdw's. */
 #include "native_fixture.h"
 
-#include "symbols/dwarf_info.h"
+#include "session/symbols/dwarf_info.h"
 
 /** At the first and last byte of each of libdw's rows. */
 static void

@@ -2,7 +2,7 @@
 #include "seeded.h"
 
 #include "base/pages.h"
-#include "sampler/live_blocks.h"
+#include "session/sampler/live_blocks.h"
 
 static struct blocks *
 blocks_new(void)

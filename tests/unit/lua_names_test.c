@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "os/file.h"
-#include "os/thread.h"
-#include "symbols/lua_names.h"
+#include "base/os/file.h"
+#include "base/os/thread.h"
+#include "session/symbols/lua_names.h"
 
 #define UNKNOWN "(cannot tell)"
 

@@ -1,10 +1,10 @@
 /* Profiles merge and filter to the right counts, and cross as pprof with
  * nothing lost. */
+#include "analysis/format/format.h"
+#include "analysis/format/read.h"
+#include "analysis/profile/aggregate.h"
+#include "analysis/profile/merge.h"
 #include "base/clock.h"
-#include "format/format.h"
-#include "format/read.h"
-#include "profile/aggregate.h"
-#include "profile/merge.h"
 #include "seeded.h"
 
 static void

@@ -14,8 +14,8 @@
 
 #include <cmocka.h>
 
-#include "os/environment.h"
-#include "unwind/object.h"
+#include "base/os/environment.h"
+#include "reading/unwind/object.h"
 
 #define CC "cc -shared -fPIC -O2 -Wl,--build-id "
 #define PLAIN " \"$FIXTURES/plain.c\" "

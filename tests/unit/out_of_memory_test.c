@@ -16,12 +16,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "analysis/format/format.h"
+#include "analysis/format/sysprof.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "control/session.h"
-#include "format/format.h"
-#include "format/sysprof.h"
-#include "store/eviction.h"
+#include "session/session.h"
+#include "session/store/eviction.h"
 
 enum { LIVE_MAX = 4096, EXIT_NOTHING_FAILED = 77, TIMEOUT_SECONDS = 60 };
 

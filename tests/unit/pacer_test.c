@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "capture/pacer.h"
+#include "reading/capture/pacer.h"
 
 enum { SAMPLES = 6000, PHASES = 20, QUARTER = PHASES / 4, SEEDS = 20 };
 

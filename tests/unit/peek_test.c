@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "signal/peek.h"
+#include "reading/signal/peek.h"
 
 enum { THREAD_COUNT = 32 };
 

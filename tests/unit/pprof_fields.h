@@ -3,8 +3,8 @@
 
 #include <zlib.h>
 
+#include "analysis/format/cursor.h"
 #include "base/buffer.h"
-#include "format/cursor.h"
 
 /** The message stays valid until the next call. */
 static inline struct cursor

@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "analysis/format/format.h"
+#include "analysis/format/gzip.h"
+#include "analysis/format/read.h"
 #include "base/util.h"
-#include "format/format.h"
-#include "format/gzip.h"
-#include "format/read.h"
 #include "seeded.h"
 
 #define CLEAN                                                                  \

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "capture/ring.h"
+#include "reading/capture/ring.h"
 
 enum { HEADER = sizeof(struct record_header), RECORD_COUNT = 30000 };
 

@@ -13,10 +13,10 @@
 
 #include "base/clock.h"
 #include "base/pages.h"
-#include "capture/recorder.h"
-#include "store/collect.h"
-#include "store/eviction.h"
-#include "store/export.h"
+#include "reading/capture/recorder.h"
+#include "session/store/collect.h"
+#include "session/store/eviction.h"
+#include "session/store/export.h"
 
 enum { VIEWS_MAX = 64, MODEL_DEPTH_MAX = 12 };
 

@@ -2,7 +2,7 @@
 #include "native_fixture.h"
 
 #include "base/memory.h"
-#include "symbols/status.h"
+#include "session/symbols/status.h"
 
 struct expectation {
 	const char *name, *build;

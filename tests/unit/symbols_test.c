@@ -8,9 +8,9 @@
 #include "../fixtures/native/probe.h"
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "base/os/descriptors.h"
 #include "base/text.h"
-#include "os/descriptors.h"
-#include "symbols/symbol_cache.h"
+#include "session/symbols/symbol_cache.h"
 
 #define OUTER "outer plain.c:22/20; middle plain.c:16/14; inner plain.c:9/7"
 #define PRIVATE "private_helper plain.c:28/26"

@@ -10,12 +10,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/format/format.h"
+#include "analysis/format/sysprof.h"
+#include "analysis/profile/aggregate.h"
 #include "base/memory.h"
+#include "base/os/file.h"
 #include "base/util.h"
-#include "format/format.h"
-#include "format/sysprof.h"
-#include "os/file.h"
-#include "profile/aggregate.h"
 
 #define SYMBOLS "ljs\3\0\0\0"
 #define EVENTS "\x80ljp\2\0\0\0"

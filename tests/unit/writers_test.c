@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/format.h"
+#include "analysis/format/format.h"
 #include "pprof_fields.h"
 
 enum { SAMPLES_MAX = 60, DEPTH_MAX = 8, INTERVAL_NS = 100000 };

@@ -1,4 +1,4 @@
--- Loads a profile from a file or a server, as the tables of module/format/viewer_data.c.
+-- Loads a profile from a file or a server, as the tables of module/analysis/format/viewer_data.c.
 local console = require('ljprof.cli.console')
 local core = require('ljprof.core')
 local json = require('ljprof.cli.json')

@@ -1,0 +1,127 @@
+/*
+ * A directory of segments: pprof files, each with a span of one process's
+ * history. Several processes may share it, and take no lock to read or add.
+ * Any thread.
+ *
+ * Order, identity and age rest on the directory's steady time, which goes on
+ * through a step of the wall clock, and from one run to the next. A segment's
+ * shift is how far the wall clock is ahead of it.
+ */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "analysis/profile/profile.h"
+#include "base/error.h"
+#include "base/util.h"
+
+/** The slow requests of each run are a segment in this subdirectory. */
+#define REQUESTS_DIRECTORY "/requests"
+
+enum { ARCHIVE_PATH_MAX = PATH_MAX - 128 };
+
+/** All but its size is in the file's name. */
+struct segment {
+	/** Since the Unix epoch, in whole milliseconds, and without the end. */
+	int64_t from_ns, to_ns;
+	pid_t pid;
+	/** Tells one start of a history from all others. */
+	uint32_t run;
+	/** How often it has been merged. */
+	uint32_t level;
+	/** A merged one has its samples too, and it is about to be removed. */
+	bool is_replaced;
+	/** An empty file, which marks a span that could not be written. */
+	bool is_lost;
+	uint64_t size;
+	/** That of the times above, and that of those in the file and its name.
+	 */
+	int64_t shift_ns, written_shift_ns;
+};
+
+static inline int64_t
+segment_steady_from(const struct segment *segment)
+{
+	return segment->from_ns - segment->shift_ns;
+}
+
+static inline int64_t
+segment_steady_to(const struct segment *segment)
+{
+	return segment->to_ns - segment->shift_ns;
+}
+
+static inline bool
+segment_is_of_run(const struct segment *segment, const struct segment *other)
+{
+	return segment->run == other->run && segment->pid == other->pid;
+}
+
+/**
+ * The present in a segment's steady time, by whichever clock makes it younger.
+ * `own` is the caller's run, which ends now.
+ */
+static inline int64_t
+segment_steady_now(const struct segment *segment, const struct segment *own)
+{
+	return own->to_ns - MAX(own->shift_ns, segment->shift_ns);
+}
+
+/** By run, and then by time. */
+struct segments {
+	const char *directory;
+	struct segment *all;
+	size_t count;
+};
+
+/** A directory that is not there has none. Destroy the list in either case. */
+int
+segments_list(struct segments *segments, const char *directory,
+	      struct error *error);
+
+/** Likewise, given the span of the caller's run up to now, or NULL. */
+int
+segments_list_beside(struct segments *segments, const char *directory,
+		     const struct segment *own, struct error *error);
+
+/** The shift with which a run that begins now follows all of these. */
+int64_t
+segments_next_shift(const struct segments *segments);
+
+void
+segments_sort_latest_first(struct segments *segments);
+
+/** Sets the sizes, and removes what killed writers have left half done. */
+void
+segments_measure(struct segments *segments);
+
+void
+segments_destroy(struct segments *segments);
+
+/** Takes over `notes`, an object, and adds the version and the report to it. */
+int
+segment_write(const char *directory, const struct segment *segment,
+	      struct profile *profile, json_t *notes, struct error *error);
+
+/** Likewise for one that replaces others. They may go once this succeeds. */
+int
+segment_replace(const char *directory, const struct segment *segment,
+		struct profile *profile, json_t *notes, struct error *error);
+
+/** Makes the file of one that `is_lost`, which a full disk may still allow. */
+void
+segment_mark_lost(const char *directory, const struct segment *segment);
+
+/** Fills a new profile, with its notes. ENOENT if the file has gone. */
+int
+segment_read(const char *directory, const struct segment *segment,
+	     struct profile *profile, struct error *error);
+
+/** Reads only the start of the file. NULL on failure. */
+json_t *
+segment_notes(const char *directory, const struct segment *segment,
+	      struct error *error);
+
+void
+segment_remove(const char *directory, const struct segment *segment);

@@ -1,0 +1,294 @@
+/* Runs the rules, and leaves one finding for each cause. Any thread. */
+#include "analysis/diagnosis/diagnosis.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/diagnosis/rules.h"
+#include "base/clock.h"
+#include "base/json_text.h"
+#include "base/util.h"
+
+enum {
+	/** Percent. Beside a saturated worker, the others are below this. */
+	IDLE_WORKER_BUSY_MAX = 25,
+	FINDINGS_MAX = 10,
+};
+
+json_t *
+diagnosis_examine(struct evidence *evidence)
+{
+	struct inquiry inquiry = {evidence, json_array(),
+				  .loads = json_array()};
+	check_threads(&inquiry);
+	check_requests(&inquiry);
+	check_memory(&inquiry);
+	json_t *lacks = json_object();
+	for (int kind = 0; kind < FINDING_KIND_COUNT; kind++) {
+		if (evidence->lacks[kind][0] != '\0')
+			lacks = json_with(
+				lacks, finding_kind_names[kind],
+				json_clean_text(evidence->lacks[kind]));
+	}
+	const struct report *report = &evidence->parts[PART_TIME].report;
+	json_t *json = json_with(json_object(), "findings", inquiry.findings);
+	json = json_with(json_with(json, "loads", inquiry.loads), "lacks",
+			 lacks);
+	json = json_with(json, "seconds",
+			 json_ratio(report->duration_ns / NS_PER_MS, 1000));
+	return json_with(json, "warnings", report_warnings_to_json(report));
+}
+
+static const json_t *
+rank_field(const json_t *finding, const char *key)
+{
+	return json_object_get(json_object_get(finding, "ranking"), key);
+}
+
+static double
+number_at(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+static const char *
+text_at(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+	return text != NULL ? text : "";
+}
+
+/** The items of one array of each examination. */
+static json_t *
+gather(const json_t *examinations, const char *key)
+{
+	json_t *all = json_array();
+	for (size_t i = 0; i < json_array_size(examinations); i++) {
+		json_t *items =
+			json_object_get(json_array_get(examinations, i), key);
+		for (size_t at = 0; at < json_array_size(items); at++)
+			all = json_with_item(
+				all, json_incref(json_array_get(items, at)));
+	}
+	return all;
+}
+
+static bool
+spends_cpu(const json_t *finding)
+{
+	double precedence =
+		json_number_value(rank_field(finding, "precedence"));
+	return precedence >= PRECEDENCE_UNCOMPILED &&
+	       precedence <= PRECEDENCE_CPU;
+}
+
+static bool
+is_caller_of(const json_t *caller, const json_t *callee)
+{
+	return json_string_length(rank_field(callee, "caller")) > 0 &&
+	       json_equal(rank_field(caller, "function"),
+			  rank_field(callee, "caller"));
+}
+
+/** A closure in a loop costs in the loop, in the closure and in the collector.
+ */
+static bool
+has_same_cause(const json_t *a, const json_t *b)
+{
+	return json_equal(rank_field(a, "activity"),
+			  rank_field(b, "activity")) &&
+	       (json_equal(rank_field(a, "function"),
+			   rank_field(b, "function")) ||
+		(spends_cpu(a) && spends_cpu(b) &&
+		 (is_caller_of(a, b) || is_caller_of(b, a))));
+}
+
+/** Sorts by a number that it makes of the ranking, the greatest first. */
+static json_t *
+sort_findings(json_t *findings, bool by_precedence)
+{
+	for (size_t i = 0; i < json_array_size(findings); i++) {
+		json_t *finding = json_array_get(findings, i);
+		const json_t *ranking = json_object_get(finding, "ranking");
+		double order =
+			number_at(ranking, "gravity") -
+			by_precedence * 10 * number_at(ranking, "precedence");
+		json_object_set_new(finding, "order", json_real(order));
+	}
+	return json_sorted(findings, "order", true);
+}
+
+/** It is as grave as the gravest of them, and has the workers of all. */
+static bool
+absorb(json_t *kept, const json_t *other)
+{
+	json_t *ranking = json_object_get(kept, "ranking"),
+	       *workers = json_object_get(kept, "workers"),
+	       *worker = json_object_get(other, "worker");
+	bool is_new = true;
+	for (size_t i = 0; i < json_array_size(workers); i++)
+		is_new &= !json_equal(json_array_get(workers, i), worker);
+	json_real_set(json_object_get(ranking, "gravity"),
+		      MAX(number_at(ranking, "gravity"),
+			  json_number_value(rank_field(other, "gravity"))));
+	return !is_new || json_array_append(workers, worker) == 0;
+}
+
+static json_t *
+one_for_each_cause(json_t *findings)
+{
+	findings = sort_findings(findings, true);
+	json_t *kept = findings != NULL ? json_array() : NULL;
+	for (size_t i = 0; kept != NULL && i < json_array_size(findings); i++) {
+		json_t *finding = json_array_get(findings, i);
+		size_t at = 0;
+		while (at < json_array_size(kept) &&
+		       !has_same_cause(json_array_get(kept, at), finding))
+			at++;
+		if (at == json_array_size(kept))
+			kept = json_with_item(
+				kept, json_with(json_incref(finding), "workers",
+						json_array()));
+		if (kept != NULL &&
+		    !absorb(json_array_get(kept, at), finding)) {
+			json_decref(kept);
+			kept = NULL;
+		}
+	}
+	json_decref(findings);
+	return sort_findings(kept, false);
+}
+
+struct crew {
+	int count, busy_count;
+	/** Of the busiest thread, in percent. */
+	double busy;
+};
+
+static struct crew
+count_workers(const json_t *loads)
+{
+	struct crew crew = {0};
+	for (size_t i = 0; i < json_array_size(loads); i++) {
+		const json_t *load = json_array_get(loads, i);
+		bool is_worker =
+			json_is_true(json_object_get(load, "is_worker"));
+		crew.count += is_worker;
+		crew.busy_count += is_worker && number_at(load, "busy") >=
+							IDLE_WORKER_BUSY_MAX;
+		crew.busy = MAX(crew.busy, number_at(load, "busy"));
+	}
+	return crew;
+}
+
+/**
+ * Requests on one connection load one worker too, but their cure is that of
+ * `cpu`. So only other work makes this a finding of the kind `thread`.
+ */
+static json_t *
+with_workers(json_t *finding, struct crew crew)
+{
+	size_t count = json_array_size(json_object_get(finding, "workers"));
+	double worker = number_at(finding, "worker");
+	bool is_alone = crew.busy_count == 1 && count == 1 &&
+			strcmp(text_at(finding, "kind"), "cpu") == 0;
+	if (is_alone && json_is_true(rank_field(finding, "is_background")))
+		finding = json_with(finding, "kind", json_string("thread"));
+	const char *summary = text_at(finding, "summary");
+	finding = json_with(
+		finding, "summary",
+		is_alone ? json_sprintf(
+				   "%s That is worker %.0f, while the others "
+				   "have little to do.",
+				   summary, worker)
+			 : json_sprintf(
+				   "%s This is so in %zu of %d workers; the "
+				   "figures are those of %.0f.",
+				   summary, count, crew.count, worker));
+	return json_with(finding, "evidence",
+			 json_sprintf("%s&labels=worker:%.0f",
+				      text_at(finding, "evidence"), worker));
+}
+
+static json_t *
+finish_findings(json_t *findings, struct crew crew)
+{
+	json_t *finished = findings != NULL ? json_array() : NULL;
+	for (size_t i = 0; i < MIN(json_array_size(findings), FINDINGS_MAX);
+	     i++) {
+		json_t *finding = json_incref(json_array_get(findings, i));
+		if (crew.count > 1)
+			finding = with_workers(finding, crew);
+		else
+			json_object_del(finding, "workers");
+		json_object_del(finding, "worker");
+		json_object_del(finding, "ranking");
+		json_object_del(finding, "order");
+		finished = json_with_item(finished, finding);
+	}
+	json_decref(findings);
+	return finished;
+}
+
+/** A worker that got no requests is no gap, as long as another has checked. */
+static json_t *
+list_lacks(const json_t *examinations)
+{
+	json_t *list = json_array();
+	for (int kind = 0; kind < FINDING_KIND_COUNT; kind++) {
+		const char *name = finding_kind_names[kind], *reason = "";
+		bool is_checked = false;
+		for (size_t i = 0; i < json_array_size(examinations); i++) {
+			const json_t *lacks = json_object_get(
+				json_array_get(examinations, i), "lacks");
+			const char *own = text_at(lacks, name);
+			is_checked |= lacks != NULL && *own == '\0';
+			reason = *own != '\0' ? own : reason;
+		}
+		if (*reason != '\0' &&
+		    !(is_checked && strcmp(reason, LACK_OF_REQUESTS) == 0))
+			list = json_with_item(
+				list, json_sprintf("%s: %s", name, reason));
+	}
+	return list;
+}
+
+static json_t *
+list_warnings(const json_t *examinations)
+{
+	json_t *all = gather(examinations, "warnings");
+	struct report report = {0};
+	for (size_t i = 0; i < json_array_size(all); i++) {
+		const char *text = json_string_value(json_array_get(all, i));
+		/* The rule for threads has judged that. */
+		if (text != NULL && strcmp(text, WARNING_OTHER_THREADS) != 0)
+			report_warn(&report, "%s", text);
+	}
+	json_decref(all);
+	return report_warnings_to_json(&report);
+}
+
+json_t *
+diagnosis_conclude(json_t *examinations)
+{
+	json_t *loads = gather(examinations, "loads"),
+	       *json = examinations != NULL && loads != NULL ? json_object()
+							     : NULL;
+	struct crew crew = count_workers(loads);
+	double seconds = 0;
+	for (size_t i = 0; i < json_array_size(examinations); i++)
+		seconds =
+			MAX(seconds, number_at(json_array_get(examinations, i),
+					       "seconds"));
+	json = json_with(json, "findings",
+			 finish_findings(one_for_each_cause(gather(examinations,
+								   "findings")),
+					 crew));
+	json = json_with(json, "not_checked", list_lacks(examinations));
+	json = json_with(json, "seconds", json_real(seconds));
+	json = json_with(json, "busy", json_real(round(10 * crew.busy) / 10));
+	json = json_with(json, "warnings", list_warnings(examinations));
+	json_decref(loads);
+	json_decref(examinations);
+	return json;
+}

@@ -1,0 +1,58 @@
+/*
+ * The rules, by what they look at. Each adds its findings, or notes in the
+ * evidence why it cannot tell. docs/diagnosis.md states their thresholds.
+ */
+#pragma once
+
+#include "analysis/diagnosis/finding.h"
+#include "analysis/diagnosis/lanes.h"
+
+/** Fewer samples than this prove nothing. */
+enum { SAMPLES_MIN = 50 };
+
+#define LACK_OF_REQUESTS "no request was seen"
+
+/** One sampled thread, in the evidence's profile of time. */
+struct thread_case {
+	struct inquiry *inquiry;
+	const struct profile *profile;
+	const struct lanes *lanes;
+	const struct lane *lane;
+	struct tally *tally;
+	/** Percent of its time in which it ran, or was ready to. */
+	double busy;
+};
+
+static inline bool
+is_of_thread(const struct thread_case *thread,
+	     const struct profile_sample *sample)
+{
+	const struct lanes *lanes = thread->lanes;
+	return table_row(&lanes->all, lanes->labels[sample->labels].lane) ==
+	       thread->lane;
+}
+
+/** A finding with the thread's worker and name. */
+struct finding
+thread_finding(const struct thread_case *thread, enum finding_kind kind,
+	       enum precedence precedence);
+
+/** `cpu`, `gc` and `jit`. */
+void
+check_running(const struct thread_case *thread);
+
+/** `blocked`. */
+void
+check_blocked(const struct thread_case *thread);
+
+/** All of the above for each sampled thread, and `thread` for the others. */
+void
+check_threads(struct inquiry *inquiry);
+
+/** `waiting` and `slow`. */
+void
+check_requests(struct inquiry *inquiry);
+
+/** `leak`. */
+void
+check_memory(struct inquiry *inquiry);

@@ -1,0 +1,207 @@
+/* The settings and counters of one profile. A plain value; any thread. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "analysis/profile/thread_cpu.h"
+#include "reading/vm/state.h"
+
+/** From the poorest to the richest. */
+enum profile_mode { MODE_COUNTERS, MODE_LEAF, MODE_STACK, MODE_COUNT };
+
+enum profile_clock {
+	PROFILE_CLOCK_CPU,
+	PROFILE_CLOCK_WALL,
+	/** The elapsed time of requests, running or parked. */
+	PROFILE_CLOCK_REQUEST,
+	PROFILE_CLOCK_COUNT
+};
+
+enum profile_engine {
+	ENGINE_ASYNC,
+	ENGINE_JIT_PROFILE,
+	ENGINE_SYSPROF,
+	/** Reads another process. It is never chosen by name. */
+	ENGINE_PTRACE,
+	ENGINE_COUNT
+};
+
+/** What has timed the samples. A profile that had both is mixed. */
+enum profile_timer {
+	TIMER_UNKNOWN,
+	TIMER_TICK,
+	TIMER_PERF,
+	TIMER_MIXED = TIMER_TICK | TIMER_PERF,
+	TIMER_COUNT
+};
+
+/** What a sample's count means: intervals, or else bytes. */
+enum profile_measure {
+	MEASURE_TIME,
+	MEASURE_ALLOCATED,
+	MEASURE_LIVE,
+	/** Live bytes from malloc(). */
+	MEASURE_NATIVE,
+	/** Bytes of the Lua heap by who holds them. */
+	MEASURE_RETAINED,
+	MEASURE_COUNT
+};
+
+enum profile_origin {
+	ORIGIN_LUA,
+	ORIGIN_HTTP,
+	ORIGIN_SCRAPE,
+	ORIGIN_FILE,
+	ORIGIN_HISTORY,
+	ORIGIN_HEAP,
+	ORIGIN_C,
+	ORIGIN_REQUESTS,
+	ORIGIN_PARKED,
+	ORIGIN_COUNT
+};
+
+/** Each kind has rules of its own for how many run and are kept. */
+enum profile_kind {
+	KIND_MANUAL,
+	KIND_SCRAPE,
+	KIND_HISTORY,
+	KIND_HEAP,
+	KIND_REQUESTS,
+	KIND_PARKED,
+	KIND_COUNT
+};
+
+static inline enum profile_kind
+kind_of_origin(enum profile_origin origin)
+{
+	switch (origin) {
+	case ORIGIN_SCRAPE:
+		return KIND_SCRAPE;
+	case ORIGIN_HISTORY:
+		return KIND_HISTORY;
+	case ORIGIN_HEAP:
+		return KIND_HEAP;
+	case ORIGIN_REQUESTS:
+		return KIND_REQUESTS;
+	case ORIGIN_PARKED:
+		return KIND_PARKED;
+	default:
+		return KIND_MANUAL;
+	}
+}
+
+/** The public names of the values above. */
+extern const char *const mode_names[MODE_COUNT];
+extern const char *const clock_names[PROFILE_CLOCK_COUNT];
+extern const char *const engine_names[ENGINE_COUNT];
+extern const char *const measure_names[MEASURE_COUNT];
+/** As messages call them. */
+extern const char *const kind_names[KIND_COUNT];
+
+enum { WARNING_COUNT_MAX = 6, WARNING_SIZE_MAX = 384 };
+
+#define WARNING_OTHER_THREADS                                                  \
+	"other threads used more CPU than the VM's thread, and their time is " \
+	"not in the profile"
+
+struct report {
+	uint32_t id;
+	enum profile_origin origin;
+	int pid;
+	char hostname[65];
+	/** Of an opened file; otherwise empty. */
+	char name[128];
+	bool running;
+	enum profile_mode mode;
+	enum profile_clock clock;
+	enum profile_engine engine;
+	enum profile_timer timer;
+	enum profile_measure measure;
+	/**
+	 * Empty unless the counts are of parked tasks, or another tool's
+	 * values, such as `delay` in `nanoseconds`. They are then kept as with
+	 * MEASURE_TIME.
+	 */
+	char type[64], unit[32];
+	/**
+	 * For a measure of memory, the mean number of bytes between samples.
+	 */
+	int64_t interval_ns;
+	/** Since the Unix epoch. */
+	int64_t started_ns;
+	/** Of a history: how far steps of the wall clock have moved that. */
+	int64_t stepped_ns;
+	int64_t duration_ns;
+	int64_t cpu_ns, other_threads_cpu_ns;
+	struct thread_cpu_list threads;
+	/** `dropped`, `truncated` and `outside_vm` are parts of `samples`. */
+	uint64_t samples, overruns, dropped, truncated, outside_vm;
+	/** These add up to `samples`. */
+	uint64_t vmstate[VM_STATE_COUNT], blocked, idle, parked;
+	int warning_count;
+	char warnings[WARNING_COUNT_MAX][WARNING_SIZE_MAX];
+};
+
+static inline bool
+report_is_foreign(const struct report *report)
+{
+	return report->type[0] != '\0';
+}
+
+/** The length of a unit as pprof files spell it; 0 if it is not of time. */
+int64_t
+unit_in_ns(const char *unit);
+
+/** The CPU clock for a name that is no clock's. */
+enum profile_clock
+clock_by_name(const char *name);
+
+/** Adds a warning, unless it is there already or the list is full. */
+__attribute__((format(printf, 2, 3))) void
+report_warn(struct report *report, const char *format, ...);
+
+/** Adds to `samples`, and to the counter of that state. */
+void
+report_count(struct report *report, enum vm_state state, uint64_t samples);
+
+void
+report_clear_counters(struct report *report);
+
+void
+report_clear_cpu(struct report *report);
+
+/** Shortens it. CPU time that has no samples can only be spread evenly. */
+void
+report_set_duration(struct report *report, int64_t duration_ns);
+
+/** The CPU times too. */
+void
+report_add_counters(struct report *report, const struct report *other);
+
+/** Adds the counters and warnings of another profile, and covers its time. */
+void
+report_merge(struct report *report, const struct report *other);
+
+/** The report as users see it, in Lua too. NULL when out of memory. */
+json_t *
+report_to_json(const struct report *report);
+
+enum { TIME_TEXT_MAX = 32 };
+
+/** A time since the Unix epoch, as reports give it. */
+const char *
+report_time_text(int64_t time_ns, char text[TIME_TEXT_MAX]);
+
+json_t *
+report_time_to_json(int64_t time_ns);
+
+json_t *
+report_warnings_to_json(const struct report *report);
+
+/**
+ * The reverse of report_to_json(), but for fractions of a second in `started`.
+ */
+void
+report_from_json(const json_t *json, struct report *report);

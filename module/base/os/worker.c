@@ -1,0 +1,206 @@
+/* Runs the jobs of each queue in order. Any thread. */
+#include "base/os/worker.h"
+
+#include "base/memory.h"
+#include "base/os/futex.h"
+#include "base/os/io_thread.h"
+#include "base/os/thread.h"
+#include "base/util.h"
+
+static const struct {
+	const char *thread_name;
+	/** Its jobs are refused memory past the limit of the work memory. */
+	bool is_bounded;
+} settings[JOB_QUEUE_COUNT] = {
+	[JOB_EXPORT] = {"ljprof-export", true},
+	[JOB_SCRAPE] = {"ljprof-scrape", true},
+	[JOB_BACKTRACE] = {"ljprof-ask"},
+	[JOB_UPKEEP] = {"ljprof-worker"},
+	[JOB_GROUP] = {"ljprof-group"},
+};
+
+/** Guards the lists of jobs, and whether they have threads. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct queue {
+	struct job *jobs;
+	bool has_thread;
+	_Atomic pthread_t thread;
+	/** The thread sleeps on this count. */
+	_Atomic uint32_t changes;
+} queues[JOB_QUEUE_COUNT];
+
+/** Takes the first job that is due, or lowers `wake_at` to when one will be. */
+static struct job *
+take_job(struct queue *queue, int64_t *wake_at)
+{
+	int64_t now = clock_ns(CLOCK_MONOTONIC);
+	for (struct job **at = &queue->jobs, *job; (job = *at) != NULL;
+	     at = &job->next) {
+		if (job->due <= now) {
+			*at = job->next;
+			return job;
+		}
+		*wake_at = MIN(*wake_at, job->due);
+	}
+	return NULL;
+}
+
+static void *
+queue_run(void *argument)
+{
+	struct queue *queue = argument;
+	queue->thread = pthread_self();
+	pthread_mutex_lock(&lock);
+	while (queue->jobs != NULL) {
+		uint32_t seen = queue->changes;
+		int64_t wake_at = DEADLINE_NEVER;
+		struct job *job = take_job(queue, &wake_at);
+		pthread_mutex_unlock(&lock);
+		if (job != NULL)
+			job->run(job->argument);
+		else
+			futex_wait_while(&queue->changes, seen, wake_at);
+		pthread_mutex_lock(&lock);
+	}
+	queue->thread = 0;
+	queue->has_thread = false;
+	pthread_mutex_unlock(&lock);
+	return NULL;
+}
+
+static bool
+is_bounded(void)
+{
+	for (int i = 1; i < JOB_QUEUE_COUNT; i++) {
+		if (queues[i].thread == pthread_self())
+			return settings[i].is_bounded;
+	}
+	return io_thread_is_bounded();
+}
+
+static bool
+start_thread(enum job_priority index, struct error *error)
+{
+	struct queue *queue = &queues[index];
+	if (!queue->has_thread)
+		queue->has_thread = thread_start(settings[index].thread_name,
+						 queue_run, queue, error) == 0;
+	return queue->has_thread;
+}
+
+/** The link to the job, or else the end of its queue. */
+static struct job **
+find_place(const struct job *job)
+{
+	struct job **place = &queues[job->priority].jobs;
+	while (*place != NULL && *place != job)
+		place = &(*place)->next;
+	return place;
+}
+
+static bool
+enqueue(struct job *job, int64_t delay_ns, bool needs_thread,
+	struct error *error)
+{
+	struct queue *queue = &queues[job->priority];
+	/* A handler of the host's may call exit(), which needs the queues. */
+	sigset_t saved;
+	thread_block_signals(&saved);
+	pthread_mutex_lock(&lock);
+	bool has_thread = start_thread(job->priority, error);
+	struct job **place = find_place(job);
+	if (*place == job) {
+		job->due = MIN(job->due, deadline_in(delay_ns));
+	} else if (has_thread || !needs_thread) {
+		job->due = deadline_in(delay_ns);
+		job->next = NULL;
+		*place = job;
+	}
+	/* A shortage of threads may have passed. */
+	for (int i = 1; has_thread && i < JOB_QUEUE_COUNT; i++) {
+		struct error ignored;
+		if (queues[i].jobs != NULL)
+			start_thread(i, &ignored);
+	}
+	queue->changes++;
+	pthread_mutex_unlock(&lock);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	if (queue->thread != pthread_self())
+		futex_wake(&queue->changes);
+	return has_thread;
+}
+
+int
+worker_submit(struct job *job, int64_t delay_ns, struct error *error)
+{
+	return enqueue(job, delay_ns, true, error) ? 0 : -1;
+}
+
+void
+worker_schedule(struct job *job, int64_t delay_ns)
+{
+	struct error ignored;
+	enqueue(job, delay_ns, false, &ignored);
+}
+
+void
+worker_cancel(struct job *job)
+{
+	pthread_mutex_lock(&lock);
+	struct job **place = find_place(job);
+	if (*place == job)
+		*place = job->next;
+	pthread_mutex_unlock(&lock);
+}
+
+struct call {
+	void (*run)(void *argument);
+	void *argument;
+	_Atomic uint32_t is_done;
+};
+
+static void
+run_call(void *argument)
+{
+	struct call *call = argument;
+	call->run(call->argument);
+	futex_set(&call->is_done, true);
+}
+
+int
+worker_call(void (*run)(void *argument), void *argument, struct error *error)
+{
+	if (worker_is_current()) {
+		run(argument);
+		return 0;
+	}
+	struct call call = {.run = run, .argument = argument};
+	struct job job = {JOB_UPKEEP, run_call, .argument = &call};
+	if (worker_submit(&job, 0, error) != 0)
+		return -1;
+	futex_wait_while(&call.is_done, false, DEADLINE_NEVER);
+	return 0;
+}
+
+bool
+worker_is_current(void)
+{
+	return queues[JOB_UPKEEP].thread == pthread_self();
+}
+
+__attribute__((constructor)) static void
+bound_jobs(void)
+{
+	work_memory.is_bounded = is_bounded;
+}
+
+void
+worker_after_fork(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	for (int i = 0; i < JOB_QUEUE_COUNT; i++)
+		queues[i] = (struct queue){0};
+	/* The parent's jobs will never free their blocks here. */
+	work_memory.used = 0;
+}

@@ -1,0 +1,24 @@
+/*
+ * The counters of a whole group, in the file `metrics` of its directory. Each
+ * member adds what it has counted since it last did, so the totals outlast it.
+ * The first scrape makes the file. The server's thread.
+ */
+#pragma once
+
+#include "analysis/profile/metrics.h"
+#include "delivery/group/directory.h"
+
+/** If it fails, the next call makes up for it. */
+void
+ledger_add(const struct group *group, const uint64_t counters[COUNTER_COUNT]);
+
+/** A member's last entry. Nothing is done in a group that nobody scrapes. */
+void
+ledger_settle(const struct group *group);
+
+/** False if the file cannot be had. */
+bool
+ledger_read(const struct group *group, uint64_t totals[COUNTER_COUNT]);
+
+void
+ledger_after_fork(void);

@@ -1,0 +1,126 @@
+/*
+ * Between requests and answers on one side, and profiles on the other. The
+ * server's thread.
+ */
+#include "delivery/http/profile_reply.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/json_text.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "session/profiler.h"
+
+enum { SCRAPE_SECONDS_DEFAULT = 30, SCRAPE_SECONDS_MAX = 3600 };
+
+int
+request_query(const struct request *request, struct query *query,
+	      struct error *error)
+{
+	const struct route *route = request->route;
+	if (query_parse(request_options(request), kind_of_origin(route->origin),
+			query, error) != 0)
+		return -1;
+	if (query->view == MEASURE_TIME)
+		query->view = route->view;
+	/* In a group, one member reads what processes that have ended left. */
+	query->is_own_only =
+		request->worker != 0 ||
+		(request->settings->is_for_members &&
+		 json_integer_value(json_object_get(request->group_start,
+						    "reader")) != getpid());
+	query->other_members = json_object_get(request->group_start, "members");
+	query->shows_source = request->settings->shows_source;
+	query->is_for_collectors = text_starts_with(route->path, PPROF_PATH) &&
+				   query->format == formats &&
+				   !request->settings->is_for_members;
+	double seconds = 0;
+	if (route->origin == ORIGIN_HEAP &&
+	    option_duration(request_options(request), "seconds", NS_PER_SECOND,
+			    0.001, SCRAPE_SECONDS_MAX, &seconds, error) != 0)
+		return -1;
+	query->difference_ns = __builtin_llround(seconds * NS_PER_SECOND);
+	return 0;
+}
+
+int
+request_start_options(const struct request *request,
+		      struct start_options *start, struct error *error)
+{
+	struct options options = request_options(request);
+	bool is_scrape = request->route->origin == ORIGIN_SCRAPE;
+	double seconds = SCRAPE_SECONDS_DEFAULT;
+	if (json_object_get(options.values, "dir") != NULL)
+		return error_set(error, EINVAL,
+				 "option 'dir' is never accepted over HTTP; "
+				 "give it to ljprof.history.start()");
+	if ((is_scrape &&
+	     option_duration(options, "seconds", NS_PER_SECOND, 0.001,
+			     SCRAPE_SECONDS_MAX, &seconds, error) != 0) ||
+	    start_options_parse(options, request->route->origin, start,
+				error) != 0)
+		return -1;
+	profiler_prepare_resume(options, start);
+	if (is_scrape)
+		start->duration_ns = __builtin_llround(seconds * NS_PER_SECOND);
+	start->id =
+		json_integer_value(json_object_get(request->group_start, "id"));
+	return 0;
+}
+
+int
+request_wants_json(const struct request *request, bool *is_json,
+		   struct error *error)
+{
+	static const char *const text_or_json[] = {"text", "json"};
+	int choice = 0;
+	int status =
+		option_choice(request_options(request), "format", text_or_json,
+			      lengthof(text_or_json), &choice, error);
+	*is_json = choice == 1;
+	return status;
+}
+
+static json_t *
+download_url(const struct report *report, const char *format)
+{
+	enum profile_kind kind = kind_of_origin(report->origin);
+	if (kind == KIND_REQUESTS)
+		return json_sprintf("/profile/requests/download?format=%s",
+				    format);
+	if (kind == KIND_HISTORY || kind == KIND_HEAP)
+		return json_sprintf("/profile/%s?format=%s", kind_names[kind],
+				    format);
+	return json_sprintf("/profile/download?format=%s&id=%u", format,
+			    report->id);
+}
+
+json_t *
+report_with_downloads(const struct report *report)
+{
+	json_t *urls = json_object();
+	for (const struct format *at = formats; at->name != NULL; at++)
+		urls = json_with(urls, at->name,
+				 download_url(report, at->name));
+	return json_with(report_to_json(report), "downloads", urls);
+}
+
+int
+reply_profile(struct reply *reply, const struct query *query,
+	      struct profile *profile, struct error *error)
+{
+	reply->format = query->format;
+	return query_write(query, profile, &reply->body, &reply->report, error);
+}
+
+enum job_priority
+query_priority(const struct request *request, const struct query *query)
+{
+	bool is_compact = query->format == formats ||
+			  query->format == &format_timed_pprof;
+	return is_compact && text_starts_with(request->route->path, PPROF_PATH)
+		       ? JOB_SCRAPE
+		       : JOB_EXPORT;
+}

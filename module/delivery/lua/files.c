@@ -1,0 +1,203 @@
+/* Saved profiles, for the command line. The VM's thread. */
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "analysis/format/read.h"
+#include "base/clock.h"
+#include "base/json_text.h"
+#include "base/os/file.h"
+#include "base/text.h"
+#include "base/time_text.h"
+#include "delivery/lua/call.h"
+#include "delivery/lua/save_on_exit.h"
+#include "session/past.h"
+#include "session/profiler.h"
+#include "session/recording.h"
+
+/** The string at a place in a list, or NULL. It lives as long as the list. */
+static const char *
+list_item(lua_State *L, int list, int place)
+{
+	if (!lua_istable(L, list))
+		return NULL;
+	lua_rawgeti(L, list, place);
+	const char *item =
+		lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
+	lua_pop(L, 1);
+	return item;
+}
+
+static int
+blame(struct error *error, const char *name)
+{
+	struct error cause = *error;
+	return error_set(error, cause.code == EINVAL ? EBADMSG : cause.code,
+			 "%s: %s", name, cause.message);
+}
+
+static bool
+is_directory(const char *path)
+{
+	struct stat status;
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static int
+add_file(struct profile *merged, const struct query *query, const char *path,
+	 const char *source, bool is_tagged, struct error *error)
+{
+	struct buffer file = {0};
+	struct profile part;
+	profile_create(&part);
+	struct label_text tag = {is_tagged ? "server" : NULL, .value = source};
+	bool is_history = is_directory(path);
+	int status = is_history ? past_read_directory(path, query, &part, error)
+				: file_read_input(path, COMMAND_READ_SIZE_MAX,
+						  &file, error);
+	if (status == 0 &&
+	    ((!is_history &&
+	      profile_read(buffer_text(&file), file.size, COMMAND_READ_SIZE_MAX,
+			   &part, error) != 0) ||
+	     profile_merge(merged, &part, tag, error) != 0))
+		status = blame(error, source != NULL ? source : path);
+	profile_destroy(&part);
+	buffer_destroy(&file);
+	return status;
+}
+
+/**
+ * convert(options, paths, servers): merges the files, and returns as dump()
+ * does, with the report. Where they came from several servers, each sample is
+ * tagged with its own.
+ */
+static int
+run_convert(struct call *call)
+{
+	enum { PATHS = 2, SERVERS = 3 };
+	struct query query;
+	if (query_parse(call->options, KIND_MANUAL, &query, &call->error) != 0)
+		return -1;
+	struct profile merged;
+	profile_create(&merged);
+	bool is_tagged = list_item(call->L, SERVERS, 2) != NULL;
+	int status = 0;
+	const char *path;
+	for (int i = 1;
+	     status == 0 && (path = list_item(call->L, PATHS, i)) != NULL; i++)
+		status = add_file(&merged, &query, path,
+				  list_item(call->L, SERVERS, i), is_tagged,
+				  &call->error);
+	if (status == 0 && merged.report.interval_ns == 0)
+		status = error_set(&call->error, EINVAL,
+				   "there is no file to read");
+	struct report report;
+	if (status == 0)
+		status = query_write(&query, &merged, &call->text, &report,
+				     &call->error);
+	profile_destroy(&merged);
+	if (status != 0 || call_return_file(call) < 0)
+		return -1;
+	return call_return_json(call, report_to_json(&report)) < 0 ? -1 : 2;
+}
+
+/** Returns `from` and `to` in Unix seconds, or 0. */
+static int
+run_check_query(struct call *call)
+{
+	struct query query;
+	if (query_parse(call->options, KIND_MANUAL, &query, &call->error) != 0)
+		return -1;
+	lua_pushnumber(call->L, (double)query.from_ns / NS_PER_SECOND);
+	lua_pushnumber(call->L, (double)query.to_ns / NS_PER_SECOND);
+	return 2;
+}
+
+/** parse_duration({text =}): nanoseconds, or false. */
+static int
+run_parse_duration(struct call *call)
+{
+	const char *text = "";
+	int64_t ns;
+	if (option_string(call->options, "text", &text, &call->error) != 0)
+		return -1;
+	if (duration_parse(text, &ns))
+		lua_pushnumber(call->L, (double)ns);
+	else
+		lua_pushboolean(call->L, false);
+	return 1;
+}
+
+static int
+run_keep_file(struct call *call)
+{
+	const char *path = "";
+	struct report report;
+	if (option_string(call->options, "path", &path, &call->error) != 0 ||
+	    file_read_input(path, COMMAND_READ_SIZE_MAX, &call->text,
+			    &call->error) != 0)
+		return -1;
+	if (profiler_keep_file(text_basename(path), &call->text, &report,
+			       &call->error) != 0)
+		return blame(&call->error, path);
+	return call_return_json(call, report_to_json(&report));
+}
+
+static int
+run_open_history(struct call *call)
+{
+	const char *directory = "";
+	struct query query;
+	if (option_string(call->options, "dir", &directory, &call->error) !=
+		    0 ||
+	    query_parse(call->options, KIND_HISTORY, &query, &call->error) != 0)
+		return -1;
+	return call_return_true(
+		call, past_open_directory(directory, &query, &call->error));
+}
+
+/** Returns the slow requests in a history's directory as JSON, and warnings. */
+static int
+run_list_requests(struct call *call)
+{
+	const char *path = "";
+	int64_t from_ns, to_ns;
+	if (option_string(call->options, "path", &path, &call->error) != 0 ||
+	    archive_span(&(struct selection){path, .waits_for_ever = true},
+			 &from_ns, &to_ns, &call->error) != 0)
+		return -1;
+	recording_adopt(path, 0, 0);
+	struct disk_query disk;
+	struct report told = {0};
+	recording_select(&(struct query){.warnings = &told}, KIND_REQUESTS,
+			 &disk);
+	json_t *list = archive_request_list(&disk.selection, &call->error);
+	if (list == NULL ||
+	    call_return_json_text(call, json_sorted(list, "duration", true)) <
+		    0)
+		return -1;
+	return call_return_json(call, report_to_json(&told)) < 0 ? -1 : 2;
+}
+
+static int
+run_save_at_end(struct call *call)
+{
+	const char *path = "";
+	struct query query;
+	if (query_parse(call->options, KIND_MANUAL, &query, &call->error) !=
+		    0 ||
+	    option_string(call->options, "path", &path, &call->error) != 0)
+		return -1;
+	return call_return_true(
+		call, save_on_exit_arm(call->vm, &query, path, &call->error));
+}
+
+const struct binding file_bindings[] = {
+	{"convert", .run = run_convert},
+	{"check_query", .run = run_check_query},
+	{"parse_duration", .run = run_parse_duration},
+	{"keep_file", .run = run_keep_file},
+	{"open_history", .run = run_open_history},
+	{"list_requests", .run = run_list_requests},
+	{"save_at_end", .run = run_save_at_end},
+	{0},
+};

@@ -1,0 +1,69 @@
+/* The routes under /profile/jit. The worker, since they may wait for the VM. */
+#include "delivery/server/jit_routes.h"
+
+#include <errno.h>
+
+#include "base/json_text.h"
+#include "delivery/http/settings.h"
+#include "session/compiler.h"
+#include "session/profiler.h"
+#include "sources/jit/recorder.h"
+
+/** An action is answered at once, without the export that ranking takes. */
+static int
+answer_action(struct reply *reply, struct error *error)
+{
+	json_t *warnings = json_array();
+	if (jit_recorder_is_waiting())
+		warnings = json_with_item(warnings,
+					  json_string(JIT_WARNING_WAITING));
+	json_t *answer = json_with(json_object(), "running",
+				   json_boolean(jit_recorder_is_running()));
+	return reply_json(reply, json_with(answer, "warnings", warnings),
+			  error);
+}
+
+int
+jit_answer_start(struct request *request, struct reply *reply,
+		 struct error *error)
+{
+	if (compiler_start(request->settings->is_for_members, error) != 0)
+		return -1;
+	return answer_action(reply, error);
+}
+
+int
+jit_answer_stop(struct request *request, struct reply *reply,
+		struct error *error)
+{
+	(void)request;
+	return compiler_stop(error) != 0 ? -1 : answer_action(reply, error);
+}
+
+int
+jit_answer_report(struct request *request, struct reply *reply,
+		  struct error *error)
+{
+	(void)request;
+	json_t *report = profiler_jit_report(error);
+	return report != NULL ? reply_json(reply, report, error) : -1;
+}
+
+int
+jit_answer_retry(struct request *request, struct reply *reply,
+		 struct error *error)
+{
+	struct options options = request_options(request);
+	const char *file = NULL;
+	int64_t line = -1;
+	if (option_string(options, "file", &file, error) != 0 ||
+	    option_integer(options, "line", 0, UINT32_MAX, &line, error) != 0)
+		return -1;
+	if (file == NULL || line < 0)
+		return error_set(error, EINVAL,
+				 "options 'file' and 'line' must name a site, "
+				 "as /profile/jit gives them");
+	if (compiler_retry(file, line, error) != 0)
+		return -1;
+	return answer_action(reply, error);
+}

@@ -1,8 +1,0 @@
-/* The paths that give data or act on the profiler. The server's thread. */
-#pragma once
-
-#include "http/request.h"
-
-/** NULL when there is no such route. */
-const struct route *
-route_find(const char *path);

@@ -1,0 +1,282 @@
+/* Joins what the store has with what the history's directory has. Any thread.
+ */
+#include "session/past.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/json_text.h"
+#include "session/recording.h"
+#include "session/session.h"
+#include "session/store/collect.h"
+#include "session/store/request_list.h"
+
+#define COMMAND_WORK_MEMORY ((ssize_t)1 << 30)
+
+static int
+refuse_span(const struct selection *selection, struct error *error)
+{
+	int64_t from_ns, to_ns;
+	if (archive_span(selection, &from_ns, &to_ns, error) != 0)
+		return -1;
+	char from[TIME_TEXT_MAX], to[TIME_TEXT_MAX];
+	return error_set(error, ENOENT,
+			 "the history has nothing of that window; its "
+			 "directory goes from %s to %s",
+			 report_time_text(from_ns, from),
+			 report_time_text(to_ns, to));
+}
+
+/** Where the store had nothing, the disk's settings are the profile's. */
+static void
+forget_settings(struct report *report)
+{
+	report->interval_ns = report->started_ns = report->duration_ns = 0;
+}
+
+static void
+restore_identity(struct report *report, const struct report *own)
+{
+	report->id = own->id;
+	report->pid = own->pid;
+	report->origin = own->origin;
+	report->running = own->running;
+}
+
+/** False unless the disk has stalled, which leaves what the memory has. */
+static bool
+warn_of_stall(struct report *report, const struct error *error)
+{
+	if (error->code == ETIMEDOUT && report != NULL)
+		report_warn(report,
+			    "the history's directory does not answer, so what "
+			    "is only there is left out");
+	return error->code == ETIMEDOUT;
+}
+
+/** The one before `later` that it has gone on from, with a reader; or NULL. */
+static struct window *
+continued_before(const struct window *later)
+{
+	struct window *found = NULL;
+	store_lock(&session.store);
+	for (struct window *at = session.store.windows; at != later;
+	     at = at->next)
+		found = at->is_continued ? at : found;
+	if (found != NULL)
+		found->reader_count++;
+	store_unlock(&session.store);
+	return found;
+}
+
+/** Takes the status of the latest history's export, and gives that of all. */
+static int
+add_continued(struct window *history, struct history_span span, int status,
+	      struct profile *profile, struct error *error)
+{
+	struct report own = profile->report;
+	for (struct window *at = continued_before(history), *next; at != NULL;
+	     next = continued_before(at), session_release(at), at = next) {
+		struct profile part;
+		struct error cause;
+		profile_create(&part);
+		if (store_export_span(&session.store, at, span, &part,
+				      &cause) != 0) {
+			profile->failed |= cause.code != ENOENT;
+		} else {
+			if (status != 0)
+				forget_settings(&profile->report);
+			status = 0;
+			if (profile_merge(profile, &part,
+					  (struct label_text){0}, &cause) != 0)
+				report_warn(&profile->report,
+					    "earlier samples are left out: %s",
+					    cause.message);
+			restore_identity(&profile->report, &own);
+		}
+		profile_destroy(&part);
+	}
+	return profile->failed ? error_out_of_memory(error) : status;
+}
+
+int
+past_export_span(struct window *history, const struct query *query,
+		 struct profile *profile, struct error *error)
+{
+	struct report own = profile->report, *report = &profile->report;
+	struct disk_query disk;
+	struct history_span span = {query->from_ns, .to_ns = query->to_ns};
+	int status = store_export_span(&session.store, history, span, profile,
+				       error);
+	if (status == 0 || error->code == ENOENT)
+		status = add_continued(history, span, status, profile, error);
+	if ((status != 0 && error->code != ENOENT) ||
+	    !recording_select(query, KIND_HISTORY, &disk))
+		return status;
+	/* An opened directory has a window that keeps nothing. */
+	bool has_own = status == 0 && history->keep_ns != 0;
+	disk.selection.own_end_ns = INT64_MAX;
+	if (has_own)
+		disk_query_end_at(&disk, report, report->started_ns);
+	else
+		forget_settings(report);
+	int warning_count = report->warning_count;
+	if (archive_add_samples(&disk.selection,
+				format_holds_times(query->format), profile,
+				error) != 0)
+		return has_own && warn_of_stall(report, error) ? 0 : -1;
+	restore_identity(report, &own);
+	if (report->interval_ns != 0)
+		return 0;
+	return report->warning_count > warning_count
+		       ? error_set(error, ENOENT, "%s",
+				   report->warnings[warning_count])
+		       : refuse_span(&disk.selection, error);
+}
+
+int
+past_export_requests(struct window *window, const struct query *query,
+		     struct profile *profile, struct error *error)
+{
+	struct report own = profile->report;
+	struct disk_query disk;
+	int status = store_export_requests(&session.store, window,
+					   query->request, profile, error);
+	if ((status == 0 && query->request != 0) ||
+	    (status != 0 && error->code != ENOENT) ||
+	    !recording_select(query, KIND_REQUESTS, &disk))
+		return status;
+	struct error refusal = *error;
+	if (status != 0 || window->requests.keep == 0)
+		forget_settings(&profile->report);
+	if (archive_add_requests(&disk.selection, query->request, profile,
+				 error) != 0)
+		return profile->report.interval_ns != 0 &&
+				       warn_of_stall(&profile->report, error)
+			       ? 0
+			       : -1;
+	restore_identity(&profile->report, &own);
+	if (profile->report.interval_ns != 0)
+		return 0;
+	*error = refusal;
+	return status != 0
+		       ? -1
+		       : error_set(error, ENOENT, "no slow request is kept");
+}
+
+json_t *
+past_join_lists(json_t *list, json_t *archived, const struct query *query,
+		struct error *error)
+{
+	if (archived == NULL && !warn_of_stall(query->warnings, error)) {
+		json_decref(list);
+		return NULL;
+	}
+	/* A list in Lua has no place for a warning. */
+	store_lock(&session.store);
+	struct window *history =
+		store_latest_window(&session.store, KIND_HISTORY);
+	if (archived == NULL && history != NULL)
+		report_warn(&history->report,
+			    "the history's directory did not answer when slow "
+			    "requests or figures of memory were listed");
+	store_unlock(&session.store);
+	for (size_t i = 0; i < json_array_size(archived); i++)
+		list = json_with_item(list,
+				      json_incref(json_array_get(archived, i)));
+	json_decref(archived);
+	if (list == NULL)
+		error_out_of_memory(error);
+	return list;
+}
+
+json_t *
+past_list_requests(struct window *window, const struct query *query,
+		   struct error *error)
+{
+	store_lock(&session.store);
+	store_collect(&session.store);
+	json_t *list = requests_to_json(&session.store, window);
+	store_unlock(&session.store);
+	struct disk_query disk;
+	if (recording_select(query, KIND_REQUESTS, &disk) &&
+	    (list = past_join_lists(
+		     list, archive_request_list(&disk.selection, error), query,
+		     error)) == NULL)
+		return NULL;
+	list = request_list_finish(list);
+	if (list == NULL)
+		error_out_of_memory(error);
+	return list;
+}
+
+int
+past_read_directory(const char *directory, const struct query *query,
+		    struct profile *profile, struct error *error)
+{
+	char requests[PATH_MAX];
+	snprintf(requests, sizeof(requests), "%s" REQUESTS_DIRECTORY,
+		 directory);
+	struct selection selection = {
+		query->request != 0 ? requests : directory, query->from_ns,
+		query->to_ns != 0 ? query->to_ns : INT64_MAX,
+		.waits_for_ever = true};
+	work_memory.limit = MAX(work_memory.limit, COMMAND_WORK_MEMORY);
+	if ((query->request != 0
+		     ? archive_add_requests(&selection, query->request, profile,
+					    error)
+		     : archive_add_samples(&selection,
+					   format_holds_times(query->format),
+					   profile, error)) != 0)
+		return -1;
+	if (profile->report.interval_ns != 0)
+		return 0;
+	if (profile->report.warning_count > 0)
+		return error_set(error, EINVAL, "%s",
+				 profile->report.warnings[0]);
+	if (query->request != 0)
+		return error_set(error, ENOENT,
+				 "%s has no slow request with id %" PRIu64,
+				 directory, query->request);
+	return refuse_span(&selection, error);
+}
+
+static int
+add_empty_window(struct report report, struct error *error)
+{
+	struct window *window = calloc(1, sizeof(*window));
+	if (window == NULL)
+		return error_out_of_memory(error);
+	window->report = report;
+	store_lock(&session.store);
+	store_add_window(&session.store, window);
+	store_unlock(&session.store);
+	return 0;
+}
+
+int
+past_open_directory(const char *directory, const struct query *query,
+		    struct error *error)
+{
+	struct profile profile;
+	profile_create(&profile);
+	int status = past_read_directory(directory, query, &profile, error);
+	struct report report = profile.report;
+	profile_destroy(&profile);
+	if (status != 0)
+		return -1;
+	recording_adopt(directory, query->from_ns, query->to_ns);
+	snprintf(report.name, sizeof(report.name), "%s", directory);
+	report.id = 0;
+	report.origin = ORIGIN_HISTORY;
+	return add_empty_window(report, error) != 0
+		       ? -1
+		       : add_empty_window(
+				 (struct report){.origin = ORIGIN_REQUESTS,
+						 .clock = PROFILE_CLOCK_REQUEST,
+						 .interval_ns =
+							 report.interval_ns},
+				 error);
+}

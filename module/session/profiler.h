@@ -1,0 +1,101 @@
+/*
+ * The profiler as the front ends see it. Any thread. With the async engine no
+ * call waits for the VM.
+ *
+ * Error codes: EINVAL for bad input, EALREADY for a manual profile that runs
+ * already, ESRCH for one that does not, EBUSY for a conflict with another
+ * engine, profiler or VM, ENOENT for no such profile. Any other is a lack of
+ * something: memory, disk, an engine, or a VM that answers in time.
+ */
+#pragma once
+
+#include "reading/labels/pair.h"
+#include "session/query.h"
+#include "session/start_options.h"
+
+/** Makes parsed options those of a start that resumes, if its kind can. */
+void
+profiler_prepare_resume(struct options options, struct start_options *start);
+
+/** Scrapes may overlap each other and the one profile of each other kind. */
+int
+profiler_start(const struct start_options *options, struct report *report,
+	       struct error *error);
+
+/** A scrape is kept from its start until this call, however many follow. */
+void
+profiler_release_scrape(uint32_t id);
+
+/* These two go by the query's kind and id alone. */
+
+int
+profiler_stop(const struct query *query, struct report *report,
+	      struct error *error);
+
+/** Before the first manual profile, it is an idle report with id 0. */
+int
+profiler_report(const struct query *query, struct report *report,
+		struct error *error);
+
+/** The reports of the profiles still kept, oldest first; NULL for no memory. */
+json_t *
+profiler_list(json_t *(*to_json)(const struct report *report));
+
+/** The slow requests, the slowest first. NULL on failure. */
+json_t *
+profiler_requests(const struct query *query, struct error *error);
+
+/** The compiler's report, ranked by the history or else the latest profile. */
+json_t *
+profiler_jit_report(struct error *error);
+
+/**
+ * Appends the profile as a file, also a running one. The report is set before
+ * the first byte.
+ */
+int
+profiler_export(const struct query *query, struct buffer *out,
+		struct report *report, struct error *error);
+
+/** Fills a new profile from one that is kept, by the query's kind and id. */
+int
+profiler_read(const struct query *query, struct profile *profile,
+	      struct error *error);
+
+/**
+ * For a host that is ending: gives the running history the CPU time that still
+ * waits for a sample, without a stack. See reading/capture/cpu_account.c.
+ */
+void
+profiler_settle_history(void);
+
+/** How much the latest history keeps; 0 without one. */
+int64_t
+profiler_history_keep_ns(void);
+
+int
+profiler_save(const struct query *query, const char *path,
+	      struct report *report, struct error *error);
+
+/** For a query's `since`, and then for memory_free(). */
+struct heap_mark *
+profiler_mark_heap(struct error *error);
+
+/** Keeps a saved profile among the others. Takes over the file's bytes. */
+int
+profiler_keep_file(const char *name, struct buffer *file, struct report *report,
+		   struct error *error);
+
+/** What the VM's thread is doing now, as text or as a JSON document. */
+int
+profiler_stack(bool as_json, struct buffer *out, struct error *error);
+
+/**
+ * Draws ids from a counter that other processes share, or with NULL no longer.
+ */
+void
+profiler_share_ids(_Atomic uint32_t *latest);
+
+/** Frees label values that neither a sample nor `in_vm` has. True if any. */
+bool
+profiler_recycle_labels(const struct pair_set *in_vm);

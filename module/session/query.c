@@ -1,0 +1,162 @@
+/* Parses and applies what an export asks for. Any thread. */
+#include "session/query.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/profile/aggregate.h"
+#include "base/clock.h"
+#include "base/time_text.h"
+#include "base/util.h"
+#include "session/for_collectors.h"
+#include "session/symbols/source_lines.h"
+
+/** In the year 2255, where nanoseconds still fit. */
+#define TIME_MAX 9e9
+
+enum { MAX_PAUSE_MS_DEFAULT = 100 };
+
+#define HALF_A_DAY_NS (NS_PER_SECOND * 12 * 3600)
+
+/** A time of day is the last one up to `latest`. */
+static bool
+read_time(struct options options, const char *name, int64_t now, int64_t latest,
+	  int64_t *time_ns)
+{
+	struct error ignored;
+	double seconds = 0;
+	const char *text = "";
+	/* It stays empty unless the value is text. */
+	option_string(options, name, &text, &ignored);
+	if (option_number(options, name, -TIME_MAX, TIME_MAX, &seconds,
+			  &ignored) == 0) {
+		*time_ns = __builtin_llround(seconds * NS_PER_SECOND);
+	} else if (strcmp(text, "now") == 0) {
+		*time_ns = now;
+	} else if (time_parse(text, latest, time_ns)) {
+		*time_ns = MAX(*time_ns, 1);
+	} else if (*text == '-' && duration_parse(text, time_ns)) {
+		*time_ns = MIN(*time_ns, -1);
+	} else {
+		return false;
+	}
+	if (*time_ns < 0)
+		*time_ns = MAX(now + *time_ns, 1);
+	return true;
+}
+
+static int
+parse_range(struct options options, struct query *query, struct error *error)
+{
+	static const char allowed[] =
+		"a time such as -10m, 03:12 or 2026-01-31T03:12:00Z, Unix "
+		"seconds, or negative seconds before now";
+	int64_t now = clock_ns(CLOCK_REALTIME);
+	if (!read_time(options, "from", now, now, &query->from_ns))
+		return option_refuse(options, "from", allowed, error);
+	if (!read_time(options, "to", now, now, &query->to_ns))
+		return option_refuse(options, "to", allowed, error);
+	/* At 03:15, the range from 03:12 to 03:20 does not end yesterday. */
+	if (query->to_ns != 0 && query->to_ns <= query->from_ns)
+		read_time(options, "to", now, query->from_ns + HALF_A_DAY_NS,
+			  &query->to_ns);
+	if (query->to_ns != 0 && query->to_ns <= query->from_ns)
+		return option_refuse(options, "to", "later than 'from'", error);
+	return 0;
+}
+
+int
+query_parse(struct options options, enum profile_kind kind, struct query *query,
+	    struct error *error)
+{
+	int64_t id = PROFILE_LATEST, max_samples = 0, request = 0;
+	int view = -1;
+	double max_pause = MAX_PAUSE_MS_DEFAULT;
+	const char *format = NULL, *path = NULL;
+	*query = (struct query){.kind = kind};
+	if (option_integer(options, "id", 0, UINT32_MAX, &id, error) != 0 ||
+	    option_integer(options, "request", 1, INT64_C(1) << 52, &request,
+			   error) != 0 ||
+	    option_integer(options, "max_samples", 1, UINT32_MAX, &max_samples,
+			   error) != 0 ||
+	    option_choice(options, "view", measure_names + MEASURE_ALLOCATED,
+			  MEASURE_COUNT - MEASURE_ALLOCATED, &view,
+			  error) != 0 ||
+	    option_duration(options, "max_pause", NS_PER_MS, 0, 3600000,
+			    &max_pause, error) != 0 ||
+	    option_string(options, "label", &query->label, error) != 0 ||
+	    option_string(options, "format", &format, error) != 0 ||
+	    option_string(options, "path", &path, error) != 0 ||
+	    parse_range(options, query, error) != 0)
+		return -1;
+	if (query->label != NULL &&
+	    (query->label[0] == ':' || strchr(query->label, ':') == NULL))
+		return option_refuse(options, "label", "key:value", error);
+	query->id = id;
+	query->max_pause_ns = __builtin_llround(max_pause * NS_PER_MS);
+	query->request = request;
+	query->max_samples = max_samples;
+	query->view = MEASURE_ALLOCATED + view;
+	query->format = format_choose(format, path, error);
+	return query->format != NULL ? 0 : -1;
+}
+
+bool
+query_is_plain(const struct query *query)
+{
+	return query->label == NULL && query->view == MEASURE_TIME &&
+	       query->max_samples == 0;
+}
+
+static void
+keep_label(struct profile *profile, const char *label)
+{
+	char *key = strdup(label), *value = key;
+	profile->failed |= key == NULL;
+	strsep(&value, ":");
+	profile_filter(profile, (struct label_text){key, .value = value});
+	free(key);
+}
+
+int
+query_write(const struct query *query, struct profile *profile,
+	    struct buffer *out, struct report *report, struct error *error)
+{
+	if (query->view != MEASURE_TIME &&
+	    profile->report.measure == MEASURE_TIME)
+		return error_set(error, EINVAL,
+				 "option 'view' is for a profile of memory, "
+				 "and this one is of %s",
+				 report_is_foreign(&profile->report)
+					 ? profile->report.type
+					 : "time");
+	/* Only the two views of the sampled Lua heap share a file. */
+	if (query->view != MEASURE_TIME &&
+	    query->view != profile->report.measure &&
+	    MAX(query->view, profile->report.measure) > MEASURE_LIVE)
+		return error_set(error, EINVAL,
+				 "option 'view' is '%s', but this profile has "
+				 "the view '%s'",
+				 measure_names[query->view],
+				 measure_names[profile->report.measure]);
+	if (query->view != MEASURE_TIME)
+		profile_set_measure(profile, query->view);
+	if (query->label != NULL)
+		keep_label(profile, query->label);
+	uint32_t max_samples = query->max_samples;
+	if (query->is_for_collectors)
+		profile_fit_for_collectors(profile, query->difference_ns != 0);
+	if (query->is_for_collectors && max_samples == 0)
+		max_samples = profile_collectors_limit(profile);
+	if (max_samples != 0)
+		profile_thin(profile, max_samples,
+			     format_holds_times(query->format));
+	/* A file's names are not this process's. */
+	if (query->shows_source && format_is_for_page(query->format) &&
+	    profile->report.origin != ORIGIN_FILE)
+		profile_add_source_lines(profile);
+	table_drop_index(&profile->stacks);
+	*report = profile->report;
+	return format_write(query->format, profile, out, error);
+}

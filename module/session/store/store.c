@@ -1,0 +1,169 @@
+/* The store's lock, and its list of windows. Any thread. */
+#include "session/store/store.h"
+
+#include "base/os/futex.h"
+#include "base/os/thread.h"
+#include "base/util.h"
+
+#define PAUSE_NS (NS_PER_MS / 20)
+
+/* A thread that ends takes its clock along, and with it one gap at most. */
+enum { LISTING_GAPS_PER_AGE = 16 };
+#define LISTING_GAP_MAX_NS (2 * NS_PER_SECOND)
+
+void
+store_create(struct store *store, size_t memory_cap)
+{
+	*store = (struct store){
+		.budget = {.limit = memory_cap, .is_paged = true},
+		.definitions = TABLE_OF(uint64_t, struct store_definition),
+		.frames = TABLE_OF(struct record_frame, struct store_frame),
+		.stacks = TABLE_OF(struct profile_stack, struct profile_stack),
+		.labels = TABLE_OF(struct store_label, struct store_label),
+	};
+	store->definitions.budget = store->frames.budget =
+		store->stacks.budget = store->labels.budget = &store->budget;
+	pthread_mutex_init(&store->lock, NULL);
+	pthread_mutex_init(&store->files_lock, NULL);
+}
+
+void
+store_feed_window(struct store *store, struct window *window)
+{
+	store->latest_id = MAX(store->latest_id, window->report.id);
+	for (int source = 0; source < SOURCE_COUNT; source++) {
+		if (store->channels[source] != NULL)
+			window->first[source] =
+				store->channels[source]->ring.head;
+	}
+}
+
+void
+store_add_window(struct store *store, struct window *window)
+{
+	if (!window->is_private &&
+	    (window->report.id == 0 ||
+	     store_find_window(store, window->report.id) != NULL))
+		window->report.id = store->shared_id != NULL
+					    ? ++*store->shared_id
+					    : store->latest_id + 1;
+	struct window **end = &store->windows;
+	while (*end != NULL)
+		end = &(*end)->next;
+	*end = window;
+	window->sites =
+		window_kind(window) == KIND_HEAP
+			? TABLE_OF(struct window_sample, struct heap_site)
+			: TABLE_OF(struct window_sample, struct request_row);
+	window->requests.entries = TABLE_OF(uint64_t, struct request_entry);
+	window->sites.budget = window->requests.entries.budget = &store->budget;
+	store_feed_window(store, window);
+}
+
+static void
+list_threads(struct store *store)
+{
+	struct thread_list list;
+	thread_list_read(&list);
+	store_lock(store);
+	thread_clocks_follow(&list);
+	store_unlock(store);
+	store->threads_listed_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+void
+store_list_threads(struct store *store)
+{
+	store->threads_asked_ns = clock_ns(CLOCK_MONOTONIC);
+	list_threads(store);
+}
+
+void
+store_follow_threads(struct store *store)
+{
+	int64_t now = clock_ns(CLOCK_MONOTONIC),
+		age = now - store->threads_asked_ns;
+	if (now - store->threads_listed_ns >=
+	    MIN(age / LISTING_GAPS_PER_AGE, LISTING_GAP_MAX_NS))
+		list_threads(store);
+}
+
+struct window *
+store_find_window(const struct store *store, uint32_t id)
+{
+	struct window *window = store->windows;
+	while (window != NULL && window->report.id != id)
+		window = window->next;
+	return window;
+}
+
+struct window *
+store_latest_window(const struct store *store, enum profile_kind kind)
+{
+	struct window *latest = NULL;
+	for (struct window *window = store->windows; window != NULL;
+	     window = window->next) {
+		if (window_kind(window) == kind && !window->is_private)
+			latest = window;
+	}
+	return latest;
+}
+
+struct window *
+store_running_heap(const struct store *store)
+{
+	struct window *window = store->windows;
+	while (window != NULL && !window_takes(window, SOURCE_HEAP))
+		window = window->next;
+	return window;
+}
+
+void
+store_remove_window(struct store *store, struct window *window)
+{
+	struct window **link = &store->windows;
+	while (*link != window)
+		link = &(*link)->next;
+	*link = window->next;
+	store->garbage_rows += window_row_count(window);
+	window_delete(window, &store->budget);
+	store->has_garbage = true;
+	store->history_floor = 0;
+}
+
+void
+store_lock(struct store *store)
+{
+	if (pthread_mutex_trylock(&store->lock) == 0)
+		return;
+	store->waiter_count++;
+	pthread_mutex_lock(&store->lock);
+	store->waiter_count--;
+}
+
+void
+store_unlock(struct store *store)
+{
+	pthread_mutex_unlock(&store->lock);
+}
+
+void
+store_pause(struct store *store)
+{
+	if (store->waiter_count == 0)
+		return;
+	store_unlock(store);
+	/* A mutex is not fair: taken again at once, it would stay ours. */
+	thread_sleep(PAUSE_NS);
+	store_lock(store);
+}
+
+void
+store_await_rows(struct store *store)
+{
+	while (store->is_lent) {
+		store_unlock(store);
+		futex_wait_while(&store->is_lent, true, DEADLINE_NEVER);
+		store_lock(store);
+	}
+}

@@ -300,6 +300,37 @@ snapshots_and_sweeps_run_beside_sampling(void **state)
 	model_delete(model);
 }
 
+/** As when the VM's thread is held in the handler while a segment is cut. */
+static void
+a_sample_that_comes_late_is_in_the_next_span(void **state)
+{
+	(void)state;
+	struct model *model = model_new(1, ROOMY, 10);
+	struct window *history =
+		model_window(model, model_open(model, ORIGIN_HISTORY,
+					       MODE_COUNTERS, NS_PER_MS));
+	history->keep_ns = 60 * NS_PER_SECOND;
+	int64_t began_ns = history->report.started_ns,
+		cut_ns = began_ns + 15 * NS_PER_MS;
+	struct history_span spans[] = {
+		{began_ns, cut_ns, .is_steady = true},
+		{cut_ns, cut_ns + 15 * NS_PER_MS, .is_steady = true}};
+	usleep(40000);
+	for (size_t i = 0; i < lengthof(spans); i++) {
+		struct profile profile;
+		struct error error;
+		profile_create(&profile);
+		assert_int_equal(store_export_span(&model->store, history,
+						   spans[i], &profile, &error),
+				 0);
+		assert_int_equal(profile.report.samples, i);
+		profile_destroy(&profile);
+		recorder_send(model->recorder, (struct sample_facts){0},
+			      history->opened_ns, NS_PER_MS);
+	}
+	model_delete(model);
+}
+
 int
 main(void)
 {
@@ -316,6 +347,7 @@ main(void)
 		cmocka_unit_test(only_so_many_profiles_are_kept),
 		cmocka_unit_test(
 			functions_first_seen_in_a_full_store_show_once_there_is_room),
+		cmocka_unit_test(a_sample_that_comes_late_is_in_the_next_span),
 		cmocka_unit_test(snapshots_and_sweeps_run_beside_sampling),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

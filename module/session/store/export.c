@@ -73,6 +73,10 @@ store_export_span(struct store *store, struct window *window,
 	uint64_t lost[SAMPLE_STATE_COUNT] = {0};
 	int status = history_select(window, from_ns, to_ns, &translation.range,
 				    &profile->report, error);
+	if (status == 0 && span.is_steady &&
+	    translation.range.to_ms != UINT32_MAX)
+		window->run.cut_ms =
+			MAX(window->run.cut_ms, translation.range.to_ms);
 	translation.is_span = true;
 	if (status != 0)
 		translation.end = 0;

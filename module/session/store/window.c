@@ -183,7 +183,10 @@ window_time_ms(const struct window *window, int64_t time_ns)
 	int64_t stopped_ms = (window->run.stopped_ns -
 			      window_steady_ns(window, window->opened_ns)) /
 			     NS_PER_MS;
-	return MAX(age - age % step, age >= stopped_ms ? stopped_ms : 0);
+	int64_t time_ms =
+		MAX(age - age % step, age >= stopped_ms ? stopped_ms : 0);
+	/* A thread that was held in the handler brings its sample late. */
+	return MAX(time_ms, window->run.cut_ms);
 }
 
 static bool

@@ -141,6 +141,8 @@ struct window {
 		/** When it was first recorded, and where the last pause began.
 		 */
 		int64_t began_ns, stopped_ns;
+		/** Segments have been cut up to this `time_ms`. */
+		uint32_t cut_ms;
 	} run;
 	/** Writes its `path` file, until that is complete. */
 	struct stream *stream;

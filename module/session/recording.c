@@ -29,6 +29,8 @@
 #define SPAN_MAX_NS (30 * NS_PER_SECOND)
 #define START_TIMEOUT_NS NS_PER_SECOND
 #define EXIT_TIMEOUT_NS (3 * NS_PER_SECOND)
+/** A history that has been replaced holds on to its memory for so long. */
+#define REPLACED_RETRY_NS (300 * NS_PER_SECOND)
 #define TIDY_PERIOD_NS (120 * NS_PER_SECOND)
 /** With a directory, that is where older samples are. */
 #define MEMORY_KEEP_NS (3600 * NS_PER_SECOND)
@@ -409,8 +411,18 @@ save(struct recording *recording, int64_t end_ns)
 	return save_requests(recording) && has_samples;
 }
 
-/** After its end, it goes on trying for as long as its history is the latest.
- */
+/** Whether an ended one may try again later. Under the store's lock. */
+static bool
+may_retry(const struct recording *recording)
+{
+	const struct window *history = recording->history;
+	int64_t now = window_steady_ns(history, clock_ns(CLOCK_MONOTONIC));
+	return recording->wait_count == wait_count &&
+	       (history == store_latest_window(store, KIND_HISTORY) ||
+		(now < recording->end_ns + REPLACED_RETRY_NS &&
+		 unfinished_count < UNFINISHED_MAX / 2));
+}
+
 static void
 record(void *argument)
 {
@@ -425,10 +437,7 @@ record(void *argument)
 		uint32_t seen = changes;
 		store_lock(store);
 		bool has_ended = recording->end_ns != 0,
-		     is_last = has_ended &&
-			       (recording->wait_count != wait_count ||
-				history != store_latest_window(store,
-							       KIND_HISTORY));
+		     is_last = has_ended && !may_retry(recording);
 		int64_t end_ns =
 			has_ended ? recording->end_ns : settled_ns(history);
 		store_unlock(store);

@@ -148,6 +148,22 @@ describe('faults', {concurrency: 5}, () => {
     assert.deepEqual(await read().then((all) => [all.count, all.warnings]), [count, '']);
   });
 
+  test('what a full disk refused is written even if another history has begun', async (t) => {
+    const {start, history, names, setFaults, read} = setUp(t);
+    const host = await start();
+    setFaults({isFull: 1});
+    await host.evaluate('early(), ljprof.history.stop()');
+    await until(() => names().some((name) => name.startsWith('.lost')));
+    const earlier = countOf(await host.folded(), 'early');
+    assert.equal(await host.evaluate(`ljprof.history.start({dir = '${history}', clock = 'wall'})`), 'true');
+    // Until the disk has refused the new one too.
+    await until(() => names().filter((name) => name.startsWith('.lost')).length > 1);
+    setFaults({isFull: 0});
+    await host.stop();
+    assert.ok(earlier > 0);
+    assert.deepEqual(await read().then((all) => [countOf(all.text, 'early'), all.warnings]), [earlier, '']);
+  });
+
   test('a missing or damaged segment is told of, also after a merge, but the time between runs is not', async (t) => {
     const {start, history, segments, read, age} = setUp(t);
     const first = await start();

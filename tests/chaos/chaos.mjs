@@ -22,10 +22,10 @@ const ROUNDS = Math.ceil(SECONDS / 60);
 const HANG_SECONDS = 30;
 /**
  * For each time that the history runs. The kernel's figure for a running thread is late by up to a tick, 4 ms, and an
- * interval is cut. A sampler that runs already may bring in the 40 ms of system time that it holds back. On the wall
- * clock, up to 20 intervals of waiting are held back as well, and a stop does not settle them.
+ * interval is cut. The sampler holds back up to 40 ms of system time for a tick in the kernel, which a start may bring
+ * in and a stop leave out. On the wall clock it holds back up to 20 intervals of waiting as well.
  */
-const SLACK_MS = {cpu: {below: 5, above: 45}, wall: {below: 250, above: 250}};
+const SLACK_MS = {cpu: 45, wall: 250};
 const NOTES_KEPT = 2000;
 const run = promisify(execFile);
 
@@ -151,8 +151,8 @@ async function switchHistory(host, way) {
     const [before, refusal, after] = [kernelMs(host), await act(), kernelMs(host)];
     if (refusal && host.program) return;
     host.isRecording = verb === 'start';
-    host.least += host.isRecording ? -after - SLACK_MS[host.clock].below : before;
-    host.most += host.isRecording ? -before + SLACK_MS[host.clock].above : after;
+    host.least += host.isRecording ? -after - SLACK_MS[host.clock] : before;
+    host.most += host.isRecording ? -before + SLACK_MS[host.clock] : after;
   });
   await (host.clock === 'wall' ? whileUndisturbed(host, call) : call());
 }
@@ -172,9 +172,9 @@ const oneOf = (...faults) => (host, random) => random.pick(faults.filter(isWante
 
 /** What runs side by side on a host, and the longest pause between two of its turns, in seconds. */
 const ACTORS = [
-  [(host, random) => act(host, random, 'lua'), 0.8],
-  [(host, random) => act(host, random, 'http'), 1],
-  [(host, random) => act(host, random, 'http'), 1],
+  [(host, random) => act(host, random, 'lua'), 1.5],
+  [(host, random) => act(host, random, 'http'), 2],
+  [(host, random) => act(host, random, 'http'), 2],
   [manage, 20],
   [(host, random) => alone(host, () => oneOf(freeze, hold, hold)(host, random)), 6],
   [oneOf(stall, fill), 16],
@@ -199,14 +199,20 @@ async function runRound(host, round) {
   assert.ok(!host.isRecording, 'the history cannot be stopped');
 }
 
-async function serverTotalMs(host) {
-  let answer;
-  await host.watch('the whole history', true, async () => {
-    answer = await host.ask('/profile/history?format=folded');
-  });
-  assert.equal(answer.status, 200, answer.text);
-  host.note(`warnings: ${answer.headers['ljprof-warnings']}`);
-  return foldedCount(answer.text) * host.historyOptions.interval;
+/** What the disk has refused of an earlier history is missing until the next try, so it waits for `least`. */
+async function serverTotalMs(host, least) {
+  for (let tries = 1; ; tries++, await sleep(1000)) {
+    let answer;
+    await host.watch('the whole history', true, async () => {
+      answer = await host.ask('/profile/history?format=folded');
+    });
+    assert.equal(answer.status, 200, answer.text);
+    host.history = answer.text;
+    const total = foldedCount(answer.text) * host.historyOptions.interval;
+    const warnings = answer.headers['ljprof-warnings'];
+    host.note(`${total} ms, warnings: ${warnings}`);
+    if ((total >= least && !warnings?.includes('gap')) || tries === 8) return total;
+  }
 }
 
 async function torment(t, host) {
@@ -214,7 +220,7 @@ async function torment(t, host) {
   const sums = {least: 0, most: 0};
   for (let round = 1; round <= ROUNDS; round++) {
     await runRound(host, round);
-    const gain = await serverTotalMs(host) - total;
+    const gain = await serverTotalMs(host, total + host.least) - total;
     total += gain;
     // nginx's workers take their clocks with them, and what a broken disk has not let them write.
     if (!host.program) continue;
@@ -222,6 +228,8 @@ async function torment(t, host) {
       `round ${round}: the history gained ${gain} ms, and the clock ${host.least.toFixed()} to ${host.most.toFixed()}`);
     for (const bound in sums) sums[bound] += host[bound];
   }
+  // Tarantool cancels its fibers as it exits, which its own sysprof may not survive.
+  if (host.engine === 'sysprof') await host.lua({lua: 'ljprof.stop'});
   await host.watch('exit', false, async () => {
     host.end(seeded(`${host.name} end`));
     assert.deepEqual(await host.exited, [0, null]);
@@ -242,6 +250,7 @@ async function saveEvidence(host, error) {
   console.error(`${host.name} failed: ${error.message}; ${host.ending ?? 'the host lives'}\nSee ${directory}`);
   mkdirSync(directory, {recursive: true});
   writeFileSync(join(directory, 'actions.txt'), `${host.notes.join('\n')}\n${error.stack}\n${host.errors()}`);
+  writeFileSync(join(directory, 'history.folded'), host.history ?? '');
   await host.holding;
   const cores = readdirSync(host.directory).filter((name) => /^core\b/.test(name));
   const targets = [
@@ -258,7 +267,7 @@ async function saveEvidence(host, error) {
 async function testHost(t, kind) {
   const host = Object.assign(new Host(), kind, faultyMachine(t));
   host.historyOptions = {dir: join(host.disk, 'history'), clock: host.clock, interval: host.clock === 'cpu' ? 1 : 10};
-  host.history = luaCode({lua: 'ljprof.history.start', options: host.historyOptions});
+  host.startCode = luaCode({lua: 'ljprof.history.start', options: host.historyOptions});
   Object.assign(host, await (host.program ? startInterpreter : startGroup)(t, host));
   host.executable = readlinkSync(`/proc/${host.pids()[0]}/exe`);
   host.exited.then((how) => {

@@ -41,13 +41,13 @@ export async function startInterpreter(t, {program, env}) {
   };
 }
 
-export async function startGroup(t, {env, history}) {
+export async function startGroup(t, {env, startCode}) {
   const directory = scratchDirectory(t);
   const socketPath = join(directory, 'application.sock');
   const {child, exited, profiler, errors} = await startNginx(t, {
     env,
     start: `require('ffi').cdef('int chdir(const char *);') require('ffi').C.chdir('${directory}')
-      ljprof.on_crash() assert(${history})
+      ljprof.on_crash() assert(${startCode})
       local request = require('application').request
       ngx.timer.every(0.1, function()
         ljprof.with_labels({route = 'r1'}, request, 1, function() ngx.sleep(0.3) end)

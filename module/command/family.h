@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <pthread.h>
-
+#include "base/os/lock.h"
 #include "command/process.h"
 #include "session/sampler/thread_status.h"
 
@@ -38,7 +37,7 @@ struct member_process {
 };
 
 struct family {
-	pthread_mutex_t lock;
+	struct lock lock;
 	pid_t root;
 	bool has_children, has_all_threads;
 	struct member_process *members;

@@ -19,7 +19,7 @@
 
 enum { TRIES_MAX = 1000 };
 
-struct family remote_family = {.lock = PTHREAD_MUTEX_INITIALIZER};
+struct family remote_family = {.lock = LOCK_INITIALIZER(LOCK_FAMILY)};
 
 static void
 prepare_command(void)
@@ -73,7 +73,7 @@ remote_visit_vms(remote_vm_visitor *visit, void *argument)
 {
 	struct family *family = &remote_family;
 	struct buffer copies = {0};
-	pthread_mutex_lock(&family->lock);
+	lock_take(&family->lock);
 	family_refresh(family);
 	for (const struct member_process *member = family->members;
 	     member != NULL; member = member->next) {
@@ -81,7 +81,7 @@ remote_visit_vms(remote_vm_visitor *visit, void *argument)
 			buffer_append(&copies, &member->process,
 				      sizeof(member->process));
 	}
-	pthread_mutex_unlock(&family->lock);
+	lock_release(&family->lock);
 	struct process *processes = (struct process *)copies.data;
 	int status = 0;
 	for (size_t i = 0; status == 0 && i < copies.size / sizeof(*processes);
@@ -154,7 +154,7 @@ write_stacks(void *argument)
 {
 	struct stacks *stacks = argument;
 	struct family *family = &remote_family;
-	pthread_mutex_lock(&family->lock);
+	lock_take(&family->lock);
 	family_refresh(family);
 	for (struct member_process *member = family->members; member != NULL;
 	     member = member->next) {
@@ -167,7 +167,7 @@ write_stacks(void *argument)
 					    thread);
 		}
 	}
-	pthread_mutex_unlock(&family->lock);
+	lock_release(&family->lock);
 }
 
 int

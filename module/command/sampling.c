@@ -253,7 +253,7 @@ watch_step(void *unused)
 {
 	(void)unused;
 	struct family *family = &remote_family;
-	pthread_mutex_lock(&family->lock);
+	lock_take(&family->lock);
 	if (watch.woken_ns == 0) {
 		prctl(PR_SET_TIMERSLACK, 1);
 		ask_for_short_slices();
@@ -274,7 +274,7 @@ watch_step(void *unused)
 		peek_from(NULL);
 	}
 	int64_t delay = is_on ? next_delay() : BACKGROUND_DONE;
-	pthread_mutex_unlock(&family->lock);
+	lock_release(&family->lock);
 	return delay;
 }
 
@@ -282,7 +282,7 @@ static void
 set_interval(enum record_source source, int64_t interval_ns)
 {
 	struct family *family = &remote_family;
-	pthread_mutex_lock(&family->lock);
+	lock_take(&family->lock);
 	watch.intervals_ns[source] = interval_ns;
 	watch.refresh_at_ns = watch.woken_ns = watch.refusal_count = 0;
 	family->is_followed = false;
@@ -293,7 +293,7 @@ set_interval(enum record_source source, int64_t interval_ns)
 			thread->seen_ns = thread->running_ns =
 				thread->delay_ns = thread->blocked_ns = 0;
 	}
-	pthread_mutex_unlock(&family->lock);
+	lock_release(&family->lock);
 }
 
 static int
@@ -318,12 +318,12 @@ running_stop(struct sampler *sampler)
 static int
 running_check(struct sampler *sampler, struct error *error)
 {
-	pthread_mutex_lock(&remote_family.lock);
+	lock_take(&remote_family.lock);
 	int status = family_check(&remote_family, error);
 	pid_t refusing =
 		watch.refusal_count > REFUSALS_MAX ? watch.refusing : 0;
 	sampler->warning = adoption_shortfall();
-	pthread_mutex_unlock(&remote_family.lock);
+	lock_release(&remote_family.lock);
 	return refusing != 0 ? process_explain(refusing, EPERM, error) : status;
 }
 

@@ -48,24 +48,24 @@ mark_thread(unsigned signals)
 static void
 lock_vms(void)
 {
-	pthread_mutex_lock(&session.first_lock);
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.first_lock);
+	lock_take(&session.lock);
 }
 
 static void
 unlock_vms(void)
 {
-	pthread_mutex_unlock(&session.lock);
-	pthread_mutex_unlock(&session.first_lock);
+	lock_release(&session.lock);
+	lock_release(&session.first_lock);
 }
 
 /** Under both locks. It may run Lua code, and so lets go of the session's. */
 static void
 end_compiler_log(void)
 {
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 	compiler_detach();
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 }
 
 static void
@@ -170,7 +170,7 @@ profiler_attach(lua_State *vm, bool is_served, struct error *error)
 	ssize_t allowed = work_memory_for(memory_cap_mb(error));
 	work_memory.limit = MAX(work_memory.limit, allowed);
 	int status = 0;
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 	bool is_sampled = sources_are_running(&session.sampler),
 	     is_first = session.sampler.target.state == vm,
 	     is_added = is_first ? is_first_pinned() : vms_find(vm) != NULL;
@@ -184,7 +184,7 @@ profiler_attach(lua_State *vm, bool is_served, struct error *error)
 		status = take_first_place(&target, error);
 	vm_call_attach(session.sampler.target.state);
 	is_first = session.sampler.target.state == vm;
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 	if (status == 0 && is_first)
 		nginx_adopt(vm);
 	return status;
@@ -258,23 +258,23 @@ profiler_add_vm(lua_State *vm, struct error *error)
 int
 profiler_check_first(lua_State *vm, struct error *error)
 {
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 	int status = vms_find(vm) == NULL
 			     ? 0
 			     : error_set(error, EBUSY,
 					 "this works only in the first Lua VM, "
 					 "that of thread '%s'",
 					 session.sampler.thread_name);
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 	return status;
 }
 
 int
 profiler_attach_process(struct remote_options options, struct error *error)
 {
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 	int status = remote_attach(&session.sampler, options, error);
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 	return status;
 }
 

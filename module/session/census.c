@@ -159,10 +159,10 @@ census_take(const struct query *query, struct profile *profile,
 	    struct error *error)
 {
 	(void)query;
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 	struct target target = session.sampler.target;
 	int status = memory_cap_apply(&session.store, error);
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 	if (status != 0 || vm_probed_layout(error) == NULL)
 		return -1;
 	if (subject.pid == 0 && target_check(&target, error) != 0)
@@ -173,11 +173,11 @@ census_take(const struct query *query, struct profile *profile,
 	census.vm.mode = target_is_this_thread(&target)
 				 ? signal_chain_peek_mode_here()
 				 : PEEK_BY_SYSCALL;
-	pthread_mutex_lock(&session.census_lock);
+	lock_take(&session.census_lock);
 	status = census.recorder != NULL && census.walker != NULL
 			 ? take(&census, &target, profile, error)
 			 : error_out_of_memory(error);
-	pthread_mutex_unlock(&session.census_lock);
+	lock_release(&session.census_lock);
 	pages_unmap(census.recorder, sizeof(*census.recorder));
 	pages_unmap(census.walker, sizeof(*census.walker));
 	table_clear(&census.seen);

@@ -80,7 +80,7 @@ collector_step(void *unused)
 	session_lock_store();
 	store_collect(&session.store);
 	store_unlock(&session.store);
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 	vms_complete_timers(&session.lock);
 	session_check_sources(&ignored);
 	int64_t delay = next_pass_delay();
@@ -97,7 +97,7 @@ collector_step(void *unused)
 	bool is_sampling = sources_are_running(&session.sampler);
 	session.upkeep_delay_ns =
 		is_sampling ? MAX(session.pass_delay_ns, PASS_USUAL_NS) : 0;
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 	if (!is_sampling)
 		worker_submit(&session.upkeep, 0, &ignored);
 	return is_sampling ? delay : BACKGROUND_DONE;
@@ -134,15 +134,18 @@ upkeep(void *unused)
  * exit() may have been called by a handler that interrupted one of our calls.
  */
 static bool
-lock_soon(pthread_mutex_t *lock)
+lock_soon(struct lock *lock)
 {
-	return thread_lock_within(lock, EXIT_TIMEOUT_NS);
+	return lock_take_within(lock, EXIT_TIMEOUT_NS);
 }
 
 static bool
-is_obtainable(pthread_mutex_t *lock)
+is_obtainable(struct lock *lock)
 {
-	return lock_soon(lock) && pthread_mutex_unlock(lock) == 0;
+	if (!lock_soon(lock))
+		return false;
+	lock_release(lock);
+	return true;
 }
 
 static void
@@ -156,7 +159,7 @@ session_at_exit(void)
 	bool may_finish = has_file && is_obtainable(&session.store.lock);
 	if (may_finish)
 		session_close_all(NULL);
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 	if (!may_finish)
 		return;
 	struct error ignored;

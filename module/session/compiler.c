@@ -21,10 +21,10 @@ compiler_start(bool is_for_group, struct error *error)
 		is_shared = false;
 		return 0;
 	}
-	pthread_mutex_lock(&session.first_lock);
+	lock_take(&session.first_lock);
 	struct target target = session_target();
 	int status = jit_recorder_start(&target, error);
-	pthread_mutex_unlock(&session.first_lock);
+	lock_release(&session.first_lock);
 	if (status == 0)
 		is_shared = is_for_group;
 	return status;
@@ -33,10 +33,10 @@ compiler_start(bool is_for_group, struct error *error)
 int
 compiler_borrow(struct error *error)
 {
-	pthread_mutex_lock(&session.first_lock);
+	lock_take(&session.first_lock);
 	struct target target = session_target();
 	int status = jit_recorder_borrow(&target, error);
-	pthread_mutex_unlock(&session.first_lock);
+	lock_release(&session.first_lock);
 	return status;
 }
 

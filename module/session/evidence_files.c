@@ -2,23 +2,23 @@
 #include "session/evidence_files.h"
 
 #include <errno.h>
-#include <pthread.h>
 
 #include "analysis/format/format.h"
 #include "analysis/format/read.h"
 #include "analysis/profile/aggregate.h"
 #include "analysis/profile/merge.h"
+#include "base/os/lock.h"
 
 enum { DIAGNOSES_KEPT = 4, SAMPLES_MAX = 20000, FILE_SIZE_MAX = 1 << 20 };
 
 static struct shelf {
-	pthread_mutex_t lock;
+	struct lock lock;
 	struct kept_evidence {
 		uint32_t id;
 		struct buffer files[PART_COUNT];
 	} all[DIAGNOSES_KEPT];
 	uint32_t count;
-} shelf = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} shelf = {.lock = LOCK_INITIALIZER(LOCK_EVIDENCE)};
 
 static struct buffer
 write_file(struct profile *profile)
@@ -44,13 +44,13 @@ evidence_files_keep(uint32_t id, struct evidence *evidence)
 		if (profile_is_filled(&evidence->parts[part]))
 			kept.files[part] = write_file(&evidence->parts[part]);
 	}
-	pthread_mutex_lock(&shelf.lock);
+	lock_take(&shelf.lock);
 	struct kept_evidence *oldest =
 		&shelf.all[shelf.count++ % DIAGNOSES_KEPT];
 	for (int part = 0; part < PART_COUNT; part++)
 		buffer_destroy(&oldest->files[part]);
 	*oldest = kept;
-	pthread_mutex_unlock(&shelf.lock);
+	lock_release(&shelf.lock);
 }
 
 int
@@ -59,13 +59,13 @@ evidence_files_read(uint32_t id, enum evidence_part part,
 {
 	/* A copy, since a newer diagnosis may run while this one is read. */
 	struct buffer file = {0};
-	pthread_mutex_lock(&shelf.lock);
+	lock_take(&shelf.lock);
 	for (int i = 0; i < DIAGNOSES_KEPT && file.size == 0; i++) {
 		const struct buffer *kept = &shelf.all[i].files[part];
 		if (shelf.all[i].id == id && kept->size > 0)
 			buffer_append(&file, kept->data, kept->size);
 	}
-	pthread_mutex_unlock(&shelf.lock);
+	lock_release(&shelf.lock);
 	int status = buffer_check(&file, error);
 	if (status == 0)
 		status = file.size > 0
@@ -84,5 +84,5 @@ evidence_files_read(uint32_t id, enum evidence_part part,
 void
 evidence_files_after_fork(void)
 {
-	shelf = (struct shelf){.lock = PTHREAD_MUTEX_INITIALIZER};
+	shelf = (struct shelf){.lock = LOCK_INITIALIZER(LOCK_EVIDENCE)};
 }

@@ -28,7 +28,7 @@ static void
 follow_target(void)
 {
 	int64_t (*further_cpu_ns)(void) = NULL, further_ns = 0;
-	if (thread_lock_within(&session.lock, LOCK_TIMEOUT_NS)) {
+	if (lock_take_within(&session.lock, LOCK_TIMEOUT_NS)) {
 		further_cpu_ns = subject.further_cpu_ns;
 		further_ns = further_cpu_ns != NULL ? further_cpu_ns() : 0;
 		/* With several VMs, the sum goes on when the first changes. */
@@ -36,7 +36,7 @@ follow_target(void)
 		    further_cpu_ns == NULL)
 			seen.clock_ns = 0;
 		seen.target = session.sampler.target;
-		pthread_mutex_unlock(&session.lock);
+		lock_release(&session.lock);
 	} else if (subject.further_cpu_ns != NULL) {
 		return;
 	}

@@ -26,12 +26,12 @@
 void
 profiler_prepare_resume(struct options options, struct start_options *start)
 {
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 	const struct start_options *before =
 		&session.settings[kind_of_origin(start->origin)];
 	if (before->interval_ns != 0)
 		start_options_resume(options, before, start);
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 }
 
 /** A shorter `keep` would erase what is there. Returns whether one was asked.
@@ -39,9 +39,9 @@ profiler_prepare_resume(struct options options, struct start_options *start)
 static bool
 keep_as_long(struct start_options *options)
 {
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 	int64_t before_ns = session.settings[KIND_HISTORY].keep_ns;
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 	bool is_shorter = options->keep_ns < before_ns;
 	options->keep_ns = MAX(options->keep_ns, before_ns);
 	return is_shorter;
@@ -82,14 +82,14 @@ profiler_start(const struct start_options *given, struct report *report,
 		options.directory = disk.directory;
 	if (open_files(&options, error) != 0)
 		return -1;
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 	struct window *window = session_open(&options, error);
 	if (window != NULL) {
 		store_lock(&session.store);
 		store_report(&session.store, window, report);
 		store_unlock(&session.store);
 	}
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 	if (options.stream != NULL)
 		stream_release(options.stream);
 	if (window == NULL)
@@ -159,13 +159,13 @@ int
 profiler_stop(const struct query *query, struct report *report,
 	      struct error *error)
 {
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 	struct window *window = acquire(query, report, error);
 	bool was_running = window != NULL && report->running;
 	int status = was_running ? session_close(window, error) : -1;
 	if (!was_running && (window != NULL || query->id == PROFILE_LATEST))
 		not_running(query->kind, error);
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 	if (was_running) {
 		struct error stall;
 		if (stream_wait(&session.store, window, DEADLINE_NEVER,

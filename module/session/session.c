@@ -19,16 +19,16 @@
 
 enum { SCRAPES_RUNNING_MAX = 16 };
 
-struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER,
-			  .first_lock = PTHREAD_MUTEX_INITIALIZER,
-			  .census_lock = PTHREAD_MUTEX_INITIALIZER};
+struct session session = {.lock = LOCK_INITIALIZER(LOCK_SESSION),
+			  .first_lock = LOCK_INITIALIZER(LOCK_FIRST_VM),
+			  .census_lock = LOCK_INITIALIZER(LOCK_CENSUS)};
 
 struct target
 session_target(void)
 {
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 	struct target target = session.sampler.target;
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 	return target;
 }
 
@@ -81,9 +81,9 @@ session_after_fork(void)
 		error_set(&session.interruptions[kind],
 			  was_sampling ? ECHILD : 0,
 			  "the profile stayed in the parent of a fork");
-	pthread_mutex_init(&session.lock, NULL);
-	pthread_mutex_init(&session.census_lock, NULL);
-	pthread_mutex_init(&session.first_lock, NULL);
+	lock_create(&session.lock, LOCK_SESSION);
+	lock_create(&session.census_lock, LOCK_CENSUS);
+	lock_create(&session.first_lock, LOCK_FIRST_VM);
 	vms_after_fork();
 	store_create(&session.store, 0);
 	recording_after_fork();

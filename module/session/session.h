@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "base/os/lock.h"
 #include "base/os/worker.h"
 #include "base/util.h"
 #include "session/sampler/sources.h"
@@ -14,12 +15,12 @@
 
 struct session {
 	/** Guards all but the store. It comes before the store's lock. */
-	pthread_mutex_t lock;
+	struct lock lock;
 	/** That of the first VM. */
 	struct sampler sampler;
 	/** Held while the first VM's place changes hands, and to start the
 	 * compiler's log there. It comes before the session's lock. */
-	pthread_mutex_t first_lock;
+	struct lock first_lock;
 	/** Why the latest profile ended without `stop`, if its code is set. */
 	struct error interruptions[KIND_COUNT];
 	/** Of the latest start of a kind that resumes; without its pointers. */
@@ -29,7 +30,7 @@ struct session {
 	struct store store;
 	/** Held for a count of the parked tasks. It comes before the session's
 	 * lock. */
-	pthread_mutex_t census_lock;
+	struct lock census_lock;
 	/** Both are set up by collector_init(). */
 	struct background collector;
 	struct job upkeep;

@@ -70,10 +70,10 @@ profiler_stack(bool as_json, struct buffer *out, struct error *error)
 	if (subject.pid != 0)
 		return remote_stacks(as_json, out, error);
 	char caveat[WARNING_SIZE_MAX];
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 	struct target target = session.sampler.target;
 	bool has_caveat = vms_caveat(caveat);
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 	if (!has_caveat)
 		return write_stack(&target, as_json, out, error);
 	struct buffer stack = {0};

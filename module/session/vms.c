@@ -262,7 +262,7 @@ vms_check(struct error *error)
 }
 
 void
-vms_complete_timers(pthread_mutex_t *lock)
+vms_complete_timers(struct lock *lock)
 {
 	cpu_timers_complete(&first->timers, lock);
 	for (struct further_vm *vm = newest(); vm != NULL; vm = after(vm))

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "base/os/lock.h"
 #include "session/sampler/sampler.h"
 #include "session/store/store.h"
 
@@ -71,7 +72,7 @@ vms_check(struct error *error);
 
 /** Lets go of the lock meanwhile; see cpu_timers_complete(). */
 void
-vms_complete_timers(pthread_mutex_t *lock);
+vms_complete_timers(struct lock *lock);
 
 /** How many bytes have ever been written to the rings. */
 uint64_t

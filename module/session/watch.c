@@ -126,12 +126,12 @@ turn_on(struct watch *watch)
 	    retained_take(&watch->options.query, &watch->evidence.before,
 			  &watch->failure) != 0)
 		return -1;
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 	int status = open_time(watch, interval_ms * NS_PER_MS);
 	if (status == 0)
 		open_requests(watch, interval_ms * NS_PER_MS);
 	bool has_joined = status == 0 && open_heap(watch);
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 	if (status != 0)
 		return -1;
 	if (has_joined && (watch->mark = store_mark_heap(&session.store,
@@ -173,14 +173,14 @@ static void
 close_if_own(struct window *window)
 {
 	struct error ignored;
-	pthread_mutex_lock(&session.lock);
+	lock_take(&session.lock);
 	store_lock(&session.store);
 	bool is_own = window != NULL && window->is_private &&
 		      window->report.running && window->reader_count == 1;
 	store_unlock(&session.store);
 	if (is_own)
 		session_close(window, &ignored);
-	pthread_mutex_unlock(&session.lock);
+	lock_release(&session.lock);
 }
 
 static int

@@ -4,11 +4,12 @@
 #include <pthread.h>
 
 #include "base/os/futex.h"
+#include "base/os/lock.h"
 
 #define LOADER_TIMEOUT_NS (200 * NS_PER_MS)
 #define OPEN_TIMEOUT_NS (10 * NS_PER_MS)
 
-static pthread_mutex_t lock;
+static struct lock lock = {.rank = LOCK_FORK};
 static _Atomic uint32_t threads_in_loader, threads_in_open;
 /** Of the latest open(). Under the lock. */
 static int64_t open_deadline;
@@ -16,13 +17,13 @@ static int64_t open_deadline;
 void
 fork_hold(void)
 {
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 }
 
 void
 fork_release(void)
 {
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 }
 
 void
@@ -82,7 +83,7 @@ fork_reset(void)
 	pthread_mutexattr_t recursive;
 	pthread_mutexattr_init(&recursive);
 	pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
-	pthread_mutex_init(&lock, &recursive);
+	pthread_mutex_init(&lock.mutex, &recursive);
 	threads_in_loader = threads_in_open = 0;
 }
 

@@ -7,10 +7,9 @@
 #include <stdbool.h>
 
 #include "base/clock.h"
+#include "base/os/lock.h"
 #include "base/os/malloc_preload.h"
 #include "base/util.h"
-
-#define LOCK_RETRY_NS (NS_PER_MS / 2)
 
 /**
  * Carries the function to a new thread. It is not from malloc(), since a free()
@@ -30,49 +29,49 @@ struct living {
 
 /** Only our own threads take the lock. */
 static struct threads {
-	pthread_mutex_t lock;
+	struct lock lock;
 	struct living *living;
 	int64_t ended_cpu_ns;
-} threads = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} threads = {.lock = LOCK_INITIALIZER(LOCK_THREADS)};
 
 static void
 note_start(struct living *self)
 {
 	pthread_getcpuclockid(pthread_self(), &self->clock);
-	pthread_mutex_lock(&threads.lock);
+	lock_take(&threads.lock);
 	self->next = threads.living;
 	threads.living = self;
-	pthread_mutex_unlock(&threads.lock);
+	lock_release(&threads.lock);
 }
 
 static void
 note_end(const struct living *self)
 {
-	pthread_mutex_lock(&threads.lock);
+	lock_take(&threads.lock);
 	struct living **link = &threads.living;
 	while (*link != self)
 		link = &(*link)->next;
 	*link = self->next;
 	threads.ended_cpu_ns += clock_ns(self->clock);
-	pthread_mutex_unlock(&threads.lock);
+	lock_release(&threads.lock);
 }
 
 int64_t
 threads_cpu_ns(void)
 {
-	pthread_mutex_lock(&threads.lock);
+	lock_take(&threads.lock);
 	int64_t ns = threads.ended_cpu_ns;
 	for (const struct living *at = threads.living; at != NULL;
 	     at = at->next)
 		ns += clock_ns(at->clock);
-	pthread_mutex_unlock(&threads.lock);
+	lock_release(&threads.lock);
 	return ns;
 }
 
 void
 threads_after_fork(void)
 {
-	threads = (struct threads){.lock = PTHREAD_MUTEX_INITIALIZER};
+	threads = (struct threads){.lock = LOCK_INITIALIZER(LOCK_THREADS)};
 }
 
 void
@@ -157,17 +156,4 @@ thread_sleep(int64_t ns)
 {
 	struct timespec duration = timespec_from_ns(ns);
 	nanosleep(&duration, NULL);
-}
-
-bool
-thread_lock_within(pthread_mutex_t *lock, int64_t timeout_ns)
-{
-	/* Counted, so that a freeze of the whole process uses up little. */
-	for (int64_t slept_ns = 0; pthread_mutex_trylock(lock) != 0;
-	     slept_ns += LOCK_RETRY_NS) {
-		if (slept_ns >= timeout_ns)
-			return false;
-		thread_sleep(LOCK_RETRY_NS);
-	}
-	return true;
 }

@@ -19,6 +19,10 @@ int
 thread_start(const char *name, void *(*run)(void *), void *argument,
 	     struct error *error);
 
+/** Whether thread_start() made the caller. Only for ASSERT(). */
+bool
+thread_is_ours(void);
+
 void
 thread_sleep(int64_t ns);
 
@@ -28,7 +32,3 @@ threads_cpu_ns(void);
 
 void
 threads_after_fork(void);
-
-/** False if the lock was not free in time. The wall clock does not matter. */
-bool
-thread_lock_within(pthread_mutex_t *lock, int64_t timeout_ns);

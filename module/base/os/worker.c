@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/os/futex.h"
 #include "base/os/io_thread.h"
+#include "base/os/lock.h"
 #include "base/os/thread.h"
 #include "base/util.h"
 
@@ -20,7 +21,7 @@ static const struct {
 };
 
 /** Guards the lists of jobs, and whether they have threads. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = LOCK_INITIALIZER(LOCK_QUEUES);
 
 static struct queue {
 	struct job *jobs;
@@ -51,21 +52,21 @@ queue_run(void *argument)
 {
 	struct queue *queue = argument;
 	queue->thread = pthread_self();
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	while (queue->jobs != NULL) {
 		uint32_t seen = queue->changes;
 		int64_t wake_at = DEADLINE_NEVER;
 		struct job *job = take_job(queue, &wake_at);
-		pthread_mutex_unlock(&lock);
+		lock_release(&lock);
 		if (job != NULL)
 			job->run(job->argument);
 		else
 			futex_wait_while(&queue->changes, seen, wake_at);
-		pthread_mutex_lock(&lock);
+		lock_take(&lock);
 	}
 	queue->thread = 0;
 	queue->has_thread = false;
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	return NULL;
 }
 
@@ -80,7 +81,7 @@ is_bounded(void)
 }
 
 static bool
-start_thread(enum job_priority index, struct error *error)
+start_thread(enum job_queue index, struct error *error)
 {
 	struct queue *queue = &queues[index];
 	if (!queue->has_thread)
@@ -93,7 +94,7 @@ start_thread(enum job_priority index, struct error *error)
 static struct job **
 find_place(const struct job *job)
 {
-	struct job **place = &queues[job->priority].jobs;
+	struct job **place = &queues[job->queue].jobs;
 	while (*place != NULL && *place != job)
 		place = &(*place)->next;
 	return place;
@@ -103,12 +104,12 @@ static bool
 enqueue(struct job *job, int64_t delay_ns, bool needs_thread,
 	struct error *error)
 {
-	struct queue *queue = &queues[job->priority];
+	struct queue *queue = &queues[job->queue];
 	/* A handler of the host's may call exit(), which needs the queues. */
 	sigset_t saved;
 	thread_block_signals(&saved);
-	pthread_mutex_lock(&lock);
-	bool has_thread = start_thread(job->priority, error);
+	lock_take(&lock);
+	bool has_thread = start_thread(job->queue, error);
 	struct job **place = find_place(job);
 	if (*place == job) {
 		job->due = MIN(job->due, deadline_in(delay_ns));
@@ -124,7 +125,7 @@ enqueue(struct job *job, int64_t delay_ns, bool needs_thread,
 			start_thread(i, &ignored);
 	}
 	queue->changes++;
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	if (queue->thread != pthread_self())
 		futex_wake(&queue->changes);
@@ -147,11 +148,11 @@ worker_schedule(struct job *job, int64_t delay_ns)
 void
 worker_cancel(struct job *job)
 {
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	struct job **place = find_place(job);
 	if (*place == job)
 		*place = job->next;
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 }
 
 struct call {
@@ -198,7 +199,7 @@ bound_jobs(void)
 void
 worker_after_fork(void)
 {
-	pthread_mutex_init(&lock, NULL);
+	lock_create(&lock, LOCK_QUEUES);
 	for (int i = 0; i < JOB_QUEUE_COUNT; i++)
 		queues[i] = (struct queue){0};
 	/* The parent's jobs will never free their blocks here. */

@@ -11,7 +11,7 @@
 #include "base/error.h"
 
 /** A queue for each thing that a job may have to wait for. 0 is none. */
-enum job_priority {
+enum job_queue {
 	/** Downloads, which wait for their clients. */
 	JOB_EXPORT = 1,
 	/** Answers that must not stand behind a download. */
@@ -27,7 +27,7 @@ enum job_priority {
 
 /** Set the first three fields. Its queue leaves it alone once it has begun. */
 struct job {
-	enum job_priority priority;
+	enum job_queue queue;
 	void (*run)(void *argument);
 	void *argument;
 	int64_t due;

@@ -238,7 +238,7 @@ queue_merge(struct request *request, struct reply *reply, struct error *error)
 	if (fanout_merge_reports(request->state, request, error) != 0 ||
 	    request_query(request, &query, error) != 0)
 		return -1;
-	return request_queue(request, query_priority(request, &query),
+	return request_queue(request, query_queue(request, &query),
 			     merge_profiles);
 }
 
@@ -273,7 +273,7 @@ group_answer_download(struct request *request, struct reply *reply,
 		return -1;
 	/* The members' files are held until they are merged. */
 	if (request->turn != TURN_HELD && query.difference_ns == 0 &&
-	    query_priority(request, &query) == JOB_EXPORT)
+	    query_queue(request, &query) == JOB_EXPORT)
 		return request_wait_for_turn(request, group_answer_download);
 	return ask_for_profiles(request, json_copy(request->values),
 				query.difference_ns, error);

@@ -36,8 +36,7 @@ run_job(void *argument)
 	struct error *error = &connection->error;
 	/* Members of any version need the length, and a scrape must not stall.
 	 */
-	if (request->priority == JOB_EXPORT &&
-	    !request->settings->is_for_members)
+	if (request->queue == JOB_EXPORT && !request->settings->is_for_members)
 		download_begin(&connection->download, &connection->reply.body,
 			       connection->wake);
 	unsigned refusal_count = work_memory.refusal_count;
@@ -107,17 +106,17 @@ go_on_streaming(struct connection *connection)
 static void
 follow(struct connection *connection, int status)
 {
-	enum job_priority priority = connection->request.priority;
+	enum job_queue queue = connection->request.queue;
 	if (status != REQUEST_PENDING) {
 		finish_reply(connection, status);
-	} else if (priority == 0) {
+	} else if (queue == 0) {
 		connection->phase = CONNECTION_WAITING;
 	} else {
 		connection->phase = CONNECTION_QUEUED;
 		connection->status = REQUEST_PENDING;
 		connection->has_job = true;
 		connection->job =
-			(struct job){priority, run_job, .argument = connection};
+			(struct job){queue, run_job, .argument = connection};
 		if (worker_submit(&connection->job, 0, &connection->error) != 0)
 			finish_reply(connection, -1);
 	}

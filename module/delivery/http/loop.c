@@ -270,7 +270,7 @@ settle_turns(void)
 		is_held |= request->turn == TURN_HELD;
 		loop.is_worker_wanted |=
 			request->turn == TURN_WANTED ||
-			(at->has_job && request->priority == JOB_EXPORT &&
+			(at->has_job && request->queue == JOB_EXPORT &&
 			 !at->reply.is_streamed);
 	}
 	if (oldest != NULL && !is_held) {

@@ -115,8 +115,8 @@ reply_profile(struct reply *reply, const struct query *query,
 	return query_write(query, profile, &reply->body, &reply->report, error);
 }
 
-enum job_priority
-query_priority(const struct request *request, const struct query *query)
+enum job_queue
+query_queue(const struct request *request, const struct query *query)
 {
 	bool is_compact = query->format == formats ||
 			  query->format == &format_timed_pprof;

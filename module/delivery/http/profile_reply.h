@@ -35,5 +35,5 @@ reply_profile(struct reply *reply, const struct query *query,
 	      struct profile *profile, struct error *error);
 
 /** A collector's file goes ahead of downloads. */
-enum job_priority
-query_priority(const struct request *request, const struct query *query);
+enum job_queue
+query_queue(const struct request *request, const struct query *query);

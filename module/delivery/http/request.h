@@ -32,7 +32,7 @@ struct route {
 	enum profile_origin origin;
 	enum profile_measure view;
 	/** Of the job that runs `answer`; with 0 the server's thread does. */
-	enum job_priority priority;
+	enum job_queue queue;
 	/** It changes something or disturbs the VM: no HEAD. */
 	bool acts;
 	/** It costs the host nothing, so another site may link to it. */
@@ -77,7 +77,7 @@ struct request {
 	enum { TURN_UNWANTED, TURN_WANTED, TURN_HELD } turn;
 	/** The next step, and what it waits for: the worker, or else these. */
 	request_step *next;
-	enum job_priority priority;
+	enum job_queue queue;
 	int wait_fd;
 	int64_t wait_until;
 };
@@ -88,7 +88,7 @@ request_wait(struct request *request, int fd, int64_t deadline,
 	     request_step *next)
 {
 	request->next = next;
-	request->priority = 0;
+	request->queue = 0;
 	request->wait_fd = fd;
 	request->wait_until = deadline;
 	return REQUEST_PENDING;
@@ -104,11 +104,10 @@ request_wait_for_turn(struct request *request, request_step *next)
 
 /** Has the worker run the last step. */
 static inline int
-request_queue(struct request *request, enum job_priority priority,
-	      request_step *last)
+request_queue(struct request *request, enum job_queue queue, request_step *last)
 {
 	request->next = last;
-	request->priority = priority;
+	request->queue = queue;
 	return REQUEST_PENDING;
 }
 

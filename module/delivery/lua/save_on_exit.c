@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/os/file.h"
 #include "base/os/futex.h"
+#include "base/os/lock.h"
 #include "base/os/thread.h"
 #include "base/util.h"
 #include "reading/signal/chain.h"
@@ -37,12 +38,12 @@ static struct {
 	struct target target;
 	/** A forked child saves nothing. */
 	pid_t pid;
-	pthread_mutex_t lock;
+	struct lock lock;
 	/** A bit for each signal that waits for the profile to be saved. */
 	_Atomic uint32_t held_signals;
 	/** Until then, the user has just been told of a save. */
 	_Atomic int64_t quiet_until;
-} saver = {.lock = PTHREAD_MUTEX_INITIALIZER, .output = -1};
+} saver = {.lock = LOCK_INITIALIZER(LOCK_SAVER), .output = -1};
 
 static int
 write_output(const struct buffer *file, struct error *error)
@@ -70,9 +71,9 @@ save(bool is_quiet)
 	struct buffer file = {0};
 	struct report report;
 	struct error error;
-	pthread_mutex_lock(&saver.lock);
+	lock_take(&saver.lock);
 	if (saver.is_written) {
-		pthread_mutex_unlock(&saver.lock);
+		lock_release(&saver.lock);
 		return 0;
 	}
 	int status = profiler_export(&saver.query, &file, &report, &error);
@@ -90,7 +91,7 @@ save(bool is_quiet)
 		dprintf(STDERR_FILENO,
 			"ljprof: saved %" PRIu64 " samples in %s\n",
 			report.samples, saver.path);
-	pthread_mutex_unlock(&saver.lock);
+	lock_release(&saver.lock);
 	buffer_destroy(&file);
 	return status;
 }

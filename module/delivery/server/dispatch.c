@@ -73,8 +73,8 @@ run_route(struct request *request, struct reply *reply, struct error *error)
 			error, ENOENT,
 			"there is no worker %d; this server is in no group",
 			request->worker);
-	return route->priority != 0
-		       ? request_queue(request, route->priority, route->answer)
+	return route->queue != 0
+		       ? request_queue(request, route->queue, route->answer)
 		       : route->answer(request, reply, error);
 }
 
@@ -160,7 +160,7 @@ static bool
 is_slow(const struct route *route)
 {
 	return route != NULL &&
-	       (route->priority != 0 ||
+	       (route->queue != 0 ||
 		text_starts_with(route->path, PPROF_PATH "/") ||
 		route->answer == diagnosis_answer);
 }

@@ -86,7 +86,7 @@ end_wait(struct request *request, struct reply *reply, struct error *error)
 	    (request->is_server_closing && !request->settings->is_for_members))
 		return error_set(error, ECONNABORTED,
 				 "the connection closed during the profile");
-	return request_queue(request, query_priority(request, request->state),
+	return request_queue(request, query_queue(request, request->state),
 			     export_scrape);
 }
 

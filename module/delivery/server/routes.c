@@ -185,10 +185,10 @@ answer_running(struct request *request, struct reply *reply,
 #define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* clang-format off */
-#define DOWNLOAD answer_download, group_answer_download, .priority = JOB_EXPORT
+#define DOWNLOAD answer_download, group_answer_download, .queue = JOB_EXPORT
 
 /* A retry shares the lock on calls onto the VM's thread with a stack dump. */
-#define JIT_ACTION group_answer_jit, .priority = JOB_BACKTRACE, .acts = true
+#define JIT_ACTION group_answer_jit, .queue = JOB_BACKTRACE, .acts = true
 
 static const struct route routes[] = {
 	{"/profile/start", NULL, answer_start, group_answer_start, ORIGIN_HTTP, .acts = true},
@@ -197,32 +197,32 @@ static const struct route routes[] = {
 	{"/profile/download", OPTIONS(QUERY_OPTIONS, "id", "view"), DOWNLOAD, .origin = ORIGIN_HTTP},
 	{"/profile/list", OPTIONS(NULL), answer_list, .group_answer = group_answer_list},
 	{"/profile/workers", OPTIONS(NULL), answer_workers, .group_answer = group_answer_workers},
-	{"/profile/stack", OPTIONS("format"), answer_stack, group_answer_stack, .priority = JOB_BACKTRACE,
+	{"/profile/stack", OPTIONS("format"), answer_stack, group_answer_stack, .queue = JOB_BACKTRACE,
 	 .acts = true},
-	{"/profile/symbols", OPTIONS(NULL), answer_symbols, .priority = JOB_EXPORT},
-	{"/profile/open", NULL, answer_open, .priority = JOB_EXPORT, .acts = true, .takes_file = true},
+	{"/profile/symbols", OPTIONS(NULL), answer_symbols, .queue = JOB_EXPORT},
+	{"/profile/open", NULL, answer_open, .queue = JOB_EXPORT, .acts = true, .takes_file = true},
 	{"/profile/history/start", NULL, answer_start, group_answer_start, ORIGIN_HISTORY, .acts = true},
 	{"/profile/history/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_HISTORY, .acts = true},
 	{"/profile/history", OPTIONS(QUERY_OPTIONS, "from", "to"), DOWNLOAD, .origin = ORIGIN_HISTORY},
 	{"/profile/heap/start", NULL, answer_start, group_answer_start, ORIGIN_HEAP, .acts = true},
 	{"/profile/heap/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_HEAP, .acts = true},
 	{"/profile/heap", OPTIONS(QUERY_OPTIONS, "view", "max_pause"), DOWNLOAD, .origin = ORIGIN_HEAP},
-	{"/profile/memory", OPTIONS(NULL), answer_memory, group_answer_memory, .priority = JOB_SCRAPE},
+	{"/profile/memory", OPTIONS(NULL), answer_memory, group_answer_memory, .queue = JOB_SCRAPE},
 	{"/profile/memory/history", OPTIONS("from", "to"), answer_memory_history, group_answer_memory_history,
-	 ORIGIN_HISTORY, .priority = JOB_EXPORT},
+	 ORIGIN_HISTORY, .queue = JOB_EXPORT},
 	{"/profile/requests/start", NULL, answer_start, group_answer_start, ORIGIN_REQUESTS, .acts = true},
 	{"/profile/requests/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_REQUESTS, .acts = true},
-	{"/profile/requests", OPTIONS(NULL), answer_requests, group_answer_requests, .priority = JOB_SCRAPE},
+	{"/profile/requests", OPTIONS(NULL), answer_requests, group_answer_requests, .queue = JOB_SCRAPE},
 	{"/profile/requests/download", OPTIONS(QUERY_OPTIONS, "request"), DOWNLOAD, .origin = ORIGIN_REQUESTS},
 	{"/profile/jit/start", OPTIONS(NULL), jit_answer_start, JIT_ACTION},
 	{"/profile/jit/stop", OPTIONS(NULL), jit_answer_stop, JIT_ACTION},
 	{"/profile/jit/retry", OPTIONS("file", "line"), jit_answer_retry, JIT_ACTION},
-	{"/profile/jit", OPTIONS(NULL), jit_answer_report, group_answer_jit, .priority = JOB_EXPORT},
+	{"/profile/jit", OPTIONS(NULL), jit_answer_report, group_answer_jit, .queue = JOB_EXPORT},
 	{"/profile/parked", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_PARKED},
 	{"/profile/diagnosis", OPTIONS(DIAGNOSIS_OPTIONS), diagnosis_answer, group_answer_diagnosis, ORIGIN_HISTORY,
 	 .acts = true},
 	{"/profile/diagnosis/download", OPTIONS(QUERY_OPTIONS, "id", "part", "view"), diagnosis_answer_download,
-	 group_answer_download, ORIGIN_SCRAPE, .priority = JOB_EXPORT},
+	 group_answer_download, ORIGIN_SCRAPE, .queue = JOB_EXPORT},
 	{"/metrics", OPTIONS(NULL), answer_metrics, .group_answer = group_answer_metrics},
 	{PPROF_PATH "/goroutine", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_PARKED},
 	{PPROF_PATH, OPTIONS("debug"), pprof_answer_index, .is_static = true},

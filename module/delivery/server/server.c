@@ -11,6 +11,7 @@
 
 #include "base/os/descriptors.h"
 #include "base/os/futex.h"
+#include "base/os/lock.h"
 #include "base/os/thread.h"
 #include "base/util.h"
 #include "delivery/group/handover.h"
@@ -37,7 +38,7 @@
 
 enum phase { IDLE, SERVING, CLOSING, LEFT_IN_PARENT, BROKEN };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = LOCK_INITIALIZER(LOCK_SERVER);
 
 static uint32_t last_serial;
 /** Others change it under the lock; the thread only sets it as it ends. */
@@ -154,10 +155,10 @@ serve(void *unused)
 	while (phase != CLOSING && !loop_is_broken())
 		loop_turn(is_in_group ? member_tend(&server.member)
 				      : DEADLINE_NEVER);
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	enum phase next = phase == CLOSING ? IDLE : BROKEN;
 	phase = CLOSING;
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	if (server.member.group.is_member && !loop_is_broken())
 		drain();
 	if (is_in_group)
@@ -199,7 +200,7 @@ bool
 server_close(uint32_t serial)
 {
 	int64_t timeout_ns = CLOSE_TIMEOUT_NS;
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	bool is_match = phase == SERVING &&
 			(serial == SERVER_AT_EXIT || serial == SERVER_ANY ||
 			 serial == server.info.serial);
@@ -210,7 +211,7 @@ server_close(uint32_t serial)
 		phase = CLOSING;
 		loop_wake();
 	}
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	futex_wait_while(&phase, CLOSING, deadline_in(timeout_ns));
 	while (is_match && phase == CLOSING &&
 	       clock_ns(CLOCK_MONOTONIC) - CLOSE_TIMEOUT_NS <
@@ -223,9 +224,9 @@ static void
 server_at_exit(void)
 {
 	/* A signal handler may call exit() on the thread that has the lock. */
-	if (pthread_mutex_trylock(&lock) != 0)
+	if (!lock_try(&lock))
 		return;
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	server_close(SERVER_AT_EXIT);
 }
 
@@ -233,7 +234,7 @@ server_at_exit(void)
 void
 server_after_fork(void)
 {
-	pthread_mutex_init(&lock, NULL);
+	lock_create(&lock, LOCK_SERVER);
 	handover_after_fork();
 	chunk_shows_source = false;
 	if (phase != LEFT_IN_PARENT)
@@ -259,7 +260,7 @@ server_start(struct options options, struct server_info *info,
 	    !descriptor_is_ours(public_fd))
 		futex_wait_while(&phase, SERVING, deadline);
 	futex_wait_while(&phase, CLOSING, deadline);
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	int status = -1;
 	bool is_refused = false;
 	if (phase == SERVING || phase == CLOSING) {
@@ -280,7 +281,7 @@ server_start(struct options options, struct server_info *info,
 		phase = SERVING;
 		status = 0;
 	}
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	if (is_refused)
 		futex_wait_while(&phase, CLOSING,
 				 deadline_in(CLOSE_TIMEOUT_NS));
@@ -290,7 +291,7 @@ server_start(struct options options, struct server_info *info,
 int
 server_current(struct server_info *info, struct error *error)
 {
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	int status = 0;
 	if (phase == SERVING)
 		*info = server.info;
@@ -306,6 +307,6 @@ server_current(struct server_info *info, struct error *error)
 				   server.info.url);
 	else
 		status = error_set(error, ENOENT, "no server is running");
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	return status;
 }

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/os/lock.h"
 #include "reading/signal/alternate_stack.h"
 
 /*
@@ -25,7 +26,7 @@ struct chain {
 };
 
 static struct chain chains[NSIG];
-static pthread_mutex_t join_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock join_lock = LOCK_INITIALIZER(LOCK_SIGNAL_CHAIN);
 
 static bool
 is_fault(int signo, const siginfo_t *info)
@@ -204,11 +205,11 @@ add_observer(int signo, signal_observer *observer, struct error *error)
 int
 signal_chain_join(int signo, signal_observer *observer, struct error *error)
 {
-	pthread_mutex_lock(&join_lock);
+	lock_take(&join_lock);
 	int status = chain_install(signo, error);
 	if (status == 0 && observer != NULL)
 		status = add_observer(signo, observer, error);
-	pthread_mutex_unlock(&join_lock);
+	lock_release(&join_lock);
 	return status;
 }
 
@@ -289,5 +290,5 @@ signal_chain_peek_mode_here(void)
 void
 signal_chain_after_fork(void)
 {
-	pthread_mutex_init(&join_lock, NULL);
+	lock_create(&join_lock, LOCK_SIGNAL_CHAIN);
 }

@@ -108,18 +108,18 @@ cpu_timers_start(struct cpu_timers *timers, struct cpu_capture *capture,
 }
 
 void
-cpu_timers_complete(struct cpu_timers *timers, pthread_mutex_t *lock)
+cpu_timers_complete(struct cpu_timers *timers, struct lock *lock)
 {
 	if (!timers->wants_event)
 		return;
 	struct cpu_timers asked = *timers;
 	int64_t period_ns = timers->pacer->period_ns;
 	bool is_below_tick = timers->account->sees_each_tick;
-	pthread_mutex_unlock(lock);
+	lock_release(lock);
 	int fd = may_open_event(&asked, is_below_tick)
 			 ? open_event(asked.thread, period_ns, -1)
 			 : -1;
-	pthread_mutex_lock(lock);
+	lock_take(lock);
 	if (!timers->wants_event || timers->turn != asked.turn) {
 		descriptor_close(fd);
 		return;

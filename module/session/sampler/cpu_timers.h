@@ -10,6 +10,7 @@
 #pragma once
 
 #include "analysis/profile/report.h"
+#include "base/os/lock.h"
 #include "reading/capture/sigprof.h"
 #include "session/sampler/target.h"
 
@@ -34,7 +35,7 @@ cpu_timers_start(struct cpu_timers *timers, struct cpu_capture *capture,
  * milliseconds over that, so the caller's lock is let go meanwhile.
  */
 void
-cpu_timers_complete(struct cpu_timers *timers, pthread_mutex_t *lock);
+cpu_timers_complete(struct cpu_timers *timers, struct lock *lock);
 
 /** Asks for a new task clock if the host has closed the descriptor. */
 void

@@ -9,6 +9,8 @@
 
 #include "base/os/descriptors.h"
 #include "base/os/futex.h"
+#include "base/os/lock.h"
+#include "base/os/thread.h"
 #include "base/util.h"
 #include "reading/hosts/host.h"
 #include "reading/signal/chain.h"
@@ -25,7 +27,7 @@ struct mailbox {
 };
 
 /** Lets one caller at a time use the mailboxes. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = LOCK_INITIALIZER(LOCK_VM_CALL);
 static struct mailbox by_signal, by_hook;
 /** Every call that has ever been deferred. */
 static struct deferred_call *_Atomic deferred;
@@ -143,9 +145,9 @@ int
 vm_call_in_signal(const struct target *target, signal_callback *run,
 		  void *argument, struct error *error)
 {
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	int status = send_signal(target, NULL, run, argument, error);
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	return status;
 }
 
@@ -156,9 +158,9 @@ vm_call_on_tick(const struct target *target, signal_callback *run,
 	timer_t timer;
 	if (target_create_timer(target, SIGURG, &by_signal, &timer) != 0)
 		return error_from_errno(error, "cannot create a CPU timer");
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	int status = send_signal(target, &timer, run, argument, error);
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	timer_delete(timer);
 	return status;
 }
@@ -179,6 +181,7 @@ call_unprotected(lua_State *L)
 static void
 call_protected(lua_State *L, lua_callback *run, void *argument)
 {
+	ASSERT(!thread_is_ours());
 	struct lua_call call = {run, argument};
 	if (lua_cpcall(L, call_unprotected, &call) != 0)
 		lua_pop(L, 1);
@@ -258,13 +261,13 @@ vm_call_in_lua(const struct target *target, lua_callback *run, void *argument,
 		call_protected(target->state, run, argument);
 		return 0;
 	}
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	by_hook.in_lua = run;
 	by_hook.argument = argument;
 	by_hook.phase = ASKED;
 	call_vm(target, true);
 	bool has_run = mailbox_wait(&by_hook, VM_CALL_TIMEOUT_NS);
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	int fd = event_fd;
 	if (!has_run && fd >= 0 && !descriptor_is_ours(fd))
 		return error_set(
@@ -356,7 +359,7 @@ void
 vm_call_after_fork(void)
 {
 	by_signal.phase = by_hook.phase = IDLE;
-	pthread_mutex_init(&lock, NULL);
+	lock_create(&lock, LOCK_VM_CALL);
 	reminder.timer = 0;
 	reminder.thread = 0;
 	event_fd = -1;

@@ -78,6 +78,7 @@ store_note_name(struct store *store, const struct name_record *record)
 static uint32_t
 store_intern_frame(struct store *store, const struct record_frame *frame)
 {
+	ASSERT(lock_is_held(LOCK_STORE));
 	uint32_t id = table_find(&store->frames, frame);
 	if (id != 0)
 		return id;
@@ -369,6 +370,7 @@ channel_of(const struct store *store, enum record_source source)
 bool
 store_collect_some(struct store *store)
 {
+	ASSERT(lock_is_held(LOCK_STORE));
 	int64_t deadline = deadline_in(SLICE_NS);
 	bool is_all = true;
 	for (int source = 0; source < SOURCE_COUNT; source++) {
@@ -451,6 +453,7 @@ store_report(struct store *store, struct window *window, struct report *report)
 void
 store_end_window(struct store *store, struct window *window)
 {
+	ASSERT(lock_is_held(LOCK_STORE));
 	window_update(window);
 	for (int source = 0; source < SOURCE_COUNT; source++) {
 		if (window_takes(window, source) &&

@@ -395,6 +395,7 @@ prune_requests(struct store *store, struct window *window)
 void
 store_evict(struct store *store)
 {
+	ASSERT(lock_is_held(LOCK_STORE));
 	static const int kept[KIND_COUNT] = {
 		MANUAL_KEPT_MAX, SCRAPES_KEPT_MAX, 1, 1, 1, 1};
 	if (store->export_count > 0)

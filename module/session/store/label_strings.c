@@ -2,11 +2,11 @@
 #include "session/store/label_strings.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/os/lock.h"
 #include "base/pages.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -26,7 +26,7 @@ struct key {
 	} values[LABEL_OVERFLOW + 1];
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = LOCK_INITIALIZER(LOCK_LABEL_STRINGS);
 static struct key *keys[LABEL_KEYS_MAX + LABEL_HOST_KEYS_MAX];
 
 const char *const host_key_names[HOST_KEY_COUNT] = {
@@ -111,14 +111,14 @@ intern_value(struct key *key, const char *text, bool is_for_vm)
 int
 label_intern(const char *key, const char *value, struct error *error)
 {
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	int number = intern_key(key, error), pair = -1;
 	if (number >= 0)
 		pair = number << LABEL_VALUE_BITS |
 		       (*value != '\0' ? intern_value(keys[number], value, true)
 
 				       : 0);
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	return pair;
 }
 
@@ -128,11 +128,11 @@ label_intern_for_host(enum host_key key, const char *value)
 	int number = key == HOST_FIBER ? LABEL_FIBER_NUMBER
 				       : LABEL_KEYS_MAX + (int)key,
 	    pair = -1;
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	if (open_key(number, host_key_names[key]))
 		pair = number << LABEL_VALUE_BITS |
 		       intern_value(keys[number], value, false);
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	return pair;
 }
 
@@ -147,7 +147,7 @@ label_recycle(const struct pair_set *in_vm, label_test *is_kept, void *context)
 {
 	int64_t recently = clock_ns(CLOCK_MONOTONIC) - LABEL_RECYCLE_NS;
 	bool has_freed = false;
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	for (int number = 0; number < (int)lengthof(keys); number++) {
 		struct key *key = keys[number];
 		if (key == NULL || !is_full(key))
@@ -172,7 +172,7 @@ label_recycle(const struct pair_set *in_vm, label_test *is_kept, void *context)
 			}
 		}
 	}
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 	return has_freed;
 }
 
@@ -195,10 +195,10 @@ label_value_text(label_pair pair)
 void
 label_note_problem(const char *text)
 {
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	snprintf(problem.text, sizeof(problem.text), "%s", text);
 	problem.time_ns = clock_ns(CLOCK_MONOTONIC);
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 }
 
 void
@@ -210,19 +210,19 @@ label_report_problem(struct report *report, int64_t since_ns)
 		if (text_starts_with(report->warnings[i], PROBLEM_PREFIX))
 			return;
 	}
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 	report_warn(report, PROBLEM_PREFIX "%s", problem.text);
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 }
 
 void
 label_strings_lock(void)
 {
-	pthread_mutex_lock(&lock);
+	lock_take(&lock);
 }
 
 void
 label_strings_unlock(void)
 {
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock);
 }

@@ -2,6 +2,7 @@
 #include "session/store/store.h"
 
 #include "base/os/futex.h"
+#include "base/os/lock.h"
 #include "base/os/thread.h"
 #include "base/util.h"
 
@@ -23,8 +24,8 @@ store_create(struct store *store, size_t memory_cap)
 	};
 	store->definitions.budget = store->frames.budget =
 		store->stacks.budget = store->labels.budget = &store->budget;
-	pthread_mutex_init(&store->lock, NULL);
-	pthread_mutex_init(&store->files_lock, NULL);
+	lock_create(&store->lock, LOCK_STORE);
+	lock_create(&store->files_lock, LOCK_SYMBOL_FILES);
 }
 
 void
@@ -41,6 +42,7 @@ store_feed_window(struct store *store, struct window *window)
 void
 store_add_window(struct store *store, struct window *window)
 {
+	ASSERT(lock_is_held(LOCK_STORE));
 	if (!window->is_private &&
 	    (window->report.id == 0 ||
 	     store_find_window(store, window->report.id) != NULL))
@@ -91,6 +93,7 @@ store_follow_threads(struct store *store)
 struct window *
 store_find_window(const struct store *store, uint32_t id)
 {
+	ASSERT(lock_is_held(LOCK_STORE));
 	struct window *window = store->windows;
 	while (window != NULL && window->report.id != id)
 		window = window->next;
@@ -100,6 +103,7 @@ store_find_window(const struct store *store, uint32_t id)
 struct window *
 store_latest_window(const struct store *store, enum profile_kind kind)
 {
+	ASSERT(lock_is_held(LOCK_STORE));
 	struct window *latest = NULL;
 	for (struct window *window = store->windows; window != NULL;
 	     window = window->next) {
@@ -112,6 +116,7 @@ store_latest_window(const struct store *store, enum profile_kind kind)
 struct window *
 store_running_heap(const struct store *store)
 {
+	ASSERT(lock_is_held(LOCK_STORE));
 	struct window *window = store->windows;
 	while (window != NULL && !window_takes(window, SOURCE_HEAP))
 		window = window->next;
@@ -121,6 +126,7 @@ store_running_heap(const struct store *store)
 void
 store_remove_window(struct store *store, struct window *window)
 {
+	ASSERT(lock_is_held(LOCK_STORE));
 	struct window **link = &store->windows;
 	while (*link != window)
 		link = &(*link)->next;
@@ -134,22 +140,23 @@ store_remove_window(struct store *store, struct window *window)
 void
 store_lock(struct store *store)
 {
-	if (pthread_mutex_trylock(&store->lock) == 0)
+	if (lock_try(&store->lock))
 		return;
 	store->waiter_count++;
-	pthread_mutex_lock(&store->lock);
+	lock_take(&store->lock);
 	store->waiter_count--;
 }
 
 void
 store_unlock(struct store *store)
 {
-	pthread_mutex_unlock(&store->lock);
+	lock_release(&store->lock);
 }
 
 void
 store_pause(struct store *store)
 {
+	ASSERT(lock_is_held(LOCK_STORE));
 	if (store->waiter_count == 0)
 		return;
 	store_unlock(store);

@@ -9,8 +9,7 @@
  */
 #pragma once
 
-#include <pthread.h>
-
+#include "base/os/lock.h"
 #include "session/sampler/live_blocks.h"
 #include "session/store/window.h"
 #include "session/symbols/symbols.h"
@@ -67,7 +66,7 @@ struct store_totals {
 };
 
 struct store {
-	pthread_mutex_t lock;
+	struct lock lock;
 	_Atomic uint32_t waiter_count;
 	/** Eviction has the tables and the windows' rows; nothing is collected.
 	 */
@@ -115,7 +114,7 @@ struct store {
 	/** Below this, the history is not what fills the store. */
 	size_t history_floor;
 	/** Guards the symbolizer, in place of the store's lock. */
-	pthread_mutex_t files_lock;
+	struct lock files_lock;
 	struct symbolizer *_Atomic symbolizer;
 	/** An export needs the room of its files. */
 	_Atomic bool are_files_unwanted;

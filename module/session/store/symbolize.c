@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/os/lock.h"
 #include "base/os/worker.h"
 #include "base/util.h"
 #include "session/symbols/lua_names.h"
@@ -12,7 +13,7 @@
 static void
 release_files(struct store *store)
 {
-	pthread_mutex_unlock(&store->files_lock);
+	lock_release(&store->files_lock);
 	if (store->are_files_unwanted)
 		store_close_files(store);
 }
@@ -21,7 +22,7 @@ static struct symbol *
 resolve(struct store *store, const struct object_identity *object,
 	const struct record_frame *frame)
 {
-	pthread_mutex_lock(&store->files_lock);
+	lock_take(&store->files_lock);
 	if (store->symbolizer == NULL)
 		store->symbolizer = symbolizer_new();
 	struct symbol *symbol =
@@ -160,9 +161,10 @@ name_frame(struct store *store, uint32_t id)
 static void
 name_pending(void *argument)
 {
+	ASSERT(worker_is_current());
 	struct store *store = argument;
 	struct source_cache cache = {0};
-	pthread_mutex_lock(&store->files_lock);
+	lock_take(&store->files_lock);
 	if (store->symbolizer != NULL)
 		symbolizer_begin_pass(store->symbolizer);
 	release_files(store);
@@ -210,11 +212,11 @@ store_close_files(struct store *store)
 {
 	/* The caller may hold the store's lock, and so must not wait. */
 	store->are_files_unwanted = true;
-	if (pthread_mutex_trylock(&store->files_lock) != 0)
+	if (!lock_try(&store->files_lock))
 		return false;
 	symbolizer_delete(store->symbolizer);
 	store->symbolizer = NULL;
 	store->are_files_unwanted = false;
-	pthread_mutex_unlock(&store->files_lock);
+	lock_release(&store->files_lock);
 	return true;
 }

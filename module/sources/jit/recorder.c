@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/os/futex.h"
+#include "base/os/lock.h"
 #include "reading/probe/probe.h"
 #include "reading/vm/trace_array.h"
 #include "session/sampler/vm_call.h"
@@ -17,7 +18,7 @@
 #define TRACE_EVENTS "ljprof.trace_events"
 
 static struct {
-	pthread_mutex_t lock;
+	struct lock lock;
 	/** NULL unless events are recorded, for the user or for borrowers. */
 	struct findings *live;
 	/** What the user's latest recording came to; NULL while it runs. */
@@ -33,7 +34,7 @@ static struct {
 	bool was_on[2];
 	/** Over all recordings, with the aborts that are skipped. */
 	_Atomic uint64_t aborts, flushes[FLUSH_CAUSE_COUNT];
-} recorder = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} recorder = {.lock = LOCK_INITIALIZER(LOCK_JIT_SITES)};
 
 static int
 on_trace_event(lua_State *L)
@@ -42,7 +43,7 @@ on_trace_event(lua_State *L)
 		recorder.aborts++;
 	if (event_is_skipped(L, &recorder.skip_count))
 		return 0;
-	pthread_mutex_lock(&recorder.lock);
+	lock_take(&recorder.lock);
 	/* An event's objects are alive, so plain loads are safe. */
 	const struct vm *vm = &recorder.target.vm;
 	if (recorder.is_recording && vm_has_coroutine(vm, (uintptr_t)L)) {
@@ -56,7 +57,7 @@ on_trace_event(lua_State *L)
 			recorder.skip_count = recording->skip_count;
 		recording->skip_count = 0;
 	}
-	pthread_mutex_unlock(&recorder.lock);
+	lock_release(&recorder.lock);
 	return 0;
 }
 
@@ -109,7 +110,7 @@ join(const struct target *target, bool is_user, struct error *error)
 	fresh->is_running = true;
 	bool is_on = compiler_settings(&target->vm).is_on;
 	fresh->recording.flush_cause = FLUSH_BY_CALL;
-	pthread_mutex_lock(&recorder.lock);
+	lock_take(&recorder.lock);
 	bool is_twice = is_user && recorder.is_users;
 	if (!recorder.is_recording) {
 		recorder.live = fresh;
@@ -127,7 +128,7 @@ join(const struct target *target, bool is_user, struct error *error)
 	}
 	recorder.borrower_count += !is_user;
 	recorder.generation++;
-	pthread_mutex_unlock(&recorder.lock);
+	lock_release(&recorder.lock);
 	memory_free(old);
 	memory_free(fresh);
 	if (is_twice)
@@ -148,7 +149,7 @@ leave(bool is_wanted)
 		recorder.live = NULL;
 	}
 	recorder.generation++;
-	pthread_mutex_unlock(&recorder.lock);
+	lock_release(&recorder.lock);
 	memory_free(unwanted);
 	if (ends && vm_call_is_attached(target.state))
 		vm_call_eventually(&target, &adjustment);
@@ -173,9 +174,9 @@ jit_recorder_start(const struct target *target, struct error *error)
 int
 jit_recorder_stop(struct findings *last, struct error *error)
 {
-	pthread_mutex_lock(&recorder.lock);
+	lock_take(&recorder.lock);
 	if (!recorder.is_users) {
-		pthread_mutex_unlock(&recorder.lock);
+		lock_release(&recorder.lock);
 		memory_free(last);
 		return not_running(error);
 	}
@@ -199,14 +200,14 @@ jit_recorder_borrow(const struct target *target, struct error *error)
 void
 jit_recorder_return(void)
 {
-	pthread_mutex_lock(&recorder.lock);
+	lock_take(&recorder.lock);
 	leave(--recorder.borrower_count > 0 || recorder.is_users);
 }
 
 void
 jit_recorder_recall(void)
 {
-	pthread_mutex_lock(&recorder.lock);
+	lock_take(&recorder.lock);
 	leave(recorder.is_users);
 }
 
@@ -227,34 +228,34 @@ jit_recorder_look(void)
 {
 	if (!recorder.is_users)
 		return;
-	pthread_mutex_lock(&recorder.lock);
+	lock_take(&recorder.lock);
 	struct vm vm = recorder.target.vm;
-	pthread_mutex_unlock(&recorder.lock);
+	lock_release(&recorder.lock);
 	vm.mode = PEEK_BY_SYSCALL;
 	bool is_on = compiler_settings(&vm).is_on;
-	pthread_mutex_lock(&recorder.lock);
+	lock_take(&recorder.lock);
 	recorder.was_on[1] = recorder.was_on[0];
 	recorder.was_on[0] = is_on;
-	pthread_mutex_unlock(&recorder.lock);
+	lock_release(&recorder.lock);
 }
 
 bool
 jit_recorder_saw_on(void)
 {
-	pthread_mutex_lock(&recorder.lock);
+	lock_take(&recorder.lock);
 	bool was_on = recorder.was_on[0] || recorder.was_on[1];
-	pthread_mutex_unlock(&recorder.lock);
+	lock_release(&recorder.lock);
 	return was_on;
 }
 
 bool
 jit_recorder_ran_after(int64_t time_ns)
 {
-	pthread_mutex_lock(&recorder.lock);
+	lock_take(&recorder.lock);
 	bool has_run =
 		recorder.is_users ||
 		(recorder.ended != NULL && recorder.ended->ended_ns > time_ns);
-	pthread_mutex_unlock(&recorder.lock);
+	lock_release(&recorder.lock);
 	return has_run;
 }
 
@@ -278,13 +279,13 @@ static bool
 copy_findings(struct findings *copy, bool is_borrowed)
 {
 	struct site_table *to = &copy->recording.sites;
-	pthread_mutex_lock(&recorder.lock);
+	lock_take(&recorder.lock);
 	uint64_t generation = recorder.generation;
 	const struct findings *original = is_borrowed || recorder.is_users
 						  ? recorder.live
 						  : recorder.ended;
 	if (original == NULL) {
-		pthread_mutex_unlock(&recorder.lock);
+		lock_release(&recorder.lock);
 		copy->started_ns = 0;
 		return true;
 	}
@@ -298,12 +299,12 @@ copy_findings(struct findings *copy, bool is_borrowed)
 		if (to->keys[i] == 0)
 			continue;
 		struct site row = from->rows[i];
-		pthread_mutex_unlock(&recorder.lock);
+		lock_release(&recorder.lock);
 		to->rows[i] = row;
-		pthread_mutex_lock(&recorder.lock);
+		lock_take(&recorder.lock);
 	}
 	bool is_whole = generation == recorder.generation;
-	pthread_mutex_unlock(&recorder.lock);
+	lock_release(&recorder.lock);
 	return is_whole;
 }
 
@@ -348,7 +349,7 @@ jit_recorder_copy(bool is_borrowed, struct error *error)
 void
 jit_recorder_after_fork(void)
 {
-	pthread_mutex_init(&recorder.lock, NULL);
+	lock_create(&recorder.lock, LOCK_JIT_SITES);
 	recorder.live = recorder.ended = NULL;
 	recorder.borrower_count = 0;
 	recorder.aborts = 0;

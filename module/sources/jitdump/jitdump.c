@@ -14,6 +14,7 @@
 #include "base/os/descriptors.h"
 #include "base/os/file.h"
 #include "base/os/io_thread.h"
+#include "base/os/lock.h"
 #include "reading/probe/probe.h"
 #include "reading/signal/chain.h"
 #include "reading/vm/trace.h"
@@ -49,7 +50,7 @@ struct writer {
 	/** perf learns of the dump by seeing it mapped as code. */
 	void *marker;
 	/** Guards the next two. */
-	pthread_mutex_t lock;
+	struct lock lock;
 	struct backlog backlog;
 	bool is_writing;
 	/** The first failure; nothing is written after it. */
@@ -138,13 +139,13 @@ write_backlog(void *argument)
 {
 	struct writer *writer = argument;
 	for (;;) {
-		pthread_mutex_lock(&writer->lock);
+		lock_take(&writer->lock);
 		struct backlog backlog = writer->backlog;
 		writer->backlog = (struct backlog){0};
 		bool has_any = writer->is_writing =
 			backlog.records.dump.size > 0 ||
 			backlog.records.dump.failed || backlog.empties_map;
-		pthread_mutex_unlock(&writer->lock);
+		lock_release(&writer->lock);
 		io_begin();
 		if (backlog.empties_map && is_writable(writer, &writer->map) &&
 		    ftruncate(writer->map.fd, 0) != 0)
@@ -182,7 +183,7 @@ submit(struct backlog added)
 	struct writer *writer = state.writer;
 	struct backlog *backlog = &writer->backlog;
 	struct error ignored;
-	pthread_mutex_lock(&writer->lock);
+	lock_take(&writer->lock);
 	if (added.empties_map)
 		buffer_destroy(&backlog->records.map);
 	backlog->empties_map |= added.empties_map;
@@ -191,7 +192,7 @@ submit(struct backlog added)
 	state.has_overflowed |= backlog->records.dump.size > BACKLOG_MAX;
 	bool was_writing = writer->is_writing;
 	writer->is_writing = true;
-	pthread_mutex_unlock(&writer->lock);
+	lock_release(&writer->lock);
 	if (was_writing)
 		return;
 	io_thread_post(&writer->io, write_backlog);
@@ -229,7 +230,7 @@ writer_new(const char *directory, bool with_map, struct error *error)
 					: NULL;
 	if (writer == NULL)
 		return NULL;
-	pthread_mutex_init(&writer->lock, NULL);
+	lock_create(&writer->lock, LOCK_JITDUMP);
 	memcpy(writer->dump.path, path, sizeof(path));
 	/* perf looks nowhere else. */
 	snprintf(writer->map.path, PATH_MAX, "/tmp/perf-%d.map", getpid());

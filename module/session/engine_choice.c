@@ -44,7 +44,7 @@ engine_choose(const struct sampler *sampler, enum profile_engine asked,
 		return error_set(error, EINVAL,
 				 "option 'clock' is '%s', which needs engine "
 				 "'async', not '%s'",
-				 clock_names[report->clock],
+				 profile_clocks[report->clock].name,
 				 engine_names[report->engine]);
 	return 0;
 }

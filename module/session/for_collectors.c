@@ -24,7 +24,7 @@ profile_fit_for_collectors(struct profile *profile, bool is_difference)
 	/* They know these counts by Go's name. */
 	if (profile->report.origin == ORIGIN_PARKED)
 		strcpy(profile->report.type, "goroutine");
-	if (profile->report.measure == MEASURE_TIME)
+	if (!report_measure(&profile->report)->is_memory)
 		return;
 	/* It also rejects an old profile, and Parca takes a duration for a
 	 * delta. */

@@ -72,6 +72,9 @@ query_parse(struct options options, enum profile_kind kind, struct query *query,
 {
 	int64_t id = PROFILE_LATEST, max_samples = 0, request = 0;
 	int view = -1;
+	const char *views[MEASURE_COUNT];
+	for (int row = 0; row < MEASURE_COUNT; row++)
+		views[row] = profile_measures[row].name;
 	double max_pause = MAX_PAUSE_MS_DEFAULT;
 	const char *format = NULL, *path = NULL;
 	*query = (struct query){.kind = kind};
@@ -80,7 +83,7 @@ query_parse(struct options options, enum profile_kind kind, struct query *query,
 			   error) != 0 ||
 	    option_integer(options, "max_samples", 1, UINT32_MAX, &max_samples,
 			   error) != 0 ||
-	    option_choice(options, "view", measure_names + MEASURE_ALLOCATED,
+	    option_choice(options, "view", views + MEASURE_ALLOCATED,
 			  MEASURE_COUNT - MEASURE_ALLOCATED, &view,
 			  error) != 0 ||
 	    option_duration(options, "max_pause", NS_PER_MS, 0, 3600000,
@@ -119,29 +122,35 @@ keep_label(struct profile *profile, const char *label)
 	free(key);
 }
 
-int
-query_write(const struct query *query, struct profile *profile,
-	    struct buffer *out, struct report *report, struct error *error)
+static int
+choose_view(struct profile *profile, enum profile_measure view,
+	    struct error *error)
 {
-	if (query->view != MEASURE_TIME &&
-	    profile->report.measure == MEASURE_TIME)
+	const struct report *report = &profile->report;
+	const struct measure_facts *wanted = &profile_measures[view],
+				   *own = report_measure(report);
+	if (!own->is_memory)
 		return error_set(error, EINVAL,
 				 "option 'view' is for a profile of memory, "
 				 "and this one is of %s",
-				 report_is_foreign(&profile->report)
-					 ? profile->report.type
-					 : "time");
-	/* Only the two views of the sampled Lua heap share a file. */
-	if (query->view != MEASURE_TIME &&
-	    query->view != profile->report.measure &&
-	    MAX(query->view, profile->report.measure) > MEASURE_LIVE)
+				 report_is_foreign(report) ? report->type
+							   : own->title);
+	if (strcmp(wanted->title, own->title) != 0)
 		return error_set(error, EINVAL,
 				 "option 'view' is '%s', but this profile has "
 				 "the view '%s'",
-				 measure_names[query->view],
-				 measure_names[profile->report.measure]);
-	if (query->view != MEASURE_TIME)
-		profile_set_measure(profile, query->view);
+				 wanted->name, own->name);
+	profile_set_measure(profile, view);
+	return 0;
+}
+
+int
+query_apply(const struct query *query, struct profile *profile,
+	    struct error *error)
+{
+	if (query->view != MEASURE_TIME &&
+	    choose_view(profile, query->view, error) != 0)
+		return -1;
 	if (query->label != NULL)
 		keep_label(profile, query->label);
 	uint32_t max_samples = query->max_samples;
@@ -157,6 +166,15 @@ query_write(const struct query *query, struct profile *profile,
 	    profile->report.origin != ORIGIN_FILE)
 		profile_add_source_lines(profile);
 	table_drop_index(&profile->stacks);
+	return 0;
+}
+
+int
+query_write(const struct query *query, struct profile *profile,
+	    struct buffer *out, struct report *report, struct error *error)
+{
+	if (query_apply(query, profile, error) != 0)
+		return -1;
 	*report = profile->report;
 	return format_write(query->format, profile, out, error);
 }

@@ -64,3 +64,8 @@ query_is_plain(const struct query *query);
 int
 query_write(const struct query *query, struct profile *profile,
 	    struct buffer *out, struct report *report, struct error *error);
+
+/** All of that but the writing. */
+int
+query_apply(const struct query *query, struct profile *profile,
+	    struct error *error);

@@ -90,13 +90,16 @@ start_options_parse(struct options options, enum profile_origin origin,
 	int64_t every = HEAP_BYTES_DEFAULT, keep_count = REQUESTS_KEPT_DEFAULT;
 	const char *path = NULL;
 	bool is_native = false;
+	const char *clocks[PROFILE_CLOCK_COUNT];
+	for (int row = 0; row < PROFILE_CLOCK_COUNT; row++)
+		clocks[row] = profile_clocks[row].name;
 	if (options_check_known(options, known_options(origin), error) != 0 ||
 	    option_choice(options, "mode", mode_names, MODE_COUNT, &mode,
 			  error) != 0 ||
 	    option_duration(options, "interval", NS_PER_MS, 0.1, 3600000,
 			    &interval, error) != 0 ||
-	    option_choice(options, "clock", clock_names, PROFILE_CLOCK_COUNT,
-			  &clock, error) != 0 ||
+	    option_choice(options, "clock", clocks, PROFILE_CLOCK_COUNT, &clock,
+			  error) != 0 ||
 	    option_duration(options, "seconds", NS_PER_SECOND, 0.001,
 			    SECONDS_MAX, &seconds, error) != 0 ||
 	    option_choice(options, "engine", engine_names, ENGINE_PTRACE,

@@ -145,7 +145,7 @@ merge_part(struct gathering *gathering, const struct segment *segment,
 		report_warn(&gathering->losses,
 			    "a part of the history has the clock '%s', and is "
 			    "left out; ask for its span alone",
-			    clock_names[part->report.clock]);
+			    profile_clocks[part->report.clock].name);
 		return 0;
 	}
 	if (!gathering->is_requests) {

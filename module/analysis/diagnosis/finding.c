@@ -84,7 +84,7 @@ link_to_json(const struct evidence *evidence, const struct finding *finding)
 	buffer_printf(&link, "/#%s", evidence->views[finding->part]);
 	if (finding->measure != MEASURE_TIME)
 		buffer_printf(&link, "&measure=%s",
-			      measure_names[finding->measure]);
+			      profile_measures[finding->measure].name);
 	if (suspect->profile != NULL) {
 		buffer_puts(&link, "&selected=");
 		append_url_encoded(&link, function_name(suspect->profile,

@@ -290,7 +290,7 @@ check_requests(struct inquiry *inquiry)
 		evidence_lacks(evidence, FINDING_SLOW,
 			       "a profile does not tell requests apart; that "
 			       "takes a running server");
-	if (requests.profile->report.clock != PROFILE_CLOCK_REQUEST) {
+	if (!profile_clocks[requests.profile->report.clock].is_per_request) {
 		evidence_lacks(evidence, FINDING_WAITING,
 			       "the profile is not on the request clock");
 		return;

@@ -142,7 +142,7 @@ note_limits(struct evidence *evidence, const struct profile *profile)
 		evidence_lacks(evidence, kind, "%s", lack);
 	if (lack != NULL)
 		evidence_lacks(evidence, FINDING_THREAD, "%s", lack);
-	if (report->clock == PROFILE_CLOCK_CPU)
+	if (!profile_clocks[report->clock].counts_waits)
 		evidence_lacks(evidence, FINDING_BLOCKED,
 			       "the profile has only CPU time; that takes the "
 			       "wall clock");

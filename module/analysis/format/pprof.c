@@ -72,25 +72,24 @@ put_memory_types(struct pprof *pprof)
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, memory_types[i],
 			       i % 2 == 0 ? "count" : "bytes");
 	put_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
-	enum profile_measure measure = pprof->profile->report.measure;
-	bool is_live = measure != MEASURE_ALLOCATED;
-	if (measure > MEASURE_LIVE)
-		put_bytes(pprof->file, PROFILE_VIEW, measure_names[measure],
-			  strlen(measure_names[measure]));
+	const struct measure_facts *measure =
+		report_measure(&pprof->profile->report);
+	if (measure->pprof_view != NULL)
+		put_bytes(pprof->file, PROFILE_VIEW, measure->pprof_view,
+			  strlen(measure->pprof_view));
 	put_number(pprof->file, PROFILE_DEFAULT_TYPE,
-		   word(pprof, memory_types[is_live ? MEMORY_TYPE_LIVE
-						    : MEMORY_TYPE_ALLOCATED]));
+		   word(pprof, memory_types[measure->type]));
 }
 
 static void
 put_settings(struct pprof *pprof)
 {
 	const struct report *report = &pprof->profile->report;
-	const char *clock = clock_names[report->clock];
+	const char *clock = profile_clocks[report->clock].name;
 	if (report_is_foreign(report)) {
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, report->type,
 			       report->unit);
-	} else if (report->measure == MEASURE_TIME) {
+	} else if (!report_measure(report)->is_memory) {
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, clock,
 			       "nanoseconds");
@@ -147,7 +146,7 @@ put_values(struct pprof *pprof, const struct aggregate *aggregate)
 	const struct report *report = &pprof->profile->report;
 	if (report_is_foreign(report)) {
 		buffer_put_varint(&pprof->inner, aggregate->count);
-	} else if (report->measure == MEASURE_TIME) {
+	} else if (!report_measure(report)->is_memory) {
 		buffer_put_varint(&pprof->inner, aggregate->count);
 		buffer_put_varint(&pprof->inner,
 				  aggregate->count * report->interval_ns);

@@ -62,7 +62,6 @@ enum {
 #define LABEL_TRACE "trace"
 #define LABEL_TIME "elapsed"
 
-/** Go's sample types for memory, in the order of struct profile_memory. */
+/** By enum memory_type. */
 static const char *const memory_types[] = {"alloc_objects", "alloc_space",
 					   "inuse_objects", "inuse_space"};
-enum { MEMORY_TYPE_COUNT = 4, MEMORY_TYPE_ALLOCATED = 1, MEMORY_TYPE_LIVE = 3 };

@@ -219,7 +219,7 @@ static void
 check_value(struct reader *reader, uint64_t value)
 {
 	const struct report *report = &reader->profile->report;
-	uint64_t most = report->measure == MEASURE_TIME ? COUNT_MAX : BYTES_MAX;
+	uint64_t most = report_measure(report)->count_max;
 	if (report_is_foreign(report))
 		most = TOTAL_MAX - report->samples;
 	if (value > INT64_MAX)
@@ -252,7 +252,7 @@ read_sample(struct reader *reader, struct cursor message)
 		}
 	}
 	const struct report *report = &reader->profile->report;
-	bool is_memory = report->measure != MEASURE_TIME;
+	bool is_memory = report_measure(report)->is_memory;
 	if (is_memory)
 		value = first[0] | first[1] | growth_of(first[2]) |
 			growth_of(first[3]);

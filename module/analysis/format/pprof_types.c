@@ -14,11 +14,11 @@ read_view(struct reader *reader)
 	struct field view;
 	if (!protobuf_find(&file, PROFILE_VIEW, &view))
 		return;
-	for (int measure = MEASURE_NATIVE; measure < MEASURE_COUNT; measure++) {
-		const char *name = measure_names[measure];
-		if (view.content.left == strlen(name) &&
+	for (int row = 0; row < MEASURE_COUNT; row++) {
+		const char *name = profile_measures[row].pprof_view;
+		if (name != NULL && view.content.left == strlen(name) &&
 		    memcmp(view.content.next, name, strlen(name)) == 0)
-			reader->profile->report.measure = measure;
+			reader->profile->report.measure = row;
 	}
 }
 
@@ -83,7 +83,7 @@ read_period(struct reader *reader, enum profile_clock *clock)
 		unit_in_ns(text_field(reader, type.content, VALUE_TYPE_UNIT));
 	uint64_t period = protobuf_integer(reader->file, PROFILE_PERIOD);
 	*clock = clock_by_name(name);
-	if (strcmp(name, clock_names[*clock]) != 0 || unit == 0 ||
+	if (strcmp(name, profile_clocks[*clock].name) != 0 || unit == 0 ||
 	    period > COUNT_MAX / unit)
 		return 0;
 	return (int64_t)period * unit;
@@ -124,7 +124,7 @@ read_types(struct reader *reader)
 	bool is_sampled = interval_ns != 0 && unit_ns == 0 &&
 			  strcmp(name, "samples") == 0;
 	if (interval_ns != 0 && unit_ns != 0 && interval_ns % unit_ns == 0 &&
-	    strcmp(name, clock_names[clock]) == 0 &&
+	    strcmp(name, profile_clocks[clock].name) == 0 &&
 	    are_values_multiples(reader, interval_ns / unit_ns)) {
 		reader->unit = interval_ns / unit_ns;
 		is_sampled = true;

@@ -66,12 +66,10 @@ put_stack(void *context, const struct aggregate *aggregate)
 static void
 put_name_and_unit(const struct report *report, struct buffer *out)
 {
-	const char *name = clock_names[report->clock], *unit = "nanoseconds";
+	struct sample_type type = report_sample_type(report);
+	const char *name = type.name, *unit = type.unit;
 	char both[sizeof(report->type) + sizeof(report->unit) + sizeof(" ()")];
-	if (report->measure != MEASURE_TIME) {
-		name = measure_names[report->measure];
-		unit = "bytes";
-	} else if (strcmp(report->unit, "bytes") == 0) {
+	if (strcmp(report->unit, "bytes") == 0) {
 		name = report->type;
 		unit = "bytes";
 	} else if (unit_in_ns(report->unit) != 0) {
@@ -91,8 +89,7 @@ void
 speedscope_write(const struct profile *profile, struct buffer *out)
 {
 	const struct report *report = &profile->report;
-	bool is_time = report->measure == MEASURE_TIME;
-	uint64_t unit = is_time ? report->interval_ns : 1;
+	uint64_t unit = report_sample_type(report).weight;
 	uint32_t *path = memory_new(profile->stacks.count + 1, sizeof(*path));
 	out->failed |= path == NULL;
 	buffer_puts(out, "{\"$schema\":\"https://www.speedscope.app/"

@@ -205,8 +205,8 @@ draw_header(const struct drawing *drawing, const struct report *report)
 		      WIDTH, height, WIDTH, height, MARGIN,
 		      drawing->tree.counts[0]);
 	put_text(out, drawing->unit, SIZE_MAX);
-	if (report->measure != MEASURE_TIME) {
-		buffer_printf(out, " %s", measure_names[report->measure]);
+	if (report_measure(report)->is_memory) {
+		buffer_printf(out, " %s", report_measure(report)->name);
 	} else if (!report_is_foreign(report)) {
 		buffer_printf(out, " of %" PRId64 " \xc2\xb5s",
 			      report->interval_ns / 1000);
@@ -231,7 +231,7 @@ static const char *
 unit_of_counts(const struct report *report)
 {
 	if (!report_is_foreign(report))
-		return report->measure == MEASURE_TIME ? "samples" : "bytes";
+		return report_measure(report)->unit;
 	return strcmp(report->unit, "count") == 0 ? report->type : report->unit;
 }
 

@@ -217,9 +217,9 @@ put_part(struct encoder *encoder)
 	aggregates_visit(part, AGGREGATE_BY_STATES, encode_record, encoder,
 			 failed);
 	begin_events(encoder->stream, encoder->out);
-	encoder->unit = part->report.measure == MEASURE_TIME
-				? 1
-				: part->report.interval_ns;
+	/* An event stands for one interval, of time or of bytes. */
+	encoder->unit = part->report.interval_ns /
+			report_sample_type(&part->report).weight;
 	encoder->owed = encoder->unit / 2;
 	aggregates_visit(part, AGGREGATE_BY_STATES, put_records, encoder,
 			 failed);

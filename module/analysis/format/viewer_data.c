@@ -157,7 +157,7 @@ viewer_data_write(const struct profile *profile, struct buffer *out)
 	write_table(out, "frames", frame_columns, &profile->frames);
 	write_table(out, "stacks", stack_columns, &profile->stacks);
 	write_table(out, "labels", label_columns, &profile->labels);
-	if (profile->report.measure != MEASURE_TIME)
+	if (report_measure(&profile->report)->is_memory)
 		write_rows(out, "memory", memory_columns, profile->memory,
 			   sizeof(*profile->memory), profile->sample_count);
 	write_rows(out, "samples", sample_columns, profile->samples,

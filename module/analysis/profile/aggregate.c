@@ -31,7 +31,7 @@ aggregate_range(const struct profile *profile, unsigned distinctions,
 		const uint32_t *order, uint32_t *next, uint32_t end,
 		bool *failed)
 {
-	bool is_memory = profile->report.measure != MEASURE_TIME;
+	bool is_memory = report_measure(&profile->report)->is_memory;
 	struct table aggregates =
 		is_memory ? TABLE_OF(struct aggregate_key,
 				     struct memory_aggregate)
@@ -228,7 +228,7 @@ profile_thin(struct profile *profile, uint32_t limit, bool keeps_times)
 		return;
 	unsigned distinctions = AGGREGATE_BY_STATES | AGGREGATE_BY_LABELS |
 				(keeps_times ? AGGREGATE_BY_TIMES : 0);
-	if (profile->report.measure == MEASURE_TIME) {
+	if (!report_measure(&profile->report)->is_memory) {
 		merge_equal(profile, distinctions);
 		if (profile->sample_count > limit)
 			thin_time(profile, limit);

@@ -82,10 +82,8 @@ adapt(struct profile *profile, uint32_t first, uint32_t end,
 	int64_t delay_ms = has_times ? MAX(was->started_ns - report->started_ns,
 					   0) / NS_PER_MS
 				     : 0;
-	double ratio =
-		report->measure == MEASURE_TIME
-			? (double)was->interval_ns / (double)report->interval_ns
-			: 1;
+	double ratio = (double)report_sample_type(was).weight /
+		       (double)report_sample_type(report).weight;
 	if (delay_ms == 0 && ratio == 1)
 		return;
 	double carried = 0.5;
@@ -117,21 +115,16 @@ struct description {
 static struct description
 describe_measure(const struct report *report)
 {
-	struct description is = {"memory"};
+	struct description is;
+	struct sample_type type = report_sample_type(report);
 	if (report_is_foreign(report) && unit_in_ns(report->unit) == 0)
 		snprintf(is.text, sizeof(is.text), "%s (%s)", report->type,
 			 report->unit);
 	else if (report_is_foreign(report) &&
-		 strcmp(report->type, clock_names[report->clock]) != 0)
+		 strcmp(report->type, type.name) != 0)
 		snprintf(is.text, sizeof(is.text), "%s (time)", report->type);
-	else if (report->measure == MEASURE_TIME)
-		snprintf(is.text, sizeof(is.text), "%s time",
-			 report->clock != PROFILE_CLOCK_CPU
-				 ? clock_names[report->clock]
-				 : "CPU");
-	else if (report->measure > MEASURE_LIVE)
-		snprintf(is.text, sizeof(is.text), "%s memory",
-			 measure_names[report->measure]);
+	else
+		snprintf(is.text, sizeof(is.text), "%s", type.title);
 	return is;
 }
 
@@ -143,7 +136,7 @@ copy_samples(struct profile *profile, const struct profile *part,
 		struct profile_sample sample = part->samples[i];
 		sample.stack = map->stacks[sample.stack];
 		sample.labels = map->labels[sample.labels];
-		if (part->report.measure == MEASURE_TIME)
+		if (!report_measure(&part->report)->is_memory)
 			profile_add_sample(profile, sample);
 		else
 			profile_add_memory(profile, sample, part->memory[i]);
@@ -259,7 +252,7 @@ profile_filter(struct profile *profile, struct label_text label)
 			label_value(profile, sample.labels, label.key);
 		if (strcmp(value, label.value) != 0)
 			continue;
-		if (report->measure == MEASURE_TIME)
+		if (!report_measure(report)->is_memory)
 			infer_sample(profile, sample);
 		else
 			infer_memory(profile, sample, profile->memory[i]);

@@ -220,9 +220,10 @@ static uint64_t
 measured_bytes(const struct profile *profile,
 	       const struct profile_memory *memory)
 {
-	return profile->report.measure == MEASURE_ALLOCATED
-		       ? memory->allocated_bytes
-		       : growth_of(memory->live_bytes);
+	const uint64_t values[MEMORY_TYPE_COUNT] = {
+		[MEMORY_TYPE_ALLOCATED] = memory->allocated_bytes,
+		[MEMORY_TYPE_LIVE] = growth_of(memory->live_bytes)};
+	return values[report_measure(&profile->report)->type];
 }
 
 void

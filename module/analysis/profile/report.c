@@ -12,7 +12,6 @@
 #define TIME_FORMAT "%Y-%m-%dT%H:%M:%SZ"
 
 const char *const mode_names[MODE_COUNT] = {"D", "L", "C"};
-const char *const clock_names[PROFILE_CLOCK_COUNT] = {"cpu", "wall", "request"};
 const char *const engine_names[ENGINE_COUNT] = {"async", "jit.profile",
 						"sysprof", "ptrace"};
 static const char *const timer_names[TIMER_COUNT] = {"", "tick", "perf",
@@ -22,8 +21,6 @@ static const char *const origin_names[ORIGIN_COUNT] = {
 	"heap", "c",    "requests", "parked"};
 const char *const kind_names[KIND_COUNT] = {"profiler", "profiler", "history",
 					    "heap",     "requests", "parked"};
-const char *const measure_names[MEASURE_COUNT] = {"time", "allocated", "live",
-						  "native", "retained"};
 
 int64_t
 unit_in_ns(const char *unit)
@@ -41,6 +38,18 @@ unit_in_ns(const char *unit)
 		}
 	}
 	return 0;
+}
+
+struct sample_type
+report_sample_type(const struct report *report)
+{
+	const struct measure_facts *measure = report_measure(report);
+	const struct clock_facts *clock = &profile_clocks[report->clock];
+	if (measure->is_memory)
+		return (struct sample_type){measure->name, measure->title,
+					    measure->unit, 1};
+	return (struct sample_type){clock->name, clock->title, "nanoseconds",
+				    report->interval_ns};
 }
 
 void
@@ -209,17 +218,17 @@ report_to_json(const struct report *report)
 	json = json_with(json, "mode", json_string(mode_names[report->mode]));
 	if (report->name[0] != '\0')
 		json = json_with(json, "name", json_clean_text(report->name));
-	if (report->measure == MEASURE_TIME) {
+	if (!report_measure(report)->is_memory) {
 		json = json_with(json, "interval",
 				 json_ratio(report->interval_ns, NS_PER_MS));
 	} else {
 		json = json_with(json, "every",
 				 json_integer(report->interval_ns));
 		json = json_with(json, "view",
-				 json_string(measure_names[report->measure]));
+				 json_string(report_measure(report)->name));
 	}
 	json = json_with(json, "clock",
-			 json_string(clock_names[report->clock]));
+			 json_string(profile_clocks[report->clock].name));
 	json = with_foreign_type(json, report);
 	json = json_with(json, "engine",
 			 json_string(engine_names[report->engine]));
@@ -284,12 +293,10 @@ report_from_json(const json_t *json, struct report *report)
 		.pid = (int)number_at(json, "pid", 1),
 		.running = json_is_true(json_object_get(json, "running")),
 		.mode = choice_at(json, "mode", mode_names, MODE_COUNT),
-		.clock = choice_at(json, "clock", clock_names,
-				   PROFILE_CLOCK_COUNT),
+		.clock = clock_by_name(text_at(json, "clock")),
 		.engine = choice_at(json, "engine", engine_names, ENGINE_COUNT),
 		.timer = choice_at(json, "timer", timer_names, TIMER_COUNT),
-		.measure =
-			choice_at(json, "view", measure_names, MEASURE_COUNT),
+		.measure = measure_by_name(text_at(json, "view")),
 		.interval_ns = number_at(json, "interval", NS_PER_MS) +
 			       number_at(json, "every", 1),
 		.started_ns = has_start ? timegm(&started) * NS_PER_SECOND : 0,
@@ -327,14 +334,4 @@ report_from_json(const json_t *json, struct report *report)
 		if (text != NULL)
 			report_warn(report, "%s", text);
 	}
-}
-
-enum profile_clock
-clock_by_name(const char *name)
-{
-	int clock = PROFILE_CLOCK_COUNT - 1;
-	while (clock > PROFILE_CLOCK_CPU &&
-	       strcmp(name, clock_names[clock]) != 0)
-		clock--;
-	return clock;
 }

@@ -5,19 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "analysis/profile/measure.h"
 #include "analysis/profile/thread_cpu.h"
 #include "reading/vm/state.h"
 
 /** From the poorest to the richest. */
 enum profile_mode { MODE_COUNTERS, MODE_LEAF, MODE_STACK, MODE_COUNT };
-
-enum profile_clock {
-	PROFILE_CLOCK_CPU,
-	PROFILE_CLOCK_WALL,
-	/** The elapsed time of requests, running or parked. */
-	PROFILE_CLOCK_REQUEST,
-	PROFILE_CLOCK_COUNT
-};
 
 enum profile_engine {
 	ENGINE_ASYNC,
@@ -35,18 +28,6 @@ enum profile_timer {
 	TIMER_PERF,
 	TIMER_MIXED = TIMER_TICK | TIMER_PERF,
 	TIMER_COUNT
-};
-
-/** What a sample's count means: intervals, or else bytes. */
-enum profile_measure {
-	MEASURE_TIME,
-	MEASURE_ALLOCATED,
-	MEASURE_LIVE,
-	/** Live bytes from malloc(). */
-	MEASURE_NATIVE,
-	/** Bytes of the Lua heap by who holds them. */
-	MEASURE_RETAINED,
-	MEASURE_COUNT
 };
 
 enum profile_origin {
@@ -94,9 +75,7 @@ kind_of_origin(enum profile_origin origin)
 
 /** The public names of the values above. */
 extern const char *const mode_names[MODE_COUNT];
-extern const char *const clock_names[PROFILE_CLOCK_COUNT];
 extern const char *const engine_names[ENGINE_COUNT];
-extern const char *const measure_names[MEASURE_COUNT];
 /** As messages call them. */
 extern const char *const kind_names[KIND_COUNT];
 
@@ -154,9 +133,23 @@ report_is_foreign(const struct report *report)
 int64_t
 unit_in_ns(const char *unit);
 
-/** The CPU clock for a name that is no clock's. */
-enum profile_clock
-clock_by_name(const char *name);
+static inline const struct measure_facts *
+report_measure(const struct report *report)
+{
+	return &profile_measures[report->measure];
+}
+
+/** What the counts of a profile stand for. */
+struct sample_type {
+	const char *name, *title;
+	/** One count is `weight` of the unit. */
+	const char *unit;
+	int64_t weight;
+};
+
+/** Of another tool's values, only the weight holds. */
+struct sample_type
+report_sample_type(const struct report *report);
 
 /** Adds a warning, unless it is there already or the list is full. */
 __attribute__((format(printf, 2, 3))) void

@@ -425,7 +425,7 @@ fanout_merge_reports(struct fanout *fanout, const struct request *request,
 			report_warn(merged,
 				    "workers that have exited had the clock "
 				    "'%s', and are left out",
-				    clock_names[part->clock]);
+				    profile_clocks[part->clock].name);
 			counts = false;
 		}
 		if (counts)

@@ -33,8 +33,8 @@ settings_of(const struct window *window)
 	case KIND_HISTORY:
 		return json_pack("{sf sf ss ss}", "interval", interval, "keep",
 				 (double)window->keep_ns / NS_PER_SECOND,
-				 "clock", clock_names[report->clock], "mode",
-				 mode_names[report->mode]);
+				 "clock", profile_clocks[report->clock].name,
+				 "mode", mode_names[report->mode]);
 	case KIND_HEAP:
 		return json_pack("{sI sb}", "every",
 				 (json_int_t)report->interval_ns, "native",

@@ -84,7 +84,7 @@ wants_snapshot(const struct request *request)
 	const char *view =
 		json_string_value(json_object_get(request->values, "view"));
 	return view != NULL &&
-	       strcasecmp(view, measure_names[MEASURE_RETAINED]) == 0;
+	       strcasecmp(view, profile_measures[MEASURE_RETAINED].name) == 0;
 }
 
 static int

@@ -218,8 +218,9 @@ put_part(struct encoder *encoder)
 			 failed);
 	begin_events(encoder->stream, encoder->out);
 	/* An event stands for one interval, of time or of bytes. */
-	encoder->unit = part->report.interval_ns /
-			report_sample_type(&part->report).weight;
+	encoder->unit = report_measure(&part->report)->is_memory
+				? part->report.interval_ns
+				: 1;
 	encoder->owed = encoder->unit / 2;
 	aggregates_visit(part, AGGREGATE_BY_STATES, put_records, encoder,
 			 failed);

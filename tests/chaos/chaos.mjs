@@ -160,6 +160,7 @@ async function switchHistory(host, way) {
 async function manage(host, random) {
   const [choice, way] = [random.pick(['switch', 'switch', 'reopen']), random.pick(['lua', 'http'])];
   if (choice === 'reopen') return reopen(host);
+  if (host.isSteady) return;
   await switchHistory(host, way);
   // The engine sysprof runs only while the history does not.
   if (host.engine === 'sysprof') return;
@@ -183,7 +184,9 @@ const ACTORS = [
 
 async function runRound(host, round) {
   const end = performance.now() + SECONDS / ROUNDS * 1000;
-  Object.assign(host, {least: 0, most: 0, isRecording: false});
+  // Each stop widens the tolerance, so every other round has none. On Tarantool that is the first.
+  const isSteady = round % 2 === Number(host.name === 'tarantool');
+  Object.assign(host, {least: 0, most: 0, isRecording: false, isSteady});
   await host.lua({lua: 'ljprof.stop', disk: true});
   await switchHistory(host, 'lua');
   await Promise.all(ACTORS.map(async ([turn, pause], index) => {
@@ -217,16 +220,16 @@ async function serverTotalMs(host, least) {
 
 async function torment(t, host) {
   let total = 0;
-  const sums = {least: 0, most: 0};
   for (let round = 1; round <= ROUNDS; round++) {
     await runRound(host, round);
     const gain = await serverTotalMs(host, total + host.least) - total;
     total += gain;
     // nginx's workers take their clocks with them, and what a broken disk has not let them write.
     if (!host.program) continue;
-    assert.ok(host.least <= gain && gain <= host.most,
-      `round ${round}: the history gained ${gain} ms, and the clock ${host.least.toFixed()} to ${host.most.toFixed()}`);
-    for (const bound in sums) sums[bound] += host[bound];
+    const [least, most] = [Math.floor(host.least), Math.ceil(host.most)];
+    const comparison = `round ${round}: the history gained ${gain} ms, and the ${host.clock} clock ${least} to ${most}`;
+    assert.ok(least <= gain && gain <= most, comparison);
+    t.diagnostic(`${host.name}: ${comparison}`);
   }
   // Tarantool cancels its fibers as it exits, which its own sysprof may not survive.
   if (host.engine === 'sysprof') await host.lua({lua: 'ljprof.stop'});
@@ -238,8 +241,7 @@ async function torment(t, host) {
   const {stdout, stderr} = await run(
     join(LJPROF_PREFIX, 'bin/ljprof'), ['convert', '-f', 'folded', host.historyOptions.dir, '-'], {maxBuffer: 1 << 30});
   const stored = foldedCount(stdout) * host.historyOptions.interval;
-  const clock = host.program ? `, ${sums.least.toFixed()} to ${sums.most.toFixed()} by the ${host.clock} clock` : '';
-  t.diagnostic(`${host.name}: ${JSON.stringify(host.counts)}; ${total} ms in the history${clock}`);
+  t.diagnostic(`${host.name}: ${JSON.stringify(host.counts)}; ${total} ms in the history`);
   assert.equal(stored, total, `the directory has ${stored} ms, and the server had ${total}. ${stderr}`);
   assert.ok(total > 0 && host.counts.answers > host.counts.refusals, 'too little has happened');
   assert.ok(host.counts.holds > 0 || !isWanted(hold), 'no thread could be held: is ptrace forbidden?');

@@ -76,6 +76,11 @@ function application.reap()
     return assert(count == 1, 'the forked child failed')
 end
 
+function application.work()
+    for _ = 1, 150 do compute(1) end
+    return true
+end
+
 function application.block(ms)
     return C.chaos_poll(nil, 0, ms)
 end

@@ -135,6 +135,8 @@ const alone = (host, act) => (host.turn = Promise.resolve(host.turn).then(act));
 /** The wall clock goes on through a fault, so a call that met one would bound it too loosely. */
 const whileUndisturbed = (host, act) => alone(host, async () => {
   do await sleep(100); while (host.faults.isStalled && !host.hasFailed);
+  // Waits for a CPU are counted with the next sample of CPU time, which a sleepy host takes seldom.
+  await host.lua({lua: 'application.work'});
   return act();
 });
 

@@ -1,6 +1,6 @@
 // Groups a profile's stacks by a label.
 
-import {labelValues} from './profile.js';
+import {DISPLAY, labelValues} from './profile.js';
 
 /** @typedef {import('./profile.js').Profile} Profile */
 
@@ -17,9 +17,10 @@ const MARKER_KIND = 3;
 export function groupByLabel(profile, key) {
   const [functions, frames] = [structuredClone(profile.functions), structuredClone(profile.frames)];
   const strings = [...profile.strings];
-  const stacks = {caller: [0], frame: [0]};
-  /** @type {(caller: number, frame: number) => number} */
-  const push = (caller, frame) => (stacks.frame.push(frame), stacks.caller.push(caller) - 1);
+  const stacks = {caller: [0], frame: [0], display: [0]};
+  /** @type {(caller: number, frame: number, display?: number) => number} */
+  const push = (caller, frame, display = DISPLAY.outermost) =>
+    (stacks.frame.push(frame), stacks.display.push(display), stacks.caller.push(caller) - 1);
   /** @type {Map<string, Map<number, number>>} by value, the copy of each stack */
   const groups = new Map();
   /** @param {string} value */
@@ -37,7 +38,7 @@ export function groupByLabel(profile, key) {
     const missing = [];
     for (; !copies.has(stack); stack = profile.stacks.caller[stack]) missing.push(stack);
     return missing.reduceRight((caller, id) => {
-      copies.set(id, push(caller, profile.stacks.frame[id]));
+      copies.set(id, push(caller, profile.stacks.frame[id], profile.stacks.display[id]));
       return stacks.caller.length - 1;
     }, copies.get(stack) ?? 0);
   };

@@ -39,9 +39,9 @@
  * @typedef {object} Profile
  * @property {Report} report
  * @property {string[]} strings
- * @property {Record<'name' | 'file' | 'first_line' | 'kind', number[]>} functions
+ * @property {Record<'name' | 'file' | 'first_line' | 'kind' | 'role', number[]>} functions
  * @property {Record<'function' | 'line', number[]>} frames
- * @property {Record<'caller' | 'frame', number[]>} stacks
+ * @property {Record<'caller' | 'frame' | 'display', number[]>} stacks
  * @property {Record<'stack' | 'time_ms' | 'count' | 'trace' | 'state' | 'labels', number[]>} samples
  * @property {Record<'rest' | 'key' | 'value', number[]>} labels a set is one label and the set of the rest
  * @property {Record<'allocated_bytes' | 'live_bytes', number[]>} [memory] by sample
@@ -73,6 +73,12 @@
  * @property {string[]} warnings
  * @property {Site[]} sites
  */
+
+/** Of `enum frame_display`: what becomes of a stack's innermost frame in the application's view. */
+export const DISPLAY = {folded: 0, kept: 1, outermost: 2};
+
+/** Shows the empty stack, and so holds all that is under no outermost frame. */
+export const NO_LUA_CALLER = '[no Lua caller]';
 
 /** The kinds of frame with their labels. style.css has a colour for each. */
 export const KINDS = {

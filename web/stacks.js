@@ -1,8 +1,8 @@
 // The stacks that the page analyses: a range of a profile and of its baseline, less the hidden frames.
 
-import {NO_LUA_CALLER, ROLE, applicationRoles} from './application.js';
 import {chanceTest, countSamples, growthTest, matchFunctions} from './matching.js';
-import {comparesBytes, functionKind, functionName, isRetained, knowsTime, selectSamples, weightsOf} from './profile.js';
+import {DISPLAY, NO_LUA_CALLER, comparesBytes, functionKind, functionName, isRetained} from './profile.js';
+import {knowsTime, selectSamples, weightsOf} from './profile.js';
 import {STATES} from './states.js';
 import {formatBytes, formatChange, formatForeign, formatSamples, formatShare, formatTime} from './text.js';
 
@@ -230,9 +230,8 @@ export class Stacks {
     // An innermost frame alone has no caller to count for.
     const keepsAll = this.isRetained ||
       (!hideNative && (showsAll || (report.mode === 'L' && report.origin !== 'file')));
-    const roles = keepsAll ? null : applicationRoles(profile, isGrouped);
     /** @param {number} root */
-    const nativeRoot = (root) => (roles ? this.#push(root, this.#intern(NO_LUA_CALLER, 'other', ''), 0) : root);
+    const nativeRoot = (root) => (keepsAll ? root : this.#push(root, this.#intern(NO_LUA_CALLER, 'other', ''), 0));
     const size = stacks.caller.length;
     const [shown, roots] = [new Uint32Array(size), new Uint32Array(size)];
     shown[0] = nativeRoot(0);
@@ -246,12 +245,12 @@ export class Stacks {
         continue;
       }
       roots[stack] = roots[caller];
-      const role = roles ? roles[stack] : ROLE.kept;
+      const display = keepsAll ? DISPLAY.kept : stacks.display[stack];
       // Compiled code is the function's own time, not a callee's.
-      const isFolded = role === ROLE.folded || (kind === 'native' && hideNative && !keepsAll) ||
+      const isFolded = display === DISPLAY.folded || (kind === 'native' && hideNative && !keepsAll) ||
         (kind === 'compiled' && this.kinds[this.function[shown[caller]]] === 'lua');
       if (isFolded) shown[stack] = shown[caller];
-      else shown[stack] = this.#push(role === ROLE.outermost ? roots[stack] : shown[caller], callee, frame);
+      else shown[stack] = this.#push(display === DISPLAY.outermost ? roots[stack] : shown[caller], callee, frame);
     }
     return shown;
   }

@@ -1,7 +1,7 @@
 // Merges stacks into a tree of functions, callers first or callees first. A node finds its children
 // when asked, so a huge profile costs only what is wide enough to draw.
 
-import {NO_LUA_CALLER} from './application.js';
+import {NO_LUA_CALLER} from './profile.js';
 
 /** @typedef {import('./stacks.js').Stacks} Stacks */
 

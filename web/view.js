@@ -40,8 +40,6 @@ const changes = new EventTarget();
 /** @returns {View} */
 function readUrl() {
   const given = new URLSearchParams(location.hash.slice(1));
-  // The links of version 0.1.
-  if (given.get('startUp')) given.set('native', '1');
   const defaults = {...SUBJECT, ...STYLE};
   return {...defaults, ...Object.fromEntries(Object.keys(defaults).map((key) => [key, given.get(key) ?? '']))};
 }

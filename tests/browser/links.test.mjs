@@ -117,11 +117,11 @@ test('labels and baselines belong to the profile that they were chosen in', asyn
   assert.deepEqual(problems, []);
 });
 
-test('the links of version 0.1 open', async (t) => {
+test('a link opens with its choices', async (t) => {
   const host = await startShop(t);
   await recordWork(host, ['browse']);
   await recordWork(host, ['order']);
-  const {page, problems} = await openPage(t, `${host.url}/#id=1&base=2&startUp=1&sort=-total&search=brow`);
+  const {page, problems} = await openPage(t, `${host.url}/#id=1&base=2&native=1&sort=-total&search=brow`);
   await sees(page, '#functions', /Δ self.*browse/s);
   assert.ok(await page.getByLabel('Show every frame').isChecked());
   await page.goto(`${host.url}/#range=0-60000&labels=route%3APOST+%2Forder`);

@@ -214,3 +214,20 @@ test('view serves a file against its baseline', async (t) => {
   view.child.kill('SIGINT');
   assert.equal((await view.ended).signal, 'SIGINT');
 });
+
+test('the data tells the role of each function, and what the application view does with each frame', async (t) => {
+  const ROLES = ['compiled', 'marker', 'internal', 'wrapper', 'native', 'builtin', 'host', 'library', 'application'];
+  const frames = [
+    ['main', 'native', 'folded'], ['lua_pcall', 'internal', 'folded'], ['run (app.lua:1)', 'application', 'outermost'],
+    ['[compiled]', 'compiled', 'folded'], ['pcall', 'wrapper', 'kept'], ['get (/lib/resty/redis.lua:2)', 'library', 'kept'],
+    ['select (builtin/box/schema.lua:3)', 'host', 'kept'], ['libx.so+0x1f', 'internal', 'folded'], ['mix0x10', 'native', 'kept'],
+    ['lua_my_own', 'native', 'kept'], ['string.gsub', 'builtin', 'kept'], ['match', 'native', 'folded'],
+    ['[GC]', 'marker', 'kept'], ['free', 'native', 'folded'],
+  ];
+  const {convert} = directoryWith(t, {'in.txt': `${frames.map(([name]) => name).join(';')} 1\n`});
+  const {strings, functions, stacks, frames: {function: functionOf}} = JSON.parse(await succeeded(convert('--format', 'data', 'in.txt', '-')));
+  assert.deepEqual(stacks.frame.slice(1).map((frame, i) => [
+    strings[functions.name[functionOf[frame]]], ROLES[functions.role[functionOf[frame]]],
+    ['folded', 'kept', 'outermost'][stacks.display[i + 1]],
+  ]), frames);
+});

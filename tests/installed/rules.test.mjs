@@ -1,9 +1,8 @@
-// The viewer and the command have the same rules for the application's view and for comparing.
+// The viewer and the command have the same rules for comparing.
 import assert from 'node:assert/strict';
 import {execFileSync} from 'node:child_process';
 import {test} from 'node:test';
 
-import {applicationRoles} from '../../web/application.js';
 import {chanceTest, clockWarning, countSamples, matchFunctions} from '../../web/matching.js';
 
 function seeded(seed) {
@@ -13,14 +12,8 @@ function seeded(seed) {
 }
 
 const lua = (name, file, line) => ({name: `${name} (${file}:${line})`, file, line, kind: 0});
-const OTHERS = [
-  ...['string.gsub', 'table.sort', 'pcall'].map((name) => ({name, kind: 1})),
-  ...['main', 'loop', 'memcpy', 'a.so+0x1f', '0x40', 'f0x1', 'lj_tab_new', 'lua_call', 'luaL_ref', 'lua_my_own', 'luaJIT_x',
-    'func_newL', 'newtab', 'rehashtab', 'resizestack']
-    .map((name) => ({name, kind: 2})),
-  ...['src/lj_gc.c', 'lib_table.c', 'lib_mine.c', 'obj_lj_x.c', '../sysdeps/ieee754/s_sin.c'].map((file) => ({name: 'lua_step', file, kind: 2})),
-  ...['[compiled]', '[GC]', '[trace exit]', '[blocked]', '[truncated]'].map((name) => ({name, kind: 3})),
-];
+const OTHERS = [['string.gsub', 1], ['pcall', 1], ['main', 2], ['a.so+0x1f', 2], ['[compiled]', 3], ['[GC]', 3]]
+  .map(([name, kind]) => ({name, kind}));
 
 /** Each stack is [its caller's id, its function's id, its count]. */
 function build(functions, stacks, report = {}) {
@@ -56,7 +49,6 @@ function inViewer({baseline, profile, weights}) {
   const wholes = [baseline, profile].map((each, i) => ({weight: sum(weights[i]), samples: countSamples(each, sum(each.samples.count))}));
   const isReal = chanceTest(...weights, ...wholes);
   return {
-    roles: [...applicationRoles(profile)].slice(1),
     matches: [...matchFunctions(baseline, profile)].slice(1),
     verdicts: weights[0].map((before, i) => Number(isReal(before, weights[1][i]))),
     warns: clockWarning(baseline.report, profile.report) !== '',
@@ -64,9 +56,9 @@ function inViewer({baseline, profile, weights}) {
 }
 
 const IN_COMMAND = `
-local application, matching = require('ljprof.cli.application'), require('ljprof.cli.matching')
+local matching = require('ljprof.cli.matching')
 for line in io.lines() do
-    local case = require('ljprof.cli.json').decode(line)
+    local case = loadstring('return ' .. line)()
     local baseline, profile = case.baseline, case.profile
     local found, matches, rows, verdicts = matching.match_functions(baseline, profile), {}, {}, {}
     for id = 1, #baseline.functions.name do matches[id] = found[id] or 0 end
@@ -74,14 +66,18 @@ for line in io.lines() do
     for i, is_real in ipairs(matching.test_changes(rows, matching.count_samples(baseline), matching.count_samples(profile))) do
         verdicts[i] = is_real and 1 or 0
     end
-    print(('{"roles": [%s], "matches": [%s], "verdicts": [%s], "warns": %s}'):format(
-        table.concat(application.roles(profile), ','), table.concat(matches, ','), table.concat(verdicts, ','),
+    print(('{"matches": [%s], "verdicts": [%s], "warns": %s}'):format(
+        table.concat(matches, ','), table.concat(verdicts, ','),
         matching.clock_warning(baseline.report, profile.report) ~= nil))
 end`;
 
+/** Lists start at 0, as the columns of a profile do. */
+const toLua = (value) => (typeof value !== 'object' ? JSON.stringify(value) : `{${Object.entries(value)
+  .map(([key, each]) => `[${Array.isArray(value) ? key : toLua(key)}] = ${toLua(each)}`)}}`);
+
 /** Returns the results, once both agree on them. */
 function inBoth(cases) {
-  const input = cases.map(({weights: [before, after], ...profiles}) => JSON.stringify({
+  const input = cases.map(({weights: [before, after], ...profiles}) => toLua({
     ...profiles, shares: before.map((weight, i) => ({before: 100 * weight / sum(before), after: 100 * after[i] / sum(after)})),
   })).join('\n');
   const lines = execFileSync(process.env.LJPROF_HOST, ['-e', IN_COMMAND], {input, encoding: 'utf8'}).trim().split('\n');
@@ -98,7 +94,7 @@ test('both give the same on random profiles', () => {
   const results = inBoth(Array.from({length: 400}, () =>
     ({baseline: randomProfile(random), profile: randomProfile(random), weights: [weights(), weights()]})));
   const seen = (key) => new Set(results.flatMap((result) => result[key])).size;
-  assert.deepEqual([seen('roles'), seen('verdicts'), seen('warns')], [3, 2, 2]);
+  assert.deepEqual([seen('verdicts'), seen('warns')], [2, 2]);
 });
 
 test('sampled runs of one program match across moves, and differ only if its work does', () => {

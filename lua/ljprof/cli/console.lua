@@ -24,6 +24,37 @@ function console.plain(text)
     return (text:gsub('[%z\1-\9\11-\31\127]', ' '):gsub('\194[\128-\159]', ' '))
 end
 
+---@param value string|number|boolean
+---@return string
+function console.to_json(value)
+    if type(value) == 'number' then
+        return (('%.6f'):format(value):gsub('%.?0+$', ''):gsub('^%-0$', '0'))
+    elseif type(value) == 'boolean' then
+        return tostring(value)
+    end
+    ---@param character string
+    ---@return string
+    local function escape(character)
+        return ('\\u%04x'):format(character:byte(-1))
+    end
+    return '"' .. value:gsub('["\\]', '\\%0'):gsub('[%z\1-\31\127]', escape):gsub('\194[\128-\159]', escape) .. '"'
+end
+
+---@param rows table<string, any>[]
+---@param keys string[] in the order in which to write them
+---@return string list with an object on each line
+function console.to_json_rows(rows, keys)
+    local lines = {}
+    for i, row in ipairs(rows) do
+        local members = {}
+        for j, key in ipairs(keys) do
+            members[j] = ('"%s": %s'):format(key, console.to_json(row[key]))
+        end
+        lines[i] = '\n  {' .. table.concat(members, ', ') .. '}'
+    end
+    return '[' .. table.concat(lines, ',') .. '\n]'
+end
+
 ---@param message string
 function console.say(message)
     io.stderr:write('ljprof: ', console.plain(message):gsub('\n$', ''), '\n')

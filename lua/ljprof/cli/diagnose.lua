@@ -1,27 +1,18 @@
 -- ljprof diagnose: what is wrong, at which line, and what to try.
 local console = require('ljprof.cli.console')
 local core = require('ljprof.core')
-local json = require('ljprof.cli.json')
 local process = require('ljprof.cli.process')
 local servers = require('ljprof.cli.servers')
 local sources = require('ljprof.cli.sources')
 
 local SECONDS_DEFAULT, WIDTH = 10, 100
 
---- Its lists are from 0, as json.decode() gives them.
 ---@class ljprof.cli.Diagnosis
----@field findings table<integer, {kind: string, summary: string, advice: string, evidence: string}>
----@field not_checked table<integer, string>
----@field warnings table<integer, string>
+---@field findings {kind: string, summary: string, advice: string, evidence: string}[]
+---@field not_checked string[]
+---@field warnings string[]
 ---@field seconds number
 ---@field busy number
-
----@generic T
----@param list table<integer, T> from 0
----@return T[]
-local function from_one(list)
-    return list[0] and {list[0], unpack(list)} or {}
-end
 
 ---@param address string
 ---@param options table<string, any>
@@ -87,14 +78,14 @@ end
 ---@return string
 local function format_diagnosis(diagnosis, viewer)
     local blocks = {}
-    for i, finding in ipairs(from_one(diagnosis.findings)) do
+    for i, finding in ipairs(diagnosis.findings) do
         blocks[i] = wrap(('%d.'):format(i), finding.kind .. ': ' .. finding.summary) .. '\n'
             .. wrap('  ', 'Try: ' .. finding.advice) .. (viewer and '\n   See: ' .. viewer .. finding.evidence or '')
     end
     blocks[1] = blocks[1] or ('No finding in %.1f s. The busiest Lua thread ran for %.0f%% of that time.')
         :format(diagnosis.seconds, diagnosis.busy)
     local gaps = {'Not checked:'}
-    for _, gap in ipairs(from_one(diagnosis.not_checked)) do
+    for _, gap in ipairs(diagnosis.not_checked) do
         gaps[#gaps + 1] = wrap(' -', gap)
     end
     blocks[#blocks + 1] = gaps[2] and table.concat(gaps, '\n')
@@ -121,11 +112,11 @@ part of a history, or with --pid a process that has not loaded ljprof, and says 
         else
             text = options.pid and watch_process(options) or read_saved(operands[1], options)
         end
-        local is_json, diagnosis = pcall(json.decode, (text:gsub('\n *', '')))
-        if not is_json or type(diagnosis) ~= 'table' or not diagnosis.findings then
+        local diagnosis = core.parse_json({text = text})
+        if not diagnosis or not diagnosis.findings then
             console.fail(operands[1] .. ': the answer is no diagnosis')
         end
-        console.warn({warnings = from_one(diagnosis.warnings)} --[[@as any]])
+        console.warn(diagnosis --[[@as any]])
         console.finish(options.json and text or format_diagnosis(diagnosis, viewer))
     end,
 }

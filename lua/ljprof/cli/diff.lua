@@ -1,7 +1,6 @@
 -- ljprof diff: how each function's share has changed between two profiles.
 local arguments = require('ljprof.cli.arguments')
 local console = require('ljprof.cli.console')
-local json = require('ljprof.cli.json')
 local matching = require('ljprof.cli.matching')
 local profiles = require('ljprof.cli.profile')
 local rows = require('ljprof.cli.rows')
@@ -207,7 +206,7 @@ Retained and native memory are compared in bytes, and POINTS is then a percentag
         for _, key in ipairs(in_bytes and {'before_bytes', 'after_bytes', 'change_bytes'} or {}) do
             keys[#keys + 1] = key
         end
-        local text = options.json and ('{"rows": %s}\n'):format(json.encode_rows(shown, keys))
+        local text = options.json and ('{"rows": %s}\n'):format(console.to_json_rows(shown, keys))
             or format_table(shown, baseline, profile)
         console.finish(text, limit and judge(changes, limit, in_bytes and '% of the baseline' or ' points'))
     end,

@@ -1,23 +1,22 @@
--- Loads a profile from a file or a server, as the tables of module/analysis/format/viewer_data.c.
+-- Loads a profile from a file or a server, as the tables of module/analysis/format/columns.c.
 local console = require('ljprof.cli.console')
 local core = require('ljprof.core')
-local json = require('ljprof.cli.json')
 local sources = require('ljprof.cli.sources')
 
 ---Each table is a list for each column. Ids run from 1, and a stack's caller is 0 or a lower id.
 ---@class ljprof.cli.Profile
 ---@field report ljprof.Report
 ---@field strings string[]
----@field functions {name: integer[], file: integer[], first_line: integer[], kind: integer[]}
+---@field functions {name: integer[], file: integer[], first_line: integer[], kind: integer[], role: integer[]}
 ---@field frames {function: integer[], line: integer[]}
----@field stacks {caller: integer[], frame: integer[]}
+---@field stacks {caller: integer[], frame: integer[], display: integer[]}
 ---@field samples {stack: integer[], count: number[], state: integer[], labels: integer[]}
 ---@field labels {rest: integer[], key: integer[], value: integer[]}
 
 local profiles = {}
 
 --- Of `enum function_kind`.
-profiles.LUA, profiles.BUILTIN, profiles.NATIVE, profiles.MARKER = 0, 1, 2, 3
+profiles.LUA = 0
 
 ---Exits on failure.
 ---@param source string a path or an address
@@ -26,9 +25,7 @@ profiles.LUA, profiles.BUILTIN, profiles.NATIVE, profiles.MARKER = 0, 1, 2, 3
 function profiles.load(source, options)
     local query = {format = 'data', label = options.label, view = options.heap}
     console.check(core.check_query(query))
-        local paths, names = sources.gather({source}, options, query)
-local text, report = console.check(core.convert(query, paths, names))
-    local profile = json.decode(text)
+    local profile, report = console.check(core.load_profile(query, sources.gather({source}, options, query)))
     profile.report = report
     return profile
 end

@@ -1,7 +1,6 @@
 -- ljprof requests: the slow requests that a server has kept.
 local console = require('ljprof.cli.console')
 local core = require('ljprof.core')
-local json = require('ljprof.cli.json')
 local servers = require('ljprof.cli.servers')
 local sources = require('ljprof.cli.sources')
 
@@ -24,12 +23,11 @@ local function read_directory(path)
     return text
 end
 
----@param list table<integer, ljprof.SlowRequest> from 0
+---@param list ljprof.SlowRequest[]
 ---@return string
 local function format_table(list)
     local lines = {('%14s  %-20s %10s  %-7s  %s'):format('id', 'started', 'duration', 'state', 'labels')}
-    for i = 0, list[0] and #list or -1 do
-        local request = list[i]
+    for _, request in ipairs(list) do
         lines[#lines + 1] = ('%14.0f  %-20s %8.3f s  %-7s  %s'):format(request.id, request.started, request.duration,
             request.running and 'running' or 'ended', format_labels(request.labels))
     end
@@ -51,8 +49,8 @@ spent its time, pass its id to 'ljprof top --request' or 'ljprof record --reques
         local route = '/profile/requests' .. (options.worker and '?worker=' .. options.worker or '')
         local text = sources.is_directory(operands[1]) and read_directory(operands[1])
             or assert(io.open(servers.fetch(operands, options, route)[1])):read('*a')
-        local is_json, list = pcall(json.decode, (text:gsub('\n *', '')))
-        if not is_json or not text:find('^%s*%[') then
+        local list = core.parse_json({text = text})
+        if not list or not text:find('^%s*%[') then
             console.fail(operands[1] .. ': the answer is no list of requests')
         end
         console.finish(options.json and text or format_table(list))

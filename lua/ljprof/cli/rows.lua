@@ -1,9 +1,13 @@
 -- Adds up a profile's samples by function, by line or by label.
-local application = require('ljprof.cli.application')
 local profiles = require('ljprof.cli.profile')
 
 --- Of `enum vm_state`.
 local TRACE, FIRST_WAIT, PARKED = 9, 11, 13
+--- Of `enum function_role` and `enum frame_display`.
+local COMPILED, FOLDED, KEPT, OUTERMOST = 0, 0, 1, 2
+
+--- Shows the empty stack, and so holds all that is under no outermost frame.
+local NO_LUA_CALLER = '[no Lua caller]'
 
 ---@class ljprof.cli.Row
 ---@field text string as shown, and different in each row
@@ -107,17 +111,22 @@ function rows.by_code(profile, options)
         frame_rows[frame].id = frame_rows[frame].id or id
     end
     local keeps_all = options.native or profile.report.view == 'retained'
-    local roles = keeps_all and application.native_roles(profile) or application.roles(profile)
     ---@type table<integer, ljprof.cli.Row|false>
-    local own_rows = {[0] = intern(application.NO_LUA_CALLER)}
+    local own_rows = {[0] = intern(NO_LUA_CALLER)}
     -- Every wait ends in the same few frames, so it counts for the innermost Lua function.
     local parents, shown_rows, lua_rows = {[0] = -1}, {}, {}
     shown_rows[0] = own_rows[0]
     for stack, caller in ipairs(profile.stacks.caller) do
-        parents[stack] = roles[stack] == application.OUTERMOST and -1 or caller
-        own_rows[stack] = roles[stack] ~= application.FOLDED and frame_rows[profile.stacks.frame[stack]]
+        local frame, display = profile.stacks.frame[stack], profile.stacks.display[stack]
+        local id = profile.frames['function'][frame]
+        if keeps_all then
+            -- Compiled code is still its function's own time.
+            display = caller == 0 and OUTERMOST or (profile.functions.role[id] == COMPILED and FOLDED or KEPT)
+        end
+        parents[stack] = display == OUTERMOST and -1 or caller
+        own_rows[stack] = display ~= FOLDED and frame_rows[frame]
         shown_rows[stack] = own_rows[stack] or shown_rows[caller]
-        local kind = profile.functions.kind[profile.frames['function'][profile.stacks.frame[stack]]]
+        local kind = profile.functions.kind[id]
         lua_rows[stack] = not options.native and kind == profiles.LUA and own_rows[stack] or lua_rows[caller]
     end
     add_self(profile, profile.samples.stack, shown_rows, lua_rows)

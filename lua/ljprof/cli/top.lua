@@ -1,6 +1,5 @@
 -- ljprof top: self and total time by function, line or label.
 local console = require('ljprof.cli.console')
-local json = require('ljprof.cli.json')
 local profiles = require('ljprof.cli.profile')
 local rows = require('ljprof.cli.rows')
 local servers = require('ljprof.cli.servers')
@@ -95,8 +94,8 @@ local function format_json(list, report, sum)
     if report.interval then
         unit, total = 'seconds', sum * report.interval / 1000
     end
-    return ('{"unit": %s, "total": %s, "rows": %s}\n'):format(json.encode(unit), json.encode(total),
-        json.encode_rows(shares, keys))
+    return ('{"unit": %s, "total": %s, "rows": %s}\n'):format(console.to_json(unit), console.to_json(total),
+        console.to_json_rows(shares, keys))
 end
 
 ---@type ljprof.cli.Command

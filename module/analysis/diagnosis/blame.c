@@ -3,62 +3,9 @@
 
 #include <string.h>
 
+#include "analysis/profile/roles.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "base/util.h"
-
-/** A frame takes the blame from an outer one of the same standing or less. */
-enum standing {
-	STANDING_NONE,
-	STANDING_NATIVE,
-	STANDING_BUILTIN,
-	STANDING_LIBRARY,
-	STANDING_APPLICATION
-};
-
-bool
-is_library_file(const char *file)
-{
-	static const char *const directories[] = {
-		"builtin/",   "share/lua/",   "share/tarantool/",
-		"lualib/",    "resty/",       ".rocks/",
-		".luarocks/", "lua_modules/", "third_party/",
-		"vendor/",    "third-party/", "deps/"};
-	for (const char *at = file; at != NULL; at = strchr(at, '/')) {
-		at += *at == '/';
-		for (size_t i = 0; i < lengthof(directories); i++) {
-			if (text_starts_with(at, directories[i]))
-				return true;
-		}
-	}
-	return false;
-}
-
-static enum standing
-standing_of(const struct profile *profile, uint32_t id)
-{
-	const struct profile_function *function = profile_function(profile, id);
-	const char *name = profile_string(profile, function->name);
-	switch (function->kind) {
-	case FUNCTION_LUA:
-		return is_library_file(profile_string(profile, function->file))
-			       ? STANDING_LIBRARY
-			       : STANDING_APPLICATION;
-	case FUNCTION_BUILTIN:
-		/* These only pass a call on. */
-		return strcmp(name, "ffi.__call") == 0 ||
-				       text_ends_with(name, "pcall")
-			       ? STANDING_NONE
-			       : STANDING_BUILTIN;
-	case FUNCTION_NATIVE:
-		return strstr(name, "0x") != NULL ||
-				       text_starts_with(name, "lj_")
-			       ? STANDING_NONE
-			       : STANDING_NATIVE;
-	default:
-		return STANDING_NONE;
-	}
-}
 
 uint32_t
 tally_function(const struct tally *tally, uint32_t stack)
@@ -67,9 +14,12 @@ tally_function(const struct tally *tally, uint32_t stack)
 	return frame != 0 ? profile_frame(tally->profile, frame)->function : 0;
 }
 
-/** `standings` is by function. */
+/**
+ * A frame takes the blame from an outer one of the same role or a lesser one.
+ * `roles` is by function.
+ */
 static struct blame
-blame_stack(const struct tally *tally, const uint64_t *standings, uint32_t id)
+blame_stack(const struct tally *tally, const uint64_t *roles, uint32_t id)
 {
 	const struct profile *profile = tally->profile;
 	const struct profile_stack *stack = profile_stack(profile, id);
@@ -81,9 +31,9 @@ blame_stack(const struct tally *tally, const uint64_t *standings, uint32_t id)
 	blame.is_held_up |= row->kind == FUNCTION_MARKER &&
 			    strcmp(profile_string(profile, row->name),
 				   FRAME_NAME_BUSY) == 0;
-	if (blame.is_held_up || standings[function] == STANDING_NONE)
+	if (blame.is_held_up || roles[function] < ROLE_NATIVE)
 		return blame;
-	if (standings[function] >= standings[blamed])
+	if (roles[function] >= roles[blamed])
 		return (struct blame){
 			stack->frame,
 			.caller = blamed != function ? blamed : blame.caller};
@@ -109,7 +59,7 @@ tally_create(struct tally *tally, const struct profile *profile)
 	    tally->sums == NULL)
 		return false;
 	for (uint32_t id = 1; id <= profile->functions.count; id++)
-		tally->sums[id] = standing_of(profile, id);
+		tally->sums[id] = role_of_function(profile, id);
 	for (uint32_t id = 1; id < count; id++)
 		tally->blames[id] = blame_stack(tally, tally->sums, id);
 	return true;

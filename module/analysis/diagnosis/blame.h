@@ -61,7 +61,3 @@ tally_function(const struct tally *tally, uint32_t stack);
 /** Takes the heaviest function out, but not out of the total. */
 struct suspect
 tally_take(struct tally *tally);
-
-/** Goes by where package managers and hosts put their Lua files. */
-bool
-is_library_file(const char *file);

@@ -4,6 +4,7 @@
 
 #include "analysis/diagnosis/rules.h"
 #include "analysis/profile/jit_report.h"
+#include "analysis/profile/roles.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -144,9 +145,8 @@ blame_site(const struct thread_case *thread, const struct jit_site *site)
 {
 	const struct profile *profile = thread->profile;
 	struct tally *tally = weigh(thread, RUNNING, site->file);
-	for (uint32_t id = 1;
-	     !is_library_file(site->file) && id <= profile->stacks.count;
-	     id++) {
+	bool is_own = role_of_lua_file(site->file) == ROLE_APPLICATION;
+	for (uint32_t id = 1; is_own && id <= profile->stacks.count; id++) {
 		uint32_t function = tally_function(tally, id);
 		const struct profile_function *row =
 			function != 0 ? profile_function(profile, function)
@@ -162,7 +162,7 @@ blame_site(const struct thread_case *thread, const struct jit_site *site)
 	struct suspect suspect = tally_take(tally);
 	if (suspect.profile == NULL)
 		return tally_take(weigh(thread, RUNNING, site->file));
-	if (!is_library_file(site->file)) {
+	if (is_own) {
 		suspect.callee = 0;
 		suspect.line = strcmp(site->at_file, site->file) == 0
 				       ? site->at_line
@@ -196,7 +196,7 @@ check_site(const struct thread_case *thread, const struct jit_site *site,
 	suspect_describe(&suspect, &finding.summary);
 	buffer_printf(&finding.summary, ". The compiler's reason: %s.",
 		      site->reason);
-	if (is_library_file(site->file))
+	if (role_of_lua_file(site->file) != ROLE_APPLICATION)
 		buffer_printf(&finding.advice,
 			      "Call the library less often, or mend %s in %s. ",
 			      site->function, site->file);

@@ -1,110 +1,36 @@
 /* Writes a profile as JSON for the viewer, alone or inside it. Any thread. */
 #include "analysis/format/html.h"
 
+#include <string.h>
+
+#include "analysis/format/columns.h"
 #include "analysis/profile/jit_report.h"
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/text.h"
 
-/** An unsigned member of a row. */
-struct column {
-	const char *name;
-	size_t offset, size;
+struct writer {
+	struct buffer *out;
+	/** The one that is open, or NULL. */
+	const char *table;
 };
-
-#define COLUMN(type, member)                                                   \
-	{                                                                      \
-		.name = #member, .offset = offsetof(struct type, member),      \
-		.size = sizeof(((struct type *)NULL)->member)                  \
-	}
-
-/* A NULL name ends each list. */
-
-static const struct column function_columns[] = {
-	COLUMN(profile_function, name),
-	COLUMN(profile_function, file),
-	COLUMN(profile_function, first_line),
-	COLUMN(profile_function, kind),
-	{0},
-};
-
-static const struct column frame_columns[] = {
-	COLUMN(profile_frame, function),
-	COLUMN(profile_frame, line),
-	{0},
-};
-
-static const struct column stack_columns[] = {
-	COLUMN(profile_stack, caller),
-	COLUMN(profile_stack, frame),
-	{0},
-};
-
-static const struct column sample_columns[] = {
-	COLUMN(profile_sample, stack),
-	COLUMN(profile_sample, time_ms),
-	COLUMN(profile_sample, count),
-	COLUMN(profile_sample, trace),
-	COLUMN(profile_sample, state),
-	COLUMN(profile_sample, labels),
-	{0},
-};
-
-static const struct column label_columns[] = {
-	COLUMN(profile_label, rest),
-	COLUMN(profile_label, key),
-	COLUMN(profile_label, value),
-	{0},
-};
-
-static const struct column memory_columns[] = {
-	COLUMN(profile_memory, allocated_bytes),
-	COLUMN(profile_memory, live_bytes),
-	{0},
-};
-
-static uint64_t
-column_value(const struct column *column, const char *row)
-{
-	const void *value = row + column->offset;
-	switch (column->size) {
-	case sizeof(uint8_t):
-		return *(const uint8_t *)value;
-	case sizeof(uint16_t):
-		return *(const uint16_t *)value;
-	case sizeof(uint64_t):
-		return growth_of(*(const uint64_t *)value);
-	default:
-		return *(const uint32_t *)value;
-	}
-}
-
-/** Each column opens with a zero, so that an id is an index. */
-static void
-write_rows(struct buffer *out, const char *name, const struct column *columns,
-	   const void *rows, size_t row_size, uint32_t row_count)
-{
-	buffer_printf(out, ",\"%s\":{", name);
-	for (const struct column *column = columns; column->name != NULL;
-	     column++) {
-		buffer_printf(out, "%s\"%s\":[0", column == columns ? "" : ",",
-			      column->name);
-		for (size_t i = 0; i < row_count; i++) {
-			const char *row = (const char *)rows + i * row_size;
-			buffer_putc(out, ',');
-			buffer_put_decimal(out, column_value(column, row));
-		}
-		buffer_putc(out, ']');
-	}
-	buffer_putc(out, '}');
-}
 
 static void
-write_table(struct buffer *out, const char *name, const struct column *columns,
-	    const struct table *table)
+write_column(void *context, const struct column *column)
 {
-	write_rows(out, name, columns, table->rows, table->row_size,
-		   table->count);
+	struct writer *writer = context;
+	struct buffer *out = writer->out;
+	if (writer->table != NULL && strcmp(writer->table, column->table) == 0)
+		buffer_putc(out, ',');
+	else
+		buffer_printf(out, "%s,\"%s\":{",
+			      writer->table != NULL ? "}" : "", column->table);
+	writer->table = column->table;
+	buffer_printf(out, "\"%s\":[", column->name);
+	for (uint32_t id = 0; id <= column->count; id++) {
+		buffer_put_decimal(out, column_value(column, id));
+		buffer_putc(out, id < column->count ? ',' : ']');
+	}
 }
 
 static void
@@ -153,16 +79,9 @@ viewer_data_write(const struct profile *profile, struct buffer *out)
 		      (long long)(profile->report.started_ns / NS_PER_MS));
 	write_strings(out, profile);
 	write_source(out, profile);
-	write_table(out, "functions", function_columns, &profile->functions);
-	write_table(out, "frames", frame_columns, &profile->frames);
-	write_table(out, "stacks", stack_columns, &profile->stacks);
-	write_table(out, "labels", label_columns, &profile->labels);
-	if (report_measure(&profile->report)->is_memory)
-		write_rows(out, "memory", memory_columns, profile->memory,
-			   sizeof(*profile->memory), profile->sample_count);
-	write_rows(out, "samples", sample_columns, profile->samples,
-		   sizeof(*profile->samples), profile->sample_count);
-	buffer_putc(out, '}');
+	if (!columns_visit(profile, write_column, &(struct writer){.out = out}))
+		out->failed = true;
+	buffer_puts(out, "}}");
 }
 
 void

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "analysis/format/columns.h"
 #include "analysis/format/read.h"
 #include "base/clock.h"
 #include "base/json_text.h"
@@ -66,31 +67,37 @@ add_file(struct profile *merged, const struct query *query, const char *path,
 }
 
 /**
- * convert(options, paths, servers): merges the files, and returns as dump()
- * does, with the report. Where they came from several servers, each sample is
- * tagged with its own.
+ * Merges the files of a call's (options, paths, servers). Where they came from
+ * several servers, each sample is tagged with its own.
  */
 static int
-run_convert(struct call *call)
+merge_files(struct call *call, struct query *query, struct profile *merged)
 {
 	enum { PATHS = 2, SERVERS = 3 };
-	struct query query;
-	if (query_parse(call->options, KIND_MANUAL, &query, &call->error) != 0)
-		return -1;
-	struct profile merged;
-	profile_create(&merged);
 	bool is_tagged = list_item(call->L, SERVERS, 2) != NULL;
-	int status = 0;
+	int status =
+		query_parse(call->options, KIND_MANUAL, query, &call->error);
 	const char *path;
 	for (int i = 1;
 	     status == 0 && (path = list_item(call->L, PATHS, i)) != NULL; i++)
-		status = add_file(&merged, &query, path,
+		status = add_file(merged, query, path,
 				  list_item(call->L, SERVERS, i), is_tagged,
 				  &call->error);
-	if (status == 0 && merged.report.interval_ns == 0)
-		status = error_set(&call->error, EINVAL,
-				   "there is no file to read");
+	if (status == 0 && merged->report.interval_ns == 0)
+		return error_set(&call->error, EINVAL,
+				 "there is no file to read");
+	return status;
+}
+
+/** Returns the merged files as dump() does, with the report. */
+static int
+run_convert(struct call *call)
+{
+	struct query query;
 	struct report report;
+	struct profile merged;
+	profile_create(&merged);
+	int status = merge_files(call, &query, &merged);
 	if (status == 0)
 		status = query_write(&query, &merged, &call->text, &report,
 				     &call->error);
@@ -98,6 +105,69 @@ run_convert(struct call *call)
 	if (status != 0 || call_return_file(call) < 0)
 		return -1;
 	return call_return_json(call, report_to_json(&report)) < 0 ? -1 : 2;
+}
+
+/** Into the table on top of the stack. */
+static void
+set_column(void *L, const struct column *column)
+{
+	lua_getfield(L, -1, column->table);
+	if (lua_isnil(L, -1)) {
+		lua_pop(L, 1);
+		lua_newtable(L);
+	}
+	lua_createtable(L, (int)column->count, 0);
+	for (uint32_t id = 0; id <= column->count; id++) {
+		lua_pushnumber(L, (double)column_value(column, id));
+		lua_rawseti(L, -2, (int)id);
+	}
+	lua_setfield(L, -2, column->name);
+	lua_setfield(L, -2, column->table);
+}
+
+static int
+return_tables(struct call *call, const struct profile *profile)
+{
+	lua_newtable(call->L);
+	lua_newtable(call->L);
+	for (uint32_t id = 0; id <= profile->strings.count; id++) {
+		lua_pushstring(call->L, profile_string(profile, id));
+		lua_rawseti(call->L, -2, (int)id);
+	}
+	lua_setfield(call->L, -2, "strings");
+	if (profile->failed || !columns_visit(profile, set_column, call->L))
+		return error_out_of_memory(&call->error);
+	return call_return_json(call, report_to_json(&profile->report)) < 0 ? -1
+									    : 2;
+}
+
+/** Returns the merged files as an ljprof.cli.Profile, and the report. */
+static int
+run_load_profile(struct call *call)
+{
+	struct query query;
+	struct profile merged;
+	profile_create(&merged);
+	int count =
+		merge_files(call, &query, &merged) == 0 &&
+				query_apply(&query, &merged, &call->error) == 0
+			? return_tables(call, &merged)
+			: -1;
+	profile_destroy(&merged);
+	return count;
+}
+
+/** parse_json({text =}): an object or an array, as a table. */
+static int
+run_parse_json(struct call *call)
+{
+	const char *text = "";
+	if (option_string(call->options, "text", &text, &call->error) != 0)
+		return -1;
+	json_t *json = json_loads(text, 0, NULL);
+	return json != NULL
+		       ? call_return_json(call, json)
+		       : error_set(&call->error, EBADMSG, "it is not JSON");
 }
 
 /** Returns `from` and `to` in Unix seconds, or 0. */
@@ -193,6 +263,8 @@ run_save_at_end(struct call *call)
 
 const struct binding file_bindings[] = {
 	{"convert", .run = run_convert},
+	{"load_profile", .run = run_load_profile},
+	{"parse_json", .run = run_parse_json},
 	{"check_query", .run = run_check_query},
 	{"parse_duration", .run = run_parse_duration},
 	{"keep_file", .run = run_keep_file},

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analysis/profile/roles.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "reading/vm/lua_label.h"
@@ -63,18 +64,19 @@ cover_function(struct coverage *coverage, uint32_t id, struct charges *charges)
 	}
 }
 
-/** Users cannot mend Tarantool's own Lua, such as its `pairs`. */
+/** Users cannot mend the host's own Lua. */
 static bool
-is_grave(const struct site *site)
+is_worth_fixing(const struct site *site)
 {
+	const char *chunk = site->start.origin.chunk;
 	return (site->state != JIT_ABORTING ||
 		!reason_is_minor(site->cause.reason)) &&
-	       !text_starts_with(site->start.origin.chunk, "@builtin/");
+	       (*chunk != '@' || role_of_lua_file(chunk + 1) != ROLE_HOST);
 }
 
 /**
  * How well the site explains a sample on that line, `depth` calls out; 0 for
- * not at all. A grave reason counts most, then depth, then a narrow range.
+ * not at all. A real cause counts most, then depth, then a narrow range.
  */
 static uint64_t
 fitness(const struct site *site, uint32_t line, int depth, enum vm_state state)
@@ -96,7 +98,7 @@ fitness(const struct site *site, uint32_t line, int depth, enum vm_state state)
 			state >= VM_RECORD && state <= VM_ASM);
 	if (!is_lost || line < site->first_line || line > site->last_line)
 		return 0;
-	return (uint64_t)is_grave(site) << 49 |
+	return (uint64_t)is_worth_fixing(site) << 49 |
 	       (uint64_t)(CALLS_MAX - depth) << 36 |
 	       (uint64_t)(SITE_BRANCH - site->kind) << 32 |
 	       (UINT32_MAX - (site->last_line - site->first_line));

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,17 +28,46 @@ yama_scope(void)
 	return scope;
 }
 
+/** The number in that place after `name:`, from 0; or -1. */
+static long
+status_number(const char *status, const char *name, int place)
+{
+	char lead[32];
+	snprintf(lead, sizeof(lead), "\n%s:", name);
+	char *at = strstr(status, lead);
+	if (at == NULL)
+		return -1;
+	long number = strtol(at + strlen(lead), &at, 10);
+	while (place-- > 0)
+		number = strtol(at, &at, 10);
+	return number;
+}
+
+struct process_status
+process_status(pid_t pid)
+{
+	struct buffer file = {0};
+	struct error ignored;
+	bool is_read = proc_read(pid, "status", &file, &ignored) == 0;
+	const char *text = buffer_text(&file);
+	struct process_status status = {
+		.is_alive = is_read && strstr(text, "\nState:\tZ") == NULL,
+		.leader = status_number(text, "Tgid", 0),
+		.tracer = status_number(text, "TracerPid", 0),
+		.user = status_number(text, "Uid", 1),
+		.group = status_number(text, "Gid", 1),
+		.filters = status_number(text, "Seccomp", 0) +
+			   status_number(text, "Seccomp_filters", 0)};
+	buffer_destroy(&file);
+	return status;
+}
+
 int
 process_explain(pid_t pid, int code, struct error *error)
 {
-	struct buffer text = {0};
-	bool exists = proc_read(pid, "status", &text, error) == 0 &&
-		      strstr(buffer_text(&text), "\nState:\tZ") == NULL;
-	long tracer = proc_status_number(buffer_text(&text), "TracerPid", 0),
-	     user = proc_status_number(buffer_text(&text), "Uid", 1),
-	     scope = yama_scope();
-	buffer_destroy(&text);
-	if (!exists)
+	struct process_status status = process_status(pid);
+	long tracer = status.tracer, user = status.user, scope = yama_scope();
+	if (!status.is_alive)
 		return error_set(error, ENOENT, "there is no process %d", pid);
 	if (code != EPERM && code != EACCES)
 		return error_set(error, code, "cannot read process %d: %s", pid,

@@ -12,9 +12,21 @@ struct process {
 	/** Its `global` is 0 if it has no VM, or none that we can read. */
 	struct vm vm;
 	/** The layout is a guess that has yet to walk a real stack. */
-	bool is_on_trial;
-	uint8_t trial_walks, trial_failures;
+	bool is_unverified;
+	uint8_t good_walks, failed_walks;
 };
+
+/** From /proc/PID/status. A number that is not there is negative. */
+struct process_status {
+	bool is_alive;
+	long leader, tracer, user, group;
+	/** Of system calls; an older kernel only tells if there are any. */
+	long filters;
+};
+
+/** A pid of 0 is this process. */
+struct process_status
+process_status(pid_t pid);
 
 /** A refusal names its cause and its cure. Close it in either case. */
 int

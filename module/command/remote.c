@@ -4,22 +4,23 @@
 #include <errno.h>
 #include <grp.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/os/subject.h"
 #include "base/os/worker.h"
 #include "base/pages.h"
 #include "base/text.h"
-#include "command/adoption.h"
-#include "command/look.h"
-#include "session/symbols/source_file.h"
+#include "command/remote_files.h"
+#include "command/remote_vm.h"
+#include "command/thread_stack.h"
+#include "reading/vm/objects.h"
+#include "session/subject/subject.h"
 #include "sources/backtrace/write.h"
+#include "sources/memory/kernel_figures.h"
 
 enum { TRIES_MAX = 1000 };
-
-struct family remote_family = {.lock = LOCK_INITIALIZER(LOCK_FAMILY)};
 
 static void
 prepare_command(void)
@@ -41,56 +42,30 @@ prepare_command(void)
 	}
 }
 
-int
-remote_attach(struct sampler *sampler, struct remote_options options,
-	      struct error *error)
+/** The lock is not held during a call. */
+static int
+visit_vms(const struct target *target, vm_visitor *visit, void *argument)
 {
-	struct family *family = &remote_family;
-	if (!ARCH_READS_STACKS)
-		return error_set(error, ENOTSUP,
-				 "only x86-64 processes can be read");
-	if (subject.pid != 0 || options.pid == getpid())
-		return error_set(error, EINVAL,
-				 "the command can watch one other process, and "
-				 "not itself");
-	prepare_command();
-	family->root = options.pid;
-	family->has_children = options.has_children;
-	family->has_all_threads = options.has_all_threads;
-	if (family_open(family, error) != 0 ||
-	    subject_set(options.pid, error) != 0)
-		return -1;
-	subject.has_children = options.has_children;
-	source_file_follow_subject();
-	sampler->target = (struct target){0};
-	sampler->remote_sources[SOURCE_CPU] = &remote_source_running;
-	sampler->remote_sources[SOURCE_WAITS] = &remote_source_blocked;
-	return 0;
-}
-
-int
-remote_visit_vms(remote_vm_visitor *visit, void *argument)
-{
-	struct family *family = &remote_family;
+	(void)target;
 	struct buffer copies = {0};
-	lock_take(&family->lock);
-	family_refresh(family);
-	for (const struct member_process *member = family->members;
-	     member != NULL; member = member->next) {
-		if (member->process.vm.global != 0)
-			buffer_append(&copies, &member->process,
-				      sizeof(member->process));
+	lock_take(&process_tree.lock);
+	process_tree_refresh();
+	for (const struct process_node *node = process_tree.processes;
+	     node != NULL; node = node->next) {
+		if (node->process.vm.global != 0)
+			buffer_append(&copies, &node->process,
+				      sizeof(node->process));
 	}
-	lock_release(&family->lock);
+	lock_release(&process_tree.lock);
 	struct process *processes = (struct process *)copies.data;
 	int status = 0;
 	for (size_t i = 0; status == 0 && i < copies.size / sizeof(*processes);
 	     i++) {
 		processes[i].memory.program = &processes[i].program;
-		status = visit(&processes[i],
-			       family->has_children ? processes[i].memory.pid
-						    : 0,
-			       argument);
+		status = visit(
+			&processes[i].vm, &processes[i].memory,
+			process_tree.has_children ? processes[i].memory.pid : 0,
+			argument);
 	}
 	buffer_destroy(&copies);
 	return status;
@@ -113,17 +88,18 @@ static bool
 take_stack(struct stacks *stacks, struct process *process,
 	   struct remote_thread *thread)
 {
-	enum look_result result = LOOK_FAILED;
+	enum thread_state result = THREAD_UNREAD;
 	peek_from(&process->memory);
-	for (int i = 0; i < TRIES_MAX && result == LOOK_FAILED; i++) {
-		struct look look = {true, true, .mode = peek_claim_copies(),
-				    copy_stack, stacks->backtrace};
-		result = look_at_thread(process, thread, &look);
+	for (int i = 0; i < TRIES_MAX && result == THREAD_UNREAD; i++) {
+		struct stack_request request = {true, true,
+						.mode = peek_claim_copies(),
+						copy_stack, stacks->backtrace};
+		result = thread_stack_read(process, thread, &request);
 		stacks->cause = errno;
-		peek_release_copies(look.mode);
+		peek_release_copies(request.mode);
 	}
 	peek_from(NULL);
-	return result != LOOK_FAILED;
+	return result != THREAD_UNREAD;
 }
 
 static void
@@ -150,42 +126,196 @@ write_stack(struct stacks *stacks, pid_t pid,
 
 /** On the worker, which names the frames. */
 static void
-write_stacks(void *argument)
+write_each_stack(void *argument)
 {
 	struct stacks *stacks = argument;
-	struct family *family = &remote_family;
-	lock_take(&family->lock);
-	family_refresh(family);
-	for (struct member_process *member = family->members; member != NULL;
-	     member = member->next) {
-		for (struct remote_thread *thread = member->threads;
+	lock_take(&process_tree.lock);
+	process_tree_refresh();
+	for (struct process_node *node = process_tree.processes; node != NULL;
+	     node = node->next) {
+		for (struct remote_thread *thread = node->threads;
 		     thread != NULL; thread = thread->next) {
 			/* The look may show that it runs a VM. */
-			if (take_stack(stacks, &member->process, thread) &&
-			    family_samples(family, member, thread))
-				write_stack(stacks, member->process.memory.pid,
+			if (take_stack(stacks, &node->process, thread) &&
+			    process_tree_samples(node, thread))
+				write_stack(stacks, node->process.memory.pid,
 					    thread);
 		}
 	}
-	lock_release(&family->lock);
+	lock_release(&process_tree.lock);
 }
 
-int
-remote_stacks(bool as_json, struct buffer *out, struct error *error)
+static int
+write_stacks(bool as_json, struct buffer *out, struct error *error)
 {
 	struct stacks stacks = {pages_map(sizeof(struct backtrace)), as_json,
 				.out = out};
 	if (stacks.backtrace == NULL)
 		return error_out_of_memory(error);
 	buffer_puts(out, as_json ? "{\"threads\": [" : "");
-	int status = worker_call(write_stacks, &stacks, error);
+	int status = worker_call(write_each_stack, &stacks, error);
 	pages_unmap(stacks.backtrace, sizeof(*stacks.backtrace));
 	buffer_puts(out, as_json ? "]}\n" : "");
-	if (!as_json && adoption_shortfall() != NULL)
-		buffer_printf(out, "\n%s\n", adoption_shortfall());
+	if (!as_json && remote_vm_warning() != NULL)
+		buffer_printf(out, "\n%s\n", remote_vm_warning());
 	if (status == 0 && stacks.count == 0)
 		return process_explain(
-			subject.pid, stacks.cause != 0 ? stacks.cause : EAGAIN,
-			error);
+			process_tree.root,
+			stacks.cause != 0 ? stacks.cause : EAGAIN, error);
 	return status == 0 ? buffer_check(out, error) : -1;
+}
+
+static pid_t
+root_pid(void)
+{
+	return process_tree.root;
+}
+
+static int
+check(enum ability ability, const struct target *target, struct error *error)
+{
+	(void)target;
+	return ability == ABILITY_SAMPLE_TIME || ability == ABILITY_LIST_TASKS
+		       ? 0
+		       : error_set(error, ENOTSUP,
+				   "this needs ljprof inside process %d, which "
+				   "is read from outside",
+				   root_pid());
+}
+
+static const char *
+hides(enum finding_kind kind)
+{
+	if (kind == FINDING_SLOW || kind == FINDING_JIT)
+		return "that takes ljprof inside the process";
+	return kind == FINDING_LEAK && process_tree.has_children
+		       ? "that takes the pid of one worker"
+		       : NULL;
+}
+
+static void
+list_threads(struct thread_list *list)
+{
+	list->count = 0;
+	lock_take(&process_tree.lock);
+	process_tree_refresh();
+	for (const struct process_node *node = process_tree.processes;
+	     node != NULL; node = node->next) {
+		for (const struct remote_thread *thread = node->threads;
+		     thread != NULL && list->count < THREAD_LIST_MAX;
+		     thread = thread->next) {
+			struct listed_thread *listed =
+				&list->all[list->count++];
+			listed->id = thread->id;
+			memcpy(listed->name, thread->name,
+			       sizeof(listed->name));
+		}
+	}
+	lock_release(&process_tree.lock);
+}
+
+static int64_t
+read_thread_clock(pid_t thread)
+{
+	char line[sizeof("18446744073709551615")];
+	return thread_read_line(thread, thread, "schedstat", line, sizeof(line))
+		       ? strtoll(line, NULL, 10)
+		       : -1;
+}
+
+static int64_t
+sampled_cpu_ns(clockid_t unused)
+{
+	(void)unused;
+	return process_tree.sampled_cpu_ns;
+}
+
+static int64_t
+cpu_ns(void)
+{
+	return process_tree.cpu_ns;
+}
+
+static int
+choose_engine(const struct sampler *sampler, enum profile_engine asked,
+	      struct report *report, struct error *error)
+{
+	(void)sampler, (void)asked, (void)error;
+	report->engine = ENGINE_PTRACE;
+	return 0;
+}
+
+static const struct source *
+find_source(enum record_source kind, enum profile_engine engine)
+{
+	(void)engine;
+	return kind == SOURCE_CPU     ? &remote_source_running
+	       : kind == SOURCE_WAITS ? &remote_source_blocked
+				      : NULL;
+}
+
+static int
+add_lua_heap(const struct vm *vm, const struct peek_process *memory,
+	     pid_t worker, void *bytes)
+{
+	(void)worker;
+	peek_from(memory);
+	*(uint64_t *)bytes += memory->pid == root_pid() ? vm_heap_size(vm) : 0;
+	peek_from(NULL);
+	return 0;
+}
+
+/** From outside, the figure of malloc() would lack its largest blocks. */
+static void
+measure_memory(struct memory_figures *figures, const struct target *target,
+	       bool is_glance)
+{
+	(void)is_glance;
+	*figures = (struct memory_figures){
+		clock_ns(CLOCK_REALTIME) / NS_PER_MS * NS_PER_MS,
+		root_pid(),
+		MEMORY_LUA_HEAP + 1,
+		{[MEMORY_RSS] = resident_memory(root_pid()).all}};
+	visit_vms(target, add_lua_heap, &figures->bytes[MEMORY_LUA_HEAP]);
+}
+
+const struct subject remote_subject = {
+	.pid = root_pid,
+	.check = check,
+	.hides = hides,
+	.list_threads = list_threads,
+	.thread_cpu_ns = read_thread_clock,
+	.sampled_cpu_ns = sampled_cpu_ns,
+	.cpu_ns = cpu_ns,
+	.open_binary = remote_files_open_binary,
+	.debug_directory = remote_debug_directory,
+	.stat_file = remote_files_stat,
+	.read_file = remote_files_read,
+	.choose_engine = choose_engine,
+	.source = find_source,
+	/* Each sample stops the thread. */
+	.cheap_interval_ms = INTERVAL_MS_DEFAULT,
+	.visit_vms = visit_vms,
+	.measure_memory = measure_memory,
+	.write_stacks = write_stacks,
+};
+
+int
+remote_attach(struct remote_options options, struct error *error)
+{
+	if (!ARCH_READS_STACKS)
+		return error_set(error, ENOTSUP,
+				 "only x86-64 processes can be read");
+	if (subject == &remote_subject || options.pid == getpid())
+		return error_set(error, EINVAL,
+				 "the command can watch one other process, and "
+				 "not itself");
+	prepare_command();
+	process_tree.root = options.pid;
+	process_tree.has_children = options.has_children;
+	process_tree.has_all_threads = options.has_all_threads;
+	if (process_tree_open(error) != 0 ||
+	    remote_files_hold(options.pid, error) != 0)
+		return -1;
+	return 0;
 }

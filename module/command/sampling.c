@@ -12,11 +12,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/os/subject.h"
 #include "base/util.h"
-#include "command/adoption.h"
-#include "command/look.h"
 #include "command/remote.h"
+#include "command/remote_vm.h"
+#include "command/thread_stack.h"
 #include "reading/capture/sample_labels.h"
 
 #define REFRESH_PERIOD_NS (100 * NS_PER_MS)
@@ -36,7 +35,7 @@ enum { CHANCES = 4096, STOPS_REMEMBERED = 128 };
 
 #define SHARE_IN_CALLS_MAX 0.1
 
-/** Under the family's lock. */
+/** Under the tree's lock. */
 static struct {
 	struct background thread;
 	struct sampler *sampler;
@@ -49,13 +48,13 @@ static struct {
 	/** How often in a row a stop has been refused, and to which process. */
 	int refusal_count;
 	pid_t refusing;
-} watch;
+} sampling;
 
 /** Whole intervals, to the nearest. */
 static int64_t
 weight_of(int64_t owed_ns, enum record_source source)
 {
-	int64_t interval_ns = watch.intervals_ns[source];
+	int64_t interval_ns = sampling.intervals_ns[source];
 	return interval_ns != 0 ? MAX(owed_ns + interval_ns / 2, 0) /
 					  interval_ns * interval_ns
 				: 0;
@@ -65,7 +64,7 @@ weight_of(int64_t owed_ns, enum record_source source)
 static int64_t
 leeway_ns(void)
 {
-	return CLOCK_LAG_NS + watch.intervals_ns[SOURCE_CPU];
+	return CLOCK_LAG_NS + sampling.intervals_ns[SOURCE_CPU];
 }
 
 /** One interval, unless that is beyond the leeway: even weights vary least. */
@@ -76,19 +75,18 @@ running_weight(const struct remote_thread *thread)
 		       ? 0
 		       : MAX(weight_of(thread->running_ns - leeway_ns(),
 				       SOURCE_CPU),
-			     watch.intervals_ns[SOURCE_CPU]);
+			     sampling.intervals_ns[SOURCE_CPU]);
 }
 
 /** After the thread has been resumed: what is read here seldom changes. */
 static void
-record(struct member_process *member, struct remote_thread *thread,
-       enum look_result result, const struct sample_labels *labels)
+record(struct process_node *node, struct remote_thread *thread,
+       enum thread_state result, const struct sample_labels *labels)
 {
-	const struct family *family = &remote_family;
 	enum record_source source =
-		result == LOOK_RUNNING ? SOURCE_CPU : SOURCE_WAITS;
-	struct recorder *recorder = watch.sampler->recorders[source];
-	struct walker *walker = member->process.walker;
+		result == THREAD_RUNNING ? SOURCE_CPU : SOURCE_WAITS;
+	struct recorder *recorder = sampling.sampler->recorders[source];
+	struct walker *walker = node->process.walker;
 	struct sample_facts facts = walker->stack.facts;
 	int64_t *owed_ns = source == SOURCE_CPU ? &thread->running_ns
 						: &thread->blocked_ns,
@@ -96,24 +94,24 @@ record(struct member_process *member, struct remote_thread *thread,
 					      : weight_of(*owed_ns, source);
 	if (weight == 0)
 		return;
-	bool is_main = thread->id == member->process.memory.pid;
+	bool is_main = thread->id == node->process.memory.pid;
 	recorder_clear(recorder);
 	recorder->labels = *labels;
 	/* A host's facts are those of its main thread. */
-	if (!is_main || result == LOOK_IDLE)
+	if (!is_main || result == THREAD_IDLE)
 		host_facts_clear(&recorder->labels.host);
-	if (family->has_all_threads || !is_main)
+	if (process_tree.has_all_threads || !is_main)
 		memcpy(recorder->labels.host.thread, thread->name,
 		       THREAD_NAME_MAX);
 	recorder->labels.host.worker =
-		family->has_children ? member->process.memory.pid : 0;
+		process_tree.has_children ? node->process.memory.pid : 0;
 	if (source == SOURCE_CPU) {
 		recorder->channel.delay_ns = thread->delay_ns;
 		thread->delay_ns = 0;
 		recorder_add_stack(recorder, &walker->vm, &walker->stack, 0);
 	} else {
 		facts = recorder_add_wait(recorder, &walker->vm, &walker->stack,
-					  result == LOOK_IDLE);
+					  result == THREAD_IDLE);
 	}
 	recorder_send(recorder, facts, clock_ns(CLOCK_MONOTONIC), weight);
 	*owed_ns -= weight;
@@ -134,16 +132,16 @@ settle_clocks(struct remote_thread *thread, bool is_sampled)
 		delay_ns = MAX(now.delay_ns - before.delay_ns, 0);
 	thread->times = now;
 	thread->seen_ns = now_ns;
-	subject.cpu_ns += cpu_ns;
+	process_tree.cpu_ns += cpu_ns;
 	if (!is_sampled)
 		return;
-	subject.sampled_cpu_ns += cpu_ns;
+	process_tree.sampled_cpu_ns += cpu_ns;
 	thread->running_ns += cpu_ns;
 	thread->delay_ns += delay_ns;
 	/* A running thread's clock is up to a tick behind, which evens out. */
 	int64_t limit_ns =
-		PERIODS_OWED_MAX *
-			MAX(watch.intervals_ns[SOURCE_WAITS], PERIOD_MIN_NS) +
+		PERIODS_OWED_MAX * MAX(sampling.intervals_ns[SOURCE_WAITS],
+				       PERIOD_MIN_NS) +
 		elapsed_ns;
 	thread->blocked_ns =
 		MAX(MIN(thread->blocked_ns + elapsed_ns - cpu_ns - delay_ns,
@@ -167,9 +165,9 @@ visit_still(struct walker *walker, void *argument)
 }
 
 static void
-sample_thread(struct member_process *member, struct remote_thread *thread)
+sample_thread(struct process_node *node, struct remote_thread *thread)
 {
-	bool is_sampled = family_samples(&remote_family, member, thread);
+	bool is_sampled = process_tree_samples(node, thread);
 	if (!is_sampled && clock_ns(CLOCK_MONOTONIC) < thread->examine_at_ns)
 		return;
 	thread->examine_at_ns = deadline_in(EXAMINE_PERIOD_NS);
@@ -178,33 +176,33 @@ sample_thread(struct member_process *member, struct remote_thread *thread)
 	/* Where we never find it on a core, a poor sample is better than none.
 	 */
 	bool is_overdue = thread->running_ns > PERIODS_OWED_MAX * leeway_ns();
-	struct look look = {
+	struct stack_request request = {
 		true,
 		!is_sampled || weight_of(thread->blocked_ns, SOURCE_WAITS) != 0,
-		is_sampled && !is_overdue ? watch.woken_ns : 0,
+		is_sampled && !is_overdue ? sampling.woken_ns : 0,
 		peek_claim_copies(),
 		visit_still,
 		&visit};
-	enum look_result result =
-		look_at_thread(&member->process, thread, &look);
-	if (result == LOOK_FAILED && errno == EPERM) {
-		watch.refusal_count++;
-		watch.refusing = member->process.memory.pid;
+	enum thread_state result =
+		thread_stack_read(&node->process, thread, &request);
+	if (result == THREAD_UNREAD && errno == EPERM) {
+		sampling.refusal_count++;
+		sampling.refusing = node->process.memory.pid;
 	}
-	if (result == LOOK_RUNNING) {
-		watch.refusal_count = 0;
-		watch.share_in_calls +=
-			(thread->was_in_call - watch.share_in_calls) /
+	if (result == THREAD_RUNNING) {
+		sampling.refusal_count = 0;
+		sampling.share_in_calls +=
+			(thread->was_in_call - sampling.share_in_calls) /
 			STOPS_REMEMBERED;
 	}
 	/* After exec(), what we know of its code is wrong. */
-	if (result != LOOK_FAILED &&
-	    member->process.walker->stack.facts.is_truncated &&
-	    !process_is_same(&member->process))
-		watch.refresh_at_ns = 0;
-	else if (result != LOOK_FAILED && is_sampled)
-		record(member, thread, result, &visit.labels);
-	peek_release_copies(look.mode);
+	if (result != THREAD_UNREAD &&
+	    node->process.walker->stack.facts.is_truncated &&
+	    !process_is_same(&node->process))
+		sampling.refresh_at_ns = 0;
+	else if (result != THREAD_UNREAD && is_sampled)
+		record(node, thread, result, &visit.labels);
+	peek_release_copies(request.mode);
 }
 
 /**
@@ -215,14 +213,16 @@ sample_thread(struct member_process *member, struct remote_thread *thread)
 static int64_t
 next_delay(void)
 {
-	int64_t period_ns = MAX(watch.intervals_ns[SOURCE_CPU], PERIOD_MIN_NS),
+	int64_t period_ns =
+			MAX(sampling.intervals_ns[SOURCE_CPU], PERIOD_MIN_NS),
 		now = clock_ns(CLOCK_MONOTONIC);
-	watch.random = hash_mix(watch.random, 1);
-	double chance = (double)(watch.random % CHANCES + 1) / CHANCES;
-	if (watch.share_in_calls > SHARE_IN_CALLS_MAX)
+	sampling.random = hash_mix(sampling.random, 1);
+	double chance = (double)(sampling.random % CHANCES + 1) / CHANCES;
+	if (sampling.share_in_calls > SHARE_IN_CALLS_MAX)
 		return (int64_t)(-log(chance) * (double)period_ns) + 1;
-	watch.due_ns = MAX(watch.due_ns + period_ns, now - period_ns / 2);
-	return MAX(watch.due_ns + (int64_t)(chance * (double)period_ns) - now,
+	sampling.due_ns = MAX(sampling.due_ns + period_ns, now - period_ns / 2);
+	return MAX(sampling.due_ns + (int64_t)(chance * (double)period_ns) -
+			   now,
 		   1);
 }
 
@@ -249,63 +249,61 @@ ask_for_short_slices(void)
 }
 
 static int64_t
-watch_step(void *unused)
+sample_all(void *unused)
 {
 	(void)unused;
-	struct family *family = &remote_family;
-	lock_take(&family->lock);
-	if (watch.woken_ns == 0) {
+	lock_take(&process_tree.lock);
+	if (sampling.woken_ns == 0) {
 		prctl(PR_SET_TIMERSLACK, 1);
 		ask_for_short_slices();
 	}
-	watch.woken_ns = clock_ns(CLOCK_MONOTONIC) - WAKING_NS;
-	bool is_on = watch.intervals_ns[SOURCE_CPU] != 0;
-	if (is_on && clock_ns(CLOCK_MONOTONIC) >= watch.refresh_at_ns) {
-		family_refresh(family);
-		family->is_followed = true;
-		watch.refresh_at_ns = deadline_in(REFRESH_PERIOD_NS);
+	sampling.woken_ns = clock_ns(CLOCK_MONOTONIC) - WAKING_NS;
+	bool is_on = sampling.intervals_ns[SOURCE_CPU] != 0;
+	if (is_on && clock_ns(CLOCK_MONOTONIC) >= sampling.refresh_at_ns) {
+		process_tree_refresh();
+		process_tree.is_followed = true;
+		sampling.refresh_at_ns = deadline_in(REFRESH_PERIOD_NS);
 	}
-	for (struct member_process *member = family->members;
-	     is_on && member != NULL; member = member->next) {
-		peek_from(&member->process.memory);
-		for (struct remote_thread *thread = member->threads;
+	for (struct process_node *node = process_tree.processes;
+	     is_on && node != NULL; node = node->next) {
+		peek_from(&node->process.memory);
+		for (struct remote_thread *thread = node->threads;
 		     thread != NULL; thread = thread->next)
-			sample_thread(member, thread);
+			sample_thread(node, thread);
 		peek_from(NULL);
 	}
 	int64_t delay = is_on ? next_delay() : BACKGROUND_DONE;
-	lock_release(&family->lock);
+	lock_release(&process_tree.lock);
 	return delay;
 }
 
 static void
 set_interval(enum record_source source, int64_t interval_ns)
 {
-	struct family *family = &remote_family;
-	lock_take(&family->lock);
-	watch.intervals_ns[source] = interval_ns;
-	watch.refresh_at_ns = watch.woken_ns = watch.refusal_count = 0;
-	family->is_followed = false;
-	for (struct member_process *member = family->members; member != NULL;
-	     member = member->next) {
-		for (struct remote_thread *thread = member->threads;
+	lock_take(&process_tree.lock);
+	sampling.intervals_ns[source] = interval_ns;
+	sampling.refresh_at_ns = sampling.woken_ns = sampling.refusal_count = 0;
+	process_tree.is_followed = false;
+	for (struct process_node *node = process_tree.processes; node != NULL;
+	     node = node->next) {
+		for (struct remote_thread *thread = node->threads;
 		     thread != NULL; thread = thread->next)
 			thread->seen_ns = thread->running_ns =
 				thread->delay_ns = thread->blocked_ns = 0;
 	}
-	lock_release(&family->lock);
+	lock_release(&process_tree.lock);
 }
 
 static int
-running_start(struct sampler *sampler, const struct sampling *sampling,
+running_start(struct sampler *sampler, const struct sampling *wanted,
 	      struct error *error)
 {
-	if (watch.sampler == NULL)
-		watch.thread = (struct background){"ljprof-remote",
-						   .step = watch_step};
-	watch.sampler = sampler;
-	set_interval(SOURCE_CPU, sampling->interval);
-	return background_wake(&watch.thread, error);
+	if (sampling.sampler == NULL)
+		sampling.thread = (struct background){"ljprof-remote",
+						      .step = sample_all};
+	sampling.sampler = sampler;
+	set_interval(SOURCE_CPU, wanted->interval);
+	return background_wake(&sampling.thread, error);
 }
 
 static void
@@ -318,23 +316,23 @@ running_stop(struct sampler *sampler)
 static int
 running_check(struct sampler *sampler, struct error *error)
 {
-	lock_take(&remote_family.lock);
-	int status = family_check(&remote_family, error);
+	lock_take(&process_tree.lock);
+	int status = process_tree_check(error);
 	pid_t refusing =
-		watch.refusal_count > REFUSALS_MAX ? watch.refusing : 0;
-	sampler->warning = adoption_shortfall();
-	lock_release(&remote_family.lock);
+		sampling.refusal_count > REFUSALS_MAX ? sampling.refusing : 0;
+	sampler->warning = remote_vm_warning();
+	lock_release(&process_tree.lock);
 	return refusing != 0 ? process_explain(refusing, EPERM, error) : status;
 }
 
 static int
-blocked_start(struct sampler *sampler, const struct sampling *sampling,
+blocked_start(struct sampler *sampler, const struct sampling *wanted,
 	      struct error *error)
 {
 	(void)error;
 	sampler->recorders[SOURCE_WAITS]->salt =
 		sampler->recorders[SOURCE_CPU]->salt;
-	set_interval(SOURCE_WAITS, sampling->interval);
+	set_interval(SOURCE_WAITS, wanted->interval);
 	return 0;
 }
 

@@ -84,20 +84,6 @@ is_same_file(pid_t pid, const char *name)
 	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
-/** Its filters of system calls; an older kernel only tells if there are any. */
-static long
-count_filters(pid_t pid)
-{
-	struct buffer status = {0};
-	struct error ignored;
-	proc_read(pid, "status", &status, &ignored);
-	long count =
-		proc_status_number(buffer_text(&status), "Seccomp", 0) +
-		proc_status_number(buffer_text(&status), "Seccomp_filters", 0);
-	buffer_destroy(&status);
-	return count;
-}
-
 /** Outside a container or a sandbox, its code would have more rights. */
 static bool
 is_confined(pid_t pid)
@@ -108,7 +94,7 @@ is_confined(pid_t pid)
 		if (!is_same_file(pid, bounds[i]))
 			return true;
 	}
-	return count_filters(pid) > count_filters(0);
+	return process_status(pid).filters > process_status(0).filters;
 }
 
 /** The container chooses the path, so it may name only the system's files. */
@@ -251,13 +237,11 @@ twin_describe(const struct process *process, const struct object *object,
 				 "%.200s has LuaJIT built in, and cannot be "
 				 "run to probe that",
 				 path);
-	struct buffer status = {0};
-	int result = proc_read(pid, "status", &status, error);
-	launch.user = proc_status_number(buffer_text(&status), "Uid", 1);
-	launch.group = proc_status_number(buffer_text(&status), "Gid", 1);
-	buffer_destroy(&status);
-	if (result != 0)
-		return -1;
+	struct process_status status = process_status(pid);
+	if (status.user < 0 || status.group < 0)
+		return process_explain(pid, ENOENT, error);
+	launch.user = status.user;
+	launch.group = status.group;
 	buffer_puts(&launch.libraries, "LD_LIBRARY_PATH=");
 	bool is_ours_only = is_confined(pid);
 	if (!is_ours_only)

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/os/subject.h"
 #include "reading/labels/coroutine_labels.h"
 #include "reading/probe/nginx.h"
 #include "reading/probe/probe.h"
@@ -16,6 +15,7 @@
 #include "session/recording.h"
 #include "session/sampler/vm_call.h"
 #include "session/session.h"
+#include "session/subject/subject.h"
 #include "sources/backtrace/crash.h"
 #include "sources/jit/recorder.h"
 
@@ -161,7 +161,8 @@ take_first_place(const struct target *target, struct error *error)
 int
 profiler_attach(lua_State *vm, bool is_served, struct error *error)
 {
-	if (subject.pid != 0)
+	/* The VM only gives the orders, then. */
+	if (subject->check(ABILITY_ATTACH_VM, NULL, error) != 0)
 		return 0;
 	struct target target;
 	if (describe_caller(&target, vm, error) != 0)
@@ -241,9 +242,8 @@ int
 profiler_add_vm(lua_State *vm, struct error *error)
 {
 	struct target target;
-	if (subject.pid != 0)
-		return target_check(&session.sampler.target, error);
-	if (vm_probed_layout(error) == NULL ||
+	if (subject->check(ABILITY_ATTACH_VM, NULL, error) != 0 ||
+	    vm_probed_layout(error) == NULL ||
 	    describe_caller(&target, vm, error) != 0)
 		return -1;
 	tarantool_add_plain_vm(target.vm.global);
@@ -269,13 +269,13 @@ profiler_check_first(lua_State *vm, struct error *error)
 	return status;
 }
 
-int
-profiler_attach_process(struct remote_options options, struct error *error)
+void
+profiler_replace_subject(const struct subject *other)
 {
 	lock_take(&session.lock);
-	int status = remote_attach(&session.sampler, options, error);
+	session.sampler.target = (struct target){0};
+	subject = other;
 	lock_release(&session.lock);
-	return status;
 }
 
 /** Under both locks. Returns true, with the VM still there, if it is the last.

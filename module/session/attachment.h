@@ -8,7 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/options.h"
-#include "command/remote.h"
+#include "session/subject/subject.h"
 
 /** Comes before every other call to the profiler. Repeating it is harmless. */
 void
@@ -29,9 +29,9 @@ profiler_add_vm(lua_State *vm, struct error *error);
 int
 profiler_check_first(lua_State *vm, struct error *error);
 
-/** Takes another process instead, for good. */
-int
-profiler_attach_process(struct remote_options options, struct error *error);
+/** Profiles another process from now on, for good. */
+void
+profiler_replace_subject(const struct subject *other);
 
 /** Lets go of a VM that is being closed, unless it is the last: then true. */
 bool

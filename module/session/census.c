@@ -4,15 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/os/subject.h"
 #include "base/pages.h"
-#include "command/remote.h"
 #include "reading/probe/probe.h"
 #include "reading/signal/chain.h"
 #include "session/memory_cap.h"
 #include "session/sampler/tasks.h"
 #include "session/session.h"
 #include "session/store/collect.h"
+#include "session/subject/subject.h"
 
 enum { TRIES_MAX = 3, TASKS_PER_COLLECTION = 32, LOOKS_MAX = 1 << 22 };
 
@@ -78,12 +77,13 @@ count_tasks(struct census *census)
 }
 
 static int
-count_in_process(const struct process *process, pid_t worker, void *argument)
+count_in_vm(const struct vm *vm, const struct peek_process *memory,
+	    pid_t worker, void *argument)
 {
 	struct census *census = argument;
-	census->process = &process->memory;
+	census->process = memory;
 	census->worker = worker;
-	census->walker->vm = census->vm = process->vm;
+	census->walker->vm = census->vm = *vm;
 	memset(&census->walker->unwinder, 0, sizeof(census->walker->unwinder));
 	table_clear(&census->seen);
 	return count_tasks(census) ? 0 : -1;
@@ -135,12 +135,9 @@ take(struct census *census, const struct target *target,
 		return error_out_of_memory(error);
 	/* A file may have been loaded anew since the last time. */
 	recorder_restart(census->recorder, clock_ns(CLOCK_MONOTONIC));
-	census->walker->vm = census->vm;
 	open_window(window, &census->recorder->channel, target);
 	int status =
-		(subject.pid != 0
-			 ? remote_visit_vms(count_in_process, census) == 0
-			 : count_tasks(census))
+		subject->visit_vms(target, count_in_vm, census) == 0
 			? store_export(&session.store, window,
 				       &(struct window_mark){0}, profile, error)
 			: error_out_of_memory(error);
@@ -165,12 +162,12 @@ census_take(const struct query *query, struct profile *profile,
 	lock_release(&session.lock);
 	if (status != 0 || vm_probed_layout(error) == NULL)
 		return -1;
-	if (subject.pid == 0 && target_check(&target, error) != 0)
+	if (subject->check(ABILITY_LIST_TASKS, &target, error) != 0)
 		return -1;
-	struct census census = {target.vm, recorder_new(SOURCE_CENSUS),
+	struct census census = {.recorder = recorder_new(SOURCE_CENSUS),
 				pages_map(sizeof(struct walker)),
 				.seen = TABLE_OF(uintptr_t, uintptr_t)};
-	census.vm.mode = target_is_this_thread(&target)
+	target.vm.mode = target_is_this_thread(&target)
 				 ? signal_chain_peek_mode_here()
 				 : PEEK_BY_SYSCALL;
 	lock_take(&session.census_lock);

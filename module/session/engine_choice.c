@@ -3,7 +3,6 @@
 
 #include <errno.h>
 
-#include "base/os/subject.h"
 #include "reading/probe/probe.h"
 #include "session/sampler/sources.h"
 #include "session/vms.h"
@@ -12,10 +11,6 @@ int
 engine_choose(const struct sampler *sampler, enum profile_engine asked,
 	      struct report *report, struct error *error)
 {
-	if (subject.pid != 0) {
-		report->engine = ENGINE_PTRACE;
-		return 0;
-	}
 	enum profile_engine running = sources_engine(sampler);
 	if (running != ENGINE_COUNT &&
 	    (engines[running]->finish != NULL ||

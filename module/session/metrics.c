@@ -2,7 +2,6 @@
 #include "session/metrics.h"
 
 #include "base/clock.h"
-#include "base/os/subject.h"
 #include "base/os/thread.h"
 #include "session/memory.h"
 #include "session/session.h"
@@ -27,17 +26,16 @@ static struct seen {
 static void
 follow_target(void)
 {
-	int64_t (*further_cpu_ns)(void) = NULL, further_ns = 0;
+	int64_t further_ns = 0;
 	if (lock_take_within(&session.lock, LOCK_TIMEOUT_NS)) {
-		further_cpu_ns = subject.further_cpu_ns;
-		further_ns = further_cpu_ns != NULL ? further_cpu_ns() : 0;
+		further_ns = vms_further_cpu_ns();
 		/* With several VMs, the sum goes on when the first changes. */
 		if (session.sampler.target.thread_id != seen.target.thread_id &&
-		    further_cpu_ns == NULL)
+		    !vms.has_had_further)
 			seen.clock_ns = 0;
 		seen.target = session.sampler.target;
 		lock_release(&session.lock);
-	} else if (subject.further_cpu_ns != NULL) {
+	} else if (vms.has_had_further) {
 		return;
 	}
 	int64_t now = seen.target.thread_id != 0

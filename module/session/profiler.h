@@ -86,7 +86,7 @@ int
 profiler_keep_file(const char *name, struct buffer *file, struct report *report,
 		   struct error *error);
 
-/** What the VM's thread is doing now, as text or as a JSON document. */
+/** What this process's first VM is doing now, as text or as a JSON document. */
 int
 profiler_stack(bool as_json, struct buffer *out, struct error *error);
 

@@ -8,14 +8,13 @@
 
 #include "base/clock.h"
 #include "base/os/file.h"
-#include "base/os/subject.h"
 #include "base/util.h"
-#include "session/engine_choice.h"
 #include "session/memory_cap.h"
 #include "session/recording.h"
 #include "session/store/collect.h"
 #include "session/store/heap_sites.h"
 #include "session/store/native_sites.h"
+#include "session/subject/subject.h"
 
 enum { SCRAPES_RUNNING_MAX = 16 };
 
@@ -146,10 +145,10 @@ settle_sources(void)
 static int
 check_may_open(const struct start_options *options, struct error *error)
 {
-	bool works_from_outside = options->origin != ORIGIN_HEAP &&
-				  options->clock != PROFILE_CLOCK_REQUEST;
-	if ((subject.pid == 0 || !works_from_outside) &&
-	    target_check(&session.sampler.target, error) != 0)
+	bool calls_vm = options->origin == ORIGIN_HEAP ||
+			options->clock == PROFILE_CLOCK_REQUEST;
+	if (subject->check(calls_vm ? ABILITY_CALL_VM : ABILITY_SAMPLE_TIME,
+			   &session.sampler.target, error) != 0)
 		return -1;
 	enum profile_kind kind = kind_of_origin(options->origin);
 	int running = 0;
@@ -179,11 +178,11 @@ note_sources(struct window *window)
 		report_warn(&window->report, "%s", caveat);
 	if (window_takes(window, SOURCE_CPU) && session.sampler.warning != NULL)
 		report_warn(&window->report, "%s", session.sampler.warning);
-	if (window_takes(window, SOURCE_CPU) && subject.pid == 0)
+	if (window_takes(window, SOURCE_CPU))
 		window->report.timer |=
 			window->report.engine == ENGINE_ASYNC
 				? cpu_timers_kind(&session.sampler.timers)
-				: TIMER_TICK;
+				: engines[window->report.engine]->timer;
 }
 
 static int
@@ -346,8 +345,8 @@ session_open(const struct start_options *options, struct error *error)
 	if (end_adopted(options, error) != 0 ||
 	    check_may_open(options, error) != 0 ||
 	    (is_heap ? end_private_heap(error)
-		     : engine_choose(&session.sampler, options->engine, &report,
-				     error)) != 0 ||
+		     : subject->choose_engine(&session.sampler, options->engine,
+					      &report, error)) != 0 ||
 	    memory_cap_apply(&session.store, error) != 0 ||
 	    session_wake(error) != 0)
 		return NULL;

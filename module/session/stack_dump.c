@@ -2,7 +2,6 @@
 #include <errno.h>
 
 #include "base/json_text.h"
-#include "base/os/subject.h"
 #include "base/pages.h"
 #include "session/attachment.h"
 #include "session/profiler.h"
@@ -67,8 +66,6 @@ write_stack(const struct target *target, bool as_json, struct buffer *out,
 int
 profiler_stack(bool as_json, struct buffer *out, struct error *error)
 {
-	if (subject.pid != 0)
-		return remote_stacks(as_json, out, error);
 	char caveat[WARNING_SIZE_MAX];
 	lock_take(&session.lock);
 	struct target target = session.sampler.target;

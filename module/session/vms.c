@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/os/subject.h"
 #include "base/pages.h"
 #include "reading/vm/objects.h"
 #include "session/sampler/sources.h"
@@ -120,9 +119,11 @@ cpu_since_joining(const struct further_vm *vm)
 		   0);
 }
 
-static int64_t
-further_cpu_ns(void)
+int64_t
+vms_further_cpu_ns(void)
 {
+	if (!vms.has_had_further)
+		return 0;
 	int64_t sum = vms.past_cpu_ns;
 	for (struct further_vm *vm = newest(); vm != NULL; vm = after(vm))
 		sum += cpu_since_joining(vm);
@@ -152,7 +153,7 @@ vms_add(const struct target *target)
 	vm->joined_cpu_ns = clock_ns(target->cpu_clock);
 	vm->sampler.target = *target;
 	vms.further_count++;
-	subject.further_cpu_ns = further_cpu_ns;
+	vms.has_had_further = true;
 	store_unlock(store);
 	return vm;
 }
@@ -335,5 +336,4 @@ vms_after_fork(void)
 	}
 	vms = (struct vms){.is_first_attached =
 				   is_attached && first->target.state != NULL};
-	subject.further_cpu_ns = NULL;
 }

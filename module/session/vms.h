@@ -24,6 +24,7 @@ struct further_vm {
 extern struct vms {
 	struct further_vm *_Atomic further;
 	_Atomic uint32_t further_count;
+	_Atomic bool has_had_further;
 	/** The first has called attach(), so no other VM may displace it. */
 	bool is_first_attached;
 	/** Its thread has ended, with this on its CPU clock; or 0. */
@@ -73,6 +74,10 @@ vms_check(struct error *error);
 /** Lets go of the lock meanwhile; see cpu_timers_complete(). */
 void
 vms_complete_timers(struct lock *lock);
+
+/** The CPU time of the sampled threads besides the first's. */
+int64_t
+vms_further_cpu_ns(void);
 
 /** How many bytes have ever been written to the rings. */
 uint64_t

@@ -5,27 +5,23 @@
 #include <stdio.h>
 
 #include "analysis/diagnosis/diagnosis.h"
-#include "base/os/subject.h"
 #include "session/compiler.h"
 #include "session/evidence_files.h"
 #include "session/memory.h"
 #include "session/session.h"
 #include "session/snapshot.h"
 #include "session/store/export.h"
+#include "session/subject/subject.h"
 #include "sources/jit/recorder.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 
 enum {
 	WATCHES_MAX = 4,
-	/** Only a fine interval sees the quick requests to compare with. */
-	INTERVAL_MS_MIN = 1,
 	SAMPLES_MAX = 10000,
 	HEAP_BYTES_PER_SAMPLE = 128 << 10,
 	SLOW_REQUESTS_KEPT = 1000,
 };
-
-#define FROM_OUTSIDE "that takes ljprof inside the process"
 
 struct watch {
 	struct job job;
@@ -77,11 +73,20 @@ open_time(struct watch *watch, int64_t interval_ns)
 	return watch->time != NULL ? 0 : -1;
 }
 
+static bool
+may_look_for(enum finding_kind kind, struct error *cause)
+{
+	const char *reason = subject->hides(kind);
+	if (reason != NULL)
+		error_set(cause, ENOTSUP, "%s", reason);
+	return reason == NULL;
+}
+
 static void
 open_requests(struct watch *watch, int64_t interval_ns)
 {
-	struct error cause = {.message = FROM_OUTSIDE};
-	if (subject.pid == 0)
+	struct error cause;
+	if (may_look_for(FINDING_SLOW, &cause))
 		watch->requests = open_private(
 			(struct start_options){
 				ORIGIN_REQUESTS, .clock = PROFILE_CLOCK_REQUEST,
@@ -118,10 +123,8 @@ static int
 turn_on(struct watch *watch)
 {
 	int64_t duration_ns = watch->options.duration_ns;
-	/* From outside, each sample stops the thread. */
-	int64_t interval_ms =
-		MAX(subject.pid != 0 ? INTERVAL_MS_DEFAULT : INTERVAL_MS_MIN,
-		    duration_ns / NS_PER_MS / SAMPLES_MAX);
+	int64_t interval_ms = MAX(subject->cheap_interval_ms,
+				  duration_ns / NS_PER_MS / SAMPLES_MAX);
 	if (watch->options.takes_snapshots &&
 	    retained_take(&watch->options.query, &watch->evidence.before,
 			  &watch->failure) != 0)
@@ -137,8 +140,9 @@ turn_on(struct watch *watch)
 	if (has_joined && (watch->mark = store_mark_heap(&session.store,
 							 watch->heap)) == NULL)
 		return error_out_of_memory(&watch->failure);
-	struct error cause = {.message = FROM_OUTSIDE};
-	watch->has_compiler = subject.pid == 0 && compiler_borrow(&cause) == 0;
+	struct error cause;
+	watch->has_compiler = may_look_for(FINDING_JIT, &cause) &&
+			      compiler_borrow(&cause) == 0;
 	if (!watch->has_compiler)
 		evidence_lacks(&watch->evidence, FINDING_JIT, "%s",
 			       cause.message);
@@ -157,9 +161,10 @@ measure_memory(struct watch *watch)
 	store_unlock(&session.store);
 	struct memory_figures figures;
 	memory_glance(&figures, session_target());
-	if (subject.has_children)
-		evidence_lacks(&watch->evidence, FINDING_LEAK,
-			       "that takes the pid of one worker");
+	struct error cause;
+	if (!may_look_for(FINDING_LEAK, &cause))
+		evidence_lacks(&watch->evidence, FINDING_LEAK, "%s",
+			       cause.message);
 	else if (is_running)
 		evidence_add_point(&watch->evidence, &figures,
 				   watch->evidence.points.size > 0 &&

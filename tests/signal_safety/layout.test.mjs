@@ -39,3 +39,10 @@ test('forks, the HTTP library and the processor each have one home', () => {
   assert.deepEqual(filesWith(/MHD_\w+\(|microhttpd\.h/), ['delivery/http/backend.c']);
   assert.deepEqual(filesWith(/__x86_64__|X86_64|__asm__|\bREG_|\br[bis]p\b/).filter((path) => !path.startsWith('reading/arch/')), []);
 });
+
+test('only the command knows whether the subject is another process', () => {
+  const outside = (paths) => paths.filter((path) => !path.startsWith('command/'));
+  assert.deepEqual(outside(filesWith(/\bsubject\s*[!=]?=|[!=]=\s*subject\b(?!->)/)), ['session/this_process.c']);
+  assert.deepEqual(filesWith(/subject->pid\(\)\s*[!=]=|[!=]=\s*subject->pid\(\)|[!=]=\s*ENGINE_PTRACE|case ENGINE_PTRACE/), []);
+  assert.deepEqual(outside(filesWith(/#include "command\//)), ['delivery/lua/remote.c']);
+});

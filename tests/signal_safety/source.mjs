@@ -9,10 +9,9 @@ export const LAYERS = [
   'base', 'base/os',
   ...within('reading', 'arch signal unwind vm arch/x86_64 arch/generic hosts labels capture probe'),
   ...within('analysis', 'profile diagnosis format archive'),
-  ...within('session', 'symbols sampler store'),
-  'sources/backtrace', 'command', 'command/twin',
-  ...within('sources', 'native/preload jitdump jit memory retained'),
-  'session',
+  ...within('session', 'subject symbols sampler store'),
+  ...within('sources', 'backtrace native/preload jitdump jit memory retained'),
+  'command', 'command/twin', 'session',
   ...within('delivery', 'http group server'), 'delivery', ...within('delivery', 'lua c'),
 ];
 

@@ -1,9 +1,4 @@
 # What some of the unit tests need beyond the module.
-pkg_check_modules(LIBLUAJIT REQUIRED IMPORTED_TARGET luajit)
-foreach(name IN ITEMS guest lua_names merge read store out_of_memory)
-  target_link_libraries(${name}_test PRIVATE PkgConfig::LIBLUAJIT)
-endforeach()
-
 target_link_options(guest_test PRIVATE LINKER:--wrap=sigaction)
 
 target_sources(out_of_memory_test PRIVATE $<TARGET_OBJECTS:core>)

@@ -16,7 +16,7 @@ enum lock_rank {
 	/** A job of upkeep may take any of the rest. */
 	WAIT_FOR_JOB,
 	LOCK_SESSION,
-	LOCK_FAMILY,
+	LOCK_PROCESS_TREE,
 	LOCK_VM_CALL,
 	WAIT_FOR_DISK,
 	LOCK_SYMBOL_FILES,

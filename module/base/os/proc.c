@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/os/file.h"
 
 const char *
@@ -25,20 +27,6 @@ proc_read(pid_t pid, const char *name, struct buffer *text, struct error *error)
 			 error);
 }
 
-long
-proc_status_number(const char *status, const char *name, int place)
-{
-	char lead[32];
-	snprintf(lead, sizeof(lead), "\n%s:", name);
-	char *at = strstr(status, lead);
-	if (at == NULL)
-		return -1;
-	long number = strtol(at + strlen(lead), &at, 10);
-	while (place-- > 0)
-		number = strtol(at, &at, 10);
-	return number;
-}
-
 int64_t
 proc_stat_number(const char *stat, int place)
 {
@@ -47,6 +35,20 @@ proc_stat_number(const char *stat, int place)
 	for (int i = 2; field != NULL && i < place; i++)
 		field = strchr(field + 1, ' ');
 	return field != NULL ? strtoll(field, NULL, 10) : 0;
+}
+
+int64_t
+proc_age_ns(pid_t pid)
+{
+	enum { STAT_START_FIELD = 22 };
+	struct buffer text = {0};
+	struct error ignored;
+	proc_read(pid, "stat", &text, &ignored);
+	int64_t ticks =
+		proc_stat_number(buffer_text(&text), STAT_START_FIELD) + 1;
+	buffer_destroy(&text);
+	return clock_ns(CLOCK_BOOTTIME) -
+	       ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 }
 
 bool

@@ -1,6 +1,7 @@
-/* The threads of the subject, by /proc. Any thread that may read files. */
+/* The threads of this process, by /proc. Any thread that may read files. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -14,10 +15,16 @@ struct thread_list {
 	} all[THREAD_LIST_MAX];
 };
 
+/** The first line of a file of any process's thread; false if it gave no byte.
+ */
+bool
+thread_read_line(pid_t pid, pid_t thread, const char *name, char *line,
+		 size_t room);
+
 /** Takes the oldest where there are too many, and none without /proc. */
 void
 thread_list_read(struct thread_list *list);
 
-/** -1 once it has ended. For this process it reads no file. */
+/** -1 once it has ended. It reads no file. */
 int64_t
 thread_cpu_ns(pid_t thread);

@@ -7,6 +7,7 @@
 #include "delivery/lua/call.h"
 #include "reading/probe/description.h"
 #include "session/attachment.h"
+#include "session/subject/subject.h"
 
 static int
 run_attach_process(struct call *call)
@@ -21,8 +22,10 @@ run_attach_process(struct call *call)
 			   &call->error) != 0)
 		return -1;
 	options.pid = (pid_t)pid;
-	return call_return_true(call,
-				profiler_attach_process(options, &call->error));
+	if (remote_attach(options, &call->error) != 0)
+		return -1;
+	profiler_replace_subject(&remote_subject);
+	return call_return_true(call, 0);
 }
 
 static int
@@ -31,7 +34,7 @@ run_process_stacks(struct call *call)
 	bool as_json = false;
 	if (option_boolean(call->options, "json", &as_json, &call->error) !=
 		    0 ||
-	    remote_stacks(as_json, &call->text, &call->error) != 0)
+	    subject->write_stacks(as_json, &call->text, &call->error) != 0)
 		return -1;
 	return call_return_text(call);
 }

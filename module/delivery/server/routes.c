@@ -19,6 +19,7 @@
 #include "session/memory.h"
 #include "session/metrics.h"
 #include "session/profiler.h"
+#include "session/subject/subject.h"
 #include "session/symbols/status.h"
 
 static int
@@ -163,7 +164,7 @@ answer_stack(struct request *request, struct reply *reply, struct error *error)
 	if (request_wants_json(request, &is_json, error) != 0)
 		return -1;
 	reply->content_type = is_json ? CONTENT_TYPE_JSON : CONTENT_TYPE_TEXT;
-	return profiler_stack(is_json, &reply->body, error);
+	return subject->write_stacks(is_json, &reply->body, error);
 }
 
 static int

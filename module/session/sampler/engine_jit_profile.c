@@ -194,4 +194,5 @@ const struct engine engine_jit_profile = {
 	 jit_profile_detach, jit_profile_change, GATE_AT(cpu.gate)},
 	.caveat = "jit.profile discards compiled code, sees no C frames and no "
 		  "resumers of coroutines, and looks at the stack later than "
-		  "its tick"};
+		  "its tick",
+	.timer = TIMER_TICK};

@@ -202,4 +202,5 @@ const struct engine engine_sysprof = {
 	"misc.sysprof charges other threads' time to Lua, has no Lua callers "
 	"for compiled code, and gives counters and stacks only once stopped",
 	host_finish,
-	host_read};
+	host_read,
+	TIMER_TICK};

@@ -103,9 +103,6 @@ struct sampler {
 	struct error shortfall;
 	/** For the reports of time, or NULL. */
 	const char *warning;
-	/** With the first, these read another process, and there are no others.
-	 */
-	const struct source *remote_sources[SOURCE_COUNT];
 	struct cpu_capture cpu;
 	struct cpu_timers timers;
 	/** Of the host's engines: their handler, and their file. */
@@ -156,6 +153,8 @@ struct engine {
 	/** Adds the samples of that file to a profile that has its report. */
 	int (*read)(const struct buffer *file, struct profile *profile,
 		    struct error *error);
+	/** Unless that depends on the run. */
+	enum profile_timer timer;
 };
 
 extern const struct engine engine_async, engine_jit_profile, engine_sysprof;

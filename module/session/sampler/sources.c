@@ -5,12 +5,13 @@
 
 #include "base/pages.h"
 #include "base/util.h"
+#include "session/subject/subject.h"
 
 /* A stop can be finished later, so its caller hardly waits. */
 #define STOP_TIMEOUT_NS (100 * NS_PER_MS)
 #define START_TIMEOUT_NS NS_PER_SECOND
 
-/** Its sources are in remote/. */
+/** The subject brings its sources. */
 static const struct engine engine_ptrace;
 
 const struct engine *const engines[ENGINE_COUNT] = {
@@ -20,24 +21,26 @@ const struct engine *const engines[ENGINE_COUNT] = {
 	[ENGINE_PTRACE] = &engine_ptrace,
 };
 
-/** NULL if it is off. */
-static const struct source *
-source_for(const struct sampler *sampler, enum record_source kind,
-	   const struct sampling *sampling)
+const struct source *
+sources_find(enum record_source kind, enum profile_engine engine)
 {
 	const struct source *const sources[SOURCE_COUNT] = {
-		[SOURCE_CPU] = &engines[sampling->engine]->source,
+		[SOURCE_CPU] = &engines[engine]->source,
 		[SOURCE_WAITS] = &source_waits,
 		[SOURCE_HEAP] = &source_heap,
 		[SOURCE_PARKED] = &source_parked,
 		[SOURCE_NATIVE_THREADS] = &source_native_threads,
 		[SOURCE_NATIVE] = &source_native,
 	};
-	if (sampling->interval == 0)
-		return NULL;
-	return sampler->remote_sources[SOURCE_CPU] != NULL
-		       ? sampler->remote_sources[kind]
-		       : sources[kind];
+	return sources[kind];
+}
+
+/** NULL if it is off. */
+static const struct source *
+source_for(enum record_source kind, const struct sampling *sampling)
+{
+	return sampling->interval != 0 ? subject->source(kind, sampling->engine)
+				       : NULL;
 }
 
 void
@@ -95,8 +98,7 @@ gate_of(struct sampler *sampler, const struct source *source)
 static bool
 stop(struct sampler *sampler, enum record_source kind, int64_t timeout_ns)
 {
-	const struct source *source =
-		source_for(sampler, kind, &sampler->running[kind]);
+	const struct source *source = source_for(kind, &sampler->running[kind]);
 	if (source == NULL)
 		return true;
 	if (source->detach != NULL && !sampler->is_stopping[kind])
@@ -141,7 +143,7 @@ change(struct sampler *sampler, enum record_source kind,
        const struct sampling *wanted, struct error *error)
 {
 	struct sampling *running = &sampler->running[kind];
-	const struct source *source = source_for(sampler, kind, running);
+	const struct source *source = source_for(kind, running);
 	bool is_enough = covers(running, wanted);
 	if (is_enough && covers(wanted, running))
 		return 0;
@@ -171,13 +173,13 @@ static int
 adjust(struct sampler *sampler, enum record_source kind,
        const struct sampling *wanted, struct error *error)
 {
-	const struct source *source = source_for(sampler, kind, wanted);
+	const struct source *source = source_for(kind, wanted);
 	if (source == NULL) {
 		stop(sampler, kind,
 		     sampler->is_stopping[kind] ? 0 : STOP_TIMEOUT_NS);
 		return 0;
 	}
-	if (source == source_for(sampler, kind, &sampler->running[kind]) &&
+	if (source == source_for(kind, &sampler->running[kind]) &&
 	    !sampler->is_stopping[kind])
 		return change(sampler, kind, wanted, error);
 	if (!stop(sampler, kind, START_TIMEOUT_NS))
@@ -205,7 +207,7 @@ sources_check(struct sampler *sampler, struct error *error)
 {
 	for (int kind = 0; kind < SOURCE_COUNT; kind++) {
 		const struct source *source =
-			source_for(sampler, kind, &sampler->running[kind]);
+			source_for(kind, &sampler->running[kind]);
 		if (sampler->is_stopping[kind])
 			stop(sampler, kind, 0);
 		else if (source != NULL && source->check != NULL &&
@@ -230,7 +232,7 @@ sources_after_fork(struct sampler *sampler)
 {
 	for (int kind = 0; kind < SOURCE_COUNT; kind++) {
 		const struct source *source =
-			source_for(sampler, kind, &sampler->running[kind]);
+			source_for(kind, &sampler->running[kind]);
 		if (source != NULL && source->after_fork != NULL)
 			source->after_fork(sampler);
 	}

@@ -5,6 +5,10 @@
 
 extern const struct engine *const engines[ENGINE_COUNT];
 
+/** The one that takes such records inside this process. */
+const struct source *
+sources_find(enum record_source kind, enum profile_engine engine);
+
 /**
  * Makes each source run as wanted. One in which a thread is held up may go on
  * more finely than that, or stay stopping until a later check.

@@ -2,14 +2,13 @@
 #include "session/sampler/target.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/os/subject.h"
 #include "reading/probe/probe.h"
 #include "reading/signal/alternate_stack.h"
 #include "reading/unwind/object.h"
+#include "session/subject/subject.h"
 #include "session/symbols/libdw.h"
 
 /* Older glibc lacks this name. */
@@ -20,14 +19,7 @@
 int
 target_check(const struct target *target, struct error *error)
 {
-	if (target->state != NULL)
-		return 0;
-	return subject.pid != 0
-		       ? error_set(error, ENOTSUP,
-				   "this needs ljprof inside process %d, which "
-				   "is read from outside",
-				   subject.pid)
-		       : error_set(error, ENODEV, "the VM has been closed");
+	return subject->check(ABILITY_CALL_VM, target, error);
 }
 
 void

@@ -5,6 +5,7 @@
 #include "base/os/lock.h"
 #include "base/os/thread.h"
 #include "base/util.h"
+#include "session/subject/subject.h"
 
 #define PAUSE_NS (NS_PER_MS / 20)
 
@@ -66,7 +67,7 @@ static void
 list_threads(struct store *store)
 {
 	struct thread_list list;
-	thread_list_read(&list);
+	subject->list_threads(&list);
 	store_lock(store);
 	thread_clocks_follow(&list);
 	store_unlock(store);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "session/subject/subject.h"
 
 /** Enough for gaps of about an eighth of their age, over an hour. */
 enum { READINGS_MAX = 64 };
@@ -36,7 +37,9 @@ read_clocks(void)
 	for (int i = 0; i < threads.slot_count; i++) {
 		struct slot *slot = &threads.slots[i];
 		int64_t cpu_ns =
-			slot->has_ended ? -1 : thread_cpu_ns(slot->thread.id);
+			slot->has_ended
+				? -1
+				: subject->thread_cpu_ns(slot->thread.id);
 		/* A clock that has gone back is that of a new thread with this
 		 * id. */
 		slot->has_ended = cpu_ns < threads.latest.cpu_ns[i];

@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "base/os/random.h"
-#include "base/os/subject.h"
 #include "base/util.h"
 #include "session/store/label_strings.h"
+#include "session/subject/subject.h"
 
 enum {
 	/*
@@ -22,29 +22,12 @@ enum {
 /** Less CPU time than this says nothing. */
 #define NOTABLE_NS (100 * NS_PER_MS)
 
-static int64_t
-sampled_cpu_ns(const struct window *window)
-{
-	int64_t (*further_cpu_ns)(void) = subject.further_cpu_ns;
-	if (subject.pid != 0)
-		return subject.sampled_cpu_ns;
-	return clock_ns(window->thread_clock) +
-	       (further_cpu_ns != NULL ? further_cpu_ns() : 0);
-}
-
-static int64_t
-all_cpu_ns(void)
-{
-	return subject.pid != 0 ? subject.cpu_ns
-				: clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-}
-
 void
 window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns)
 {
 	struct report *report = &window->report;
 	report->running = true;
-	report->pid = subject_pid();
+	report->pid = subject->pid();
 	gethostname(report->hostname, sizeof(report->hostname) - 1);
 	window->opened_ns = clock_ns(CLOCK_MONOTONIC);
 	/* Whole, so that a span selects the same samples anywhere. */
@@ -54,8 +37,8 @@ window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns)
 	window->deadline_ns =
 		duration_ns > 0 ? window->opened_ns + duration_ns : 0;
 	window->thread_clock = thread_clock;
-	window->thread_cpu_ns = sampled_cpu_ns(window);
-	window->process_cpu_ns = all_cpu_ns();
+	window->thread_cpu_ns = subject->sampled_cpu_ns(window->thread_clock);
+	window->process_cpu_ns = subject->cpu_ns();
 	thread_clocks_read(&window->thread_clocks);
 }
 
@@ -70,9 +53,10 @@ window_reopen(struct window *window, clockid_t thread_clock)
 			       clock_ns(CLOCK_MONOTONIC)};
 	report->running = true;
 	window->thread_clock = thread_clock;
-	window->thread_cpu_ns = sampled_cpu_ns(window) - report->cpu_ns;
-	window->process_cpu_ns =
-		all_cpu_ns() - report->cpu_ns - report->other_threads_cpu_ns;
+	window->thread_cpu_ns =
+		subject->sampled_cpu_ns(window->thread_clock) - report->cpu_ns;
+	window->process_cpu_ns = subject->cpu_ns() - report->cpu_ns -
+				 report->other_threads_cpu_ns;
 }
 
 void
@@ -105,9 +89,10 @@ window_update(struct window *window)
 		report_warn(report, "%s", shortfall);
 	label_report_problem(report, window->opened_ns);
 	report->duration_ns = clock_ns(CLOCK_MONOTONIC) - window->opened_ns;
-	report->cpu_ns = MAX(sampled_cpu_ns(window) - window->thread_cpu_ns,
+	report->cpu_ns = MAX(subject->sampled_cpu_ns(window->thread_clock) -
+				     window->thread_cpu_ns,
 			     report->cpu_ns);
-	int64_t process_ns = all_cpu_ns() - window->process_cpu_ns;
+	int64_t process_ns = subject->cpu_ns() - window->process_cpu_ns;
 	report->other_threads_cpu_ns = MAX(process_ns - report->cpu_ns, 0);
 	thread_clocks_since(&window->thread_clocks, &report->threads);
 }

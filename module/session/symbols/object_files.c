@@ -2,7 +2,6 @@
 #include "session/symbols/object_files.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,9 +10,10 @@
 
 #include "base/os/arena.h"
 #include "base/os/environment.h"
-#include "base/os/subject.h"
+#include "base/os/proc.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "session/subject/subject.h"
 #include "session/symbols/libdw.h"
 
 /** The search for one debug file. */
@@ -122,11 +122,9 @@ search_run(struct search *search, const char *origin)
 		roots += length + (roots[length] == ':');
 	}
 	search_root(search, SYSTEM_DEBUG_DIR, sizeof(SYSTEM_DEBUG_DIR) - 1);
-	char theirs[PROC_PATH_MAX + sizeof(SYSTEM_DEBUG_DIR)];
-	if (subject.pid != 0)
-		search_root(search, theirs,
-			    snprintf(theirs, sizeof(theirs),
-				     "%s" SYSTEM_DEBUG_DIR, subject.root));
+	const char *theirs = subject->debug_directory;
+	if (theirs != NULL)
+		search_root(search, theirs, (int)strlen(theirs));
 	/* A link may give the name of the very file that holds it. */
 	if (slash == NULL || strcmp(slash + 1, search->name) != 0) {
 		if (search->name[0] != '/')
@@ -185,7 +183,7 @@ find_shared_file(struct object_files *files, Elf *elf)
 	return search_run(&search, object_files_dwarf(files)->path);
 }
 
-static int
+int
 binary_try(struct elf_file *file, const struct object_identity *object,
 	   const char *path)
 {
@@ -230,62 +228,9 @@ find_mapped_path(const struct object_identity *identity, char path[PATH_MAX])
 	return code;
 }
 
-/** Tries each file that the other process has mapped as code. */
-static int
-binary_try_mappings(struct elf_file *file, const struct object_identity *object)
+int
+binary_open_own(struct elf_file *file, const struct object_identity *object)
 {
-	struct buffer maps = {0}, path = {0};
-	struct error ignored;
-	struct mapping mapping;
-	int code = ENOENT;
-	proc_read(subject.pid, "maps", &maps, &ignored);
-	for (char *rest = maps.data;
-	     code != 0 && mapping_next(&rest, &mapping);) {
-		if (strcmp(mapping.access, "r-xp") != 0 ||
-		    mapping.name[0] != '/')
-			continue;
-		/* Only root may open the first, which also leads to a deleted
-		 * file. */
-		buffer_printf(&path,
-			      "/proc/%d/map_files/%" PRIxPTR "-%" PRIxPTR
-			      "%c%s%s",
-			      subject.pid, mapping.start, mapping.end, '\0',
-			      subject.root, mapping.name);
-		const char *paths[] = {
-			buffer_text(&path),
-			path.failed ? "" : strchr(path.data, '\0') + 1,
-			mapping.name};
-		for (size_t i = 0; code != 0 && i < lengthof(paths); i++)
-			code = binary_try(file, object, paths[i]);
-		buffer_truncate(&path, 0);
-	}
-	buffer_destroy(&maps);
-	buffer_destroy(&path);
-	return code;
-}
-
-/** Through its own root, since it may be in a container. */
-static int
-binary_open_remote(struct elf_file *file, const struct object_identity *object)
-{
-	char path[PROC_PATH_MAX + OBJECT_PATH_MAX];
-	snprintf(path, sizeof(path), "%s/%s",
-		 object->path[0] == '/' ? subject.root : subject.directory,
-		 object->path);
-	if (object->role == OBJECT_PROGRAM &&
-	    binary_try(file, object, subject.program) == 0)
-		return 0;
-	int code = binary_try(file, object, path);
-	return code == 0 || binary_try_mappings(file, object) == 0 ? 0 : code;
-}
-
-static int
-binary_open(struct elf_file *file, const struct object_identity *object)
-{
-	if (object->role == OBJECT_VDSO)
-		return elf_file_open_vdso(file, object->path);
-	if (subject.pid != 0)
-		return binary_open_remote(file, object);
 	if (object->role == OBJECT_PROGRAM) {
 		int code = binary_try(file, object, "/proc/self/exe");
 		/* The kernel lets nobody write to a running program. */
@@ -323,7 +268,10 @@ object_files_open(struct object_files *files,
 	struct error error;
 	if (libdw_load(&error) != 0)
 		return error.code;
-	files->binary_error = binary_open(&files->binary, object);
+	files->binary_error =
+		object->role == OBJECT_VDSO
+			? elf_file_open_vdso(&files->binary, object->path)
+			: subject->open_binary(&files->binary, object);
 	if (is_shortage(files->binary_error))
 		return files->binary_error;
 	int shortage = 0;

@@ -45,6 +45,15 @@ object_files_dwarf(const struct object_files *files)
 	return files->debug.path != NULL ? &files->debug : &files->binary;
 }
 
+/** Opens the file if it is of that build. Returns 0 or an errno value. */
+int
+binary_try(struct elf_file *file, const struct object_identity *object,
+	   const char *path);
+
+/** The same, for whichever file this process has loaded the object from. */
+int
+binary_open_own(struct elf_file *file, const struct object_identity *object);
+
 /** Appends `/.build-id/ab/cdef.debug`. `size` is not zero. */
 void
 build_id_append_path(struct buffer *out, const uint8_t *id, size_t size);

@@ -10,52 +10,17 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/os/file.h"
-#include "base/os/subject.h"
-#include "base/os/subject_files.h"
-#include "base/text.h"
+#include "base/os/proc.h"
 #include "base/util.h"
+#include "session/subject/subject.h"
 
-enum {
-	SOURCE_SIZE_MAX = 8 << 20,
-	STAT_START_FIELD = 22,
-	PATH_SIZE = 2 * PATH_MAX
-};
+enum { SOURCE_SIZE_MAX = 8 << 20, PATH_SIZE = 2 * PATH_MAX };
 
 /** The working directory when ljprof was loaded, and $PWD; or empty. */
 static char load_directory[PATH_MAX], shell_directory[PATH_MAX];
 
 /** On CLOCK_REALTIME. A forked child keeps its parent's, as it does chunks. */
 static int64_t process_start_ns;
-
-static bool
-examine(const char *path, struct stat *status)
-{
-	if (subject.pid == 0)
-		return stat(path, status) == 0;
-	int fd = subject_files_open(path);
-	bool exists = fd >= 0 && fstat(fd, status) == 0;
-	close(fd);
-	return exists;
-}
-
-static bool
-read_text(const char *path, struct buffer *text)
-{
-	char held[PROC_PATH_MAX];
-	struct error error;
-	int fd = subject.pid != 0 ? subject_files_open(path) : -1;
-	if (subject.pid != 0 && fd < 0)
-		return false;
-	snprintf(held, sizeof(held), "/proc/self/fd/%d", fd);
-	int status =
-		file_read(fd >= 0 ? held : path, SOURCE_SIZE_MAX, text, &error);
-	if (fd >= 0)
-		close(fd);
-	if (status != 0)
-		errno = error.code;
-	return status == 0;
-}
 
 /**
  * Looks for a relative path in each directory that the process is known to have
@@ -70,7 +35,8 @@ resolve(const char *path, char found[PATH_SIZE])
 	for (size_t i = 0; *path != '/' && i < lengthof(directories); i++) {
 		char candidate[PATH_SIZE];
 		snprintf(candidate, PATH_SIZE, "%s/%s", directories[i], path);
-		if (*directories[i] == '\0' || !examine(candidate, &status))
+		if (*directories[i] == '\0' ||
+		    subject->stat_file(candidate, &status) != 0)
 			continue;
 		if (first.st_mode == 0) {
 			first = status;
@@ -89,7 +55,12 @@ source_file_read(const char *given, struct buffer *text, bool *is_unchanged)
 	char path[PATH_SIZE];
 	bool is_only_one = resolve(given, path);
 	struct stat status;
-	if (!read_text(path, text) || !examine(path, &status))
+	struct error error;
+	if (subject->read_file(path, SOURCE_SIZE_MAX, text, &error) != 0) {
+		errno = error.code;
+		return false;
+	}
+	if (subject->stat_file(path, &status) != 0)
 		return false;
 	/* Unlike the time of modification, this one cannot be set back. */
 	*is_unchanged = is_only_one &&
@@ -107,35 +78,12 @@ source_find_line(const char *text, uint32_t number)
 	return text;
 }
 
-/** Since the end of the clock tick in which it began. */
-static int64_t
-age_of(pid_t pid)
-{
-	struct buffer text = {0};
-	struct error ignored;
-	proc_read(pid, "stat", &text, &ignored);
-	int64_t ticks =
-		proc_stat_number(buffer_text(&text), STAT_START_FIELD) + 1;
-	buffer_destroy(&text);
-	return clock_ns(CLOCK_BOOTTIME) -
-	       ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
-}
-
 void
-source_file_follow_subject(void)
+source_file_set_origin(const char *directory, int64_t started_ns)
 {
-	struct buffer variables = {0};
-	struct error ignored;
-	load_directory[0] = shell_directory[0] = '\0';
-	proc_read(subject.pid, "environ", &variables, &ignored);
-	for (size_t at = 0; at < variables.size;
-	     at += strlen(variables.data + at) + 1) {
-		if (text_starts_with(variables.data + at, "PWD=/"))
-			snprintf(shell_directory, sizeof(shell_directory), "%s",
-				 variables.data + at + strlen("PWD="));
-	}
-	buffer_destroy(&variables);
-	process_start_ns = clock_ns(CLOCK_REALTIME) - age_of(subject.pid);
+	load_directory[0] = '\0';
+	snprintf(shell_directory, sizeof(shell_directory), "%s", directory);
+	process_start_ns = started_ns;
 }
 
 __attribute__((constructor)) static void
@@ -148,7 +96,7 @@ source_file_on_load(void)
 	const char *shell = secure_getenv("PWD");
 	if (shell != NULL && *shell == '/')
 		snprintf(shell_directory, sizeof(shell_directory), "%s", shell);
-	int64_t age = age_of(0);
+	int64_t age = proc_age_ns(0);
 	/* For a young process, its CPU time is the closer bound on its age. */
 	process_start_ns = clock_ns(CLOCK_REALTIME) -
 			   MAX(age, clock_ns(CLOCK_THREAD_CPUTIME_ID));

@@ -16,6 +16,6 @@ source_file_read(const char *path, struct buffer *text, bool *is_unchanged);
 const char *
 source_find_line(const char *text, uint32_t number);
 
-/** Looks where the subject has its files from now on, and not for our own. */
+/** For another subject: its $PWD, or "", and its start on CLOCK_REALTIME. */
 void
-source_file_follow_subject(void);
+source_file_set_origin(const char *directory, int64_t started_ns);

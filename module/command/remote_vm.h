@@ -8,13 +8,13 @@
  * the names and the host; one of another build gets native stacks only.
  */
 bool
-adoption_find_vm(struct process *process);
+remote_vm_find(struct process *process);
 
 /** Walks a thread's stack. `global` is its VM as last seen, or 0. */
 void
-adoption_walk(struct process *process, enum peek_mode mode,
-	      const struct registers *registers, uintptr_t *global);
+remote_vm_walk(struct process *process, enum peek_mode mode,
+	       const struct registers *registers, uintptr_t *global);
 
 /** Why some stacks have no Lua frames, or NULL. */
 const char *
-adoption_shortfall(void);
+remote_vm_warning(void);

@@ -1,5 +1,5 @@
 /* Chooses a layout: the twin's, or else a known one that walks real stacks. */
-#include "command/adoption.h"
+#include "command/remote_vm.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@
 #include "command/twin.h"
 #include "reading/hosts/tarantool.h"
 
-enum { TRIAL_WALKS_MIN = 3, TRIAL_FAILURES_MAX = 10 };
+enum { GOOD_WALKS_MIN = 3, FAILED_WALKS_MAX = 10 };
 
 /** Of the first VM that was found. */
 static struct {
@@ -20,21 +20,21 @@ static struct {
 	struct vm vm;
 	bool is_found, is_guess;
 	struct error no_twin;
-	char shortfall[ERROR_MESSAGE_MAX + 128];
+	char warning[ERROR_MESSAGE_MAX + 128];
 } first;
 
 static void
-fall_short(const char *cause, const char *consequence)
+warn(const char *cause, const char *consequence)
 {
-	if (first.shortfall[0] == '\0')
-		snprintf(first.shortfall, sizeof(first.shortfall),
+	if (first.warning[0] == '\0')
+		snprintf(first.warning, sizeof(first.warning),
 			 "stacks are native only: %s%s", cause, consequence);
 }
 
 const char *
-adoption_shortfall(void)
+remote_vm_warning(void)
 {
-	return first.shortfall[0] != '\0' ? first.shortfall : NULL;
+	return first.warning[0] != '\0' ? first.warning : NULL;
 }
 
 static void
@@ -57,8 +57,8 @@ choose_host(const struct process *process)
 }
 
 static void
-adopt_first(const struct process *process, struct vm found,
-	    const struct object *object)
+describe_first(const struct process *process, struct vm found,
+	       const struct object *object)
 {
 	first.is_found = true;
 	first.vm = found;
@@ -73,8 +73,8 @@ adopt_first(const struct process *process, struct vm found,
 	} else if (known_layout_apply(&first.vm)) {
 		known_layout_name_builtins(&first.vm);
 	} else {
-		fall_short(first.no_twin.message,
-			   ", and its layout is none that we know");
+		warn(first.no_twin.message,
+		     ", and its layout is none that we know");
 		first.vm.global = 0;
 	}
 	choose_host(process);
@@ -95,10 +95,10 @@ find_vm(struct process *process)
 		object_find(&process->walker->unwinder.objects, found.mode,
 			    found.layout.code_start);
 	if (object != NULL && !first.is_found)
-		adopt_first(process, found, object);
+		describe_first(process, found, object);
 	if (object == NULL || object->key != first.description.object.key) {
-		fall_short("a process has another LuaJIT than the first",
-			   "; run ljprof again with its own pid");
+		warn("a process has another LuaJIT than the first",
+		     "; run ljprof again with its own pid");
 	} else if (first.vm.global != 0) {
 		process->vm =
 			(struct vm){first.vm.layout, found.global, found.mode};
@@ -110,28 +110,28 @@ find_vm(struct process *process)
 }
 
 bool
-adoption_find_vm(struct process *process)
+remote_vm_find(struct process *process)
 {
 	peek_from(&process->memory);
 	bool has_vm = find_vm(process);
 	peek_from(NULL);
-	process->is_on_trial = first.is_guess;
+	process->is_unverified = first.is_guess;
 	return has_vm;
 }
 
 /** False if the walk should not count. */
 static bool
-judge_trial(struct process *process)
+verify_layout(struct process *process)
 {
 	const struct walker *walker = process->walker;
 	bool is_whole = !walker->stack.facts.is_truncated;
-	process->trial_walks += is_whole && walker->has_met_lua;
-	process->trial_failures +=
+	process->good_walks += is_whole && walker->has_met_lua;
+	process->failed_walks +=
 		!is_whole && !walker->stack.facts.is_outside_vm;
-	process->is_on_trial = process->trial_walks < TRIAL_WALKS_MIN;
-	if (process->trial_failures > TRIAL_FAILURES_MAX) {
-		fall_short(first.no_twin.message,
-			   ", and no layout that we know walks its stacks");
+	process->is_unverified = process->good_walks < GOOD_WALKS_MIN;
+	if (process->failed_walks > FAILED_WALKS_MAX) {
+		warn(first.no_twin.message,
+		     ", and no layout that we know walks its stacks");
 		process->vm.global = 0;
 	}
 	return is_whole;
@@ -146,8 +146,8 @@ walk_in(struct process *process, enum peek_mode mode,
 }
 
 void
-adoption_walk(struct process *process, enum peek_mode mode,
-	      const struct registers *registers, uintptr_t *global)
+remote_vm_walk(struct process *process, enum peek_mode mode,
+	       const struct registers *registers, uintptr_t *global)
 {
 	const struct walker *walker = process->walker;
 	if (process->vm.global == 0) {
@@ -166,6 +166,6 @@ adoption_walk(struct process *process, enum peek_mode mode,
 	}
 	if (walker->has_met_lua)
 		*global = walker->vm.global;
-	if (process->is_on_trial && !judge_trial(process))
+	if (process->is_unverified && !verify_layout(process))
 		walk_in(process, mode, registers, 0);
 }

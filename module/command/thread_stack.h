@@ -1,11 +1,16 @@
-/* Reads the stack of one thread of another process. Under the family's lock. */
+/* Reads the stack of one thread of another process. Under the tree's lock. */
 #pragma once
 
-#include "command/family.h"
+#include "command/process_tree.h"
 
-enum look_result { LOOK_FAILED, LOOK_RUNNING, LOOK_BLOCKED, LOOK_IDLE };
+enum thread_state {
+	THREAD_UNREAD,
+	THREAD_RUNNING,
+	THREAD_BLOCKED,
+	THREAD_IDLE
+};
 
-struct look {
+struct stack_request {
 	/** The states in which the thread is wanted. */
 	bool if_running, if_blocked;
 	/** Unless 0: not if it has been waiting for a core since before then.
@@ -21,6 +26,6 @@ struct look {
  * Leaves the stack in the process's walker, whose memory the caller has
  * selected. Only a running thread is stopped. Sets errno if that is refused.
  */
-enum look_result
-look_at_thread(struct process *process, struct remote_thread *thread,
-	       const struct look *look);
+enum thread_state
+thread_stack_read(struct process *process, struct remote_thread *thread,
+		  const struct stack_request *request);

@@ -27,8 +27,8 @@ struct remote_thread {
 	bool is_listed;
 };
 
-struct member_process {
-	struct member_process *next;
+struct process_node {
+	struct process_node *next;
 	struct process process;
 	struct remote_thread *threads;
 	bool has_vm, is_listed;
@@ -36,34 +36,37 @@ struct member_process {
 	int64_t search_at_ns, search_gap_ns;
 };
 
-struct family {
+extern struct process_tree {
 	struct lock lock;
 	pid_t root;
 	bool has_children, has_all_threads;
-	struct member_process *members;
+	struct process_node *processes;
 	/** Those that are new have come since the last refresh. */
 	bool is_followed;
 	/** Why the first process could not be read lately, and how often. */
 	struct error root_error;
 	int root_failures;
-};
+	/** The CPU time of the sampled threads, and of all. It needs no lock.
+	 */
+	_Atomic int64_t sampled_cpu_ns, cpu_ns;
+} process_tree;
 
 /** Fails if we may not read the first process, or none has a VM. */
 int
-family_open(struct family *family, struct error *error);
+process_tree_open(struct error *error);
 
 /** Follows the processes and threads that have come and gone. */
 void
-family_refresh(struct family *family);
+process_tree_refresh(void);
 
 /** Fails if no process is left, or none that we can read. */
 int
-family_check(const struct family *family, struct error *error);
+process_tree_check(struct error *error);
 
 static inline bool
-family_samples(const struct family *family, const struct member_process *member,
-	       const struct remote_thread *thread)
+process_tree_samples(const struct process_node *node,
+		     const struct remote_thread *thread)
 {
-	return family->has_all_threads || thread->global != 0 ||
-	       thread->id == member->process.memory.pid;
+	return process_tree.has_all_threads || thread->global != 0 ||
+	       thread->id == node->process.memory.pid;
 }

@@ -20,7 +20,7 @@
 #include "sources/backtrace/write.h"
 #include "sources/memory/kernel_figures.h"
 
-enum { TRIES_MAX = 1000 };
+enum { TRIES_MAX = 1000, CHEAP_INTERVAL_MS = 10 };
 
 static void
 prepare_command(void)
@@ -275,7 +275,7 @@ measure_memory(struct memory_figures *figures, const struct target *target,
 		clock_ns(CLOCK_REALTIME) / NS_PER_MS * NS_PER_MS,
 		root_pid(),
 		MEMORY_LUA_HEAP + 1,
-		{[MEMORY_RSS] = resident_memory(root_pid()).all}};
+		{[MEMORY_RSS] = resident_memory().all}};
 	visit_vms(target, add_lua_heap, &figures->bytes[MEMORY_LUA_HEAP]);
 }
 
@@ -294,7 +294,7 @@ const struct subject remote_subject = {
 	.choose_engine = choose_engine,
 	.source = find_source,
 	/* Each sample stops the thread. */
-	.cheap_interval_ms = INTERVAL_MS_DEFAULT,
+	.cheap_interval_ms = CHEAP_INTERVAL_MS,
 	.visit_vms = visit_vms,
 	.measure_memory = measure_memory,
 	.write_stacks = write_stacks,
@@ -311,11 +311,26 @@ remote_attach(struct remote_options options, struct error *error)
 				 "the command can watch one other process, and "
 				 "not itself");
 	prepare_command();
-	process_tree.root = options.pid;
+	measured.pid = process_tree.root = options.pid;
 	process_tree.has_children = options.has_children;
 	process_tree.has_all_threads = options.has_all_threads;
 	if (process_tree_open(error) != 0 ||
 	    remote_files_hold(options.pid, error) != 0)
 		return -1;
 	return 0;
+}
+
+static int
+visit_process(const struct vm *vm, const struct peek_process *memory,
+	      pid_t worker, void *argument)
+{
+	void **words = argument;
+	return ((remote_vm_visitor *)words[0])(
+		&(struct process){*memory, .vm = *vm}, worker, words[1]);
+}
+
+int
+remote_visit_vms(remote_vm_visitor *visit, void *argument)
+{
+	return visit_vms(NULL, visit_process, (void *[]){visit, argument});
 }

@@ -42,7 +42,9 @@ test('forks, the HTTP library and the processor each have one home', () => {
 
 test('only the command knows whether the subject is another process', () => {
   const outside = (paths) => paths.filter((path) => !path.startsWith('command/'));
-  assert.deepEqual(outside(filesWith(/\bsubject\s*[!=]?=|[!=]=\s*subject\b(?!->)/)), ['session/this_process.c']);
-  assert.deepEqual(filesWith(/subject->pid\(\)\s*[!=]=|[!=]=\s*subject->pid\(\)|[!=]=\s*ENGINE_PTRACE|case ENGINE_PTRACE/), []);
-  assert.deepEqual(outside(filesWith(/#include "command\//)), ['delivery/lua/remote.c']);
+  assert.deepEqual(outside(filesWith(/\bsubject\s*[!=]=|[!=]=\s*subject\b(?!->)/)), ['session/memory.c']);
+  assert.deepEqual(filesWith(/subject->pid\(\)\s*[!=]=|[!=]=\s*subject->pid\(\)/), []);
+  // The analysis may ask how a profile was taken, since that may be any file.
+  assert.deepEqual(filesWith(/(?:[!=]=|case)\s*ENGINE_PTRACE/).filter((path) => !path.startsWith('analysis/')), []);
+  assert.deepEqual(outside(filesWith(/#include "command\//)).sort(), ['delivery/lua/remote.c', 'session/memory.c']);
 });

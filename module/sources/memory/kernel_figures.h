@@ -4,14 +4,17 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+extern struct measured {
+	pid_t pid;
+} measured;
+
 /** In bytes; zeroes without /proc. */
 struct resident_memory {
 	uint64_t all, anonymous;
 };
 
-/** A pid of 0 is this process. */
 struct resident_memory
-resident_memory(pid_t pid);
+resident_memory(void);
 
 struct mapped_memory {
 	/** LuaJIT's, since other compilers leave theirs writable. */

@@ -66,7 +66,8 @@ export function showSource(source, place) {
 async function flip({name, options, isOn, hasData, resumes, onSwitch, onStart}) {
   const starts = !isOn();
   if (starts && !resumes && hasData() && !confirm(`Starting again erases what is kept of the ${name}. Start?`)) return;
-  await (starts ? act(`${name}/start`, clock.hidden || !isClockChosen ? options : {clock: clock.value}) : act(`${name}/stop`));
+  const settings = clock.hidden || !isClockChosen ? options : {clock: clock.value};
+  await (starts ? act(`${name}/start`, settings) : act(`${name}/stop`));
   isClockChosen = false;
   onSwitch?.();
   await refresh();

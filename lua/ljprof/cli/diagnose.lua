@@ -97,7 +97,7 @@ return {
     usage = '[-d SECONDS] [--json] URL|FILE',
     summary = 'what is wrong, at which line, and what to try',
     details = [[
-Watches a server for some seconds, and lists what costs most, the gravest first. It also reads a saved profile, a
+Watches a server for some seconds, and lists what costs most, the worst first. It also reads a saved profile, a
 part of a history, or with --pid a process that has not loaded ljprof, and says what it cannot check in those.]],
     options = {'duration', 'json', 'snapshot', 'max-pause', 'from', 'to', 'worker', 'cacert', unpack(process.OPTIONS)},
     least = 1,

@@ -8,10 +8,11 @@
 #include "base/util.h"
 
 uint32_t
-tally_function(const struct tally *tally, uint32_t stack)
+attribution_function(const struct attribution *attribution, uint32_t stack)
 {
-	uint32_t frame = tally->blames[stack].frame;
-	return frame != 0 ? profile_frame(tally->profile, frame)->function : 0;
+	uint32_t frame = attribution->blames[stack].frame;
+	return frame != 0 ? profile_frame(attribution->profile, frame)->function
+			  : 0;
 }
 
 /**
@@ -19,13 +20,14 @@ tally_function(const struct tally *tally, uint32_t stack)
  * `roles` is by function.
  */
 static struct blame
-blame_stack(const struct tally *tally, const uint64_t *roles, uint32_t id)
+blame_stack(const struct attribution *attribution, const uint64_t *roles,
+	    uint32_t id)
 {
-	const struct profile *profile = tally->profile;
+	const struct profile *profile = attribution->profile;
 	const struct profile_stack *stack = profile_stack(profile, id);
-	struct blame blame = tally->blames[stack->caller];
+	struct blame blame = attribution->blames[stack->caller];
 	uint32_t function = profile_stack_function(profile, id),
-		 blamed = tally_function(tally, stack->caller);
+		 blamed = attribution_function(attribution, stack->caller);
 	const struct profile_function *row =
 		profile_function(profile, function);
 	blame.is_held_up |= row->kind == FUNCTION_MARKER &&
@@ -48,37 +50,41 @@ sum_count(const struct profile *profile)
 }
 
 bool
-tally_create(struct tally *tally, const struct profile *profile)
+attribution_create(struct attribution *attribution,
+		   const struct profile *profile)
 {
 	uint32_t count = profile->stacks.count + 1;
-	*tally = (struct tally){
-		profile, memory_new(count, sizeof(*tally->blames)),
-		memory_new(count, sizeof(*tally->weights)),
-		.sums = memory_new(sum_count(profile), sizeof(*tally->sums))};
-	if (tally->blames == NULL || tally->weights == NULL ||
-	    tally->sums == NULL)
+	*attribution = (struct attribution){
+		profile, memory_new(count, sizeof(*attribution->blames)),
+		memory_new(count, sizeof(*attribution->weights)),
+		.sums = memory_new(sum_count(profile),
+				   sizeof(*attribution->sums))};
+	if (attribution->blames == NULL || attribution->weights == NULL ||
+	    attribution->sums == NULL)
 		return false;
 	for (uint32_t id = 1; id <= profile->functions.count; id++)
-		tally->sums[id] = role_of_function(profile, id);
+		attribution->sums[id] = role_of_function(profile, id);
 	for (uint32_t id = 1; id < count; id++)
-		tally->blames[id] = blame_stack(tally, tally->sums, id);
+		attribution->blames[id] =
+			blame_stack(attribution, attribution->sums, id);
 	return true;
 }
 
 void
-tally_destroy(struct tally *tally)
+attribution_destroy(struct attribution *attribution)
 {
-	memory_free(tally->blames);
-	memory_free(tally->weights);
-	memory_free(tally->sums);
+	memory_free(attribution->blames);
+	memory_free(attribution->weights);
+	memory_free(attribution->sums);
 }
 
 void
-tally_clear(struct tally *tally)
+attribution_clear(struct attribution *attribution)
 {
-	memset(tally->weights, 0,
-	       (tally->profile->stacks.count + 1) * sizeof(*tally->weights));
-	tally->total = 0;
+	memset(attribution->weights, 0,
+	       (attribution->profile->stacks.count + 1) *
+		       sizeof(*attribution->weights));
+	attribution->total = 0;
 }
 
 enum aspect { BY_FUNCTION, BY_FRAME, BY_CALLEE, BY_CALLER };
@@ -88,43 +94,45 @@ enum aspect { BY_FUNCTION, BY_FRAME, BY_CALLEE, BY_CALLER };
  * the sums.
  */
 static uint32_t
-heaviest(const struct tally *tally, enum aspect aspect, uint32_t function)
+heaviest(const struct attribution *attribution, enum aspect aspect,
+	 uint32_t function)
 {
-	uint64_t *sums = tally->sums;
+	uint64_t *sums = attribution->sums;
 	uint32_t best = 0;
-	memset(sums, 0, sum_count(tally->profile) * sizeof(*sums));
-	for (uint32_t id = 1; id <= tally->profile->stacks.count; id++) {
-		const struct blame *blame = &tally->blames[id];
-		const uint32_t keys[] = {tally_function(tally, id),
+	memset(sums, 0, sum_count(attribution->profile) * sizeof(*sums));
+	for (uint32_t id = 1; id <= attribution->profile->stacks.count; id++) {
+		const struct blame *blame = &attribution->blames[id];
+		const uint32_t keys[] = {attribution_function(attribution, id),
 					 blame->frame, blame->callee,
 					 blame->caller};
 		uint32_t key = keys[aspect];
 		if (key == 0 ||
 		    (function != 0 && keys[BY_FUNCTION] != function))
 			continue;
-		sums[key] += tally->weights[id];
+		sums[key] += attribution->weights[id];
 		best = sums[key] > sums[best] ? key : best;
 	}
 	return best;
 }
 
-struct suspect
-tally_take(struct tally *tally)
+struct hotspot
+attribution_take(struct attribution *attribution)
 {
-	uint32_t function = heaviest(tally, BY_FUNCTION, 0);
+	uint32_t function = heaviest(attribution, BY_FUNCTION, 0);
 	if (function == 0)
-		return (struct suspect){0};
-	struct suspect suspect = {tally->profile, function,
-				  .weight = tally->sums[function]};
-	suspect.line = profile_frame(tally->profile,
-				     heaviest(tally, BY_FRAME, function))
+		return (struct hotspot){0};
+	struct hotspot hotspot = {attribution->profile, function,
+				  .weight = attribution->sums[function]};
+	hotspot.line = profile_frame(attribution->profile,
+				     heaviest(attribution, BY_FRAME, function))
 			       ->line;
-	suspect.caller = heaviest(tally, BY_CALLER, function);
-	uint32_t callee = heaviest(tally, BY_CALLEE, function);
-	suspect.callee = 2 * tally->sums[callee] > suspect.weight ? callee : 0;
-	for (uint32_t id = 1; id <= tally->profile->stacks.count; id++) {
-		if (tally_function(tally, id) == function)
-			tally->weights[id] = 0;
+	hotspot.caller = heaviest(attribution, BY_CALLER, function);
+	uint32_t callee = heaviest(attribution, BY_CALLEE, function);
+	hotspot.callee =
+		2 * attribution->sums[callee] > hotspot.weight ? callee : 0;
+	for (uint32_t id = 1; id <= attribution->profile->stacks.count; id++) {
+		if (attribution_function(attribution, id) == function)
+			attribution->weights[id] = 0;
 	}
-	return suspect;
+	return hotspot;
 }

@@ -20,7 +20,7 @@ struct blame {
 };
 
 /** A function with its heaviest line, and its usual callee and caller. */
-struct suspect {
+struct hotspot {
 	/** NULL where no function is known. */
 	const struct profile *profile;
 	uint32_t function, line, callee, caller;
@@ -28,7 +28,7 @@ struct suspect {
 };
 
 /** The arrays are by stack. */
-struct tally {
+struct attribution {
 	const struct profile *profile;
 	struct blame *blames;
 	uint64_t *weights, total;
@@ -38,26 +38,28 @@ struct tally {
 
 /** False if memory ran out. Destroy it in either case. */
 bool
-tally_create(struct tally *tally, const struct profile *profile);
+attribution_create(struct attribution *attribution,
+		   const struct profile *profile);
 
 void
-tally_destroy(struct tally *tally);
+attribution_destroy(struct attribution *attribution);
 
 /** Takes all weights back. */
 void
-tally_clear(struct tally *tally);
+attribution_clear(struct attribution *attribution);
 
 static inline void
-tally_add(struct tally *tally, uint32_t stack, uint64_t weight)
+attribution_add(struct attribution *attribution, uint32_t stack,
+		uint64_t weight)
 {
-	tally->weights[stack] += weight;
-	tally->total += weight;
+	attribution->weights[stack] += weight;
+	attribution->total += weight;
 }
 
 /** The function that the stack is charged to, or 0. */
 uint32_t
-tally_function(const struct tally *tally, uint32_t stack);
+attribution_function(const struct attribution *attribution, uint32_t stack);
 
 /** Takes the heaviest function out, but not out of the total. */
-struct suspect
-tally_take(struct tally *tally);
+struct hotspot
+attribution_take(struct attribution *attribution);

@@ -60,7 +60,7 @@ static bool
 has_event_loop(const struct thread_case *thread)
 {
 	const struct profile *profile = thread->profile;
-	bool has_loop = thread->lane->states[STATE_IDLE] > 0;
+	bool has_loop = thread->load->states[STATE_IDLE] > 0;
 	for (uint32_t i = 0; !has_loop && i < profile->sample_count; i++)
 		has_loop = is_blocked(thread, &profile->samples[i]) &&
 			   (read_stack(profile, profile->samples[i].stack) &
@@ -78,7 +78,7 @@ judge_wait(const struct thread_case *thread,
 	unsigned facts = read_stack(thread->profile, sample->stack);
 	if (!(facts & WAIT_IN_LUA))
 		return WAIT_FOR_WORK;
-	if (thread->lanes->labels[sample->labels].is_task ||
+	if (thread->threads->labels[sample->labels].is_task ||
 	    (facts & WAIT_STALLS))
 		return WAIT_HARMFUL;
 	if (facts & WAIT_POLLS)
@@ -92,73 +92,74 @@ weigh_waits(const struct thread_case *thread, enum wait_kind kind,
 	    bool has_loop)
 {
 	const struct profile *profile = thread->profile;
-	tally_clear(thread->tally);
+	attribution_clear(thread->attribution);
 	for (uint32_t i = 0; i < profile->sample_count; i++) {
 		const struct profile_sample *sample = &profile->samples[i];
 		if (is_blocked(thread, sample) &&
 		    judge_wait(thread, sample, has_loop) == kind)
-			tally_add(thread->tally, sample->stack, sample->count);
+			attribution_add(thread->attribution, sample->stack,
+					sample->count);
 	}
 }
 
 static double
 time_share(const struct thread_case *thread, uint64_t count)
 {
-	return percent((double)count, thread->lanes->capacity);
+	return percent((double)count, thread->threads->capacity);
 }
 
 static void
-report_blocked(const struct thread_case *thread, struct suspect suspect)
+report_blocked(const struct thread_case *thread, struct hotspot hotspot)
 {
 	struct finding finding =
 		thread_finding(thread, FINDING_BLOCKED, PRECEDENCE_BLOCKED);
 	finding.activity = ACTIVITY_BLOCKS;
-	finding.suspect = suspect;
-	finding.share = time_share(thread, suspect.weight);
-	finding.gravity = 1 + finding.share / 100;
+	finding.hotspot = hotspot;
+	finding.share = time_share(thread, hotspot.weight);
+	finding.severity = 1 + finding.share / 100;
 	buffer_printf(&finding.summary,
 		      "For %.0f%% of the time, the thread is blocked in ",
 		      finding.share);
-	suspect_describe(&suspect, &finding.summary);
+	hotspot_describe(&hotspot, &finding.summary);
 	buffer_puts(&finding.summary, ". Nothing else runs meanwhile.");
 	buffer_puts(&finding.advice,
 		    "Use a call that yields, such as a cosocket or ngx.pipe on "
 		    "nginx and fio, socket or popen on Tarantool, or move the "
 		    "work to another thread.");
-	inquiry_add(thread->inquiry, &finding);
+	diagnosis_add(thread->diagnosis, &finding);
 }
 
 static void
-note_doubt(const struct thread_case *thread, struct suspect suspect)
+note_doubt(const struct thread_case *thread, struct hotspot hotspot)
 {
 	struct buffer place = {0};
-	suspect_describe(&suspect, &place);
-	evidence_lacks(thread->inquiry->evidence, FINDING_BLOCKED,
+	hotspot_describe(&hotspot, &place);
+	evidence_lacks(thread->diagnosis->evidence, FINDING_BLOCKED,
 		       "no event loop is seen, so it is taken for idle time "
 		       "that the thread waits for %.0f%% of the time in %s",
-		       time_share(thread, suspect.weight), buffer_text(&place));
+		       time_share(thread, hotspot.weight), buffer_text(&place));
 	buffer_destroy(&place);
 }
 
 void
 check_blocked(const struct thread_case *thread)
 {
-	if (thread->lanes->capacity < SAMPLES_MIN) {
-		evidence_lacks(thread->inquiry->evidence, FINDING_BLOCKED,
+	if (thread->threads->capacity < SAMPLES_MIN) {
+		evidence_lacks(thread->diagnosis->evidence, FINDING_BLOCKED,
 			       "too few samples");
 		return;
 	}
-	if (time_share(thread, thread->lane->states[STATE_BLOCKED]) <
+	if (time_share(thread, thread->load->states[STATE_BLOCKED]) <
 	    BLOCKED_SHARE_MIN)
 		return;
 	bool has_loop = has_event_loop(thread);
-	struct suspect suspect;
+	struct hotspot hotspot;
 	weigh_waits(thread, WAIT_HARMFUL, has_loop);
-	while (suspect = tally_take(thread->tally),
-	       time_share(thread, suspect.weight) >= BLOCKED_SHARE_MIN)
-		report_blocked(thread, suspect);
+	while (hotspot = attribution_take(thread->attribution),
+	       time_share(thread, hotspot.weight) >= BLOCKED_SHARE_MIN)
+		report_blocked(thread, hotspot);
 	weigh_waits(thread, WAIT_DOUBTFUL, has_loop);
-	suspect = tally_take(thread->tally);
-	if (time_share(thread, suspect.weight) >= BLOCKED_SHARE_MIN)
-		note_doubt(thread, suspect);
+	hotspot = attribution_take(thread->attribution);
+	if (time_share(thread, hotspot.weight) >= BLOCKED_SHARE_MIN)
+		note_doubt(thread, hotspot);
 }

@@ -18,11 +18,11 @@ enum {
 json_t *
 diagnosis_examine(struct evidence *evidence)
 {
-	struct inquiry inquiry = {evidence, json_array(),
-				  .loads = json_array()};
-	check_threads(&inquiry);
-	check_requests(&inquiry);
-	check_memory(&inquiry);
+	struct diagnosis diagnosis = {evidence, json_array(),
+				      .loads = json_array()};
+	check_threads(&diagnosis);
+	check_requests(&diagnosis);
+	check_memory(&diagnosis);
 	json_t *lacks = json_object();
 	for (int kind = 0; kind < FINDING_KIND_COUNT; kind++) {
 		if (evidence->lacks[kind][0] != '\0')
@@ -31,8 +31,8 @@ diagnosis_examine(struct evidence *evidence)
 				json_clean_text(evidence->lacks[kind]));
 	}
 	const struct report *report = &evidence->parts[PART_TIME].report;
-	json_t *json = json_with(json_object(), "findings", inquiry.findings);
-	json = json_with(json_with(json, "loads", inquiry.loads), "lacks",
+	json_t *json = json_with(json_object(), "findings", diagnosis.findings);
+	json = json_with(json_with(json, "loads", diagnosis.loads), "lacks",
 			 lacks);
 	json = json_with(json, "seconds",
 			 json_ratio(report->duration_ns / NS_PER_MS, 1000));
@@ -118,7 +118,7 @@ sort_findings(json_t *findings, bool by_precedence)
 	return json_sorted(findings, "order", true);
 }
 
-/** It is as grave as the gravest of them, and has the workers of all. */
+/** It is as severe as the worst of them, and has the workers of all. */
 static bool
 absorb(json_t *kept, const json_t *other)
 {

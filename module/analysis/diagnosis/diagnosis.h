@@ -12,7 +12,7 @@ diagnosis_examine(struct evidence *evidence);
 
 /**
  * Takes over an array of such results, and returns what users see: one finding
- * for each cause, the gravest first. NULL when out of memory.
+ * for each cause, the worst first. NULL when out of memory.
  */
 json_t *
 diagnosis_conclude(json_t *examinations);

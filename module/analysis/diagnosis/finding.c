@@ -21,35 +21,35 @@ bare_name_length(const struct profile *profile, uint32_t function)
 }
 
 static const char *
-file_of(const struct suspect *suspect)
+file_of(const struct hotspot *hotspot)
 {
 	return profile_string(
-		suspect->profile,
-		profile_function(suspect->profile, suspect->function)->file);
+		hotspot->profile,
+		profile_function(hotspot->profile, hotspot->function)->file);
 }
 
 /** Folded text knows only where a function is defined. */
 static uint32_t
-line_of(const struct suspect *suspect)
+line_of(const struct hotspot *hotspot)
 {
-	return suspect->line != 0
-		       ? suspect->line
-		       : profile_function(suspect->profile, suspect->function)
+	return hotspot->line != 0
+		       ? hotspot->line
+		       : profile_function(hotspot->profile, hotspot->function)
 				 ->first_line;
 }
 
 void
-suspect_describe(const struct suspect *suspect, struct buffer *out)
+hotspot_describe(const struct hotspot *hotspot, struct buffer *out)
 {
-	const struct profile *profile = suspect->profile;
-	buffer_append(out, function_name(profile, suspect->function),
-		      bare_name_length(profile, suspect->function));
-	if (*file_of(suspect) != '\0')
-		buffer_printf(out, " (%s:%u)", file_of(suspect),
-			      line_of(suspect));
-	if (suspect->callee != 0)
+	const struct profile *profile = hotspot->profile;
+	buffer_append(out, function_name(profile, hotspot->function),
+		      bare_name_length(profile, hotspot->function));
+	if (*file_of(hotspot) != '\0')
+		buffer_printf(out, " (%s:%u)", file_of(hotspot),
+			      line_of(hotspot));
+	if (hotspot->callee != 0)
 		buffer_printf(out, ", in its call of %s",
-			      function_name(profile, suspect->callee));
+			      function_name(profile, hotspot->callee));
 }
 
 static void
@@ -79,37 +79,37 @@ text_to_json(struct buffer *text)
 static json_t *
 link_to_json(const struct evidence *evidence, const struct finding *finding)
 {
-	const struct suspect *suspect = &finding->suspect;
+	const struct hotspot *hotspot = &finding->hotspot;
 	struct buffer link = {0};
 	buffer_printf(&link, "/#%s", evidence->views[finding->part]);
 	if (finding->measure != MEASURE_TIME)
 		buffer_printf(&link, "&measure=%s",
 			      profile_measures[finding->measure].name);
-	if (suspect->profile != NULL) {
+	if (hotspot->profile != NULL) {
 		buffer_puts(&link, "&selected=");
-		append_url_encoded(&link, function_name(suspect->profile,
-							suspect->function));
+		append_url_encoded(&link, function_name(hotspot->profile,
+							hotspot->function));
 	}
 	return text_to_json(&link);
 }
 
 static json_t *
-with_place(json_t *json, const struct suspect *suspect)
+with_place(json_t *json, const struct hotspot *hotspot)
 {
-	const struct profile *profile = suspect->profile;
-	bool has_file = profile != NULL && *file_of(suspect) != '\0';
+	const struct profile *profile = hotspot->profile;
+	bool has_file = profile != NULL && *file_of(hotspot) != '\0';
 	json = json_with(
 		json, "function",
 		profile != NULL
 			? json_stringn(
-				  function_name(profile, suspect->function),
-				  bare_name_length(profile, suspect->function))
+				  function_name(profile, hotspot->function),
+				  bare_name_length(profile, hotspot->function))
 			: json_null());
 	json = json_with(json, "file",
-			 has_file ? json_string(file_of(suspect))
+			 has_file ? json_string(file_of(hotspot))
 				  : json_null());
 	return json_with(json, "line",
-			 has_file ? json_integer(line_of(suspect))
+			 has_file ? json_integer(line_of(hotspot))
 				  : json_null());
 }
 
@@ -117,33 +117,33 @@ with_place(json_t *json, const struct suspect *suspect)
 static json_t *
 ranking_to_json(const struct finding *finding)
 {
-	const struct suspect *suspect = &finding->suspect;
-	const struct profile *profile = suspect->profile;
+	const struct hotspot *hotspot = &finding->hotspot;
+	const struct profile *profile = hotspot->profile;
 	const char *unnamed = finding->thread != NULL ? finding->thread : "";
 	return json_pack(
-		"{s:f, s:i, s:i, s:b, s:o, s:s}", "gravity", finding->gravity,
+		"{s:f, s:i, s:i, s:b, s:o, s:s}", "gravity", finding->severity,
 		"precedence", finding->precedence, "activity",
 		finding->activity, "is_background", finding->is_background,
 		"function",
 		json_clean_text(
 			profile != NULL
-				? function_name(profile, suspect->function)
+				? function_name(profile, hotspot->function)
 				: unnamed),
 		"caller",
-		suspect->caller != 0 ? function_name(profile, suspect->caller)
+		hotspot->caller != 0 ? function_name(profile, hotspot->caller)
 				     : "");
 }
 
 void
-inquiry_add(struct inquiry *inquiry, struct finding *finding)
+diagnosis_add(struct diagnosis *diagnosis, struct finding *finding)
 {
-	const struct evidence *evidence = inquiry->evidence;
+	const struct evidence *evidence = diagnosis->evidence;
 	json_t *json =
 		json_with(json_object(), "kind",
 			  json_string(finding_kind_names[finding->kind]));
 	json = json_with(json, "share",
 			 json_real(round(10 * finding->share) / 10));
-	json = with_place(json, &finding->suspect);
+	json = with_place(json, &finding->hotspot);
 	json = json_with(json, "summary", text_to_json(&finding->summary));
 	json = json_with(json, "advice", text_to_json(&finding->advice));
 	json = json_with(json, "evidence", link_to_json(evidence, finding));
@@ -155,14 +155,14 @@ inquiry_add(struct inquiry *inquiry, struct finding *finding)
 		json_integer(finding->worker != 0
 				     ? finding->worker
 				     : evidence->parts[PART_TIME].report.pid));
-	inquiry->findings = json_with_item(
-		inquiry->findings,
+	diagnosis->findings = json_with_item(
+		diagnosis->findings,
 		json_with(json, "ranking", ranking_to_json(finding)));
 }
 
 void
-inquiry_fail(struct inquiry *inquiry)
+diagnosis_fail(struct diagnosis *diagnosis)
 {
-	json_decref(inquiry->findings);
-	inquiry->findings = NULL;
+	json_decref(diagnosis->findings);
+	diagnosis->findings = NULL;
 }

@@ -22,14 +22,14 @@ struct finding {
 	enum finding_kind kind;
 	enum precedence precedence;
 	enum activity activity;
-	struct suspect suspect;
+	struct hotspot hotspot;
 	/** Percent of what the summary names. */
 	double share;
 	/**
 	 * Orders the findings: 0 to 1 for a part of the requests' time, 1 to 2
 	 * for a part of a thread's, and 2 to 3 for a part of a leak.
 	 */
-	double gravity;
+	double severity;
 	/** Its evidence, and for the Lua heap the measure to show. */
 	enum evidence_part part;
 	enum profile_measure measure;
@@ -41,8 +41,8 @@ struct finding {
 	struct buffer summary, advice;
 };
 
-/** The examination of one body of evidence. */
-struct inquiry {
+/** What the rules have found so far in one body of evidence. */
+struct diagnosis {
 	struct evidence *evidence;
 	/**
 	 * Arrays: the findings, and how busy each sampled thread was. NULL once
@@ -55,17 +55,17 @@ struct inquiry {
 
 /** Takes over the texts. */
 void
-inquiry_add(struct inquiry *inquiry, struct finding *finding);
+diagnosis_add(struct diagnosis *diagnosis, struct finding *finding);
 
 void
-inquiry_fail(struct inquiry *inquiry);
+diagnosis_fail(struct diagnosis *diagnosis);
 
 /**
  * Appends `score (app.lua:42)`, with the heaviest line, and then the library
  * beneath it: `, in its call of string.gsub`.
  */
 void
-suspect_describe(const struct suspect *suspect, struct buffer *out);
+hotspot_describe(const struct hotspot *hotspot, struct buffer *out);
 
 /** The length of a function's name, without a Lua function's place. */
 int

@@ -92,60 +92,60 @@ old_bytes(const struct profile *profile, uint32_t sample)
 }
 
 /** Who has allocated what is still alive, if that explains the growth. */
-static struct suspect
-find_keeper(struct inquiry *inquiry, enum evidence_part part,
+static struct hotspot
+find_keeper(struct diagnosis *diagnosis, enum evidence_part part,
 	    struct growth growth, double *live)
 {
-	const struct profile *profile = &inquiry->evidence->parts[part];
-	struct suspect suspect = {0};
-	struct tally tally;
-	if (tally_create(&tally, profile)) {
+	const struct profile *profile = &diagnosis->evidence->parts[part];
+	struct hotspot hotspot = {0};
+	struct attribution attribution;
+	if (attribution_create(&attribution, profile)) {
 		for (uint32_t i = 0; i < profile->sample_count; i++)
-			tally_add(&tally, profile->samples[i].stack,
-				  old_bytes(profile, i));
-		suspect = tally_take(&tally);
+			attribution_add(&attribution, profile->samples[i].stack,
+					old_bytes(profile, i));
+		hotspot = attribution_take(&attribution);
 	} else {
-		inquiry_fail(inquiry);
+		diagnosis_fail(diagnosis);
 	}
-	*live = (double)tally.total;
-	tally_destroy(&tally);
-	return percent((double)suspect.weight, growth.to - growth.from) >=
+	*live = (double)attribution.total;
+	attribution_destroy(&attribution);
+	return percent((double)hotspot.weight, growth.to - growth.from) >=
 			       SUSPECT_SHARE_MIN
-		       ? suspect
-		       : (struct suspect){0};
+		       ? hotspot
+		       : (struct hotspot){0};
 }
 
 static struct finding
-describe_leak(const char *what, struct growth growth, struct suspect suspect,
+describe_leak(const char *what, struct growth growth, struct hotspot hotspot,
 	      double live)
 {
 	double rise = growth.to - growth.from;
 	struct finding finding = {
-		FINDING_LEAK, PRECEDENCE_LEAK, .suspect = suspect,
-		.share = suspect.profile != NULL
-				 ? percent((double)suspect.weight, live)
+		FINDING_LEAK, PRECEDENCE_LEAK, .hotspot = hotspot,
+		.share = hotspot.profile != NULL
+				 ? percent((double)hotspot.weight, live)
 				 : percent(rise, growth.to)};
-	finding.gravity = 2 + finding.share / 100;
+	finding.severity = 2 + finding.share / 100;
 	buffer_printf(&finding.summary,
 		      "%s keeps growing: from %.1f to %.1f MiB in %.1f s.",
 		      what, growth.from / MIB, growth.to / MIB, growth.seconds);
-	if (suspect.profile == NULL)
+	if (hotspot.profile == NULL)
 		return finding;
 	buffer_printf(&finding.summary,
 		      " %.0f%% of what stays is allocated in ", finding.share);
-	suspect_describe(&suspect, &finding.summary);
+	hotspot_describe(&hotspot, &finding.summary);
 	buffer_putc(&finding.summary, '.');
 	return finding;
 }
 
 static void
-report_lua_leak(struct inquiry *inquiry, struct growth growth,
-		struct suspect suspect, double live)
+report_lua_leak(struct diagnosis *diagnosis, struct growth growth,
+		struct hotspot hotspot, double live)
 {
-	const struct evidence *evidence = inquiry->evidence;
+	const struct evidence *evidence = diagnosis->evidence;
 	struct finding finding =
-		describe_leak("The Lua heap", growth, suspect, live);
-	if (suspect.profile != NULL) {
+		describe_leak("The Lua heap", growth, hotspot, live);
+	if (hotspot.profile != NULL) {
 		finding.part = PART_HEAP;
 		finding.measure = MEASURE_LIVE;
 	}
@@ -164,11 +164,11 @@ report_lua_leak(struct inquiry *inquiry, struct growth growth,
 			      holder.data);
 	finding.summary.failed |= holder.failed;
 	buffer_destroy(&holder);
-	inquiry_add(inquiry, &finding);
+	diagnosis_add(diagnosis, &finding);
 }
 
 static bool
-is_grave(struct growth growth, double percent_min)
+is_significant(struct growth growth, double percent_min)
 {
 	double rise = growth.to - growth.from;
 	return rise >= LUA_GROWTH_MIN &&
@@ -177,42 +177,43 @@ is_grave(struct growth growth, double percent_min)
 
 /** Snapshots have no garbage, but the samples do until a cycle has ended. */
 static void
-check_snapshots(struct inquiry *inquiry, struct series series)
+check_snapshots(struct diagnosis *diagnosis, struct series series)
 {
-	const struct profile *before = &inquiry->evidence->before,
-			     *after = &inquiry->evidence->after;
+	const struct profile *before = &diagnosis->evidence->before,
+			     *after = &diagnosis->evidence->after;
 	struct growth growth = {
 		(double)profile_total(before), (double)profile_total(after),
 		(double)(after->report.started_ns - before->report.started_ns) /
 			NS_PER_SECOND};
-	if (!is_grave(growth, 1))
+	if (!is_significant(growth, 1))
 		return;
 	double live;
-	struct suspect suspect = find_keeper(inquiry, PART_HEAP, growth, &live);
+	struct hotspot hotspot =
+		find_keeper(diagnosis, PART_HEAP, growth, &live);
 	if (count_cycles(series) == 0 && live > 2 * (growth.to - growth.from))
-		suspect = (struct suspect){0};
-	report_lua_leak(inquiry, growth, suspect, live);
+		hotspot = (struct hotspot){0};
+	report_lua_leak(diagnosis, growth, hotspot, live);
 }
 
 static void
-check_lua_heap(struct inquiry *inquiry, struct series series)
+check_lua_heap(struct diagnosis *diagnosis, struct series series)
 {
-	struct evidence *evidence = inquiry->evidence;
+	struct evidence *evidence = diagnosis->evidence;
 	size_t cycle_count = count_cycles(series);
 	double rise = series.points[series.count - 1].lua_heap -
 		      series.points[0].lua_heap;
 	struct growth growth =
 		cycle_count > 0 ? growth_of_floor(series) : (struct growth){0};
 	double live = 0;
-	struct suspect suspect = {0};
-	if (is_grave(growth, HEAP_GROWTH_MIN))
-		suspect = find_keeper(inquiry, PART_HEAP, growth, &live);
+	struct hotspot hotspot = {0};
+	if (is_significant(growth, HEAP_GROWTH_MIN))
+		hotspot = find_keeper(diagnosis, PART_HEAP, growth, &live);
 	/* With no samples to confirm it, few points may be high by chance. */
 	double chance = MIN(100, 1800 / (double)MAX(cycle_count, 1));
-	if (suspect.profile != NULL ||
+	if (hotspot.profile != NULL ||
 	    (cycle_count >= 3 &&
-	     is_grave(growth, MAX(chance, HEAP_GROWTH_MIN))))
-		report_lua_leak(inquiry, growth, suspect, live);
+	     is_significant(growth, MAX(chance, HEAP_GROWTH_MIN))))
+		report_lua_leak(diagnosis, growth, hotspot, live);
 	else if (cycle_count < 3 && rise >= LUA_GROWTH_MIN)
 		evidence_lacks(
 			evidence, FINDING_LEAK,
@@ -249,38 +250,38 @@ growth_outside_lua(struct series series)
 }
 
 static void
-check_native(struct inquiry *inquiry, struct series series)
+check_native(struct diagnosis *diagnosis, struct series series)
 {
 	struct growth growth = growth_outside_lua(series);
 	if (growth.to - growth.from < NATIVE_GROWTH_MIN)
 		return;
 	double live;
-	struct suspect suspect =
-		find_keeper(inquiry, PART_NATIVE, growth, &live);
+	struct hotspot hotspot =
+		find_keeper(diagnosis, PART_NATIVE, growth, &live);
 	struct finding finding = describe_leak("Memory outside the Lua heap",
-					       growth, suspect, live);
-	finding.part = suspect.profile != NULL ? PART_NATIVE : PART_TIME;
+					       growth, hotspot, live);
+	finding.part = hotspot.profile != NULL ? PART_NATIVE : PART_TIME;
 	buffer_puts(
 		&finding.advice,
-		suspect.profile != NULL
+		hotspot.profile != NULL
 			? "Free what that call allocates, for instance with "
 			  "ffi.gc()."
 			: "To have the line named, start the server with "
 			  "ljprof/malloc.so in LD_PRELOAD.");
-	inquiry_add(inquiry, &finding);
+	diagnosis_add(diagnosis, &finding);
 }
 
 void
-check_memory(struct inquiry *inquiry)
+check_memory(struct diagnosis *diagnosis)
 {
-	struct evidence *evidence = inquiry->evidence;
+	struct evidence *evidence = diagnosis->evidence;
 	struct series series = {(const void *)evidence->points.data,
 				evidence->points.size / sizeof(*series.points)};
 	if (evidence->points.failed)
-		inquiry_fail(inquiry);
+		diagnosis_fail(diagnosis);
 	bool has_snapshots = profile_is_filled(&evidence->after);
 	if (has_snapshots)
-		check_snapshots(inquiry, series);
+		check_snapshots(diagnosis, series);
 	if (series.count < POINTS_MIN) {
 		evidence_lacks(
 			evidence, FINDING_LEAK,
@@ -290,6 +291,6 @@ check_memory(struct inquiry *inquiry)
 		return;
 	}
 	if (!has_snapshots)
-		check_lua_heap(inquiry, series);
-	check_native(inquiry, series);
+		check_lua_heap(diagnosis, series);
+	check_native(diagnosis, series);
 }

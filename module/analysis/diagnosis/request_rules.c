@@ -25,10 +25,10 @@ enum {
 };
 
 struct request_case {
-	struct inquiry *inquiry;
+	struct diagnosis *diagnosis;
 	const struct profile *profile;
-	struct lanes lanes;
-	struct tally tally;
+	struct threads threads;
+	struct attribution attribution;
 	/** The time of all requests, and of the slow ones, in counts. */
 	double total, slow_total;
 };
@@ -49,14 +49,14 @@ struct comparison {
 static const struct label_facts *
 facts_of(const struct request_case *requests, uint32_t sample)
 {
-	return &requests->lanes
+	return &requests->threads
 			.labels[requests->profile->samples[sample].labels];
 }
 
 static double
 weight_of(const struct request_case *requests, const struct label_facts *facts)
 {
-	const struct evidence *evidence = requests->inquiry->evidence;
+	const struct evidence *evidence = requests->diagnosis->evidence;
 	return facts->is_quick ? evidence->quick_weight : evidence->slow_weight;
 }
 
@@ -73,7 +73,8 @@ count_having(const struct request_case *requests, uint32_t function,
 		const struct profile_sample *sample =
 			&requests->profile->samples[i];
 		const struct label_facts *facts = facts_of(requests, i);
-		if (tally_function(&requests->tally, sample->stack) != function)
+		if (attribution_function(&requests->attribution,
+					 sample->stack) != function)
 			continue;
 		bool is_new = marks[facts->request] == UNSEEN;
 		marks[facts->request] = HAS_FUNCTION;
@@ -85,7 +86,7 @@ count_having(const struct request_case *requests, uint32_t function,
 		comparison->having += is_new;
 		comparison->count += sample->count;
 		if (table_intern(routes, &facts->route) == 0)
-			inquiry_fail(requests->inquiry);
+			diagnosis_fail(requests->diagnosis);
 		enum activity activity =
 			sample->state == STATE_PARKED    ? ACTIVITY_WAITS
 			: sample->state == STATE_BLOCKED ? ACTIVITY_BLOCKS
@@ -104,7 +105,7 @@ compare_requests(const struct request_case *requests, uint32_t function)
 	struct table routes = TABLE_OF(uint64_t, uint64_t);
 	uint8_t *marks = memory_new(requests->profile->strings.count + 1, 1);
 	if (marks == NULL) {
-		inquiry_fail(requests->inquiry);
+		diagnosis_fail(requests->diagnosis);
 		return comparison;
 	}
 	count_having(requests, function, marks, &routes, &comparison);
@@ -136,7 +137,7 @@ is_outlier(const struct comparison *comparison, double having)
 }
 
 static void
-report_slow(struct inquiry *inquiry, struct finding *finding, double having,
+report_slow(struct diagnosis *diagnosis, struct finding *finding, double having,
 	    double mean_ms)
 {
 	static const char *const verbs[] = {"computed", "were blocked",
@@ -151,25 +152,26 @@ report_slow(struct inquiry *inquiry, struct finding *finding, double having,
 			? "was blocked"
 			: verbs[finding->activity],
 		mean_ms);
-	suspect_describe(&finding->suspect, &finding->summary);
+	hotspot_describe(&finding->hotspot, &finding->summary);
 	buffer_printf(&finding->summary,
 		      ". That is %.0f%% of the time of slow requests.",
 		      finding->share);
 	buffer_puts(&finding->advice,
 		    "Do that work outside the request, or put a limit on it.");
-	inquiry_add(inquiry, finding);
+	diagnosis_add(diagnosis, finding);
 }
 
 /** `mean_ms` is 0 where it is not known. */
 static void
-report_waiting(struct inquiry *inquiry, struct finding *finding, double mean_ms)
+report_waiting(struct diagnosis *diagnosis, struct finding *finding,
+	       double mean_ms)
 {
 	finding->kind = FINDING_WAITING;
 	finding->activity = ACTIVITY_WAITS;
 	buffer_printf(&finding->summary,
 		      "%.0f%% of the time of requests is spent waiting in ",
 		      finding->share);
-	suspect_describe(&finding->suspect, &finding->summary);
+	hotspot_describe(&finding->hotspot, &finding->summary);
 	if (mean_ms > 0)
 		buffer_printf(&finding->summary, ", %.0f ms each on average",
 			      mean_ms);
@@ -178,33 +180,33 @@ report_waiting(struct inquiry *inquiry, struct finding *finding, double mean_ms)
 		    "Make what it waits for quicker, keep its answers, or ask "
 		    "for several at once. For a long poll, this is as it "
 		    "should be.");
-	inquiry_add(inquiry, finding);
+	diagnosis_add(diagnosis, finding);
 }
 
 static bool
 is_notable(const struct request_case *requests, double count)
 {
 	return count >= SAMPLES_MIN &&
-	       percent(count, requests->lanes.capacity) >= TOTAL_TIME_MIN;
+	       percent(count, requests->threads.capacity) >= TOTAL_TIME_MIN;
 }
 
 static bool
-is_prolonged_by_load(const struct inquiry *inquiry)
+is_prolonged_by_load(const struct diagnosis *diagnosis)
 {
-	if (inquiry->busy >= SATURATED_BUSY_MIN)
+	if (diagnosis->busy >= SATURATED_BUSY_MIN)
 		evidence_lacks(
-			inquiry->evidence, FINDING_WAITING,
+			diagnosis->evidence, FINDING_WAITING,
 			"the thread is so busy that every wait is prolonged");
-	return inquiry->busy >= SATURATED_BUSY_MIN;
+	return diagnosis->busy >= SATURATED_BUSY_MIN;
 }
 
 static void
-judge_suspect(struct request_case *requests, struct suspect suspect)
+judge_hotspot(struct request_case *requests, struct hotspot hotspot)
 {
 	struct comparison comparison =
-		compare_requests(requests, suspect.function);
-	double scale = requests->inquiry->evidence->slow_weight,
-	       count = (double)suspect.weight * scale,
+		compare_requests(requests, hotspot.function);
+	double scale = requests->diagnosis->evidence->slow_weight,
+	       count = (double)hotspot.weight * scale,
 	       having = MAX(comparison.having, 1) * scale,
 	       ms_each = (double)requests->profile->report.interval_ns /
 			 NS_PER_MS / having,
@@ -212,22 +214,22 @@ judge_suspect(struct request_case *requests, struct suspect suspect)
 	       felt_ms = (double)comparison.count * scale * ms_each;
 	struct finding finding = {.precedence = PRECEDENCE_REQUESTS,
 				  .activity = comparison.activity,
-				  .suspect = suspect,
+				  .hotspot = hotspot,
 				  .share = percent(count, requests->total),
 				  .part = PART_REQUESTS};
-	finding.gravity = finding.share / 100;
+	finding.severity = finding.share / 100;
 	if (!is_notable(requests, count) ||
 	    (comparison.activity == ACTIVITY_WAITS &&
-	     is_prolonged_by_load(requests->inquiry)))
+	     is_prolonged_by_load(requests->diagnosis)))
 		return;
 	if (mean_ms >= SLOW_MS_MIN && is_outlier(&comparison, having)) {
 		finding.share = percent(count, requests->slow_total);
-		report_slow(requests->inquiry, &finding, having, felt_ms);
+		report_slow(requests->diagnosis, &finding, having, felt_ms);
 	} else if (comparison.activity == ACTIVITY_WAITS &&
 		   mean_ms >= SLOW_REQUEST_MS &&
 		   comparison.brief < 2 * having &&
 		   finding.share >= WAITING_SHARE_MIN) {
-		report_waiting(requests->inquiry, &finding, felt_ms);
+		report_waiting(requests->diagnosis, &finding, felt_ms);
 	}
 }
 
@@ -236,24 +238,24 @@ static void
 check_tagged(struct request_case *requests)
 {
 	const struct profile *profile = requests->profile;
-	struct tally *tally = &requests->tally;
+	struct attribution *attribution = &requests->attribution;
 	for (uint32_t i = 0; i < profile->sample_count; i++) {
 		const struct profile_sample *sample = &profile->samples[i];
 		const struct label_facts *facts = facts_of(requests, i);
-		if (tally->blames[sample->stack].is_held_up)
+		if (attribution->blames[sample->stack].is_held_up)
 			continue;
 		double count =
 			(double)sample->count * weight_of(requests, facts);
 		requests->total += count;
 		requests->slow_total += facts->is_quick ? 0 : count;
-		tally_add(tally, sample->stack,
-			  facts->is_quick ? 0 : sample->count);
+		attribution_add(attribution, sample->stack,
+				facts->is_quick ? 0 : sample->count);
 	}
-	for (struct suspect suspect;
-	     suspect = tally_take(tally),
-	     percent((double)suspect.weight, (double)tally->total) >=
+	for (struct hotspot hotspot;
+	     hotspot = attribution_take(attribution),
+	     percent((double)hotspot.weight, (double)attribution->total) >=
 		     SUSPECT_SHARE_MIN;)
-		judge_suspect(requests, suspect);
+		judge_hotspot(requests, hotspot);
 }
 
 /** A profile on the request clock has the waits, but not their lengths. */
@@ -264,28 +266,29 @@ check_untagged(struct request_case *requests)
 	for (uint32_t i = 0; i < profile->sample_count; i++) {
 		const struct profile_sample *sample = &profile->samples[i];
 		if (sample->state == STATE_PARKED)
-			tally_add(&requests->tally, sample->stack,
-				  sample->count);
+			attribution_add(&requests->attribution, sample->stack,
+					sample->count);
 	}
-	struct finding finding = {.precedence = PRECEDENCE_REQUESTS,
-				  .suspect = tally_take(&requests->tally)};
-	double count = (double)finding.suspect.weight;
+	struct finding finding = {
+		.precedence = PRECEDENCE_REQUESTS,
+		.hotspot = attribution_take(&requests->attribution)};
+	double count = (double)finding.hotspot.weight;
 	finding.share = percent(count, (double)profile_total(profile));
-	finding.gravity = finding.share / 100;
+	finding.severity = finding.share / 100;
 	if (finding.share >= UNTAGGED_SHARE_MIN &&
 	    is_notable(requests, count) &&
-	    !is_prolonged_by_load(requests->inquiry))
-		report_waiting(requests->inquiry, &finding, 0);
+	    !is_prolonged_by_load(requests->diagnosis))
+		report_waiting(requests->diagnosis, &finding, 0);
 }
 
 void
-check_requests(struct inquiry *inquiry)
+check_requests(struct diagnosis *diagnosis)
 {
-	struct evidence *evidence = inquiry->evidence;
+	struct evidence *evidence = diagnosis->evidence;
 	bool is_tagged = profile_is_filled(&evidence->parts[PART_REQUESTS]);
 	struct request_case requests = {
-		inquiry, .profile = &evidence->parts[is_tagged ? PART_REQUESTS
-							       : PART_TIME]};
+		diagnosis, .profile = &evidence->parts[is_tagged ? PART_REQUESTS
+								 : PART_TIME]};
 	if (!is_tagged)
 		evidence_lacks(evidence, FINDING_SLOW,
 			       "a profile does not tell requests apart; that "
@@ -299,13 +302,13 @@ check_requests(struct inquiry *inquiry)
 	     requests.profile->sample_count == 0 && kind <= FINDING_SLOW;
 	     kind++)
 		evidence_lacks(evidence, kind, LACK_OF_REQUESTS);
-	if (!lanes_create(&requests.lanes, requests.profile) ||
-	    !tally_create(&requests.tally, requests.profile))
-		inquiry_fail(inquiry);
+	if (!threads_create(&requests.threads, requests.profile) ||
+	    !attribution_create(&requests.attribution, requests.profile))
+		diagnosis_fail(diagnosis);
 	else if (is_tagged)
 		check_tagged(&requests);
 	else
 		check_untagged(&requests);
-	tally_destroy(&requests.tally);
-	lanes_destroy(&requests.lanes);
+	attribution_destroy(&requests.attribution);
+	threads_destroy(&requests.threads);
 }

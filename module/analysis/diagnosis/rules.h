@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/diagnosis/finding.h"
-#include "analysis/diagnosis/lanes.h"
+#include "analysis/diagnosis/threads.h"
 
 /** Fewer samples than this prove nothing. */
 enum { SAMPLES_MIN = 50 };
@@ -14,11 +14,11 @@ enum { SAMPLES_MIN = 50 };
 
 /** One sampled thread, in the evidence's profile of time. */
 struct thread_case {
-	struct inquiry *inquiry;
+	struct diagnosis *diagnosis;
 	const struct profile *profile;
-	const struct lanes *lanes;
-	const struct lane *lane;
-	struct tally *tally;
+	const struct threads *threads;
+	const struct thread_load *load;
+	struct attribution *attribution;
 	/** Percent of its time in which it ran, or was ready to. */
 	double busy;
 };
@@ -27,9 +27,9 @@ static inline bool
 is_of_thread(const struct thread_case *thread,
 	     const struct profile_sample *sample)
 {
-	const struct lanes *lanes = thread->lanes;
-	return table_row(&lanes->all, lanes->labels[sample->labels].lane) ==
-	       thread->lane;
+	const struct threads *threads = thread->threads;
+	return table_row(&threads->all, threads->labels[sample->labels].load) ==
+	       thread->load;
 }
 
 /** A finding with the thread's worker and name. */
@@ -47,12 +47,12 @@ check_blocked(const struct thread_case *thread);
 
 /** All of the above for each sampled thread, and `thread` for the others. */
 void
-check_threads(struct inquiry *inquiry);
+check_threads(struct diagnosis *diagnosis);
 
 /** `waiting` and `slow`. */
 void
-check_requests(struct inquiry *inquiry);
+check_requests(struct diagnosis *diagnosis);
 
 /** `leak`. */
 void
-check_memory(struct inquiry *inquiry);
+check_memory(struct diagnosis *diagnosis);

@@ -45,79 +45,81 @@ has_file(const struct profile *profile, uint32_t stack, const char *file)
 }
 
 /** With a `file`, only the stacks that go through it. */
-static struct tally *
+static struct attribution *
 weigh(const struct thread_case *thread, unsigned states, const char *file)
 {
 	const struct profile *profile = thread->profile;
-	tally_clear(thread->tally);
+	attribution_clear(thread->attribution);
 	for (uint32_t i = 0; i < profile->sample_count; i++) {
 		const struct profile_sample *sample = &profile->samples[i];
 		if ((states >> sample->state & 1) &&
 		    is_of_thread(thread, sample) &&
 		    (file == NULL || has_file(profile, sample->stack, file)))
-			tally_add(thread->tally, sample->stack, sample->count);
+			attribution_add(thread->attribution, sample->stack,
+					sample->count);
 	}
-	return thread->tally;
+	return thread->attribution;
 }
 
 static double
 cpu_share(const struct thread_case *thread, uint64_t count)
 {
-	return percent((double)count, (double)thread->lane->running);
+	return percent((double)count, (double)thread->load->running);
 }
 
 static void
 conclude(const struct thread_case *thread, struct finding *finding,
-	 struct suspect suspect, double share)
+	 struct hotspot hotspot, double share)
 {
-	finding->suspect = suspect;
+	finding->hotspot = hotspot;
 	finding->share = share;
-	finding->gravity = 1 + share / 100 * thread->busy / 100;
+	finding->severity = 1 + share / 100 * thread->busy / 100;
 	buffer_printf(&finding->summary, " The thread is %.0f%% busy.",
 		      thread->busy);
-	inquiry_add(thread->inquiry, finding);
+	diagnosis_add(thread->diagnosis, finding);
 }
 
 /** The heap's samples are of the first VM, so not for a thread with a name. */
-static struct suspect
+static struct hotspot
 find_allocator(const struct thread_case *thread, double *share,
 	       double *bytes_per_second)
 {
 	const struct profile *heap =
-		&thread->inquiry->evidence->parts[PART_HEAP];
-	struct suspect suspect = {0};
-	struct tally tally;
-	if (!profile_is_filled(heap) || thread->lane->key.thread != 0)
-		return suspect;
-	if (!tally_create(&tally, heap))
-		inquiry_fail(thread->inquiry);
+		&thread->diagnosis->evidence->parts[PART_HEAP];
+	struct hotspot hotspot = {0};
+	struct attribution attribution;
+	if (!profile_is_filled(heap) || thread->load->key.thread != 0)
+		return hotspot;
+	if (!attribution_create(&attribution, heap))
+		diagnosis_fail(thread->diagnosis);
 	for (uint32_t i = 0;
-	     thread->inquiry->findings != NULL && i < heap->sample_count; i++)
-		tally_add(&tally, heap->samples[i].stack,
-			  heap->memory[i].allocated_bytes);
-	if (tally.total / heap->report.interval_ns >= ALLOCATION_SAMPLES_MIN)
-		suspect = tally_take(&tally);
-	*share = percent((double)suspect.weight, (double)tally.total);
-	*bytes_per_second = (double)tally.total * NS_PER_SECOND /
+	     thread->diagnosis->findings != NULL && i < heap->sample_count; i++)
+		attribution_add(&attribution, heap->samples[i].stack,
+				heap->memory[i].allocated_bytes);
+	if (attribution.total / heap->report.interval_ns >=
+	    ALLOCATION_SAMPLES_MIN)
+		hotspot = attribution_take(&attribution);
+	*share = percent((double)hotspot.weight, (double)attribution.total);
+	*bytes_per_second = (double)attribution.total * NS_PER_SECOND /
 			    (double)MAX(heap->report.duration_ns, 1);
-	tally_destroy(&tally);
-	return suspect;
+	attribution_destroy(&attribution);
+	return hotspot;
 }
 
 static void
 check_gc(const struct thread_case *thread)
 {
-	double share = cpu_share(thread, thread->lane->states[VM_GC]);
+	double share = cpu_share(thread, thread->load->states[VM_GC]);
 	if (share < GC_SHARE_MIN)
 		return;
 	double part = 0, rate = 0;
-	struct suspect suspect = find_allocator(thread, &part, &rate);
+	struct hotspot hotspot = find_allocator(thread, &part, &rate);
 	struct finding finding =
 		thread_finding(thread, FINDING_GC, PRECEDENCE_GC);
 	buffer_printf(&finding.summary,
 		      "%.0f%% of CPU time goes to the garbage collector",
 		      share);
-	if (suspect.profile != NULL) {
+	if (hotspot.profile != NULL) {
 		finding.part = PART_HEAP;
 		finding.measure = MEASURE_ALLOCATED;
 		buffer_printf(
@@ -125,29 +127,29 @@ check_gc(const struct thread_case *thread)
 			". Lua allocates %.0f MB a second, %.0f%% of it in ",
 			rate / 1e6, part);
 	} else {
-		suspect = tally_take(weigh(thread, 1 << VM_GC, NULL));
-		if (suspect.profile != NULL)
+		hotspot = attribution_take(weigh(thread, 1 << VM_GC, NULL));
+		if (hotspot.profile != NULL)
 			buffer_puts(&finding.summary,
 				    ", most often set off by ");
 	}
-	if (suspect.profile != NULL)
-		suspect_describe(&suspect, &finding.summary);
+	if (hotspot.profile != NULL)
+		hotspot_describe(&hotspot, &finding.summary);
 	buffer_putc(&finding.summary, '.');
 	buffer_puts(&finding.advice,
 		    "Allocate less there: reuse tables, join strings once with "
 		    "table.concat, and keep results that do not change.");
-	conclude(thread, &finding, suspect, share);
+	conclude(thread, &finding, hotspot, share);
 }
 
 /** A site in a library is charged to the line that calls into it. */
-static struct suspect
+static struct hotspot
 blame_site(const struct thread_case *thread, const struct jit_site *site)
 {
 	const struct profile *profile = thread->profile;
-	struct tally *tally = weigh(thread, RUNNING, site->file);
+	struct attribution *attribution = weigh(thread, RUNNING, site->file);
 	bool is_own = role_of_lua_file(site->file) == ROLE_APPLICATION;
 	for (uint32_t id = 1; is_own && id <= profile->stacks.count; id++) {
-		uint32_t function = tally_function(tally, id);
+		uint32_t function = attribution_function(attribution, id);
 		const struct profile_function *row =
 			function != 0 ? profile_function(profile, function)
 				      : NULL;
@@ -157,18 +159,18 @@ blame_site(const struct thread_case *thread, const struct jit_site *site)
 		    strncmp(function_name(profile, function), site->function,
 			    length) != 0 ||
 		    site->function[strnlen(site->function, length)] != '\0')
-			tally->weights[id] = 0;
+			attribution->weights[id] = 0;
 	}
-	struct suspect suspect = tally_take(tally);
-	if (suspect.profile == NULL)
-		return tally_take(weigh(thread, RUNNING, site->file));
+	struct hotspot hotspot = attribution_take(attribution);
+	if (hotspot.profile == NULL)
+		return attribution_take(weigh(thread, RUNNING, site->file));
 	if (is_own) {
-		suspect.callee = 0;
-		suspect.line = strcmp(site->at_file, site->file) == 0
+		hotspot.callee = 0;
+		hotspot.line = strcmp(site->at_file, site->file) == 0
 				       ? site->at_line
 				       : site->line;
 	}
-	return suspect;
+	return hotspot;
 }
 
 static void
@@ -181,8 +183,8 @@ check_site(const struct thread_case *thread, const struct jit_site *site,
 		share = MIN(share, cpu_share(thread, weigh(thread, INTERPRETING,
 							   site->file)
 							     ->total));
-	struct suspect suspect = blame_site(thread, site);
-	if (suspect.profile == NULL ||
+	struct hotspot hotspot = blame_site(thread, site);
+	if (hotspot.profile == NULL ||
 	    (is_stitched && share < STITCHED_SHARE_MIN))
 		return;
 	struct finding finding = thread_finding(
@@ -193,7 +195,7 @@ check_site(const struct thread_case *thread, const struct jit_site *site,
 			      ? "goes to code that is compiled again and "
 				"again, most of all in"
 			      : "is interpreted in");
-	suspect_describe(&suspect, &finding.summary);
+	hotspot_describe(&hotspot, &finding.summary);
 	buffer_printf(&finding.summary, ". The compiler's reason: %s.",
 		      site->reason);
 	if (role_of_lua_file(site->file) != ROLE_APPLICATION)
@@ -201,7 +203,7 @@ check_site(const struct thread_case *thread, const struct jit_site *site,
 			      "Call the library less often, or mend %s in %s. ",
 			      site->function, site->file);
 	buffer_puts(&finding.advice, site->advice);
-	conclude(thread, &finding, suspect, share);
+	conclude(thread, &finding, hotspot, share);
 }
 
 /** For what no site explains. `what` goes on with the function. */
@@ -209,19 +211,19 @@ static void
 check_states(const struct thread_case *thread, unsigned states,
 	     double share_min, const char *what, const char *advice)
 {
-	struct tally *tally = weigh(thread, states, NULL);
-	double share = cpu_share(thread, tally->total);
-	struct suspect suspect = tally_take(tally);
-	if (share < share_min || suspect.profile == NULL)
+	struct attribution *attribution = weigh(thread, states, NULL);
+	double share = cpu_share(thread, attribution->total);
+	struct hotspot hotspot = attribution_take(attribution);
+	if (share < share_min || hotspot.profile == NULL)
 		return;
 	struct finding finding =
 		thread_finding(thread, FINDING_JIT, PRECEDENCE_STITCHED);
 	buffer_printf(&finding.summary,
 		      "%.0f%% of CPU time %s, most of all in ", share, what);
-	suspect_describe(&suspect, &finding.summary);
+	hotspot_describe(&hotspot, &finding.summary);
 	buffer_putc(&finding.summary, '.');
 	buffer_puts(&finding.advice, advice);
-	conclude(thread, &finding, suspect, share);
+	conclude(thread, &finding, hotspot, share);
 }
 
 static void
@@ -251,13 +253,13 @@ check_jit(const struct thread_case *thread)
 }
 
 static void
-report_cpu(const struct thread_case *thread, struct suspect suspect)
+report_cpu(const struct thread_case *thread, struct hotspot hotspot)
 {
-	double share = cpu_share(thread, suspect.weight);
+	double share = cpu_share(thread, hotspot.weight);
 	const struct profile *profile = thread->profile;
-	bool is_lua = profile_function(profile, suspect.function)->kind ==
+	bool is_lua = profile_function(profile, hotspot.function)->kind ==
 		      FUNCTION_LUA;
-	bool is_other = !is_lua && thread->lane->key.thread != 0;
+	bool is_other = !is_lua && thread->load->key.thread != 0;
 	struct finding finding =
 		thread_finding(thread, is_other ? FINDING_THREAD : FINDING_CPU,
 			       PRECEDENCE_CPU);
@@ -265,7 +267,7 @@ report_cpu(const struct thread_case *thread, struct suspect suspect)
 		      share < CPU_SHARE_MIN ? "No function stands out: at most "
 					    : "",
 		      share);
-	suspect_describe(&suspect, &finding.summary);
+	hotspot_describe(&hotspot, &finding.summary);
 	buffer_putc(&finding.summary, '.');
 	buffer_puts(
 		&finding.advice,
@@ -276,42 +278,42 @@ report_cpu(const struct thread_case *thread, struct suspect suspect)
 			   "that line do less."
 			 : "That is native code with no Lua caller; the "
 			   "evidence shows what calls it.");
-	conclude(thread, &finding, suspect, share);
+	conclude(thread, &finding, hotspot, share);
 }
 
 /** A busy thread always gets a finding, if `is_explained` is not one yet. */
 static void
 check_cpu(const struct thread_case *thread, bool is_explained)
 {
-	struct tally *tally = weigh(thread, RUNNING, NULL);
-	for (struct suspect suspect;
-	     (suspect = tally_take(tally)).profile != NULL &&
+	struct attribution *attribution = weigh(thread, RUNNING, NULL);
+	for (struct hotspot hotspot;
+	     (hotspot = attribution_take(attribution)).profile != NULL &&
 	     (!is_explained ||
-	      cpu_share(thread, suspect.weight) >= CPU_SHARE_MIN);
+	      cpu_share(thread, hotspot.weight) >= CPU_SHARE_MIN);
 	     is_explained = true)
-		report_cpu(thread, suspect);
+		report_cpu(thread, hotspot);
 }
 
 void
 check_running(const struct thread_case *thread)
 {
-	struct inquiry *inquiry = thread->inquiry;
+	struct diagnosis *diagnosis = thread->diagnosis;
 	uint64_t count =
-		MIN(thread->lane->running, thread->profile->report.samples);
-	bool is_brief = thread->lanes->capacity < SAMPLES_MIN;
+		MIN(thread->load->running, thread->profile->report.samples);
+	bool is_brief = thread->threads->capacity < SAMPLES_MIN;
 	if (thread->busy < WASTE_BUSY_MIN && !is_brief)
 		return;
 	for (int kind = 0; count < SAMPLES_MIN && kind <= FINDING_JIT; kind++)
-		evidence_lacks(inquiry->evidence, kind,
+		evidence_lacks(diagnosis->evidence, kind,
 			       "too few samples: %" PRIu64
 			       " of the %d that it takes",
 			       count, SAMPLES_MIN);
 	if (count < SAMPLES_MIN)
 		return;
-	size_t earlier_count = json_array_size(inquiry->findings);
+	size_t earlier_count = json_array_size(diagnosis->findings);
 	check_jit(thread);
 	check_gc(thread);
 	if (thread->busy >= CPU_BUSY_MIN)
 		check_cpu(thread,
-			  json_array_size(inquiry->findings) > earlier_count);
+			  json_array_size(diagnosis->findings) > earlier_count);
 }

@@ -12,23 +12,23 @@
 enum { OTHER_THREAD_BUSY_MIN = 50 };
 
 static int
-worker_of(const struct profile *profile, const struct lane *lane)
+worker_of(const struct profile *profile, const struct thread_load *load)
 {
-	return (int)strtol(profile_string(profile, lane->key.worker), NULL, 10);
+	return (int)strtol(profile_string(profile, load->key.worker), NULL, 10);
 }
 
 struct finding
 thread_finding(const struct thread_case *thread, enum finding_kind kind,
 	       enum precedence precedence)
 {
-	const struct lane *lane = thread->lane;
+	const struct thread_load *load = thread->load;
 	return (struct finding){
-		kind, precedence, .worker = worker_of(thread->profile, lane),
-		.thread = lane->key.thread != 0
+		kind, precedence, .worker = worker_of(thread->profile, load),
+		.thread = load->key.thread != 0
 				  ? profile_string(thread->profile,
-						   lane->key.thread)
+						   load->key.thread)
 				  : NULL,
-		.is_background = 2 * lane->in_requests < lane->running};
+		.is_background = 2 * load->in_requests < load->running};
 }
 
 /** From outside, the master of the workers is sampled too. */
@@ -36,21 +36,21 @@ static bool
 is_worker(const struct thread_case *thread)
 {
 	const struct report *report = &thread->profile->report;
-	return thread->lane->key.worker == 0
-		       ? thread->lanes->all.count == 1
+	return thread->load->key.worker == 0
+		       ? thread->threads->all.count == 1
 		       : report->engine != ENGINE_PTRACE ||
-				 worker_of(thread->profile, thread->lane) !=
+				 worker_of(thread->profile, thread->load) !=
 					 report->pid;
 }
 
 static void
 note_load(const struct thread_case *thread)
 {
-	struct inquiry *inquiry = thread->inquiry;
-	int worker = worker_of(thread->profile, thread->lane);
-	inquiry->busy = fmax(inquiry->busy, thread->busy);
-	inquiry->loads = json_with_item(
-		inquiry->loads,
+	struct diagnosis *diagnosis = thread->diagnosis;
+	int worker = worker_of(thread->profile, thread->load);
+	diagnosis->busy = fmax(diagnosis->busy, thread->busy);
+	diagnosis->loads = json_with_item(
+		diagnosis->loads,
 		json_pack("{s:i, s:f, s:b}", "worker",
 			  worker != 0 ? worker : thread->profile->report.pid,
 			  "busy", thread->busy, "is_worker",
@@ -59,13 +59,13 @@ note_load(const struct thread_case *thread)
 
 /** A label has the name of a thread, or the pid of a worker's first. */
 static bool
-has_lane(const struct profile *profile, const struct lanes *lanes,
-	 const struct thread_cpu *thread)
+is_sampled(const struct profile *profile, const struct threads *threads,
+	   const struct thread_cpu *thread)
 {
-	for (uint32_t id = 1; id <= lanes->all.count; id++) {
-		const struct lane *lane = table_row(&lanes->all, id);
-		if (worker_of(profile, lane) == thread->tid ||
-		    strcmp(profile_string(profile, lane->key.thread),
+	for (uint32_t id = 1; id <= threads->all.count; id++) {
+		const struct thread_load *load = table_row(&threads->all, id);
+		if (worker_of(profile, load) == thread->tid ||
+		    strcmp(profile_string(profile, load->key.thread),
 			   thread->name) == 0)
 			return true;
 	}
@@ -88,11 +88,11 @@ sampled_tid(const struct report *report)
 }
 
 static void
-report_other_thread(struct inquiry *inquiry, const struct report *report,
+report_other_thread(struct diagnosis *diagnosis, const struct report *report,
 		    const struct thread_cpu *thread, double busy)
 {
 	struct finding finding = {FINDING_THREAD, PRECEDENCE_CPU, .share = busy,
-				  .gravity = 1 + busy / 100,
+				  .severity = 1 + busy / 100,
 				  .thread = thread->name};
 	buffer_printf(&finding.summary,
 		      "The thread '%s' uses %.0f%% of a core. It is not among "
@@ -102,16 +102,16 @@ report_other_thread(struct inquiry *inquiry, const struct report *report,
 		      "Give it less work. 'ljprof diagnose --threads --pid %d' "
 		      "names its function.",
 		      report->pid);
-	inquiry_add(inquiry, &finding);
+	diagnosis_add(diagnosis, &finding);
 }
 
 static void
-check_other_threads(struct inquiry *inquiry, const struct profile *profile,
-		    const struct lanes *lanes)
+check_other_threads(struct diagnosis *diagnosis, const struct profile *profile,
+		    const struct threads *threads)
 {
 	const struct report *report = &profile->report;
 	if (report->threads.count == 0 && report->origin == ORIGIN_FILE)
-		evidence_lacks(inquiry->evidence, FINDING_THREAD,
+		evidence_lacks(diagnosis->evidence, FINDING_THREAD,
 			       "the file does not have the CPU time of other "
 			       "threads");
 	double duration_ns = (double)report->duration_ns;
@@ -123,9 +123,9 @@ check_other_threads(struct inquiry *inquiry, const struct profile *profile,
 		double busy = percent((double)thread->cpu_ns, duration_ns);
 		if (busy >= OTHER_THREAD_BUSY_MIN &&
 		    thread->tid != sampled_tid(report) &&
-		    !has_lane(profile, lanes, thread) &&
+		    !is_sampled(profile, threads, thread) &&
 		    !text_starts_with(thread->name, "ljprof-"))
-			report_other_thread(inquiry, report, thread, busy);
+			report_other_thread(diagnosis, report, thread, busy);
 	}
 }
 
@@ -155,32 +155,32 @@ note_limits(struct evidence *evidence, const struct profile *profile)
 }
 
 void
-check_threads(struct inquiry *inquiry)
+check_threads(struct diagnosis *diagnosis)
 {
-	const struct profile *profile = &inquiry->evidence->parts[PART_TIME];
-	if (!note_limits(inquiry->evidence, profile))
+	const struct profile *profile = &diagnosis->evidence->parts[PART_TIME];
+	if (!note_limits(diagnosis->evidence, profile))
 		return;
-	struct lanes lanes;
-	struct tally tally;
-	bool has_room = lanes_create(&lanes, profile);
-	has_room &= tally_create(&tally, profile);
-	for (uint32_t id = 1; has_room && id <= lanes.all.count; id++) {
-		const struct lane *lane = table_row(&lanes.all, id);
+	struct threads threads;
+	struct attribution attribution;
+	bool has_room = threads_create(&threads, profile);
+	has_room &= attribution_create(&attribution, profile);
+	for (uint32_t id = 1; has_room && id <= threads.all.count; id++) {
+		const struct thread_load *load = table_row(&threads.all, id);
 		struct thread_case thread = {
-			inquiry,
+			diagnosis,
 			profile,
-			&lanes,
-			lane,
-			&tally,
-			percent((double)lane->running, lanes.capacity)};
+			&threads,
+			load,
+			&attribution,
+			percent((double)load->running, threads.capacity)};
 		note_load(&thread);
 		check_running(&thread);
 		check_blocked(&thread);
 	}
 	if (has_room)
-		check_other_threads(inquiry, profile, &lanes);
+		check_other_threads(diagnosis, profile, &threads);
 	else
-		inquiry_fail(inquiry);
-	tally_destroy(&tally);
-	lanes_destroy(&lanes);
+		diagnosis_fail(diagnosis);
+	attribution_destroy(&attribution);
+	threads_destroy(&threads);
 }

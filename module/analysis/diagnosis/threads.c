@@ -1,5 +1,5 @@
 /* Reads what labels say of a sample's thread and request. Any thread. */
-#include "analysis/diagnosis/lanes.h"
+#include "analysis/diagnosis/threads.h"
 
 #include <string.h>
 
@@ -8,16 +8,16 @@
 
 static void
 note_label(const struct profile *profile, const struct profile_label *label,
-	   struct lane_key *lane, struct label_facts *facts)
+	   struct thread_key *load, struct label_facts *facts)
 {
 	const char *key = profile_string(profile, label->key),
 		   *value = profile_string(profile, label->value);
 	if (strcmp(key, "server") == 0) {
-		lane->server = label->value;
+		load->server = label->value;
 	} else if (strcmp(key, "worker") == 0) {
-		lane->worker = label->value;
+		load->worker = label->value;
 	} else if (strcmp(key, "thread") == 0) {
-		lane->thread = label->value;
+		load->thread = label->value;
 	} else if (strcmp(key, LABEL_REQUEST) == 0 ||
 		   strcmp(key, LABEL_QUICK) == 0) {
 		facts->request = label->value;
@@ -37,57 +37,58 @@ note_label(const struct profile *profile, const struct profile_label *label,
 }
 
 static bool
-read_labels(struct lanes *lanes, const struct profile *profile)
+read_labels(struct threads *threads, const struct profile *profile)
 {
-	lanes->labels[0].lane =
-		table_intern(&lanes->all, &(struct lane_key){0});
+	threads->labels[0].load =
+		table_intern(&threads->all, &(struct thread_key){0});
 	for (uint32_t id = 1; id <= profile->labels.count; id++) {
 		const struct profile_label *label = profile_label(profile, id);
-		struct label_facts facts = lanes->labels[label->rest];
-		if (facts.lane == 0)
+		struct label_facts facts = threads->labels[label->rest];
+		if (facts.load == 0)
 			return false;
-		struct lane_key key =
-			((struct lane *)table_row(&lanes->all, facts.lane))
-				->key;
+		struct thread_key key = ((struct thread_load *)table_row(
+						 &threads->all, facts.load))
+						->key;
 		note_label(profile, label, &key, &facts);
-		facts.lane = table_intern(&lanes->all, &key);
-		lanes->labels[id] = facts;
+		facts.load = table_intern(&threads->all, &key);
+		threads->labels[id] = facts;
 	}
 	return true;
 }
 
 bool
-lanes_create(struct lanes *lanes, const struct profile *profile)
+threads_create(struct threads *threads, const struct profile *profile)
 {
-	*lanes = (struct lanes){
-		TABLE_OF(struct lane_key, struct lane),
-		memory_new(profile->labels.count + 1, sizeof(*lanes->labels)),
+	*threads = (struct threads){
+		TABLE_OF(struct thread_key, struct thread_load),
+		memory_new(profile->labels.count + 1, sizeof(*threads->labels)),
 		(double)profile->report.duration_ns /
 			(double)profile->report.interval_ns};
-	if (lanes->labels == NULL || !read_labels(lanes, profile))
+	if (threads->labels == NULL || !read_labels(threads, profile))
 		return false;
 	for (uint32_t i = 0; i < profile->sample_count; i++) {
 		const struct profile_sample *sample = &profile->samples[i];
 		const struct label_facts *facts =
-			&lanes->labels[sample->labels];
-		if (facts->lane == 0)
+			&threads->labels[sample->labels];
+		if (facts->load == 0)
 			return false;
-		struct lane *lane = table_row(&lanes->all, facts->lane);
+		struct thread_load *load =
+			table_row(&threads->all, facts->load);
 		uint64_t running =
 			state_is_wait(sample->state) ? 0 : sample->count;
-		lane->states[sample->state] += sample->count;
-		lane->running += running;
-		lane->in_requests += facts->is_request ? running : 0;
+		load->states[sample->state] += sample->count;
+		load->running += running;
+		load->in_requests += facts->is_request ? running : 0;
 	}
 	/* A file that has no duration may have been busy throughout. */
-	if (lanes->capacity == 0)
-		lanes->capacity = (double)profile_total(profile);
+	if (threads->capacity == 0)
+		threads->capacity = (double)profile_total(profile);
 	return true;
 }
 
 void
-lanes_destroy(struct lanes *lanes)
+threads_destroy(struct threads *threads)
 {
-	table_clear(&lanes->all);
-	memory_free(lanes->labels);
+	table_clear(&threads->all);
+	memory_free(threads->labels);
 }

@@ -7,18 +7,18 @@
 #include "analysis/profile/profile.h"
 
 /** The values of these labels, as the profile's strings, or 0. */
-struct lane_key {
+struct thread_key {
 	uint32_t server, worker, thread;
 };
 
-struct lane {
-	struct lane_key key;
+struct thread_load {
+	struct thread_key key;
 	/** Counts: by state, on the CPU, and of that inside requests. */
 	uint64_t states[SAMPLE_STATE_COUNT], running, in_requests;
 };
 
 struct label_facts {
-	uint32_t lane;
+	uint32_t load;
 	/** The same for requests that are labelled alike. */
 	uint64_t route;
 	/** The string that tells a request from others, or 0. */
@@ -29,18 +29,19 @@ struct label_facts {
 	bool is_request;
 };
 
-struct lanes {
-	/** Of struct lane. */
+struct threads {
+	/** Of struct thread_load. */
 	struct table all;
 	/** By the id of a set of labels. */
 	struct label_facts *labels;
-	/** The count that fills a lane from the profile's start to its end. */
+	/** The count that fills a thread from the profile's start to its end.
+	 */
 	double capacity;
 };
 
 /** False if memory ran out. Destroy them in either case. */
 bool
-lanes_create(struct lanes *lanes, const struct profile *profile);
+threads_create(struct threads *threads, const struct profile *profile);
 
 void
-lanes_destroy(struct lanes *lanes);
+threads_destroy(struct threads *threads);

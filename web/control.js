@@ -1,8 +1,8 @@
-// The header: which process this is, recording, the current stack and opening a file; and the token.
+// What the header has with a server: recording and the current stack; and the token.
 
 import {attempt, dismissRefusal, isPending} from './actions.js';
 import {act, getStack, getToken, setToken} from './api.js';
-import {FILE_MIB_MAX, canRecord, isSavedPage, latestReport, lookAt, openFile} from './library.js';
+import {canRecord, latestReport, lookAt} from './library.js';
 import {connection, refresh} from './polling.js';
 import {find, setText, showText} from './text.js';
 
@@ -15,19 +15,9 @@ const clock = find('[name=clock]');
 /** @type {HTMLInputElement} */
 const interval = find('[name=interval]');
 /** @type {HTMLInputElement} */
-const picker = find('#picker');
-/** @type {HTMLInputElement} */
 const token = find('#token input');
 /** @type {HTMLDialogElement} */
 const stackDialog = find('#stack');
-
-/** @param {import('./profile.js').Report} report */
-function showProcess({hostname, pid, workers, running}) {
-  const who = workers && workers.length > 1 ? `${workers.length} workers` : `pid ${pid}`;
-  const process = pid > 0 ? `${hostname} · ${who}` : '';
-  setText('#process', process);
-  setText('title', `${running && canRecord() && connection.isAnswering ? '● ' : ''}ljprof ${process}`);
-}
 
 /** @param {import('./profile.js').Report} report the latest */
 function showRecorder({running, ...report}) {
@@ -58,8 +48,6 @@ export function showControls() {
   const latest = latestReport();
   if (!latest) return;
   find('#control').hidden = find('#show-stack').hidden = !canRecord();
-  find('#open').hidden = isSavedPage;
-  showProcess(latest);
   showRecorder(latest);
 }
 
@@ -86,11 +74,6 @@ async function showStack() {
   if (!stackDialog.open) stackDialog.showModal();
 }
 
-/** @param {File | undefined} file */
-function open(file) {
-  if (file) attempt(`open ${file.name}`, async () => lookAt(await openFile(file)));
-}
-
 find('#control').addEventListener('submit', (event) => {
   event.preventDefault();
   const verb = latestReport()?.running ? 'stop' : 'start';
@@ -108,24 +91,3 @@ for (const button of ['#show-stack', '#stack-again']) {
   find(button).addEventListener('click', () => attempt('get the stack', showStack));
 }
 find('#stack-close').addEventListener('click', () => stackDialog.close());
-
-find('#open').title = find('#drop').textContent = `A pprof, sysprof or folded file of at most ${FILE_MIB_MAX} MiB`;
-find('#open').addEventListener('click', () => picker.click());
-picker.addEventListener('change', () => {
-  open(picker.files?.[0]);
-  picker.value = '';
-});
-addEventListener('dragover', (event) => {
-  if (!event.dataTransfer?.types.includes('Files')) return;
-  event.preventDefault();
-  find('#drop').hidden = false;
-});
-find('#drop').addEventListener('dragleave', () => {
-  find('#drop').hidden = true;
-});
-addEventListener('drop', (event) => {
-  const file = event.dataTransfer?.files[0];
-  if (file) event.preventDefault();
-  find('#drop').hidden = true;
-  open(file);
-});

@@ -3,6 +3,7 @@
 import {showAlerts} from './actions.js';
 import {showControls} from './control.js';
 import {findingsView} from './findings.js';
+import {showHeader} from './header.js';
 import {canRecord, isSavedPage, latestReport, pinView} from './library.js';
 import {addView, currentView, showCurrentView} from './navigation.js';
 import {onScreenChange} from './paint.js';
@@ -39,8 +40,10 @@ function render() {
   chooseOpening();
   pinView();
   showAlerts();
-  showControls();
-  if (!latestReport()) return;
+  if (!isSavedPage) showControls();
+  const latest = latestReport();
+  if (!latest) return;
+  showHeader(latest);
   keepingFocus(showCurrentView);
   loadWhatOpens();
 }

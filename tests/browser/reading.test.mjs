@@ -1,7 +1,7 @@
 // Searching, the application's view, comparing, focus and narrow windows, on files whose figures are known.
 import assert from 'node:assert/strict';
 import test from 'node:test';
-import {startHost} from '../http/host.mjs';
+import {OBEDIENT, startHost} from '../http/host.mjs';
 import {countPixels, openFile, openProfiles, pointAt, press, rowsOf, screenshot, sees, textOf} from './page.mjs';
 
 const PATH = '/usr/local/share/applications/the-shop/releases/2024-05-01/lib';
@@ -23,7 +23,8 @@ const script = (directory, shift, counts) => folded(Object.entries(counts).map((
   [`handle (${directory}/app.lua:${1 + shift});${name} (${directory}/app.lua:${line + shift})`, count]));
 
 test('reading known profiles', async (t) => {
-  const host = await startHost(t);
+  // Unnamed, the host's own chunks would get a name that is too long for a narrow window.
+  const host = await startHost(t, OBEDIENT.replace('loadstring(line)', "loadstring(line, '=input')"));
   const {page, problems} = await openProfiles(t, host);
   await sees(page, '#notice', 'No profile yet');
   await openFile(page, 'odd.folded', ODD_NAMES);

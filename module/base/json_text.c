@@ -36,6 +36,28 @@ json_with_item(json_t *array, json_t *item)
 	return NULL;
 }
 
+json_t *
+json_with_items(json_t *array, json_t *items)
+{
+	if (!json_is_array(items))
+		return json_with_item(array, items);
+	for (size_t i = 0; i < json_array_size(items); i++)
+		array = json_with_item(array,
+				       json_incref(json_array_get(items, i)));
+	json_decref(items);
+	return array;
+}
+
+bool
+json_has_integer(const json_t *array, json_int_t value)
+{
+	for (size_t i = 0; i < json_array_size(array); i++) {
+		if (json_integer_value(json_array_get(array, i)) == value)
+			return true;
+	}
+	return false;
+}
+
 static int
 append_text(const char *text, size_t size, void *out)
 {

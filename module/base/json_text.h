@@ -35,6 +35,13 @@ json_with(json_t *object, const char *key, json_t *value);
 json_t *
 json_with_item(json_t *array, json_t *item);
 
+/** Likewise, but an array stands for its items. */
+json_t *
+json_with_items(json_t *array, json_t *items);
+
+bool
+json_has_integer(const json_t *array, json_int_t value);
+
 /** Takes over an array of objects, and sorts it by a number of theirs. */
 json_t *
 json_sorted(json_t *array, const char *key, bool is_descending);

@@ -5,8 +5,8 @@
 #include "base/os/io_thread.h"
 #include "base/os/thread.h"
 #include "base/os/worker.h"
-#include "delivery/group/ledger.h"
 #include "delivery/group/running.h"
+#include "delivery/group/totals.h"
 #include "delivery/server/server.h"
 #include "reading/signal/chain.h"
 #include "reading/signal/peek.h"
@@ -55,7 +55,7 @@ in_child(void)
 	session_after_fork();
 	watch_after_fork();
 	metrics_after_fork();
-	ledger_after_fork();
+	totals_after_fork();
 	group_running_after_fork();
 	server_after_fork();
 }

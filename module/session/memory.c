@@ -120,9 +120,8 @@ memory_history(const struct query *query, struct error *error)
 	struct disk_query disk;
 	if (recording_select(query, KIND_HISTORY, &disk)) {
 		disk_query_end_at(&disk, &report, oldest_ns);
-		points = past_join_lists(points,
-					 archive_memory(&disk.selection, error),
-					 query, error);
+		points = past_add_notes(points, &disk.selection, NOTE_MEMORY,
+					query->warnings, error);
 		if (points == NULL)
 			return NULL;
 	}

@@ -6,8 +6,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "base/json_text.h"
+#include "base/memory.h"
+#include "base/os/io_thread.h"
 #include "session/recording.h"
 #include "session/session.h"
 #include "session/store/collect.h"
@@ -15,18 +17,168 @@
 
 #define COMMAND_WORK_MEMORY ((ssize_t)1 << 30)
 
+/** A query of a directory and its answer, which a stalled thread keeps. */
+struct gathering {
+	struct io_thread io;
+	struct selection selection;
+	/** Which notes are wanted, for `list`; or NULL, for the span alone. */
+	const char *note;
+	json_t *list;
+	struct time_span span;
+	struct profile profile;
+	struct report losses;
+	int status;
+	struct error error;
+};
+
+static void
+gather_samples(void *argument)
+{
+	struct gathering *gathering = argument;
+	gathering->status = archive_read(
+		&gathering->selection, &gathering->profile, &gathering->error);
+}
+
+static void
+gather_notes(void *argument)
+{
+	struct gathering *gathering = argument;
+	const struct selection *selection = &gathering->selection;
+	struct segments segments;
+	gathering->status =
+		archive_select(selection, &segments, &gathering->error);
+	if (gathering->status >= 0)
+		gathering->span = archive_span(&segments);
+	if (gathering->status >= 0 && gathering->note != NULL)
+		gathering->list = archive_noted(&segments, &selection->reading,
+						gathering->note);
+	segments_destroy(&segments);
+}
+
+static void
+gathering_destroy(void *argument)
+{
+	struct gathering *gathering = argument;
+	profile_destroy(&gathering->profile);
+	json_decref(gathering->list);
+	json_decref((json_t *)gathering->selection.other_members);
+}
+
+/**
+ * Gathers samples that fit `settings`, or with NULL notes. Release the result,
+ * which is NULL on failure. A server gives up on a disk that has stalled, with
+ * ETIMEDOUT; the command has no run of its own, and waits.
+ */
+static struct gathering *
+gather(const struct selection *selection, const struct report *settings,
+       const char *note, struct error *error)
+{
+	bool is_patient = selection->own.run == 0;
+	struct gathering *gathering =
+		is_patient || io_check_path(selection->directory, error) == 0
+			? io_thread_new(sizeof(*gathering),
+					selection->directory, gathering_destroy,
+					error)
+			: NULL;
+	if (gathering == NULL)
+		return NULL;
+	gathering->io.is_bounded =
+		work_memory.is_bounded != NULL && work_memory.is_bounded();
+	gathering->note = note;
+	profile_create(&gathering->profile);
+	if (settings != NULL)
+		gathering->profile.report =
+			(struct report){.origin = settings->origin,
+					.clock = settings->clock,
+					.interval_ns = settings->interval_ns};
+	struct selection *copy = &gathering->selection;
+	*copy = *selection;
+	copy->directory = gathering->io.path;
+	copy->reading.losses = &gathering->losses;
+	copy->other_members = json_deep_copy(selection->other_members);
+	if (selection->other_members != NULL && copy->other_members == NULL)
+		gathering->status = error_out_of_memory(&gathering->error);
+	else
+		io_thread_post(&gathering->io, settings != NULL ? gather_samples
+								: gather_notes);
+	if (io_thread_wait(&gathering->io,
+			   is_patient ? INT64_MAX : IO_PATIENCE_NS,
+			   error) == 0) {
+		if (gathering->status >= 0)
+			return gathering;
+		*error = gathering->error;
+	}
+	io_thread_release(&gathering->io);
+	return NULL;
+}
+
+static void
+gathering_finish(struct gathering *gathering, struct report *warnings)
+{
+	for (int i = 0; warnings != NULL && i < gathering->losses.warning_count;
+	     i++)
+		report_warn(warnings, "%s", gathering->losses.warnings[i]);
+	io_thread_release(&gathering->io);
+}
+
+/** The profile may be new. */
+static int
+add_archived(struct selection *selection, const struct query *query,
+	     struct profile *profile, struct error *error)
+{
+	struct report *report = &profile->report;
+	selection->reading.keeps_times =
+		!selection->is_of_requests && format_holds_times(query->format);
+	struct gathering *gathering = gather(selection, report, NULL, error);
+	if (gathering == NULL)
+		return -1;
+	const struct report *earlier = &gathering->profile.report;
+	int status = 0;
+	if (earlier->started_ns != 0) {
+		int64_t end_ns =
+			MAX(report->started_ns + report->duration_ns,
+			    earlier->started_ns + earlier->duration_ns);
+		if (report->interval_ns != 0 && !selection->is_of_requests)
+			profile_rebase(profile, earlier->started_ns, 1);
+		status = profile_merge(profile, &gathering->profile,
+				       (struct label_text){0}, error);
+		report->duration_ns = end_ns - report->started_ns;
+	}
+	gathering_finish(gathering, report);
+	return status;
+}
+
+/** Of all segments, selected or not. ENOENT if there is none. */
+static int
+find_span(const struct selection *selection, struct time_span *span,
+	  struct error *error)
+{
+	struct selection all = {selection->directory, .to_ns = INT64_MAX,
+				.own = selection->own, .own_end_ns = INT64_MAX};
+	struct gathering *gathering = gather(&all, NULL, NULL, error);
+	if (gathering == NULL)
+		return -1;
+	*span = gathering->span;
+	gathering_finish(gathering, NULL);
+	return span->from_ns <= span->to_ns
+		       ? 0
+		       : error_set(error, ENOENT,
+				   "%s has no segments of a history",
+				   selection->directory);
+}
+
 static int
 refuse_span(const struct selection *selection, struct error *error)
 {
-	int64_t from_ns, to_ns;
-	if (archive_span(selection, &from_ns, &to_ns, error) != 0)
+	struct time_span span;
+	if (find_span(selection, &span, error) != 0)
 		return -1;
 	char from[TIME_TEXT_MAX], to[TIME_TEXT_MAX];
 	return error_set(error, ENOENT,
 			 "the history has nothing of that window; its "
 			 "directory goes from %s to %s",
-			 report_time_text(from_ns, from),
-			 report_time_text(to_ns, to));
+			 report_time_text(span.from_ns, from),
+			 report_time_text(span.to_ns, to));
 }
 
 /** Where the store had nothing, the disk's settings are the profile's. */
@@ -123,9 +275,7 @@ past_export_span(struct window *history, const struct query *query,
 	else
 		forget_settings(report);
 	int warning_count = report->warning_count;
-	if (archive_add_samples(&disk.selection,
-				format_holds_times(query->format), profile,
-				error) != 0)
+	if (add_archived(&disk.selection, query, profile, error) != 0)
 		return has_own && warn_of_stall(report, error) ? 0 : -1;
 	restore_identity(report, &own);
 	if (report->interval_ns != 0)
@@ -151,8 +301,7 @@ past_export_requests(struct window *window, const struct query *query,
 	struct error refusal = *error;
 	if (status != 0 || window->requests.keep == 0)
 		forget_settings(&profile->report);
-	if (archive_add_requests(&disk.selection, query->request, profile,
-				 error) != 0)
+	if (add_archived(&disk.selection, query, profile, error) != 0)
 		return profile->report.interval_ns != 0 &&
 				       warn_of_stall(&profile->report, error)
 			       ? 0
@@ -167,10 +316,24 @@ past_export_requests(struct window *window, const struct query *query,
 }
 
 json_t *
-past_join_lists(json_t *list, json_t *archived, const struct query *query,
-		struct error *error)
+past_add_notes(json_t *list, const struct selection *selection,
+	       const char *note, struct report *warnings, struct error *error)
 {
-	if (archived == NULL && !warn_of_stall(query->warnings, error)) {
+	struct gathering *gathering = gather(selection, NULL, note, error);
+	if (gathering != NULL) {
+		json_t *noted = gathering->list;
+		bool failed = json_array_extend(list, noted) != 0;
+		for (size_t i = 0;
+		     selection->is_of_requests && i < json_array_size(noted);
+		     i++)
+			failed |= json_object_set(json_array_get(noted, i),
+						  "archived", json_true()) != 0;
+		gathering_finish(gathering, warnings);
+		if (!failed)
+			return list;
+		error_out_of_memory(error);
+	}
+	if (!warn_of_stall(warnings, error)) {
 		json_decref(list);
 		return NULL;
 	}
@@ -178,15 +341,11 @@ past_join_lists(json_t *list, json_t *archived, const struct query *query,
 	store_lock(&session.store);
 	struct window *history =
 		store_latest_window(&session.store, KIND_HISTORY);
-	if (archived == NULL && history != NULL)
+	if (history != NULL)
 		report_warn(&history->report,
 			    "the history's directory did not answer when slow "
 			    "requests or figures of memory were listed");
 	store_unlock(&session.store);
-	for (size_t i = 0; i < json_array_size(archived); i++)
-		list = json_with_item(list,
-				      json_incref(json_array_get(archived, i)));
-	json_decref(archived);
 	if (list == NULL)
 		error_out_of_memory(error);
 	return list;
@@ -202,9 +361,8 @@ past_list_requests(struct window *window, const struct query *query,
 	store_unlock(&session.store);
 	struct disk_query disk;
 	if (recording_select(query, KIND_REQUESTS, &disk) &&
-	    (list = past_join_lists(
-		     list, archive_request_list(&disk.selection, error), query,
-		     error)) == NULL)
+	    (list = past_add_notes(list, &disk.selection, NOTE_REQUESTS,
+				   query->warnings, error)) == NULL)
 		return NULL;
 	list = request_list_finish(list);
 	if (list == NULL)
@@ -222,14 +380,10 @@ past_read_directory(const char *directory, const struct query *query,
 	struct selection selection = {
 		query->request != 0 ? requests : directory, query->from_ns,
 		query->to_ns != 0 ? query->to_ns : INT64_MAX,
-		.waits_for_ever = true};
+		query->request != 0,
+		.reading = {getpid(), .request = query->request}};
 	work_memory.limit = MAX(work_memory.limit, COMMAND_WORK_MEMORY);
-	if ((query->request != 0
-		     ? archive_add_requests(&selection, query->request, profile,
-					    error)
-		     : archive_add_samples(&selection,
-					   format_holds_times(query->format),
-					   profile, error)) != 0)
+	if (add_archived(&selection, query, profile, error) != 0)
 		return -1;
 	if (profile->report.interval_ns != 0)
 		return 0;
@@ -241,6 +395,21 @@ past_read_directory(const char *directory, const struct query *query,
 				 "%s has no slow request with id %" PRIu64,
 				 directory, query->request);
 	return refuse_span(&selection, error);
+}
+
+json_t *
+past_list_directory(const char *directory, struct report *warnings,
+		    struct error *error)
+{
+	struct time_span span;
+	struct disk_query disk;
+	if (find_span(&(struct selection){.directory = directory}, &span,
+		      error) != 0)
+		return NULL;
+	recording_adopt(directory, 0, 0);
+	recording_select(&(struct query){0}, KIND_REQUESTS, &disk);
+	return past_add_notes(json_array(), &disk.selection, NOTE_REQUESTS,
+			      warnings, error);
 }
 
 static int

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "analysis/archive/reading.h"
 #include "session/query.h"
 #include "session/store/window.h"
 
@@ -21,17 +22,22 @@ past_list_requests(struct window *window, const struct query *query,
 		   struct error *error);
 
 /**
- * Takes over a list, and appends that of the directory, which is NULL after
- * `error`. A disk that has stalled costs only a warning. NULL on failure.
+ * Takes over a list, and appends the directory's notes of that name. A disk
+ * that has stalled costs only a warning. NULL on failure.
  */
 json_t *
-past_join_lists(json_t *list, json_t *archived, const struct query *query,
-		struct error *error);
+past_add_notes(json_t *list, const struct selection *selection,
+	       const char *note, struct report *warnings, struct error *error);
 
 /** Fills a new profile from the directory of any server, for the command. */
 int
 past_read_directory(const char *directory, const struct query *query,
 		    struct profile *profile, struct error *error);
+
+/** Likewise its slow requests. NULL on failure. */
+json_t *
+past_list_directory(const char *directory, struct report *warnings,
+		    struct error *error);
 
 /** Makes that directory this process's own stopped history, to be served. */
 int

@@ -10,10 +10,13 @@
 
 #include "analysis/archive/gaps.h"
 #include "analysis/archive/tidying.h"
+#include "analysis/profile/memory_figures.h"
 #include "base/json_text.h"
 #include "base/os/futex.h"
 #include "base/os/io_thread.h"
 #include "base/os/random.h"
+#include "session/departure.h"
+#include "session/profiler.h"
 #include "session/store/collect.h"
 #include "session/store/export.h"
 #include "session/store/history.h"
@@ -35,7 +38,7 @@
 /** With a directory, that is where older samples are. */
 #define MEMORY_KEEP_NS (3600 * NS_PER_SECOND)
 
-enum { SMALL_BYTES = 16 << 20, UNFINISHED_MAX = 64 };
+enum { SMALL_BYTES = 16 << 20, UNFINISHED_MAX = 64, HANDED_POINTS_MAX = 60 };
 
 /** Has a thread of its own, since a merge is long. */
 struct tidier {
@@ -185,10 +188,11 @@ prepare(void *argument)
 	}
 	struct segments segments;
 	struct error ignored;
-	segments_list(&segments, directory, &ignored);
+	segments_list(&segments, directory, NULL, &ignored);
 	store_lock(store);
 	memcpy(recording->directory, directory, sizeof(directory));
-	recording->shift_ns = segments_next_shift(&segments);
+	recording->shift_ns =
+		segments_next_shift(&segments, clock_ns(CLOCK_REALTIME));
 	recording->is_prepared = true;
 	join_directory(recording);
 	store_unlock(store);
@@ -223,17 +227,17 @@ save_exported(const struct recording *recording, struct profile *profile,
 		from_ns = profile->report.started_ns - stepped_ns;
 	struct segment segment =
 		segment_of(recording, from_ns, to_ns, stepped_ns);
-	json_t *notes = json_with(json_object(), "memory",
+	json_t *notes = json_with(json_object(), NOTE_MEMORY,
 				  memory_series_points_as_of(store, stepped_ns,
 							     segment.from_ns,
 							     segment.to_ns));
-	notes = gap_add_notes(
+	profile->notes = gap_add_notes(
 		notes, from_ns - recording->history->run.began_ns,
 		from_ns == recording->began_ns ? recording->pause_ns : 0);
 	struct error error;
 	before_write(recording, profile);
 	return check_write(segment_write(recording->directory, &segment,
-					 profile, notes, &error),
+					 profile, false, &error),
 			   &error);
 }
 
@@ -299,6 +303,20 @@ requests_version(const struct window *window)
 	return version;
 }
 
+/** Fills a new profile and its notes. Unlocks the store. */
+static void
+export_requests(struct window *window, struct profile *profile)
+{
+	struct error ignored;
+	window->reader_count++;
+	profile->notes = json_with(json_object(), NOTE_REQUESTS,
+				   requests_to_json(store, window));
+	store_unlock(store);
+	profile->failed |= store_export_requests(store, window, REQUESTS_TAGGED,
+						 profile, &ignored) != 0;
+	release(window);
+}
+
 /** All of them each time, so that one which hangs is there after a kill. */
 static bool
 save_requests(struct recording *recording)
@@ -313,19 +331,13 @@ save_requests(struct recording *recording)
 		store_unlock(store);
 		return true;
 	}
-	window->reader_count++;
-	json_t *notes = json_with(json_object(), "requests",
-				  requests_to_json(store, window));
-	store_unlock(store);
 	struct profile profile;
 	struct error error;
 	char directory[PATH_MAX + sizeof(REQUESTS_DIRECTORY)];
 	snprintf(directory, sizeof(directory), "%s" REQUESTS_DIRECTORY,
 		 recording->directory);
 	profile_create(&profile);
-	profile.failed |= store_export_requests(store, window, REQUESTS_TAGGED,
-						&profile, &error) != 0;
-	release(window);
+	export_requests(window, &profile);
 	struct segment *before = &recording->requests,
 		       segment = own_run(recording);
 	segment.to_ns =
@@ -334,7 +346,7 @@ save_requests(struct recording *recording)
 	before_write(recording, &profile);
 	mkdir(directory, S_IRWXU);
 	bool is_written = check_write(
-		segment_replace(directory, &segment, &profile, notes, &error),
+		segment_write(directory, &segment, &profile, true, &error),
 		&error);
 	if (is_written) {
 		segment_remove(directory, before);
@@ -499,8 +511,8 @@ recording_new(const struct start_options *options, struct error *error)
 	if (recording == NULL)
 		return NULL;
 	unfinished_count++;
-	recording->limits =
-		(struct archive_limits){options->keep_ns, options->max_bytes};
+	recording->limits = (struct archive_limits){
+		options->keep_ns, .max_bytes = options->max_bytes};
 	/* Its first start has checked it, and the server's thread must not
 	 * wait. */
 	if (options->resumes)
@@ -621,7 +633,7 @@ recording_select(const struct query *query, enum profile_kind kind,
 		 struct disk_query *disk)
 {
 	store_lock(store);
-	bool has_directory =
+	bool is_selected =
 		latest.directory[0] != '\0' && !query->is_memory_only;
 	snprintf(disk->directory, sizeof(disk->directory), "%.*s%s",
 		 ARCHIVE_PATH_MAX, latest.directory,
@@ -631,16 +643,15 @@ recording_select(const struct query *query, enum profile_kind kind,
 		disk->directory,
 		MAX(query->from_ns, latest.from_ns),
 		query->to_ns != 0 ? MIN(query->to_ns, end_ns) : end_ns,
+		kind == KIND_REQUESTS,
 		query->is_own_only,
 		query->other_members,
-		.waits_for_ever = true,
-		.warnings = query->warnings};
+		.reading = {getpid(), .request = query->request}};
 	disk->stepped_ns = 0;
 	struct window *history = store_latest_window(store, KIND_HISTORY);
 	if (history != NULL && history->run.number != 0) {
 		struct selection *selection = &disk->selection;
 		selection->own = run_of(history);
-		selection->waits_for_ever = false;
 		/* A step forwards ages nothing. */
 		selection->from_ns = MAX(
 			query->from_ns,
@@ -649,7 +660,7 @@ recording_select(const struct query *query, enum profile_kind kind,
 		disk->stepped_ns = history->report.stepped_ns;
 	}
 	store_unlock(store);
-	return has_directory;
+	return is_selected;
 }
 
 void
@@ -658,6 +669,51 @@ disk_query_end_at(struct disk_query *disk, const struct report *report,
 {
 	disk->selection.own_end_ns =
 		time_ns + disk->stepped_ns - report->stepped_ns;
+}
+
+/** A history's own directory has it already, and the slow requests too. */
+static bool
+has_directory(void)
+{
+	struct disk_query disk;
+	return recording_select(&(struct query){0}, KIND_HISTORY, &disk);
+}
+
+bool
+recording_hand_over_history(const struct query *query, struct profile *profile)
+{
+	const struct report *report = &profile->report;
+	profiler_settle_history();
+	if (has_directory() || !profiler_hand_over(query, profile))
+		return false;
+	json_t *all =
+		memory_series_points(store, report->started_ns, INT64_MAX);
+	profile->notes = json_with(
+		json_object(), NOTE_MEMORY,
+		memory_points_add(json_array(), all, 0, INT64_MAX,
+				  report->duration_ns / HANDED_POINTS_MAX));
+	json_decref(all);
+	return true;
+}
+
+bool
+recording_hand_over_requests(const struct query *query, struct profile *profile)
+{
+	if (has_directory())
+		return false;
+	store_lock(store);
+	store_collect(store);
+	struct window *window = store_latest_window(store, query->kind);
+	if (window == NULL) {
+		store_unlock(store);
+		return false;
+	}
+	export_requests(window, profile);
+	json_t *list = json_object_get(profile->notes, NOTE_REQUESTS);
+	for (size_t i = 0; i < json_array_size(list); i++)
+		json_object_set(json_array_get(list, i), "running",
+				json_false());
+	return true;
 }
 
 void

@@ -1,4 +1,10 @@
-/* Writes the running history to its directory. Any thread. */
+/*
+ * Writes the running history to its directory, or at an exit to the group's. A
+ * query takes from the store what that still has, and from this run's segments
+ * only what is older. Spans begin and end on whole milliseconds, so each sample
+ * is on one side. In a group, every member answers for its own pid, and the one
+ * that was asked also for all processes that have ended. Any thread.
+ */
 #pragma once
 
 #include "analysis/archive/reading.h"
@@ -60,6 +66,15 @@ recording_select(const struct query *query, enum profile_kind kind,
 void
 disk_query_end_at(struct disk_query *disk, const struct report *report,
 		  int64_t time_ns);
+
+/* These two fill a new profile and its notes, unless there is a directory. */
+
+bool
+recording_hand_over_history(const struct query *query, struct profile *profile);
+
+bool
+recording_hand_over_requests(const struct query *query,
+			     struct profile *profile);
 
 void
 recording_after_fork(void);

@@ -39,15 +39,15 @@ gap_copy_notes(json_t *notes, const json_t *first)
 				: notes;
 }
 
-struct gap
+struct time_span
 gap_before(const struct segment *segment, const json_t *notes, int64_t known_ns)
 {
 	/* Without notes, only a hole between two segments can be seen. */
 	int64_t began_ns = has_notes(notes) || known_ns == INT64_MIN
 				   ? segment->from_ns - noted_ns(notes, "age")
 				   : known_ns;
-	return (struct gap){MAX(known_ns, began_ns),
-			    segment->from_ns - noted_ns(notes, "pause")};
+	return (struct time_span){MAX(known_ns, began_ns),
+				  segment->from_ns - noted_ns(notes, "pause")};
 }
 
 void
@@ -76,22 +76,23 @@ pruned_up_to(const struct segments *segments)
 	return end_ns;
 }
 
-static struct gap
+static struct time_span
 find_gap(const struct segments *segments, const struct segment *segment,
 	 int64_t known_ns)
 {
 	struct error ignored;
 	json_t *notes = segment_notes(segments->directory, segment, &ignored);
 	/* Whoever wants its samples is told why it cannot be read. */
-	struct gap gap = notes != NULL ? gap_before(segment, notes, known_ns)
-				       : (struct gap){0};
+	struct time_span gap = notes != NULL
+				       ? gap_before(segment, notes, known_ns)
+				       : (struct time_span){0};
 	json_decref(notes);
 	return gap;
 }
 
 void
-gaps_visit(const struct segments *segments, struct gap span,
-	   void (*visit)(const struct segment *after, struct gap gap,
+gaps_visit(const struct segments *segments, struct time_span span,
+	   void (*visit)(const struct segment *after, struct time_span gap,
 			 void *argument),
 	   void *argument)
 {
@@ -102,10 +103,11 @@ gaps_visit(const struct segments *segments, struct gap span,
 			known_ns = INT64_MIN;
 		if (segment->is_replaced)
 			continue;
-		struct gap gap = {0};
+		struct time_span gap = {0};
 		if (segment->is_lost)
-			gap = (struct gap){MAX(known_ns, segment->from_ns),
-					   segment->to_ns};
+			gap = (struct time_span){
+				MAX(known_ns, segment->from_ns),
+				segment->to_ns};
 		else if (MAX(known_ns, span.from_ns) < segment->from_ns &&
 			 known_ns < span.to_ns)
 			gap = find_gap(segments, segment, known_ns);

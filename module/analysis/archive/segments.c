@@ -70,8 +70,9 @@ next_part(char **at)
 static bool
 parse_name(const char *name, struct segment *segment)
 {
-	*segment = (struct segment){
-		.is_lost = text_starts_with(name, LOST_PREFIX)};
+	*segment =
+		(struct segment){.is_lost = text_starts_with(name, LOST_PREFIX),
+				 .wanted.to_ns = INT64_MAX};
 	if (!segment->is_lost && !text_starts_with(name, NAME_PREFIX))
 		return false;
 	char *at = strchr(name, '-'), path[PATH_MAX];
@@ -200,14 +201,7 @@ follow_steps(struct segments *segments, const struct segment *own,
 
 int
 segments_list(struct segments *segments, const char *directory,
-	      struct error *error)
-{
-	return segments_list_beside(segments, directory, NULL, error);
-}
-
-int
-segments_list_beside(struct segments *segments, const char *directory,
-		     const struct segment *own, struct error *error)
+	      const struct segment *own, struct error *error)
 {
 	struct buffer found = {0};
 	io_begin();
@@ -239,7 +233,7 @@ segments_list_beside(struct segments *segments, const char *directory,
 }
 
 int64_t
-segments_next_shift(const struct segments *segments)
+segments_next_shift(const struct segments *segments, int64_t now_ns)
 {
 	const struct segment *latest = segments->all;
 	if (segments->count == 0)
@@ -249,7 +243,7 @@ segments_next_shift(const struct segments *segments)
 		    segment_steady_to(latest))
 			latest = &segments->all[i];
 	}
-	int64_t ahead_ns = latest->to_ns - whole_ms(clock_ns(CLOCK_REALTIME));
+	int64_t ahead_ns = latest->to_ns - whole_ms(now_ns);
 	return latest->shift_ns -
 	       (ahead_ns >= CLOCK_STEP_MIN_NS ? ahead_ns : 0);
 }
@@ -310,34 +304,19 @@ produce_segment(void *profile, struct buffer *out, struct error *error)
 	return format_write(&format_timed_pprof, profile, out, error);
 }
 
-static void
-add_notes(struct profile *profile, json_t *notes)
-{
-	notes = json_with(notes, "version", json_integer(VERSION));
-	json_decref(profile->notes);
-	profile->notes =
-		json_with(notes, "report", report_to_json(&profile->report));
-	profile->failed |= profile->notes == NULL;
-}
-
 int
 segment_write(const char *directory, const struct segment *segment,
-	      struct profile *profile, json_t *notes, struct error *error)
+	      struct profile *profile, bool replaces, struct error *error)
 {
 	char path[PATH_MAX];
-	add_notes(profile, notes);
-	return file_produce(path_of(directory, segment, path), produce_segment,
-			    profile, error);
-}
-
-int
-segment_replace(const char *directory, const struct segment *segment,
-		struct profile *profile, json_t *notes, struct error *error)
-{
-	char path[PATH_MAX];
-	add_notes(profile, notes);
-	return file_produce_synced(path_of(directory, segment, path),
-				   produce_segment, profile, error) == 0
+	profile->notes = json_with(
+		json_with(profile->notes, "version", json_integer(VERSION)),
+		NOTE_REPORT, report_to_json(&profile->report));
+	profile->failed |= profile->notes == NULL;
+	path_of(directory, segment, path);
+	if (!replaces)
+		return file_produce(path, produce_segment, profile, error);
+	return file_produce_synced(path, produce_segment, profile, error) == 0
 		       ? directory_sync(directory, error)
 		       : -1;
 }
@@ -403,8 +382,10 @@ segment_notes(const char *directory, const struct segment *segment,
 	char path[PATH_MAX];
 	io_begin();
 	json_t *notes = read_notes(path_of(directory, segment, path), error),
-	       *points = json_object_get(notes, "memory");
+	       *points = json_object_get(notes, NOTE_MEMORY);
 	io_end();
+	json_object_set_new(json_object_get(notes, NOTE_REPORT), "started",
+			    report_time_to_json(segment->from_ns));
 	int64_t moved_ns = segment->shift_ns - segment->written_shift_ns;
 	for (size_t i = 0; moved_ns != 0 && i < json_array_size(points); i++) {
 		struct memory_figures point;
@@ -425,7 +406,7 @@ take_notes(struct profile *profile, const struct segment *segment,
 	int64_t interval_ns = report->interval_ns;
 	enum profile_measure measure = report->measure;
 	profile->notes = notes;
-	report_from_json(json_object_get(notes, "report"), report);
+	report_from_json(json_object_get(notes, NOTE_REPORT), report);
 	report->running = false;
 	report->measure = measure;
 	report->interval_ns = interval_ns;

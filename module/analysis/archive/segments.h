@@ -1,11 +1,12 @@
 /*
  * A directory of segments: pprof files, each with a span of one process's
- * history. Several processes may share it, and take no lock to read or add.
- * Any thread.
+ * samples. A history with `dir` has one, and a group one for each kind. Several
+ * processes may share it, and take no lock to read or add. Any thread.
  *
  * Order, identity and age rest on the directory's steady time, which goes on
  * through a step of the wall clock, and from one run to the next. A segment's
- * shift is how far the wall clock is ahead of it.
+ * shift is how far the wall clock is ahead of it. Only a listing turns steady
+ * times back into those of the wall clock.
  */
 #pragma once
 
@@ -19,9 +20,22 @@
 /** The slow requests of each run are a segment in this subdirectory. */
 #define REQUESTS_DIRECTORY "/requests"
 
+/* What a segment may have in its notes. The first is always there. */
+#define NOTE_REPORT "report"
+#define NOTE_MEMORY "memory"
+#define NOTE_REQUESTS "requests"
+#define NOTE_JIT "jit"
+/** Its process has left a later profile of the kind. */
+#define NOTE_SUPERSEDED "superseded"
+
 enum { ARCHIVE_PATH_MAX = PATH_MAX - 128 };
 
-/** All but its size is in the file's name. */
+/** Of the wall clock. It is empty unless it ends after its start. */
+struct time_span {
+	int64_t from_ns, to_ns;
+};
+
+/** All but `size` and `wanted` is in the file's name. */
 struct segment {
 	/** Since the Unix epoch, in whole milliseconds, and without the end. */
 	int64_t from_ns, to_ns;
@@ -38,7 +52,15 @@ struct segment {
 	/** That of the times above, and that of those in the file and its name.
 	 */
 	int64_t shift_ns, written_shift_ns;
+	/** A reader leaves out its other samples. At first it is all time. */
+	struct time_span wanted;
 };
+
+static inline bool
+segment_reaches(const struct segment *segment, struct time_span span)
+{
+	return segment->to_ns > span.from_ns && segment->from_ns < span.to_ns;
+}
 
 static inline int64_t
 segment_steady_from(const struct segment *segment)
@@ -75,19 +97,17 @@ struct segments {
 	size_t count;
 };
 
-/** A directory that is not there has none. Destroy the list in either case. */
+/**
+ * `own` is the span of the caller's run up to now, or NULL. A directory that is
+ * not there has none. Destroy the list in either case.
+ */
 int
 segments_list(struct segments *segments, const char *directory,
-	      struct error *error);
-
-/** Likewise, given the span of the caller's run up to now, or NULL. */
-int
-segments_list_beside(struct segments *segments, const char *directory,
-		     const struct segment *own, struct error *error);
+	      const struct segment *own, struct error *error);
 
 /** The shift with which a run that begins now follows all of these. */
 int64_t
-segments_next_shift(const struct segments *segments);
+segments_next_shift(const struct segments *segments, int64_t now_ns);
 
 void
 segments_sort_latest_first(struct segments *segments);
@@ -99,15 +119,13 @@ segments_measure(struct segments *segments);
 void
 segments_destroy(struct segments *segments);
 
-/** Takes over `notes`, an object, and adds the version and the report to it. */
+/**
+ * Adds the version and the report to the profile's notes, an object. One that
+ * `replaces` others is synced, so they may go once this succeeds.
+ */
 int
 segment_write(const char *directory, const struct segment *segment,
-	      struct profile *profile, json_t *notes, struct error *error);
-
-/** Likewise for one that replaces others. They may go once this succeeds. */
-int
-segment_replace(const char *directory, const struct segment *segment,
-		struct profile *profile, json_t *notes, struct error *error);
+	      struct profile *profile, bool replaces, struct error *error);
 
 /** Makes the file of one that `is_lost`, which a full disk may still allow. */
 void
@@ -118,7 +136,8 @@ int
 segment_read(const char *directory, const struct segment *segment,
 	     struct profile *profile, struct error *error);
 
-/** Reads only the start of the file. NULL on failure. */
+/** Reads only the file's start. Its times follow the segment's. NULL on
+ * failure. */
 json_t *
 segment_notes(const char *directory, const struct segment *segment,
 	      struct error *error);

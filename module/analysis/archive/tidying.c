@@ -56,6 +56,8 @@ static bool
 has_aged_out(const struct segment *segment, const struct segment *own,
 	     int64_t keep_ns)
 {
+	if (keep_ns == 0)
+		keep_ns = segment->level * NS_PER_SECOND;
 	return segment_steady_to(segment) <=
 	       segment_steady_now(segment, own) - keep_ns;
 }
@@ -78,7 +80,7 @@ add_part(struct profile *merged, json_t **points, const char *directory,
 				    merged->report.warnings[i]);
 		profile_rebase(&part, whole->from_ns, level->step_ms);
 		*points = memory_points_add(
-			*points, json_object_get(part.notes, "memory"), 0,
+			*points, json_object_get(part.notes, NOTE_MEMORY), 0,
 			INT64_MAX, level->span_ns / POINTS_PER_SEGMENT);
 		status = profile_merge(merged, &part, (struct label_text){0},
 				       error);
@@ -116,15 +118,13 @@ merge_span(const char *directory, const struct segment *parts, size_t count,
 				  &whole, error);
 	}
 	merged.report.duration_ns = whole.to_ns - whole.from_ns;
-	json_t *notes = gap_copy_notes(
-		json_with(json_object(), "memory", points), first);
+	merged.notes = gap_copy_notes(
+		json_with(json_object(), NOTE_MEMORY, points), first);
 	/* If all are damaged, they stay to say so. */
 	bool has_any = merged.report.interval_ns != 0;
 	if (status == 0 && has_any)
-		status = segment_replace(directory, &whole, &merged,
-					 json_incref(notes), error);
+		status = segment_write(directory, &whole, &merged, true, error);
 	json_decref(first);
-	json_decref(notes);
 	profile_destroy(&merged);
 	for (size_t i = 0; status == 0 && has_any && i < count; i++) {
 		if (parts[i].level != level ||
@@ -145,7 +145,7 @@ follows_gap(const char *directory, const struct segment *segment,
 	if (segment->is_lost || segment->from_ns <= known_ns)
 		return segment->is_lost && !segment->is_replaced;
 	json_t *notes = segment_notes(directory, segment, &ignored);
-	struct gap gap = gap_before(segment, notes, known_ns);
+	struct time_span gap = gap_before(segment, notes, known_ns);
 	json_decref(notes);
 	return gap.from_ns < gap.to_ns;
 }
@@ -180,21 +180,18 @@ merge_due(const struct segments *segments, const struct segment *own,
 	return status;
 }
 
-/** Returns the bytes that are left. */
-static uint64_t
-prune(const char *directory, const struct segment *own,
-      struct archive_limits limits, bool has_gaps)
+uint64_t
+archive_prune(struct segments *segments, const struct segment *own,
+	      struct archive_limits limits, bool has_gaps)
 {
-	struct segments segments;
+	const char *directory = segments->directory;
 	struct error ignored;
 	uint64_t total = 0, kept = 0;
-	bool is_listed =
-		segments_list_beside(&segments, directory, own, &ignored) == 0;
+	size_t count = 0;
 	bool is_synced = false;
-	segments_measure(&segments);
-	segments_sort_latest_first(&segments);
-	for (size_t i = 0; i < segments.count; i++) {
-		const struct segment *segment = &segments.all[i];
+	segments_sort_latest_first(segments);
+	for (size_t i = 0; i < segments->count; i++) {
+		const struct segment *segment = &segments->all[i];
 		total += segment->is_replaced ? 0 : segment->size;
 		if (segment->is_replaced) {
 			/* Whoever replaced it may have died before syncing. */
@@ -203,15 +200,33 @@ prune(const char *directory, const struct segment *own,
 			if (is_synced)
 				segment_remove(directory, segment);
 		} else if (total > limits.max_bytes ||
-			   (is_listed &&
+			   (limits.max_count != 0 &&
+			    count == limits.max_count) ||
+			   (own != NULL &&
 			    has_aged_out(segment, own, limits.keep_ns))) {
 			if (has_gaps)
 				gaps_note_pruning(directory);
 			segment_remove(directory, segment);
 		} else {
 			kept = total;
+			segments->all[count++] = *segment;
 		}
 	}
+	segments->count = count;
+	return kept;
+}
+
+static uint64_t
+prune(const char *directory, const struct segment *own,
+      struct archive_limits limits, bool has_gaps)
+{
+	struct segments segments;
+	struct error ignored;
+	/* The ages in a list that has failed are not to be trusted. */
+	if (segments_list(&segments, directory, own, &ignored) != 0)
+		own = NULL;
+	segments_measure(&segments);
+	uint64_t kept = archive_prune(&segments, own, limits, has_gaps);
 	segments_destroy(&segments);
 	return kept;
 }
@@ -227,7 +242,7 @@ archive_tidy(const char *directory, struct archive_limits limits,
 		return 0;
 	}
 	struct segments segments;
-	int status = segments_list_beside(&segments, directory, own, error) == 0
+	int status = segments_list(&segments, directory, own, error) == 0
 			     ? merge_due(&segments, own, limits.keep_ns, error)
 			     : -1;
 	segments_destroy(&segments);
@@ -236,7 +251,8 @@ archive_tidy(const char *directory, struct archive_limits limits,
 		 directory);
 	limits.max_bytes -= prune(
 		requests, own,
-		(struct archive_limits){limits.keep_ns, limits.max_bytes / 4},
+		(struct archive_limits){limits.keep_ns,
+					.max_bytes = limits.max_bytes / 4},
 		false);
 	prune(directory, own, limits, true);
 	/* A forked child may have the descriptor too. */

@@ -17,7 +17,6 @@ static const struct {
 	[JOB_SCRAPE] = {"ljprof-scrape", true},
 	[JOB_BACKTRACE] = {"ljprof-ask"},
 	[JOB_UPKEEP] = {"ljprof-worker"},
-	[JOB_GROUP] = {"ljprof-group"},
 };
 
 /** Guards the lists of jobs, and whether they have threads. */

@@ -20,8 +20,6 @@ enum job_queue {
 	JOB_BACKTRACE,
 	/** Symbolization and eviction. Any other job may wait for these. */
 	JOB_UPKEEP,
-	/** What writes to a group's directory. */
-	JOB_GROUP,
 	JOB_QUEUE_COUNT
 };
 

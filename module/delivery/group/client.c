@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "base/os/descriptors.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -92,25 +91,13 @@ receive(const struct group_client *client, struct member_answer *answer)
 	parse_answer(answer);
 }
 
-bool
-group_client_add(struct group_client *client,
-		 const struct member_answer *answer)
+static bool
+add_answer(struct group_client *client, const struct member_answer *answer)
 {
-	if (client->count == client->capacity) {
-		int capacity = 2 * client->capacity + 8;
-		struct member_answer *grown =
-			memory_new(capacity, sizeof(*grown));
-		if (grown == NULL)
-			return false;
-		if (client->count > 0)
-			memcpy(grown, client->answers,
-			       client->count * sizeof(*grown));
-		memory_free(client->answers);
-		client->answers = grown;
-		client->capacity = capacity;
-	}
-	client->answers[client->count++] = *answer;
-	return true;
+	buffer_append(&client->room, answer, sizeof(*answer));
+	client->answers = (struct member_answer *)client->room.data;
+	client->count += !client->room.failed;
+	return !client->room.failed;
 }
 
 /**
@@ -145,7 +132,7 @@ ask(struct group_client *client, pid_t pid)
 				       .listener = -1,
 				       .sent_at = clock_ns(CLOCK_MONOTONIC)};
 	if (!reach(client, &answer, client->count) ||
-	    group_client_add(client, &answer))
+	    add_answer(client, &answer))
 		return true;
 	hang_up(client, &answer);
 	return false;
@@ -245,9 +232,8 @@ group_client_destroy(struct group_client *client)
 		hang_up(client, &client->answers[i]);
 		descriptor_close(client->answers[i].listener);
 		buffer_destroy(&client->answers[i].received);
-		json_decref(client->answers[i].noted);
 	}
-	memory_free(client->answers);
+	buffer_destroy(&client->room);
 	buffer_destroy(&client->request);
 	descriptor_close(client->fd);
 }
@@ -277,8 +263,6 @@ member_step_ns(const struct member_answer *answer, uint32_t id)
 json_t *
 member_json(const struct member_answer *answer)
 {
-	if (answer->has_departed)
-		return json_incref(answer->noted);
 	return answer->status != 0
 		       ? json_loadb(answer->body, answer->body_size, 0, NULL)
 		       : NULL;

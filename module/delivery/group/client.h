@@ -3,7 +3,6 @@
 
 #include <jansson.h>
 
-#include "analysis/archive/segments.h"
 #include "base/buffer.h"
 #include "delivery/group/directory.h"
 
@@ -24,13 +23,8 @@ struct member_answer {
 	bool is_taken;
 	int64_t sent_at, heard_at;
 	struct buffer received;
-	/** See times_oldest_ns(). With the pid, it tells the process. */
+	/** See times_describe(). With the pid, it tells the process. */
 	int64_t since_ns;
-	/** The rest is for a member that has exited; see departed.h. */
-	bool has_departed, was_running;
-	struct segment segment;
-	/** Owned. */
-	json_t *noted;
 };
 
 struct group_client {
@@ -49,7 +43,8 @@ struct group_client {
 	struct buffer request;
 	/** The result, without the members that have gone. */
 	struct member_answer *answers;
-	int count, capacity;
+	int count;
+	struct buffer room;
 };
 
 /** There may be nobody to ask. Destroy it in either case. */
@@ -60,11 +55,6 @@ group_client_send(struct group_client *client, const struct group *group,
 /** Asks those that have joined since, with the options as they are now. */
 void
 group_client_send_late(struct group_client *client);
-
-/** Takes over an answer, unless there is no memory. */
-bool
-group_client_add(struct group_client *client,
-		 const struct member_answer *answer);
 
 /** Takes what has come. Returns when to call again, or 0 once all is in. */
 int64_t

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "delivery/group/running.h"
+#include "delivery/http/profile_reply.h"
 
 #define HANDSHAKE_TIMEOUT_NS (2 * NS_PER_SECOND)
 /** The first export reads debug files, and all workers do so at once. */
@@ -62,22 +63,20 @@ member_failure(const struct member_answer *answer, struct error *error)
 }
 
 /**
- * Returns the first living member that refused, or NULL. It is no failure to
+ * Returns the first member that refused, or NULL. It is no failure to
  * lack what only the departed have.
  */
 static const struct member_answer *
-note_failures(struct fanout *fanout, bool has_departed, int *success_count)
+note_failures(struct fanout *fanout, bool has_departed)
 {
 	struct pid_list silent = {0}, unreached = {0}, refusing = {0};
 	const struct member_answer *first = NULL;
 	struct error refusal = {0};
 	for (int i = 0; i < fanout->client.count; i++) {
 		const struct member_answer *answer = &fanout->client.answers[i];
-		*success_count +=
-			member_succeeded(answer) && !answer->has_departed;
 		if (member_succeeded(answer) ||
 		    (answer->status == 0 &&
-		     departed_has(&fanout->departed, answer->pid) &&
+		     json_has_integer(fanout->departed.pids, answer->pid) &&
 		     !group_has(fanout->client.group, answer->pid)) ||
 		    (answer->status == HTTP_NOT_FOUND && has_departed))
 			continue;
@@ -100,21 +99,32 @@ note_failures(struct fanout *fanout, bool has_departed, int *success_count)
 	return first;
 }
 
+static bool
+has_success(const struct fanout *fanout)
+{
+	for (int i = 0; i < fanout->client.count; i++) {
+		if (member_succeeded(&fanout->client.answers[i]))
+			return true;
+	}
+	return false;
+}
+
 static int
 conclude(struct request *request, struct reply *reply, struct error *error)
 {
 	struct fanout *fanout = request->state;
 	struct report losses = {0};
+	int departed_count =
+		departed_find(&fanout->departed, &fanout->client, &losses);
+	if (departed_count < 0)
+		return error_out_of_memory(error);
 	/* The departed can be read, but not stopped. */
-	bool has_departed = departed_answer(&fanout->departed, &fanout->client,
-					    &losses) > 0 &&
-			    !request->route->acts;
-	int success_count = 0;
+	bool has_departed = departed_count > 0 && !request->route->acts;
 	const struct member_answer *refusing =
-		note_failures(fanout, has_departed, &success_count);
+		note_failures(fanout, has_departed);
 	for (int i = 0; i < losses.warning_count; i++)
 		report_warn(&fanout->notes, "%s", losses.warnings[i]);
-	if (success_count > 0 ||
+	if (has_success(fanout) ||
 	    (has_departed &&
 	     (refusing == NULL || refusing->status == HTTP_CONFLICT)))
 		return fanout->then(request, reply, error);
@@ -139,10 +149,8 @@ static bool
 lingers(struct fanout *fanout, const struct request *request, int64_t now)
 {
 	json_t *members = fanout_members(request);
-	size_t other_count = json_array_size(members);
-	for (size_t i = 0; i < json_array_size(members); i++)
-		other_count -= json_integer_value(json_array_get(members, i)) ==
-			       getpid();
+	size_t other_count =
+		json_array_size(members) - json_has_integer(members, getpid());
 	json_decref(members);
 	if (other_count > 0 || fanout->scrape.had_company_at == 0)
 		fanout->scrape.had_company_at = now;
@@ -179,16 +187,6 @@ follow_scrape(struct fanout *fanout, struct request *request)
 	return now + MIN(left_ns, NEWCOMER_PERIOD_NS);
 }
 
-static bool
-has_success(const struct fanout *fanout)
-{
-	for (int i = 0; i < fanout->client.count; i++) {
-		if (member_succeeded(&fanout->client.answers[i]))
-			return true;
-	}
-	return false;
-}
-
 static int
 await_answers(struct request *request, struct reply *reply, struct error *error)
 {
@@ -216,6 +214,8 @@ fanout_delete(void *state)
 	group_client_destroy(&fanout->client);
 	json_decref(fanout->options);
 	json_decref(fanout->departed.pids);
+	json_decref(fanout->departed.noted);
+	segments_destroy(&fanout->departed.segments);
 	memory_free(fanout->reports);
 	free(fanout);
 }
@@ -244,9 +244,28 @@ fanout_with_reader(const struct request *request, json_t *options)
 	return json_with(options, "group", roles);
 }
 
+/** Members are to mean the same moments as the merger does. */
+static int
+read_query(struct fanout *fanout, const struct request *request,
+	   struct error *error)
+{
+	const struct query *query = &fanout->query;
+	if (request_query(request, &fanout->query, error) != 0)
+		return -1;
+	if (query->from_ns != 0)
+		json_object_set_new(
+			fanout->options, "from",
+			json_real((double)query->from_ns / NS_PER_SECOND));
+	if (query->to_ns != 0)
+		json_object_set_new(
+			fanout->options, "to",
+			json_real((double)query->to_ns / NS_PER_SECOND));
+	return 0;
+}
+
 int
 fanout_with_departed(struct request *request, json_t *options,
-		     int64_t duration_ns, enum departed_part part,
+		     int64_t duration_ns, int kind, const char *note,
 		     request_step *then, struct error *error)
 {
 	struct fanout *fanout =
@@ -256,33 +275,56 @@ fanout_with_departed(struct request *request, json_t *options,
 		return error_out_of_memory(error);
 	}
 	const struct group *group = request->settings->group;
-	*fanout =
-		(struct fanout){{.path = request->route->path,
-				 .options = options,
-				 .only = request->worker,
-				 .handshake_ns = HANDSHAKE_TIMEOUT_NS,
-				 .timeout_ns = duration_ns + ANSWER_TIMEOUT_NS,
-				 .fd = -1},
-				.departed = {group, part, .pids = json_array()},
-				.options = options,
-				.scrape.seen_joins = group->page->join_count,
-				.then = then};
+	*fanout = (struct fanout){
+		{.path = request->route->path,
+		 .options = options,
+		 .only = request->worker,
+		 .handshake_ns = HANDSHAKE_TIMEOUT_NS,
+		 .timeout_ns = duration_ns + ANSWER_TIMEOUT_NS,
+		 .fd = -1},
+		.departed = {kind, note, .query = &fanout->query},
+		.options = options,
+		.scrape.seen_joins = group->page->join_count,
+		.then = then};
 	request->state = fanout;
 	request->release = fanout_delete;
 	request->is_interruptible = duration_ns > 0;
-	if (request->route->origin == ORIGIN_SCRAPE && request->worker == 0)
-		request->lasts_until = fanout->scrape.ends_at =
-			deadline_in(duration_ns);
-	if (part != DEPARTED_NONE &&
-	    query_parse((struct options){options, true},
-			kind_of_origin(request->route->origin),
-			&fanout->departed.query, error) != 0)
+	if (note != NULL && read_query(fanout, request, error) != 0)
 		return -1;
-	if (fanout->departed.query.view == MEASURE_TIME)
-		fanout->departed.query.view = request->route->view;
 	return group_client_send(&fanout->client, group, error) == 0
 		       ? request_wait(request, -1, 0, await_answers)
 		       : -1;
+}
+
+void
+fanout_follow(struct request *request, int64_t duration_ns)
+{
+	struct fanout *fanout = request->state;
+	if (request->worker == 0)
+		request->lasts_until = fanout->scrape.ends_at =
+			deadline_in(duration_ns);
+}
+
+void
+fanout_hurry(struct request *request)
+{
+	if (request->settings->group == NULL)
+		return;
+	struct fanout *fanout = request->state;
+	fanout->scrape.is_cut_short = true;
+	group_client_hurry(&fanout->client);
+}
+
+json_t *
+fanout_bodies(const struct fanout *fanout)
+{
+	json_t *all = json_array();
+	for (int i = 0; i < fanout->client.count; i++) {
+		if (member_succeeded(&fanout->client.answers[i]))
+			all = json_with_items(
+				all, member_json(&fanout->client.answers[i]));
+	}
+	return json_with_items(all, json_incref(fanout->departed.noted));
 }
 
 static void
@@ -298,7 +340,7 @@ note_departures(struct fanout *fanout, uint32_t id)
 		       fanout->client.answers[at].pid != pid)
 			at++;
 		if (at == fanout->client.count &&
-		    !departed_has(&fanout->departed, pid))
+		    !json_has_integer(fanout->departed.pids, pid))
 			pid_list_add(&gone, pid);
 	}
 
@@ -318,15 +360,35 @@ drop_cut_warning(struct report *report)
 	}
 }
 
+/** Then only one of the kind's profiles is meant. */
+static bool
+is_one_of_many(const struct report *report)
+{
+	return departures[kind_of_origin(report->origin)].departure ==
+	       LEAVES_EACH;
+}
+
 /** An id that was drawn before its worker joined may be low, though new. */
 static bool
-is_newer(const struct member_answer *answer, const struct report *report,
+is_newer(const struct report *report, bool has_exited,
 	 const struct report *newest)
 {
 	return report->id > newest->id &&
-	       (!answer->has_departed || newest->id == 0 ||
-		(kind_of_origin(report->origin) == KIND_MANUAL &&
+	       (!has_exited || newest->id == 0 ||
+		(is_one_of_many(report) &&
 		 report->started_ns >= newest->started_ns));
+}
+
+static bool
+read_report(const struct member_answer *answer, struct report *report)
+{
+	json_t *json = member_header(answer, HEADER_REPORT);
+	if (json == NULL && (json = member_json(answer)) == NULL)
+		return false;
+	report_from_json(json, report);
+	json_decref(json);
+	report->started_ns += member_step_ns(answer, report->id);
+	return true;
 }
 
 /** Returns the one with the highest id; before any profile, an idle one. */
@@ -334,61 +396,79 @@ static const struct report *
 read_reports(struct fanout *fanout)
 {
 	const struct report *newest = NULL;
-	for (int i = 0; i < fanout->client.count; i++) {
-		const struct member_answer *answer = &fanout->client.answers[i];
-		if (!member_succeeded(answer))
+	int living_count = fanout->client.count;
+	for (int i = 0; i < fanout->report_count; i++) {
+		struct report *report = &fanout->reports[i];
+		if (i >= living_count)
+			report_from_json(json_array_get(fanout->departed.noted,
+							i - living_count),
+					 report);
+		else if (!member_succeeded(&fanout->client.answers[i]))
 			continue;
-		json_t *json = member_header(answer, HEADER_REPORT);
-		if (json == NULL)
-			json = member_json(answer);
-		if (json == NULL)
+		else if (!read_report(&fanout->client.answers[i], report))
 			return NULL;
-		report_from_json(json, &fanout->reports[i]);
-		json_decref(json);
-		fanout->reports[i].started_ns +=
-			member_step_ns(answer, fanout->reports[i].id);
 		if (fanout->scrape.ends_at != 0)
-			drop_cut_warning(&fanout->reports[i]);
+			drop_cut_warning(report);
 		if (newest == NULL ||
-		    is_newer(answer, &fanout->reports[i], newest))
-			newest = &fanout->reports[i];
+		    is_newer(report, i >= living_count, newest))
+			newest = report;
 	}
 	return newest;
 }
 
-/**
- * Workers that each start a profile from Lua get an id each, but run at the
- * same time.
- */
 static bool
-is_part_of(const struct report *part, const struct report *newest)
+has_shared_id(const struct report *report)
 {
-	if (part->id == 0 || part->id == newest->id ||
-	    kind_of_origin(part->origin) != KIND_MANUAL)
-		return part->id != 0;
-	return part->running ||
-	       (part->origin != ORIGIN_HTTP &&
-		part->started_ns + part->duration_ns >= newest->started_ns);
+	bool (*ask)(const struct report *) =
+		departures[kind_of_origin(report->origin)].has_shared_id;
+	return ask != NULL && ask(report);
 }
 
 /**
- * Profiles from Lua are one for as long as each generation of workers has run
- * up to the next, the earliest of which began at `since_ns`.
+ * Workers that each start a profile from Lua get an id each, but run at the
+ * same time. Such profiles are one for as long as each generation of workers
+ * has run up to the next.
  */
 static bool
-is_departed_part_of(const struct departed *departed,
-		    const struct member_answer *answer,
-		    const struct report *part, const struct report *newest,
-		    int64_t since_ns)
+is_part_of(const struct report *part, bool has_exited,
+	   const struct report *whole)
 {
-	if (part->id == newest->id ||
-	    kind_of_origin(part->origin) != KIND_MANUAL)
-		return true;
-	return part->origin != ORIGIN_HTTP && newest->origin != ORIGIN_HTTP &&
-	       answer->segment.to_ns + departed->step_ns +
-			       (answer->was_running ? SUCCESSOR_TIMEOUT_NS
-						    : 0) >=
-		       since_ns;
+	if (part->id == 0 || part->id == whole->id || !is_one_of_many(part))
+		return part->id != 0;
+	int64_t end_ns = part->started_ns + part->duration_ns;
+	if (!has_exited)
+		return part->running ||
+		       (!has_shared_id(part) && end_ns >= whole->started_ns);
+	return !has_shared_id(part) && !has_shared_id(whole) &&
+	       end_ns + (part->running ? SUCCESSOR_TIMEOUT_NS : 0) >=
+		       whole->started_ns;
+}
+
+/** Keeps only the segments that count. */
+static void
+merge_departed(struct fanout *fanout)
+{
+	struct segments *segments = &fanout->departed.segments;
+	struct report *merged = &fanout->merged;
+	size_t count = 0;
+	for (size_t i = 0; i < segments->count; i++) {
+		struct report *part =
+			&fanout->reports[fanout->client.count + i];
+		if (!is_part_of(part, true, merged)) {
+			part->id = 0;
+		} else if (part->clock != merged->clock) {
+			report_warn(merged,
+				    "workers that have exited had the clock "
+				    "'%s', and are left out",
+				    profile_clocks[part->clock].name);
+			part->id = 0;
+		} else {
+			part->running = false;
+			report_merge(merged, part);
+			segments->all[count++] = segments->all[i];
+		}
+	}
+	segments->count = count;
 }
 
 int
@@ -396,8 +476,10 @@ fanout_merge_reports(struct fanout *fanout, const struct request *request,
 		     struct error *error)
 {
 	struct report *merged = &fanout->merged;
+	fanout->report_count =
+		fanout->client.count + (int)fanout->departed.segments.count;
 	fanout->reports =
-		memory_new(fanout->client.count, sizeof(*fanout->reports));
+		memory_new(fanout->report_count, sizeof(*fanout->reports));
 	const struct report *found =
 		fanout->reports != NULL ? read_reports(fanout) : NULL;
 	if (found == NULL)
@@ -407,31 +489,19 @@ fanout_merge_reports(struct fanout *fanout, const struct request *request,
 		note_departures(fanout, newest.id);
 	/* The notes go first, since the list of warnings is short. */
 	*merged = newest;
+	merged->running = false;
 	report_clear_counters(merged);
 	report_clear_cpu(merged);
 	merged->warning_count = fanout->notes.warning_count;
 	memcpy(merged->warnings, fanout->notes.warnings,
 	       sizeof(merged->warnings));
 	for (int i = 0; i < fanout->client.count; i++) {
-		const struct member_answer *answer = &fanout->client.answers[i];
 		struct report *part = &fanout->reports[i];
-		bool counts = answer->has_departed
-				      ? is_departed_part_of(
-						&fanout->departed, answer, part,
-						&newest, merged->started_ns)
-				      : is_part_of(part, &newest);
-		if (counts && answer->has_departed &&
-		    part->clock != newest.clock) {
-			report_warn(merged,
-				    "workers that have exited had the clock "
-				    "'%s', and are left out",
-				    profile_clocks[part->clock].name);
-			counts = false;
-		}
-		if (counts)
+		if (is_part_of(part, false, &newest))
 			report_merge(merged, part);
 		else
 			part->id = 0;
 	}
+	merge_departed(fanout);
 	return 0;
 }

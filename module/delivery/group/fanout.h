@@ -1,6 +1,7 @@
 /*
- * Passes a request on to a group's members, and sorts their answers. The
- * server's thread.
+ * Passes a request on to a group's members, and sorts their answers. Each
+ * member runs the same routes twice: on the public port for all, and on its
+ * private socket for itself. The server's thread.
  */
 #pragma once
 
@@ -11,14 +12,17 @@
 struct fanout {
 	struct group_client client;
 	/**
-	 * By answer, the report that came with it; id 0 where it does not
-	 * count.
+	 * The reports of the answers, and then those of the departed; id 0
+	 * where one does not count.
 	 */
 	struct report *reports;
+	int report_count;
 	/** Only its warnings: who did not answer, and who refused. */
 	struct report notes;
 	/** Set by fanout_merge_reports(). */
 	struct report merged;
+	/** Set if anything is wanted of the departed. */
+	struct query query;
 	struct departed departed;
 	/** What was sent. Owned. */
 	json_t *options;
@@ -38,11 +42,11 @@ struct fanout {
  * Sends `options`, which it takes over, to the members that the request names,
  * and goes on with `then`, for which the request's state is the fanout.
  * `duration_ns` is how long the route itself waits. If no member succeeds, the
- * first refusal is the error. A scrape takes in those that join meanwhile.
+ * first refusal is the error. See `struct departed` for `kind` and `note`.
  */
 int
 fanout_with_departed(struct request *request, json_t *options,
-		     int64_t duration_ns, enum departed_part part,
+		     int64_t duration_ns, int kind, const char *note,
 		     request_step *then, struct error *error);
 
 /** For what only living members have. */
@@ -50,9 +54,20 @@ static inline int
 fanout_begin(struct request *request, json_t *options, int64_t duration_ns,
 	     request_step *then, struct error *error)
 {
-	return fanout_with_departed(request, options, duration_ns,
-				    DEPARTED_NONE, then, error);
+	return fanout_with_departed(request, options, duration_ns, 0, NULL,
+				    then, error);
 }
+
+/**
+ * Makes it a scrape, which takes in those that join meanwhile. A connection
+ * with TLS cannot be passed on, so it also keeps an exiting worker alive.
+ */
+void
+fanout_follow(struct request *request, int64_t duration_ns);
+
+/** Ends its wait early, and that of the members, which wait for the clock. */
+void
+fanout_hurry(struct request *request);
 
 /** The pids of all living members; none if the request names one. */
 json_t *
@@ -72,6 +87,13 @@ fanout_with_reader(const struct request *request, json_t *options);
 int
 fanout_merge_reports(struct fanout *fanout, const struct request *request,
 		     struct error *error);
+
+/**
+ * The JSON of those that succeeded, with arrays joined, and then the notes of
+ * the departed. NULL for no memory.
+ */
+json_t *
+fanout_bodies(const struct fanout *fanout);
 
 static inline bool
 member_succeeded(const struct member_answer *answer)

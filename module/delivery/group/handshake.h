@@ -1,7 +1,9 @@
 /*
  * The one byte that a member sends ahead of HTTP. It shows that the process is
  * alive, and carries the socket of the public port, which all members share: so
- * the port stays open for as long as any of them lives. Any thread.
+ * the port stays open for as long as any of them lives. With SO_REUSEPORT, a
+ * stopped worker would hold its share of the connections, and one that exits
+ * would reset its queue. Any thread.
  */
 #pragma once
 

@@ -2,11 +2,8 @@
 #include "delivery/group/merge.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "analysis/format/read.h"
-#include "analysis/profile/aggregate.h"
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/memory.h"
@@ -38,14 +35,16 @@ merged_to_json(const struct fanout *fanout, struct report *merged)
 {
 	json_t *workers = json_array();
 	uint32_t id = merged->id;
-	for (int i = 0; i < fanout->client.count; i++) {
+	for (int i = 0; i < fanout->report_count; i++) {
 		const struct report *part = &fanout->reports[i];
-		if (!member_succeeded(&fanout->client.answers[i]) ||
+		bool has_exited = i >= fanout->client.count;
+		if ((!has_exited &&
+		     !member_succeeded(&fanout->client.answers[i])) ||
 		    (part->id == 0 && id != 0))
 			continue;
 		json_t *worker = json_with(json_object(), "pid",
 					   json_integer(part->pid));
-		if (fanout->client.answers[i].has_departed)
+		if (has_exited)
 			worker = json_with(worker, "exited", json_true());
 		workers = json_with_item(workers,
 					 json_with(worker, "samples",
@@ -86,51 +85,26 @@ group_answer_report(struct request *request, struct reply *reply,
 {
 	(void)reply;
 	return fanout_with_departed(request, json_incref(request->values), 0,
-				    DEPARTED_PROFILE, merge_reports, error);
+				    kind_of_origin(request->route->origin),
+				    NOTE_REPORT, merge_reports, error);
 }
 
-/** The file has the exact start, and the report all the counters. */
 static int
-read_member(const struct member_answer *answer, struct report report,
-	    struct profile *part, struct error *error)
+merge_member(const struct member_answer *answer, struct report report,
+	     const struct reading *reading, struct profile *merged,
+	     struct error *error)
 {
-	int status = profile_read(answer->body, answer->body_size,
-				  COMMAND_READ_SIZE_MAX, part, error);
-	report.started_ns =
-		part->report.started_ns + member_step_ns(answer, report.id);
-	part->report = report;
-	return status;
-}
-
-/** A departed member's file that cannot be read costs only a warning. */
-static int
-merge_member(struct fanout *fanout, int index, struct profile *merged,
-	     uint32_t limit, bool keeps_times, struct error *error)
-{
-	const struct member_answer *answer = &fanout->client.answers[index];
-	char pid[sizeof("2147483647")];
-	snprintf(pid, sizeof(pid), "%d", answer->pid);
 	struct profile part;
 	profile_create(&part);
-	int status =
-		answer->has_departed
-			? departed_read(&fanout->departed, answer, &part, error)
-			: read_member(answer, fanout->reports[index], &part,
-				      error);
-	if (status != 0 && answer->has_departed && error->code != ENOMEM) {
-		report_warn(
-			&fanout->merged,
-			"worker %s has exited, and its samples cannot be read",
-			pid);
-		profile_destroy(&part);
-		return 0;
-	}
-	table_drop_index(&part.stacks);
-	profile_thin(&part, limit, keeps_times);
+	int status = profile_read(answer->body, answer->body_size,
+				  COMMAND_READ_SIZE_MAX, &part, error);
+	/* The file has the exact start, and the report all the counters. */
+	report.started_ns =
+		part.report.started_ns + member_step_ns(answer, report.id);
+	part.report = report;
 	if (status == 0)
-		status = profile_merge(merged, &part,
-				       (struct label_text){"worker", pid, true},
-				       error);
+		status = archive_merge_part(reading, answer->pid, &part, merged,
+					    error);
 	profile_destroy(&part);
 	return status;
 }
@@ -138,14 +112,24 @@ merge_member(struct fanout *fanout, int index, struct profile *merged,
 /** Each member gives `limit` samples at most. */
 static int
 merge_members(struct fanout *fanout, struct profile *merged, uint32_t limit,
-	      bool keeps_times, struct error *error)
+	      struct error *error)
 {
+	const struct query *query = &fanout->query;
+	struct reading reading = {.request = query->request,
+				  .view = query->view,
+				  .keeps_times =
+					  format_holds_times(query->format),
+				  .samples_max = limit,
+				  .losses = &fanout->merged};
 	for (int i = 0; i < fanout->client.count; i++) {
 		if (fanout->reports[i].id != 0 &&
-		    merge_member(fanout, i, merged, limit, keeps_times,
-				 error) != 0)
+		    merge_member(&fanout->client.answers[i], fanout->reports[i],
+				 &reading, merged, error) != 0)
 			return -1;
 	}
+	if (archive_merge(&fanout->departed.segments, &reading, merged,
+			  error) != 0)
+		return -1;
 	struct report *report = &merged->report, thinned = *report;
 	const struct report *overall = &fanout->merged;
 	if (report->interval_ns == 0 && overall->warning_count > 0)
@@ -164,14 +148,13 @@ merge_members(struct fanout *fanout, struct profile *merged, uint32_t limit,
 /** Thins the members' samples until they leave room for writing the file. */
 static int
 merge_within_budget(struct fanout *fanout, struct profile *merged,
-		    bool keeps_times, struct error *error)
+		    struct error *error)
 {
 	for (uint32_t limit = UINT32_MAX;;) {
 		profile_set_limit(merged, work_memory.limit / 2);
-		int status = merge_members(fanout, merged, limit, keeps_times,
-					   error);
+		int status = merge_members(fanout, merged, limit, error);
 		limit = MIN(limit,
-			    fanout->merged.samples / fanout->client.count) /
+			    fanout->merged.samples / fanout->report_count) /
 			2;
 		limit = MIN(limit, GROUP_SAMPLES_MAX / 4);
 		if (status == 0 || !merged->failed ||
@@ -181,51 +164,16 @@ merge_within_budget(struct fanout *fanout, struct profile *merged,
 	}
 }
 
-/**
- * Members send all that they have for the same moments; the rest of the query
- * is applied here.
- */
-static json_t *
-options_to_export(const struct request *request, json_t *options,
-		  const struct query *query)
-{
-	pid_t pids[GROUP_MEMBERS_MAX];
-	struct error ignored;
-	int count = request->worker == 0
-			    ? group_members(request->settings->group, pids,
-					    &ignored)
-			    : 1;
-	const struct format *format = format_holds_times(query->format)
-					      ? &format_timed_pprof
-					      : formats;
-	json_object_del(options, "label");
-	options = json_with(options, "format", json_string(format->name));
-	options = json_with(options, "max_samples",
-			    json_integer(GROUP_SAMPLES_MAX / MAX(count, 1)));
-	if (query->from_ns != 0)
-		options = json_with(
-			options, "from",
-			json_real((double)query->from_ns / NS_PER_SECOND));
-	if (query->to_ns != 0)
-		options = json_with(
-			options, "to",
-			json_real((double)query->to_ns / NS_PER_SECOND));
-	return options;
-}
-
 /** On the worker. */
 static int
 merge_profiles(struct request *request, struct reply *reply,
 	       struct error *error)
 {
-	struct query query;
+	struct fanout *fanout = request->state;
 	struct profile merged;
 	profile_create(&merged);
-	bool failed = request_query(request, &query, error) != 0 ||
-		      merge_within_budget(request->state, &merged,
-					  format_holds_times(query.format),
-					  error) != 0 ||
-		      reply_profile(reply, &query, &merged, error) != 0;
+	bool failed = merge_within_budget(fanout, &merged, error) != 0 ||
+		      reply_profile(reply, &fanout->query, &merged, error) != 0;
 	profile_destroy(&merged);
 	return failed ? -1 : 0;
 }
@@ -234,14 +182,17 @@ static int
 queue_merge(struct request *request, struct reply *reply, struct error *error)
 {
 	(void)reply;
-	struct query query;
-	if (fanout_merge_reports(request->state, request, error) != 0 ||
-	    request_query(request, &query, error) != 0)
+	struct fanout *fanout = request->state;
+	if (fanout_merge_reports(fanout, request, error) != 0)
 		return -1;
-	return request_queue(request, query_queue(request, &query),
+	return request_queue(request, query_queue(request, &fanout->query),
 			     merge_profiles);
 }
 
+/**
+ * Members send all that they have, as pprof, so that versions can meet at a
+ * reload. The rest of the query is applied here. Takes over the options.
+ */
 static int
 ask_for_profiles(struct request *request, json_t *options, int64_t duration_ns,
 		 struct error *error)
@@ -251,16 +202,21 @@ ask_for_profiles(struct request *request, json_t *options, int64_t duration_ns,
 		json_decref(options);
 		return -1;
 	}
-	if (query.kind != KIND_SCRAPE)
-		options = fanout_with_reader(request, options);
-	/* The departed hold no memory, and have no part in what is to come. */
-	bool has_departed = query.kind != KIND_SCRAPE &&
-			    query.view <= MEASURE_LIVE &&
-			    query.difference_ns == 0;
-	return fanout_with_departed(
-		request, options_to_export(request, options, &query),
-		duration_ns, has_departed ? DEPARTED_PROFILE : DEPARTED_NONE,
-		queue_merge, error);
+	pid_t pids[GROUP_MEMBERS_MAX];
+	struct error ignored;
+	int count = request->worker == 0
+			    ? group_members(request->settings->group, pids,
+					    &ignored)
+			    : 1;
+	const struct format *format = format_holds_times(query.format)
+					      ? &format_timed_pprof
+					      : formats;
+	json_object_del(options, "label");
+	options = json_with(options, "format", json_string(format->name));
+	options = json_with(options, "max_samples",
+			    json_integer(GROUP_SAMPLES_MAX / MAX(count, 1)));
+	return fanout_with_departed(request, options, duration_ns, query.kind,
+				    NOTE_REPORT, queue_merge, error);
 }
 
 int
@@ -275,8 +231,10 @@ group_answer_download(struct request *request, struct reply *reply,
 	if (request->turn != TURN_HELD && query.difference_ns == 0 &&
 	    query_queue(request, &query) == JOB_EXPORT)
 		return request_wait_for_turn(request, group_answer_download);
-	return ask_for_profiles(request, json_copy(request->values),
-				query.difference_ns, error);
+	return ask_for_profiles(
+		request,
+		fanout_with_reader(request, json_copy(request->values)),
+		query.difference_ns, error);
 }
 
 int
@@ -287,6 +245,9 @@ group_answer_scrape(struct request *request, struct reply *reply,
 	if (request_start_options(request, &start, error) != 0)
 		return -1;
 	(void)reply;
-	return ask_for_profiles(request, options_to_start(request),
-				start.duration_ns, error);
+	int status = ask_for_profiles(request, options_to_start(request),
+				      start.duration_ns, error);
+	if (status == REQUEST_PENDING)
+		fanout_follow(request, start.duration_ns);
+	return status;
 }

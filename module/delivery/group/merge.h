@@ -1,6 +1,7 @@
 /*
- * The routes as a group answers them: all members at once, merged. The
- * server's thread.
+ * The routes as a group answers them: all members at once, merged. Most run
+ * twice: to ask, and then with the fanout as the request's state. The server's
+ * thread.
  */
 #pragma once
 

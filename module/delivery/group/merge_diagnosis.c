@@ -15,15 +15,10 @@ join_examinations(struct request *request, struct reply *reply,
 		  struct error *error)
 {
 	const struct fanout *fanout = request->state;
-	json_t *all = json_with_item(
-		json_array(),
-		json_with(json_object(), "warnings",
-			  report_warnings_to_json(&fanout->notes)));
-	for (int i = 0; i < fanout->client.count; i++) {
-		const struct member_answer *answer = &fanout->client.answers[i];
-		if (member_succeeded(answer))
-			all = json_with_item(all, member_json(answer));
-	}
+	json_t *notes = json_with(json_object(), "warnings",
+				  report_warnings_to_json(&fanout->notes)),
+	       *all = json_with_items(json_with_item(json_array(), notes),
+				      fanout_bodies(fanout));
 	return reply_json(reply, diagnosis_conclude(all), error);
 }
 

@@ -7,12 +7,10 @@
 #include "delivery/group/merge.h"
 
 static int
-merge_answer(struct jit_report **merged, const struct member_answer *answer,
+merge_report(struct jit_report **merged, const json_t *json,
 	     struct error *error)
 {
-	json_t *json = member_json(answer);
 	struct jit_report *part = jit_report_from_json(json, error);
-	json_decref(json);
 	if (part == NULL)
 		return -1;
 	bool is_merged = jit_report_merge(merged, part);
@@ -25,12 +23,11 @@ join_reports(struct request *request, struct reply *reply, struct error *error)
 {
 	const struct fanout *fanout = request->state;
 	struct jit_report *merged = NULL;
-	int status = 0;
-	for (int i = 0; status == 0 && i < fanout->client.count; i++) {
-		if (member_succeeded(&fanout->client.answers[i]))
-			status = merge_answer(
-				&merged, &fanout->client.answers[i], error);
-	}
+	json_t *all = fanout_bodies(fanout);
+	int status = all != NULL ? 0 : error_out_of_memory(error);
+	for (size_t i = 0; status == 0 && i < json_array_size(all); i++)
+		status = merge_report(&merged, json_array_get(all, i), error);
+	json_decref(all);
 	for (int i = 0; status == 0 && i < fanout->notes.warning_count; i++)
 		jit_report_warn(merged, "%s", fanout->notes.warnings[i]);
 	json_t *json = status == 0 ? jit_report_to_json(merged) : NULL;
@@ -49,7 +46,7 @@ finish_start(struct request *request, struct reply *reply, struct error *error)
 {
 	const struct fanout *fanout = request->state;
 	if (request->worker == 0 && fanout->notes.warning_count == 0)
-		handover_discard(request->settings->group, HANDOVER_JIT);
+		handover_discard(request->settings->group, KIND_JIT_REPORT);
 	return join_reports(request, reply, error);
 }
 
@@ -59,10 +56,10 @@ group_answer_jit(struct request *request, struct reply *reply,
 {
 	(void)reply;
 	const struct route *route = request->route;
-	return fanout_with_departed(request, json_incref(request->values), 0,
-				    route->acts ? DEPARTED_NONE : DEPARTED_JIT,
-				    text_ends_with(route->path, "/start")
-					    ? finish_start
-					    : join_reports,
-				    error);
+	return fanout_with_departed(
+		request, json_incref(request->values), 0, KIND_JIT_REPORT,
+		route->acts ? NULL : NOTE_JIT,
+		text_ends_with(route->path, "/start") ? finish_start
+						      : join_reports,
+		error);
 }

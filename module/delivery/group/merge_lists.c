@@ -13,29 +13,29 @@
 #include "session/store/request_list.h"
 
 static int
-join_with_departed(struct request *request, enum departed_part part,
+join_with_departed(struct request *request, int kind, const char *note,
 		   request_step *join, struct error *error)
 {
 	return fanout_with_departed(
 		request,
 		fanout_with_reader(request, json_copy(request->values)), 0,
-		part, join, error);
+		kind, note, join, error);
 }
 
 static int
 join_answers(struct request *request, request_step *join, struct error *error)
 {
-	return join_with_departed(request, DEPARTED_NONE, join, error);
+	return join_with_departed(request, 0, NULL, join, error);
 }
 
-/** Of these kinds each member has one, whatever their ids. */
+/** Of some kinds each member has one, whatever their ids. */
 static bool
 is_same_profile(const struct report *a, const struct report *b)
 {
-	bool is_single = a->origin == ORIGIN_HISTORY ||
-			 a->origin == ORIGIN_HEAP ||
-			 a->origin == ORIGIN_REQUESTS;
-	return a->origin == b->origin && (is_single || a->id == b->id);
+	return a->origin == b->origin &&
+	       (departures[kind_of_origin(a->origin)].departure ==
+			LEAVES_LATEST ||
+		a->id == b->id);
 }
 
 static void
@@ -59,17 +59,25 @@ compare_ids(const void *left, const void *right)
 	return (a->id > b->id) - (a->id < b->id);
 }
 
-static int
-join_lists(struct request *request, struct reply *reply, struct error *error)
+int
+group_answer_list(struct request *request, struct reply *reply,
+		  struct error *error)
 {
 	const struct fanout *fanout = request->state;
+	if (fanout == NULL)
+		return join_with_departed(request, DEPARTURE_KIND_COUNT,
+					  NOTE_REPORT, group_answer_list,
+					  error);
 	struct buffer list = {0};
-	for (int i = 0; i < fanout->client.count; i++) {
-		json_t *reports = member_json(&fanout->client.answers[i]);
-		for (size_t at = 0; at < json_array_size(reports); at++)
-			merge_into_list(&list, json_array_get(reports, at));
-		json_decref(reports);
-	}
+	/* Those of the departed say whether they ran up to the exit. */
+	for (size_t i = 0; i < json_array_size(fanout->departed.noted); i++)
+		json_object_del(json_array_get(fanout->departed.noted, i),
+				"running");
+	json_t *all = fanout_bodies(fanout);
+	list.failed = all == NULL;
+	for (size_t i = 0; i < json_array_size(all); i++)
+		merge_into_list(&list, json_array_get(all, i));
+	json_decref(all);
 	struct report *reports = (struct report *)list.data;
 	size_t count = list.size / sizeof(*reports);
 	json_t *json = list.failed ? NULL : json_array();
@@ -86,19 +94,10 @@ join_lists(struct request *request, struct reply *reply, struct error *error)
 	return reply_json(reply, json, error);
 }
 
-int
-group_answer_list(struct request *request, struct reply *reply,
-		  struct error *error)
-{
-	(void)reply;
-	return join_with_departed(request, DEPARTED_LIST, join_lists, error);
-}
-
 /** The items of all members' arrays. What they lack is told in a header. */
 static json_t *
 concatenate(const struct fanout *fanout, struct reply *reply)
 {
-	json_t *all = json_array();
 	reply->report = fanout->notes;
 	for (int i = 0; i < fanout->client.count; i++) {
 		json_t *told = member_header(&fanout->client.answers[i],
@@ -109,30 +108,20 @@ concatenate(const struct fanout *fanout, struct reply *reply)
 				    json_string_value(
 					    json_array_get(warnings, at)));
 		json_decref(told);
-		json_t *list = member_json(&fanout->client.answers[i]);
-		for (size_t at = 0; at < json_array_size(list); at++)
-			all = json_with_item(
-				all, json_incref(json_array_get(list, at)));
-		json_decref(list);
 	}
-	return all;
-}
-
-static int
-join_requests(struct request *request, struct reply *reply, struct error *error)
-{
-	return reply_json(
-		reply, request_list_finish(concatenate(request->state, reply)),
-		error);
+	return fanout_bodies(fanout);
 }
 
 int
 group_answer_requests(struct request *request, struct reply *reply,
 		      struct error *error)
 {
-	(void)reply;
-	return join_with_departed(request, DEPARTED_REQUESTS, join_requests,
-				  error);
+	if (request->state == NULL)
+		return join_with_departed(request, KIND_REQUESTS, NOTE_REQUESTS,
+					  group_answer_requests, error);
+	return reply_json(
+		reply, request_list_finish(concatenate(request->state, reply)),
+		error);
 }
 
 /** The member's own object, or its `error`, with its `pid`. */
@@ -161,24 +150,33 @@ describe_members(const struct fanout *fanout)
 	return members;
 }
 
-static int
-join_workers(struct request *request, struct reply *reply, struct error *error)
-{
-	return reply_json(reply, describe_members(request->state), error);
-}
-
 int
 group_answer_workers(struct request *request, struct reply *reply,
 		     struct error *error)
 {
-	(void)reply;
-	return join_answers(request, join_workers, error);
+	if (request->state == NULL)
+		return join_answers(request, group_answer_workers, error);
+	return reply_json(reply, describe_members(request->state), error);
 }
 
+/** Takes over an object, and adds the members and the warnings. */
 static int
-join_memory(struct request *request, struct reply *reply, struct error *error)
+reply_workers(const struct fanout *fanout, json_t *json, struct reply *reply,
+	      struct error *error)
+{
+	json = json_with(json, "workers", describe_members(fanout));
+	json = json_with(json, "warnings",
+			 report_warnings_to_json(&fanout->notes));
+	return reply_json(reply, json, error);
+}
+
+int
+group_answer_memory(struct request *request, struct reply *reply,
+		    struct error *error)
 {
 	const struct fanout *fanout = request->state;
+	if (fanout == NULL)
+		return join_answers(request, group_answer_memory, error);
 	json_t *workers = describe_members(fanout);
 	struct memory_figures sum = {0}, part;
 	for (size_t i = 0; i < json_array_size(workers); i++) {
@@ -187,20 +185,9 @@ join_memory(struct request *request, struct reply *reply, struct error *error)
 		for (int kind = 0; kind < part.kind_count; kind++)
 			sum.bytes[kind] += part.bytes[kind];
 	}
-	json_t *json =
-		json_with(memory_figures_to_json(&sum), "workers", workers);
-	return reply_json(reply,
-			  json_with(json, "warnings",
-				    report_warnings_to_json(&fanout->notes)),
-			  error);
-}
-
-int
-group_answer_memory(struct request *request, struct reply *reply,
-		    struct error *error)
-{
-	(void)reply;
-	return join_answers(request, join_memory, error);
+	json_decref(workers);
+	return reply_workers(fanout, memory_figures_to_json(&sum), reply,
+			     error);
 }
 
 static int
@@ -212,40 +199,21 @@ join_points(struct request *request, struct reply *reply, struct error *error)
 		error);
 }
 
-static int
-queue_points(struct request *request, struct reply *reply, struct error *error)
-{
-	(void)reply, (void)error;
-	return request_queue(request, JOB_EXPORT, join_points);
-}
-
 int
 group_answer_memory_history(struct request *request, struct reply *reply,
 			    struct error *error)
 {
+	if (request->state == NULL)
+		return join_with_departed(request, KIND_HISTORY, NOTE_MEMORY,
+					  group_answer_memory_history, error);
 	(void)reply;
-	return join_with_departed(request, DEPARTED_MEMORY, queue_points,
-				  error);
+	return request_queue(request, JOB_EXPORT, join_points);
 }
 
 static int
-join_json_stacks(struct request *request, struct reply *reply,
+join_text_stacks(const struct fanout *fanout, struct reply *reply,
 		 struct error *error)
 {
-	const struct fanout *fanout = request->state;
-	json_t *stacks =
-		json_with(json_object(), "workers", describe_members(fanout));
-	return reply_json(reply,
-			  json_with(stacks, "warnings",
-				    report_warnings_to_json(&fanout->notes)),
-			  error);
-}
-
-static int
-join_text_stacks(struct request *request, struct reply *reply,
-		 struct error *error)
-{
-	const struct fanout *fanout = request->state;
 	for (int i = 0; i < fanout->client.count; i++) {
 		const struct member_answer *answer = &fanout->client.answers[i];
 		buffer_printf(&reply->body, "%sworker %d", i > 0 ? "\n" : "",
@@ -260,33 +228,34 @@ join_text_stacks(struct request *request, struct reply *reply,
 	return 0;
 }
 
-static int
-copy_answer(struct request *request, struct reply *reply, struct error *error)
-{
-	const struct fanout *fanout = request->state;
-	(void)error;
-	const struct member_answer *answer = fanout->client.answers;
-	buffer_append(&reply->body, answer->body, answer->body_size);
-	return 0;
-}
-
 int
 group_answer_stack(struct request *request, struct reply *reply,
 		   struct error *error)
 {
+	const struct fanout *fanout = request->state;
 	bool is_json;
 	if (request_wants_json(request, &is_json, error) != 0)
 		return -1;
+	if (fanout == NULL)
+		return join_answers(request, group_answer_stack, error);
+	if (is_json && request->worker == 0)
+		return reply_workers(fanout, json_object(), reply, error);
+	int status = request->worker != 0
+			     ? group_answer_one(request, reply, error)
+			     : join_text_stacks(fanout, reply, error);
 	reply->content_type = is_json ? CONTENT_TYPE_JSON : CONTENT_TYPE_TEXT;
-	request_step *join = is_json ? join_json_stacks : join_text_stacks;
-	return join_answers(request, request->worker != 0 ? copy_answer : join,
-			    error);
+	return status;
 }
 
 int
 group_answer_one(struct request *request, struct reply *reply,
 		 struct error *error)
 {
+	const struct fanout *fanout = request->state;
+	if (fanout == NULL)
+		return join_answers(request, group_answer_one, error);
 	reply->content_type = CONTENT_TYPE_JSON;
-	return join_answers(request, copy_answer, error);
+	buffer_append(&reply->body, fanout->client.answers->body,
+		      fanout->client.answers->body_size);
+	return 0;
 }

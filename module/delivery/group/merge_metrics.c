@@ -5,8 +5,8 @@
 
 #include "base/memory.h"
 #include "delivery/group/fanout.h"
-#include "delivery/group/ledger.h"
 #include "delivery/group/member.h"
+#include "delivery/group/totals.h"
 #include "session/metrics.h"
 
 int
@@ -18,15 +18,19 @@ member_answer_metrics(struct request *request, struct reply *reply,
 			       offsetof(struct member, settings));
 	struct metrics metrics;
 	metrics_measure(&metrics);
-	ledger_add(&member->group, metrics.counters);
+	totals_add(&member->group, metrics.counters);
 	return reply_json(reply, metrics_to_json(&metrics), error);
 }
 
-static int
-join_metrics(struct request *request, struct reply *reply, struct error *error)
+int
+group_answer_metrics(struct request *request, struct reply *reply,
+		     struct error *error)
 {
-	const struct group_client *client =
-		&((const struct fanout *)request->state)->client;
+	const struct fanout *fanout = request->state;
+	if (fanout == NULL)
+		return fanout_begin(request, json_object(), 0,
+				    group_answer_metrics, error);
+	const struct group_client *client = &fanout->client;
 	struct metrics *members = memory_new(client->count, sizeof(*members));
 	if (members == NULL)
 		return error_out_of_memory(error);
@@ -41,15 +45,7 @@ join_metrics(struct request *request, struct reply *reply, struct error *error)
 	memory_free(members);
 	uint64_t totals[COUNTER_COUNT];
 	if (request->worker == 0 &&
-	    ledger_read(request->settings->group, totals))
+	    totals_read(request->settings->group, totals))
 		metrics_write_group(&reply->body, totals);
 	return reply->body.failed ? error_out_of_memory(error) : 0;
-}
-
-int
-group_answer_metrics(struct request *request, struct reply *reply,
-		     struct error *error)
-{
-	(void)reply;
-	return fanout_begin(request, json_object(), 0, join_metrics, error);
 }

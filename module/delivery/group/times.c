@@ -43,27 +43,37 @@ times_prepare(struct group_page *page)
 	page->boot = boot;
 }
 
-int64_t
-times_step_ns(int64_t epoch_ns)
+/** `offset_ns` is an earlier wall_clock_offset_ns(). Usually 0. */
+static int64_t
+step_since(int64_t offset_ns)
 {
-	int64_t step_ns = wall_clock_offset_ns() - epoch_ns;
+	int64_t step_ns = wall_clock_offset_ns() - offset_ns;
 	return llabs(step_ns) >= CLOCK_STEP_MIN_NS ? whole_ms(step_ns) : 0;
+}
+
+struct segment
+times_group_run(int64_t epoch_ns)
+{
+	int64_t shift_ns = step_since(epoch_ns);
+	return (struct segment){shift_ns, clock_ns(CLOCK_REALTIME),
+				.shift_ns = shift_ns,
+				.written_shift_ns = shift_ns};
 }
 
 int64_t
 times_now_ns(const struct group_page *page)
 {
-	return clock_ns(CLOCK_REALTIME) - times_step_ns(page->epoch_ns);
+	return clock_ns(CLOCK_REALTIME) - step_since(page->epoch_ns);
 }
 
-/** An opened file has its own time. */
+/** One that has never run is from a file, and has its own time. */
 static int64_t
-step_of(const struct window *window)
+step_of(struct window *window)
 {
-	return window != NULL && window->report.origin != ORIGIN_FILE
-		       ? times_step_ns(window->report.started_ns -
-				       window->opened_ns)
-		       : 0;
+	if (window == NULL || window->opened_ns == 0)
+		return 0;
+	window_follow_clock(window);
+	return step_since(window->report.started_ns - window->opened_ns);
 }
 
 int64_t
@@ -75,31 +85,22 @@ times_step_of_profile(uint32_t id)
 	return step_ns;
 }
 
-int64_t
-times_oldest_ns(void)
-{
-	int64_t oldest_ns = joined_at + wall_clock_offset_ns();
-	store_lock(&session.store);
-	for (const struct window *at = session.store.windows; at != NULL;
-	     at = at->next)
-		oldest_ns = MIN(oldest_ns, at->report.started_ns + step_of(at));
-	store_unlock(&session.store);
-	return oldest_ns;
-}
-
 json_t *
 times_describe(void)
 {
 	json_t *steps = json_object();
+	int64_t since_ns = joined_at + wall_clock_offset_ns();
 	store_lock(&session.store);
-	for (const struct window *at = session.store.windows; at != NULL;
+	for (struct window *at = session.store.windows; at != NULL;
 	     at = at->next) {
 		char id[sizeof("4294967295")];
 		snprintf(id, sizeof(id), "%u", at->report.id);
-		if (step_of(at) != 0 && window_kind(at) != KIND_HISTORY)
-			steps = json_with(steps, id, json_integer(step_of(at)));
+		int64_t step_ns = step_of(at);
+		if (step_ns != 0)
+			steps = json_with(steps, id, json_integer(step_ns));
+		since_ns = MIN(since_ns, at->report.started_ns + step_ns);
 	}
 	store_unlock(&session.store);
 	return json_with(json_with(json_object(), "steps", steps), "since",
-			 json_integer(times_oldest_ns()));
+			 json_integer(since_ns));
 }

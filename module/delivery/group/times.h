@@ -1,39 +1,34 @@
 /*
  * The wall clock can be set at any time, so two processes' readings of it do
- * not compare. Members therefore correct theirs by the steps that it has taken
- * since, which CLOCK_MONOTONIC shows. The group's time is the wall clock as if
- * it had never been set; what is kept in the directory goes by that. Any
- * thread.
+ * not compare. Order and age in a group go by the steady time of its archive
+ * (see analysis/archive/segments.h), whose start the page has. Living members
+ * tell by how much the clock has stepped since each profile began. Any thread.
  */
 #pragma once
 
-#include <jansson.h>
+#include "analysis/archive/segments.h"
+#include "delivery/group/directory.h"
 
-#include "delivery/group/page.h"
-
-/** Starts the group's time, once in each boot. */
+/** Starts the steady time, once in each boot. */
 void
 times_prepare(struct group_page *page);
 
-/** What makes a group's time one of today's wall clock. Usually 0. */
-int64_t
-times_step_ns(int64_t epoch_ns);
+/** The group as a run that ends now, and that all segments move with. */
+struct segment
+times_group_run(int64_t epoch_ns);
 
-/** The group's time. */
+/** The steady time. */
 int64_t
 times_now_ns(const struct group_page *page);
 
-/** The same step, for the times in a profile of this process. */
+/** What brings the times in a profile of this process to the wall clock. */
 int64_t
 times_step_of_profile(uint32_t id);
 
 /**
- * When this process joined, or began its oldest profile. What ended earlier
- * under the same pid was another process's.
+ * For each answer to a member: those `steps` by id, and as `since` when this
+ * process joined, or began its oldest profile. What ended earlier under the
+ * same pid was another process's.
  */
-int64_t
-times_oldest_ns(void);
-
-/** For each answer to a member: that time as `since`, and the `steps` by id. */
 json_t *
 times_describe(void);

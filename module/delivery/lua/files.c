@@ -13,7 +13,6 @@
 #include "delivery/lua/save_on_exit.h"
 #include "session/past.h"
 #include "session/profiler.h"
-#include "session/recording.h"
 
 /** The string at a place in a list, or NULL. It lives as long as the list. */
 static const char *
@@ -230,17 +229,10 @@ static int
 run_list_requests(struct call *call)
 {
 	const char *path = "";
-	int64_t from_ns, to_ns;
-	if (option_string(call->options, "path", &path, &call->error) != 0 ||
-	    archive_span(&(struct selection){path, .waits_for_ever = true},
-			 &from_ns, &to_ns, &call->error) != 0)
-		return -1;
-	recording_adopt(path, 0, 0);
-	struct disk_query disk;
 	struct report told = {0};
-	recording_select(&(struct query){.warnings = &told}, KIND_REQUESTS,
-			 &disk);
-	json_t *list = archive_request_list(&disk.selection, &call->error);
+	if (option_string(call->options, "path", &path, &call->error) != 0)
+		return -1;
+	json_t *list = past_list_directory(path, &told, &call->error);
 	if (list == NULL ||
 	    call_return_json_text(call, json_sorted(list, "duration", true)) <
 		    0)

@@ -202,15 +202,4 @@ admit(struct connection *connection, struct error *error)
 	return begin_upload(connection, error);
 }
 
-/** In a group, a request waits for the members, and they for the clock. */
-static void
-hurry(struct request *request)
-{
-	if (request->settings->group == NULL)
-		return;
-	struct fanout *fanout = request->state;
-	fanout->scrape.is_cut_short = true;
-	group_client_hurry(&fanout->client);
-}
-
-const struct service dispatch_service = {admit, answer, hurry};
+const struct service dispatch_service = {admit, answer, fanout_hurry};

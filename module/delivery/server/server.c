@@ -15,8 +15,8 @@
 #include "base/os/thread.h"
 #include "base/util.h"
 #include "delivery/group/handover.h"
-#include "delivery/group/ledger.h"
 #include "delivery/group/member.h"
+#include "delivery/group/totals.h"
 #include "delivery/http/loop.h"
 #include "delivery/server/dispatch.h"
 #include "reading/vm/chunk_name.h"
@@ -78,7 +78,7 @@ is_needed(void)
 	const struct connection *at = loop_connections();
 	while (at != NULL && at->request.lasts_until != 0)
 		at = at->next;
-	return at != NULL || handover_is_unfinished();
+	return at != NULL || handover_is_unfinished(&server.member.group);
 }
 
 /** Puts the deadline off for the scrapes that go on. */
@@ -121,16 +121,21 @@ drain(void)
 		handover_begin(group, loop_wake);
 	/* Its own clients still need it as a member, if it is the last. */
 	loop_turn(0);
-	lingers_until = last_deadline(deadline);
-	while (is_needed() && !loop_is_broken() &&
-	       clock_ns(CLOCK_MONOTONIC) < MAX(deadline, handover_deadline()))
+	for (;;) {
+		int64_t until = MAX(deadline, handover_deadline(group));
+		lingers_until = last_deadline(until);
+		if (!is_needed() || loop_is_broken() ||
+		    clock_ns(CLOCK_MONOTONIC) >= until)
+			break;
 		loop_turn(deadline_in(RECHECK_NS));
+	}
+	handover_end(group);
 	if (server.is_exiting) {
 		handover_save_running(group);
 		handover_survey(group);
 	}
-	/* Its last entry may be minutes away, if it stays for a scrape. */
-	ledger_settle(group);
+	/* Its end may be minutes away, if it stays for a scrape. */
+	totals_flush(group);
 	member_withdraw(&server.member);
 	loop_turn(0);
 	while (loop_connections() != NULL && !loop_is_broken()) {
@@ -162,7 +167,7 @@ serve(void *unused)
 	if (server.member.group.is_member && !loop_is_broken())
 		drain();
 	if (is_in_group)
-		ledger_settle(server.settings.group);
+		totals_flush(server.settings.group);
 	take_apart(next);
 	return unused;
 }
@@ -214,8 +219,7 @@ server_close(uint32_t serial)
 	lock_release(&lock);
 	futex_wait_while(&phase, CLOSING, deadline_in(timeout_ns));
 	while (is_match && phase == CLOSING &&
-	       clock_ns(CLOCK_MONOTONIC) - CLOSE_TIMEOUT_NS <
-		       MAX(lingers_until, handover_deadline()))
+	       clock_ns(CLOCK_MONOTONIC) - CLOSE_TIMEOUT_NS < lingers_until)
 		futex_wait_while(&phase, CLOSING, deadline_in(RECHECK_NS));
 	return is_match;
 }
@@ -235,7 +239,6 @@ void
 server_after_fork(void)
 {
 	lock_create(&lock, LOCK_SERVER);
-	handover_after_fork();
 	chunk_shows_source = false;
 	if (phase != LEFT_IN_PARENT)
 		phase = phase == SERVING ? LEFT_IN_PARENT : IDLE;

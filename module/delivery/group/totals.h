@@ -10,15 +10,16 @@
 
 /** If it fails, the next call makes up for it. */
 void
-ledger_add(const struct group *group, const uint64_t counters[COUNTER_COUNT]);
+totals_add(const struct group *group, const uint64_t counters[COUNTER_COUNT]);
 
-/** A member's last entry. Nothing is done in a group that nobody scrapes. */
+/** Adds the rest as a member leaves. Nothing is done in a group that nobody
+ * scrapes. */
 void
-ledger_settle(const struct group *group);
+totals_flush(const struct group *group);
 
 /** False if the file cannot be had. */
 bool
-ledger_read(const struct group *group, uint64_t totals[COUNTER_COUNT]);
+totals_read(const struct group *group, uint64_t totals[COUNTER_COUNT]);
 
 void
-ledger_after_fork(void);
+totals_after_fork(void);

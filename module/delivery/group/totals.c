@@ -1,5 +1,5 @@
 /* Adds to the shared counters, without a lock. The server's thread. */
-#include "delivery/group/ledger.h"
+#include "delivery/group/totals.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,13 +11,13 @@
 #include "session/metrics.h"
 
 /** With room for the counters of later versions. */
-enum { LEDGER_SIZE = 4096 };
+enum { TOTALS_SIZE = 4096 };
 
-static uint64_t entered[COUNTER_COUNT];
+static uint64_t added[COUNTER_COUNT];
 
 /** Maps it for one use, or returns NULL. `flags` is O_CREAT or 0. */
 static _Atomic uint64_t *
-ledger_map(const struct group *group, int flags)
+totals_map(const struct group *group, int flags)
 {
 	if (!descriptor_is_ours(group->directory_fd))
 		return NULL;
@@ -27,8 +27,8 @@ ledger_map(const struct group *group, int flags)
 	int fd = descriptor_open(path, O_RDWR | O_NOFOLLOW | flags,
 				 S_IRUSR | S_IWUSR);
 	/* Without blocks, a write to a full disk would be a SIGBUS. */
-	void *mapped = fd >= 0 && posix_fallocate(fd, 0, LEDGER_SIZE) == 0
-			       ? mmap(NULL, LEDGER_SIZE, PROT_READ | PROT_WRITE,
+	void *mapped = fd >= 0 && posix_fallocate(fd, 0, TOTALS_SIZE) == 0
+			       ? mmap(NULL, TOTALS_SIZE, PROT_READ | PROT_WRITE,
 				      MAP_SHARED, fd, 0)
 			       : MAP_FAILED;
 	descriptor_close(fd);
@@ -36,48 +36,48 @@ ledger_map(const struct group *group, int flags)
 }
 
 static void
-enter(_Atomic uint64_t *ledger, const uint64_t counters[COUNTER_COUNT])
+add(_Atomic uint64_t *shared, const uint64_t counters[COUNTER_COUNT])
 {
 	for (int i = 0; i < COUNTER_COUNT; i++) {
-		ledger[i] += counters[i] - entered[i];
-		entered[i] = counters[i];
+		shared[i] += counters[i] - added[i];
+		added[i] = counters[i];
 	}
-	munmap((void *)ledger, LEDGER_SIZE);
+	munmap((void *)shared, TOTALS_SIZE);
 }
 
 void
-ledger_add(const struct group *group, const uint64_t counters[COUNTER_COUNT])
+totals_add(const struct group *group, const uint64_t counters[COUNTER_COUNT])
 {
-	_Atomic uint64_t *ledger = ledger_map(group, O_CREAT);
-	if (ledger != NULL)
-		enter(ledger, counters);
+	_Atomic uint64_t *shared = totals_map(group, O_CREAT);
+	if (shared != NULL)
+		add(shared, counters);
 }
 
 void
-ledger_settle(const struct group *group)
+totals_flush(const struct group *group)
 {
-	_Atomic uint64_t *ledger = ledger_map(group, 0);
-	if (ledger == NULL)
+	_Atomic uint64_t *shared = totals_map(group, 0);
+	if (shared == NULL)
 		return;
 	uint64_t counters[COUNTER_COUNT];
 	metrics_count(counters);
-	enter(ledger, counters);
+	add(shared, counters);
 }
 
 bool
-ledger_read(const struct group *group, uint64_t totals[COUNTER_COUNT])
+totals_read(const struct group *group, uint64_t totals[COUNTER_COUNT])
 {
-	_Atomic uint64_t *ledger = ledger_map(group, 0);
-	if (ledger == NULL)
+	_Atomic uint64_t *shared = totals_map(group, 0);
+	if (shared == NULL)
 		return false;
 	for (int i = 0; i < COUNTER_COUNT; i++)
-		totals[i] = ledger[i];
-	munmap((void *)ledger, LEDGER_SIZE);
+		totals[i] = shared[i];
+	munmap((void *)shared, TOTALS_SIZE);
 	return true;
 }
 
 void
-ledger_after_fork(void)
+totals_after_fork(void)
 {
-	memset(entered, 0, sizeof(entered));
+	memset(added, 0, sizeof(added));
 }

@@ -159,26 +159,26 @@ one_for_each_cause(json_t *findings)
 	return sort_findings(kept, false);
 }
 
-struct crew {
+struct pool {
 	int count, busy_count;
 	/** Of the busiest thread, in percent. */
 	double busy;
 };
 
-static struct crew
+static struct pool
 count_workers(const json_t *loads)
 {
-	struct crew crew = {0};
+	struct pool pool = {0};
 	for (size_t i = 0; i < json_array_size(loads); i++) {
 		const json_t *load = json_array_get(loads, i);
 		bool is_worker =
 			json_is_true(json_object_get(load, "is_worker"));
-		crew.count += is_worker;
-		crew.busy_count += is_worker && number_at(load, "busy") >=
+		pool.count += is_worker;
+		pool.busy_count += is_worker && number_at(load, "busy") >=
 							IDLE_WORKER_BUSY_MAX;
-		crew.busy = MAX(crew.busy, number_at(load, "busy"));
+		pool.busy = MAX(pool.busy, number_at(load, "busy"));
 	}
-	return crew;
+	return pool;
 }
 
 /**
@@ -186,11 +186,11 @@ count_workers(const json_t *loads)
  * `cpu`. So only other work makes this a finding of the kind `thread`.
  */
 static json_t *
-with_workers(json_t *finding, struct crew crew)
+with_workers(json_t *finding, struct pool pool)
 {
 	size_t count = json_array_size(json_object_get(finding, "workers"));
 	double worker = number_at(finding, "worker");
-	bool is_alone = crew.busy_count == 1 && count == 1 &&
+	bool is_alone = pool.busy_count == 1 && count == 1 &&
 			strcmp(text_at(finding, "kind"), "cpu") == 0;
 	if (is_alone && json_is_true(rank_field(finding, "is_background")))
 		finding = json_with(finding, "kind", json_string("thread"));
@@ -204,21 +204,21 @@ with_workers(json_t *finding, struct crew crew)
 			 : json_sprintf(
 				   "%s This is so in %zu of %d workers; the "
 				   "figures are those of %.0f.",
-				   summary, count, crew.count, worker));
+				   summary, count, pool.count, worker));
 	return json_with(finding, "evidence",
 			 json_sprintf("%s&labels=worker:%.0f",
 				      text_at(finding, "evidence"), worker));
 }
 
 static json_t *
-finish_findings(json_t *findings, struct crew crew)
+finish_findings(json_t *findings, struct pool pool)
 {
 	json_t *finished = findings != NULL ? json_array() : NULL;
 	for (size_t i = 0; i < MIN(json_array_size(findings), FINDINGS_MAX);
 	     i++) {
 		json_t *finding = json_incref(json_array_get(findings, i));
-		if (crew.count > 1)
-			finding = with_workers(finding, crew);
+		if (pool.count > 1)
+			finding = with_workers(finding, pool);
 		else
 			json_object_del(finding, "workers");
 		json_object_del(finding, "worker");
@@ -274,7 +274,7 @@ diagnosis_conclude(json_t *examinations)
 	json_t *loads = gather(examinations, "loads"),
 	       *json = examinations != NULL && loads != NULL ? json_object()
 							     : NULL;
-	struct crew crew = count_workers(loads);
+	struct pool pool = count_workers(loads);
 	double seconds = 0;
 	for (size_t i = 0; i < json_array_size(examinations); i++)
 		seconds =
@@ -283,10 +283,10 @@ diagnosis_conclude(json_t *examinations)
 	json = json_with(json, "findings",
 			 finish_findings(one_for_each_cause(gather(examinations,
 								   "findings")),
-					 crew));
+					 pool));
 	json = json_with(json, "not_checked", list_lacks(examinations));
 	json = json_with(json, "seconds", json_real(seconds));
-	json = json_with(json, "busy", json_real(round(10 * crew.busy) / 10));
+	json = json_with(json, "busy", json_real(round(10 * pool.busy) / 10));
 	json = json_with(json, "warnings", list_warnings(examinations));
 	json_decref(loads);
 	json_decref(examinations);

@@ -16,7 +16,7 @@ enum {
 	HEAP_GROWTH_MIN = 10,
 	/** Percent of the growth that the named function must have allocated.
 	 */
-	SUSPECT_SHARE_MIN = 25,
+	HOTSPOT_SHARE_MIN = 25,
 	/** Native growth must show in each of so many parts of the time. */
 	STRETCH_COUNT = 5,
 	/** What is younger may be garbage that the collector has yet to find.
@@ -110,7 +110,7 @@ find_keeper(struct diagnosis *diagnosis, enum evidence_part part,
 	*live = (double)attribution.total;
 	attribution_destroy(&attribution);
 	return percent((double)hotspot.weight, growth.to - growth.from) >=
-			       SUSPECT_SHARE_MIN
+			       HOTSPOT_SHARE_MIN
 		       ? hotspot
 		       : (struct hotspot){0};
 }

@@ -8,7 +8,7 @@
 
 enum {
 	/** Percent of the time of slow requests, to be looked at at all. */
-	SUSPECT_SHARE_MIN = 10,
+	HOTSPOT_SHARE_MIN = 10,
 	/** Percent of the profile's length, summed over the requests. */
 	TOTAL_TIME_MIN = 5,
 	/** What a slow request spends in the function, on average. */
@@ -254,7 +254,7 @@ check_tagged(struct request_case *requests)
 	for (struct hotspot hotspot;
 	     hotspot = attribution_take(attribution),
 	     percent((double)hotspot.weight, (double)attribution->total) >=
-		     SUSPECT_SHARE_MIN;)
+		     HOTSPOT_SHARE_MIN;)
 		judge_hotspot(requests, hotspot);
 }
 

@@ -5,11 +5,9 @@
 #include "base/util.h"
 
 #define COLUMN(table, type, member, rows, count)                               \
-	{                                                                      \
-#table, #member, rows, count, sizeof(struct type),             \
-			offsetof(struct type, member),                         \
-			sizeof(((struct type *)NULL)->member)                  \
-	}
+	((struct column){#table, #member, rows, count, sizeof(struct type),    \
+			 offsetof(struct type, member),                        \
+			 sizeof(((struct type *)NULL)->member)})
 #define OF_TABLE(table, type, member)                                          \
 	COLUMN(table, type, member, profile->table.rows, profile->table.count)
 #define OF_SAMPLES(table, type, member)                                        \

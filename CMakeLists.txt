@@ -7,6 +7,7 @@ endif()
 option(LJPROF_WERROR "Treat compiler warnings as errors" OFF)
 option(LJPROF_BUNDLE "Install the licences of the libraries too; needs dpkg" $ENV{LJPROF_BUNDLE})
 option(LJPROF_TESTS "Build the tests; ./dev installs what they need" OFF)
+option(LJPROF_AS_RELEASED "Leave out the assertions that come with the tests" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
@@ -17,6 +18,12 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes
                     $<$<BOOL:${LJPROF_WERROR}>:-Werror>)
 
 include(cmake/sanitize.cmake)
+
+# See module/base/assertion.h.
+set(assertion_log ${PROJECT_BINARY_DIR}/failed_assertions)
+if(LJPROF_TESTS AND NOT LJPROF_AS_RELEASED)
+  add_compile_definitions(LJPROF_ASSERTIONS="${assertion_log}")
+endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

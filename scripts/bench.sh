@@ -2,6 +2,8 @@
 # ./dev bench. Each part is a program in tests/bench/ that prints its figures.
 
 readonly BENCH_PARTS=(handler cost slowdown outside pauses capacity clients always_on everything parked compiler retained native disk loading accuracy inlining periodic export latency viewer)
+# A build with the tests' programs, but without assertions.
+readonly RELEASED=$BUILD/released
 
 bench_on_each_host() {
 	local host interpreters
@@ -33,11 +35,11 @@ bench_on_each_tarantool() {
 bench_part() {
 	echo "# $1"
 	case $1 in
-	handler) bench_on_each_host handler "$BUILD/lib/handler_timer.so" ;;
+	handler) bench_on_each_host handler "$RELEASED/lib/handler_timer.so" ;;
 	clients) bench_clients ;;
 	parked) bench_on_each_tarantool parked ;;
 	disk) LJPROF_HOST=$(command -v luajit) luajit "$BENCH/disk.lua" ;;
-	export) "$BUILD/bin/bench_export" ;;
+	export) "$RELEASED/bin/bench_export" ;;
 	latency | everything) LJPROF_HOST=$HOSTS/tarantool/usr/bin/tarantool node --test-reporter=spec "$BENCH/$1.mjs" ;;
 	viewer) LJPROF_HOST=$(command -v luajit) node --test-reporter=spec "$BENCH/viewer.mjs" ;;
 	*) bench_on_each_host "$1" ;;
@@ -55,9 +57,9 @@ command_bench() {
 	unpack_tarantool
 	unpack_nginx
 	install_node_modules
-	configure_with_tests >/dev/null
-	cmake --build "$BUILD" -j "$JOBS" --target benchmarks >/dev/null
-	export LJPROF_HOSTS_DIR=$HOSTS LJPROF_BUILD=$BUILD LUA_CPATH="$BUILD/lib/?.so;;" \
+	configure_with_tests -B "$RELEASED" -DLJPROF_AS_RELEASED=ON >/dev/null
+	cmake --build "$RELEASED" -j "$JOBS" --target benchmarks >/dev/null
+	export LJPROF_HOSTS_DIR=$HOSTS LJPROF_BUILD=$RELEASED LUA_CPATH="$RELEASED/lib/?.so;;" \
 		LUA_PATH="$PWD/lua/?.lua;$PWD/tests/support/?.lua;$BENCH/?.lua;;"
 	mkdir -p "$BUILD/bench"
 	cd "$BUILD/bench" || return

@@ -1,6 +1,6 @@
 /*
  * Checks of our own rules. Only the builds that the tests use have them: a
- * release never aborts its host. Signal-safe.
+ * release never aborts its host.
  */
 #pragma once
 

@@ -30,6 +30,9 @@ const SET_UP = [
   'signal_chain_after_fork', 'signal_chain_join', 'signal_chain_refresh', 'signal_stack_ensure', 'sigprof_claim',
 ];
 
+/** A release has none of these, and otherwise the same code. */
+const ASSERTIONS = /^(assertion_fail|locks_(set_)?held|lock_(note|is_held|check_order))\b/;
+
 const SOURCE = FILES.filter(({path}) => path.endsWith('.c')).map(({text}) => text).join('\n');
 
 // Entry points come from the source, so that a new one is checked without being listed.
@@ -55,7 +58,7 @@ function check(graph, roots, allowed) {
   const paths = new Map();
   const faults = [];
   function reach(callee, path) {
-    if (!paths.has(callee)) paths.set(callee, [...path, callee.name]);
+    if (!paths.has(callee) && !ASSERTIONS.test(callee.name)) paths.set(callee, [...path, callee.name]);
   }
   function reachByName(name, path) {
     const found = graph.filter((each) => each.name === name);

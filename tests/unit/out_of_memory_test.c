@@ -189,7 +189,9 @@ run_in_child(long failing)
 	}
 	lua_close(L);
 	wait_for_threads();
+	store_lock(&session.store);
 	store_destroy(&session.store);
+	store_unlock(&session.store);
 	for (size_t i = 0; i < LIVE_MAX; i++) {
 		if (live[i] != NULL) {
 			fputs("a block has leaked\n", stderr);

@@ -65,7 +65,9 @@ model_new(uint64_t seed, size_t cap, uint32_t function_count)
 static inline void
 model_delete(struct model *model)
 {
+	store_lock(&model->store);
 	store_destroy(&model->store);
+	store_unlock(&model->store);
 	assert_int_equal(model->store.budget.used, 0);
 	for (uint32_t i = 0; i < model->view_count; i++)
 		table_clear(&model->views[i].expected);
@@ -110,7 +112,9 @@ model_open(struct model *model, enum profile_origin origin,
 	window->report = (struct report){
 		.origin = origin, .mode = mode, .interval_ns = interval_ns};
 	window_open(window, CLOCK_THREAD_CPUTIME_ID, 0);
+	store_lock(&model->store);
 	store_add_window(&model->store, window);
+	store_unlock(&model->store);
 	struct view *view = &model->views[model->view_count++];
 	*view = (struct view){.id = window->report.id,
 			      .running = true,
@@ -124,14 +128,20 @@ model_open(struct model *model, enum profile_origin origin,
 static inline struct window *
 model_window(struct model *model, const struct view *view)
 {
-	return store_find_window(&model->store, view->id);
+	store_lock(&model->store);
+	struct window *window = store_find_window(&model->store, view->id);
+	store_unlock(&model->store);
+	return window;
 }
 
 static inline void
 model_close(struct model *model, struct view *view)
 {
 	model_count_dropped(model);
-	store_end_window(&model->store, model_window(model, view));
+	struct window *window = model_window(model, view);
+	store_lock(&model->store);
+	store_end_window(&model->store, window);
+	store_unlock(&model->store);
 	view->running = false;
 }
 

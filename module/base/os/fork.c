@@ -84,11 +84,12 @@ fork_reset(void)
 	pthread_mutexattr_init(&recursive);
 	pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
 	pthread_mutex_init(&lock.mutex, &recursive);
+	locks_set_held(0);
 	threads_in_loader = threads_in_open = 0;
 }
 
 /** musl has no initializer for a recursive mutex. */
-__attribute__((constructor(101))) static void
+__attribute__((constructor(102))) static void
 fork_on_load(void)
 {
 	fork_reset();

@@ -10,11 +10,14 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/os/lock.h"
 
 /** Sleeps while the word is `value`. Returns false if the deadline ends it. */
 static inline bool
 futex_wait_while(_Atomic uint32_t *word, uint32_t value, int64_t deadline)
 {
+	if (deadline == DEADLINE_NEVER)
+		lock_check_order(WAIT_FOR_DISK);
 	struct timespec until = timespec_from_ns(deadline);
 	while (*word == value) {
 		if (syscall(SYS_futex, word, FUTEX_WAIT_BITSET, value, &until,

@@ -42,8 +42,11 @@ static void
 run_step(struct io_thread *io, io_step *step)
 {
 	io->call_began_ns = clock_ns(CLOCK_MONOTONIC);
+	uint64_t own = locks_held();
+	locks_set_held(own | atomic_exchange(&io->waiter_locks, 0));
 	if (step != NULL)
 		step(io);
+	locks_set_held(own);
 	io->call_began_ns = 0;
 }
 
@@ -170,6 +173,7 @@ io_thread_post(struct io_thread *io, io_step *step)
 int
 io_thread_wait(struct io_thread *io, int64_t patience_ns, struct error *error)
 {
+	lock_check_order(WAIT_FOR_DISK);
 	int looks = 0;
 	for (uint32_t count; (count = io->unfinished_count) != 0;) {
 		if (looks == IO_LOOKS_MIN)
@@ -185,6 +189,7 @@ io_thread_wait(struct io_thread *io, int64_t patience_ns, struct error *error)
 int
 io_thread_run(struct io_thread *io, io_step *step, struct error *error)
 {
+	io->waiter_locks = locks_held();
 	io_thread_post(io, step);
 	return io_thread_wait(io, IO_PATIENCE_NS, error);
 }
@@ -228,6 +233,7 @@ note_call(int64_t began_ns)
 void
 io_begin(void)
 {
+	lock_check_order(WAIT_FOR_DISK);
 	note_call(clock_ns(CLOCK_MONOTONIC));
 }
 

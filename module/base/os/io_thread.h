@@ -32,6 +32,8 @@ struct io_thread {
 	bool is_bounded;
 	struct io_thread *next;
 	pthread_t thread;
+	/** For assertions: a step must not need what its waiter holds. */
+	_Atomic uint64_t waiter_locks;
 	io_step *step, *destroy;
 	_Atomic uint32_t orders, unfinished_count, user_count;
 	/** When the present call began, or 0 if it is in none. */

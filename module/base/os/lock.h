@@ -1,4 +1,7 @@
-/* Mutexes, and the one order in which a thread may take them. */
+/*
+ * Mutexes, and the one order in which a thread may take them. The builds that
+ * the tests use note what each thread holds, and assert that order.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -9,17 +12,20 @@
 
 /** Whoever holds a lock may wait only for what stands below it. */
 enum lock_rank {
+	/** Held by each thread of ours, and by none of the host's. */
+	ON_OWN_THREAD,
 	LOCK_SAVER,
 	LOCK_SERVER,
 	LOCK_CENSUS,
 	LOCK_FIRST_VM,
-	/** A job of upkeep may take any of the rest. */
+	/** For one of upkeep, which may take only the rest. */
 	WAIT_FOR_JOB,
 	LOCK_SESSION,
 	LOCK_PROCESS_TREE,
 	LOCK_VM_CALL,
-	WAIT_FOR_DISK,
 	LOCK_SYMBOL_FILES,
+	/** Or for a gate, or without a deadline. The rest are held briefly. */
+	WAIT_FOR_DISK,
 	LOCK_STORE,
 	LOCK_EVIDENCE,
 	LOCK_JIT_SITES,
@@ -65,6 +71,27 @@ lock_take_within(struct lock *lock, int64_t timeout_ns);
 void
 lock_release(struct lock *lock);
 
-/** Whether this thread holds one of that rank. Only for ASSERT(). */
+#ifdef LJPROF_ASSERTIONS
+/** What this thread holds. These are all signal-safe. */
+uint64_t
+locks_held(void);
+
+void
+locks_set_held(uint64_t held);
+
+void
+lock_note(enum lock_rank rank, int change);
+
 bool
 lock_is_held(enum lock_rank rank);
+
+/** Fails if this thread holds anything of that rank, or below it. */
+void
+lock_check_order(enum lock_rank rank);
+#else
+#define locks_held() 0
+#define locks_set_held(held) ((void)(held))
+#define lock_note(rank, change) ((void)0)
+#define lock_is_held(rank) false
+#define lock_check_order(rank) ((void)0)
+#endif

@@ -95,6 +95,7 @@ thread_main(void *given)
 	 * built in, and needs no freeing.
 	 */
 	uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+	lock_note(ON_OWN_THREAD, 1);
 	struct living self;
 	note_start(&self);
 	void *result = run(argument);

@@ -19,10 +19,6 @@ int
 thread_start(const char *name, void *(*run)(void *), void *argument,
 	     struct error *error);
 
-/** Whether thread_start() made the caller. Only for ASSERT(). */
-bool
-thread_is_ours(void);
-
 void
 thread_sleep(int64_t ns);
 

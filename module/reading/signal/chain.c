@@ -92,10 +92,12 @@ dispatch(int index, int signo, siginfo_t *info, ucontext_t *context)
 	bool is_passed_on =
 		info->si_code == SI_QUEUE && info->si_value.sival_ptr == chains;
 	bool is_ours = false;
+	lock_note(LOCK_NONE_ALLOWED, 1);
 	for (int i = 0; i < OBSERVER_COUNT && !is_passed_on; i++) {
 		signal_observer *observer = chains[signo].observers[i];
 		is_ours |= observer != NULL && observer(signo, info, context);
 	}
+	lock_note(LOCK_NONE_ALLOWED, -1);
 	errno = saved_errno;
 	if (!is_ours)
 		forward(&chains[signo].displaced[index], signo, info, context);

@@ -13,10 +13,15 @@ struct gate {
 	_Atomic uint32_t inside;
 };
 
+/** Inside, a thread of ours may take a brief lock, and the host's none. */
+#define GATE_RANK                                                              \
+	(lock_is_held(ON_OWN_THREAD) ? WAIT_FOR_DISK : LOCK_NONE_ALLOWED)
+
 /** Returns whether it is open. Leave it in either case. */
 static inline bool
 gate_enter(struct gate *gate)
 {
+	lock_note(GATE_RANK, 1);
 	gate->inside++;
 	return gate->is_open;
 }
@@ -24,6 +29,7 @@ gate_enter(struct gate *gate)
 static inline void
 gate_leave(struct gate *gate)
 {
+	lock_note(GATE_RANK, -1);
 	if (--gate->inside == 0 && !gate->is_open)
 		futex_wake(&gate->inside);
 }
@@ -52,6 +58,7 @@ gate_close_within(struct gate *gate, int64_t timeout_ns)
 static inline void
 gate_close(struct gate *gate)
 {
+	lock_check_order(WAIT_FOR_DISK);
 	while (!gate_close_within(gate, NS_PER_SECOND))
 		continue;
 }

@@ -10,7 +10,6 @@
 #include "base/os/descriptors.h"
 #include "base/os/futex.h"
 #include "base/os/lock.h"
-#include "base/os/thread.h"
 #include "base/util.h"
 #include "reading/hosts/host.h"
 #include "reading/signal/chain.h"
@@ -181,7 +180,7 @@ call_unprotected(lua_State *L)
 static void
 call_protected(lua_State *L, lua_callback *run, void *argument)
 {
-	ASSERT(!thread_is_ours());
+	ASSERT(!lock_is_held(ON_OWN_THREAD));
 	struct lua_call call = {run, argument};
 	if (lua_cpcall(L, call_unprotected, &call) != 0)
 		lua_pop(L, 1);

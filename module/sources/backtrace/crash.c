@@ -63,6 +63,7 @@ give_up(int signo)
 static int
 name_in_child(void *channel)
 {
+	locks_set_held(0);
 	struct sigaction action = {.sa_handler = give_up};
 	for (int i = 0; i < CRASH_SIGNAL_COUNT; i++)
 		sigaction(signals[i].number, &action, NULL);

@@ -34,9 +34,8 @@ pkg_check_modules(LOADED REQUIRED IMPORTED_TARGET libmicrohttpd libdw libelf)
 find_path(LUA_INCLUDE_DIR lauxlib.h REQUIRED
           PATH_SUFFIXES luajit-2.1 luajit-2.0 tarantool lua5.1)
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
-  set(architecture x86_64)
-else()
+string(REGEX REPLACE "^(AMD64|amd64)$" x86_64 architecture "${CMAKE_SYSTEM_PROCESSOR}")
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/module/reading/arch/${architecture}.h OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
   set(architecture generic)
 endif()
 file(GLOB sources CONFIGURE_DEPENDS module/*/*.c module/*/*/*.c module/reading/arch/${architecture}/*.c)

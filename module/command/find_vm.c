@@ -22,7 +22,6 @@ enum {
 	COROUTINE_BYTES_MAX = 160,
 	/** The VM is the first block of its heap, which is at one end. */
 	EDGE_BYTES = 1 << 20,
-	STACK_BYTES_MAX = 64 << 10,
 	PAGE_IS_PRESENT = 63,
 	PAGE_IS_SWAPPED = 62,
 };
@@ -157,38 +156,4 @@ vm_find_in_memory(struct process *process, struct vm *vm)
 	vm->mode = PEEK_BY_SYSCALL;
 	descriptor_close(page_map);
 	return is_found;
-}
-
-bool
-vm_is_at(const struct vm *vm, uintptr_t global)
-{
-	return vm_code_contains(
-		       vm, peek64(vm->mode, global + vm->layout.dispatch)) &&
-	       VM_REF(vm, global - vm->layout.heap.coroutine_size,
-		      coroutine.global) == global;
-}
-
-uintptr_t
-vm_find_on_stack(const struct vm *vm, const struct registers *registers)
-{
-	/* The interpreter and traces keep the table's address in a register. */
-	for (int i = 0; i < REGISTER_COUNT; i++) {
-		if (vm_is_at(vm, registers->value[i] - vm->layout.dispatch))
-			return registers->value[i] - vm->layout.dispatch;
-	}
-	/* A call from the interpreter returns to just below its C frame. */
-	uintptr_t word, sp = registers->value[REGISTER_SP];
-	for (uintptr_t at = sp;
-	     at < sp + STACK_BYTES_MAX && peek_bytes(vm->mode, &word, at, WORD);
-	     at += WORD) {
-		uintptr_t global = vm_code_contains(vm, word)
-					   ? VM_REF(vm,
-						    VM_REF(vm, at + WORD,
-							   c_frame.coroutine),
-						    coroutine.global)
-					   : 0;
-		if (vm_is_at(vm, global))
-			return global;
-	}
-	return 0;
 }

@@ -9,11 +9,3 @@
  */
 bool
 vm_find_in_memory(struct process *process, struct vm *vm);
-
-/** Whether a VM with this interpreter has its global state there. */
-bool
-vm_is_at(const struct vm *vm, uintptr_t global);
-
-/** The global state of the VM that a thread is in or has been in, or 0. */
-uintptr_t
-vm_find_on_stack(const struct vm *vm, const struct registers *registers);

@@ -305,7 +305,8 @@ remote_attach(struct remote_options options, struct error *error)
 {
 	if (!ARCH_READS_STACKS)
 		return error_set(error, ENOTSUP,
-				 "only x86-64 processes can be read");
+				 "only " ARCH_READABLE
+				 " processes can be read");
 	if (subject == &remote_subject || options.pid == getpid())
 		return error_set(error, EINVAL,
 				 "the command can watch one other process, and "

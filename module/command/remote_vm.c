@@ -11,6 +11,7 @@
 #include "command/known_layouts.h"
 #include "command/twin.h"
 #include "reading/hosts/tarantool.h"
+#include "reading/vm/interpreter.h"
 
 enum { GOOD_WALKS_MIN = 3, FAILED_WALKS_MAX = 10 };
 
@@ -160,7 +161,7 @@ remote_vm_walk(struct process *process, enum peek_mode mode,
 	/* The thread may run another VM of the process than we thought. */
 	if (walker->stack.facts.is_truncated ||
 	    (is_in_vm && !walker->has_met_lua)) {
-		uintptr_t other = vm_find_on_stack(&walker->vm, registers);
+		uintptr_t other = interpreter_find_vm(&walker->vm, registers);
 		if (other != 0 && other != walker->vm.global)
 			walk_in(process, mode, registers, other);
 	}

@@ -1,7 +1,8 @@
 /*
- * What differs between processors. Signal-safe. Each has a header here, and a
- * directory that implements this file, reading/unwind/machine_code.h and
- * reading/vm/interpreter.h. The generic one reads no stacks.
+ * What differs between processors. Signal-safe. To add one, write a header like
+ * x86_64.h, choose it below, and implement this file, unwind/machine_code.h and
+ * vm/interpreter.h in a directory that is named as by `uname -m`. The generic
+ * one reads no stacks.
  */
 #pragma once
 
@@ -18,6 +19,12 @@
 #include "reading/arch/generic.h"
 #endif
 
+#define ARCH_READABLE "x86-64"
+
+/** What the unwinder restores in a caller, besides pc and sp. */
+static const uint8_t kept_registers[] = {ARCH_KEPT_REGISTERS};
+enum { KEPT_REGISTER_COUNT = sizeof(kept_registers) };
+
 struct registers {
 	/** By DWARF's numbers. Zero stands for a value that is not known. */
 	uintptr_t value[REGISTER_COUNT];
@@ -30,6 +37,21 @@ static inline uintptr_t
 registers_pc(const struct registers *registers)
 {
 	return registers->value[REGISTER_PC] - registers->is_caller;
+}
+
+/** Returns to the caller. Only the kept registers stay known. */
+static inline void
+registers_return(struct registers *registers, uintptr_t pc, uintptr_t sp)
+{
+	if (!registers->is_caller) {
+		struct registers caller = {.is_caller = true};
+		for (int i = 0; i < KEPT_REGISTER_COUNT; i++)
+			caller.value[kept_registers[i]] =
+				registers->value[kept_registers[i]];
+		*registers = caller;
+	}
+	registers->value[REGISTER_PC] = pc & ARCH_RETURN_MASK;
+	registers->value[REGISTER_SP] = sp;
 }
 
 /** The registers at this place in the calling function. */

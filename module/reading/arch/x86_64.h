@@ -3,9 +3,22 @@
 
 #define ARCH_READS_STACKS true
 
+/** Takes a signature off a return address. */
+#define ARCH_RETURN_MASK UINTPTR_MAX
+
 enum {
 	ARCH_ADDRESS_BITS = 47,
+	/** Of a direct call, and of the jump in a trace's guard. */
+	ARCH_CALL_SIZE = 5,
+	ARCH_GUARD_SIZE = 6,
+	/** What a prologue may save between its locals and the frame pointer.
+	 */
+	ARCH_PUSHED_BYTES = 48,
 	ARCH_SWITCH_BYTES = 56,
+	/** From sp to the context, when a signal handler has returned. */
+	ARCH_SIGNAL_CONTEXT = 0,
+	/** A DWARF instruction of this processor's own that can be skipped. */
+	ARCH_CFI_SKIPPED = 0,
 	ARCH_ELF_MACHINE = EM_X86_64,
 	ARCH_JUMP_SLOT = R_X86_64_JUMP_SLOT,
 	ARCH_GLOBAL_SLOT = R_X86_64_GLOB_DAT,
@@ -19,7 +32,11 @@ enum {
 	REGISTER_SP = 7,
 	REGISTER_PC = 16,
 	REGISTER_COUNT,
+	/** Where DWARF has the return address: a link register, or else pc. */
+	REGISTER_RETURN = REGISTER_PC,
 };
+
+#define ARCH_KEPT_REGISTERS REGISTER_FP, REGISTER_VM_PC
 
 #define ARCH_READ_REGISTERS(value)                                             \
 	__asm__ volatile(                                                      \

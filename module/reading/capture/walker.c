@@ -180,29 +180,16 @@ push_suspended(struct walker *walker, uintptr_t coroutine)
 {
 	uint32_t first = walker->lua.count;
 	if (walker->met_count == WALKER_COROUTINES_MAX ||
-	    !frames_walk_suspended(&walker->vm, coroutine, &walker->lua))
+	    !frames_walk_suspended(&walker->vm, coroutine, &walker->lua)) {
+		stack_push_gap(&walker->stack);
 		return false;
+	}
 	walker->met[walker->met_count++] =
 		(struct coroutine_frames){coroutine, first, walker->lua.count};
 	walker->outermost.coroutine = coroutine;
 	for (uint32_t i = first; i < walker->lua.count; i++)
 		push_lua(walker, &walker->lua_frames[i]);
 	return true;
-}
-
-/** nginx resumes a coroutine from its own loop, and suspends the code that
- * asks. */
-static void
-push_resumers(struct walker *walker, uintptr_t coroutine)
-{
-	const struct vm *vm = &walker->vm;
-	while ((coroutine = nginx_resumer(vm, coroutine)) != 0 &&
-	       c_frame_innermost(vm, coroutine) == 0) {
-		if (!push_suspended(walker, coroutine)) {
-			stack_push_gap(&walker->stack);
-			return;
-		}
-	}
 }
 
 static void
@@ -230,7 +217,12 @@ push_owned_frames(struct walker *walker, uintptr_t c_frame,
 	if (c_frame_previous(&walker->vm, c_frame) != 0)
 		return;
 	*frames = walker->coroutines[--walker->coroutine_count];
-	push_resumers(walker, walker->outermost.coroutine);
+	/* nginx resumes from its own loop, and suspends the code that asks. */
+	uintptr_t resumer = walker->outermost.coroutine;
+	while ((resumer = nginx_resumer(&walker->vm, resumer)) != 0 &&
+	       c_frame_innermost(&walker->vm, resumer) == 0 &&
+	       push_suspended(walker, resumer))
+		continue;
 }
 
 /** Passes a frame of the interpreter, which may not be in its chain yet. */
@@ -432,10 +424,7 @@ walker_run(struct walker *walker, enum peek_mode mode,
 static bool
 walk_switched_out(struct walker *walker, enum peek_mode mode, uintptr_t sp)
 {
-	uintptr_t saved[ARCH_SWITCH_BYTES / sizeof(uintptr_t)];
-	struct registers registers;
-	peek_bytes(mode, saved, sp, sizeof(saved));
-	registers_from_switch(&registers, saved, sp);
+	struct registers registers = registers_of_fiber(mode, sp);
 	walker_run(walker, mode, registers);
 	/* A fiber stops being the running one just before it saves its sp. */
 	return !walker->stack.facts.is_truncated ||
@@ -456,13 +445,9 @@ walker_run_task(struct walker *walker, enum peek_mode mode,
 		walker->stack.facts.is_outside_vm = false;
 		uintptr_t coroutine = task->coroutine;
 		/* What has spawned a light thread is a task of its own. */
-		while (coroutine != 0 && push_suspended(walker, coroutine))
-			coroutine =
-				coroutine != task->key
-					? nginx_parent(&walker->vm, coroutine)
-					: 0;
-		if (coroutine != 0)
-			stack_push_gap(&walker->stack);
+		while (coroutine != 0 && push_suspended(walker, coroutine) &&
+		       coroutine != task->key)
+			coroutine = nginx_parent(&walker->vm, coroutine);
 		stack_finish(&walker->stack);
 	}
 	walker->is_parked = false;

@@ -85,9 +85,11 @@ vm_description_move(struct vm_description *description,
 	    description->builtins.in_bytecode_count > BUILTINS_IN_BYTECODE_MAX)
 		return false;
 	end_names(description);
+	struct c_frame_shape c_frame = layout->shape.c_frame;
 	layout->shape = layout->shape.reference == sizeof(uint64_t)
 				? vm_shape_gc64
 				: vm_shape_gc32;
+	layout->shape.c_frame = c_frame;
 	uintptr_t distance = object->bias - description->object.bias;
 	vm_layout_move(layout, distance);
 	/* The main thread's cord is a static variable. */

@@ -16,7 +16,6 @@
 #include "base/pages.h"
 #include "base/util.h"
 #include "reading/probe/helper_names.h"
-#include "reading/unwind/machine_code.h"
 #include "reading/unwind/unwinder.h"
 
 enum { FRAMES_MAX = 24, NAMES_MAX = 5, LARGE = 2000 };
@@ -118,7 +117,7 @@ take_chain(struct chain *chain)
 			chain->functions[chain->count++] = start;
 	}
 	uintptr_t called = helper_branch_target(registers.value[REGISTER_PC] -
-						CODE_BRANCH_SIZE);
+						ARCH_CALL_SIZE);
 	chain->is_rooted = called != 0;
 	/* It may have left by a tail call. */
 	if (called != 0 &&

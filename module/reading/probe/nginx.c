@@ -234,7 +234,7 @@ nginx_adopt(lua_State *L)
 	void *key = dlsym(RTLD_DEFAULT, "ngx_http_lua_coroutines_key");
 	if (key == NULL)
 		return;
-	lua_pushlightuserdata(L, (void *)((uintptr_t)key & PEEK_HIGHEST));
+	lua_pushlightuserdata(L, (void *)((uintptr_t)key & VM_POINTER_MASK));
 	lua_rawget(L, LUA_REGISTRYINDEX);
 	/* A VM of the stream module has none. */
 	nginx_anchors =

@@ -283,7 +283,8 @@ static void
 probe_once(void)
 {
 	if (!ARCH_READS_STACKS) {
-		error_set(&failure, ENOTSUP, "only x86-64 VMs can be read");
+		error_set(&failure, ENOTSUP,
+			  "only " ARCH_READABLE " VMs can be read");
 		return;
 	}
 	lua_State *L = luaL_newstate();

@@ -63,7 +63,7 @@ watching_allocator(void *data, void *block, size_t old_size, size_t size)
 	 */
 	bool is_time = trial.wants_trace
 			       ? *(const int32_t *)(vm->global +
-						    vm->layout.vmstate) > 0
+						    vm->layout.vmstate) >= 0
 			       : size == 0;
 	if (trial.wanted != NULL && is_time) {
 		copy_state(trial.wanted);

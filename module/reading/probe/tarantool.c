@@ -9,6 +9,7 @@
 #include "reading/hosts/tarantool.h"
 #include "reading/hosts/tarantool_layout.h"
 #include "reading/unwind/machine_code.h"
+#include "reading/unwind/unwinder.h"
 
 enum {
 	NAME_SIZE_MAX = 256,
@@ -232,11 +233,8 @@ find_function(struct tarantool_layout *layout, uintptr_t fiber,
 static bool
 is_switch_known(uintptr_t fiber)
 {
-	uintptr_t saved[ARCH_SWITCH_BYTES / WORD], sp = word_at(fiber);
-	struct registers registers;
-	peek_bytes(PEEK_BY_SYSCALL, saved, sp, sizeof(saved));
-	registers_from_switch(&registers, saved, sp);
-	uintptr_t pc = registers.value[REGISTER_PC];
+	uintptr_t pc = registers_of_fiber(PEEK_BY_SYSCALL, word_at(fiber))
+			       .value[REGISTER_PC];
 	return code_around(pc).end != 0 &&
 	       code_follows_call(PEEK_BY_SYSCALL, pc);
 }

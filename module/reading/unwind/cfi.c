@@ -23,7 +23,8 @@ struct common {
 
 struct machine {
 	const struct common *common;
-	uintptr_t location;
+	/** The rule is wanted for `pc`, and known for `location`. */
+	uintptr_t pc, location;
 	struct cfi_rule rule, initial, remembered[REMEMBERED_MAX];
 	int remembered_count;
 };
@@ -177,16 +178,11 @@ common_read(enum peek_mode mode, uintptr_t address, struct common *common)
 static struct cfi_saved *
 rule_saved(struct cfi_rule *rule, uint64_t number)
 {
-	switch (number) {
-	case REGISTER_PC:
-		return &rule->pc;
-	case REGISTER_FP:
-		return &rule->fp;
-	case REGISTER_VM_PC:
-		return &rule->vm_pc;
-	default:
-		return NULL;
+	for (int i = 0; i < KEPT_REGISTER_COUNT; i++) {
+		if (number == kept_registers[i])
+			return &rule->kept[i];
 	}
+	return number == REGISTER_RETURN ? &rule->pc : NULL;
 }
 
 static void
@@ -222,9 +218,17 @@ rule_set_base(struct cfi_rule *rule, uint64_t number)
 	rule->base = number;
 }
 
+/** Reads a small constant, and skips the operation that uses it. */
+static uint8_t
+cursor_operand(struct cursor *expression)
+{
+	return (uint8_t)(cursor_unsigned(expression, 2) - DW_OP_lit0) % 32;
+}
+
 /** Knows the two expressions that compilers and linkers write. */
 static void
-rule_set_expression(struct cfi_rule *rule, struct cursor expression)
+rule_set_expression(struct cfi_rule *rule, struct cursor expression,
+		    uintptr_t pc)
 {
 	rule_set_base(rule, cursor_byte(&expression) - (uint64_t)DW_OP_breg0);
 	rule->offset = (int32_t)cursor_leb128(&expression, true);
@@ -233,9 +237,12 @@ rule_set_expression(struct cfi_rule *rule, struct cursor expression)
 	if (rule->kind == CFI_NO_RULE)
 		return;
 	if (operation == DW_OP_breg0 + REGISTER_PC) {
-		cursor_skip(&expression, 3); /* + 0, & 15 */
-		rule->addend = cursor_byte(&expression) - DW_OP_lit0;
-		rule->kind = CFI_PLT;
+		/* In a PLT it adds ((pc & mask) >= limit) << shift. */
+		cursor_byte(&expression);
+		uint8_t mask = cursor_operand(&expression);
+		uint32_t has_pushed =
+			(pc & mask) >= cursor_operand(&expression);
+		rule->offset += has_pushed << cursor_operand(&expression);
 		return;
 	}
 	if (expression.at < expression.end &&
@@ -282,7 +289,7 @@ machine_step_register(struct machine *machine, struct cursor *program,
 			cursor_byte(&expression) == DW_OP_breg0 + REGISTER_FP;
 		machine_save(machine, number, is_at_fp ? CFI_AT_FP : CFI_LOST,
 			     cursor_leb128(&expression, true));
-		return number != REGISTER_PC || is_at_fp;
+		return number != REGISTER_RETURN || is_at_fp;
 	default:
 		return false;
 	}
@@ -294,9 +301,9 @@ machine_step(struct machine *machine, struct cursor *program)
 	struct cfi_rule *rule = &machine->rule;
 	uint64_t code_factor = machine->common->code_factor;
 	uint8_t operation = cursor_byte(program), packed = operation & 0x3f;
-	switch (operation > packed ? operation - packed : operation) {
-	case DW_CFA_nop:
+	if (operation == DW_CFA_nop || operation == ARCH_CFI_SKIPPED)
 		return true;
+	switch (operation > packed ? operation - packed : operation) {
 	case DW_CFA_advance_loc:
 		machine->location += packed * code_factor;
 		return true;
@@ -342,7 +349,7 @@ machine_step(struct machine *machine, struct cursor *program)
 		rule_set_base(rule, cursor_leb128(program, false));
 		return true;
 	case DW_CFA_def_cfa_expression:
-		rule_set_expression(rule, cursor_block(program));
+		rule_set_expression(rule, cursor_block(program), machine->pc);
 		return true;
 	case DW_CFA_GNU_args_size:
 		cursor_leb128(program, false);
@@ -353,9 +360,9 @@ machine_step(struct machine *machine, struct cursor *program)
 }
 
 static bool
-machine_run(struct machine *machine, struct cursor program, uintptr_t pc)
+machine_run(struct machine *machine, struct cursor program)
 {
-	while (program.at < program.end && machine->location <= pc) {
+	while (program.at < program.end && machine->location <= machine->pc) {
 		if (!machine_step(machine, &program))
 			return false;
 	}
@@ -386,11 +393,11 @@ cfi_find(enum peek_mode mode, uintptr_t frame_index, uintptr_t pc,
 	}
 	if (common.has_augmentation)
 		cursor_block(&entry);
-	struct machine machine = {.common = &common, .location = start};
-	if (!machine_run(&machine, common.program, pc))
+	struct machine machine = {&common, pc, .location = start};
+	if (!machine_run(&machine, common.program))
 		return;
 	machine.initial = machine.rule;
-	if (!machine_run(&machine, entry, pc))
+	if (!machine_run(&machine, entry))
 		return;
 	*rule = machine.rule;
 	if (rule->pc.place == CFI_LOST)

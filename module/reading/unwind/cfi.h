@@ -13,8 +13,6 @@ enum cfi_kind {
 	CFI_OFFSET,
 	/** *(base + offset) + addend, in code that realigns the stack */
 	CFI_INDIRECT,
-	/** A PLT entry, which pushes a word part of the way through. */
-	CFI_PLT,
 	/** The kernel's frame under a signal handler. */
 	CFI_SIGNAL,
 	/** There is no caller. */
@@ -40,10 +38,7 @@ struct cfi_rule {
 	uint8_t base;
 	uint8_t addend;
 	int32_t offset;
-	/**
-	 * Frame addresses rest on fp or vm_pc; the VM keeps its place in them.
-	 */
-	struct cfi_saved pc, fp, vm_pc;
+	struct cfi_saved pc, kept[KEPT_REGISTER_COUNT];
 };
 
 struct cfi_function {

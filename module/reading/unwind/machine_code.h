@@ -1,4 +1,7 @@
-/* Recognizes instructions. Signal-safe; implemented in arch/. */
+/*
+ * Recognizes instructions, at addresses where none need begin. Signal-safe;
+ * implemented in arch/.
+ */
 #pragma once
 
 #include "reading/signal/peek.h"
@@ -7,7 +10,7 @@
 bool
 code_follows_call(enum peek_mode mode, uintptr_t address);
 
-/** The room that a function's prologue makes for locals, or 0. */
+/** The room that a prologue makes below its saved frame pointer, or 0. */
 uint32_t
 code_local_bytes(enum peek_mode mode, uintptr_t function);
 
@@ -18,8 +21,6 @@ code_guard_target(enum peek_mode mode, uintptr_t address);
 /** The number of the trace exit whose stub is at `address`, or -1. */
 int
 code_exit_number(enum peek_mode mode, uintptr_t address);
-
-enum { CODE_CALL_SIZE = 5 };
 
 /** A direct call, or arithmetic on floating-point numbers. */
 struct code_operation {
@@ -45,9 +46,7 @@ code_next_operation(enum peek_mode mode, uintptr_t start, uintptr_t end,
 uint32_t
 code_plt_slot(const char *stub, size_t size, uint64_t address);
 
-enum { CODE_BRANCH_SIZE = 5 };
-
-/** Where a call or jump of that size at `address` goes, or 0 if it is none. */
+/** Where a direct call or jump at `address` goes, or 0 if it is none. */
 uintptr_t
 code_branch_target(enum peek_mode mode, uintptr_t address);
 

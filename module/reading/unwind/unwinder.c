@@ -8,30 +8,16 @@ enum {
 	WORD = 8,
 	/* No real frame is larger, so a wrong rule shows. */
 	FRAME_SIZE_MAX = 16 << 20,
-
-	/* The callee-saved registers, pushed between fp and the locals. */
-	PUSHED_MAX = 6 * WORD,
 };
 
-static void
-registers_set_caller(struct registers *registers, uintptr_t pc, uintptr_t sp,
-		     uintptr_t fp, uintptr_t vm_pc)
+struct registers
+registers_of_fiber(enum peek_mode mode, uintptr_t sp)
 {
-	if (!registers->is_caller)
-		*registers = (struct registers){.is_caller = true};
-	registers->value[REGISTER_PC] = pc;
-	registers->value[REGISTER_SP] = sp;
-	registers->value[REGISTER_FP] = fp;
-	registers->value[REGISTER_VM_PC] = vm_pc;
-}
-
-void
-registers_return(struct registers *registers, enum peek_mode mode,
-		 uintptr_t slot)
-{
-	registers_set_caller(registers, peek64(mode, slot), slot + WORD,
-			     registers->value[REGISTER_FP],
-			     registers->value[REGISTER_VM_PC]);
+	uintptr_t saved[ARCH_SWITCH_BYTES / WORD];
+	struct registers registers;
+	peek_bytes(mode, saved, sp, sizeof(saved));
+	registers_from_switch(&registers, saved, sp);
+	return registers;
 }
 
 void
@@ -93,7 +79,7 @@ unwind_signal_frame(enum peek_mode mode, struct registers *registers)
 {
 	mcontext_t context;
 	if (!peek_bytes(mode, &context,
-			registers->value[REGISTER_SP] +
+			registers->value[REGISTER_SP] + ARCH_SIGNAL_CONTEXT +
 				offsetof(ucontext_t, uc_mcontext),
 			sizeof(context)))
 		return UNWIND_FAILED;
@@ -115,21 +101,23 @@ unwind_step(enum peek_mode mode, const struct cfi_rule *rule,
 	uintptr_t address = value[rule->base] + rule->offset;
 	if (rule->kind == CFI_INDIRECT)
 		address = peek64(mode, address) + rule->addend;
-	else if (rule->kind == CFI_PLT &&
-		 value[REGISTER_PC] % 16 >= rule->addend)
-		address += WORD;
 	/* Only an interrupted function can have popped its return address. */
 	if (address - value[REGISTER_SP] > FRAME_SIZE_MAX ||
 	    (address == value[REGISTER_SP] && registers->is_caller))
 		return UNWIND_FAILED;
-	uintptr_t pc = saved_value(mode, registers, address, rule->pc, 0);
-	if (!peek_is_plausible(pc))
+	uintptr_t link = REGISTER_RETURN != REGISTER_PC ? value[REGISTER_RETURN]
+							: 0,
+		  pc = saved_value(mode, registers, address, rule->pc, link),
+		  kept[KEPT_REGISTER_COUNT];
+	if (!peek_is_plausible(pc & ARCH_RETURN_MASK))
 		return UNWIND_FAILED;
-	registers_set_caller(registers, pc, address,
-			     saved_value(mode, registers, address, rule->fp,
-					 value[REGISTER_FP]),
-			     saved_value(mode, registers, address, rule->vm_pc,
-					 value[REGISTER_VM_PC]));
+#pragma GCC unroll 8
+	for (int i = 0; i < KEPT_REGISTER_COUNT; i++)
+		kept[i] = saved_value(mode, registers, address, rule->kept[i],
+				      value[kept_registers[i]]);
+	registers_return(registers, pc, address);
+	for (int i = 0; i < KEPT_REGISTER_COUNT; i++)
+		registers->value[kept_registers[i]] = kept[i];
 	return UNWIND_STEPPED;
 }
 
@@ -148,7 +136,8 @@ unwinder_find_frame_pointer(struct unwinder *unwinder, uintptr_t function,
 {
 	/* Skip the locals: they may hold stale frames of earlier calls. */
 	uintptr_t first = sp + code_local_bytes(unwinder->mode, function);
-	for (uintptr_t slot = first; slot <= first + PUSHED_MAX; slot += WORD) {
+	for (uintptr_t slot = first; slot <= first + ARCH_PUSHED_BYTES;
+	     slot += WORD) {
 		if (unwinder_is_return_address(
 			    unwinder, peek64(unwinder->mode, slot + WORD)))
 			return slot;

@@ -24,10 +24,9 @@ struct unwinder {
 
 enum unwind_result { UNWIND_STEPPED, UNWIND_AT_ROOT, UNWIND_FAILED };
 
-/** Returns to the address at `slot`, with other registers as they are. */
-void
-registers_return(struct registers *registers, enum peek_mode mode,
-		 uintptr_t slot);
+/** Those of a fiber that has been switched out at `sp`. */
+struct registers
+registers_of_fiber(enum peek_mode mode, uintptr_t sp);
 
 void
 unwinder_begin(struct unwinder *unwinder, enum peek_mode mode);

@@ -52,8 +52,7 @@ looks_like_c_frame(const struct vm *vm, uintptr_t address)
 	return (previous == 0 || previous - address < STACK_SIZE_MAX) &&
 	       results > -STACK_SIZE_MAX && results <= UINT16_MAX &&
 	       peek_is_plausible(
-		       peek64(vm->mode, address + vm->layout.c_frame_size -
-						sizeof(uintptr_t)));
+		       VM_GET(64, vm, address, c_frame.return_address));
 }
 
 static uintptr_t

@@ -23,7 +23,7 @@ c_frame_innermost(const struct vm *vm, uintptr_t coroutine)
 static inline uintptr_t
 c_frame_previous(const struct vm *vm, uintptr_t c_frame)
 {
-	return peek64(vm->mode, c_frame + vm->layout.c_frame_previous) &
+	return VM_GET(64, vm, c_frame, c_frame.previous) &
 	       ~(uintptr_t)C_FRAME_FLAGS;
 }
 

@@ -78,7 +78,7 @@ static uintptr_t
 frame_object(const struct vm *vm, uintptr_t base)
 {
 	return vm_reference(vm, base - vm->layout.shape.frame_header) &
-	       PEEK_HIGHEST;
+	       VM_POINTER_MASK;
 }
 
 bool

@@ -6,7 +6,7 @@
 
 #include "reading/vm/frames.h"
 
-/** Completes the layout of a VM whose code and dispatch table are known. */
+/** Adds the C frame and the parts of the code, once `dispatch` is known. */
 void
 interpreter_probe(struct vm *vm);
 
@@ -14,6 +14,14 @@ interpreter_probe(struct vm *vm);
 bool
 interpreter_walk(const struct vm *vm, uintptr_t coroutine,
 		 const struct registers *registers, struct frame_list *list);
+
+/** The global state of the VM that a thread is in or has been in, or 0. */
+uintptr_t
+interpreter_find_vm(const struct vm *vm, const struct registers *registers);
+
+/** Whether a trace's code in this range stores a new base in the VM. */
+bool
+trace_code_stores_base(const struct vm *vm, uintptr_t start, uintptr_t end);
 
 /* These three move the registers to the caller. */
 

@@ -65,8 +65,9 @@ struct vm_shape {
 			snapshot_map, start_pc, start_instruction, code_size,
 			code, loop, root, next_side;
 	} trace;
-	struct {
-		uint8_t results, coroutine, pc;
+	/** It depends on the processor, so interpreter_probe() sets it. */
+	struct c_frame_shape {
+		uint8_t previous, results, coroutine, pc, return_address;
 	} c_frame;
 	uint8_t upvalue_value, upvalue_size, string_bucket;
 };
@@ -102,7 +103,7 @@ struct vm_layout {
 	 * request; else 0.
 	 */
 	uint8_t coroutine_host_data, coroutine_request;
-	/** From the global state to the dispatch table, where r14 points. */
+	/** From the global state to the dispatch table. */
 	uint16_t dispatch;
 	uint8_t string_length, string_bytes;
 	/** The complement of vmstate in the collector; later states follow. */
@@ -113,7 +114,7 @@ struct vm_layout {
 	/** Functions that traces call, by enum work; 0 if not found. */
 	uintptr_t helpers[VM_HELPER_COUNT];
 	/** The interpreter's native frame. */
-	uint8_t c_frame_size, c_frame_previous;
+	uint8_t c_frame_size;
 	/** The interpreter's code has these parts, in this order. */
 	uintptr_t code_start, builtins_start, trace_glue_start, callback_start,
 		code_end;
@@ -160,17 +161,27 @@ vm_has_coroutine(const struct vm *vm, uintptr_t coroutine)
 	       VM_REF(vm, coroutine, coroutine.global) == vm->global;
 }
 
+/** An object's address in a Lua value has no more, on any processor. */
+enum { VM_POINTER_BITS = 47 };
+#define VM_POINTER_MASK (((uintptr_t)1 << VM_POINTER_BITS) - 1)
+
+static inline int
+vm_tag_shift(const struct vm *vm)
+{
+	return vm->layout.shape.is_gc64 ? VM_POINTER_BITS : 32;
+}
+
 /** The object in a Lua value, or 0 if it holds another type. */
 static inline uintptr_t
 vm_value_object(const struct vm *vm, uint64_t value, enum vm_type type)
 {
-	int tag_shift = vm->layout.shape.is_gc64 ? 47 : 32;
+	int tag_shift = vm_tag_shift(vm);
 	if (~value >> tag_shift != type)
 		return 0;
 	return value & ((UINT64_C(1) << tag_shift) - 1);
 }
 
-/** Positive on a trace, of which it is the number. */
+/** Negative off a trace. On one, some processors have its number here. */
 static inline int32_t
 vm_raw_state(const struct vm *vm)
 {
@@ -181,4 +192,14 @@ static inline bool
 vm_code_contains(const struct vm *vm, uintptr_t pc)
 {
 	return pc >= vm->layout.code_start && pc < vm->layout.code_end;
+}
+
+/** Whether a VM with this interpreter has its global state there. */
+static inline bool
+vm_is_at(const struct vm *vm, uintptr_t global)
+{
+	return vm_code_contains(
+		       vm, peek64(vm->mode, global + vm->layout.dispatch)) &&
+	       VM_REF(vm, global - vm->layout.heap.coroutine_size,
+		      coroutine.global) == global;
 }

@@ -29,7 +29,7 @@ vm_span(const struct vm *vm, uintptr_t address, size_t width)
 static inline uintptr_t
 vm_any_object(const struct vm *vm, uint64_t value, enum vm_type *type)
 {
-	uint64_t tag = ~value >> (vm->layout.shape.is_gc64 ? 47 : 32);
+	uint64_t tag = ~value >> vm_tag_shift(vm);
 	if (tag < VM_STRING || tag > VM_USERDATA)
 		return 0;
 	*type = tag;
@@ -39,7 +39,7 @@ vm_any_object(const struct vm *vm, uint64_t value, enum vm_type *type)
 static inline bool
 vm_is_nil(const struct vm *vm, uint64_t value)
 {
-	return ~value >> (vm->layout.shape.is_gc64 ? 47 : 32) == 0;
+	return ~value >> vm_tag_shift(vm) == 0;
 }
 
 static inline struct vm_array

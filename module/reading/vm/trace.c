@@ -2,6 +2,7 @@
 #include "reading/vm/trace.h"
 
 #include "reading/unwind/machine_code.h"
+#include "reading/vm/interpreter.h"
 
 bool
 trace_contains(const struct vm *vm, uint32_t number, uintptr_t address)
@@ -29,37 +30,17 @@ trace_find(const struct vm *vm, struct trace_memo *memo, uintptr_t address)
 }
 
 /**
- * Whether the code from `start` up to `end` stores a new base. A trace does so
- * when it returns below its first frame, and at its end. Its snapshot then no
- * longer fits, and the frames in memory tell all.
+ * A trace stores a new base when it returns below its first frame, and at its
+ * end. Its snapshot then no longer fits, and the frames in memory tell all. One
+ * that only repeats the frame in memory can do no harm.
  */
-static bool
-has_moved_base(const struct vm *vm, uintptr_t start, uintptr_t end)
-{
-	enum { STORE = 0x89, OPERAND_SIZE = 4, SCAN_MAX = 2048 };
-	/* With GC64 it is relative to r14; without, absolute, a byte later. */
-	bool is_gc64 = vm->layout.shape.is_gc64;
-	uint32_t operand =
-		vm->layout.jit_base +
-		(is_gc64 ? -(uintptr_t)vm->layout.dispatch : vm->global);
-	size_t opcode_size = is_gc64 ? 2 : 3;
-	for (uintptr_t at = MAX(start + opcode_size, end - SCAN_MAX);
-	     at + OPERAND_SIZE <= end; at++) {
-		if (peek32(vm->mode, at) == operand &&
-		    peek8(vm->mode, at - opcode_size) == STORE)
-			return true;
-	}
-	return false;
-}
-
-/** A snapshot that only repeats the frame in memory can do no harm. */
 static bool
 is_outdated(const struct vm *vm, const struct snapshot *snapshot,
 	    uintptr_t address)
 {
 	return (snapshot->base > 0 ||
 		snapshot_replaces_function(vm, snapshot)) &&
-	       has_moved_base(vm, snapshot->code, address);
+	       trace_code_stores_base(vm, snapshot->code, address);
 }
 
 /** The free end of `list` serves as scratch space. */
@@ -92,13 +73,13 @@ static bool
 is_in_test(const struct vm *vm, const struct snapshot *snapshot,
 	   uintptr_t address)
 {
-	enum { TEST_SIZE_MAX = 24, GUARD_SIZE = 6 };
+	enum { TEST_SIZE_MAX = 24 };
 	if (vm_instruction_before(vm, snapshot->pc).op > OP_LAST_TEST)
 		return false;
 	for (uintptr_t at = snapshot->code; at < snapshot->code + TEST_SIZE_MAX;
 	     at++) {
 		if (code_guard_target(vm->mode, at) != 0)
-			return address <= at + GUARD_SIZE;
+			return address <= at + ARCH_GUARD_SIZE;
 	}
 	return false;
 }

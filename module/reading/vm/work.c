@@ -123,7 +123,7 @@ work_tally(const struct vm *vm, uintptr_t start, uintptr_t end,
 	/* Counts of a part would match the wrong bytecode. */
 	bool is_whole = end - start <= CODE_SCAN_MAX;
 	struct code_operation operation;
-	for (uintptr_t at = is_whole ? start : address - CODE_CALL_SIZE;
+	for (uintptr_t at = is_whole ? start : address - ARCH_CALL_SIZE;
 	     code_next_operation(vm->mode, at, is_whole ? end : address,
 				 &operation);
 	     at = operation.start + 1) {

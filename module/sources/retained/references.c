@@ -166,7 +166,7 @@ find_frames(const struct vm *vm, uintptr_t coroutine, struct frame_list *frames)
 	uintptr_t c_frame = c_frame_innermost(vm, coroutine),
 		  base = VM_GET(64, vm, coroutine, coroutine.base);
 	if (coroutine == running_coroutine(vm) && vm->layout.jit_base != 0 &&
-	    vm_raw_state(vm) > 0)
+	    vm_raw_state(vm) >= 0)
 		base = vm_reference(vm, vm->global + vm->layout.jit_base);
 	frames->count = 0;
 	if (c_frame == 0)

@@ -20,6 +20,8 @@ RETURNS(, void interpreter_leave_c_frame(const struct vm *vm, uintptr_t c_frame,
 RETURNS(false, bool interpreter_leave_routine(const struct vm *vm, struct registers *registers))
 RETURNS(false, bool interpreter_leave_callback_stub(const struct vm *vm, struct registers *registers))
 RETURNS(false, bool interpreter_walk(const struct vm *vm, uintptr_t coroutine, const struct registers *registers, struct frame_list *list))
+RETURNS(0, uintptr_t interpreter_find_vm(const struct vm *vm, const struct registers *registers))
+RETURNS(false, bool trace_code_stores_base(const struct vm *vm, uintptr_t start, uintptr_t end))
 RETURNS(false, bool arch_copy(void *to, uintptr_t address, size_t size))
 RETURNS(false, bool arch_recover(ucontext_t *context))
 RETURNS(false, bool arch_read_traced(pid_t thread, struct registers *registers))

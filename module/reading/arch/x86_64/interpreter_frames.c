@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "reading/unwind/unwinder.h"
 #include "reading/vm/interpreter.h"
 
 enum {
@@ -14,6 +13,7 @@ enum {
 	CALL = 0xe8,
 	SUB_RSP = 0xec8348,
 	SAVED_REGISTERS_MAX = 6,
+	STACK_BYTES_MAX = 64 << 10,
 	CALLBACK_STUB_INSTRUCTIONS = 6,
 	/* What the C frame holds besides locals: rip and four registers. */
 	SAVED_BYTES = 5 * WORD,
@@ -39,14 +39,45 @@ void
 interpreter_probe(struct vm *vm)
 {
 	struct vm_layout *layout = &vm->layout;
-	/* The chain is kept in the last of the frame's locals. */
-	layout->c_frame_previous = layout->c_frame_size - SAVED_BYTES - WORD;
+	bool is_gc64 = layout->shape.is_gc64;
+	layout->shape.c_frame = (struct c_frame_shape){
+		/* The last of the frame's locals. */
+		.previous = layout->c_frame_size - SAVED_BYTES - WORD,
+		.results = is_gc64 ? 8 : 16,
+		.coroutine = is_gc64 ? 16 : 24,
+		.pc = is_gc64 ? 24 : 28,
+		.return_address = layout->c_frame_size - WORD};
 	/* The exit handler pushes r13 to r8; a callback rbx, r15 and r14. */
 	layout->trace_glue_start =
 		find_code(vm, layout->builtins_start,
 			  "\x41\x55\x41\x54\x41\x53\x41\x52\x41\x51\x41\x50");
 	layout->callback_start =
 		find_code(vm, layout->trace_glue_start, "\x53\x41\x57\x41\x56");
+}
+
+uintptr_t
+interpreter_find_vm(const struct vm *vm, const struct registers *registers)
+{
+	/* The interpreter and traces keep the table's address in a register. */
+	for (int i = 0; i < REGISTER_COUNT; i++) {
+		if (vm_is_at(vm, registers->value[i] - vm->layout.dispatch))
+			return registers->value[i] - vm->layout.dispatch;
+	}
+	/* A call from the interpreter returns to just below its C frame. */
+	uintptr_t word, sp = registers->value[REGISTER_SP];
+	for (uintptr_t at = sp;
+	     at < sp + STACK_BYTES_MAX && peek_bytes(vm->mode, &word, at, WORD);
+	     at += WORD) {
+		uintptr_t global = vm_code_contains(vm, word)
+					   ? VM_REF(vm,
+						    VM_REF(vm, at + WORD,
+							   c_frame.coroutine),
+						    coroutine.global)
+					   : 0;
+		if (vm_is_at(vm, global))
+			return global;
+	}
+	return 0;
 }
 
 /** Below a return address lie rbp and then rbx, as far as they are pushed. */
@@ -59,7 +90,7 @@ return_by_slot(const struct vm *vm, uintptr_t slot, size_t pushed_bytes,
 	if (pushed_bytes >= 2UL * WORD)
 		registers->value[REGISTER_VM_PC] =
 			peek64(vm->mode, slot - 2UL * WORD);
-	registers_return(registers, vm->mode, slot);
+	registers_return(registers, peek64(vm->mode, slot), slot + WORD);
 }
 
 void

@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+#include "base/util.h"
+#include "reading/vm/interpreter.h"
+
 bool
 code_follows_call(enum peek_mode mode, uintptr_t address)
 {
@@ -11,7 +14,7 @@ code_follows_call(enum peek_mode mode, uintptr_t address)
 		if ((peek16(mode, address - size) & 0x38ff) == 0x10ff)
 			return true;
 	}
-	return peek8(mode, address - 5) == 0xe8;
+	return peek8(mode, address - ARCH_CALL_SIZE) == 0xe8;
 }
 
 /** The operand of `sub rsp`. */
@@ -32,12 +35,12 @@ code_local_bytes(enum peek_mode mode, uintptr_t function)
 uintptr_t
 code_guard_target(enum peek_mode mode, uintptr_t address)
 {
-	enum { GUARD_SIZE = 6, REACH = 1 << 26 };
+	enum { REACH = 1 << 26 };
 	if ((peek16(mode, address) & 0xf0ff) != 0x800f)
 		return 0;
 	int32_t distance = (int32_t)peek32(mode, address + 2);
 	return distance >= -REACH && distance <= REACH
-		       ? address + GUARD_SIZE + distance
+		       ? address + ARCH_GUARD_SIZE + distance
 		       : 0;
 }
 
@@ -51,6 +54,25 @@ code_exit_number(enum peek_mode mode, uintptr_t address)
 	bool is_stub = (uint8_t)stub == PUSH_BYTE &&
 		       (after == SHORT_JUMP || after == PUSH_BYTE);
 	return is_stub ? (uint8_t)(stub >> 8) : -1;
+}
+
+bool
+trace_code_stores_base(const struct vm *vm, uintptr_t start, uintptr_t end)
+{
+	enum { STORE = 0x89, OPERAND_SIZE = 4, SCAN_MAX = 2048 };
+	/* With GC64 it is relative to r14; without, absolute, a byte later. */
+	bool is_gc64 = vm->layout.shape.is_gc64;
+	uint32_t operand =
+		vm->layout.jit_base +
+		(is_gc64 ? -(uintptr_t)vm->layout.dispatch : vm->global);
+	size_t opcode_size = is_gc64 ? 2 : 3;
+	for (uintptr_t at = MAX(start + opcode_size, end - SCAN_MAX);
+	     at + OPERAND_SIZE <= end; at++) {
+		if (peek32(vm->mode, at) == operand &&
+		    peek8(vm->mode, at - opcode_size) == STORE)
+			return true;
+	}
+	return false;
 }
 
 /** From the ModRM byte, which is the lowest of `bytes`. */
@@ -104,7 +126,7 @@ code_next_operation(enum peek_mode mode, uintptr_t start, uintptr_t end,
 		if (first != CALL && first != DOUBLE_PREFIX)
 			continue;
 		uint64_t bytes = peek64(mode, at);
-		uintptr_t next = at + CODE_CALL_SIZE;
+		uintptr_t next = at + ARCH_CALL_SIZE;
 		*operation = (struct code_operation){
 			CODE_CALL, at, next, next + (int32_t)(bytes >> 8)};
 		if (first == CALL || read_arithmetic(bytes, operation))
@@ -135,7 +157,7 @@ code_branch_target(enum peek_mode mode, uintptr_t address)
 	uint8_t opcode = peek8(mode, address);
 	if (opcode != 0xe8 && opcode != 0xe9)
 		return 0;
-	return address + CODE_BRANCH_SIZE + (int32_t)peek32(mode, address + 1);
+	return address + ARCH_CALL_SIZE + (int32_t)peek32(mode, address + 1);
 }
 
 /** Follows endbr64, mov and test between the first registers, jmp, je and jne.

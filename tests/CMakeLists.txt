@@ -44,11 +44,16 @@ foreach(given IN LISTS further_hosts)
   list(APPEND requested_hosts ${name}-${number})
 endforeach()
 
+# Some hosts run as another user.
+file(TOUCH ${assertion_log})
+file(CHMOD ${assertion_log} PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ GROUP_WRITE WORLD_READ WORLD_WRITE)
+
 # ljprof_test(NAME HOST COMMAND...): runs in a scratch directory, with the built module on Lua's paths.
 function(ljprof_test name host)
   set(directory ${CMAKE_CURRENT_BINARY_DIR}/scratch/${name})
   file(MAKE_DIRECTORY ${directory})
-  add_test(NAME ${name} WORKING_DIRECTORY ${directory} COMMAND ${CMAKE_COMMAND} -E env
+  add_test(NAME ${name} WORKING_DIRECTORY ${directory}
+           COMMAND ${PROJECT_SOURCE_DIR}/tests/run.sh ${assertion_log} ${name} ${CMAKE_COMMAND} -E env
            LJPROF_HOST=${host} LJPROF_BUILD=${PROJECT_BINARY_DIR} LJPROF_HOSTS_DIR=${LJPROF_HOSTS_DIR}
            "LUA_PATH=${PROJECT_SOURCE_DIR}/lua/?.lua$<SEMICOLON>${PROJECT_SOURCE_DIR}/tests/support/?.lua$<SEMICOLON>$<SEMICOLON>"
            "LUA_CPATH=${PROJECT_BINARY_DIR}/lib/?.so$<SEMICOLON>$<SEMICOLON>"

@@ -396,22 +396,28 @@ segment_notes(const char *directory, const struct segment *segment,
 	return notes;
 }
 
-/** The notes have the counters that pprof lacks, and the name the exact span.
+/**
+ * The notes have the counters that pprof lacks, and the name the exact span.
+ * False if the samples are not what the notes say.
  */
-static void
+static bool
 take_notes(struct profile *profile, const struct segment *segment,
 	   json_t *notes)
 {
 	struct report *report = &profile->report;
 	int64_t interval_ns = report->interval_ns;
 	enum profile_measure measure = report->measure;
+	bool is_ours = !report_is_foreign(report);
 	profile->notes = notes;
 	report_from_json(json_object_get(notes, NOTE_REPORT), report);
+	is_ours &= !profile_measures[measure].is_memory ||
+		   report_measure(report)->is_memory;
 	report->running = false;
 	report->measure = measure;
 	report->interval_ns = interval_ns;
 	report->started_ns = segment->from_ns;
 	report->duration_ns = segment->to_ns - segment->from_ns;
+	return is_ours;
 }
 
 int
@@ -435,12 +441,7 @@ segment_read(const char *directory, const struct segment *segment,
 				   cause.message);
 	}
 	buffer_destroy(&file);
-	bool is_foreign = report_is_foreign(&profile->report);
-	take_notes(profile, segment, notes);
-	/* A group keeps heap profiles as segments too. */
-	const struct report *report = &profile->report;
-	if (status == 0 && (is_foreign || (report->measure != MEASURE_TIME &&
-					   report->origin != ORIGIN_HEAP)))
+	if (!take_notes(profile, segment, notes) && status == 0)
 		status = error_set(error, EINVAL,
 				   "%s: it has no samples of time", path);
 	return status;

@@ -153,10 +153,17 @@ find_first_link(const struct program *program)
 	return 0;
 }
 
+static long
+copy_memory(const struct peek_process *process, const struct iovec *to,
+	    const struct iovec *from, size_t count)
+{
+	return process_vm_readv(process->pid, to, count, from, count, 0);
+}
+
 int
 process_open(struct process *process, pid_t pid, struct error *error)
 {
-	*process = (struct process){{pid, &process->program},
+	*process = (struct process){{pid, &process->program, copy_memory},
 				    .walker = pages_map(sizeof(struct walker))};
 	struct program *program = &process->program;
 	if (process->walker == NULL)

@@ -69,8 +69,8 @@ describe_first(const struct process *process, struct vm found,
 	if (!first.is_guess) {
 		first.vm.layout = first.description.layout;
 		builtin_names = first.description.builtins;
-		helper_names_adopt(&first.description.helpers,
-				   &first.description.object);
+		helper_names_set(&first.description.helpers,
+				 &first.description.object);
 	} else if (known_layout_apply(&first.vm)) {
 		known_layout_name_builtins(&first.vm);
 	} else {

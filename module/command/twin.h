@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "command/description.h"
 #include "command/process.h"
-#include "reading/probe/description.h"
 
 /** `object` has the VM's code. The error says why there is no twin. */
 int

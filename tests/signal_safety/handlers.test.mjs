@@ -51,6 +51,8 @@ const INDIRECT = new Map([
   ['sample_labels_read', namesIn(/\.describe =\s+(\w+)/g)],
   // To the host's own handler.
   ['forward', []],
+  // To the reader of another process, which no host has.
+  ['copy_parts', []],
 ]);
 
 /** Returns the `faults`, each with the calls that lead to it, and the names of all functions `reached`. */

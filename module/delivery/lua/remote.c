@@ -3,9 +3,9 @@
 
 #include "base/memory.h"
 #include "base/os/file.h"
+#include "command/description.h"
 #include "command/remote.h"
 #include "delivery/lua/call.h"
-#include "reading/probe/description.h"
 #include "session/attachment.h"
 #include "session/subject/subject.h"
 

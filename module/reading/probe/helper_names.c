@@ -87,8 +87,8 @@ helper_names_copy(struct helper_names *names, struct object *vm_object)
 }
 
 void
-helper_names_adopt(const struct helper_names *names,
-		   const struct object *vm_object)
+helper_names_set(const struct helper_names *names,
+		 const struct object *vm_object)
 {
 	helpers.object = vm_object;
 	helpers.names = *names;

@@ -29,8 +29,8 @@ helper_names_copy(struct helper_names *names, struct object *vm_object);
 
 /** Takes those of another process for our own. The object must stay. */
 void
-helper_names_adopt(const struct helper_names *names,
-		   const struct object *vm_object);
+helper_names_set(const struct helper_names *names,
+		 const struct object *vm_object);
 
 /* For the probe. Addresses are those in memory. */
 

@@ -53,10 +53,11 @@ static long
 copy_parts(const struct iovec *to, const struct iovec *from, size_t count)
 {
 	const struct peek_process *other = peek_current_process();
+	if (other != NULL)
+		return other->copy(other, to, from, count);
 	/* Our thread, since the main one may have exited. */
-	return syscall(SYS_process_vm_readv,
-		       other != NULL ? other->pid : syscall(SYS_gettid), to,
-		       count, from, count, 0UL);
+	return syscall(SYS_process_vm_readv, syscall(SYS_gettid), to, count,
+		       from, count, 0UL);
 }
 
 static bool

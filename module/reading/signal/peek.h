@@ -5,7 +5,7 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <sys/types.h>
+#include <sys/uio.h>
 
 #include "reading/arch/arch.h"
 
@@ -106,6 +106,9 @@ peek_release_copies(enum peek_mode claimed);
 struct peek_process {
 	pid_t pid;
 	const struct program *program;
+	/** As process_vm_readv(), with `count` parts on either side. */
+	long (*copy)(const struct peek_process *process, const struct iovec *to,
+		     const struct iovec *from, size_t count);
 };
 
 /**

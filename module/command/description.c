@@ -1,5 +1,5 @@
 /* Packs, checks and moves the results of the probe. */
-#include "reading/probe/description.h"
+#include "command/description.h"
 
 #include <string.h>
 

@@ -51,6 +51,8 @@ queue_run(void *argument)
 {
 	struct queue *queue = argument;
 	queue->thread = pthread_self();
+	/* So it can take no lock that those who wait for it may hold. */
+	lock_note(WAIT_FOR_JOB, queue == &queues[JOB_UPKEEP]);
 	lock_take(&lock);
 	while (queue->jobs != NULL) {
 		uint32_t seen = queue->changes;
@@ -79,79 +81,34 @@ is_bounded(void)
 	return io_thread_is_bounded();
 }
 
-static bool
-start_thread(enum job_queue index, struct error *error)
-{
-	struct queue *queue = &queues[index];
-	if (!queue->has_thread)
-		queue->has_thread = thread_start(settings[index].thread_name,
-						 queue_run, queue, error) == 0;
-	return queue->has_thread;
-}
-
-/** The link to the job, or else the end of its queue. */
-static struct job **
-find_place(const struct job *job)
-{
-	struct job **place = &queues[job->queue].jobs;
-	while (*place != NULL && *place != job)
-		place = &(*place)->next;
-	return place;
-}
-
-static bool
-enqueue(struct job *job, int64_t delay_ns, bool needs_thread,
-	struct error *error)
+int
+worker_submit(struct job *job, int64_t delay_ns, struct error *error)
 {
 	struct queue *queue = &queues[job->queue];
 	/* A handler of the host's may call exit(), which needs the queues. */
 	sigset_t saved;
 	thread_block_signals(&saved);
 	lock_take(&lock);
-	bool has_thread = start_thread(job->queue, error);
-	struct job **place = find_place(job);
+	bool has_thread = queue->has_thread ||
+			  thread_start(settings[job->queue].thread_name,
+				       queue_run, queue, error) == 0;
+	queue->has_thread = has_thread;
+	struct job **place = &queue->jobs;
+	while (*place != NULL && *place != job)
+		place = &(*place)->next;
 	if (*place == job) {
 		job->due = MIN(job->due, deadline_in(delay_ns));
-	} else if (has_thread || !needs_thread) {
+	} else if (has_thread) {
 		job->due = deadline_in(delay_ns);
 		job->next = NULL;
 		*place = job;
-	}
-	/* A shortage of threads may have passed. */
-	for (int i = 1; has_thread && i < JOB_QUEUE_COUNT; i++) {
-		struct error ignored;
-		if (queues[i].jobs != NULL)
-			start_thread(i, &ignored);
 	}
 	queue->changes++;
 	lock_release(&lock);
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	if (queue->thread != pthread_self())
 		futex_wake(&queue->changes);
-	return has_thread;
-}
-
-int
-worker_submit(struct job *job, int64_t delay_ns, struct error *error)
-{
-	return enqueue(job, delay_ns, true, error) ? 0 : -1;
-}
-
-void
-worker_schedule(struct job *job, int64_t delay_ns)
-{
-	struct error ignored;
-	enqueue(job, delay_ns, false, &ignored);
-}
-
-void
-worker_cancel(struct job *job)
-{
-	lock_take(&lock);
-	struct job **place = find_place(job);
-	if (*place == job)
-		*place = job->next;
-	lock_release(&lock);
+	return has_thread ? 0 : -1;
 }
 
 struct call {
@@ -175,6 +132,7 @@ worker_call(void (*run)(void *argument), void *argument, struct error *error)
 		run(argument);
 		return 0;
 	}
+	lock_check_order(WAIT_FOR_JOB);
 	struct call call = {.run = run, .argument = argument};
 	struct job job = {JOB_UPKEEP, run_call, .argument = &call};
 	if (worker_submit(&job, 0, error) != 0)

@@ -36,14 +36,6 @@ struct job {
 int
 worker_submit(struct job *job, int64_t delay_ns, struct error *error);
 
-/** The same, but without a thread it stays queued until one can be started. */
-void
-worker_schedule(struct job *job, int64_t delay_ns);
-
-/** Takes the job out of the queue, if it is there. */
-void
-worker_cancel(struct job *job);
-
 /** Symbolizes in the queue of upkeep, whose stack is large, and waits for it.
  */
 int

@@ -34,10 +34,24 @@ test('includes form no circle', () => {
   assert.ok(findCircle([...EDGES, ['base/buffer.c', 'base/text.h']]));
 });
 
-test('forks, the HTTP library and the processor each have one home', () => {
+test('forks, mutexes and the HTTP library each have one home', () => {
   assert.deepEqual(filesWith(/pthread_atfork\(/), ['delivery/fork.c']);
   assert.deepEqual(filesWith(/MHD_\w+\(|microhttpd\.h/), ['delivery/http/backend.c']);
-  assert.deepEqual(filesWith(/__x86_64__|X86_64|__asm__|\bREG_|\br[bis]p\b/).filter((path) => !path.startsWith('reading/arch/')), []);
+  assert.deepEqual(filesWith(/pthread_mutex_\w*lock\(/), ['base/os/lock.c']);
+});
+
+/** Names of processors and registers, sizes of instructions, and opcodes in a file that looks at code. */
+const knowsProcessor = (text) =>
+  /x86|X86|amd64|aarch64|arm64|__asm__|\bREG_|(?<!\\)\b(r[a-d]x|r[bis]p|r[sd]i|r1[0-5]|x(19|2\d|30))\b/.test(text) ||
+  /\b\w*(CALL|BRANCH|GUARD|JUMP)_SIZE =|REGISTER_VM_|\.c_frame = \{|\bgregs\b/.test(text) ||
+  (/machine_code\.h/.test(text) && /\b0x[0-9a-f]{2}\b/.test(text));
+
+test('only arch/ knows the processor', () => {
+  const outside = FILES.filter(({path}) => !path.startsWith('reading/arch/'));
+  assert.deepEqual(outside.filter(({text}) => knowsProcessor(text)).map(({path}) => path), []);
+  for (const text of ['relative to r14', 'GUARD_SIZE = 6', '#include "reading/unwind/machine_code.h"\nSTORE = 0x89']) {
+    assert.ok(knowsProcessor(text), text);
+  }
 });
 
 test('only the command knows whether the subject is another process', () => {

@@ -27,8 +27,9 @@ proc_read(pid_t pid, const char *name, struct buffer *text, struct error *error)
 			 error);
 }
 
-int64_t
-proc_stat_number(const char *stat, int place)
+/** The number with that place in a stat file, as proc(5) counts; or 0. */
+static int64_t
+stat_number(const char *stat, int place)
 {
 	/* The second field is the program's name, which may hold anything. */
 	const char *field = strrchr(stat, ')');
@@ -44,8 +45,7 @@ proc_age_ns(pid_t pid)
 	struct buffer text = {0};
 	struct error ignored;
 	proc_read(pid, "stat", &text, &ignored);
-	int64_t ticks =
-		proc_stat_number(buffer_text(&text), STAT_START_FIELD) + 1;
+	int64_t ticks = stat_number(buffer_text(&text), STAT_START_FIELD) + 1;
 	buffer_destroy(&text);
 	return clock_ns(CLOCK_BOOTTIME) -
 	       ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));

@@ -17,10 +17,6 @@ int
 proc_read(pid_t pid, const char *name, struct buffer *text,
 	  struct error *error);
 
-/** The number with that place in a stat file, as proc(5) counts; or 0. */
-int64_t
-proc_stat_number(const char *stat, int place);
-
 /** Since the end of the clock tick in which it began. */
 int64_t
 proc_age_ns(pid_t pid);

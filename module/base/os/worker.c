@@ -15,8 +15,8 @@ static const struct {
 } settings[JOB_QUEUE_COUNT] = {
 	[JOB_EXPORT] = {"ljprof-export", true},
 	[JOB_SCRAPE] = {"ljprof-scrape", true},
-	[JOB_BACKTRACE] = {"ljprof-ask"},
-	[JOB_UPKEEP] = {"ljprof-worker"},
+	[JOB_BACKTRACE] = {"ljprof-ask", false},
+	[JOB_UPKEEP] = {"ljprof-worker", false},
 };
 
 /** Guards the lists of jobs, and whether they have threads. */

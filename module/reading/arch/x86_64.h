@@ -5,6 +5,8 @@
 
 /** Takes a signature off a return address. */
 #define ARCH_RETURN_MASK UINTPTR_MAX
+/** For unwind instructions of the processor's own that change nothing. */
+#define ARCH_SKIPS_CFI(operation) false
 
 enum {
 	ARCH_ADDRESS_BITS = 47,
@@ -17,8 +19,6 @@ enum {
 	ARCH_SWITCH_BYTES = 56,
 	/** From sp to the context, when a signal handler has returned. */
 	ARCH_SIGNAL_CONTEXT = 0,
-	/** A DWARF instruction of this processor's own that can be skipped. */
-	ARCH_CFI_SKIPPED = 0,
 	ARCH_ELF_MACHINE = EM_X86_64,
 	ARCH_JUMP_SLOT = R_X86_64_JUMP_SLOT,
 	ARCH_GLOBAL_SLOT = R_X86_64_GLOB_DAT,

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 /* The host's crash handler runs here too. Untouched pages cost nothing. */
-enum { STACK_SIZE = 1 << 20, GUARD_SIZE = 64 << 10 };
+enum { STACK_SIZE = 1 << 20, GUARD_BYTES = 64 << 10 };
 
 static pthread_key_t mapping_key;
 /** Why there is no key, or 0. */
@@ -18,9 +18,9 @@ signal_stack_release(void *mapping)
 {
 	stack_t current, none = {.ss_flags = SS_DISABLE};
 	if (sigaltstack(NULL, &current) == 0 &&
-	    current.ss_sp == (char *)mapping + GUARD_SIZE)
+	    current.ss_sp == (char *)mapping + GUARD_BYTES)
 		sigaltstack(&none, NULL);
-	munmap(mapping, GUARD_SIZE + STACK_SIZE);
+	munmap(mapping, GUARD_BYTES + STACK_SIZE);
 }
 
 int
@@ -35,18 +35,19 @@ signal_stack_ensure(struct error *error)
 		return error_from_errno(error, "cannot create a thread key");
 	char *mapping = pthread_getspecific(mapping_key);
 	if (mapping == NULL) {
-		mapping = mmap(NULL, GUARD_SIZE + STACK_SIZE,
+		mapping = mmap(NULL, GUARD_BYTES + STACK_SIZE,
 			       PROT_READ | PROT_WRITE,
 			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
 		if (mapping == MAP_FAILED)
 			return error_out_of_memory(error);
-		if (mprotect(mapping, GUARD_SIZE, PROT_NONE) != 0 ||
+		if (mprotect(mapping, GUARD_BYTES, PROT_NONE) != 0 ||
 		    pthread_setspecific(mapping_key, mapping) != 0) {
-			munmap(mapping, GUARD_SIZE + STACK_SIZE);
+			munmap(mapping, GUARD_BYTES + STACK_SIZE);
 			return error_out_of_memory(error);
 		}
 	}
-	stack = (stack_t){.ss_sp = mapping + GUARD_SIZE, .ss_size = STACK_SIZE};
+	stack = (stack_t){.ss_sp = mapping + GUARD_BYTES,
+			  .ss_size = STACK_SIZE};
 	if (sigaltstack(&stack, NULL) != 0)
 		return error_from_errno(error, "cannot install a signal stack");
 	return 0;

@@ -242,7 +242,9 @@ rule_set_expression(struct cfi_rule *rule, struct cursor expression,
 		uint8_t mask = cursor_operand(&expression);
 		uint32_t has_pushed =
 			(pc & mask) >= cursor_operand(&expression);
-		rule->offset += has_pushed << cursor_operand(&expression);
+		rule->offset =
+			(int32_t)(rule->offset +
+				  (has_pushed << cursor_operand(&expression)));
 		return;
 	}
 	if (expression.at < expression.end &&
@@ -301,9 +303,9 @@ machine_step(struct machine *machine, struct cursor *program)
 	struct cfi_rule *rule = &machine->rule;
 	uint64_t code_factor = machine->common->code_factor;
 	uint8_t operation = cursor_byte(program), packed = operation & 0x3f;
-	if (operation == DW_CFA_nop || operation == ARCH_CFI_SKIPPED)
-		return true;
 	switch (operation > packed ? operation - packed : operation) {
+	case DW_CFA_nop:
+		return true;
 	case DW_CFA_advance_loc:
 		machine->location += packed * code_factor;
 		return true;
@@ -355,7 +357,8 @@ machine_step(struct machine *machine, struct cursor *program)
 		cursor_leb128(program, false);
 		return true;
 	default:
-		return machine_step_register(machine, program, operation);
+		return ARCH_SKIPS_CFI(operation) ||
+		       machine_step_register(machine, program, operation);
 	}
 }
 

@@ -38,7 +38,8 @@ string(REGEX REPLACE "^(AMD64|amd64)$" x86_64 architecture "${CMAKE_SYSTEM_PROCE
 if(NOT EXISTS ${PROJECT_SOURCE_DIR}/module/reading/arch/${architecture}.h OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
   set(architecture generic)
 endif()
-file(GLOB sources CONFIGURE_DEPENDS module/*/*.c module/*/*/*.c module/reading/arch/${architecture}/*.c)
+file(GLOB sources CONFIGURE_DEPENDS module/*/*.c module/*/*/*.c module/sources/*/rows/*.c
+     module/reading/arch/${architecture}/*.c)
 file(GLOB bindings CONFIGURE_DEPENDS module/delivery/*.c module/delivery/lua/*.c module/delivery/c/*.c)
 list(FILTER sources EXCLUDE REGEX /twin/)
 list(REMOVE_ITEM sources ${bindings})
@@ -77,7 +78,7 @@ include(CheckSymbolExists)
 check_symbol_exists(__GLIBC__ features.h has_glibc)
 # For LD_PRELOAD. It needs only libc, and runs before any sanitizer could be ready.
 if(has_glibc)
-  add_library(malloc MODULE module/sources/native/preload/malloc.c)
+  add_library(malloc MODULE module/sources/heap/preload/malloc.c)
   target_include_directories(malloc PRIVATE module)
   target_link_libraries(malloc PRIVATE ${CMAKE_DL_LIBS})
   set_target_properties(malloc PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljprof)

@@ -98,6 +98,31 @@ local labels = require('ljprof.labels')
 ---@field time number Unix seconds
 ---@field pid integer
 
+---@class ljprof.JitSite
+---@field function string
+---@field file string
+---@field line integer where the trace starts
+---@field state 'blacklisted'|'aborting'|'stitched'|'off'
+---@field share number percent of the CPU samples
+---@field reason string
+---@field at? {file: string, line: integer} where it fails, if that is known
+---@field aborts integer
+---@field advice string
+
+---@class ljprof.JitReport
+---@field enabled boolean the compiler is on
+---@field running boolean its events are being recorded
+---@field traces integer
+---@field flushes integer
+---@field cpu_seconds number of the samples that rank the sites
+---@field warnings string[]
+---@field sites ljprof.JitSite[] the costliest first
+
+---@class ljprof.Jit
+---@field start fun(): true?, string?, integer?
+---@field stop ljprof.Stop
+---@field report fun(): ljprof.JitReport?, string?, integer?
+
 ---@alias ljprof.Stop fun(): true?, string?, integer?
 ---@alias ljprof.GetReport fun(): ljprof.Report?, string?, integer?
 ---@alias ljprof.Dump fun(options?: ljprof.DumpOptions): string|true|nil, string?, integer?
@@ -114,12 +139,43 @@ function Server:close()
     return core.close({serial = self.serial})
 end
 
+---@class ljprof.Kind
+---@field stop ljprof.Stop
+---@field report ljprof.GetReport
+---@field dump ljprof.Dump
+
+---@class ljprof.History: ljprof.Kind
+---@field start fun(options?: ljprof.HistoryOptions): true?, string?, integer?
+---@field memory fun(options?: {from?: number|string, to?: number|string}): ljprof.MemoryPoint[]?, string?, integer?
+
+---@class ljprof.Heap: ljprof.Kind
+---@field start fun(options?: {every?: integer, native?: boolean}): true?, string?, integer?
+
+---@class ljprof.Requests: ljprof.Kind
+---@field start fun(options?: {slower_than?: number, keep?: integer, interval?: number}): true?, string?, integer?
+---@field list fun(): ljprof.SlowRequest[]?, string?, integer?
+
+---@class ljprof
+---@field history ljprof.History
+---@field heap ljprof.Heap
+---@field requests ljprof.Requests
+---@field jit ljprof.Jit
+---@field parked ljprof.Dump where each fiber or request waits now
 local ljprof = {}
+
+for _, kind in ipairs(core.kinds) do
+    if kind.name then
+        local dump = kind.dumps and kind.dump or nil
+        ljprof[kind.name] = kind.starts and {start = kind.start, stop = kind.stop, report = kind.report, dump = dump}
+            or dump
+    end
+end
 
 ---@type string
 ljprof.version = core.version
 
-ljprof.jit = require('ljprof.jit')
+-- Loaded now, so that a start of the compiler's log over HTTP reads no file on the application's thread.
+require('ljprof.trace_events')
 ljprof.jitdump = require('ljprof.jitdump')
 
 ---Adds the calling thread's VM to those that are sampled, until either ends.
@@ -160,50 +216,14 @@ end
 ---@type fun(): ljprof.Memory?, string?, integer?
 ljprof.memory = core.memory
 
-ljprof.history = {
-    ---@param options? ljprof.HistoryOptions
-    ---@return true?, string?, integer?
-    start = function(options)
-        listen_for_vm_calls()
-        return core.history_start(options)
-    end,
-    ---@type fun(options?: {from?: number|string, to?: number|string}): ljprof.MemoryPoint[]?, string?, integer?
-    memory = core.history_memory,
-    ---@type ljprof.Stop
-    stop = core.history_stop,
-    ---@type ljprof.GetReport
-    report = core.history_report,
-    ---@type ljprof.Dump
-    dump = core.history_dump,
-}
+local start_history = ljprof.history.start
+function ljprof.history.start(options)
+    listen_for_vm_calls()
+    return start_history(options)
+end
 
-ljprof.heap = {
-    ---@type fun(options?: {every?: integer, native?: boolean}): true?, string?, integer?
-    start = core.heap_start,
-    ---@type ljprof.Stop
-    stop = core.heap_stop,
-    ---@type ljprof.GetReport
-    report = core.heap_report,
-    ---@type ljprof.Dump
-    dump = core.heap_dump,
-}
-
-ljprof.requests = {
-    ---@type fun(options?: {slower_than?: number, keep?: integer, interval?: number}): true?, string?, integer?
-    start = core.requests_start,
-    ---@type ljprof.Stop
-    stop = core.requests_stop,
-    ---@type ljprof.GetReport
-    report = core.requests_report,
-    ---@type fun(): ljprof.SlowRequest[]?, string?, integer?
-    list = core.requests_list,
-    ---@type ljprof.Dump
-    dump = core.requests_dump,
-}
-
----Where each fiber or request waits now.
----@type ljprof.Dump
-ljprof.parked = core.parked
+ljprof.history.memory = core.history_memory
+ljprof.requests.list = core.requests_list
 
 ljprof.label = labels.label
 ljprof.with_labels = labels.with_labels

@@ -14,25 +14,26 @@ local ljprof = require('ljprof')
 local server
 
 ---@type ljprof.role.Part[]
-local PARTS = {
-    {name = 'history', check = core.check_history, start = ljprof.history.start, stop = ljprof.history.stop},
-    {name = 'heap', check = core.check_heap, start = ljprof.heap.start, stop = ljprof.heap.stop},
-    {name = 'requests', check = core.check_requests, start = ljprof.requests.start, stop = ljprof.requests.stop},
-    {name = 'jit', check = core.check_jit, start = ljprof.jit.start, stop = ljprof.jit.stop},
-    {
-        name = 'serve',
-        check = core.check_serve,
-        start = function(options)
-            local message
-            server, message = ljprof.serve(options)
-            return server, message
-        end,
-        stop = function()
-            if server then
-                server:close()
-            end
-        end,
-    },
+local PARTS = {}
+for _, kind in ipairs(core.kinds) do
+    if kind.name and kind.starts then
+        local calls = ljprof[kind.name]
+        PARTS[#PARTS + 1] = {name = kind.name, check = kind.check, start = calls.start, stop = calls.stop}
+    end
+end
+PARTS[#PARTS + 1] = {
+    name = 'serve',
+    check = core.check_serve,
+    start = function(options)
+        local message
+        server, message = ljprof.serve(options)
+        return server, message
+    end,
+    stop = function()
+        if server then
+            server:close()
+        end
+    end,
 }
 
 ---YAML's null comes as box.NULL, which equals nil but is not absent.

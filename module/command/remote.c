@@ -16,7 +16,7 @@
 #include "command/remote_vm.h"
 #include "command/thread_stack.h"
 #include "reading/vm/objects.h"
-#include "session/subject/subject.h"
+#include "session/interfaces/subject.h"
 #include "sources/backtrace/write.h"
 #include "sources/memory/kernel_figures.h"
 

@@ -8,9 +8,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "session/memory.h"
 #include "session/memory_cap.h"
-#include "session/recording.h"
 #include "session/session.h"
 #include "session/store/collect.h"
 #include "session/store/eviction.h"
@@ -50,8 +48,11 @@ longest_pass_delay(void)
 	int64_t interval_ns = running[SOURCE_CPU].interval;
 	/* Allocations, parked requests, and signals that others send, keep to
 	 * no interval. */
-	if (running[SOURCE_HEAP].interval != 0 ||
-	    running[SOURCE_PARKED].interval != 0 || interval_ns > NS_PER_SECOND)
+	bool is_irregular = interval_ns > NS_PER_SECOND;
+	for (int source = 0; source < SOURCE_COUNT; source++)
+		is_irregular |= !source_is_of_thread(source) &&
+				running[source].interval != 0;
+	if (is_irregular)
 		return PASS_USUAL_NS;
 	return MAX(MIN(SAMPLES_PER_PASS * interval_ns, PASS_MAX_NS),
 		   PASS_USUAL_NS);
@@ -123,7 +124,7 @@ upkeep(void *unused)
 	store_lock(store);
 	store_evict(store);
 	store_unlock(store);
-	memory_upkeep();
+	KINDS_CALL(upkeep);
 	if (delay != 0)
 		worker_submit(&session.upkeep, delay, &ignored);
 	else
@@ -153,19 +154,16 @@ session_at_exit(void)
 {
 	if (!lock_soon(&session.lock))
 		return;
-	bool has_file = stream_is_unfinished() ||
-			session.deferred_path != NULL ||
-			recording_is_unfinished();
+	bool has_file = session.deferred_path != NULL;
+	for (int kind = 0; kind < KIND_COUNT; kind++)
+		has_file |= kinds[kind]->is_unfinished != NULL &&
+			    kinds[kind]->is_unfinished();
 	bool may_finish = has_file && is_obtainable(&session.store.lock);
 	if (may_finish)
 		session_close_all(NULL);
 	lock_release(&session.lock);
-	if (!may_finish)
-		return;
-	struct error ignored;
-	recording_wait();
-	stream_wait(&session.store, NULL, deadline_in(5 * EXIT_TIMEOUT_NS),
-		    &ignored);
+	if (may_finish)
+		KINDS_CALL(finish);
 }
 
 static bool
@@ -179,7 +177,6 @@ collector_init(void)
 {
 	store_create(&session.store, 0);
 	vms_init(&session.sampler, &session.store);
-	recording_init(&session.store);
 	session.collector =
 		(struct background){"ljprof-collect", .step = collector_step};
 	session.upkeep = (struct job){JOB_UPKEEP, .run = upkeep};

@@ -13,9 +13,17 @@
 #include "session/query.h"
 #include "session/start_options.h"
 
-/** Makes parsed options those of a start that resumes, if its kind can. */
+/** Adds to parsed options the settings that their kind resumes with, if any. */
+int
+profiler_prepare_resume(struct start_options *start, struct error *error);
+
+/** A copy of those, or NULL. */
+json_t *
+profiler_settings(enum profile_kind kind);
+
+/** From another member of a group, unless the kind has run here. */
 void
-profiler_prepare_resume(struct options options, struct start_options *start);
+profiler_inherit_settings(enum profile_kind kind, const json_t *settings);
 
 /** Scrapes may overlap each other and the one profile of each other kind. */
 int
@@ -40,14 +48,6 @@ profiler_report(const struct query *query, struct report *report,
 /** The reports of the profiles still kept, oldest first; NULL for no memory. */
 json_t *
 profiler_list(json_t *(*to_json)(const struct report *report));
-
-/** The slow requests, the slowest first. NULL on failure. */
-json_t *
-profiler_requests(const struct query *query, struct error *error);
-
-/** The compiler's report, ranked by the history or else the latest profile. */
-json_t *
-profiler_jit_report(struct error *error);
 
 /**
  * Appends the profile as a file, also a running one. The report is set before
@@ -77,10 +77,6 @@ int
 profiler_save(const struct query *query, const char *path,
 	      struct report *report, struct error *error);
 
-/** For a query's `since`, and then for memory_free(). */
-struct heap_mark *
-profiler_mark_heap(struct error *error);
-
 /** Keeps a saved profile among the others. Takes over the file's bytes. */
 int
 profiler_keep_file(const char *name, struct buffer *file, struct report *report,
@@ -99,3 +95,31 @@ profiler_share_ids(_Atomic uint32_t *latest);
 /** Frees label values that neither a sample nor `in_vm` has. True if any. */
 bool
 profiler_recycle_labels(const struct pair_set *in_vm);
+
+/* The rest is for the kinds. */
+
+/** Under the session's lock. */
+typedef void
+window_opened(struct window *window, const struct start_options *options);
+
+/** With no lock. */
+typedef int
+window_closed(struct window *window, struct error *error);
+
+/** The usual start. `opened` may be NULL. */
+int
+profiler_open(const struct start_options *options, window_opened *opened,
+	      struct report *report, struct error *error);
+
+int
+profiler_close(const struct query *query, window_closed *closed,
+	       struct report *report, struct error *error);
+
+/** Keeps the window in the store until session_release(). NULL on failure. */
+struct window *
+profiler_acquire(const struct query *query, struct report *report,
+		 struct error *error);
+
+/** As vms_caveat(), with no lock held. */
+bool
+profiler_caveat(char text[WARNING_SIZE_MAX]);

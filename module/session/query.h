@@ -4,6 +4,7 @@
 #include "analysis/format/format.h"
 #include "analysis/profile/merge.h"
 #include "base/options.h"
+#include "session/interfaces/kinds.h"
 
 /** Wherever an id is taken, this is the latest profile of the kind. */
 enum { PROFILE_LATEST = 0 };
@@ -44,9 +45,6 @@ struct query {
 	/** Where that begins, or NULL. */
 	const struct heap_mark *since;
 };
-
-/** The options that every export takes, for a list of known ones. */
-#define QUERY_OPTIONS "format", "label", "max_samples"
 
 /** Reads the options that are there; the caller checks their names. */
 int

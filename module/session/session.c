@@ -2,21 +2,15 @@
 #include "session/session.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/os/file.h"
 #include "base/util.h"
+#include "session/interfaces/subject.h"
 #include "session/memory_cap.h"
-#include "session/recording.h"
 #include "session/store/collect.h"
-#include "session/store/heap_sites.h"
-#include "session/store/native_sites.h"
-#include "session/subject/subject.h"
-
-enum { SCRAPES_RUNNING_MAX = 16 };
 
 struct session session = {.lock = LOCK_INITIALIZER(LOCK_SESSION),
 			  .first_lock = LOCK_INITIALIZER(LOCK_FIRST_VM),
@@ -37,14 +31,6 @@ session_lock_store(void)
 	struct store *store = &session.store;
 	struct sampler *sampler = &session.sampler;
 	store_lock(store);
-	struct window *heap = store_running_heap(store);
-	bool has_heap = heap != NULL;
-	store->blocks = has_heap ? allocations_blocks(&sampler->heap) : NULL;
-	if (has_heap && allocations_are_displaced(&sampler->heap))
-		report_warn(&heap->report,
-			    "the host has replaced the VM's allocator, so "
-			    "allocations and frees may be missing; start the "
-			    "heap profile anew");
 	for (int source = 0; source < SOURCE_COUNT; source++) {
 		if (sampler->recorders[source] != NULL)
 			store->channels[source] =
@@ -85,8 +71,7 @@ session_after_fork(void)
 	lock_create(&session.first_lock, LOCK_FIRST_VM);
 	vms_after_fork();
 	store_create(&session.store, 0);
-	recording_after_fork();
-	stream_after_fork();
+	KINDS_CALL(after_fork);
 	memset(session.settings, 0, sizeof(session.settings));
 	session.deferred_path = NULL;
 	session.collector.state = 0;
@@ -142,31 +127,31 @@ settle_sources(void)
 	session_wake(&cause);
 }
 
+/** What only the first VM has needs code of ours on its thread. */
 static int
-check_may_open(const struct start_options *options, struct error *error)
+check_may_open(const struct window *added, struct error *error)
 {
-	bool calls_vm = options->origin == ORIGIN_HEAP ||
-			options->clock == PROFILE_CLOCK_REQUEST;
-	if (subject->check(calls_vm ? ABILITY_CALL_VM : ABILITY_SAMPLE_TIME,
+	if (subject->check(window_covers_all_vms(added) ? ABILITY_SAMPLE_TIME
+							: ABILITY_CALL_VM,
 			   &session.sampler.target, error) != 0)
 		return -1;
-	enum profile_kind kind = kind_of_origin(options->origin);
-	int running = 0;
+	enum profile_kind kind = window_kind(added);
+	int running = 0, running_max = kinds[kind]->running_max;
 	store_lock(&session.store);
 	for (const struct window *window = session.store.windows;
 	     window != NULL; window = window->next)
 		running += window->report.running &&
 			   window_kind(window) == kind && !window->is_private &&
-			   !options->is_private;
+			   !added->is_private;
 	store_unlock(&session.store);
-	if (kind != KIND_SCRAPE && running > 0)
-		return error_set(error, EALREADY, "%s is running already",
-				 kind_names[kind]);
-	if (running >= SCRAPES_RUNNING_MAX)
-		return error_set(error, EAGAIN,
-				 "%d scrapes are running, which is the limit",
-				 running);
-	return 0;
+	if (running < MAX(running_max, 1))
+		return 0;
+	return running_max > 1
+		       ? error_set(error, EAGAIN,
+				   "%d scrapes are running, which is the limit",
+				   running)
+		       : error_set(error, EALREADY, "%s is running already",
+				   kind_name(kind));
 }
 
 static void
@@ -213,46 +198,48 @@ start_sampling(struct window *window, const char *path, struct error *error)
 	return 0;
 }
 
-/** Only one window can have the sampled blocks, and a user's comes first. */
-static int
-end_private_heap(struct error *error)
+static bool
+is_of_time(const struct window *window)
 {
-	store_lock(&session.store);
-	struct window *heap = store_running_heap(&session.store);
-	store_unlock(&session.store);
-	return heap != NULL ? session_close(heap, error) : 0;
+	return (window->sources & SOURCE_BIT(SOURCE_CPU)) != 0;
 }
 
+/**
+ * A group's start gives way to the application's. So does a diagnosis, where
+ * the sources are the kind's own and serve one window.
+ */
 static int
-end_adopted(const struct start_options *options, struct error *error)
+end_in_the_way(const struct window *added, bool resumes, struct error *error)
 {
 	store_lock(&session.store);
-	struct window *latest = store_latest_window(
-		&session.store, kind_of_origin(options->origin));
-	bool gives_way = latest != NULL && latest->report.running &&
-			 latest->is_adopted && !options->resumes &&
-			 !options->is_private && !options->is_adopted;
+	struct window *running =
+		store_running_window(&session.store, window_kind(added));
+	bool gives_way =
+		running != NULL && !added->is_private &&
+		(running->is_private ? !is_of_time(added)
+				     : running->is_adopted &&
+					       !added->is_adopted && !resumes);
 	store_unlock(&session.store);
-	return gives_way ? session_close(latest, error) : 0;
+	return gives_way ? session_close(running, error) : 0;
 }
 
 static void
-apply_options(struct window *window, const struct start_options *options)
+configure(struct window *window, const struct start_options *options)
 {
-	window->native.is_wanted = options->is_native;
+	window->sources = kind_sources(window_kind(window), options->clock);
 	window->keep_ns = options->keep_ns;
-	window->requests.slower_than_ns = options->slower_than_ns;
-	window->requests.keep = options->keep_count;
 	window->is_private = options->is_private;
 	window->is_adopted = options->is_adopted;
-	window->requests.quick_stride = options->is_private;
+	window->reader_count += options->is_private;
+	if (kind_of(window)->configure != NULL)
+		kind_of(window)->configure(window, options);
 }
 
-/** A history's rows count in its interval, and on its clock. */
+/** Rows by time count in the window's interval, and on its clock. */
 static bool
 can_reopen(const struct window *stopped, const struct report *wanted)
 {
-	return window_kind(stopped) != KIND_HISTORY ||
+	return kind_of(stopped)->add != NULL ||
 	       (stopped->report.interval_ns == wanted->interval_ns &&
 		stopped->report.clock == wanted->clock);
 }
@@ -270,14 +257,7 @@ reopen(struct window *stopped, const struct report *wanted,
 	report->interval_ns = wanted->interval_ns;
 	report->warning_count = wanted->warning_count;
 	memcpy(report->warnings, wanted->warnings, sizeof(report->warnings));
-	if (window_kind(stopped) == KIND_HEAP) {
-		heap_clear_live(stopped, false);
-		heap_clear_live(stopped, true);
-		report_warn(report,
-			    "sampling was stopped for a while, and "
-			    "blocks from before that do not count as live");
-	}
-	apply_options(stopped, options);
+	configure(stopped, options);
 	window_reopen(stopped, session.sampler.target.cpu_clock);
 	store_feed_window(&session.store, stopped);
 }
@@ -303,16 +283,14 @@ static struct window *
 enter_store(struct window *window, const struct start_options *options)
 {
 	struct store *store = &session.store;
+	struct window *stopped = NULL;
 	/* What was dropped before this moment is not the new window's. */
 	session_lock_store();
-	if (options->resumes)
+	store_collect_some(store);
+	if (options->resumes) {
 		store_collect(store);
-	else
-		store_collect_some(store);
-	struct window *stopped =
-		options->resumes
-			? store_latest_window(store, window_kind(window))
-			: NULL;
+		stopped = store_latest_window(store, window_kind(window));
+	}
 	if (stopped != NULL && can_reopen(stopped, &window->report)) {
 		reopen(stopped, &window->report, options);
 		free(window);
@@ -321,62 +299,70 @@ enter_store(struct window *window, const struct start_options *options)
 		window_open(window, session.sampler.target.cpu_clock,
 			    options->duration_ns);
 		store_add_window(store, window);
-		if (options->origin == ORIGIN_HISTORY)
+		if (window->keep_ns != 0)
 			link_histories(window, stopped, options);
 	}
-	window->native.blocks = session.sampler.native.blocks;
 	store_unlock(store);
 	return window;
+}
+
+static int
+prepare(struct window *window, const struct start_options *options,
+	struct error *error)
+{
+	configure(window, options);
+	/* The collector looks at the session only once its lock is free. */
+	if (end_in_the_way(window, options->resumes, error) != 0 ||
+	    check_may_open(window, error) != 0 ||
+	    (is_of_time(window) &&
+	     subject->choose_engine(&session.sampler, options->engine,
+				    &window->report, error) != 0) ||
+	    memory_cap_apply(&session.store, error) != 0 ||
+	    session_wake(error) != 0)
+		return -1;
+	return start_sampling(
+		window, options->mode != MODE_COUNTERS ? options->path : NULL,
+		error);
+}
+
+int
+settings_text_write(const json_t *given, struct settings_text *settings,
+		    struct error *error)
+{
+	size_t room = sizeof(settings->text) - 1,
+	       size = given != NULL ? json_dumpb(given, settings->text, room, 0)
+				    : 1;
+	if (size > room)
+		return error_set(error, EINVAL,
+				 "the options take more than %zu bytes", room);
+	return size == 0 ? error_out_of_memory(error) : 0;
 }
 
 struct window *
 session_open(const struct start_options *options, struct error *error)
 {
-	bool is_heap = options->origin == ORIGIN_HEAP;
-	struct report report = {.id = options->id,
-				.origin = options->origin,
-				.running = true,
-				.mode = options->mode,
-				.clock = options->clock,
-				.measure =
-					is_heap ? MEASURE_LIVE : MEASURE_TIME,
-				.interval_ns = options->interval_ns};
-	/* The collector looks at the session only once its lock is free. */
-	if (end_adopted(options, error) != 0 ||
-	    check_may_open(options, error) != 0 ||
-	    (is_heap ? end_private_heap(error)
-		     : subject->choose_engine(&session.sampler, options->engine,
-					      &report, error)) != 0 ||
-	    memory_cap_apply(&session.store, error) != 0 ||
-	    session_wake(error) != 0)
-		return NULL;
-	struct window *window = calloc(1, sizeof(*window));
+	enum profile_kind kind = kind_of_origin(options->origin);
+	struct window *window = window_new(
+		&(struct report){options->id, options->origin, .running = true,
+				 .mode = options->mode, .clock = options->clock,
+				 .interval_ns = options->interval_ns});
+	struct settings_text settings = {0};
 	if (window == NULL) {
 		error_out_of_memory(error);
 		return NULL;
 	}
-	window->report = report;
-	apply_options(window, options);
-	const char *path =
-		options->mode != MODE_COUNTERS ? options->path : NULL;
-	if (start_sampling(window, path, error) != 0) {
+	if ((kinds[kind]->resumes &&
+	     settings_text_write(options->given, &settings, error) != 0) ||
+	    prepare(window, options, error) != 0) {
 		free(window);
 		return NULL;
 	}
-	bool streams = options->stream != NULL;
-	window->reader_count = options->origin == ORIGIN_SCRAPE ||
-			       options->is_private || streams;
-	if (!options->is_private)
-		session.interruptions[window_kind(window)].code = 0;
-	if (!options->is_private && kind_resumes(window_kind(window)))
-		session.settings[window_kind(window)] = *options;
+	if (!options->is_private) {
+		session.interruptions[kind].code = 0;
+		session.settings[kind] = settings;
+	}
 	store_list_threads(&session.store);
-	window = enter_store(window, options);
-	if (streams)
-		stream_start(options->stream, &session.store, window);
-	if (options->origin == ORIGIN_HISTORY)
-		recording_start(options->recording, window);
-	return window;
+	return enter_store(window, options);
 }
 
 /** Takes over what an engine has kept by itself. */
@@ -409,42 +395,32 @@ close_window(struct window *window, const struct error *cause)
 	struct store *store = &session.store;
 	enum profile_kind kind = window_kind(window);
 	session_lock_store();
-	/* The blocks are weighed now, so their sites must be known. */
-	if (kind == KIND_HEAP)
-		store_collect(store);
-	else
-		store_collect_some(store);
+	store_collect_some(store);
+	if (kinds[kind]->close != NULL)
+		kinds[kind]->close(store, window);
 	store_end_window(store, window);
-	if (window->native.is_wanted)
-		native_weigh_live(window);
-	if (kind == KIND_HEAP && store->blocks != NULL) {
-		heap_weigh_live(window, store->blocks);
-		store->blocks = NULL;
-	}
-	if (cause == NULL && kind == KIND_SCRAPE &&
+	if (cause == NULL && kinds[kind]->running_max > 1 &&
 	    clock_ns(CLOCK_MONOTONIC) < window->deadline_ns)
-		report_warn(&window->report,
-			    "cut short: the client or the server ended it "
-			    "before the %" PRId64 " ms that were asked for",
-			    (window->deadline_ns - window->opened_ns) /
-				    NS_PER_MS);
+		report_warn(
+			&window->report,
+			"cut short: the client or the server ended it "
+			"before the %lld ms that were asked for",
+			(long long)((window->deadline_ns - window->opened_ns) /
+				    NS_PER_MS));
 	if (cause != NULL)
 		report_warn(&window->report, "sampling ended early: %s",
 			    cause->message);
 	store_unlock(store);
 	if (cause != NULL && !window->is_private)
 		session.interruptions[kind] = *cause;
-	if (kind == KIND_MANUAL)
-		stream_end();
-	if (kind == KIND_HISTORY)
-		recording_end();
+	if (kinds[kind]->closed != NULL)
+		kinds[kind]->closed();
 }
 
 int
 session_close(struct window *window, struct error *error)
 {
-	if (window_kind(window) != KIND_HEAP &&
-	    session_check_sources(error) != 0)
+	if (is_of_time(window) && session_check_sources(error) != 0)
 		return -1;
 	int status = engines[window->report.engine]->finish != NULL
 			     ? finish_engine(window, error)
@@ -475,12 +451,6 @@ close_each(bool (*is_chosen)(const struct window *window),
 			finish_engine(window, &ignored);
 		close_window(window, cause);
 	}
-}
-
-static bool
-is_of_time(const struct window *window)
-{
-	return window_kind(window) != KIND_HEAP;
 }
 
 void

@@ -10,7 +10,7 @@
 #include "base/util.h"
 #include "session/sampler/sources.h"
 #include "session/start_options.h"
-#include "session/stream.h"
+#include "session/store/store.h"
 #include "session/vms.h"
 
 struct session {
@@ -23,8 +23,10 @@ struct session {
 	struct lock first_lock;
 	/** Why the latest profile ended without `stop`, if its code is set. */
 	struct error interruptions[KIND_COUNT];
-	/** Of the latest start of a kind that resumes; without its pointers. */
-	struct start_options settings[KIND_COUNT];
+	/** The options of the latest start of a kind that resumes, as JSON. */
+	struct settings_text {
+		char text[512];
+	} settings[KIND_COUNT];
 	/** The file for an engine that keeps its own samples, or NULL. */
 	char *deferred_path;
 	struct store store;
@@ -41,6 +43,11 @@ struct session {
 };
 
 extern struct session session;
+
+/** Into one of all zeroes. NULL leaves that so. */
+int
+settings_text_write(const json_t *given, struct settings_text *settings,
+		    struct error *error);
 
 /** A copy, taken under the session's lock. */
 struct target
@@ -68,7 +75,7 @@ session_open(const struct start_options *options, struct error *error);
 int
 session_close(struct window *window, struct error *error);
 
-/** Ends them all; with a cause, which their reports name, all but the heap's.
+/** Ends them all; with a cause, which their reports name, all that take time.
  */
 void
 session_close_all(const struct error *cause);

@@ -4,7 +4,11 @@
 #include "analysis/profile/report.h"
 #include "base/options.h"
 
-enum { INTERVAL_MS_DEFAULT = 10, SECONDS_MAX = 7 * 24 * 3600 };
+enum {
+	INTERVAL_MS_DEFAULT = 10,
+	SECONDS_MAX = 7 * 24 * 3600,
+	SCRAPE_SECONDS_MAX = 3600
+};
 
 struct start_options {
 	enum profile_origin origin;
@@ -14,17 +18,16 @@ struct start_options {
 	enum profile_engine engine;
 	/** For the heap, bytes. */
 	int64_t interval_ns;
-	/** For the heap: malloc() is sampled too. */
-	bool is_native;
 	/** For the history. */
 	int64_t keep_ns;
 	/** Also keeps it there. Belongs to the options; only Lua may give one.
 	 */
 	const char *directory;
 	uint64_t max_bytes;
-	/** For slow requests. */
-	int64_t slower_than_ns;
-	uint32_t keep_count;
+	/** Whatever else its kind takes. */
+	int64_t own[4];
+	/** The options as they were given, or NULL. Borrowed. */
+	json_t *given;
 	/** See struct window. The opener is its first reader. */
 	bool is_private;
 	/** It goes on with the stopped profile of its kind, if there is one. */
@@ -37,7 +40,7 @@ struct start_options {
 	int64_t duration_ns;
 	/** Belongs to the parsed options. Only Lua may give one. */
 	const char *path;
-	/** For `directory` and `path`: profiler_start() opens them unlocked. */
+	/** For `directory` and `path`: the kind opens them unlocked. */
 	struct recording *recording;
 	struct stream *stream;
 };
@@ -45,8 +48,3 @@ struct start_options {
 int
 start_options_parse(struct options options, enum profile_origin origin,
 		    struct start_options *start, struct error *error);
-
-/** Takes from `before` each setting that the options have not given. */
-void
-start_options_resume(struct options options, const struct start_options *before,
-		     struct start_options *start);

@@ -42,13 +42,12 @@ static struct window *
 fill(struct store *store, uint32_t stack_count)
 {
 	struct recorder *recorder = recorder_new(SOURCE_CPU);
-	struct window *window = calloc(1, sizeof(*window));
+	struct window *window = window_new(&(struct report){
+		.running = true, .mode = MODE_STACK, .interval_ns = NS_PER_MS});
 	if (recorder == NULL || window == NULL)
 		abort();
 	recorder_restart(recorder, 0);
 	store_create(store, SIZE_MAX / 2);
-	window->report =
-		(struct report){.mode = MODE_STACK, .interval_ns = NS_PER_MS};
 	window_open(window, CLOCK_THREAD_CPUTIME_ID, 0);
 	store_add_window(store, window);
 	for (uint32_t i = 0; i < stack_count * SAMPLES_PER_STACK; i++) {

@@ -69,13 +69,21 @@ test('a foreign Host is refused', async (t) => {
 /** From the source, so that a new route is tried without being listed here. */
 function listRoutes() {
   const source = readFileSync(new URL('../../module/delivery/server/routes.c', import.meta.url), 'utf8');
-  return [...source.matchAll(/^\t\{(PPROF_PATH )?"(\/[^"]+)"/gm)]
-    .map(([, isPprof, path]) => (isPprof ? '/debug/pprof' : '') + path);
+  const kinds = readFileSync(new URL('../../module/analysis/profile/kinds.def', import.meta.url), 'utf8');
+  return [
+    ...[...source.matchAll(/^\t\{(PPROF_PATH )?"(\/[^"]+)"/gm)].map(([, isPprof, path]) => (isPprof ? '/debug/pprof' : '') + path),
+    ...[...kinds.matchAll(/^KIND\(\w+, (\w+)/gm)]
+      .flatMap(([, name]) => ['', '/start', '/stop', '/download'].map((end) => `/profile/${name}${end}`)),
+  ];
 }
 
 test('another site can link to the pages, and use no route', async (t) => {
   const host = await startHost(t);
-  const routes = listRoutes();
+  const routes = [];
+  for (const path of listRoutes()) {
+    // A route refuses this method, and so does nothing.
+    if ((await ask(host, path, {method: 'DELETE'})).status !== 404) routes.push(path);
+  }
   assert.ok([...ACTING, '/debug/pprof/heap', '/metrics'].every((path) => routes.includes(path)));
   for (const headers of [
     {Origin: 'http://evil.test'}, {Origin: 'null'}, {Origin: 'http://127.0.0.1:1'},

@@ -166,7 +166,8 @@ end)
 
 check.test('closing a VM that is sampled puts its allocator back in time', function()
     host.survives(function()
-        local source = "assert(require('ljprof.core').heap_start({every = 1024})) for i = 1, 1e4 do kept = {} end"
+        local source = "assert(require('ljprof.core').kinds.heap.start({every = 1024})) " ..
+            "for i = 1, 1e4 do kept = {} end"
         assert(require('allocator').closes_with_own(source))
     end)
 end)
@@ -177,11 +178,11 @@ check.test('a finalizer that runs after ours cannot tie ljprof to the closing VM
             last = newproxy(true)
             local core = require('ljprof.core')
             getmetatable(last).__gc = function()
-                for _, name in ipairs({'start', 'heap_start', 'on_crash', 'jitdump_start'}) do
-                    print((select(2, core[name]())))
+                for _, start in ipairs({core.start, core.kinds.heap.start, core.on_crash, core.jitdump_start}) do
+                    print((select(2, start())))
                 end
             end
-            assert(core.heap_start())
+            assert(core.kinds.heap.start())
         ]]))
         assert(require('ljprof').start())
     end)

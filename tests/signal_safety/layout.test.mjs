@@ -56,9 +56,9 @@ test('only arch/ knows the processor', () => {
 
 test('only the command knows whether the subject is another process', () => {
   const outside = (paths) => paths.filter((path) => !path.startsWith('command/'));
-  assert.deepEqual(outside(filesWith(/\bsubject\s*[!=]=|[!=]=\s*subject\b(?!->)/)), ['session/memory.c']);
+  assert.deepEqual(outside(filesWith(/\bsubject\s*[!=]=|[!=]=\s*subject\b(?!->)/)), ['sources/memory/memory.c']);
   assert.deepEqual(filesWith(/subject->pid\(\)\s*[!=]=|[!=]=\s*subject->pid\(\)/), []);
   // The analysis may ask how a profile was taken, since that may be any file.
   assert.deepEqual(filesWith(/(?:[!=]=|case)\s*ENGINE_PTRACE/).filter((path) => !path.startsWith('analysis/')), []);
-  assert.deepEqual(outside(filesWith(/#include "command\//)).sort(), ['delivery/lua/remote.c', 'session/memory.c']);
+  assert.deepEqual(outside(filesWith(/#include "command\//)).sort(), ['delivery/lua/remote.c', 'sources/memory/memory.c']);
 });

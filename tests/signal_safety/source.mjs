@@ -9,9 +9,10 @@ export const LAYERS = [
   'base', 'base/os',
   ...within('reading', 'arch signal unwind vm arch/x86_64 arch/generic hosts labels capture probe'),
   ...within('analysis', 'profile diagnosis format archive'),
-  ...within('session', 'subject symbols sampler store'),
-  ...within('sources', 'backtrace native/preload jitdump jit memory retained'),
-  'command', 'command/twin', 'session',
+  ...within('session', 'interfaces symbols sampler store'), 'session',
+  'sources/backtrace', 'command', 'command/twin',
+  ...within('sources', 'cpu parked jitdump jit memory retained heap/preload heap requests/rows history requests diagnosis'),
+  'sources',
   ...within('delivery', 'http group server'), 'delivery', ...within('delivery', 'lua c'),
 ];
 

@@ -49,7 +49,7 @@ causes.LIST = {
     }, {
         name = 'a C function', state = 'stitched', reason = 'NYI: C function check_nothing', advice = 'through the FFI',
         source = loop('sum = sum + 1\nlocal is_valid = check_nothing() --at\nsum = sum + (is_valid and 1 or 0)', '3e4',
-            "local check_nothing = require('ljprof.core').check_jit"),
+            "local check_nothing = require('ljprof.core').kinds.jit.check"),
         mended = loop('sum = sum + ffi.C.cause_abs(i)', '3e6', FFI),
     }, {
         name = 'a switch of coroutines', state = 'stitched', advice = 'more work',

@@ -2,7 +2,7 @@
 #include "seeded.h"
 
 #include "base/pages.h"
-#include "session/sampler/live_blocks.h"
+#include "sources/heap/live_blocks.h"
 
 static struct blocks *
 blocks_new(void)

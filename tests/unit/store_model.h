@@ -108,9 +108,11 @@ model_open(struct model *model, enum profile_origin origin,
 	   enum profile_mode mode, int64_t interval_ns)
 {
 	model_count_dropped(model);
-	struct window *window = calloc(1, sizeof(*window));
-	window->report = (struct report){
-		.origin = origin, .mode = mode, .interval_ns = interval_ns};
+	struct window *window =
+		window_new(&(struct report){.running = true,
+					    .origin = origin,
+					    .mode = mode,
+					    .interval_ns = interval_ns});
 	window_open(window, CLOCK_THREAD_CPUTIME_ID, 0);
 	store_lock(&model->store);
 	store_add_window(&model->store, window);

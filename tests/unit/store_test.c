@@ -5,6 +5,8 @@
 
 enum { ROOMY = 64 << 20, TIGHT = 256 << 10 };
 
+enum { MANUAL_KEPT_MAX = 16, SCRAPES_KEPT_MAX = 4 };
+
 static void
 send(struct model *model, uint32_t count)
 {

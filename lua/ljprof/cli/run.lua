@@ -27,7 +27,7 @@ end
 ---Starts this command anew with malloc.so. Returns if it is preloaded already, or cannot be.
 local function ensure_preload()
     local core_path = package.searchpath('ljprof.core', package.cpath)
-    if core.check_heap({native = true}) or not core_path then
+    if core.kinds.heap.check({native = true}) or not core_path then
         return
     end
     local library, others = absolute(core_path):gsub('[^/]*$', 'malloc.so', 1), os.getenv('LD_PRELOAD')

@@ -16,11 +16,11 @@ const char *const engine_names[ENGINE_COUNT] = {"async", "jit.profile",
 						"sysprof", "ptrace"};
 static const char *const timer_names[TIMER_COUNT] = {"", "tick", "perf",
 						     "mixed"};
-static const char *const origin_names[ORIGIN_COUNT] = {
-	"lua",  "http", "scrape",   "file",  "history",
-	"heap", "c",    "requests", "parked"};
-const char *const kind_names[KIND_COUNT] = {"profiler", "profiler", "history",
-					    "heap",     "requests", "parked"};
+static const char *const origin_names[ORIGIN_COUNT] = {"lua",
+#define KIND(NAME, name, source_count) #name,
+#include "analysis/profile/kinds.def"
+#undef KIND
+						       "http", "c", "file"};
 
 int64_t
 unit_in_ns(const char *unit)

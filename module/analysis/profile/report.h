@@ -30,54 +30,37 @@ enum profile_timer {
 	TIMER_COUNT
 };
 
-enum profile_origin {
-	ORIGIN_LUA,
-	ORIGIN_HTTP,
-	ORIGIN_SCRAPE,
-	ORIGIN_FILE,
-	ORIGIN_HISTORY,
-	ORIGIN_HEAP,
-	ORIGIN_C,
-	ORIGIN_REQUESTS,
-	ORIGIN_PARKED,
-	ORIGIN_COUNT
-};
-
-/** Each kind has rules of its own for how many run and are kept. */
+/** See session/interfaces/kinds.h. */
 enum profile_kind {
 	KIND_MANUAL,
-	KIND_SCRAPE,
-	KIND_HISTORY,
-	KIND_HEAP,
-	KIND_REQUESTS,
-	KIND_PARKED,
+#define KIND(NAME, name, source_count) KIND_##NAME,
+#include "analysis/profile/kinds.def"
+#undef KIND
 	KIND_COUNT
+};
+
+/** A profile's kind, or for a manual one who has started it. */
+enum profile_origin {
+	ORIGIN_LUA,
+#define KIND(NAME, name, source_count) ORIGIN_##NAME,
+#include "analysis/profile/kinds.def"
+#undef KIND
+	ORIGIN_HTTP,
+	ORIGIN_C,
+	ORIGIN_FILE,
+	ORIGIN_COUNT
 };
 
 static inline enum profile_kind
 kind_of_origin(enum profile_origin origin)
 {
-	switch (origin) {
-	case ORIGIN_SCRAPE:
-		return KIND_SCRAPE;
-	case ORIGIN_HISTORY:
-		return KIND_HISTORY;
-	case ORIGIN_HEAP:
-		return KIND_HEAP;
-	case ORIGIN_REQUESTS:
-		return KIND_REQUESTS;
-	case ORIGIN_PARKED:
-		return KIND_PARKED;
-	default:
-		return KIND_MANUAL;
-	}
+	return (int)origin < KIND_COUNT ? (enum profile_kind)origin
+					: KIND_MANUAL;
 }
 
 /** The public names of the values above. */
 extern const char *const mode_names[MODE_COUNT];
 extern const char *const engine_names[ENGINE_COUNT];
-/** As messages call them. */
-extern const char *const kind_names[KIND_COUNT];
 
 enum { WARNING_COUNT_MAX = 6, WARNING_SIZE_MAX = 384 };
 

@@ -8,10 +8,11 @@
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/util.h"
+#include "delivery/attachment.h"
 #include "delivery/lua/vm_handle.h"
 #include "delivery/server/server.h"
-#include "session/attachment.h"
 #include "session/profiler.h"
+#include "sources/backtrace/stack_dump.h"
 
 /* The caller may have any version of the structs. */
 

@@ -12,7 +12,7 @@
 
 #include "analysis/archive/segments.h"
 #include "delivery/group/directory.h"
-#include "session/departure.h"
+#include "sources/departure.h"
 
 enum { HANDOVER_PATH_MAX = 96 };
 

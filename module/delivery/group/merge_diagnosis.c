@@ -5,7 +5,7 @@
 #include "delivery/group/fanout.h"
 #include "delivery/group/merge.h"
 #include "delivery/http/settings.h"
-#include "session/diagnose.h"
+#include "sources/diagnosis/diagnose.h"
 
 /** Two of them, each of which has a deadline of its own. */
 #define SNAPSHOTS_NS (600 * NS_PER_SECOND)

@@ -10,7 +10,7 @@
 #include "delivery/group/fanout.h"
 #include "delivery/group/merge.h"
 #include "delivery/http/profile_reply.h"
-#include "session/store/request_list.h"
+#include "sources/requests/rows/request_list.h"
 
 static int
 join_with_departed(struct request *request, int kind, const char *note,

@@ -7,7 +7,7 @@
 #include "delivery/group/fanout.h"
 #include "delivery/group/member.h"
 #include "delivery/group/totals.h"
-#include "session/metrics.h"
+#include "delivery/metrics.h"
 
 int
 member_answer_metrics(struct request *request, struct reply *reply,

@@ -10,13 +10,6 @@
 #define GROUP_RUNNING_PATH "/group/running"
 
 /**
- * Completes the options of a start with the settings that the group had when
- * this process joined, unless it has a profile of its own to resume.
- */
-void
-group_running_inherit(enum profile_origin origin, json_t *options);
-
-/**
  * `group_start` has `id`, `started_ns`, and the pids of the first `members`.
  */
 void

@@ -11,9 +11,6 @@
 #include "base/json_text.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "session/profiler.h"
-
-enum { SCRAPE_SECONDS_DEFAULT = 30, SCRAPE_SECONDS_MAX = 3600 };
 
 int
 request_query(const struct request *request, struct query *query,
@@ -50,21 +47,17 @@ request_start_options(const struct request *request,
 		      struct start_options *start, struct error *error)
 {
 	struct options options = request_options(request);
-	bool is_scrape = request->route->origin == ORIGIN_SCRAPE;
-	double seconds = SCRAPE_SECONDS_DEFAULT;
 	if (json_object_get(options.values, "dir") != NULL)
 		return error_set(error, EINVAL,
 				 "option 'dir' is never accepted over HTTP; "
 				 "give it to ljprof.history.start()");
-	if ((is_scrape &&
-	     option_duration(options, "seconds", NS_PER_SECOND, 0.001,
-			     SCRAPE_SECONDS_MAX, &seconds, error) != 0) ||
-	    start_options_parse(options, request->route->origin, start,
+	if (json_object_get(options.values, "path") != NULL)
+		return error_set(error, EINVAL,
+				 "option 'path' is never accepted over HTTP; "
+				 "use /profile/download");
+	if (start_options_parse(options, request->route->origin, start,
 				error) != 0)
 		return -1;
-	profiler_prepare_resume(options, start);
-	if (is_scrape)
-		start->duration_ns = __builtin_llround(seconds * NS_PER_SECOND);
 	start->id =
 		json_integer_value(json_object_get(request->group_start, "id"));
 	return 0;
@@ -86,12 +79,12 @@ request_wants_json(const struct request *request, bool *is_json,
 static json_t *
 download_url(const struct report *report, const char *format)
 {
-	enum profile_kind kind = kind_of_origin(report->origin);
-	if (kind == KIND_REQUESTS)
-		return json_sprintf("/profile/requests/download?format=%s",
-				    format);
-	if (kind == KIND_HISTORY || kind == KIND_HEAP)
-		return json_sprintf("/profile/%s?format=%s", kind_names[kind],
+	const struct kind *kind = kinds[kind_of_origin(report->origin)];
+	if (kind->name != NULL)
+		return json_sprintf("/profile/%s%s?format=%s", kind->name,
+				    kind->download_suffix != NULL
+					    ? kind->download_suffix
+					    : "",
 				    format);
 	return json_sprintf("/profile/download?format=%s&id=%u", format,
 			    report->id);

@@ -3,9 +3,10 @@
 
 #include "base/json_text.h"
 #include "base/os/file.h"
+#include "delivery/attachment.h"
 #include "delivery/lua/values.h"
 #include "delivery/lua/vm_handle.h"
-#include "session/attachment.h"
+#include "session/interfaces/kinds.h"
 
 int
 call_return_true(struct call *call, int status)
@@ -75,9 +76,8 @@ attach(struct call *call, bool needs_first)
 int
 call_attach(struct call *call)
 {
-	return attach(call, call->origin == ORIGIN_HEAP ||
-				    call->origin == ORIGIN_REQUESTS ||
-				    call->origin == ORIGIN_PARKED);
+	return attach(call,
+		      kinds[kind_of_origin(call->origin)]->needs_first_vm);
 }
 
 int

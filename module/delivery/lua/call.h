@@ -29,9 +29,10 @@ struct binding {
 };
 
 /** A NULL name ends each list. */
-extern const struct binding profile_bindings[], server_bindings[],
-	file_bindings[], jitdump_bindings[], label_bindings[], jit_bindings[],
-	remote_bindings[], diagnosis_bindings[], interrupt_bindings[];
+extern const struct binding kind_bindings[], profile_bindings[],
+	server_bindings[], file_bindings[], jitdump_bindings[],
+	label_bindings[], jit_bindings[], remote_bindings[],
+	diagnosis_bindings[], interrupt_bindings[];
 
 /** Comes before anything that keeps a pointer to the VM. */
 int

@@ -7,11 +7,12 @@
 #include "delivery/lua/call.h"
 #include "delivery/lua/values.h"
 #include "delivery/lua/vm_handle.h"
+#include "session/interfaces/kinds.h"
 
 static const struct binding *const bindings[] = {
-	profile_bindings, server_bindings,    file_bindings,
-	jitdump_bindings, label_bindings,     jit_bindings,
-	remote_bindings,  diagnosis_bindings, interrupt_bindings};
+	kind_bindings,      profile_bindings,  server_bindings, file_bindings,
+	jitdump_bindings,   label_bindings,    jit_bindings,    remote_bindings,
+	diagnosis_bindings, interrupt_bindings};
 
 static int
 dispatch(lua_State *L)
@@ -21,7 +22,7 @@ dispatch(lua_State *L)
 			 [lua_tointeger(L, lua_upvalueindex(3))];
 	struct call call = {.L = L,
 			    .vm = lua_tothread(L, lua_upvalueindex(1)),
-			    .origin = binding->origin};
+			    .origin = lua_tointeger(L, lua_upvalueindex(4))};
 	environment_refresh();
 	json_t *options = options_from_lua(L, 1, &call.error);
 	call.options.values = options;
@@ -39,6 +40,42 @@ dispatch(lua_State *L)
 	return 3;
 }
 
+/** Into the table on top of the stack. `vm` is the place of the VM's handle. */
+static void
+add_bindings(lua_State *L, int vm, int list, int origin)
+{
+	for (int i = 0; bindings[list][i].name != NULL; i++) {
+		lua_pushvalue(L, vm);
+		lua_pushinteger(L, list);
+		lua_pushinteger(L, i);
+		lua_pushinteger(L, MAX(origin, (int)bindings[list][i].origin));
+		lua_pushcclosure(L, dispatch, 4);
+		lua_setfield(L, -2, bindings[list][i].name);
+	}
+}
+
+/** Each kind's functions and what the Lua half needs to know, also by name. */
+static void
+push_kinds(lua_State *L, int vm)
+{
+	lua_newtable(L);
+	for (int i = 0; i < KIND_COUNT; i++) {
+		lua_newtable(L);
+		add_bindings(L, vm, 0, i);
+		lua_pushstring(L, kinds[i]->name);
+		lua_setfield(L, -2, "name");
+		lua_pushboolean(L, kinds[i]->options != NULL);
+		lua_setfield(L, -2, "starts");
+		lua_pushboolean(L, kinds[i]->query_options != NULL);
+		lua_setfield(L, -2, "dumps");
+		if (kinds[i]->name != NULL) {
+			lua_pushvalue(L, -1);
+			lua_setfield(L, -3, kinds[i]->name);
+		}
+		lua_rawseti(L, -2, i + 1);
+	}
+}
+
 int
 luaopen_ljprof_core(lua_State *L);
 
@@ -46,19 +83,15 @@ int
 luaopen_ljprof_core(lua_State *L)
 {
 	vm_handle_push(L);
+	int vm = lua_gettop(L);
 	lua_newtable(L);
 	vm_handle_push_key(L, "labels");
 	lua_setfield(L, -2, "labels_key");
 	lua_pushstring(L, LJPROF_VERSION);
 	lua_setfield(L, -2, "version");
-	for (int list = 0; list < (int)lengthof(bindings); list++) {
-		for (int i = 0; bindings[list][i].name != NULL; i++) {
-			lua_pushvalue(L, -2);
-			lua_pushinteger(L, list);
-			lua_pushinteger(L, i);
-			lua_pushcclosure(L, dispatch, 3);
-			lua_setfield(L, -2, bindings[list][i].name);
-		}
-	}
+	for (int list = 0; list < (int)lengthof(bindings); list++)
+		add_bindings(L, vm, list, 0);
+	push_kinds(L, vm);
+	lua_setfield(L, -2, "kinds");
 	return 1;
 }

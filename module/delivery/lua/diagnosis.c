@@ -5,7 +5,7 @@
 #include "base/os/thread.h"
 #include "delivery/lua/call.h"
 #include "delivery/lua/interrupt.h"
-#include "session/watch.h"
+#include "sources/diagnosis/watch.h"
 
 #define POLL_NS (20 * NS_PER_MS)
 

@@ -11,8 +11,8 @@
 #include "base/time_text.h"
 #include "delivery/lua/call.h"
 #include "delivery/lua/save_on_exit.h"
-#include "session/past.h"
 #include "session/profiler.h"
+#include "sources/history/past.h"
 
 /** The string at a place in a list, or NULL. It lives as long as the list. */
 static const char *

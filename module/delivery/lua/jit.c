@@ -5,47 +5,8 @@
 #include "base/json_text.h"
 #include "base/os/file.h"
 #include "delivery/lua/call.h"
-#include "session/compiler.h"
 #include "session/profiler.h"
-
-static int
-check_no_options(struct call *call)
-{
-	static const char *const known[] = {NULL};
-	return options_check_known(call->options, known, &call->error);
-}
-
-/** For a role's validate(), which must have no effects. */
-static int
-run_check_jit(struct call *call)
-{
-	return call_return_true(call, check_no_options(call));
-}
-
-static int
-run_jit_start(struct call *call)
-{
-	if (check_no_options(call) != 0 || call_attach_first(call) != 0)
-		return -1;
-	return call_return_true(call, compiler_start(false, &call->error));
-}
-
-static int
-run_jit_stop(struct call *call)
-{
-	if (check_no_options(call) != 0 || call_attach_first(call) != 0)
-		return -1;
-	return call_return_true(call, compiler_stop(&call->error));
-}
-
-static int
-run_jit_report(struct call *call)
-{
-	if (check_no_options(call) != 0)
-		return -1;
-	json_t *report = profiler_jit_report(&call->error);
-	return report != NULL ? call_return_json(call, report) : -1;
-}
+#include "sources/jit/compiler.h"
 
 static int
 read_report(struct call *call, struct profile *profile)
@@ -152,10 +113,6 @@ run_follow_attach(struct call *call)
 }
 
 const struct binding jit_bindings[] = {
-	{"check_jit", .run = run_check_jit},
-	{"jit_start", .run = run_jit_start},
-	{"jit_stop", .run = run_jit_stop},
-	{"jit_report", .run = run_jit_report},
 	{"follow_attach", .run = run_follow_attach},
 	{"read_jit", .run = run_read_jit},
 	{0},

@@ -1,8 +1,11 @@
 /* Profiles and stack dumps, for Lua. The VM's thread. */
+#include "delivery/attachment.h"
 #include "delivery/lua/call.h"
-#include "session/attachment.h"
-#include "session/memory.h"
 #include "session/profiler.h"
+#include "sources/backtrace/stack_dump.h"
+#include "sources/history/memory.h"
+#include "sources/history/past.h"
+#include "sources/memory/memory.h"
 
 static int
 parse_query(struct call *call, const char *const *known, struct query *query)
@@ -40,9 +43,10 @@ run_start(struct call *call)
 				&call->error) != 0 ||
 	    call_attach(call) != 0)
 		return -1;
-	/* Even an empty table asks for a new history. */
-	if (call->origin == ORIGIN_HISTORY && lua_isnoneornil(call->L, 1))
-		profiler_prepare_resume(call->options, &options);
+	/* What looks back is resumed, unless even an empty table is given. */
+	if (options.keep_ns != 0 && lua_isnoneornil(call->L, 1) &&
+	    profiler_prepare_resume(&options, &call->error) != 0)
+		return -1;
 	return call_return_true(
 		call, profiler_start(&options, &report, &call->error));
 }
@@ -63,8 +67,13 @@ run_report(struct call *call)
 {
 	struct query query;
 	struct report report;
-	if (parse_id(call, &query) != 0 ||
-	    profiler_report(&query, &report, &call->error) != 0)
+	if (parse_id(call, &query) != 0)
+		return -1;
+	if (kinds[query.kind]->report != NULL) {
+		json_t *own = kinds[query.kind]->report(&call->error);
+		return own != NULL ? call_return_json(call, own) : -1;
+	}
+	if (profiler_report(&query, &report, &call->error) != 0)
 		return -1;
 	return call_return_json(call, report_to_json(&report));
 }
@@ -72,22 +81,21 @@ run_report(struct call *call)
 static int
 run_dump(struct call *call)
 {
-	enum { KNOWN_MAX = 8 };
-	static const char *const known[KIND_COUNT][KNOWN_MAX] = {
-		[KIND_MANUAL] = {QUERY_OPTIONS, "path", "id"},
-		[KIND_HISTORY] = {QUERY_OPTIONS, "path", "from", "to"},
-		[KIND_HEAP] = {QUERY_OPTIONS, "path", "view", "max_pause"},
-		[KIND_REQUESTS] = {QUERY_OPTIONS, "path", "request"},
-		[KIND_PARKED] = {QUERY_OPTIONS, "path"},
-	};
+	enum { KNOWN_MAX = 16 };
+	const struct kind *kind = kinds[kind_of_origin(call->origin)];
+	const char *known[KNOWN_MAX + 1] = {"path"};
+	for (int i = 1; i < KNOWN_MAX && kind->query_options[i - 1] != NULL;
+	     i++)
+		known[i] = kind->query_options[i - 1];
 	struct query query;
 	struct report report;
 	const char *path = NULL;
-	if (parse_query(call, known[kind_of_origin(call->origin)], &query) !=
-		    0 ||
+	if (parse_query(call, known, &query) != 0 ||
 	    option_string(call->options, "path", &path, &call->error) != 0)
 		return -1;
-	if (query.view == MEASURE_RETAINED && call_attach(call) != 0)
+	/* What is taken on the spot has had no start. */
+	if ((kind->options == NULL || query.view == MEASURE_RETAINED) &&
+	    call_attach(call) != 0)
 		return -1;
 	if (path != NULL)
 		return call_return_true(
@@ -99,18 +107,12 @@ run_dump(struct call *call)
 }
 
 static int
-run_parked(struct call *call)
-{
-	return call_attach(call) != 0 ? -1 : run_dump(call);
-}
-
-static int
 run_requests_list(struct call *call)
 {
 	static const char *const known[] = {NULL};
 	if (options_check_known(call->options, known, &call->error) != 0)
 		return -1;
-	json_t *list = profiler_requests(&(struct query){0}, &call->error);
+	json_t *list = past_list_requests(&(struct query){0}, &call->error);
 	return list != NULL ? call_return_json(call, list) : -1;
 }
 
@@ -154,30 +156,16 @@ run_on_crash(struct call *call)
 		call, profiler_on_crash(call->vm, call->options, &call->error));
 }
 
+const struct binding kind_bindings[] = {
+	{"check", .run = run_check}, {"start", .run = run_start},
+	{"stop", .run = run_stop},   {"report", .run = run_report},
+	{"dump", .run = run_dump},   {0},
+};
+
 const struct binding profile_bindings[] = {
-	{"start", run_start, ORIGIN_LUA},
-	{"stop", run_stop, ORIGIN_LUA},
-	{"report", run_report, ORIGIN_LUA},
-	{"dump", run_dump, ORIGIN_LUA},
-	{"check_history", run_check, ORIGIN_HISTORY},
-	{"history_start", run_start, ORIGIN_HISTORY},
-	{"history_stop", run_stop, ORIGIN_HISTORY},
-	{"history_report", run_report, ORIGIN_HISTORY},
-	{"history_dump", run_dump, ORIGIN_HISTORY},
 	{"history_memory", run_history_memory, ORIGIN_HISTORY},
 	{"memory", .run = run_memory},
-	{"check_heap", run_check, ORIGIN_HEAP},
-	{"heap_start", run_start, ORIGIN_HEAP},
-	{"heap_stop", run_stop, ORIGIN_HEAP},
-	{"heap_report", run_report, ORIGIN_HEAP},
-	{"heap_dump", run_dump, ORIGIN_HEAP},
-	{"check_requests", run_check, ORIGIN_REQUESTS},
-	{"requests_start", run_start, ORIGIN_REQUESTS},
-	{"requests_stop", run_stop, ORIGIN_REQUESTS},
-	{"requests_report", run_report, ORIGIN_REQUESTS},
-	{"requests_dump", run_dump, ORIGIN_REQUESTS},
 	{"requests_list", .run = run_requests_list},
-	{"parked", run_parked, ORIGIN_PARKED},
 	{"stack", .run = run_stack},
 	{"on_crash", .run = run_on_crash},
 	{0},

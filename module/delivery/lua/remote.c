@@ -5,9 +5,9 @@
 #include "base/os/file.h"
 #include "command/description.h"
 #include "command/remote.h"
+#include "delivery/attachment.h"
 #include "delivery/lua/call.h"
-#include "session/attachment.h"
-#include "session/subject/subject.h"
+#include "session/interfaces/subject.h"
 
 static int
 run_attach_process(struct call *call)

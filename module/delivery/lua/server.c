@@ -1,9 +1,9 @@
 /* The HTTP server and the VMs that it speaks for, for Lua. The VM's thread. */
 #include <errno.h>
 
+#include "delivery/attachment.h"
 #include "delivery/http/settings.h"
 #include "delivery/lua/call.h"
-#include "session/attachment.h"
 #include "session/sampler/vm_call.h"
 
 static int

@@ -4,8 +4,8 @@
 #include <errno.h>
 
 #include "base/os/environment.h"
+#include "delivery/attachment.h"
 #include "delivery/server/server.h"
-#include "session/attachment.h"
 #include "sources/jitdump/jitdump.h"
 
 static char library_mark;

@@ -7,8 +7,8 @@
 #include "base/json_text.h"
 #include "delivery/http/profile_reply.h"
 #include "delivery/http/settings.h"
-#include "session/evidence_files.h"
-#include "session/watch.h"
+#include "sources/diagnosis/evidence_files.h"
+#include "sources/diagnosis/watch.h"
 
 #define POLL_NS (20 * NS_PER_MS)
 

@@ -5,8 +5,8 @@
 
 #include "base/json_text.h"
 #include "delivery/http/settings.h"
-#include "session/compiler.h"
 #include "session/profiler.h"
+#include "sources/jit/compiler.h"
 #include "sources/jit/recorder.h"
 
 /** An action is answered at once, without the export that ranking takes. */
@@ -45,7 +45,7 @@ jit_answer_report(struct request *request, struct reply *reply,
 		  struct error *error)
 {
 	(void)request;
-	json_t *report = profiler_jit_report(error);
+	json_t *report = compiler_ranked_report(error);
 	return report != NULL ? reply_json(reply, report, error) : -1;
 }
 

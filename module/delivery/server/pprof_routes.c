@@ -9,6 +9,7 @@
 #include "base/util.h"
 #include "delivery/http/profile_reply.h"
 #include "session/profiler.h"
+#include "sources/heap/heap.h"
 
 int
 pprof_answer_index(struct request *request, struct reply *reply,
@@ -130,7 +131,7 @@ pprof_answer_heap(struct request *request, struct reply *reply,
 		return end_wait(request, reply, error);
 	if (!memory_has_room(work_memory.limit / 4))
 		return memory_refusal(error);
-	query->since = profiler_mark_heap(error);
+	query->since = heap_mark(NULL, error);
 	if (query->since == NULL)
 		return -1;
 	request->is_interruptible = true;

@@ -2,6 +2,8 @@
 #include "delivery/server/routes.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "analysis/format/read.h"
@@ -12,24 +14,25 @@
 #include "delivery/group/merge_metrics.h"
 #include "delivery/group/running.h"
 #include "delivery/http/profile_reply.h"
+#include "delivery/metrics.h"
 #include "delivery/server/diagnosis_routes.h"
 #include "delivery/server/jit_routes.h"
 #include "delivery/server/pprof_routes.h"
-#include "session/diagnose.h"
-#include "session/memory.h"
-#include "session/metrics.h"
+#include "session/interfaces/subject.h"
 #include "session/profiler.h"
-#include "session/subject/subject.h"
 #include "session/symbols/status.h"
+#include "sources/diagnosis/diagnose.h"
+#include "sources/history/memory.h"
+#include "sources/history/past.h"
+#include "sources/memory/memory.h"
 
 static int
 answer_start(struct request *request, struct reply *reply, struct error *error)
 {
 	struct start_options start;
 	struct report report;
-	if (request->group_start != NULL)
-		group_running_inherit(request->route->origin, request->values);
 	if (request_start_options(request, &start, error) != 0 ||
+	    profiler_prepare_resume(&start, error) != 0 ||
 	    profiler_start(&start, &report, error) != 0)
 		return -1;
 	if (request->group_start != NULL)
@@ -75,7 +78,7 @@ answer_requests(struct request *request, struct reply *reply,
 	if (request_query(request, &query, error) != 0)
 		return -1;
 	query.warnings = &reply->report;
-	json_t *list = profiler_requests(&query, error);
+	json_t *list = past_list_requests(&query, error);
 	return list != NULL ? reply_json(reply, list, error) : -1;
 }
 
@@ -183,8 +186,6 @@ answer_running(struct request *request, struct reply *reply,
 	return reply_json(reply, group_running_list(), error);
 }
 
-#define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* clang-format off */
 #define DOWNLOAD answer_download, group_answer_download, .queue = JOB_EXPORT
 
@@ -202,24 +203,14 @@ static const struct route routes[] = {
 	 .acts = true},
 	{"/profile/symbols", OPTIONS(NULL), answer_symbols, .queue = JOB_EXPORT},
 	{"/profile/open", NULL, answer_open, .queue = JOB_EXPORT, .acts = true, .takes_file = true},
-	{"/profile/history/start", NULL, answer_start, group_answer_start, ORIGIN_HISTORY, .acts = true},
-	{"/profile/history/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_HISTORY, .acts = true},
-	{"/profile/history", OPTIONS(QUERY_OPTIONS, "from", "to"), DOWNLOAD, .origin = ORIGIN_HISTORY},
-	{"/profile/heap/start", NULL, answer_start, group_answer_start, ORIGIN_HEAP, .acts = true},
-	{"/profile/heap/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_HEAP, .acts = true},
-	{"/profile/heap", OPTIONS(QUERY_OPTIONS, "view", "max_pause"), DOWNLOAD, .origin = ORIGIN_HEAP},
 	{"/profile/memory", OPTIONS(NULL), answer_memory, group_answer_memory, .queue = JOB_SCRAPE},
 	{"/profile/memory/history", OPTIONS("from", "to"), answer_memory_history, group_answer_memory_history,
 	 ORIGIN_HISTORY, .queue = JOB_EXPORT},
-	{"/profile/requests/start", NULL, answer_start, group_answer_start, ORIGIN_REQUESTS, .acts = true},
-	{"/profile/requests/stop", OPTIONS(NULL), answer_stop, group_answer_report, ORIGIN_REQUESTS, .acts = true},
 	{"/profile/requests", OPTIONS(NULL), answer_requests, group_answer_requests, .queue = JOB_SCRAPE},
-	{"/profile/requests/download", OPTIONS(QUERY_OPTIONS, "request"), DOWNLOAD, .origin = ORIGIN_REQUESTS},
 	{"/profile/jit/start", OPTIONS(NULL), jit_answer_start, JIT_ACTION},
 	{"/profile/jit/stop", OPTIONS(NULL), jit_answer_stop, JIT_ACTION},
 	{"/profile/jit/retry", OPTIONS("file", "line"), jit_answer_retry, JIT_ACTION},
 	{"/profile/jit", OPTIONS(NULL), jit_answer_report, group_answer_jit, .queue = JOB_EXPORT},
-	{"/profile/parked", OPTIONS(QUERY_OPTIONS), DOWNLOAD, .origin = ORIGIN_PARKED},
 	{"/profile/diagnosis", OPTIONS(DIAGNOSIS_OPTIONS), diagnosis_answer, group_answer_diagnosis, ORIGIN_HISTORY,
 	 .acts = true},
 	{"/profile/diagnosis/download", OPTIONS(QUERY_OPTIONS, "id", "part", "view"), diagnosis_answer_download,
@@ -238,12 +229,60 @@ static const struct route routes[] = {
 };
 /* clang-format on */
 
+/** Each kind with a name has these, unless the table above has its own. */
+static struct kind_route {
+	struct route route;
+	char path[64];
+} kind_routes[KIND_COUNT][3];
+
+static void
+add_route(struct kind_route *added, enum profile_kind kind, const char *suffix,
+	  struct route route)
+{
+	snprintf(added->path, sizeof(added->path), "/profile/%s%s",
+		 kinds[kind]->name, suffix != NULL ? suffix : "");
+	added->route = route;
+	added->route.path = added->path;
+	added->route.origin = (enum profile_origin)kind;
+}
+
+static void
+add_kind_routes(void)
+{
+	static const char *const none[] = {NULL};
+	for (int i = 0; i < KIND_COUNT; i++) {
+		const struct kind *kind = kinds[i];
+		if (kind->name != NULL && kind->query_options != NULL)
+			add_route(&kind_routes[i][0], i, kind->download_suffix,
+				  (struct route){NULL, kind->query_options,
+						 DOWNLOAD});
+		if (kind->name == NULL || kind->options == NULL)
+			continue;
+		add_route(&kind_routes[i][1], i, "/start",
+			  (struct route){NULL, NULL, answer_start,
+					 group_answer_start, .acts = true});
+		add_route(&kind_routes[i][2], i, "/stop",
+			  (struct route){NULL, none, answer_stop,
+					 group_answer_report, .acts = true});
+	}
+}
+
 const struct route *
 route_find(const char *path)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, add_kind_routes);
 	for (size_t i = 0; i < lengthof(routes); i++) {
 		if (strcmp(routes[i].path, path) == 0)
 			return &routes[i];
+	}
+	for (int kind = 0; kind < KIND_COUNT; kind++) {
+		for (size_t i = 0; i < lengthof(kind_routes[0]); i++) {
+			const struct route *route = &kind_routes[kind][i].route;
+			if (route->path != NULL &&
+			    strcmp(route->path, path) == 0)
+				return route;
+		}
 	}
 	return NULL;
 }

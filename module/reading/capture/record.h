@@ -16,36 +16,6 @@ enum record_type {
 	RECORD_OBJECT
 };
 
-/** Each has a recorder of its own, since one may interrupt another. */
-enum record_source {
-	SOURCE_CPU,
-	SOURCE_WAITS,
-	SOURCE_HEAP,
-	SOURCE_PARKED,
-	/** malloc() on other threads, and on the VM's. They run together. */
-	SOURCE_NATIVE_THREADS,
-	SOURCE_NATIVE,
-	/** One count of all parked tasks. It has no row in the table of
-	   sources. */
-	SOURCE_CENSUS,
-	/** Nor has this: in the store, it stands for all further VMs. */
-	SOURCE_FURTHER,
-	SOURCE_COUNT
-};
-
-static inline bool
-source_is_native(enum record_source source)
-{
-	return source == SOURCE_NATIVE || source == SOURCE_NATIVE_THREADS;
-}
-
-/** Whether its weights are bytes. */
-static inline bool
-source_is_memory(enum record_source source)
-{
-	return source == SOURCE_HEAP || source_is_native(source);
-}
-
 enum { SAMPLE_LABELS_MAX = 19 };
 
 struct sample_labels {
@@ -120,7 +90,8 @@ struct name_record {
 
 /** The ring, and the count of what did not fit in it. */
 struct channel {
-	enum record_source source;
+	/** Its number in the session. */
+	int source;
 	/** Of a VM besides the first. The store has those in a list. */
 	bool is_further, is_listed;
 	struct channel *next;

@@ -45,7 +45,7 @@ recorder_follow_epoch(struct recorder *recorder)
 }
 
 struct recorder *
-recorder_new(enum record_source source)
+recorder_new(int source)
 {
 	struct recorder *recorder = pages_map(sizeof(*recorder));
 	if (recorder != NULL)

@@ -30,7 +30,7 @@ struct recorder {
 
 /** NULL for no memory. It is never freed. */
 struct recorder *
-recorder_new(enum record_source source);
+recorder_new(int source);
 
 /**
  * Spares the handler its page faults, each dearer than a sample, and keeps the

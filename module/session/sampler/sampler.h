@@ -7,9 +7,8 @@
 #include "analysis/profile/profile.h"
 #include "base/os/background.h"
 #include "reading/capture/sigprof.h"
+#include "session/interfaces/kinds.h"
 #include "session/sampler/cpu_timers.h"
-#include "session/sampler/live_blocks.h"
-#include "session/sampler/native_blocks.h"
 #include "session/sampler/thread_status.h"
 
 /** What is asked of a source. */
@@ -39,50 +38,6 @@ struct waits {
 	uint64_t random;
 };
 
-struct parked {
-	struct background watcher;
-	/** The watcher ends at 0, and not at a gate that may open again. */
-	_Atomic int64_t interval_ns;
-	/** Guards the rest. */
-	struct gate gate;
-	/** When the last tick was, and when the present pass over all tasks
-	 * began. */
-	int64_t ticked_ns, began_ns;
-	/** How many tasks there are, have come in this round, and fit in a
-	 * tick. */
-	uint32_t task_count, passed_count, batch_size;
-	/** A round takes the tasks whose place leaves this rest by the stride.
-	 */
-	uint32_t stride, phase;
-	struct task_cursor cursor;
-	struct task_cache *cache;
-	uint64_t random;
-};
-
-struct allocations {
-	/** Guards the rest. */
-	struct gate gate;
-	struct wrapper *_Atomic wrapper;
-	_Atomic(lua_Alloc) *slot;
-	/** Never unmapped: a wrapper may be running at any time. */
-	struct blocks *blocks;
-	/** The blocks are those of this start. */
-	_Atomic bool has_begun;
-	/** The mean gap that was asked for, and that of the present gap. */
-	double every, mean_gap;
-	uint64_t random;
-};
-
-struct native_allocations {
-	/** Guards the rest. */
-	struct gate gate;
-	/** Never unmapped: malloc.so may be reading it at any time. */
-	struct native_blocks *blocks;
-	/** That of all other threads, and that of the VM's. */
-	struct lane *lanes[2];
-	double every;
-};
-
 /** All zeroes is idle. */
 struct sampler {
 	struct target target;
@@ -92,6 +47,8 @@ struct sampler {
 	char thread_name[THREAD_NAME_MAX];
 	bool labels_thread;
 	struct sampling running[SOURCE_COUNT];
+	/** Set by `start`, for a source that has one. */
+	struct gate *gates[SOURCE_COUNT];
 	/** It should be off, but someone is still inside its gate. */
 	bool is_stopping[SOURCE_COUNT];
 	/** Each is NULL until first needed. */
@@ -109,9 +66,6 @@ struct sampler {
 	struct sigaction host_action;
 	int host_fd;
 	struct waits waits;
-	struct allocations heap;
-	struct native_allocations native;
-	struct parked parked;
 };
 
 /** One kind of samples. All but `start` may be NULL. */
@@ -133,11 +87,7 @@ struct source {
 	 */
 	int (*change)(struct sampler *sampler, const struct sampling *sampling,
 		      struct error *error);
-	/** Where in the sampler its gate is, or 0. */
-	size_t gate;
 };
-
-#define GATE_AT(member) offsetof(struct sampler, member)
 
 /** One way to be the source of CPU time. */
 struct engine {
@@ -158,20 +108,4 @@ struct engine {
 };
 
 extern const struct engine engine_async, engine_jit_profile, engine_sysprof;
-extern const struct source source_waits, source_heap, source_parked,
-	source_native_threads, source_native;
-
-/** Fails, and says what to do, unless malloc() goes through malloc.so. */
-int
-native_check_preload(struct error *error);
-
-/**
- * The sampled blocks, or NULL until the VM has allocated anything. Call it now
- * and then in any case: it makes sure that the VM has noticed the start.
- */
-struct blocks *
-allocations_blocks(struct allocations *heap);
-
-/** Whether another allocator has taken our place. It may still call ours. */
-bool
-allocations_are_displaced(const struct allocations *heap);
+extern const struct source source_waits, source_parked;

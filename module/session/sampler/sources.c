@@ -5,7 +5,7 @@
 
 #include "base/pages.h"
 #include "base/util.h"
-#include "session/subject/subject.h"
+#include "session/interfaces/subject.h"
 
 /* A stop can be finished later, so its caller hardly waits. */
 #define STOP_TIMEOUT_NS (100 * NS_PER_MS)
@@ -27,12 +27,9 @@ sources_find(enum record_source kind, enum profile_engine engine)
 	const struct source *const sources[SOURCE_COUNT] = {
 		[SOURCE_CPU] = &engines[engine]->source,
 		[SOURCE_WAITS] = &source_waits,
-		[SOURCE_HEAP] = &source_heap,
 		[SOURCE_PARKED] = &source_parked,
-		[SOURCE_NATIVE_THREADS] = &source_native_threads,
-		[SOURCE_NATIVE] = &source_native,
 	};
-	return sources[kind];
+	return sources[kind] != NULL ? sources[kind] : kinds_find_source(kind);
 }
 
 /** NULL if it is off. */
@@ -86,14 +83,6 @@ begin_run(struct sampler *sampler, enum record_source kind, struct error *error)
 	return 0;
 }
 
-static struct gate *
-gate_of(struct sampler *sampler, const struct source *source)
-{
-	return source->gate != 0
-		       ? (struct gate *)((char *)sampler + source->gate)
-		       : NULL;
-}
-
 /** False if someone is still inside its gate. It is then left stopping. */
 static bool
 stop(struct sampler *sampler, enum record_source kind, int64_t timeout_ns)
@@ -103,7 +92,7 @@ stop(struct sampler *sampler, enum record_source kind, int64_t timeout_ns)
 		return true;
 	if (source->detach != NULL && !sampler->is_stopping[kind])
 		source->detach(sampler);
-	struct gate *gate = gate_of(sampler, source);
+	struct gate *gate = sampler->gates[kind];
 	sampler->is_stopping[kind] =
 		gate != NULL && !gate_close_within(gate, timeout_ns);
 	if (sampler->is_stopping[kind])
@@ -111,6 +100,7 @@ stop(struct sampler *sampler, enum record_source kind, int64_t timeout_ns)
 	if (source->stop != NULL)
 		source->stop(sampler);
 	sampler->running[kind] = (struct sampling){0};
+	sampler->gates[kind] = NULL;
 	if (kind == SOURCE_CPU)
 		sampler->shortfall.code = 0;
 	return true;
@@ -147,7 +137,7 @@ change(struct sampler *sampler, enum record_source kind,
 	bool is_enough = covers(running, wanted);
 	if (is_enough && covers(wanted, running))
 		return 0;
-	struct gate *gate = gate_of(sampler, source);
+	struct gate *gate = sampler->gates[kind];
 	if (gate != NULL &&
 	    !gate_close_within(gate, is_enough ? STOP_TIMEOUT_NS
 					       : START_TIMEOUT_NS)) {

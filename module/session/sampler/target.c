@@ -8,7 +8,7 @@
 #include "reading/probe/probe.h"
 #include "reading/signal/alternate_stack.h"
 #include "reading/unwind/object.h"
-#include "session/subject/subject.h"
+#include "session/interfaces/subject.h"
 #include "session/symbols/libdw.h"
 
 /* Older glibc lacks this name. */

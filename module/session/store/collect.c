@@ -6,10 +6,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "session/store/heap_sites.h"
 #include "session/store/label_sets.h"
-#include "session/store/native_sites.h"
-#include "session/store/slow_requests.h"
 
 #define SLICE_NS NS_PER_MS
 
@@ -88,6 +85,14 @@ store_intern_frame(struct store *store, const struct record_frame *frame)
 	return table_intern(&store->frames, frame);
 }
 
+uint32_t
+store_intern_call(struct store *store, uint32_t caller,
+		  const struct record_frame *frame)
+{
+	struct profile_stack stack = {caller, store_intern_frame(store, frame)};
+	return stack.frame != 0 ? table_intern(&store->stacks, &stack) : 0;
+}
+
 /** 0 for no room. */
 static uint32_t
 store_intern_stack(struct store *store, const struct record_frame *frames,
@@ -102,10 +107,7 @@ store_intern_stack(struct store *store, const struct record_frame *frames,
 	uint32_t id = depth > 0 ? latest->stacks[depth - 1] : 0;
 	for (; depth < count; depth++) {
 		const struct record_frame *frame = &frames[count - 1 - depth];
-		struct profile_stack stack = {id,
-					      store_intern_frame(store, frame)};
-		id = stack.frame != 0 ? table_intern(&store->stacks, &stack)
-				      : 0;
+		id = store_intern_call(store, id, frame);
 		if (id == 0)
 			break;
 		if (depth < LATEST_PATH_MAX) {
@@ -153,8 +155,7 @@ static bool
 spans_further(const struct window *window, const struct channel *channel)
 {
 	return window_covers_all_vms(window) &&
-	       (channel->source == SOURCE_CPU ||
-		window->report.clock == PROFILE_CLOCK_WALL);
+	       (window->sources & SOURCE_BIT(channel->source)) != 0;
 }
 
 static bool
@@ -186,17 +187,16 @@ count_in(const struct window *window, int64_t *remainder_ns,
 {
 	const struct sample_record *record =
 		(const void *)ring_at(&channel->ring, position);
-	enum record_source source = channel->source;
 	if (!has_record(window, channel, position, record->time_ns) ||
 	    (window->deadline_ns != 0 && record->time_ns > window->deadline_ns))
 		return 0;
-	if (window->report.clock == PROFILE_CLOCK_REQUEST &&
+	if (profile_clocks[window->report.clock].is_per_request &&
 	    record->labels.host.request == 0)
 		return 0;
 	int64_t added_ns[PROFILE_CLOCK_COUNT] = {
 		[PROFILE_CLOCK_WALL] = record->delay_ns,
 		[PROFILE_CLOCK_REQUEST] = record->preempted_ns};
-	return source_is_memory(source) || window_kind(window) == KIND_REQUESTS
+	return kind_of(window)->add != NULL
 		       ? 1
 		       : window_intervals(
 				 window, remainder_ns,
@@ -204,44 +204,12 @@ count_in(const struct window *window, int64_t *remainder_ns,
 					 added_ns[window->report.clock]);
 }
 
-/** A wait beside a request that keeps the thread shows that one's function. */
-static void
-add_to_request(struct store *store, struct window *window,
-	       struct window_sample sample, enum record_source source,
-	       const struct sample_record *record)
-{
-	const struct record_frame *busy =
-		source == SOURCE_PARKED ? requests_find_busy(window, record)
-					: NULL;
-	if (source != SOURCE_PARKED)
-		requests_note_busy(window, source, record);
-	if (busy != NULL && sample.stack != 0) {
-		const struct record_frame added[] = {
-			{.kind = FRAME_BLOCKED, .key = BLOCKED_BY_ANOTHER},
-			*busy,
-			record->frames[0]};
-		uint32_t id = ((const struct profile_stack *)table_row(
-				       &store->stacks, sample.stack))
-				      ->caller;
-		for (size_t i = 0; i < lengthof(added) && id != 0; i++) {
-			struct profile_stack stack = {
-				id, store_intern_frame(store, &added[i])};
-			id = stack.frame != 0
-				     ? table_intern(&store->stacks, &stack)
-				     : 0;
-		}
-		sample.stack = id != 0 ? id : sample.stack;
-	}
-	store->totals.slow_requests +=
-		requests_add(window, sample, record) && !window->is_private;
-}
-
 static void
 add_to_totals(struct store_totals *totals, enum record_source source,
 	      enum vm_state state, uint64_t samples, int64_t weight)
 {
 	totals->samples += samples;
-	if (source == SOURCE_CPU || source == SOURCE_WAITS)
+	if (source_is_of_thread(source))
 		totals->ns[state] += weight;
 }
 
@@ -258,8 +226,7 @@ store_add_sample(struct store *store, struct channel *channel,
 	store->budget.limit -= reserve;
 	struct window_sample by_mode[MODE_COUNT] = {0};
 	bool is_dropped = false;
-	if (!channel->is_further &&
-	    (source == SOURCE_CPU || source == SOURCE_WAITS))
+	if (!channel->is_further && source_is_of_thread(source))
 		store->thread_seen_ns =
 			MAX(store->thread_seen_ns, record->time_ns);
 	for (struct window *window = store->windows; window != NULL;
@@ -275,12 +242,9 @@ store_add_sample(struct store *store, struct channel *channel,
 		sample->count = count;
 		store_warn_of_overflow(store, window, sample->labels);
 		uint64_t dropped_before = window->report.dropped;
-		if (source == SOURCE_HEAP)
-			heap_add(window, store->blocks, *sample, record);
-		else if (source_is_native(source))
-			native_add(window, *sample, record);
-		else if (window_kind(window) == KIND_REQUESTS)
-			add_to_request(store, window, *sample, source, record);
+		if (kind_of(window)->add != NULL)
+			kind_of(window)->add(store, window, *sample, source,
+					     record);
 		else
 			window_add(window, &store->budget, *sample,
 				   record->time_ns);
@@ -323,9 +287,10 @@ store_add_dropped(struct store *store, struct channel *channel)
 		     window = window->next) {
 			if (!takes_now(window, channel))
 				continue;
-			if (source_is_memory(channel->source))
-				heap_add_dropped(window, channel->source, state,
-						 samples, weight);
+			if (kind_of(window)->add_dropped != NULL)
+				kind_of(window)->add_dropped(
+					window, channel->source, state, samples,
+					weight);
 			else
 				window_add_dropped(window, state, samples,
 						   weight);
@@ -357,16 +322,6 @@ collect_channel(struct store *store, struct channel *channel, uint64_t end,
 	return true;
 }
 
-/** The first of a list. NULL if it has none, or its records cannot be taken
- * now. */
-static struct channel *
-channel_of(const struct store *store, enum record_source source)
-{
-	return source != SOURCE_HEAP || store->blocks != NULL
-		       ? store->channels[source]
-		       : NULL;
-}
-
 bool
 store_collect_some(struct store *store)
 {
@@ -374,7 +329,7 @@ store_collect_some(struct store *store)
 	int64_t deadline = deadline_in(SLICE_NS);
 	bool is_all = true;
 	for (int source = 0; source < SOURCE_COUNT; source++) {
-		for (struct channel *channel = channel_of(store, source);
+		for (struct channel *channel = store->channels[source];
 		     channel != NULL; channel = channel->next) {
 			store_add_dropped(store, channel);
 			is_all &= !store->is_lent &&
@@ -396,7 +351,7 @@ drain_channel(struct store *store, enum record_source source,
 		store_pause(store);
 		store_await_rows(store);
 		if (source != SOURCE_FURTHER &&
-		    (channel = channel_of(store, source)) == NULL)
+		    (channel = store->channels[source]) == NULL)
 			return NULL;
 	} while (!collect_channel(store, channel, end, deadline_in(SLICE_NS)));
 	store_add_dropped(store, channel);
@@ -412,8 +367,10 @@ store_collect(struct store *store)
 			channel = drain_channel(store, source, channel);
 	}
 	store_await_rows(store);
-	if (store->blocks != NULL)
-		heap_reap(store_running_heap(store), store->blocks);
+	for (struct window *at = store->windows; at != NULL; at = at->next) {
+		if (at->report.running && kind_of(at)->tend != NULL)
+			kind_of(at)->tend(at);
+	}
 }
 
 static void
@@ -443,11 +400,11 @@ store_report(struct store *store, struct window *window, struct report *report)
 	*report = window->report;
 	int64_t remainder_ns = window->remainder_ns;
 	for (int source = 0; source < SOURCE_COUNT; source++) {
-		for (struct channel *channel = channel_of(store, source);
+		for (struct channel *channel = store->channels[source];
 		     channel != NULL; channel = channel->next)
 			count_waiting(window, &remainder_ns, channel, report);
 	}
-	window_warn(report);
+	window_warn(window, report);
 }
 
 void

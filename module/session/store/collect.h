@@ -3,17 +3,6 @@
 
 #include "session/store/store.h"
 
-/** The heap, requests and parked tasks are those of the first VM alone. */
-static inline bool
-window_covers_all_vms(const struct window *window)
-{
-	enum profile_kind kind = window_kind(window);
-	return (kind == KIND_MANUAL || kind == KIND_SCRAPE ||
-		kind == KIND_HISTORY) &&
-	       window->report.origin != ORIGIN_FILE &&
-	       window->report.clock != PROFILE_CLOCK_REQUEST;
-}
-
 /** Takes what it can in a millisecond. Returns whether that was all. */
 bool
 store_collect_some(struct store *store);
@@ -29,3 +18,8 @@ store_report(struct store *store, struct window *window, struct report *report);
 /** The window still gets what has been recorded up to now. */
 void
 store_end_window(struct store *store, struct window *window);
+
+/** The stack of that frame below `caller`, or 0 for no room. */
+uint32_t
+store_intern_call(struct store *store, uint32_t caller,
+		  const struct record_frame *frame);

@@ -11,7 +11,6 @@
 #include "base/os/futex.h"
 #include "base/util.h"
 #include "session/store/history.h"
-#include "session/store/slow_requests.h"
 
 /** Time to download a profile, however large it is. */
 #define GRACE_NS (60 * NS_PER_SECOND)
@@ -29,9 +28,8 @@ next_window(const struct marks *marks, const struct window *window)
 	return window != marks->last ? window->next : NULL;
 }
 
-/** Lets go of the lock. Only an idle store's rows can be borrowed. */
-static bool
-borrow_rows(struct store *store)
+bool
+store_borrow_rows(struct store *store)
 {
 	if (store->export_count > 0)
 		return false;
@@ -40,8 +38,8 @@ borrow_rows(struct store *store)
 	return true;
 }
 
-static void
-return_rows(struct store *store)
+void
+store_return_rows(struct store *store)
 {
 	store_lock(store);
 	store->is_lent = false;
@@ -174,7 +172,7 @@ store_sweep(struct store *store)
 	while (marks.last != NULL && marks.last->next != NULL)
 		marks.last = marks.last->next;
 	size_t before = store->budget.used;
-	if (!borrow_rows(store))
+	if (!store_borrow_rows(store))
 		return 0;
 	marks.stacks = memory_new(store->stacks.count + 1, sizeof(uint32_t));
 	marks.frames = memory_new(store->frames.count + 1, sizeof(uint32_t));
@@ -193,7 +191,7 @@ store_sweep(struct store *store)
 	memory_free(marks.frames);
 	memory_free(marks.definitions);
 	memory_free(marks.labels);
-	return_rows(store);
+	store_return_rows(store);
 	if (has_marks) {
 		store->named_frame_count = 0;
 		store->has_garbage = false;
@@ -207,10 +205,10 @@ static bool
 forget_before(struct store *store, struct window *history, uint32_t time_ms)
 {
 	struct report kept;
-	if (time_ms == 0 || !borrow_rows(store))
+	if (time_ms == 0 || !store_borrow_rows(store))
 		return false;
 	history_drop_rows(history, &store->budget, time_ms, &kept);
-	return_rows(store);
+	store_return_rows(store);
 	history_begin_at(history, time_ms, &kept);
 	return store->has_garbage = true;
 }
@@ -240,7 +238,7 @@ static bool
 is_disposable(struct store *store, const struct window *window)
 {
 	return is_unused(window) &&
-	       (window_kind(window) == KIND_SCRAPE ||
+	       (kind_of(window)->running_max > 1 ||
 		window != store_latest_window(store, window_kind(window)));
 }
 
@@ -378,34 +376,20 @@ shrink_history(struct store *store, struct window *history)
 	}
 }
 
-static void
-prune_requests(struct store *store, struct window *window)
-{
-	if (!requests_need_pruning(window))
-		return;
-	int64_t horizon_ns = requests_horizon(store, window);
-	if (!borrow_rows(store))
-		return;
-	uint32_t row_count = requests_prune(window, horizon_ns);
-	return_rows(store);
-	store->garbage_rows += row_count;
-	store->has_garbage |= row_count > 0;
-}
-
 void
 store_evict(struct store *store)
 {
 	ASSERT(lock_is_held(LOCK_STORE));
-	static const int kept[KIND_COUNT] = {
-		MANUAL_KEPT_MAX, SCRAPES_KEPT_MAX, 1, 1, 1, 1};
 	if (store->export_count > 0)
 		return;
 	for (int kind = 0; kind < KIND_COUNT; kind++)
-		keep_at_most(store, kind, kept[kind]);
+		keep_at_most(store, kind, MAX(kinds[kind]->kept_max, 1));
 	remove_private(store);
 	for (struct window *window = store->windows; window != NULL;
-	     window = window->next)
-		prune_requests(store, window);
+	     window = window->next) {
+		if (kind_of(window)->prune != NULL)
+			kind_of(window)->prune(store, window);
+	}
 	struct budget *budget = &store->budget;
 	struct window *history = store_latest_window(store, KIND_HISTORY);
 	if (history != NULL)

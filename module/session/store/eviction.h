@@ -19,3 +19,10 @@ store_sweep(struct store *store);
 
 void
 store_destroy(struct store *store);
+
+/** Lets go of the lock. Only an idle store's rows can be borrowed. */
+bool
+store_borrow_rows(struct store *store);
+
+void
+store_return_rows(struct store *store);

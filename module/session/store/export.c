@@ -1,14 +1,8 @@
 /* Chooses the rows of each kind of export. Any thread. */
 #include "session/store/export.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 
-#include "base/memory.h"
-#include "session/store/collect.h"
-#include "session/store/native_sites.h"
-#include "session/store/slow_requests.h"
 #include "session/store/translation.h"
 
 static void
@@ -43,21 +37,15 @@ store_export(struct store *store, struct window *window,
 	return status;
 }
 
-int
-store_export_native(struct store *store, struct window *window,
-		    struct profile *profile, struct error *error)
+/** The report of a span lacks the counts of its rows. */
+static void
+add_and_count(struct translation *translation, const struct window_sample *row,
+	      uint32_t number, struct profile_sample sample)
 {
-	if (!window->native.is_wanted)
-		return error_set(
-			error, EINVAL,
-			"option 'view' is 'native', but this heap profile was "
-			"started without the option 'native'");
-	struct translation translation =
-		translation_begin(store, window, profile);
-	profile->report.measure = MEASURE_NATIVE;
-	if (window->report.running)
-		native_weigh_live(window);
-	return translation_finish(&translation, error);
+	(void)number;
+	history_count(row, &translation->profile->report);
+	if (sample.count > 0)
+		profile_add_sample(translation->profile, sample);
 }
 
 int
@@ -77,7 +65,7 @@ store_export_span(struct store *store, struct window *window,
 	    translation.range.to_ms != UINT32_MAX)
 		window->run.cut_ms =
 			MAX(window->run.cut_ms, translation.range.to_ms);
-	translation.is_span = true;
+	translation.add = add_and_count;
 	if (status != 0)
 		translation.end = 0;
 	else
@@ -88,91 +76,5 @@ store_export_span(struct store *store, struct window *window,
 	status |= translation_finish(&translation, error);
 	for (int state = 0; state < SAMPLE_STATE_COUNT; state++)
 		add_lost(profile, state, lost[state]);
-	return status;
-}
-
-struct heap_mark *
-store_mark_heap(struct store *store, struct window *window)
-{
-	store_lock(store);
-	store_collect(store);
-	if (window->report.running && store->blocks != NULL)
-		heap_weigh_live(window, store->blocks);
-	struct heap_mark *mark =
-		memory_new(1, sizeof(*mark) + (window->sites.count + 1) *
-						      sizeof(*mark->sites));
-	if (mark != NULL) {
-		window_update(window);
-		mark->report = window->report;
-		mark->site_count = window->sites.count;
-		mark->sites[0] = heap_site_memory(&window->lost_site);
-	}
-	for (uint32_t id = 1; mark != NULL && id <= mark->site_count; id++) {
-		store_pause(store);
-		store_await_rows(store);
-		mark->sites[id] =
-			heap_site_memory(table_row(&window->sites, id));
-	}
-	store_unlock(store);
-	return mark;
-}
-
-int
-store_export_change(struct store *store, struct window *window,
-		    const struct heap_mark *since, struct profile *profile,
-		    struct error *error)
-{
-	struct translation translation =
-		translation_begin(store, window, profile);
-	struct report *report = &profile->report;
-	if (report->id == since->report.id) {
-		translation.since = since;
-		report->started_ns += since->report.duration_ns;
-		report->duration_ns -= since->report.duration_ns;
-	} else {
-		report_warn(report, "the heap profile was started anew "
-				    "meanwhile, and this is all of it");
-	}
-	return translation_finish(&translation, error);
-}
-
-int
-store_export_requests(struct store *store, struct window *window, uint64_t id,
-		      struct profile *profile, struct error *error)
-{
-	struct translation translation =
-		translation_begin(store, window, profile);
-	struct report *report = &profile->report;
-	translation.tags_requests = id == REQUESTS_TAGGED;
-	id = translation.tags_requests ? 0 : id;
-	bool *wanted =
-		memory_new(window->requests.entries.count + 1, sizeof(*wanted));
-	int status = id != 0 ? error_set(error, ENOENT,
-					 "no slow request with id %" PRIu64
-					 " is kept",
-					 id)
-			     : 0;
-	for (uint32_t number = 1;
-	     wanted != NULL && number <= window->requests.entries.count;
-	     number++) {
-		const struct request_entry *entry =
-			request_entry(window, number);
-		wanted[number] = request_is_kept(window, entry) &&
-				 (id == 0 || id == request_id(window, entry));
-		if (id == 0 || !wanted[number])
-			continue;
-		status = 0;
-		report->started_ns += entry->began_ns - window->opened_ns;
-		report->duration_ns = entry->ended_ns - entry->began_ns;
-		report->running =
-			entry->ended_ns >= requests_horizon(store, window);
-	}
-	report_clear_counters(report);
-	report_clear_cpu(report);
-	profile->failed |= wanted == NULL;
-	translation.requests = wanted;
-	translation.remainder_ns = report->interval_ns / 2;
-	status |= translation_finish(&translation, error);
-	memory_free(wanted);
 	return status;
 }

@@ -93,8 +93,7 @@ overlaps_a_window(void *context, const struct label_use *use)
 	const struct store *store = context;
 	for (const struct window *at = store->windows; at != NULL;
 	     at = at->next) {
-		if (use->last_ns >= at->opened_ns &&
-		    at->report.origin != ORIGIN_FILE &&
+		if (use->last_ns >= at->opened_ns && at->sources != 0 &&
 		    (at->report.running ||
 		     use->first_ns <= at->opened_ns + at->report.duration_ns +
 					      100 * NS_PER_MS))

@@ -5,7 +5,7 @@
 #include "base/os/lock.h"
 #include "base/os/thread.h"
 #include "base/util.h"
-#include "session/subject/subject.h"
+#include "session/interfaces/subject.h"
 
 #define PAUSE_NS (NS_PER_MS / 20)
 
@@ -54,12 +54,7 @@ store_add_window(struct store *store, struct window *window)
 	while (*end != NULL)
 		end = &(*end)->next;
 	*end = window;
-	window->sites =
-		window_kind(window) == KIND_HEAP
-			? TABLE_OF(struct window_sample, struct heap_site)
-			: TABLE_OF(struct window_sample, struct request_row);
-	window->requests.entries = TABLE_OF(uint64_t, struct request_entry);
-	window->sites.budget = window->requests.entries.budget = &store->budget;
+	window->sites.budget = &store->budget;
 	store_feed_window(store, window);
 }
 
@@ -115,11 +110,12 @@ store_latest_window(const struct store *store, enum profile_kind kind)
 }
 
 struct window *
-store_running_heap(const struct store *store)
+store_running_window(const struct store *store, enum profile_kind kind)
 {
 	ASSERT(lock_is_held(LOCK_STORE));
 	struct window *window = store->windows;
-	while (window != NULL && !window_takes(window, SOURCE_HEAP))
+	while (window != NULL &&
+	       (!window->report.running || window_kind(window) != kind))
 		window = window->next;
 	return window;
 }

@@ -10,11 +10,8 @@
 #pragma once
 
 #include "base/os/lock.h"
-#include "session/sampler/live_blocks.h"
 #include "session/store/window.h"
 #include "session/symbols/symbols.h"
-
-enum { MANUAL_KEPT_MAX = 16, SCRAPES_KEPT_MAX = 4 };
 
 /** A Lua function or a loaded object, by the key of its record. */
 struct store_definition {
@@ -91,8 +88,6 @@ struct store {
 	_Atomic int64_t threads_asked_ns, threads_listed_ns;
 	/** When the host's values may next be recycled. */
 	int64_t recycle_after;
-	/** Those of the running window on the heap; else NULL. */
-	struct blocks *blocks;
 	/** Oldest first. */
 	struct window *windows;
 	uint32_t latest_id;
@@ -138,7 +133,7 @@ void
 store_await_rows(struct store *store);
 
 /**
- * Takes over a window from calloc(), which gets the samples recorded from now
+ * Takes over a new window, which gets the samples recorded from now
  * on. Without a free id, it gets the next one.
  */
 void
@@ -164,9 +159,9 @@ store_find_window(const struct store *store, uint32_t id);
 struct window *
 store_latest_window(const struct store *store, enum profile_kind kind);
 
-/** The one window that has the sampled blocks, be it private. Or NULL. */
+/** The oldest of the kind that runs, be it private. Or NULL. */
 struct window *
-store_running_heap(const struct store *store);
+store_running_window(const struct store *store, enum profile_kind kind);
 
 void
 store_remove_window(struct store *store, struct window *window);

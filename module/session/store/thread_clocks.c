@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "session/subject/subject.h"
+#include "session/interfaces/subject.h"
 
 /** Enough for gaps of about an eighth of their age, over an hour. */
 enum { READINGS_MAX = 64 };

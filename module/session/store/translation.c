@@ -2,7 +2,6 @@
 #include "session/store/translation.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -10,8 +9,6 @@
 #include "reading/vm/lua_label.h"
 #include "session/store/collect.h"
 #include "session/store/label_strings.h"
-#include "session/store/native_sites.h"
-#include "session/store/slow_requests.h"
 #include "session/store/symbolize.h"
 
 enum { STEPS_PER_PAUSE = 64 };
@@ -115,11 +112,9 @@ static bool
 is_wanted(const struct translation *translation,
 	  const struct window_sample *row)
 {
-	if (translation->requests != NULL)
-		return translation->requests[row->time_ms];
-	return row->is_native == (translation->profile->report.measure ==
-				  MEASURE_NATIVE) &&
-	       row->time_ms >= translation->range.from_ms &&
+	if (translation->is_wanted != NULL)
+		return translation->is_wanted(translation, row);
+	return row->time_ms >= translation->range.from_ms &&
 	       row->time_ms < translation->range.to_ms;
 }
 
@@ -163,39 +158,6 @@ translate_labels(struct translation *translation, uint32_t id)
 	return translation->labels[id];
 }
 
-static struct profile_memory
-memory_of(const struct translation *translation,
-	  const struct window_sample *row, uint32_t site)
-{
-	struct profile_memory memory =
-		heap_site_memory((const struct heap_site *)row);
-	if (translation->since != NULL &&
-	    site <= translation->since->site_count) {
-		const struct profile_memory *before =
-			&translation->since->sites[site];
-		profile_memory_add(&memory, &(struct profile_memory){
-						    -before->allocated_objects,
-						    -before->allocated_bytes,
-						    -before->live_objects,
-						    -before->live_bytes});
-	}
-	return memory;
-}
-
-static uint32_t
-tag_request(const struct translation *translation, uint32_t labels,
-	    uint32_t number)
-{
-	const struct request_entry *entry =
-		request_entry(translation->window, number);
-	bool is_slow = entry->serial != 0;
-	char id[sizeof("18446744073709551615")];
-	snprintf(id, sizeof(id), "%" PRIu64,
-		 is_slow ? request_id(translation->window, entry) : number);
-	return profile_add_label(translation->profile, labels,
-				 is_slow ? LABEL_REQUEST : LABEL_QUICK, id);
-}
-
 static void
 translate_row(struct translation *translation, const struct window_sample *row,
 	      uint32_t number)
@@ -213,47 +175,10 @@ translate_row(struct translation *translation, const struct window_sample *row,
 				       ? profile_add_marker(profile, 0,
 							    FRAME_NAME_DROPPED)
 				       : profile_add_state(profile, row->state);
-	if (translation->requests != NULL) {
-		if (translation->tags_requests)
-			sample.labels = tag_request(translation, sample.labels,
-						    row->time_ms);
-		sample.time_ms = 0;
-		sample.count = window_intervals(
-			translation->window, &translation->remainder_ns,
-			((const struct request_row *)row)->elapsed_ns);
-		report_count(&profile->report, sample.state, sample.count);
-	}
-	if (profile->report.measure == MEASURE_TIME) {
-		if (sample.count > 0)
-			profile_add_sample(profile, sample);
-		return;
-	}
-	struct profile_memory memory = memory_of(translation, row, number);
-	if (translation->since == NULL ||
-	    (memory.allocated_bytes | memory.live_bytes) != 0)
-		profile_add_memory(profile, sample, memory);
-}
-
-/** The sites of a window on the heap that are not among its rows. */
-static void
-translate_stackless(struct translation *translation)
-{
-	const struct window *window = translation->window;
-	struct profile *profile = translation->profile;
-	bool is_native = profile->report.measure == MEASURE_NATIVE;
-	struct heap_site lost =
-		is_native ? window->native.lost_site : window->lost_site;
-	lost.key.is_dropped = true;
-	if (lost.allocated_bytes > 0)
-		translate_row(translation, &lost.key, 0);
-	if (is_native && window->native.busy_site.allocated_bytes > 0)
-		profile_add_memory(
-			profile,
-			(struct profile_sample){
-				.stack = profile_add_marker(
-					profile, 0, FRAME_NAME_OTHER_THREADS),
-				.state = VM_CFUNC},
-			heap_site_memory(&window->native.busy_site));
+	if (translation->add != NULL)
+		translation->add(translation, row, number, sample);
+	else if (sample.count > 0)
+		profile_add_sample(profile, sample);
 }
 
 struct translation
@@ -266,10 +191,7 @@ translation_begin(struct store *store, struct window *window,
 	window->sealed_count = window->sample_count;
 	window_update(window);
 	profile->report = window->report;
-	window_warn(&profile->report);
-	if (window_kind(window) == KIND_HEAP && window->report.running &&
-	    store->blocks != NULL)
-		heap_weigh_live(window, store->blocks);
+	window_warn(window, &profile->report);
 	return (struct translation){.store = store,
 				    .profile = profile,
 				    .window = window,
@@ -311,14 +233,9 @@ translation_finish(struct translation *translation, struct error *error)
 	     i++, translation_step(translation)) {
 		const struct window_sample *row =
 			window_row(translation->window, i);
-		if (!is_wanted(translation, row))
-			continue;
-		if (translation->is_span)
-			history_count(row, &profile->report);
-		translate_row(translation, row, i + 1);
+		if (is_wanted(translation, row))
+			translate_row(translation, row, i + 1);
 	}
-	if (!profile->failed)
-		translate_stackless(translation);
 	store->export_count--;
 	store_unlock(store);
 	memory_free(translation->stacks);

@@ -1,7 +1,6 @@
 /* The one way from a window's rows to a profile value. Any thread. */
 #pragma once
 
-#include "session/store/heap_sites.h"
 #include "session/store/history.h"
 #include "session/store/store.h"
 
@@ -18,15 +17,14 @@ struct translation {
 	struct window_range range;
 	/** The tables as they were then. */
 	uint32_t stack_count, frame_count, label_count;
-	/** The report lacks the counts of the rows. */
-	bool is_span;
-	/** What to subtract from the sites, or NULL. */
-	const struct heap_mark *since;
-	/** Of slow requests: by the number of an entry, whether it is wanted.
+	/** In place of taking each row of the range as it is. Under the lock.
 	 */
-	const bool *requests;
-	bool tags_requests;
-	int64_t remainder_ns;
+	bool (*is_wanted)(const struct translation *translation,
+			  const struct window_sample *row);
+	void (*add)(struct translation *translation,
+		    const struct window_sample *row, uint32_t number,
+		    struct profile_sample sample);
+	void *context;
 	uint32_t steps;
 };
 

@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/os/random.h"
 #include "base/util.h"
+#include "session/interfaces/subject.h"
 #include "session/store/label_strings.h"
-#include "session/subject/subject.h"
 
 enum {
 	/*
@@ -22,6 +22,22 @@ enum {
 /** Less CPU time than this says nothing. */
 #define NOTABLE_NS (100 * NS_PER_MS)
 
+struct window *
+window_new(const struct report *report)
+{
+	enum profile_kind kind = kind_of_origin(report->origin);
+	struct window *window =
+		calloc(1, sizeof(*window) + kinds[kind]->state_size);
+	if (window == NULL)
+		return NULL;
+	window->report = *report;
+	window->sources =
+		report->running ? kind_sources(kind, report->clock) : 0;
+	window->sites = (struct table){.key_size = sizeof(struct window_sample),
+				       .row_size = kinds[kind]->row_size};
+	return window;
+}
+
 void
 window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns)
 {
@@ -33,7 +49,7 @@ window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns)
 	/* Whole, so that a span selects the same samples anywhere. */
 	report->started_ns =
 		whole_ms(window->opened_ns + wall_clock_offset_ns());
-	window->lineage = window->requests.id_base = random_number();
+	window->lineage = random_number();
 	window->deadline_ns =
 		duration_ns > 0 ? window->opened_ns + duration_ns : 0;
 	window->thread_clock = thread_clock;
@@ -63,8 +79,7 @@ void
 window_follow_clock(struct window *window)
 {
 	struct report *report = &window->report;
-	/* One that stands for an opened directory has never run. */
-	if (window_kind(window) != KIND_HISTORY || window->opened_ns == 0)
+	if (window->keep_ns == 0)
 		return;
 	int64_t stepped_ns =
 		whole_ms(wall_clock_offset_ns() - window_steady_ns(window, 0));
@@ -87,6 +102,8 @@ window_update(struct window *window)
 	const char *shortfall = host != NULL ? host->shortfall() : NULL;
 	if (shortfall != NULL)
 		report_warn(report, "%s", shortfall);
+	if (kind_of(window)->update != NULL)
+		kind_of(window)->update(window);
 	label_report_problem(report, window->opened_ns);
 	report->duration_ns = clock_ns(CLOCK_MONOTONIC) - window->opened_ns;
 	report->cpu_ns = MAX(subject->sampled_cpu_ns(window->thread_clock) -
@@ -123,9 +140,9 @@ warn_of_missing_samples(struct report *report)
 }
 
 void
-window_warn(struct report *report)
+window_warn(const struct window *window, struct report *report)
 {
-	bool is_time = report->measure == MEASURE_TIME;
+	bool is_time = !report_measure(report)->is_memory;
 	if (is_time &&
 	    report->other_threads_cpu_ns > MAX(report->cpu_ns, 2 * NOTABLE_NS))
 		report_warn(report, WARNING_OTHER_THREADS);
@@ -136,8 +153,7 @@ window_warn(struct report *report)
 			    "; raise '%s' or LJPROF_MEMORY_MB",
 			    is_time ? "interval" : "every");
 	if (is_time && report->engine < ENGINE_SYSPROF &&
-	    report->origin != ORIGIN_FILE &&
-	    report->clock != PROFILE_CLOCK_REQUEST && lacks_samples(report))
+	    window_covers_all_vms(window) && lacks_samples(report))
 		warn_of_missing_samples(report);
 }
 
@@ -159,10 +175,9 @@ window_time_ms(const struct window *window, int64_t time_ns)
 	uint32_t age = MIN(MAX(time_ns - window->opened_ns, 0) / NS_PER_MS,
 			   UINT32_MAX);
 	uint32_t step = TIME_STEP_MS;
-	if (window_kind(window) == KIND_HISTORY)
+	if (window->keep_ns != 0)
 		step = history_step_ms(window);
-	while (window_kind(window) != KIND_HISTORY &&
-	       age / step > 2 * TIME_STEPS)
+	while (window->keep_ns == 0 && age / step > 2 * TIME_STEPS)
 		step *= 2;
 	/* What follows a pause is not rounded into the span before it. */
 	int64_t stopped_ms = (window->run.stopped_ns -
@@ -259,6 +274,7 @@ window_delete(struct window *window, struct budget *budget)
 	budget->used -= window->file.capacity;
 	buffer_destroy(&window->file);
 	table_clear(&window->sites);
-	table_clear(&window->requests.entries);
+	if (kind_of(window)->destroy != NULL)
+		kind_of(window)->destroy(window);
 	free(window);
 }

@@ -11,17 +11,10 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "reading/capture/record.h"
-#include "session/sampler/native_blocks.h"
+#include "session/interfaces/kinds.h"
 #include "session/store/thread_clocks.h"
 
 enum { WINDOW_RECENT_SIZE = 1024, PAUSES_MAX = 8 };
-
-static inline bool
-kind_resumes(enum profile_kind kind)
-{
-	return kind == KIND_HISTORY || kind == KIND_HEAP ||
-	       kind == KIND_REQUESTS;
-}
 
 /**
  * Like samples that are close in time. Its stack and labels are the store's.
@@ -41,56 +34,6 @@ struct window_sample {
 	bool is_native : 1;
 };
 
-/** The allocations of one stack, in a window on the heap. */
-struct heap_site {
-	/** With no time and no counts. */
-	struct window_sample key;
-	double allocated_objects, allocated_bytes, live_objects, live_bytes;
-	/**
-	 * How many of its sampled blocks have ended, and how many old ones have
-	 * not.
-	 */
-	uint32_t died_young, died_old, old;
-};
-
-/** The time of one request in one stack. */
-struct request_row {
-	/** With no counts. Its time is the number of the request's entry. */
-	struct window_sample key;
-	int64_t elapsed_ns;
-};
-
-struct request_entry {
-	uint64_t request;
-	/** On CLOCK_MONOTONIC, as estimated from the samples. */
-	int64_t began_ns, ended_ns;
-	/** Its place in the order in which requests turned out slow, or 0. */
-	uint32_t serial;
-};
-
-enum { BUSY_SPELLS_MAX = 16 };
-
-/** What a window on slow requests has besides its rows; see slow_requests.h. */
-struct request_log {
-	/** A random number, from which the ids count. */
-	uint64_t id_base;
-	int64_t slower_than_ns;
-	uint32_t keep;
-	/** One in so many quick requests is kept too, or with 0 none. */
-	uint32_t quick_stride;
-	struct table entries;
-	/** How many entries the last pruning left, and how many have been slow.
-	 */
-	uint32_t pruned_count, slow_count;
-	/** The latest times in which one request had the thread, by source. */
-	struct busy_spell {
-		uint64_t request;
-		int64_t from_ns, to_ns;
-		struct record_frame frame;
-	} spells[SOURCE_WAITS + 1][BUSY_SPELLS_MAX];
-	uint8_t latest_spells[SOURCE_WAITS + 1];
-};
-
 struct window {
 	struct window *next;
 	struct report report;
@@ -100,6 +43,8 @@ struct window {
 	clockid_t thread_clock;
 	int64_t thread_cpu_ns, process_cpu_ns;
 	struct thread_clocks thread_clocks;
+	/** A bit for each source that it takes while it runs. */
+	uint32_t sources;
 	/** Its part of each ring. While it runs, that has no end. */
 	uint64_t first[SOURCE_COUNT], end[SOURCE_COUNT];
 	/** What is left of the weights after the last whole interval. */
@@ -114,7 +59,7 @@ struct window {
 	uint64_t overflowed_keys;
 	/** The counts that found no room. */
 	uint64_t lost[SAMPLE_STATE_COUNT];
-	/** Of the history: how much of it is kept. */
+	/** How much is kept, if it looks back as the history does; else 0. */
 	int64_t keep_ns;
 	/** Its rows before this one are all earlier than that time. */
 	uint32_t settled_count, settled_ms;
@@ -146,18 +91,8 @@ struct window {
 	} run;
 	/** Writes its `path` file, until that is complete. */
 	struct stream *stream;
-	/** Of the heap and of slow requests, in place of `samples` and `lost`.
-	 */
+	/** Of a kind with rows of its own, which begin with a window_sample. */
 	struct table sites;
-	struct request_log requests;
-	struct heap_site lost_site;
-	struct {
-		/** They are this window's only while it runs. */
-		struct native_blocks *blocks;
-		/** For blocks without a stack; see enum native_lack. */
-		struct heap_site lost_site, busy_site;
-		bool is_wanted;
-	} native;
 	/** An opened file, or that of an engine which keeps its own samples. */
 	struct buffer file;
 	/** Why its `path` file is incomplete, if the code is set. */
@@ -166,6 +101,8 @@ struct window {
 	bool is_private;
 	/** A window that is being read is not thrown out. */
 	int reader_count;
+	/** Its kind's. */
+	_Alignas(16) char state[];
 };
 
 static inline enum profile_kind
@@ -174,20 +111,26 @@ window_kind(const struct window *window)
 	return kind_of_origin(window->report.origin);
 }
 
+static inline const struct kind *
+kind_of(const struct window *window)
+{
+	return kinds[window_kind(window)];
+}
+
+/** Others, and opened files, have only the first VM. */
+static inline bool
+window_covers_all_vms(const struct window *window)
+{
+	return window->sources != 0 &&
+	       (window->sources & ~SOURCES_OF_THREAD) == 0;
+}
+
 /** Whether it needs the samples of that source. */
 static inline bool
 window_takes(const struct window *window, enum record_source source)
 {
-	bool is_heap = window_kind(window) == KIND_HEAP;
-	const bool takes[SOURCE_COUNT] = {
-		[SOURCE_CPU] = !is_heap,
-		[SOURCE_WAITS] = window->report.clock != PROFILE_CLOCK_CPU,
-		[SOURCE_PARKED] = window->report.clock == PROFILE_CLOCK_REQUEST,
-		[SOURCE_HEAP] = is_heap,
-		[SOURCE_NATIVE_THREADS] = window->native.is_wanted,
-		[SOURCE_NATIVE] = window->native.is_wanted,
-	};
-	return window->report.running && takes[source];
+	return window->report.running &&
+	       (window->sources & SOURCE_BIT(source)) != 0;
 }
 
 /** The history has no age, and keeps time to ten intervals. */
@@ -223,6 +166,11 @@ window_row(const struct window *window, uint32_t index)
 				       : &window->samples[index];
 }
 
+/** If the report is not running, it never takes a sample. NULL for no memory.
+ */
+struct window *
+window_new(const struct report *report);
+
 /** Notes the time and the process in a report that has its settings. */
 void
 window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns);
@@ -242,7 +190,7 @@ window_update(struct window *window);
 
 /** Adds the warnings that a report's figures call for. */
 void
-window_warn(struct report *report);
+window_warn(const struct window *window, struct report *report);
 
 /** How many of its intervals a weight completes; updates the remainder. */
 uint32_t

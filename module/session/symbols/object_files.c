@@ -13,7 +13,7 @@
 #include "base/os/proc.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "session/subject/subject.h"
+#include "session/interfaces/subject.h"
 #include "session/symbols/libdw.h"
 
 /** The search for one debug file. */

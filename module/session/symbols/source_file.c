@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/os/proc.h"
 #include "base/util.h"
-#include "session/subject/subject.h"
+#include "session/interfaces/subject.h"
 
 enum { SOURCE_SIZE_MAX = 8 << 20, PATH_SIZE = 2 * PATH_MAX };
 

@@ -1,0 +1,44 @@
+/* Reads the history and slow requests from memory and disk alike. Any thread.
+ */
+#pragma once
+
+#include "analysis/archive/reading.h"
+#include "session/query.h"
+#include "session/store/window.h"
+
+/* The caller is a reader of the window, and the profile has its report. */
+
+int
+past_export_span(struct window *history, const struct query *query,
+		 struct profile *profile, struct error *error);
+
+int
+past_export_requests(struct window *window, const struct query *query,
+		     struct profile *profile, struct error *error);
+
+/** NULL on failure. */
+json_t *
+past_list_requests(const struct query *query, struct error *error);
+
+/**
+ * Takes over a list, and appends the directory's notes of that name. A disk
+ * that has stalled costs only a warning. NULL on failure.
+ */
+json_t *
+past_add_notes(json_t *list, const struct selection *selection,
+	       const char *note, struct report *warnings, struct error *error);
+
+/** Fills a new profile from the directory of any server, for the command. */
+int
+past_read_directory(const char *directory, const struct query *query,
+		    struct profile *profile, struct error *error);
+
+/** Likewise its slow requests. NULL on failure. */
+json_t *
+past_list_directory(const char *directory, struct report *warnings,
+		    struct error *error);
+
+/** Makes that directory this process's own stopped history, to be served. */
+int
+past_open_directory(const char *directory, const struct query *query,
+		    struct error *error);

@@ -1,0 +1,14 @@
+/* Where the memory of the process is, and has been. Any thread. */
+#pragma once
+
+#include "analysis/profile/memory_figures.h"
+#include "session/query.h"
+#include "session/sampler/target.h"
+
+/** A host's own figures are the last that it gave, if it is busy. */
+void
+memory_measure(struct memory_figures *figures);
+
+/** The same, waiting for neither the host nor the session's lock. */
+void
+memory_glance(struct memory_figures *figures, struct target target);

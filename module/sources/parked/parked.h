@@ -1,0 +1,5 @@
+/* The source of parked requests. */
+#pragma once
+
+void
+parked_after_fork(void);

@@ -1,0 +1,66 @@
+/* The subject, where that is the process into which we are loaded. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/os/file.h"
+#include "session/engine_choice.h"
+#include "session/interfaces/subject.h"
+#include "session/profiler.h"
+#include "session/sampler/sources.h"
+#include "session/symbols/object_files.h"
+#include "session/vms.h"
+#include "sources/memory/memory.h"
+
+static int
+check(enum ability ability, const struct target *target, struct error *error)
+{
+	return ability == ABILITY_ATTACH_VM || target->state != NULL
+		       ? 0
+		       : error_set(error, ENODEV, "the VM has been closed");
+}
+
+static const char *
+hides_nothing(enum finding_kind kind)
+{
+	(void)kind;
+	return NULL;
+}
+
+static int64_t
+sampled_cpu_ns(clockid_t target_clock)
+{
+	return clock_ns(target_clock) + vms_further_cpu_ns();
+}
+
+static int64_t
+cpu_ns(void)
+{
+	return clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+static int
+visit_vms(const struct target *target, vm_visitor *visit, void *argument)
+{
+	return visit(&target->vm, NULL, 0, argument);
+}
+
+static const struct subject this_process = {
+	.pid = getpid,
+	.check = check,
+	.hides = hides_nothing,
+	.list_threads = thread_list_read,
+	.thread_cpu_ns = thread_cpu_ns,
+	.sampled_cpu_ns = sampled_cpu_ns,
+	.cpu_ns = cpu_ns,
+	.open_binary = binary_open_own,
+	.stat_file = stat,
+	.read_file = file_read,
+	.choose_engine = engine_choose,
+	.source = sources_find,
+	/* Only a fine interval sees quick requests. */
+	.cheap_interval_ms = 1,
+	.visit_vms = visit_vms,
+	.write_stacks = profiler_stack,
+};
+
+const struct subject *subject = &this_process;

@@ -7,7 +7,6 @@
 #include "base/os/worker.h"
 #include "delivery/group/running.h"
 #include "delivery/group/totals.h"
-#include "delivery/metrics.h"
 #include "delivery/server/server.h"
 #include "reading/signal/chain.h"
 #include "reading/signal/peek.h"
@@ -17,6 +16,7 @@
 #include "sources/diagnosis/watch.h"
 #include "sources/jit/recorder.h"
 #include "sources/jitdump/jitdump.h"
+#include "sources/metrics.h"
 
 static void
 before_fork(void)

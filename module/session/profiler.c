@@ -420,3 +420,14 @@ profiler_recycle_labels(const struct pair_set *in_vm)
 	store_unlock(&session.store);
 	return has_freed;
 }
+
+bool
+profiler_hand_over(const struct query *query, struct profile *profile)
+{
+	const struct report *report = &profile->report;
+	struct error ignored;
+	/* The host's own engine gives its samples only once it has stopped. */
+	return profiler_read(query, profile, &ignored) == 0 &&
+	       report->origin != ORIGIN_FILE &&
+	       !(report->running && report->engine == ENGINE_SYSPROF);
+}

@@ -123,3 +123,7 @@ profiler_acquire(const struct query *query, struct report *report,
 /** As vms_caveat(), with no lock held. */
 bool
 profiler_caveat(char text[WARNING_SIZE_MAX]);
+
+/** Fills a new profile and its notes. False if there is nothing to leave. */
+bool
+profiler_hand_over(const struct query *query, struct profile *profile);

@@ -10,9 +10,8 @@ export const LAYERS = [
   ...within('reading', 'arch signal unwind vm arch/x86_64 arch/generic hosts labels capture probe'),
   ...within('analysis', 'profile diagnosis format archive'),
   ...within('session', 'interfaces symbols sampler store'), 'session',
-  'sources/backtrace', 'command', 'command/twin',
-  ...within('sources', 'cpu parked jitdump jit memory retained heap/preload heap requests/rows history requests diagnosis'),
-  'sources',
+  ...within('sources', 'backtrace cpu parked jitdump jit memory retained heap/preload heap requests/rows history requests diagnosis'),
+  'sources', 'command', 'command/twin',
   ...within('delivery', 'http group server'), 'delivery', ...within('delivery', 'lua c'),
 ];
 

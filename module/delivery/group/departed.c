@@ -30,7 +30,7 @@ keep_wanted(struct departed *departed, int kind,
 			MAX(query->from_ns,
 			    now - segment.level * NS_PER_SECOND),
 			query->to_ns != 0 ? query->to_ns : INT64_MAX};
-		if (departures[kind].keep_ns != NULL)
+		if (kinds[kind]->keep_ns != NULL)
 			segment.wanted = wanted;
 		departed->pids = json_with_item(departed->pids,
 						json_integer(segment.pid));
@@ -47,7 +47,7 @@ int
 departed_find(struct departed *departed, const struct group_client *client,
 	      struct report *losses)
 {
-	bool wants_all = departed->kind == DEPARTURE_KIND_COUNT;
+	bool wants_all = departed->kind == KIND_COUNT;
 	struct reading reading = {.request = departed->query->request,
 				  .is_latest_only =
 					  !wants_all &&
@@ -56,14 +56,14 @@ departed_find(struct departed *departed, const struct group_client *client,
 	int count = 0;
 	departed->pids = json_array();
 	departed->noted = json_array();
-	for (int kind = 0;
-	     departed->note != NULL && kind < DEPARTURE_KIND_COUNT; kind++) {
+	for (int kind = 0; departed->note != NULL && kind < KIND_COUNT;
+	     kind++) {
 		/* A kind with a report of its own has no profiles. */
-		if (wants_all ? departures[kind].has_own_report
+		if (wants_all ? kinds[kind]->report != NULL
 			      : kind != departed->kind)
 			continue;
-		if (departures[kind].needs_living != NULL &&
-		    departures[kind].needs_living(departed->query))
+		if (kinds[kind]->needs_living != NULL &&
+		    kinds[kind]->needs_living(departed->query))
 			continue;
 		segments_destroy(&departed->segments);
 		if (!handover_list(client->group, kind, departed->path,

@@ -11,7 +11,7 @@
 #include "session/query.h"
 
 struct departed {
-	/** Which kind, or DEPARTURE_KIND_COUNT for all; and which note, or
+	/** Which kind, or KIND_COUNT for all; and which note, or
 	 * NULL. */
 	int kind;
 	const char *note;

@@ -364,8 +364,8 @@ drop_cut_warning(struct report *report)
 static bool
 is_one_of_many(const struct report *report)
 {
-	return departures[kind_of_origin(report->origin)].departure ==
-	       LEAVES_EACH;
+	return kinds[kind_of_origin(report->origin)]->departure ==
+	       DEPARTURE_EACH;
 }
 
 /** An id that was drawn before its worker joined may be low, though new. */
@@ -420,7 +420,7 @@ static bool
 has_shared_id(const struct report *report)
 {
 	bool (*ask)(const struct report *) =
-		departures[kind_of_origin(report->origin)].has_shared_id;
+		kinds[kind_of_origin(report->origin)]->has_shared_id;
 	return ask != NULL && ask(report);
 }
 

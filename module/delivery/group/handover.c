@@ -30,7 +30,7 @@ enum {
 static const struct archive_limits limits = {.max_bytes = 32 << 20,
 					     .max_count = 1024};
 
-_Static_assert((int)DEPARTURE_KIND_COUNT <= (int)GROUP_KINDS_MAX,
+_Static_assert((int)KIND_COUNT <= (int)GROUP_KINDS_MAX,
 	       "the page has a place for each kind");
 
 struct handover {
@@ -43,6 +43,12 @@ struct handover {
 	_Atomic int64_t deadline;
 	_Atomic bool is_done;
 };
+
+static const char *
+directory_of(int kind)
+{
+	return kinds[kind]->name != NULL ? kinds[kind]->name : "profiles";
+}
 
 static const char *
 path_of(int directory_fd, const char *name, char path[HANDOVER_PATH_MAX])
@@ -60,11 +66,10 @@ list_kept(int directory_fd, int64_t epoch_ns, int kind, bool measures,
 	struct segment run = times_group_run(epoch_ns);
 	struct error ignored;
 	*segments = (struct segments){0};
-	if (departures[kind].departure == LEAVES_NONE)
+	if (kinds[kind]->departure == DEPARTURE_NONE)
 		return;
-	segments_list(segments,
-		      path_of(directory_fd, departures[kind].name, path), &run,
-		      &ignored);
+	segments_list(segments, path_of(directory_fd, directory_of(kind), path),
+		      &run, &ignored);
 	if (measures)
 		segments_measure(segments);
 	archive_prune(segments, &run, limits, false);
@@ -82,8 +87,8 @@ write_segment(const struct handover *handover, int kind,
 	segment.to_ns = segment.from_ns + report->duration_ns;
 	segment.pid = getpid();
 	segment.run = report->id;
-	segment.level = departures[kind].keep_ns != NULL
-				? departures[kind].keep_ns() / NS_PER_SECOND
+	segment.level = kinds[kind]->keep_ns != NULL
+				? kinds[kind]->keep_ns() / NS_PER_SECOND
 				: KEEP_SECONDS;
 	profile->notes = json_with(
 		profile->notes != NULL ? profile->notes : json_object(),
@@ -92,7 +97,7 @@ write_segment(const struct handover *handover, int kind,
 	struct error ignored;
 	io_begin();
 	mkdir(path_of(handover->directory_fd, "", path), S_IRWXU);
-	mkdir(path_of(handover->directory_fd, departures[kind].name, path),
+	mkdir(path_of(handover->directory_fd, directory_of(kind), path),
 	      S_IRWXU);
 	segment_write(path, &segment, profile, false, &ignored);
 	io_end();
@@ -105,8 +110,8 @@ save(const struct handover *handover, int kind, uint32_t id, bool is_superseded)
 	struct query query = {kind, id, .is_memory_only = true};
 	struct profile profile;
 	profile_create(&profile);
-	bool has_any = departures[kind].hand_over != NULL
-			       ? departures[kind].hand_over(&query, &profile)
+	bool has_any = kinds[kind]->hand_over != NULL
+			       ? kinds[kind]->hand_over(&query, &profile)
 			       : profiler_hand_over(&query, &profile);
 	if (has_any)
 		write_segment(handover, kind, &profile, is_superseded);
@@ -120,8 +125,8 @@ save_all(void *argument)
 {
 	struct handover *handover = argument;
 	io_end();
-	for (int kind = 0; kind < DEPARTURE_KIND_COUNT; kind++) {
-		if (departures[kind].departure == LEAVES_LATEST)
+	for (int kind = 0; kind < KIND_COUNT; kind++) {
+		if (kinds[kind]->departure == DEPARTURE_LATEST)
 			save(handover, kind, PROFILE_LATEST, false);
 	}
 	bool has_later[KIND_COUNT] = {0};
@@ -130,13 +135,13 @@ save_all(void *argument)
 		struct report report;
 		report_from_json(json_array_get(reports, i), &report);
 		enum profile_kind kind = kind_of_origin(report.origin);
-		if (departures[kind].departure == LEAVES_EACH)
+		if (kinds[kind]->departure == DEPARTURE_EACH)
 			has_later[kind] |= save(handover, kind, report.id,
 						has_later[kind]);
 	}
 	json_decref(reports);
 	handover->deadline = 0;
-	for (int kind = 0; kind < DEPARTURE_KIND_COUNT; kind++) {
+	for (int kind = 0; kind < KIND_COUNT; kind++) {
 		char path[HANDOVER_PATH_MAX];
 		struct segments segments;
 		list_kept(handover->directory_fd, handover->epoch_ns, kind,
@@ -249,7 +254,7 @@ handover_list(const struct group *group, int kind, char path[HANDOVER_PATH_MAX],
 void
 handover_survey(const struct group *group)
 {
-	for (int kind = 0; kind < DEPARTURE_KIND_COUNT; kind++) {
+	for (int kind = 0; kind < KIND_COUNT; kind++) {
 		char path[HANDOVER_PATH_MAX];
 		struct segments segments;
 		handover_list(group, kind, path, &segments);

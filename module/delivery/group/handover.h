@@ -12,7 +12,7 @@
 
 #include "analysis/archive/segments.h"
 #include "delivery/group/directory.h"
-#include "sources/departure.h"
+#include "session/profiler.h"
 
 enum { HANDOVER_PATH_MAX = 96 };
 

@@ -46,7 +46,7 @@ finish_start(struct request *request, struct reply *reply, struct error *error)
 {
 	const struct fanout *fanout = request->state;
 	if (request->worker == 0 && fanout->notes.warning_count == 0)
-		handover_discard(request->settings->group, KIND_JIT_REPORT);
+		handover_discard(request->settings->group, KIND_JIT);
 	return join_reports(request, reply, error);
 }
 
@@ -56,10 +56,10 @@ group_answer_jit(struct request *request, struct reply *reply,
 {
 	(void)reply;
 	const struct route *route = request->route;
-	return fanout_with_departed(
-		request, json_incref(request->values), 0, KIND_JIT_REPORT,
-		route->acts ? NULL : NOTE_JIT,
-		text_ends_with(route->path, "/start") ? finish_start
-						      : join_reports,
-		error);
+	return fanout_with_departed(request, json_incref(request->values), 0,
+				    KIND_JIT, route->acts ? NULL : NOTE_JIT,
+				    text_ends_with(route->path, "/start")
+					    ? finish_start
+					    : join_reports,
+				    error);
 }

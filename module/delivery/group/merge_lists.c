@@ -33,8 +33,8 @@ static bool
 is_same_profile(const struct report *a, const struct report *b)
 {
 	return a->origin == b->origin &&
-	       (departures[kind_of_origin(a->origin)].departure ==
-			LEAVES_LATEST ||
+	       (kinds[kind_of_origin(a->origin)]->departure ==
+			DEPARTURE_LATEST ||
 		a->id == b->id);
 }
 
@@ -65,9 +65,8 @@ group_answer_list(struct request *request, struct reply *reply,
 {
 	const struct fanout *fanout = request->state;
 	if (fanout == NULL)
-		return join_with_departed(request, DEPARTURE_KIND_COUNT,
-					  NOTE_REPORT, group_answer_list,
-					  error);
+		return join_with_departed(request, KIND_COUNT, NOTE_REPORT,
+					  group_answer_list, error);
 	struct buffer list = {0};
 	/* Those of the departed say whether they ran up to the exit. */
 	for (size_t i = 0; i < json_array_size(fanout->departed.noted); i++)

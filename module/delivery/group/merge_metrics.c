@@ -7,7 +7,7 @@
 #include "delivery/group/fanout.h"
 #include "delivery/group/member.h"
 #include "delivery/group/totals.h"
-#include "delivery/metrics.h"
+#include "sources/metrics.h"
 
 int
 member_answer_metrics(struct request *request, struct reply *reply,

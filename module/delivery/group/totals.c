@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/os/descriptors.h"
-#include "delivery/metrics.h"
+#include "sources/metrics.h"
 
 /** With room for the counters of later versions. */
 enum { TOTALS_SIZE = 4096 };

@@ -14,7 +14,6 @@
 #include "delivery/group/merge_metrics.h"
 #include "delivery/group/running.h"
 #include "delivery/http/profile_reply.h"
-#include "delivery/metrics.h"
 #include "delivery/server/diagnosis_routes.h"
 #include "delivery/server/jit_routes.h"
 #include "delivery/server/pprof_routes.h"
@@ -25,6 +24,7 @@
 #include "sources/history/memory.h"
 #include "sources/history/past.h"
 #include "sources/memory/memory.h"
+#include "sources/metrics.h"
 
 static int
 answer_start(struct request *request, struct reply *reply, struct error *error)

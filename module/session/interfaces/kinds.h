@@ -89,6 +89,17 @@ struct kind {
 	/** Adds to a profile of any kind that is about to be written. */
 	void (*annotate)(struct profile *profile);
 
+	/* For a member of a group that exits. */
+
+	/** In place of profiler_hand_over(). */
+	bool (*hand_over)(const struct query *query, struct profile *profile);
+	/** For how long each sample is kept, if they age out one by one. */
+	int64_t (*keep_ns)(void);
+	/** Whether the query is about something that ends with a process. */
+	bool (*needs_living)(const struct query *query);
+	/** Whether a whole group has started it, under one id. */
+	bool (*has_shared_id)(const struct report *report);
+
 	/* Its windows, under the store's lock. */
 
 	/** Of `state` in the window, and of a row in its table `sites`. */

@@ -115,6 +115,12 @@ static int export(struct window *window, const struct query *query,
 
 #define TIME_OPTIONS "mode", "interval", "clock", "seconds", "engine"
 
+static bool
+has_shared_id(const struct report *report)
+{
+	return report->origin == ORIGIN_HTTP;
+}
+
 const struct kind kind_manual = {
 	.options = OPTIONS(TIME_OPTIONS, "path"),
 	.http_options = OPTIONS(TIME_OPTIONS),
@@ -130,6 +136,7 @@ const struct kind kind_manual = {
 	.is_unfinished = stream_is_unfinished,
 	.finish = finish,
 	.after_fork = stream_after_fork,
+	.has_shared_id = has_shared_id,
 };
 
 static int

@@ -246,6 +246,26 @@ after_fork(void)
 	native_after_fork();
 }
 
+/** The blocks end with the process. */
+static bool
+hand_over_heap(const struct query *query, struct profile *profile)
+{
+	if (!profiler_hand_over(query, profile))
+		return false;
+	for (uint32_t i = 0; i < profile->sample_count; i++)
+		profile->memory[i].live_objects =
+			profile->memory[i].live_bytes = 0;
+	profile_set_measure(profile, profile->report.measure);
+	return true;
+}
+
+/** The departed hold no memory, and have no part in what is to come. */
+static bool
+heap_needs_living(const struct query *query)
+{
+	return query->view > MEASURE_LIVE || query->difference_ns != 0;
+}
+
 const struct kind kind_heap = {
 	.name = "heap",
 	.options = OPTIONS("every", "native"),
@@ -267,4 +287,6 @@ const struct kind kind_heap = {
 	.tend = tend,
 	.close = close_window,
 	.after_fork = after_fork,
+	.hand_over = hand_over_heap,
+	.needs_living = heap_needs_living,
 };

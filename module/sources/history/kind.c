@@ -104,4 +104,6 @@ const struct kind kind_history = {
 	.is_unfinished = recording_is_unfinished,
 	.finish = recording_wait,
 	.after_fork = after_fork,
+	.hand_over = recording_hand_over_history,
+	.keep_ns = profiler_history_keep_ns,
 };

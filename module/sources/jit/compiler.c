@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "analysis/archive/segments.h"
+#include "base/json_text.h"
 #include "session/profiler.h"
 #include "session/session.h"
 #include "session/store/collect.h"
@@ -214,6 +216,30 @@ stop(const struct query *query, struct report *report, struct error *error)
 	return compiler_stop(error);
 }
 
+/** No samples, but the report as a note. */
+static bool
+hand_over_jit(const struct query *query, struct profile *profile)
+{
+	(void)query;
+	struct error ignored;
+	json_t *jit = compiler_ranked_report(&ignored);
+	/* A VM that is being closed has turned its compiler off. */
+	jit = json_with(json_with(jit, "running", json_false()), "enabled",
+			json_true());
+	json_t *warnings = json_object_get(jit, "warnings");
+	for (size_t i = json_array_size(warnings); i-- > 0;) {
+		const char *text =
+			json_string_value(json_array_get(warnings, i));
+		if (strcmp(text, JIT_WARNING_OFF) == 0 ||
+		    strcmp(text, JIT_WARNING_WAITING) == 0)
+			json_array_remove(warnings, i);
+	}
+	profile->report.started_ns = clock_ns(CLOCK_REALTIME);
+	profile->report.interval_ns = INTERVAL_MS_DEFAULT * NS_PER_MS;
+	profile->notes = json_with(json_object(), NOTE_JIT, jit);
+	return profile->notes != NULL;
+}
+
 const struct kind kind_jit = {
 	.name = "jit",
 	.options = OPTIONS(NULL),
@@ -223,4 +249,5 @@ const struct kind kind_jit = {
 	.report = compiler_ranked_report,
 	.runs_for_group = runs_for_group,
 	.annotate = compiler_annotate,
+	.hand_over = hand_over_jit,
 };

@@ -1,6 +1,7 @@
 /* The kind `requests`: the latest slow ones, with their stacks. Any thread. */
 #include "session/session.h"
 #include "sources/history/past.h"
+#include "sources/history/recording.h"
 #include "sources/requests/rows/slow_requests.h"
 
 enum { SLOWER_THAN_MS_DEFAULT = 100, KEEP_DEFAULT = 100, KEEP_MAX = 1000 };
@@ -53,4 +54,5 @@ const struct kind kind_requests = {
 	.add = requests_add,
 	.prune = requests_prune,
 	.destroy = destroy,
+	.hand_over = recording_hand_over_requests,
 };

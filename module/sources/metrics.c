@@ -1,5 +1,5 @@
 /* Reads the totals that each part keeps. The server's thread. */
-#include "delivery/metrics.h"
+#include "sources/metrics.h"
 
 #include "base/clock.h"
 #include "base/os/thread.h"

@@ -9,10 +9,6 @@
 /** For a file that tells no interval: sysprof's default, and ours. */
 #define ASSUMED_INTERVAL_NS INT64_C(10000000)
 
-/** No real count is larger, and sums of such stay exact in JavaScript. */
-#define COUNT_MAX (UINT64_C(1) << 40)
-#define BYTES_MAX (UINT64_C(1) << 53)
-
 /** Of all the counts in a file. */
 #define TOTAL_MAX (UINT64_C(1) << 60)
 

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "analysis/profile/infer.h"
-
 const struct clock_facts profile_clocks[PROFILE_CLOCK_COUNT] = {
 	{"cpu", "CPU time", .counts_waits = false},
 	{"wall", "wall time", .counts_waits = true},

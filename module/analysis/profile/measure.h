@@ -4,6 +4,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/** No real count is larger, and sums of such stay exact in JavaScript. */
+#define COUNT_MAX (UINT64_C(1) << 40)
+#define BYTES_MAX (UINT64_C(1) << 53)
+
 enum profile_clock {
 	PROFILE_CLOCK_CPU,
 	PROFILE_CLOCK_WALL,

@@ -41,7 +41,8 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS module/*/*.c module/*/*/*.c module/sources/*/rows/*.c
      module/reading/arch/${architecture}/*.c)
 file(GLOB bindings CONFIGURE_DEPENDS module/delivery/*.c module/delivery/lua/*.c module/delivery/c/*.c)
-list(FILTER sources EXCLUDE REGEX /twin/)
+file(GLOB command_sources CONFIGURE_DEPENDS module/command/*.c)
+list(FILTER sources EXCLUDE REGEX /module/command/)
 list(REMOVE_ITEM sources ${bindings})
 
 # An archive, so that a unit test links only the parts that it uses.
@@ -52,16 +53,24 @@ target_compile_options(ljprof PRIVATE -fno-semantic-interposition)
 target_link_libraries(ljprof PUBLIC PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} m rt)
 include(cmake/embed_web.cmake)
 
-add_library(core MODULE ${bindings})
-target_include_directories(core PRIVATE include)
-target_compile_definitions(core PRIVATE LJPROF_VERSION="${PROJECT_VERSION}")
-target_link_libraries(core PRIVATE ljprof)
-set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljprof)
-# nodelete: our handlers and threads outlive the VM that loaded them.
-# now: a signal handler must never enter the loader to bind a symbol.
-# symbolic: no symbol of the host may stand in for one of ours.
-target_link_options(core PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKER:-Bsymbolic
-                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/module/exports.map)
+add_library(bindings OBJECT ${bindings})
+target_include_directories(bindings PRIVATE include)
+target_compile_definitions(bindings PRIVATE LJPROF_VERSION="${PROJECT_VERSION}")
+target_link_libraries(bindings PUBLIC ljprof)
+
+# A server loads core.so. The command loads command.so in its place, which has all the same and more.
+add_library(core MODULE)
+add_library(command MODULE ${command_sources})
+add_dependencies(core command)
+foreach(module IN ITEMS core command)
+  target_link_libraries(${module} PRIVATE bindings)
+  set_target_properties(${module} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/ljprof)
+  # nodelete: our handlers and threads outlive the VM that loaded them.
+  # now: a signal handler must never enter the loader to bind a symbol.
+  # symbolic: no symbol of the host may stand in for one of ours.
+  target_link_options(${module} PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKER:-Bsymbolic
+                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/module/exports.map)
+endforeach()
 
 # LuaRocks has directories of its own for these two.
 set(LJPROF_LIB_DIR lib/lua/5.1 CACHE STRING "Where to install C modules")
@@ -92,7 +101,7 @@ add_executable(twin module/command/twin/main.c)
 target_include_directories(twin SYSTEM PRIVATE ${LUA_INCLUDE_DIR})
 target_link_libraries(twin PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(twin PROPERTIES RUNTIME_OUTPUT_DIRECTORY lib/ljprof)
-add_dependencies(core twin)
+add_dependencies(command twin)
 install(TARGETS twin DESTINATION ${LJPROF_LIB_DIR}/ljprof)
 
 include(cmake/libraries.cmake)

@@ -5,15 +5,12 @@ add_executable(privatize cmake/privatize.c)
 target_include_directories(privatize PRIVATE module)
 target_compile_options(privatize PRIVATE -fno-sanitize=all)
 target_link_options(privatize PRIVATE -fno-sanitize=all)
-add_dependencies(core privatize)
 set(privatize $<TARGET_FILE:privatize>)
 if(CMAKE_CROSSCOMPILING)
   set(privatize ${PROJECT_BINARY_DIR}/privatize-native)
   add_custom_command(TARGET privatize POST_BUILD VERBATIM COMMAND cc -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR}/module
                      -o ${privatize} ${PROJECT_SOURCE_DIR}/cmake/privatize.c)
 endif()
-
-set_property(TARGET core APPEND PROPERTY LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/privatize.c)
 
 set(libraries "")
 set(wanted libjansson.so.4 libz.so.1 libdw.so.1 libmicrohttpd.so.12)
@@ -35,15 +32,19 @@ while(wanted)
 endwhile()
 
 set(copy ${PROJECT_SOURCE_DIR}/cmake/copy_libraries.sh ${privatize})
-# So that any linker leaves the tag that privatize fills in.
-set_target_properties(core PROPERTIES BUILD_RPATH $ORIGIN)
-target_link_options(core PRIVATE LINKER:--enable-new-dtags LINKER:--hash-style=gnu)
-add_custom_command(TARGET core POST_BUILD VERBATIM
-                   COMMAND ${privatize} $<TARGET_FILE:core> $<TARGET_FILE:core> ${libraries}
-                   COMMAND ${copy} $<TARGET_FILE_DIR:core> ${libraries})
+foreach(module IN ITEMS core command)
+  add_dependencies(${module} privatize)
+  set_property(TARGET ${module} APPEND PROPERTY LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/privatize.c)
+  # So that any linker leaves the tag that privatize fills in.
+  set_target_properties(${module} PROPERTIES BUILD_RPATH $ORIGIN)
+  target_link_options(${module} PRIVATE LINKER:--enable-new-dtags LINKER:--hash-style=gnu)
+  add_custom_command(TARGET ${module} POST_BUILD VERBATIM
+                     COMMAND ${privatize} $<TARGET_FILE:${module}> $<TARGET_FILE:${module}> ${libraries})
+  # As a file, since CMake would take the run path out of a target.
+  install(FILES $<TARGET_FILE:${module}> DESTINATION ${LJPROF_LIB_DIR}/ljprof)
+endforeach()
+add_custom_command(TARGET core POST_BUILD VERBATIM COMMAND ${copy} $<TARGET_FILE_DIR:core> ${libraries})
 
-# As a file, since CMake would take the run path out of a target.
-install(FILES $<TARGET_FILE:core> DESTINATION ${LJPROF_LIB_DIR}/ljprof)
 install(TARGETS privatize DESTINATION ${LJPROF_LIB_DIR}/ljprof)
 # Copied anew, since the system may have updated them. The module's directory is absolute under LuaRocks.
 install(CODE "

@@ -19,7 +19,7 @@ command_musl() {
 	cmake --build "$MUSL" -j "$JOBS" --target core >/dev/null
 	# A module may leave any name undefined, so the link alone proves little.
 	local missing
-	missing=$(comm -23 <(nm -Du "$MUSL/lib/ljprof/core.so" | awk '$1 == "U" { print $2 }' | sort -u) \
+	missing=$(comm -23 <(nm -Du "$MUSL/lib/ljprof/command.so" | awk '$1 == "U" { print $2 }' | sort -u) \
 		<(nm -D --defined-only "/usr/lib/$(uname -m)-linux-musl/libc.so" | awk '{ print $3 }' | sort -u) |
 		sed -E '/^(lua|ljprof_aweonghl_)/d')
 	[[ -z $missing ]] || die "musl lacks: $missing"

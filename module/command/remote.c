@@ -275,7 +275,7 @@ measure_memory(struct memory_figures *figures, const struct target *target,
 		clock_ns(CLOCK_REALTIME) / NS_PER_MS * NS_PER_MS,
 		root_pid(),
 		MEMORY_LUA_HEAP + 1,
-		{[MEMORY_RSS] = resident_memory().all}};
+		{[MEMORY_RSS] = resident_memory(root_pid()).all}};
 	visit_vms(target, add_lua_heap, &figures->bytes[MEMORY_LUA_HEAP]);
 }
 
@@ -312,26 +312,11 @@ remote_attach(struct remote_options options, struct error *error)
 				 "the command can watch one other process, and "
 				 "not itself");
 	prepare_command();
-	measured.pid = process_tree.root = options.pid;
+	process_tree.root = options.pid;
 	process_tree.has_children = options.has_children;
 	process_tree.has_all_threads = options.has_all_threads;
 	if (process_tree_open(error) != 0 ||
 	    remote_files_hold(options.pid, error) != 0)
 		return -1;
 	return 0;
-}
-
-static int
-visit_process(const struct vm *vm, const struct peek_process *memory,
-	      pid_t worker, void *argument)
-{
-	void **words = argument;
-	return ((remote_vm_visitor *)words[0])(
-		&(struct process){*memory, .vm = *vm}, worker, words[1]);
-}
-
-int
-remote_visit_vms(remote_vm_visitor *visit, void *argument)
-{
-	return visit_vms(NULL, visit_process, (void *[]){visit, argument});
 }

@@ -18,12 +18,6 @@ remote_attach(struct remote_options options, struct error *error);
 
 extern const struct subject remote_subject;
 
-typedef int
-remote_vm_visitor(const struct process *process, pid_t worker, void *argument);
-
-int
-remote_visit_vms(remote_vm_visitor *visit, void *argument);
-
 /* For the parts of this directory. */
 
 extern const struct source remote_source_running, remote_source_blocked;

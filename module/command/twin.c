@@ -41,7 +41,7 @@ enum {
 
 /* clang-format off */
 static const char chunk[] =
-	"local core = package.loadlib('" PATH_OF(MODULE_FD) "/core.so', 'luaopen_ljprof_core')()\n"
+	"local core = package.loadlib('" PATH_OF(MODULE_FD) "/command.so', 'luaopen_ljprof_command')()\n"
 	"if rawget(_G, '_TARANTOOL') then\n"
 	"  core.find_fibers(nil, require('fiber').name(), require('fiber').id())\n"
 	"end\n"

@@ -369,35 +369,6 @@ profiler_save(const struct query *query, const char *path,
 			 error);
 }
 
-int
-profiler_keep_file(const char *name, struct buffer *file, struct report *report,
-		   struct error *error)
-{
-	struct profile profile;
-	profile_create(&profile);
-	int status = profile_read(buffer_text(file), file->size,
-				  COMMAND_READ_SIZE_MAX, &profile, error);
-	*report = profile.report;
-	profile_destroy(&profile);
-	if (status != 0)
-		return -1;
-	struct window *window = window_new(&(struct report){0});
-	if (window == NULL)
-		return error_out_of_memory(error);
-	snprintf(report->name, sizeof(report->name), "%s", name);
-	window->report = *report;
-	window->file = *file;
-	*file = (struct buffer){0};
-	/* Only the command keeps files, and its memory is its own. */
-	work_memory.limit = SSIZE_MAX / 2;
-	store_lock(&session.store);
-	session.store.budget.used += window->file.capacity;
-	store_add_window(&session.store, window);
-	report->id = window->report.id;
-	store_unlock(&session.store);
-	return 0;
-}
-
 void
 profiler_share_ids(_Atomic uint32_t *latest)
 {

@@ -77,11 +77,6 @@ int
 profiler_save(const struct query *query, const char *path,
 	      struct report *report, struct error *error);
 
-/** Keeps a saved profile among the others. Takes over the file's bytes. */
-int
-profiler_keep_file(const char *name, struct buffer *file, struct report *report,
-		   struct error *error);
-
 /** What this process's first VM is doing now, as text or as a JSON document. */
 int
 profiler_stack(bool as_json, struct buffer *out, struct error *error);

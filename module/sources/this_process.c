@@ -60,6 +60,7 @@ static const struct subject this_process = {
 	/* Only a fine interval sees quick requests. */
 	.cheap_interval_ms = 1,
 	.visit_vms = visit_vms,
+	.measure_memory = memory_measure_own,
 	.write_stacks = profiler_stack,
 };
 

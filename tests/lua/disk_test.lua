@@ -1,6 +1,5 @@
 -- The history in a directory.
 local check = require('check')
-local core = require('ljprof.core')
 local host = require('host')
 local ljprof = require('ljprof')
 local segments = require('segments')
@@ -72,11 +71,11 @@ test('earlier runs, the disk and the memory give each sample once', function()
     check.equal(count_of(folded()), total)
     check.equal(count_of(folded({to = between})), first)
     check.equal(count_of(folded({from = between}), 'early'), 0)
-    await(function() return count_of((core.convert({format = 'folded'}, {'history'}))) == total end)
+    await(function() return count_of((require('ljprof.command').convert({format = 'folded'}, {'history'}))) == total end)
     for step = 1, 20 do
         local cut = between - 0.1 + step * 0.25
-        local before = core.convert({format = 'folded', to = cut}, {'history'})
-        local after = core.convert({format = 'folded', from = cut}, {'history'})
+        local before = require('ljprof.command').convert({format = 'folded', to = cut}, {'history'})
+        local after = require('ljprof.command').convert({format = 'folded', from = cut}, {'history'})
         check.equal(count_of(before or '') + count_of(after or ''), total)
     end
     check.equal(count_of(folded({label = 'route:a'}), 'early'), count_of(folded(), 'early'))

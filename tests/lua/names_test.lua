@@ -96,7 +96,7 @@ local function frames_of(chunk, format)
     stacks.steered(chunk)
     check.write('saved', ljprof.dump({format = format}))
     local frames = {}
-    local folded = assert(require('ljprof.core').convert({format = 'folded'}, {'saved'}))
+    local folded = assert(require('ljprof.command').convert({format = 'folded'}, {'saved'}))
     for frame in folded:gmatch('([^;]+);steer_from_lua') do
         frames[frame] = true
     end

@@ -5,8 +5,7 @@ if(LJPROF_SANITIZE OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 OR NOT CMAKE_BU
   return()
 endif()
 
-add_library(planted MODULE planted.c $<TARGET_OBJECTS:core>)
-add_dependencies(planted core)
+add_library(planted MODULE planted.c $<TARGET_OBJECTS:bindings>)
 target_link_libraries(planted PRIVATE ljprof)
 target_link_options(planted PRIVATE LINKER:--wrap=peek_string
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/module/exports.map)

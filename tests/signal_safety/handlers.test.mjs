@@ -83,7 +83,8 @@ function check(graph, roots, allowed) {
 }
 
 const CORE = `${process.env.LJPROF_BUILD}/lib/ljprof/core.so`;
-const core = readCallGraph(CORE);
+// It is linked from all objects of core.so, and has a handler of its own.
+const core = readCallGraph(CORE.replace(/core\.so$/, 'command.so'));
 
 test('handlers, observers and callbacks call only safe functions', () => {
   const {faults, reached} = check(core, HANDLERS, [...SAFE, '_exit']);

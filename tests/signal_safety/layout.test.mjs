@@ -1,5 +1,6 @@
 // A directory of the module tells what its code may use.
 import assert from 'node:assert/strict';
+import {execFileSync} from 'node:child_process';
 import {dirname} from 'node:path';
 import {test} from 'node:test';
 
@@ -56,9 +57,21 @@ test('only arch/ knows the processor', () => {
 
 test('only the command knows whether the subject is another process', () => {
   const outside = (paths) => paths.filter((path) => !path.startsWith('command/'));
-  assert.deepEqual(outside(filesWith(/\bsubject\s*[!=]=|[!=]=\s*subject\b(?!->)/)), ['sources/memory/memory.c']);
+  assert.deepEqual(outside(filesWith(/\bsubject\s*[!=]=|[!=]=\s*subject\b(?!->)/)), []);
   assert.deepEqual(filesWith(/subject->pid\(\)\s*[!=]=|[!=]=\s*subject->pid\(\)/), []);
   // The analysis may ask how a profile was taken, since that may be any file.
   assert.deepEqual(filesWith(/(?:[!=]=|case)\s*ENGINE_PTRACE/).filter((path) => !path.startsWith('analysis/')), []);
-  assert.deepEqual(outside(filesWith(/#include "command\//)).sort(), ['delivery/lua/remote.c', 'sources/memory/memory.c']);
+  assert.deepEqual(outside(filesWith(/#include "command\//)), []);
+});
+
+test('core.so has nothing of the command', () => {
+  const symbolsOf = (name) => new Set(execFileSync('nm', ['--portability', `${process.env.LJPROF_BUILD}/lib/ljprof/${name}.so`],
+    {encoding: 'utf8'}).match(/^\w+/gm));
+  const [core, command] = ['core', 'command'].map(symbolsOf);
+  const offered = FILES.filter(({layer}) => layer === 'command')
+    .flatMap(({text}) => [...text.matchAll(/^(?!static)\w.*\n(\w+)\([^;]*?\)\n\{/gm)].map((match) => match[1]));
+  assert.ok(offered.includes('twin_describe'));
+  const names = [...offered, 'ptrace', 'execve', 'setfsuid', 'vm_describe'];
+  assert.deepEqual(names.filter((name) => !command.has(name)), []);
+  assert.deepEqual(names.filter((name) => core.has(name)), []);
 });

@@ -11,8 +11,9 @@ export const LAYERS = [
   ...within('analysis', 'profile diagnosis format archive'),
   ...within('session', 'interfaces symbols sampler store'), 'session',
   ...within('sources', 'backtrace cpu parked jitdump jit memory retained heap/preload heap requests/rows history requests diagnosis'),
-  'sources', 'command', 'command/twin',
+  'sources',
   ...within('delivery', 'http group server'), 'delivery', ...within('delivery', 'lua c'),
+  'command', 'command/twin',
 ];
 
 export const SIGNAL_SAFE = within('reading', 'arch signal unwind vm arch/x86_64 hosts labels capture');

@@ -5,6 +5,11 @@ if prefix then
     package.cpath = prefix .. '/lib/lua/5.1/?.so;' .. package.cpath
 end
 
+-- Under `run` this process is a host like any other, whose script may also reach core.so from C or from another VM.
+if arg[1] ~= 'run' then
+    package.loaded['ljprof.core'] = require('ljprof.command')
+end
+
 local arguments = require('ljprof.cli.arguments')
 local console = require('ljprof.cli.console')
 

@@ -30,9 +30,16 @@ struct binding {
 
 /** A NULL name ends each list. */
 extern const struct binding kind_bindings[], profile_bindings[],
-	server_bindings[], file_bindings[], jitdump_bindings[],
-	label_bindings[], jit_bindings[], remote_bindings[],
-	diagnosis_bindings[], interrupt_bindings[];
+	server_bindings[], script_bindings[], jitdump_bindings[],
+	label_bindings[], jit_bindings[];
+
+/** Leaves the VM's handle on the stack, and the module's table above it. */
+int
+luaopen_ljprof_core(lua_State *L);
+
+/** Into the table on top of the stack. `vm` is the place of the VM's handle. */
+void
+bindings_add(lua_State *L, int vm, const struct binding *list, int origin);
 
 /** Comes before anything that keeps a pointer to the VM. */
 int

@@ -9,20 +9,13 @@
 #include "delivery/lua/vm_handle.h"
 #include "session/interfaces/kinds.h"
 
-static const struct binding *const bindings[] = {
-	kind_bindings,      profile_bindings,  server_bindings, file_bindings,
-	jitdump_bindings,   label_bindings,    jit_bindings,    remote_bindings,
-	diagnosis_bindings, interrupt_bindings};
-
 static int
 dispatch(lua_State *L)
 {
-	const struct binding *binding =
-		&bindings[lua_tointeger(L, lua_upvalueindex(2))]
-			 [lua_tointeger(L, lua_upvalueindex(3))];
+	const struct binding *binding = lua_touserdata(L, lua_upvalueindex(2));
 	struct call call = {.L = L,
 			    .vm = lua_tothread(L, lua_upvalueindex(1)),
-			    .origin = lua_tointeger(L, lua_upvalueindex(4))};
+			    .origin = binding->origin};
 	environment_refresh();
 	json_t *options = options_from_lua(L, 1, &call.error);
 	call.options.values = options;
@@ -40,17 +33,16 @@ dispatch(lua_State *L)
 	return 3;
 }
 
-/** Into the table on top of the stack. `vm` is the place of the VM's handle. */
-static void
-add_bindings(lua_State *L, int vm, int list, int origin)
+void
+bindings_add(lua_State *L, int vm, const struct binding *list, int origin)
 {
-	for (int i = 0; bindings[list][i].name != NULL; i++) {
+	for (; list->name != NULL; list++) {
 		lua_pushvalue(L, vm);
-		lua_pushinteger(L, list);
-		lua_pushinteger(L, i);
-		lua_pushinteger(L, MAX(origin, (int)bindings[list][i].origin));
-		lua_pushcclosure(L, dispatch, 4);
-		lua_setfield(L, -2, bindings[list][i].name);
+		struct binding *copy = lua_newuserdata(L, sizeof(*copy));
+		*copy = *list;
+		copy->origin = MAX(origin, (int)list->origin);
+		lua_pushcclosure(L, dispatch, 2);
+		lua_setfield(L, -2, list->name);
 	}
 }
 
@@ -61,7 +53,7 @@ push_kinds(lua_State *L, int vm)
 	lua_newtable(L);
 	for (int i = 0; i < KIND_COUNT; i++) {
 		lua_newtable(L);
-		add_bindings(L, vm, 0, i);
+		bindings_add(L, vm, kind_bindings, i);
 		lua_pushstring(L, kinds[i]->name);
 		lua_setfield(L, -2, "name");
 		lua_pushboolean(L, kinds[i]->options != NULL);
@@ -77,9 +69,6 @@ push_kinds(lua_State *L, int vm)
 }
 
 int
-luaopen_ljprof_core(lua_State *L);
-
-int
 luaopen_ljprof_core(lua_State *L)
 {
 	vm_handle_push(L);
@@ -89,8 +78,12 @@ luaopen_ljprof_core(lua_State *L)
 	lua_setfield(L, -2, "labels_key");
 	lua_pushstring(L, LJPROF_VERSION);
 	lua_setfield(L, -2, "version");
-	for (int list = 0; list < (int)lengthof(bindings); list++)
-		add_bindings(L, vm, list, 0);
+	const struct binding *const lists[] = {
+		kind_bindings,   profile_bindings, server_bindings,
+		script_bindings, jitdump_bindings, label_bindings,
+		jit_bindings};
+	for (size_t i = 0; i < lengthof(lists); i++)
+		bindings_add(L, vm, lists[i], 0);
 	push_kinds(L, vm);
 	lua_setfield(L, -2, "kinds");
 	return 1;

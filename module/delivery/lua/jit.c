@@ -1,63 +1,8 @@
 /* The compiler's report, for Lua. The VM's thread. */
-#include <errno.h>
 
-#include "analysis/format/read.h"
-#include "base/json_text.h"
-#include "base/os/file.h"
 #include "delivery/lua/call.h"
 #include "session/profiler.h"
 #include "sources/jit/compiler.h"
-
-static int
-read_report(struct call *call, struct profile *profile)
-{
-	const char *path = "";
-	bool is_json = false;
-	struct buffer *file = &call->text;
-	struct error *error = &call->error;
-	if (option_string(call->options, "path", &path, error) != 0 ||
-	    option_boolean(call->options, "is_json", &is_json, error) != 0 ||
-	    file_read_input(path, COMMAND_READ_SIZE_MAX, file, error) != 0)
-		return -1;
-	if (is_json) {
-		profile->jit =
-			jit_report_parse(buffer_text(file), file->size, error);
-		return profile->jit != NULL ? 0 : -1;
-	}
-	if (profile_read(buffer_text(file), file->size, COMMAND_READ_SIZE_MAX,
-			 profile, error) != 0)
-		return -1;
-	if (profile->jit == NULL)
-		return error_set(
-			error, ENOENT,
-			"it has no report of the compiler; that takes a pprof "
-			"file from 'ljprof run --jit', or from a server that "
-			"has called ljprof.jit.start()");
-	return 0;
-}
-
-/** For the command: the report of a profile or a server, as text and table. */
-static int
-run_read_jit(struct call *call)
-{
-	struct profile profile;
-	profile_create(&profile);
-	int status = read_report(call, &profile);
-	json_t *json = status == 0 ? jit_report_to_json(profile.jit) : NULL;
-	profile_destroy(&profile);
-	if (status != 0)
-		return -1;
-	buffer_destroy(&call->text);
-	json_write(&call->text, json,
-		   JSON_INDENT(2) | JSON_REAL_PRECISION(15) | JSON_ENSURE_ASCII,
-		   false);
-	if (buffer_check(&call->text, &call->error) != 0) {
-		json_decref(json);
-		return -1;
-	}
-	call_return_text(call);
-	return call_return_json(call, json) < 0 ? -1 : 2;
-}
 
 /* In the registry: the code of jit.attach(), and the function to follow it. */
 #define ATTACH_CODE "ljprof.attach_code"
@@ -114,6 +59,5 @@ run_follow_attach(struct call *call)
 
 const struct binding jit_bindings[] = {
 	{"follow_attach", .run = run_follow_attach},
-	{"read_jit", .run = run_read_jit},
 	{0},
 };

@@ -1,6 +1,9 @@
-/* Saves a profile at the end. At exit, or on a thread that a signal wakes. */
-#include "delivery/lua/save_on_exit.h"
-
+/*
+ * Saves a profile however its process ends: by return, error, exit, SIGINT,
+ * SIGTERM or SIGHUP. At exit, or on a thread that a signal wakes. It is for
+ * `ljprof run`, so it tells standard error what it did. That command loads
+ * core.so like any host, since its script may reach that by ways of its own.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,7 +19,9 @@
 #include "base/os/futex.h"
 #include "base/os/lock.h"
 #include "base/os/thread.h"
+#include "base/time_text.h"
 #include "base/util.h"
+#include "delivery/lua/call.h"
 #include "reading/signal/chain.h"
 #include "session/profiler.h"
 #include "session/sampler/vm_call.h"
@@ -198,9 +203,10 @@ save_on_signals(void *unused)
 	return unused;
 }
 
-int
-save_on_exit_arm(lua_State *vm, const struct query *query, const char *path,
-		 struct error *error)
+/** The path is absolute. */
+static int
+arm(lua_State *vm, const struct query *query, const char *path,
+    struct error *error)
 {
 	if (saver.pid != 0)
 		return error_set(error, EALREADY,
@@ -230,3 +236,50 @@ save_on_exit_arm(lua_State *vm, const struct query *query, const char *path,
 	}
 	return 0;
 }
+
+static int
+run_save_at_end(struct call *call)
+{
+	const char *path = "";
+	struct query query;
+	if (query_parse(call->options, KIND_MANUAL, &query, &call->error) !=
+		    0 ||
+	    option_string(call->options, "path", &path, &call->error) != 0)
+		return -1;
+	return call_return_true(call,
+				arm(call->vm, &query, path, &call->error));
+}
+
+/** Returns `from` and `to` in Unix seconds, or 0. */
+static int
+run_check_query(struct call *call)
+{
+	struct query query;
+	if (query_parse(call->options, KIND_MANUAL, &query, &call->error) != 0)
+		return -1;
+	lua_pushnumber(call->L, (double)query.from_ns / NS_PER_SECOND);
+	lua_pushnumber(call->L, (double)query.to_ns / NS_PER_SECOND);
+	return 2;
+}
+
+/** parse_duration({text =}): nanoseconds, or false. */
+static int
+run_parse_duration(struct call *call)
+{
+	const char *text = "";
+	int64_t ns;
+	if (option_string(call->options, "text", &text, &call->error) != 0)
+		return -1;
+	if (duration_parse(text, &ns))
+		lua_pushnumber(call->L, (double)ns);
+	else
+		lua_pushboolean(call->L, false);
+	return 1;
+}
+
+const struct binding script_bindings[] = {
+	{"check_query", .run = run_check_query},
+	{"parse_duration", .run = run_parse_duration},
+	{"save_at_end", .run = run_save_at_end},
+	{0},
+};

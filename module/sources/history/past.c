@@ -18,8 +18,6 @@
 #include "sources/requests/rows/request_list.h"
 #include "sources/requests/rows/slow_requests.h"
 
-#define COMMAND_WORK_MEMORY ((ssize_t)1 << 30)
-
 /** A query of a directory and its answer, which a stalled thread keeps. */
 struct gathering {
 	struct io_thread io;
@@ -124,10 +122,9 @@ gathering_finish(struct gathering *gathering, struct report *warnings)
 	io_thread_release(&gathering->io);
 }
 
-/** The profile may be new. */
-static int
-add_archived(struct selection *selection, const struct query *query,
-	     struct profile *profile, struct error *error)
+int
+past_add_archived(struct selection *selection, const struct query *query,
+		  struct profile *profile, struct error *error)
 {
 	struct report *report = &profile->report;
 	selection->reading.keeps_times =
@@ -151,10 +148,9 @@ add_archived(struct selection *selection, const struct query *query,
 	return status;
 }
 
-/** Of all segments, selected or not. ENOENT if there is none. */
-static int
-find_span(const struct selection *selection, struct time_span *span,
-	  struct error *error)
+int
+past_find_span(const struct selection *selection, struct time_span *span,
+	       struct error *error)
 {
 	struct selection all = {selection->directory, .to_ns = INT64_MAX,
 				.own = selection->own, .own_end_ns = INT64_MAX};
@@ -170,11 +166,11 @@ find_span(const struct selection *selection, struct time_span *span,
 				   selection->directory);
 }
 
-static int
-refuse_span(const struct selection *selection, struct error *error)
+int
+past_refuse_span(const struct selection *selection, struct error *error)
 {
 	struct time_span span;
-	if (find_span(selection, &span, error) != 0)
+	if (past_find_span(selection, &span, error) != 0)
 		return -1;
 	char from[TIME_TEXT_MAX], to[TIME_TEXT_MAX];
 	return error_set(error, ENOENT,
@@ -278,7 +274,7 @@ past_export_span(struct window *history, const struct query *query,
 	else
 		forget_settings(report);
 	int warning_count = report->warning_count;
-	if (add_archived(&disk.selection, query, profile, error) != 0)
+	if (past_add_archived(&disk.selection, query, profile, error) != 0)
 		return has_own && warn_of_stall(report, error) ? 0 : -1;
 	restore_identity(report, &own);
 	if (report->interval_ns != 0)
@@ -286,7 +282,7 @@ past_export_span(struct window *history, const struct query *query,
 	return report->warning_count > warning_count
 		       ? error_set(error, ENOENT, "%s",
 				   report->warnings[warning_count])
-		       : refuse_span(&disk.selection, error);
+		       : past_refuse_span(&disk.selection, error);
 }
 
 int
@@ -304,7 +300,7 @@ past_export_requests(struct window *window, const struct query *query,
 	struct error refusal = *error;
 	if (status != 0 || request_log(window)->keep == 0)
 		forget_settings(&profile->report);
-	if (add_archived(&disk.selection, query, profile, error) != 0)
+	if (past_add_archived(&disk.selection, query, profile, error) != 0)
 		return profile->report.interval_ns != 0 &&
 				       warn_of_stall(&profile->report, error)
 			       ? 0
@@ -376,83 +372,4 @@ past_list_requests(const struct query *query, struct error *error)
 	if (list == NULL)
 		error_out_of_memory(error);
 	return list;
-}
-
-int
-past_read_directory(const char *directory, const struct query *query,
-		    struct profile *profile, struct error *error)
-{
-	char requests[PATH_MAX];
-	snprintf(requests, sizeof(requests), "%s" REQUESTS_DIRECTORY,
-		 directory);
-	struct selection selection = {
-		query->request != 0 ? requests : directory, query->from_ns,
-		query->to_ns != 0 ? query->to_ns : INT64_MAX,
-		query->request != 0,
-		.reading = {getpid(), .request = query->request}};
-	work_memory.limit = MAX(work_memory.limit, COMMAND_WORK_MEMORY);
-	if (add_archived(&selection, query, profile, error) != 0)
-		return -1;
-	if (profile->report.interval_ns != 0)
-		return 0;
-	if (profile->report.warning_count > 0)
-		return error_set(error, EINVAL, "%s",
-				 profile->report.warnings[0]);
-	if (query->request != 0)
-		return error_set(error, ENOENT,
-				 "%s has no slow request with id %" PRIu64,
-				 directory, query->request);
-	return refuse_span(&selection, error);
-}
-
-json_t *
-past_list_directory(const char *directory, struct report *warnings,
-		    struct error *error)
-{
-	struct time_span span;
-	struct disk_query disk;
-	if (find_span(&(struct selection){.directory = directory}, &span,
-		      error) != 0)
-		return NULL;
-	recording_adopt(directory, 0, 0);
-	recording_select(&(struct query){0}, KIND_REQUESTS, &disk);
-	return past_add_notes(json_array(), &disk.selection, NOTE_REQUESTS,
-			      warnings, error);
-}
-
-static int
-add_empty_window(struct report report, struct error *error)
-{
-	struct window *window = window_new(&report);
-	if (window == NULL)
-		return error_out_of_memory(error);
-	store_lock(&session.store);
-	store_add_window(&session.store, window);
-	store_unlock(&session.store);
-	return 0;
-}
-
-int
-past_open_directory(const char *directory, const struct query *query,
-		    struct error *error)
-{
-	struct profile profile;
-	profile_create(&profile);
-	int status = past_read_directory(directory, query, &profile, error);
-	struct report report = profile.report;
-	profile_destroy(&profile);
-	if (status != 0)
-		return -1;
-	recording_adopt(directory, query->from_ns, query->to_ns);
-	snprintf(report.name, sizeof(report.name), "%s", directory);
-	report.id = 0;
-	report.origin = ORIGIN_HISTORY;
-	return add_empty_window(report, error) != 0
-		       ? -1
-		       : add_empty_window(
-				 (struct report){.origin = ORIGIN_REQUESTS,
-						 .clock = PROFILE_CLOCK_REQUEST,
-						 .interval_ns =
-							 report.interval_ns},
-				 error);
 }

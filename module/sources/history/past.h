@@ -28,17 +28,16 @@ json_t *
 past_add_notes(json_t *list, const struct selection *selection,
 	       const char *note, struct report *warnings, struct error *error);
 
-/** Fills a new profile from the directory of any server, for the command. */
+/** The profile may be new. */
 int
-past_read_directory(const char *directory, const struct query *query,
-		    struct profile *profile, struct error *error);
+past_add_archived(struct selection *selection, const struct query *query,
+		  struct profile *profile, struct error *error);
 
-/** Likewise its slow requests. NULL on failure. */
-json_t *
-past_list_directory(const char *directory, struct report *warnings,
-		    struct error *error);
-
-/** Makes that directory this process's own stopped history, to be served. */
+/** Of all segments, selected or not. ENOENT if there is none. */
 int
-past_open_directory(const char *directory, const struct query *query,
-		    struct error *error);
+past_find_span(const struct selection *selection, struct time_span *span,
+	       struct error *error);
+
+/** Fails, and says what span the directory has. */
+int
+past_refuse_span(const struct selection *selection, struct error *error);

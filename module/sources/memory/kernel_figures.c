@@ -9,18 +9,16 @@
 #include "base/os/proc.h"
 #include "reading/signal/peek.h"
 
-struct measured measured;
-
 enum { ARENA_ALIGNMENT = 64 << 20, ARENA_HEADER_MAX = 64 };
 
 struct resident_memory
-resident_memory(void)
+resident_memory(pid_t pid)
 {
 	enum { SIZE, RESIDENT, SHARED, COUNT };
 	struct buffer text = {0};
 	struct error ignored;
 	uint64_t bytes[COUNT];
-	proc_read(measured.pid, "statm", &text, &ignored);
+	proc_read(pid, "statm", &text, &ignored);
 	char *at = (char *)buffer_text(&text);
 	for (int i = 0; i < COUNT; i++)
 		bytes[i] = strtoull(at, &at, 10) * getpagesize();

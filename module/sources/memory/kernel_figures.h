@@ -4,17 +4,14 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-extern struct measured {
-	pid_t pid;
-} measured;
-
 /** In bytes; zeroes without /proc. */
 struct resident_memory {
 	uint64_t all, anonymous;
 };
 
+/** A pid of 0 is this process. */
 struct resident_memory
-resident_memory(void);
+resident_memory(pid_t pid);
 
 struct mapped_memory {
 	/** LuaJIT's, since other compilers leave theirs writable. */

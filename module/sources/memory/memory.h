@@ -12,3 +12,8 @@ memory_measure(struct memory_figures *figures);
 /** The same, waiting for neither the host nor the session's lock. */
 void
 memory_glance(struct memory_figures *figures, struct target target);
+
+/** As in struct subject, for this process. */
+void
+memory_measure_own(struct memory_figures *figures, const struct target *given,
+		   bool is_glance);

@@ -33,7 +33,7 @@ int64_t
 process_copy_expected_pause_ns(void)
 {
 	/* The kernel copies the page tables, but not those of mapped files. */
-	return (int64_t)(resident_memory().anonymous >> 20) * PAUSE_NS_PER_MIB;
+	return (int64_t)(resident_memory(0).anonymous >> 20) * PAUSE_NS_PER_MIB;
 }
 
 static void

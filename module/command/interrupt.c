@@ -1,12 +1,10 @@
-/* Notes SIGINT and SIGTERM, for the command only. Partly in their handler. */
-#include "delivery/lua/interrupt.h"
-
+/* Lets Ctrl-C be answered with what is sampled. Partly in their handler. */
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "delivery/lua/call.h"
+#include "command/bindings.h"
 
 /** timeout(1) signals its child and then the group, which is one request. */
 #define REPEAT_NS (500 * NS_PER_MS)

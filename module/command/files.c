@@ -4,15 +4,12 @@
 
 #include "analysis/format/columns.h"
 #include "analysis/format/read.h"
-#include "base/clock.h"
+#include "analysis/profile/jit_report.h"
 #include "base/json_text.h"
 #include "base/os/file.h"
 #include "base/text.h"
-#include "base/time_text.h"
-#include "delivery/lua/call.h"
-#include "delivery/lua/save_on_exit.h"
-#include "session/profiler.h"
-#include "sources/history/past.h"
+#include "command/bindings.h"
+#include "command/saved.h"
 
 /** The string at a place in a list, or NULL. It lives as long as the list. */
 static const char *
@@ -51,9 +48,10 @@ add_file(struct profile *merged, const struct query *query, const char *path,
 	profile_create(&part);
 	struct label_text tag = {is_tagged ? "server" : NULL, .value = source};
 	bool is_history = is_directory(path);
-	int status = is_history ? past_read_directory(path, query, &part, error)
-				: file_read_input(path, COMMAND_READ_SIZE_MAX,
-						  &file, error);
+	int status = is_history
+			     ? saved_read_directory(path, query, &part, error)
+			     : file_read_input(path, COMMAND_READ_SIZE_MAX,
+					       &file, error);
 	if (status == 0 &&
 	    ((!is_history &&
 	      profile_read(buffer_text(&file), file.size, COMMAND_READ_SIZE_MAX,
@@ -169,33 +167,6 @@ run_parse_json(struct call *call)
 		       : error_set(&call->error, EBADMSG, "it is not JSON");
 }
 
-/** Returns `from` and `to` in Unix seconds, or 0. */
-static int
-run_check_query(struct call *call)
-{
-	struct query query;
-	if (query_parse(call->options, KIND_MANUAL, &query, &call->error) != 0)
-		return -1;
-	lua_pushnumber(call->L, (double)query.from_ns / NS_PER_SECOND);
-	lua_pushnumber(call->L, (double)query.to_ns / NS_PER_SECOND);
-	return 2;
-}
-
-/** parse_duration({text =}): nanoseconds, or false. */
-static int
-run_parse_duration(struct call *call)
-{
-	const char *text = "";
-	int64_t ns;
-	if (option_string(call->options, "text", &text, &call->error) != 0)
-		return -1;
-	if (duration_parse(text, &ns))
-		lua_pushnumber(call->L, (double)ns);
-	else
-		lua_pushboolean(call->L, false);
-	return 1;
-}
-
 static int
 run_keep_file(struct call *call)
 {
@@ -205,8 +176,8 @@ run_keep_file(struct call *call)
 	    file_read_input(path, COMMAND_READ_SIZE_MAX, &call->text,
 			    &call->error) != 0)
 		return -1;
-	if (profiler_keep_file(text_basename(path), &call->text, &report,
-			       &call->error) != 0)
+	if (saved_keep_file(text_basename(path), &call->text, &report,
+			    &call->error) != 0)
 		return blame(&call->error, path);
 	return call_return_json(call, report_to_json(&report));
 }
@@ -221,7 +192,7 @@ run_open_history(struct call *call)
 	    query_parse(call->options, KIND_HISTORY, &query, &call->error) != 0)
 		return -1;
 	return call_return_true(
-		call, past_open_directory(directory, &query, &call->error));
+		call, saved_open_directory(directory, &query, &call->error));
 }
 
 /** Returns the slow requests in a history's directory as JSON, and warnings. */
@@ -232,7 +203,7 @@ run_list_requests(struct call *call)
 	struct report told = {0};
 	if (option_string(call->options, "path", &path, &call->error) != 0)
 		return -1;
-	json_t *list = past_list_directory(path, &told, &call->error);
+	json_t *list = saved_list_directory(path, &told, &call->error);
 	if (list == NULL ||
 	    call_return_json_text(call, json_sorted(list, "duration", true)) <
 		    0)
@@ -241,27 +212,63 @@ run_list_requests(struct call *call)
 }
 
 static int
-run_save_at_end(struct call *call)
+read_report(struct call *call, struct profile *profile)
 {
 	const char *path = "";
-	struct query query;
-	if (query_parse(call->options, KIND_MANUAL, &query, &call->error) !=
-		    0 ||
-	    option_string(call->options, "path", &path, &call->error) != 0)
+	bool is_json = false;
+	struct buffer *file = &call->text;
+	struct error *error = &call->error;
+	if (option_string(call->options, "path", &path, error) != 0 ||
+	    option_boolean(call->options, "is_json", &is_json, error) != 0 ||
+	    file_read_input(path, COMMAND_READ_SIZE_MAX, file, error) != 0)
 		return -1;
-	return call_return_true(
-		call, save_on_exit_arm(call->vm, &query, path, &call->error));
+	if (is_json) {
+		profile->jit =
+			jit_report_parse(buffer_text(file), file->size, error);
+		return profile->jit != NULL ? 0 : -1;
+	}
+	if (profile_read(buffer_text(file), file->size, COMMAND_READ_SIZE_MAX,
+			 profile, error) != 0)
+		return -1;
+	if (profile->jit == NULL)
+		return error_set(
+			error, ENOENT,
+			"it has no report of the compiler; that takes a pprof "
+			"file from 'ljprof run --jit', or from a server that "
+			"has called ljprof.jit.start()");
+	return 0;
+}
+
+/** The report of a profile or a server, as text and table. */
+static int
+run_read_jit(struct call *call)
+{
+	struct profile profile;
+	profile_create(&profile);
+	int status = read_report(call, &profile);
+	json_t *json = status == 0 ? jit_report_to_json(profile.jit) : NULL;
+	profile_destroy(&profile);
+	if (status != 0)
+		return -1;
+	buffer_destroy(&call->text);
+	json_write(&call->text, json,
+		   JSON_INDENT(2) | JSON_REAL_PRECISION(15) | JSON_ENSURE_ASCII,
+		   false);
+	if (buffer_check(&call->text, &call->error) != 0) {
+		json_decref(json);
+		return -1;
+	}
+	call_return_text(call);
+	return call_return_json(call, json) < 0 ? -1 : 2;
 }
 
 const struct binding file_bindings[] = {
 	{"convert", .run = run_convert},
 	{"load_profile", .run = run_load_profile},
 	{"parse_json", .run = run_parse_json},
-	{"check_query", .run = run_check_query},
-	{"parse_duration", .run = run_parse_duration},
 	{"keep_file", .run = run_keep_file},
 	{"open_history", .run = run_open_history},
 	{"list_requests", .run = run_list_requests},
-	{"save_at_end", .run = run_save_at_end},
+	{"read_jit", .run = run_read_jit},
 	{0},
 };

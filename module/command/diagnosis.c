@@ -3,8 +3,7 @@
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/os/thread.h"
-#include "delivery/lua/call.h"
-#include "delivery/lua/interrupt.h"
+#include "command/bindings.h"
 #include "sources/diagnosis/watch.h"
 
 #define POLL_NS (20 * NS_PER_MS)

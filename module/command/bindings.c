@@ -1,12 +1,12 @@
-/* Another process, for the command and for its twin. The VM's thread. */
+/* The entry point of `ljprof.command`, also for the twin. The VM's thread. */
 #include <limits.h>
 
 #include "base/memory.h"
 #include "base/os/file.h"
+#include "command/bindings.h"
 #include "command/description.h"
 #include "command/remote.h"
 #include "delivery/attachment.h"
-#include "delivery/lua/call.h"
 #include "session/interfaces/subject.h"
 
 static int
@@ -59,9 +59,24 @@ run_describe_vm(struct call *call)
 	return call_return_true(call, status);
 }
 
-const struct binding remote_bindings[] = {
+static const struct binding remote_bindings[] = {
 	{"attach_process", .run = run_attach_process},
 	{"process_stacks", .run = run_process_stacks},
 	{"describe_vm", .run = run_describe_vm},
 	{0},
 };
+
+int
+luaopen_ljprof_command(lua_State *L);
+
+int
+luaopen_ljprof_command(lua_State *L)
+{
+	luaopen_ljprof_core(L);
+	int vm = lua_gettop(L) - 1;
+	bindings_add(L, vm, remote_bindings, 0);
+	bindings_add(L, vm, file_bindings, 0);
+	bindings_add(L, vm, diagnosis_bindings, 0);
+	bindings_add(L, vm, interrupt_bindings, 0);
+	return 1;
+}

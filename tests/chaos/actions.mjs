@@ -23,10 +23,10 @@ export function drawActions({pick, between}, {engine, disk, streams}) {
   const format = pick(Object.keys(FORMATS));
   const exported = {format, ...pick([{}, {}, {label: 'route:r1'}, {max_samples: 20}])};
   const interval = pick(engine === 'sysprof' ? [1, 10] : [0.1, 1, 3, 10]);
-  // The host's sysprof can crash it in mode C.
+  // The host's sysprof can crash it whenever it takes a stack, with or without ljprof.
   const sampling = engine === 'async'
     ? {interval, mode: pick('CCLD'), clock: pick(['cpu', 'wall', 'request'])}
-    : {interval, mode: pick(engine === 'sysprof' ? 'LD' : 'CLD'), engine};
+    : {interval, mode: pick(engine === 'sysprof' ? 'D' : 'CLD'), engine};
   // A fine one that ran for long would take most of the test's CPU time.
   const timed = {seconds: between(0.001, 2)};
   const manual = {...sampling, ...pick([interval < 3 ? timed : {}, timed])};

@@ -77,10 +77,13 @@ test("sysprof gives the host's own file, or a clear error", async (t) => {
     assertRefused(await ask(host, '/profile/start?engine=sysprof'), 503, /needs misc\.sysprof/);
     return;
   }
-  await get(host, '/profile/start?engine=sysprof&mode=L');
-  await until(async () => (await report(host)).cpu_seconds > 0.1);
-  const {json} = await get(host, '/profile/stop');
+  assertRefused(await ask(host, '/profile/start?engine=sysprof&mode=L'), 400, /can crash the host/);
+  const guarded = await startHost(t, `jit.off() ${BUSY}`, "{port = 0, token = 'secret'}");
+  const call = (path) => get(guarded, path, {headers: {Authorization: 'Bearer secret'}});
+  await call('/profile/start?engine=sysprof&mode=L');
+  await until(async () => (await call('/profile/report')).json.cpu_seconds > 0.1);
+  const {json} = await call('/profile/stop');
   assert.ok(json.samples > 0);
-  assert.equal(foldedCount((await get(host, '/profile/download?format=folded')).text), json.samples);
-  assert.ok((await get(host, '/profile/download?format=sysprof')).text.includes('luaL_openlibs'));
+  assert.equal(foldedCount((await call('/profile/download?format=folded')).text), json.samples);
+  assert.ok((await call('/profile/download?format=sysprof')).text.includes('luaL_openlibs'));
 });

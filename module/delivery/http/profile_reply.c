@@ -42,6 +42,26 @@ request_query(const struct request *request, struct query *query,
 	return 0;
 }
 
+/** Only a host that has misc.sysprof has this. */
+extern const char luaM_sysprof_start __attribute__((weak));
+
+/** Its walk of the stack can crash the host, so a stranger may not ask for it.
+ */
+static int
+check_engine(const struct settings *settings, const struct start_options *start,
+	     struct error *error)
+{
+	if (start->engine != ENGINE_SYSPROF || start->mode == MODE_COUNTERS ||
+	    &luaM_sysprof_start == NULL || settings->token != NULL ||
+	    settings->is_for_members)
+		return 0;
+	return error_set(error, EINVAL,
+			 "engine 'sysprof' can crash the host as it takes a "
+			 "stack, so over "
+			 "HTTP it needs mode D or a server with a token; or "
+			 "leave out 'engine'");
+}
+
 int
 request_start_options(const struct request *request,
 		      struct start_options *start, struct error *error)
@@ -56,7 +76,8 @@ request_start_options(const struct request *request,
 				 "option 'path' is never accepted over HTTP; "
 				 "use /profile/download");
 	if (start_options_parse(options, request->route->origin, start,
-				error) != 0)
+				error) != 0 ||
+	    check_engine(request->settings, start, error) != 0)
 		return -1;
 	start->id =
 		json_integer_value(json_object_get(request->group_start, "id"));

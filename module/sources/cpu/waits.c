@@ -104,6 +104,9 @@ settle(struct sampler *sampler, int64_t period_ns)
 					delay_ns - waits->delay_ns);
 		waits->delay_ns = delay_ns;
 	}
+	/* Readings from both sides of a hold-up would not add up. */
+	if (clock_ns(CLOCK_MONOTONIC) - now > period_ns)
+		return;
 	int64_t owed_ns = now - cpu_ns - waits->delay_ns - waits->charged_ns;
 	/*
 	 * To the nearest interval, so that a short wait is not always last in

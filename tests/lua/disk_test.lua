@@ -71,11 +71,12 @@ test('earlier runs, the disk and the memory give each sample once', function()
     check.equal(count_of(folded()), total)
     check.equal(count_of(folded({to = between})), first)
     check.equal(count_of(folded({from = between}), 'early'), 0)
-    await(function() return count_of((require('ljprof.command').convert({format = 'folded'}, {'history'}))) == total end)
+    local convert = require('ljprof.command').convert
+    await(function() return count_of((convert({format = 'folded'}, {'history'}))) == total end)
     for step = 1, 20 do
         local cut = between - 0.1 + step * 0.25
-        local before = require('ljprof.command').convert({format = 'folded', to = cut}, {'history'})
-        local after = require('ljprof.command').convert({format = 'folded', from = cut}, {'history'})
+        local before = convert({format = 'folded', to = cut}, {'history'})
+        local after = convert({format = 'folded', from = cut}, {'history'})
         check.equal(count_of(before or '') + count_of(after or ''), total)
     end
     check.equal(count_of(folded({label = 'route:a'}), 'early'), count_of(folded(), 'early'))

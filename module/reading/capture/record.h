@@ -1,6 +1,9 @@
 /*
  * What an engine tells the store. A sample refers to functions and objects by
  * key, and each key is defined by a record before its first use in an epoch.
+ *
+ * A key is a hash of the content, since prototypes and libraries are freed and
+ * their addresses reused.
  */
 #pragma once
 

@@ -1,4 +1,11 @@
-/* Steps from a native frame to its caller's. Signal-safe. */
+/*
+ * Steps from a native frame to its caller's. Signal-safe.
+ *
+ * An unwinding library can deadlock in a handler, so this reads each object's
+ * own sorted table of rules. Nothing has to be prepared, not even for a library
+ * loaded a moment ago. Where rules are missing or wrong, the walker scans for
+ * the VM's next frame.
+ */
 #pragma once
 
 #include "reading/unwind/cfi.h"

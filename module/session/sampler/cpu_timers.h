@@ -6,6 +6,9 @@
  * which a program can keep step. So wherever it is allowed, a perf task clock
  * ticks in user code, and the timer stays beside it to carry the kernel's time
  * to the code that caused it.
+ *
+ * The task clock excludes the kernel, where its signal would cut sleeps short
+ * and kill an exec.
  */
 #pragma once
 

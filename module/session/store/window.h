@@ -1,6 +1,10 @@
 /*
  * One profile while it is gathered: a view of the stream of samples at its own
  * interval. Overlapping windows share their stacks. Under the store's lock.
+ *
+ * A source runs at the finest interval and in the richest mode that any window
+ * asks for. Each window divides a sample's nanoseconds by its own interval, and
+ * carries the remainder.
  */
 #pragma once
 

@@ -2,6 +2,9 @@
  * The one recording of trace events, and its tie to the VM. Any thread. Its
  * lock is the last: the VM's thread takes it for each event, so nobody holds it
  * long.
+ *
+ * The listener copies what it needs of each event, so a report needs nothing
+ * from the VM's thread.
  */
 #pragma once
 

@@ -2,6 +2,9 @@
  * A breadth-first search of the Lua heap, so each object is met first by its
  * shortest path. In a copy of the process, which may have been made in the
  * middle of any change: every reference and size is checked.
+ *
+ * It goes in three rounds: what has a name, the unnamed slots of stacks, and
+ * what only the VM holds.
  */
 #pragma once
 

@@ -2,8 +2,6 @@
  * What happens to the session unasked: the collector's passes, the worker's
  * upkeep of the store, and the exit of the process.
  */
-#include "session/collector.h"
-
 #include <stdlib.h>
 
 #include "base/clock.h"

@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/time_text.h"
 #include "base/util.h"
-#include "session/for_collectors.h"
 #include "session/symbols/source_lines.h"
 
 /** In the year 2255, where nanoseconds still fit. */
@@ -144,6 +143,57 @@ choose_view(struct profile *profile, enum profile_measure view,
 	return 0;
 }
 
+enum {
+	/* Pyroscope refuses more records, and a file that unpacks to 4 MiB. */
+	RECORDS_MAX = 16000,
+	RECORD_BYTES_MAX = 3 << 20,
+	BYTES_PER_RECORD = 48,
+	BYTES_PER_FRAME = 2,
+	PROBE_COUNT = 256,
+};
+
+/** To what Pyroscope and Parca accept, by their source. */
+static void
+fit_for_collectors(struct profile *profile, bool is_difference)
+{
+	/* Pyroscope makes a series of each set of labels. */
+	for (uint32_t i = 0; i < profile->sample_count; i++)
+		profile->samples[i].trace = 0;
+	/* They know these counts by Go's name. */
+	if (profile->report.origin == ORIGIN_PARKED)
+		strcpy(profile->report.type, "goroutine");
+	if (!report_measure(&profile->report)->is_memory)
+		return;
+	/* It also rejects an old profile, and Parca takes a duration for a
+	 * delta. */
+	profile->report.started_ns = clock_ns(CLOCK_REALTIME);
+	if (!is_difference)
+		profile->report.duration_ns = 0;
+}
+
+/** How many distinct samples keep the file within their limits. */
+static uint32_t
+collectors_limit(const struct profile *profile)
+{
+	uint64_t frame_count = 0;
+	for (uint64_t i = 0; i < PROBE_COUNT && profile->sample_count > 0;
+	     i++) {
+		for (uint32_t id = profile->samples[i * profile->sample_count /
+						    PROBE_COUNT]
+					   .stack;
+		     id != 0; id = profile_stack(profile, id)->caller)
+			frame_count++;
+	}
+	/* In coarse steps, so that the limit is the same from scrape to scrape.
+	 */
+	uint32_t limit = RECORDS_MAX;
+	while (limit * (BYTES_PER_RECORD +
+			BYTES_PER_FRAME * frame_count / PROBE_COUNT) >
+	       RECORD_BYTES_MAX)
+		limit /= 2;
+	return MAX(limit, 1);
+}
+
 int
 query_apply(const struct query *query, struct profile *profile,
 	    struct error *error)
@@ -155,9 +205,9 @@ query_apply(const struct query *query, struct profile *profile,
 		keep_label(profile, query->label);
 	uint32_t max_samples = query->max_samples;
 	if (query->is_for_collectors)
-		profile_fit_for_collectors(profile, query->difference_ns != 0);
+		fit_for_collectors(profile, query->difference_ns != 0);
 	if (query->is_for_collectors && max_samples == 0)
-		max_samples = profile_collectors_limit(profile);
+		max_samples = collectors_limit(profile);
 	if (max_samples != 0)
 		profile_thin(profile, max_samples,
 			     format_holds_times(query->format));

@@ -14,7 +14,7 @@
 
 struct session session = {.lock = LOCK_INITIALIZER(LOCK_SESSION),
 			  .first_lock = LOCK_INITIALIZER(LOCK_FIRST_VM),
-			  .census_lock = LOCK_INITIALIZER(LOCK_CENSUS)};
+			  .task_dump_lock = LOCK_INITIALIZER(LOCK_TASK_DUMP)};
 
 struct target
 session_target(void)
@@ -67,7 +67,7 @@ session_after_fork(void)
 			  was_sampling ? ECHILD : 0,
 			  "the profile stayed in the parent of a fork");
 	lock_create(&session.lock, LOCK_SESSION);
-	lock_create(&session.census_lock, LOCK_CENSUS);
+	lock_create(&session.task_dump_lock, LOCK_TASK_DUMP);
 	lock_create(&session.first_lock, LOCK_FIRST_VM);
 	vms_after_fork();
 	store_create(&session.store, 0);

@@ -32,7 +32,7 @@ struct session {
 	struct store store;
 	/** Held for a count of the parked tasks. It comes before the session's
 	 * lock. */
-	struct lock census_lock;
+	struct lock task_dump_lock;
 	/** Both are set up by collector_init(). */
 	struct background collector;
 	struct job upkeep;
@@ -43,6 +43,10 @@ struct session {
 };
 
 extern struct session session;
+
+/** Once, before anything else uses the session. */
+void
+collector_init(void);
 
 /** Into one of all zeroes. NULL leaves that so. */
 int

@@ -16,7 +16,7 @@ enum lock_rank {
 	ON_OWN_THREAD,
 	LOCK_SAVER,
 	LOCK_SERVER,
-	LOCK_CENSUS,
+	LOCK_TASK_DUMP,
 	LOCK_FIRST_VM,
 	/** For one of upkeep, which may take only the rest. */
 	WAIT_FOR_JOB,

@@ -17,3 +17,6 @@ request_step group_answer_jit;
 
 /** Passes on the JSON of the one worker that the request names. */
 request_step group_answer_one;
+
+/** Each member's series and the totals of all that ever were; and its part. */
+request_step group_answer_metrics, member_answer_metrics;

@@ -1,11 +1,10 @@
 /* Gathers the metrics of a group's members. The server's thread. */
-#include "delivery/group/merge_metrics.h"
-
 #include <stddef.h>
 
 #include "base/memory.h"
 #include "delivery/group/fanout.h"
 #include "delivery/group/member.h"
+#include "delivery/group/merge.h"
 #include "delivery/group/totals.h"
 #include "sources/metrics.h"
 

@@ -1,5 +1,5 @@
 /* Waits for a diagnosis, and serves its evidence. */
-#include "delivery/server/diagnosis_routes.h"
+#include "delivery/server/routes.h"
 
 #include <errno.h>
 

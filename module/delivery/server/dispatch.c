@@ -15,7 +15,6 @@
 #include "delivery/http/access.h"
 #include "delivery/http/loop.h"
 #include "delivery/server/assets.h"
-#include "delivery/server/diagnosis_routes.h"
 #include "delivery/server/routes.h"
 
 static int

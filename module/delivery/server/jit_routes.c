@@ -1,5 +1,5 @@
 /* The routes under /profile/jit. The worker, since they may wait for the VM. */
-#include "delivery/server/jit_routes.h"
+#include "delivery/server/routes.h"
 
 #include <errno.h>
 
@@ -17,10 +17,10 @@ answer_action(struct reply *reply, struct error *error)
 	if (jit_recorder_is_waiting())
 		warnings = json_with_item(warnings,
 					  json_string(JIT_WARNING_WAITING));
-	json_t *answer = json_with(json_object(), "running",
-				   json_boolean(jit_recorder_is_running()));
-	return reply_json(reply, json_with(answer, "warnings", warnings),
-			  error);
+	json_t *answer =
+		json_pack("{sbso}", "running", jit_recorder_is_running(),
+			  "warnings", warnings);
+	return reply_json(reply, answer, error);
 }
 
 int

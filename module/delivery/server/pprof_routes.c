@@ -1,5 +1,5 @@
 /* Answers scrapes, which may wait for some seconds. */
-#include "delivery/server/pprof_routes.h"
+#include "delivery/server/routes.h"
 
 #include <errno.h>
 #include <stdlib.h>

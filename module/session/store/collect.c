@@ -340,7 +340,7 @@ store_collect_some(struct store *store)
 	return is_all;
 }
 
-/** Returns the next in its list. A census may take its channel away. */
+/** Returns the next in its list. A task dump may take its channel away. */
 static struct channel *
 drain_channel(struct store *store, enum record_source source,
 	      struct channel *channel)

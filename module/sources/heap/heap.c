@@ -9,8 +9,7 @@
 #include "session/store/translation.h"
 #include "sources/heap/heap_sites.h"
 #include "sources/heap/native_allocations.h"
-#include "sources/heap/native_sites.h"
-#include "sources/retained/snapshot.h"
+#include "sources/retained/retained.h"
 
 enum { EVERY_DEFAULT = 512 << 10, EVERY_MAX = 1 << 30 };
 

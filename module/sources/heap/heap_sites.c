@@ -1,37 +1,43 @@
-/*
- * Adds up sampled blocks by the stacks that allocated them. Under the store's
- * lock.
- */
+/* Adds up sampled blocks by their stacks. Under the store's lock. */
 #include "sources/heap/heap_sites.h"
-#include "sources/heap/allocations.h"
 
 #include <math.h>
 
+#include "sources/heap/native_allocations.h"
+
+#define SITE_LOST UINT32_MAX
+
 static struct heap_site *
-site_at(struct window *window, uint32_t id)
+site_at(struct window *window, uint32_t id, bool is_native)
 {
-	return id == SITE_LOST ? &heap_state(window)->lost
-			       : table_row(&window->sites, id);
+	if (id != SITE_LOST)
+		return table_row(&window->sites, id);
+	return is_native ? &heap_state(window)->native_lost
+			 : &heap_state(window)->lost;
 }
 
-uint32_t
-heap_count(struct window *window, struct window_sample key)
+/** Returns its site's number, or SITE_LOST. */
+static uint32_t
+count_sample(struct window *window, struct window_sample key,
+	     const struct sample_record *record)
 {
 	struct window_sample counted = key;
 	key.count = key.samples = key.trace = 0;
 	uint32_t id = key.is_dropped ? 0 : table_intern(&window->sites, &key);
 	counted.is_dropped = id == 0;
 	window_sample_count(&counted, &window->report);
-	return id != 0 ? id : SITE_LOST;
+	id = id != 0 ? id : SITE_LOST;
+	struct heap_site *site = site_at(window, id, key.is_native);
+	site->allocated_objects += record->allocation.objects;
+	site->allocated_bytes += (double)record->weight;
+	return id;
 }
 
 void
 heap_add(struct window *window, struct blocks *blocks, struct window_sample key,
 	 const struct sample_record *record)
 {
-	uint32_t id = heap_count(window, key);
-	site_at(window, id)->allocated_objects += record->allocation.objects;
-	site_at(window, id)->allocated_bytes += (double)record->weight;
+	uint32_t id = count_sample(window, key, record);
 	if (record->allocation.block == 0) {
 		report_warn(&window->report,
 			    "more than %d sampled blocks were alive, and the "
@@ -49,15 +55,35 @@ heap_add(struct window *window, struct blocks *blocks, struct window_sample key,
 }
 
 void
+native_add(struct window *window, struct window_sample key,
+	   const struct sample_record *record)
+{
+	const struct allocation *allocation = &record->allocation;
+	key.is_native = true;
+	uint32_t id = count_sample(window, key, record);
+	if (allocation->block == 0) {
+		report_warn(&window->report,
+			    "too many sampled blocks from malloc were alive, "
+			    "and some do not count as live; raise 'every'");
+		return;
+	}
+	struct native_block *block =
+		native_block_at(native_blocks(), allocation->block);
+	if (window->report.running && block->serial == allocation->serial) {
+		block->site = id;
+		block->site_serial = allocation->serial;
+	}
+}
+
+void
 heap_add_dropped(struct window *window, enum record_source source,
 		 enum vm_state state, uint64_t samples, int64_t bytes)
 {
 	window->report.samples += samples;
 	window->report.vmstate[state] += samples;
 	window->report.dropped += samples;
-	struct heap_site *site = source != SOURCE_HEAP
-					 ? &heap_state(window)->native_lost
-					 : &heap_state(window)->lost;
+	struct heap_site *site =
+		site_at(window, SITE_LOST, source != SOURCE_HEAP);
 	site->allocated_objects += (double)samples;
 	site->allocated_bytes += (double)bytes;
 }
@@ -70,7 +96,7 @@ heap_reap(struct window *window, struct blocks *blocks)
 		enum block_state state = block->state;
 		if (state < BLOCK_DIED_YOUNG || block->site == 0)
 			continue;
-		struct heap_site *site = site_at(window, block->site);
+		struct heap_site *site = site_at(window, block->site, false);
 		site->died_young += state == BLOCK_DIED_YOUNG;
 		site->died_old += state == BLOCK_DIED_OLD;
 		/* Halving both keeps the ratio, and them from overflowing. */
@@ -91,11 +117,11 @@ clear_live(struct heap_site *site)
 void
 heap_clear_live(struct window *window, bool is_native)
 {
-	clear_live(is_native ? &heap_state(window)->native_lost
-			     : &heap_state(window)->lost);
+	clear_live(site_at(window, SITE_LOST, is_native));
 	for (uint32_t id = 1; id <= window->sites.count; id++) {
-		if (site_at(window, id)->key.is_native == is_native)
-			clear_live(site_at(window, id));
+		struct heap_site *site = table_row(&window->sites, id);
+		if (site->key.is_native == is_native)
+			clear_live(site);
 	}
 }
 
@@ -118,7 +144,7 @@ weigh_generation(struct window *window, const struct blocks *blocks,
 		if (block->state != BLOCK_LIVE || block->site == 0 ||
 		    (block->birth < cycles) != is_old)
 			continue;
-		struct heap_site *site = site_at(window, block->site);
+		struct heap_site *site = site_at(window, block->site, false);
 		double share = is_old ? 1 : chance_to_grow_old(site);
 		site->old += is_old;
 		site->live_objects += share * block->objects;
@@ -133,6 +159,40 @@ heap_weigh_live(struct window *window, const struct blocks *blocks)
 	uint32_t cycles = blocks_cycles_done(blocks);
 	weigh_generation(window, blocks, cycles, true);
 	weigh_generation(window, blocks, cycles, false);
+}
+
+/** NULL while the block's record is on its way. */
+static struct heap_site *
+site_of(struct window *window, const struct native_block *block)
+{
+	enum native_lack lack = block->lack;
+	if (lack != LACK_NONE)
+		return lack == LACK_DROPPED ? &heap_state(window)->native_lost
+					    : &heap_state(window)->native_busy;
+	return block->site != 0 && block->site_serial == block->serial
+		       ? site_at(window, block->site, true)
+		       : NULL;
+}
+
+void
+native_weigh_live(struct window *window)
+{
+	struct native_blocks *blocks = native_blocks();
+	heap_clear_live(window, true);
+	heap_state(window)->native_busy = (struct heap_site){
+		.allocated_objects = (double)blocks->busy_objects,
+		.allocated_bytes = (double)blocks->busy_bytes};
+	for (uint32_t place = 1; place <= NATIVE_PLACES; place++) {
+		if (blocks->addresses[place - 1] == 0)
+			continue;
+		const struct native_block *block =
+			native_block_at(blocks, place);
+		struct heap_site *site = site_of(window, block);
+		if (site == NULL)
+			continue;
+		site->live_objects += block->objects;
+		site->live_bytes += block->bytes;
+	}
 }
 
 struct profile_memory

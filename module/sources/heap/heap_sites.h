@@ -29,16 +29,17 @@ heap_state(struct window *window)
 	return (struct heap_state *)window->state;
 }
 
-#define SITE_LOST UINT32_MAX
-
-/** Counts a sample in the report. Returns its site's number, or SITE_LOST. */
-uint32_t
-heap_count(struct window *window, struct window_sample key);
+#define FRAME_NAME_OTHER_THREADS "[other threads]"
 
 /** Counts a sampled allocation, and ties its block to its site. */
 void
 heap_add(struct window *window, struct blocks *blocks, struct window_sample key,
 	 const struct sample_record *record);
+
+/** Likewise for a block from malloc(). */
+void
+native_add(struct window *window, struct window_sample key,
+	   const struct sample_record *record);
 
 /** Counts samples that never reached the store. */
 void
@@ -59,6 +60,10 @@ heap_clear_live(struct window *window, bool is_native);
  */
 void
 heap_weigh_live(struct window *window, const struct blocks *blocks);
+
+/** That of each site of malloc(), while the window has the blocks. */
+void
+native_weigh_live(struct window *window);
 
 struct profile_memory
 heap_site_memory(const struct heap_site *site);

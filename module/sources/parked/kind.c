@@ -17,7 +17,7 @@
 
 enum { TRIES_MAX = 3, TASKS_PER_COLLECTION = 32, LOOKS_MAX = 1 << 22 };
 
-struct census {
+struct task_dump {
 	struct vm vm;
 	struct recorder *recorder;
 	struct walker *walker;
@@ -31,20 +31,20 @@ struct census {
 
 /** One that keeps moving is not parked. */
 static void
-count_task(struct census *census, uintptr_t key)
+count_task(struct task_dump *dump, uintptr_t key)
 {
 	struct task task;
 	struct sample_facts facts;
-	for (int i = 0; i < TRIES_MAX && tasks_look(&census->vm, key, &task);
+	for (int i = 0; i < TRIES_MAX && tasks_look(&dump->vm, key, &task);
 	     i++) {
-		if (!tasks_record(&census->vm, &task, census->walker,
-				  census->recorder, &facts))
+		if (!tasks_record(&dump->vm, &task, dump->walker,
+				  dump->recorder, &facts))
 			continue;
-		census->recorder->labels.host.worker = census->worker;
+		dump->recorder->labels.host.worker = dump->worker;
 		/* A coroutine may have been abandoned inside a scope, and used
 		 * anew. */
-		if (current_host != NULL || census->recorder->labels.count > 0)
-			recorder_send(census->recorder, facts,
+		if (current_host != NULL || dump->recorder->labels.count > 0)
+			recorder_send(dump->recorder, facts,
 				      clock_ns(CLOCK_MONOTONIC), WEIGHT_ONCE);
 		return;
 	}
@@ -52,27 +52,27 @@ count_task(struct census *census, uintptr_t key)
 
 /** False for no memory. */
 static bool
-count_tasks(struct census *census)
+count_tasks(struct task_dump *dump)
 {
 	struct task_cursor cursor = {0};
 	uintptr_t key;
 	bool has_room = true;
-	peek_from(census->process);
+	peek_from(dump->process);
 	for (int i = 0; has_room && i < LOOKS_MAX &&
-			(key = tasks_next(&census->vm, &cursor)) != 0;
+			(key = tasks_next(&dump->vm, &cursor)) != 0;
 	     i++) {
-		uint32_t known = census->seen.count,
-			 id = table_intern(&census->seen, &key);
+		uint32_t known = dump->seen.count,
+			 id = table_intern(&dump->seen, &key);
 		has_room = id != 0;
 		if (id > known)
-			count_task(census, key);
+			count_task(dump, key);
 		if (i % TASKS_PER_COLLECTION != 0)
 			continue;
 		peek_from(NULL);
 		store_lock(&session.store);
 		store_collect(&session.store);
 		store_unlock(&session.store);
-		peek_from(census->process);
+		peek_from(dump->process);
 	}
 	peek_from(NULL);
 	return has_room;
@@ -82,13 +82,13 @@ static int
 count_in_vm(const struct vm *vm, const struct peek_process *memory,
 	    pid_t worker, void *argument)
 {
-	struct census *census = argument;
-	census->process = memory;
-	census->worker = worker;
-	census->walker->vm = census->vm = *vm;
-	memset(&census->walker->unwinder, 0, sizeof(census->walker->unwinder));
-	table_clear(&census->seen);
-	return count_tasks(census) ? 0 : -1;
+	struct task_dump *dump = argument;
+	dump->process = memory;
+	dump->worker = worker;
+	dump->walker->vm = dump->vm = *vm;
+	memset(&dump->walker->unwinder, 0, sizeof(dump->walker->unwinder));
+	table_clear(&dump->seen);
+	return count_tasks(dump) ? 0 : -1;
 }
 
 static void
@@ -124,7 +124,7 @@ close_window(struct window *window)
 }
 
 static int
-take(struct census *census, const struct target *target,
+take(struct task_dump *dump, const struct target *target,
      struct profile *profile, struct error *error)
 {
 	struct window *window =
@@ -137,10 +137,10 @@ take(struct census *census, const struct target *target,
 	if (window == NULL)
 		return error_out_of_memory(error);
 	/* A file may have been loaded anew since the last time. */
-	recorder_restart(census->recorder, clock_ns(CLOCK_MONOTONIC));
-	open_window(window, &census->recorder->channel, target);
+	recorder_restart(dump->recorder, clock_ns(CLOCK_MONOTONIC));
+	open_window(window, &dump->recorder->channel, target);
 	int status =
-		subject->visit_vms(target, count_in_vm, census) == 0
+		subject->visit_vms(target, count_in_vm, dump) == 0
 			? store_export(&session.store, window,
 				       &(struct window_mark){0}, profile, error)
 			: error_out_of_memory(error);
@@ -155,8 +155,8 @@ take(struct census *census, const struct target *target,
 }
 
 static int
-census_take(const struct query *query, struct profile *profile,
-	    struct error *error)
+take_dump(const struct query *query, struct profile *profile,
+	  struct error *error)
 {
 	(void)query;
 	lock_take(&session.lock);
@@ -167,20 +167,20 @@ census_take(const struct query *query, struct profile *profile,
 		return -1;
 	if (subject->check(ABILITY_LIST_TASKS, &target, error) != 0)
 		return -1;
-	struct census census = {.recorder = recorder_new(SOURCE_OF_PARKED),
-				pages_map(sizeof(struct walker)),
-				.seen = TABLE_OF(uintptr_t, uintptr_t)};
+	struct task_dump dump = {.recorder = recorder_new(SOURCE_OF_PARKED),
+				 pages_map(sizeof(struct walker)),
+				 .seen = TABLE_OF(uintptr_t, uintptr_t)};
 	target.vm.mode = target_is_this_thread(&target)
 				 ? signal_chain_peek_mode_here()
 				 : PEEK_BY_SYSCALL;
-	lock_take(&session.census_lock);
-	status = census.recorder != NULL && census.walker != NULL
-			 ? take(&census, &target, profile, error)
+	lock_take(&session.task_dump_lock);
+	status = dump.recorder != NULL && dump.walker != NULL
+			 ? take(&dump, &target, profile, error)
 			 : error_out_of_memory(error);
-	lock_release(&session.census_lock);
-	pages_unmap(census.recorder, sizeof(*census.recorder));
-	pages_unmap(census.walker, sizeof(*census.walker));
-	table_clear(&census.seen);
+	lock_release(&session.task_dump_lock);
+	pages_unmap(dump.recorder, sizeof(*dump.recorder));
+	pages_unmap(dump.walker, sizeof(*dump.walker));
+	table_clear(&dump.seen);
 	return status;
 }
 
@@ -191,6 +191,6 @@ const struct kind kind_parked = {
 	.sources = (const struct source *const[]){NULL},
 	.needs_first_vm = true,
 	.departure = DEPARTURE_NONE,
-	.take = census_take,
+	.take = take_dump,
 	.after_fork = parked_after_fork,
 };

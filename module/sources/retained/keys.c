@@ -49,7 +49,7 @@ add(struct search *search, uintptr_t string, bool is_module)
 	uint32_t row = table_intern(&search->keys, &string);
 	search->failed |= row == 0;
 	if (row != 0)
-		((struct known_key *)table_row(&search->keys, row))
+		((struct named_key *)table_row(&search->keys, row))
 			->is_module |= is_module;
 }
 
@@ -93,7 +93,7 @@ is_program(const struct search *search, uintptr_t proto, uintptr_t name)
 	/* Bytecode that is linked into the host has its module's name. */
 	uint32_t row = table_find(&search->keys, &name);
 	return row != 0 &&
-	       ((const struct known_key *)table_row(&search->keys, row))
+	       ((const struct named_key *)table_row(&search->keys, row))
 		       ->is_module;
 }
 

@@ -26,7 +26,7 @@ paths_create(struct paths *paths, struct budget *budget)
 {
 	*paths = (struct paths){
 		TABLE_OF(struct step, struct known_step),
-		budget_new(budget, PATHS_MAX * sizeof(struct path)), 1};
+		budget_new(budget, PATHS_MAX * sizeof(struct node)), 1};
 	paths->steps.budget = budget;
 	return paths->all != NULL;
 }
@@ -35,7 +35,7 @@ void
 paths_clear(struct paths *paths)
 {
 	table_clear(&paths->steps);
-	paths->all[0] = (struct path){0};
+	paths->all[0] = (struct node){0};
 	paths->count = 1;
 }
 
@@ -57,7 +57,7 @@ find_repeat(const struct paths *paths, struct step step)
 static uint32_t
 add_step(struct paths *paths, struct step step)
 {
-	struct path *from = &paths->all[step.from];
+	struct node *from = &paths->all[step.from];
 	uint32_t known = from->depth < DEPTH_MAX && paths->count < PATHS_MAX
 				 ? table_intern(&paths->steps, &step)
 				 : 0;
@@ -68,7 +68,7 @@ add_step(struct paths *paths, struct step step)
 	if (path == 0) {
 		path = paths->count++;
 		paths->all[path] =
-			(struct path){step, .depth = from->depth + 1};
+			(struct node){step, .depth = from->depth + 1};
 	}
 	((struct known_step *)table_row(&paths->steps, known))->path = path;
 	return path;
@@ -91,7 +91,7 @@ static uint64_t
 choose_floor(struct paths *paths)
 {
 	for (uint32_t id = paths->count - 1; id > 0; id--) {
-		struct path *path = &paths->all[id];
+		struct node *path = &paths->all[id];
 		for (int type = 0; type < HELD_TYPES; type++)
 			path->total += path->held.bytes[type];
 		paths->all[path->step.from].total += path->total;
@@ -121,14 +121,14 @@ read_place(const struct vm *vm, uintptr_t proto, struct path_row *row)
 
 static void
 name_row(const struct paths *paths, const struct vm *vm,
-	 const struct path *path, struct path_row *row)
+	 const struct node *path, struct path_row *row)
 {
 	static const char *const leads[] = {[STEP_UPVALUE] = "upvalue",
 					    [STEP_LOCAL] = "local",
 					    [STEP_FUNCTION] = "function at",
 					    [STEP_COROUTINE] = "coroutine in"};
 	struct step step = path->step;
-	const struct path *from = &paths->all[step.from];
+	const struct node *from = &paths->all[step.from];
 	char name[sizeof(row->name) / 2], module[sizeof(name)];
 	peek_string(vm->mode, name, step.name, sizeof(name));
 	row->holder = from->row;
@@ -154,7 +154,7 @@ paths_write_rows(struct paths *paths, const struct vm *vm,
 {
 	uint64_t floor = choose_floor(paths);
 	for (uint32_t id = 1; id < paths->count; id++) {
-		struct path *path = &paths->all[id];
+		struct node *path = &paths->all[id];
 		path->row = paths->all[path->step.from].row;
 		if (path->total >= floor || path->step.from == 0) {
 			name_row(paths, vm, path, &rows->rows[rows->count]);

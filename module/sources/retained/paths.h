@@ -52,7 +52,7 @@ struct held {
 	uint32_t objects[HELD_TYPES];
 };
 
-struct path {
+struct node {
 	struct step step;
 	struct held held;
 	/** With the longer paths, once the walk is over. */
@@ -65,7 +65,7 @@ struct paths {
 	/** By step, the path that it leads to. */
 	struct table steps;
 	/** PATHS_MAX of them. The first is the empty path. */
-	struct path *all;
+	struct node *all;
 	uint32_t count;
 };
 

@@ -10,6 +10,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/util.h"
+#include "reading/probe/probe.h"
+#include "session/session.h"
 #include "sources/retained/process_copy.h"
 #include "sources/retained/references.h"
 
@@ -152,20 +154,24 @@ check_pause(int64_t max_pause_ns, struct error *error)
 }
 
 int
-retained_profile(const struct vm *vm, int64_t max_pause_ns,
-		 struct profile *profile, struct error *error)
+retained_take(const struct query *query, struct profile *profile,
+	      struct error *error)
 {
-	if (vm->layout.heap.registry == 0)
+	struct target target = session_target();
+	if (vm_probed_layout(error) == NULL ||
+	    target_check(&target, error) != 0)
+		return -1;
+	if (target.vm.layout.heap.registry == 0)
 		return error_set(error, ENOTSUP,
 				 "cannot find the roots of this VM's heap");
-	if (check_pause(max_pause_ns, error) != 0)
+	if (check_pause(query->max_pause_ns, error) != 0)
 		return -1;
 	struct answer *answer =
 		mmap(NULL, sizeof(*answer), PROT_READ | PROT_WRITE,
 		     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (answer == MAP_FAILED)
 		return error_out_of_memory(error);
-	answer->vm = *vm;
+	answer->vm = target.vm;
 	answer->vm.mode = PEEK_BY_LOAD;
 	/* In a group, an id of 0 would mean that the member has no profile. */
 	struct report *report = &profile->report;

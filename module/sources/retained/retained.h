@@ -1,14 +1,12 @@
 /* Who holds the Lua heap, as a profile. Any thread. */
 #pragma once
 
-#include "analysis/profile/profile.h"
-#include "base/error.h"
-#include "reading/vm/layout.h"
+#include "session/query.h"
 
 /**
- * Adds every live object to a new profile, under its shortest path. Fails with
- * EBUSY if that would pause the host for longer than allowed.
+ * Adds every live object of the attached VM to a new profile, under its
+ * shortest path. Fails with EBUSY if that would pause the host for too long.
  */
 int
-retained_profile(const struct vm *vm, int64_t max_pause_ns,
-		 struct profile *profile, struct error *error);
+retained_take(const struct query *query, struct profile *profile,
+	      struct error *error);

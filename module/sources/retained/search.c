@@ -41,7 +41,7 @@ search_create(struct search *search, const struct vm *vm, size_t memory_limit)
 		.heap_size = vm_heap_size(vm),
 		.c_types = vm_c_types(vm),
 		.is_scouting = true,
-		.keys = TABLE_OF(uintptr_t, struct known_key)};
+		.keys = TABLE_OF(uintptr_t, struct named_key)};
 	search->keys.budget = &search->budget;
 	search->marks =
 		budget_new(&search->budget, REGION_COUNT * sizeof(uint8_t *));

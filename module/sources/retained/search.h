@@ -20,7 +20,7 @@ struct object_queue {
 	uint64_t head, tail, capacity;
 };
 
-struct known_key {
+struct named_key {
 	uintptr_t string;
 	bool is_module;
 };

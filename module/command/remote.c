@@ -81,7 +81,7 @@ struct stacks {
 static void
 copy_stack(struct walker *walker, void *backtrace)
 {
-	backtrace_copy_from(backtrace, walker);
+	backtrace_copy(backtrace, walker, 0);
 }
 
 static bool

@@ -110,7 +110,6 @@ static void
 init_once(void)
 {
 	collector_init();
-	recording_init(&session.store);
 	key_failure = pthread_key_create(&thread_key, on_thread_end);
 }
 
@@ -336,5 +335,5 @@ profiler_detach(lua_State *vm)
 		return;
 	struct error ignored;
 	recording_wait();
-	stream_wait(&session.store, NULL, DEADLINE_NEVER, &ignored);
+	stream_wait(NULL, DEADLINE_NEVER, &ignored);
 }

@@ -2,8 +2,8 @@
 #include "delivery/attachment.h"
 #include "delivery/lua/call.h"
 #include "session/profiler.h"
+#include "sources/backtrace/crash.h"
 #include "sources/backtrace/stack_dump.h"
-#include "sources/history/memory.h"
 #include "sources/history/past.h"
 #include "sources/memory/memory.h"
 
@@ -153,7 +153,8 @@ run_on_crash(struct call *call)
 	if (call_check_open(call) != 0)
 		return -1;
 	return call_return_true(
-		call, profiler_on_crash(call->vm, call->options, &call->error));
+		call,
+		crash_report_enable(call->vm, call->options, &call->error));
 }
 
 const struct binding kind_bindings[] = {

@@ -17,7 +17,6 @@
 #include "session/profiler.h"
 #include "session/symbols/status.h"
 #include "sources/diagnosis/diagnose.h"
-#include "sources/history/memory.h"
 #include "sources/history/past.h"
 #include "sources/memory/memory.h"
 #include "sources/metrics.h"

@@ -32,8 +32,9 @@ copy_frame(const struct vm *vm, const struct stack_frame *from,
 	}
 }
 
-static void
-copy_stack(struct backtrace *backtrace, struct walker *walker, uint32_t first)
+void
+backtrace_copy(struct backtrace *backtrace, struct walker *walker,
+	       uint32_t first)
 {
 	struct stack *stack = &walker->stack;
 	stack_fold_label_frames(stack, &walker->vm);
@@ -45,19 +46,13 @@ copy_stack(struct backtrace *backtrace, struct walker *walker, uint32_t first)
 }
 
 void
-backtrace_copy_from(struct backtrace *backtrace, struct walker *walker)
-{
-	copy_stack(backtrace, walker, 0);
-}
-
-void
 backtrace_interrupted(struct backtrace *backtrace, const ucontext_t *context)
 {
 	struct registers registers;
 	registers_from_context(&registers, &context->uc_mcontext);
 	walker_run(&backtrace->walker, signal_chain_peek_mode(context),
 		   registers);
-	copy_stack(backtrace, &backtrace->walker, 0);
+	backtrace_copy(backtrace, &backtrace->walker, 0);
 }
 
 /** For a VM whose memory we cannot read. */
@@ -95,7 +90,7 @@ backtrace_caller(struct backtrace *backtrace, lua_State *L)
 	       stack->frames[first].kind == FRAME_NATIVE &&
 	       stack->frames[first].object == stack->frames[0].object)
 		first++;
-	copy_stack(backtrace, &backtrace->walker, first);
+	backtrace_copy(backtrace, &backtrace->walker, first);
 	peek_release_copies(mode);
 }
 
@@ -109,7 +104,7 @@ backtrace_blocked(struct backtrace *backtrace, const struct target *target)
 	if (!thread_is_blocked(target->thread_id, &registers, &call))
 		return false;
 	walker_run(&backtrace->walker, PEEK_BY_SYSCALL, registers);
-	copy_stack(backtrace, &backtrace->walker, 0);
+	backtrace_copy(backtrace, &backtrace->walker, 0);
 	return clock_ns(target->cpu_clock) == cpu_ns;
 }
 

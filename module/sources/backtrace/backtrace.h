@@ -33,7 +33,8 @@ struct backtrace {
 
 /** The stack that another walker has just read. */
 void
-backtrace_copy_from(struct backtrace *backtrace, struct walker *walker);
+backtrace_copy(struct backtrace *backtrace, struct walker *walker,
+	       uint32_t first);
 
 /** The stack that a signal has interrupted. Signal-safe. */
 void

@@ -231,11 +231,12 @@ parse_signals(struct options options, sigset_t *chosen, struct error *error)
 }
 
 int
-crash_report_enable(struct options options, const struct target *target,
-		    struct error *error)
+crash_report_enable(lua_State *vm, struct options options, struct error *error)
 {
+	struct target target;
 	sigset_t chosen;
-	if (parse_signals(options, &chosen, error) != 0)
+	if (target_init(&target, vm, error) != 0 ||
+	    parse_signals(options, &chosen, error) != 0)
 		return -1;
 	if (workspace == NULL)
 		workspace = pages_map(sizeof(*workspace));
@@ -244,8 +245,8 @@ crash_report_enable(struct options options, const struct target *target,
 	/* Now, since a crash may leave the loader locked. */
 	struct error costs_only_names;
 	libdw_load(&costs_only_names);
-	workspace->backtrace.walker.vm = target->vm;
-	workspace->vm = target->state;
+	workspace->backtrace.walker.vm = target.vm;
+	workspace->vm = target.state;
 	signal_chain_refresh();
 	for (size_t i = 0; i < lengthof(signals); i++) {
 		if (sigismember(&chosen, signals[i].number) &&

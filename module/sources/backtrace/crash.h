@@ -7,10 +7,9 @@
 #include "base/options.h"
 #include "session/sampler/target.h"
 
-/** Takes the options of ljprof.on_crash(). Calls add up. Any thread. */
+/** Takes the options of ljprof.on_crash(). Calls add up. The VM's thread. */
 int
-crash_report_enable(struct options options, const struct target *target,
-		    struct error *error);
+crash_report_enable(lua_State *vm, struct options options, struct error *error);
 
 /** Reports have native frames only once this VM is gone. */
 void

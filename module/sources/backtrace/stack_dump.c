@@ -5,7 +5,6 @@
 #include "base/pages.h"
 #include "session/profiler.h"
 #include "session/session.h"
-#include "sources/backtrace/crash.h"
 #include "sources/backtrace/stack_dump.h"
 #include "sources/backtrace/write.h"
 
@@ -87,13 +86,4 @@ profiler_stack(bool as_json, struct buffer *out, struct error *error)
 	}
 	buffer_destroy(&stack);
 	return out->failed ? error_out_of_memory(error) : status;
-}
-
-int
-profiler_on_crash(lua_State *vm, struct options options, struct error *error)
-{
-	struct target target;
-	if (target_init(&target, vm, error) != 0)
-		return -1;
-	return crash_report_enable(options, &target, error);
 }

@@ -3,6 +3,7 @@
 #include "analysis/format/read.h"
 #include "session/profiler.h"
 #include "session/session.h"
+#include "session/store/export.h"
 #include "sources/cpu/stream.h"
 
 #define EXIT_TIMEOUT_NS (10 * NS_PER_SECOND)
@@ -32,7 +33,7 @@ static void
 start_stream(struct window *window, const struct start_options *options)
 {
 	if (options->stream != NULL)
-		stream_start(options->stream, &session.store, window);
+		stream_start(options->stream, window);
 }
 
 /** The file is opened with no lock held, since its disk may have stalled. */
@@ -42,7 +43,7 @@ start_manual(struct start_options *options, struct report *report,
 {
 	/* The last profile may have had the same path. */
 	if (options->path != NULL)
-		stream_wait(&session.store, NULL, DEADLINE_NEVER, error);
+		stream_wait(NULL, DEADLINE_NEVER, error);
 	/* The host's own engine has its samples only at the end. */
 	if (options->path != NULL && options->mode != MODE_COUNTERS &&
 	    options->engine != ENGINE_SYSPROF &&
@@ -64,8 +65,7 @@ static int
 await_stream(struct window *window, struct error *error)
 {
 	struct error failure;
-	int status =
-		stream_wait(&session.store, window, DEADLINE_NEVER, &failure);
+	int status = stream_wait(window, DEADLINE_NEVER, &failure);
 	store_lock(&session.store);
 	if (window->file_failure.code != 0) {
 		failure = window->file_failure;
@@ -88,8 +88,7 @@ static void
 finish(void)
 {
 	struct error ignored;
-	stream_wait(&session.store, NULL, deadline_in(EXIT_TIMEOUT_NS),
-		    &ignored);
+	stream_wait(NULL, deadline_in(EXIT_TIMEOUT_NS), &ignored);
 }
 
 /** The samples may be in an opened file, or in that of the host's engine. */

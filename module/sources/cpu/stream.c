@@ -12,12 +12,13 @@
 #include "base/os/file.h"
 #include "base/os/futex.h"
 #include "base/os/io_thread.h"
+#include "session/session.h"
+#include "session/store/export.h"
 
 #define FLUSH_PERIOD_NS (NS_PER_SECOND / 2)
 
 struct stream {
 	struct io_thread io;
-	struct store *store;
 	struct window *window;
 	struct window_mark mark;
 	struct sysprof_stream *writer;
@@ -150,8 +151,8 @@ stream_add_samples(struct stream *stream, bool is_last)
 	struct window_mark mark = stream->mark;
 	struct error error;
 	profile_create(&part);
-	if (store_export(stream->store, stream->window, &mark, &part, &error) ==
-		    0 &&
+	if (store_export(&session.store, stream->window, &mark, &part,
+			 &error) == 0 &&
 	    !part.failed) {
 		struct buffer bytes = {0};
 		stream->mark = mark;
@@ -163,8 +164,8 @@ stream_add_samples(struct stream *stream, bool is_last)
 	profile_destroy(&part);
 }
 
-static void
-announce_change(void)
+void
+stream_end(void)
 {
 	changes++;
 	futex_wake(&changes);
@@ -179,36 +180,35 @@ follow_window(void *argument)
 	int64_t due = deadline_in(FLUSH_PERIOD_NS);
 	for (bool is_running = true; is_running;) {
 		uint32_t seen = changes;
-		store_lock(stream->store);
+		store_lock(&session.store);
 		is_running = window->report.running;
-		store_unlock(stream->store);
+		store_unlock(&session.store);
 		if (is_running && futex_wait_while(&changes, seen, due))
 			continue;
 		stream_add_samples(stream, !is_running);
 		due = deadline_in(FLUSH_PERIOD_NS);
 	}
 	stream_finish(stream);
-	store_lock(stream->store);
+	store_lock(&session.store);
 	window->file_failure = stream->failure;
 	if (stream->failure.code != 0)
 		report_warn(&window->report, "the file is incomplete: %s",
 			    stream->failure.message);
 	window->stream = NULL;
 	window->reader_count--;
-	store_unlock(stream->store);
+	store_unlock(&session.store);
 	unfinished_count--;
-	announce_change();
+	stream_end();
 }
 
 void
-stream_start(struct stream *stream, struct store *store, struct window *window)
+stream_start(struct stream *stream, struct window *window)
 {
-	stream->store = store;
 	stream->window = window;
 	unfinished_count++;
-	store_lock(store);
+	store_lock(&session.store);
 	window->stream = stream;
-	store_unlock(store);
+	store_unlock(&session.store);
 }
 
 void
@@ -223,12 +223,6 @@ stream_release(struct stream *stream)
 	io_thread_detach(&stream->io, follow_window);
 }
 
-void
-stream_end(void)
-{
-	announce_change();
-}
-
 bool
 stream_is_unfinished(void)
 {
@@ -236,15 +230,14 @@ stream_is_unfinished(void)
 }
 
 int
-stream_wait(struct store *store, const struct window *window, int64_t deadline,
-	    struct error *error)
+stream_wait(const struct window *window, int64_t deadline, struct error *error)
 {
 	for (int looks = 0; unfinished_count != 0;) {
 		uint32_t seen = changes;
 		int ending_count = 0, stalled_count = 0;
-		store_lock(store);
-		for (const struct window *at = store->windows; at != NULL;
-		     at = at->next) {
+		store_lock(&session.store);
+		for (const struct window *at = session.store.windows;
+		     at != NULL; at = at->next) {
 			if (at->stream == NULL || at->report.running ||
 			    (window != NULL && at != window))
 				continue;
@@ -252,7 +245,7 @@ stream_wait(struct store *store, const struct window *window, int64_t deadline,
 			stalled_count +=
 				io_thread_check(&at->stream->io, error) != 0;
 		}
-		store_unlock(store);
+		store_unlock(&session.store);
 		if (ending_count == 0 || clock_ns(CLOCK_MONOTONIC) >= deadline)
 			break;
 		looks = stalled_count == ending_count ? looks + 1 : 0;

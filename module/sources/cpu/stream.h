@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "session/store/export.h"
+#include "session/store/window.h"
 
 /** Opens the file, and leaves what is in it. NULL on failure. */
 struct stream *
@@ -13,7 +13,7 @@ stream_open(const char *path, struct error *error);
 
 /** The window is in the store, with a reader for the stream. */
 void
-stream_start(struct stream *stream, struct store *store, struct window *window);
+stream_start(struct stream *stream, struct window *window);
 
 /** Follows stream_open(): begins the file if it was started, or else undoes it.
  */
@@ -32,8 +32,7 @@ stream_is_unfinished(void);
  * Fails with ETIMEDOUT if its disk has stalled.
  */
 int
-stream_wait(struct store *store, const struct window *window, int64_t deadline,
-	    struct error *error);
+stream_wait(const struct window *window, int64_t deadline, struct error *error);
 
 void
 stream_after_fork(void);

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "session/profiler.h"
-#include "sources/history/memory.h"
+#include "sources/history/past.h"
 #include "sources/jit/compiler.h"
 
 enum { WATCH_SECONDS_DEFAULT = 10, WATCH_SECONDS_MAX = 600 };

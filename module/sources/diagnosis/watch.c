@@ -16,7 +16,7 @@
 #include "sources/memory/memory.h"
 #include "sources/requests/rows/request_list.h"
 #include "sources/requests/rows/slow_requests.h"
-#include "sources/retained/snapshot.h"
+#include "sources/retained/retained.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "session/profiler.h"
-#include "sources/history/memory.h"
+#include "sources/history/memory_series.h"
 #include "sources/history/past.h"
 #include "sources/history/recording.h"
 
@@ -68,10 +68,12 @@ start(struct start_options *options, struct report *report, struct error *error)
 	double keep = (double)options->keep_ns / NS_PER_SECOND;
 	json_object_del(options->given, "dir");
 	json_object_del(options->given, "max_bytes");
-	if (json_object_set_new(options->given, "keep", json_real(keep)) != 0
-		    ? error_out_of_memory(error) != 0
-		    : profiler_open(options, start_recording, report, error) !=
-			      0) {
+	int status = json_object_set_new(options->given, "keep",
+					 json_real(keep)) != 0
+			     ? error_out_of_memory(error)
+			     : profiler_open(options, start_recording, report,
+					     error);
+	if (status != 0) {
 		recording_delete(options->recording);
 		return -1;
 	}
@@ -100,7 +102,7 @@ const struct kind kind_history = {
 	.start = start,
 	.export = past_export_span,
 	.closed = recording_end,
-	.upkeep = memory_upkeep,
+	.upkeep = memory_series_upkeep,
 	.is_unfinished = recording_is_unfinished,
 	.finish = recording_wait,
 	.after_fork = after_fork,

@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "base/json_text.h"
+#include "session/session.h"
+#include "sources/memory/memory.h"
 
 enum { POINTS_MAX = 1024 };
 
@@ -36,9 +38,10 @@ make_room(int64_t oldest_ns)
 
 /** Follows the latest history, and returns it. */
 static const struct window *
-follow_history(const struct store *store)
+follow_history(void)
 {
-	struct window *history = store_latest_window(store, KIND_HISTORY);
+	struct window *history =
+		store_latest_window(&session.store, KIND_HISTORY);
 	if (history != NULL)
 		window_follow_clock(history);
 	if (history != NULL &&
@@ -51,61 +54,47 @@ follow_history(const struct store *store)
 	return history;
 }
 
-bool
-memory_series_is_due(struct store *store)
+void
+memory_series_upkeep(void)
 {
 	int64_t now = clock_ns(CLOCK_MONOTONIC);
-	store_lock(store);
-	const struct window *history = follow_history(store);
+	store_lock(&session.store);
+	const struct window *history = follow_history();
 	bool is_due = history != NULL && history->report.running &&
 		      (series.count == 0 ||
 		       window_steady_ns(history, now) / series.step_ns !=
 			       series.points[series.count - 1].time_ns /
 				       series.step_ns);
-	store_unlock(store);
-	return is_due;
-}
-
-void
-memory_series_add(struct store *store, const struct memory_figures *point)
-{
-	store_lock(store);
-	const struct window *history = follow_history(store);
+	store_unlock(&session.store);
+	if (!is_due)
+		return;
+	struct memory_figures point;
+	memory_glance(&point, session_target());
+	store_lock(&session.store);
+	history = follow_history();
 	if (history != NULL) {
-		int64_t now = whole_ms(
+		point.time_ns = whole_ms(
 			window_steady_ns(history, clock_ns(CLOCK_MONOTONIC)));
 		if (series.count == POINTS_MAX)
-			make_room(now - history->keep_ns);
-		series.points[series.count] = *point;
-		series.points[series.count++].time_ns = now;
+			make_room(point.time_ns - history->keep_ns);
+		series.points[series.count++] = point;
 	}
-	store_unlock(store);
+	store_unlock(&session.store);
 }
 
 json_t *
-memory_series_points(struct store *store, int64_t from_ns, int64_t to_ns)
-{
-	store_lock(store);
-	const struct window *history = follow_history(store);
-	int64_t stepped_ns = history != NULL ? history->report.stepped_ns : 0;
-	store_unlock(store);
-	return memory_series_points_as_of(store, stepped_ns, from_ns, to_ns);
-}
-
-json_t *
-memory_series_points_as_of(struct store *store, int64_t stepped_ns,
-			   int64_t from_ns, int64_t to_ns)
+memory_series_points(int64_t stepped_ns, int64_t from_ns, int64_t to_ns)
 {
 	struct buffer copy = {0};
-	store_lock(store);
-	follow_history(store);
+	store_lock(&session.store);
+	follow_history();
 	for (uint32_t i = 0; i < series.count; i++) {
 		struct memory_figures point = series.points[i];
 		point.time_ns += stepped_ns;
 		if (point.time_ns >= from_ns && point.time_ns < to_ns)
 			buffer_append(&copy, &point, sizeof(point));
 	}
-	store_unlock(store);
+	store_unlock(&session.store);
 	json_t *json = copy.failed ? NULL : json_array();
 	const struct memory_figures *points = (const void *)copy.data;
 	for (size_t i = 0; i < copy.size / sizeof(*points); i++)

@@ -1,23 +1,15 @@
-/*
- * The figures of memory that go with the latest history. Any thread; each call
- * takes the store's lock.
- */
+/* The figures of memory that go with the latest history. Any thread. */
 #pragma once
 
 #include "analysis/profile/memory_figures.h"
-#include "session/store/store.h"
 
-bool
-memory_series_is_due(struct store *store);
-
+/** Adds a point to the running history, if one is due. */
 void
-memory_series_add(struct store *store, const struct memory_figures *point);
+memory_series_upkeep(void);
 
-/** Those of a span, as an array. NULL for no memory. */
+/**
+ * Those of a span, by the wall clock of a report that has this `stepped_ns`.
+ * NULL for no memory. Takes the store's lock.
+ */
 json_t *
-memory_series_points(struct store *store, int64_t from_ns, int64_t to_ns);
-
-/** Likewise by the wall clock of a report that has this `stepped_ns`. */
-json_t *
-memory_series_points_as_of(struct store *store, int64_t stepped_ns,
-			   int64_t from_ns, int64_t to_ns);
+memory_series_points(int64_t stepped_ns, int64_t from_ns, int64_t to_ns);

@@ -8,12 +8,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/json_text.h"
 #include "base/memory.h"
 #include "base/os/io_thread.h"
 #include "session/profiler.h"
 #include "session/session.h"
 #include "session/store/collect.h"
 #include "session/store/export.h"
+#include "sources/history/memory_series.h"
 #include "sources/history/recording.h"
 #include "sources/requests/rows/request_list.h"
 #include "sources/requests/rows/slow_requests.h"
@@ -372,4 +374,30 @@ past_list_requests(const struct query *query, struct error *error)
 	if (list == NULL)
 		error_out_of_memory(error);
 	return list;
+}
+
+json_t *
+memory_history(const struct query *query, struct error *error)
+{
+	struct report report;
+	if (profiler_report(&(struct query){.kind = KIND_HISTORY}, &report,
+			    error) != 0)
+		return NULL;
+	int64_t oldest_ns = report.started_ns + report.duration_ns -
+			    profiler_history_keep_ns();
+	json_t *points = memory_series_points(
+		report.stepped_ns, MAX(query->from_ns, oldest_ns),
+		query->to_ns != 0 ? query->to_ns : INT64_MAX);
+	struct disk_query disk;
+	if (recording_select(query, KIND_HISTORY, &disk)) {
+		disk_query_end_at(&disk, &report, oldest_ns);
+		points = past_add_notes(points, &disk.selection, NOTE_MEMORY,
+					query->warnings, error);
+		if (points == NULL)
+			return NULL;
+	}
+	points = json_sorted(points, "time", false);
+	if (points == NULL)
+		error_out_of_memory(error);
+	return points;
 }

@@ -41,3 +41,7 @@ past_find_span(const struct selection *selection, struct time_span *span,
 /** Fails, and says what span the directory has. */
 int
 past_refuse_span(const struct selection *selection, struct error *error);
+
+/** The history's points in the query's range. NULL on failure. */
+json_t *
+memory_history(const struct query *query, struct error *error);

@@ -16,6 +16,7 @@
 #include "base/os/io_thread.h"
 #include "base/os/random.h"
 #include "session/profiler.h"
+#include "session/session.h"
 #include "session/store/collect.h"
 #include "session/store/export.h"
 #include "session/store/history.h"
@@ -85,25 +86,11 @@ static struct {
 	int64_t from_ns, to_ns;
 } latest;
 
-static struct store *store;
+static struct store *const store = &session.store;
 /** Recordings sleep on `changes`, and look at `wait_count` when they wake. */
 static _Atomic uint32_t unfinished_count, changes, wait_count;
 /** A host may end in several stages, which share one wait. 0 before it. */
 static _Atomic int64_t wait_deadline;
-
-void
-recording_init(struct store *session_store)
-{
-	store = session_store;
-}
-
-static void
-release(struct window *window)
-{
-	store_lock(store);
-	window->reader_count--;
-	store_unlock(store);
-}
 
 static void
 warn(const char *what, const struct error *cause)
@@ -226,10 +213,10 @@ save_exported(const struct recording *recording, struct profile *profile,
 		from_ns = profile->report.started_ns - stepped_ns;
 	struct segment segment =
 		segment_of(recording, from_ns, to_ns, stepped_ns);
-	json_t *notes = json_with(json_object(), NOTE_MEMORY,
-				  memory_series_points_as_of(store, stepped_ns,
-							     segment.from_ns,
-							     segment.to_ns));
+	json_t *notes =
+		json_with(json_object(), NOTE_MEMORY,
+			  memory_series_points(stepped_ns, segment.from_ns,
+					       segment.to_ns));
 	profile->notes = gap_add_notes(
 		notes, from_ns - recording->history->run.began_ns,
 		from_ns == recording->began_ns ? recording->pause_ns : 0);
@@ -313,7 +300,7 @@ export_requests(struct window *window, struct profile *profile)
 	store_unlock(store);
 	profile->failed |= store_export_requests(store, window, REQUESTS_TAGGED,
 						 profile, &ignored) != 0;
-	release(window);
+	session_release(window);
 }
 
 /** All of them each time, so that one which hangs is there after a kill. */
@@ -463,7 +450,7 @@ record(void *argument)
 			tidy_if_due(recording);
 		due_ns = deadline_in(period_ns);
 	}
-	release(history);
+	session_release(history);
 }
 
 static void
@@ -685,8 +672,8 @@ recording_hand_over_history(const struct query *query, struct profile *profile)
 	profiler_settle_history();
 	if (has_directory() || !profiler_hand_over(query, profile))
 		return false;
-	json_t *all =
-		memory_series_points(store, report->started_ns, INT64_MAX);
+	json_t *all = memory_series_points(report->stepped_ns,
+					   report->started_ns, INT64_MAX);
 	profile->notes = json_with(
 		json_object(), NOTE_MEMORY,
 		memory_points_add(json_array(), all, 0, INT64_MAX,

@@ -12,9 +12,6 @@
 #include "session/start_options.h"
 #include "session/store/store.h"
 
-void
-recording_init(struct store *session_store);
-
 /**
  * Makes the directory, and checks it; NULL on failure. One that has stalled is
  * accepted after a second, so hold no lock.

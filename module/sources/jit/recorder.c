@@ -96,9 +96,7 @@ static int
 join(const struct target *target, bool is_user, struct error *error)
 {
 	const struct vm_layout *layout = vm_probed_layout(error);
-	if (layout == NULL)
-		return -1;
-	if (target_check(target, error) != 0)
+	if (layout == NULL || target_check(target, error) != 0)
 		return -1;
 	compiler_probe(layout);
 	struct findings *fresh = memory_new(1, sizeof(*fresh)), *old = NULL;

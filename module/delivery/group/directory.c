@@ -18,6 +18,7 @@
 #include "base/os/file.h"
 #include "base/util.h"
 #include "delivery/group/times.h"
+#include "delivery/http/listener.h"
 #include "session/profiler.h"
 
 enum { BACKLOG = 128, PAGE_FILE_SIZE = 4096 };
@@ -56,14 +57,6 @@ check_directory(int fd, const char *path, struct error *error)
 				 "this process runs as user %u",
 				 path, directory.st_uid, geteuid());
 	return 0;
-}
-
-bool
-file_is_at(const char *path, const struct stat *file)
-{
-	struct stat found;
-	return lstat(path, &found) == 0 && found.st_dev == file->st_dev &&
-	       found.st_ino == file->st_ino;
 }
 
 /** By the path: a directory that has been moved away is no use to newcomers. */

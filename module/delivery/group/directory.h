@@ -105,7 +105,3 @@ group_connect(const struct group *group, pid_t pid);
 /** Whether the other end of a socket runs as this process's user. */
 bool
 group_trusts(int fd);
-
-/** Whether `path` still leads to that file. */
-bool
-file_is_at(const char *path, const struct stat *file);

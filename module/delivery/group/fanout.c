@@ -343,7 +343,6 @@ note_departures(struct fanout *fanout, uint32_t id)
 		    !json_has_integer(fanout->departed.pids, pid))
 			pid_list_add(&gone, pid);
 	}
-
 	pid_list_tell(&gone, &fanout->notes,
 		      "ended since the start, and the samples went too");
 }

@@ -19,13 +19,11 @@ enum { GROUP_SAMPLES_MAX = 1000000, MEMBER_SAMPLES_MIN = 100 };
 static json_t *
 options_to_start(const struct request *request)
 {
-	json_t *start = json_with(
-		json_object(), "id",
-		json_integer(++request->settings->group->page->latest_id));
-	start = json_with(
-		start, "started_ns",
-		json_integer(times_now_ns(request->settings->group->page)));
-	start = json_with(start, "members", fanout_members(request));
+	struct group_page *page = request->settings->group->page;
+	json_t *start =
+		json_pack("{sI sI so}", "id", (json_int_t)++page->latest_id,
+			  "started_ns", (json_int_t)times_now_ns(page),
+			  "members", fanout_members(request));
 	return json_with(json_copy(request->values), "group", start);
 }
 
@@ -42,13 +40,11 @@ merged_to_json(const struct fanout *fanout, struct report *merged)
 		     !member_succeeded(&fanout->client.answers[i])) ||
 		    (part->id == 0 && id != 0))
 			continue;
-		json_t *worker = json_with(json_object(), "pid",
-					   json_integer(part->pid));
-		if (has_exited)
-			worker = json_with(worker, "exited", json_true());
-		workers = json_with_item(workers,
-					 json_with(worker, "samples",
-						   json_count(part->samples)));
+		json_t *worker =
+			json_pack("{si so* sI}", "pid", part->pid, "exited",
+				  has_exited ? json_true() : NULL, "samples",
+				  (json_int_t)part->samples);
+		workers = json_with_item(workers, worker);
 		if (part->id != id)
 			merged->id = PROFILE_LATEST;
 	}

@@ -15,10 +15,9 @@ join_examinations(struct request *request, struct reply *reply,
 		  struct error *error)
 {
 	const struct fanout *fanout = request->state;
-	json_t *notes = json_with(json_object(), "warnings",
-				  report_warnings_to_json(&fanout->notes)),
-	       *all = json_with_items(json_with_item(json_array(), notes),
-				      fanout_bodies(fanout));
+	json_t *all = json_pack("[{so}]", "warnings",
+				report_warnings_to_json(&fanout->notes));
+	all = json_with_items(all, fanout_bodies(fanout));
 	return reply_json(reply, diagnosis_conclude(all), error);
 }
 

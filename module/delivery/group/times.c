@@ -101,6 +101,6 @@ times_describe(void)
 		since_ns = MIN(since_ns, at->report.started_ns + step_ns);
 	}
 	store_unlock(&session.store);
-	return json_with(json_with(json_object(), "steps", steps), "since",
-			 json_integer(since_ns));
+	return json_pack("{so sI}", "steps", steps, "since",
+			 (json_int_t)since_ns);
 }

@@ -165,13 +165,19 @@ listener_share(struct listener *listener)
 	listener->path = NULL;
 }
 
+bool
+file_is_at(const char *path, const struct stat *file)
+{
+	struct stat found;
+	return lstat(path, &found) == 0 && found.st_dev == file->st_dev &&
+	       found.st_ino == file->st_ino;
+}
+
 void
 listener_close(struct listener *listener)
 {
-	struct stat file;
-	if (listener->path != NULL && lstat(listener->path, &file) == 0 &&
-	    file.st_dev == listener->file.st_dev &&
-	    file.st_ino == listener->file.st_ino)
+	if (listener->path != NULL &&
+	    file_is_at(listener->path, &listener->file))
 		unlink(listener->path);
 	if (holder == getpid())
 		holder = 0;

@@ -52,3 +52,7 @@ listener_share(struct listener *listener);
 /** Also removes the socket's file, unless another has taken its place. */
 void
 listener_close(struct listener *listener);
+
+/** Whether `path` still leads to that file. */
+bool
+file_is_at(const char *path, const struct stat *file);

@@ -36,7 +36,6 @@ static bool
 read_pair(void *context, const char *name, size_t name_size, const char *value,
 	  size_t value_size)
 {
-
 	struct reading *reading = context;
 	struct buffer clean_name = {0}, clean_value = {0};
 	text_append_clean(&clean_name, name, name_size);

@@ -18,7 +18,7 @@ answer_action(struct reply *reply, struct error *error)
 		warnings = json_with_item(warnings,
 					  json_string(JIT_WARNING_WAITING));
 	json_t *answer =
-		json_pack("{sbso}", "running", jit_recorder_is_running(),
+		json_pack("{sb so}", "running", jit_recorder_is_running(),
 			  "warnings", warnings);
 	return reply_json(reply, answer, error);
 }

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/os/descriptors.h"
@@ -244,19 +245,13 @@ server_after_fork(void)
 		phase = phase == SERVING ? LEFT_IN_PARENT : IDLE;
 }
 
-static void
-server_prepare(void)
-{
-
-	atexit(server_at_exit);
-}
-
 int
 server_start(struct options options, struct server_info *info,
 	     struct error *error)
 {
-	static pthread_once_t prepared = PTHREAD_ONCE_INIT;
-	pthread_once(&prepared, server_prepare);
+	static atomic_flag is_prepared = ATOMIC_FLAG_INIT;
+	if (!atomic_flag_test_and_set(&is_prepared))
+		atexit(server_at_exit);
 	int64_t deadline = deadline_in(SUCCESSION_TIMEOUT_NS);
 	int public_fd = server.listener.fd;
 	if (phase == SERVING && public_fd >= 0 &&

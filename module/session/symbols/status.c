@@ -254,22 +254,17 @@ examination_to_json(struct examination *exam)
 	const struct dwarf_audit *audit = &exam->audit;
 	const struct elf_file *lines =
 		audit->has_lines ? object_files_dwarf(&exam->files) : NULL;
-	json_t *json = json_object();
-	json = json_with(json, "path", json_clean_text(exam->object->path));
-	json = json_with(json, "build_id", json_build_id(exam->object));
-	json = json_with(json, "status", json_string(status));
-	json = json_with(json, "advice",
-			 json_clean_text(buffer_text(&exam->advice)));
-	json = json_with(json, "symbols",
-			 json_source(exam, exam->symbols.file));
-	json = json_with(json, "symbol_table",
-			 json_text_or_null(exam->symbols.section));
-	json = json_with(json, "lines", json_source(exam, lines));
-	json = json_with(json, "functions", json_count(exam->function_count));
-	json = json_with(json, "functions_with_lines",
-			 json_count(audit->with_lines));
-	return json_with(json, "assembly_functions",
-			 json_count(audit->assembly));
+	return json_pack("{so so ss so so so so sI sI sI}", "path",
+			 json_clean_text(exam->object->path), "build_id",
+			 json_build_id(exam->object), "status", status,
+			 "advice", json_clean_text(buffer_text(&exam->advice)),
+			 "symbols", json_source(exam, exam->symbols.file),
+			 "symbol_table",
+			 json_text_or_null(exam->symbols.section), "lines",
+			 json_source(exam, lines), "functions",
+			 (json_int_t)exam->function_count,
+			 "functions_with_lines", (json_int_t)audit->with_lines,
+			 "assembly_functions", (json_int_t)audit->assembly);
 }
 
 static json_t *

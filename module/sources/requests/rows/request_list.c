@@ -44,16 +44,13 @@ entry_to_json(const struct store *store, const struct window *window,
 	int64_t started_ns = entry->began_ns + clock_ns(CLOCK_REALTIME) -
 			     clock_ns(CLOCK_MONOTONIC);
 	int64_t duration_ms = (entry->ended_ns - entry->began_ns) / NS_PER_MS;
-	json_t *json = json_with(json_object(), "id",
-				 json_count(request_id(window, entry)));
-	json = json_with(json, "pid", json_integer(window->report.pid));
-	json = json_with(json, "started", report_time_to_json(started_ns));
-	json = json_with(json, "duration",
-			 json_real((double)duration_ms / 1000));
-	json = json_with(json, "running",
-			 json_boolean(entry->ended_ns >=
-				      requests_horizon(store, window)));
-	return json_with(json, "labels", labels_to_json(store, labels));
+	bool is_running = entry->ended_ns >= requests_horizon(store, window);
+	return json_pack("{sI si so sf sb so}", "id",
+			 (json_int_t)request_id(window, entry), "pid",
+			 window->report.pid, "started",
+			 report_time_to_json(started_ns), "duration",
+			 (double)duration_ms / 1000, "running", is_running,
+			 "labels", labels_to_json(store, labels));
 }
 
 json_t *

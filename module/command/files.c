@@ -5,6 +5,7 @@
 #include "analysis/format/columns.h"
 #include "analysis/format/read.h"
 #include "analysis/profile/jit_report.h"
+#include "analysis/profile/merge.h"
 #include "base/json_text.h"
 #include "base/os/file.h"
 #include "base/text.h"

@@ -9,7 +9,6 @@
 #include "reading/probe/probe.h"
 #include "reading/probe/tarantool.h"
 #include "reading/signal/mask.h"
-#include "session/interfaces/subject.h"
 #include "session/memory_cap.h"
 #include "session/sampler/vm_call.h"
 #include "session/session.h"

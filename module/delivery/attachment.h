@@ -6,8 +6,6 @@
 
 #include <lua.h>
 
-#include "base/buffer.h"
-#include "base/options.h"
 #include "session/interfaces/subject.h"
 
 /** Comes before every other call to the profiler. Repeating it is harmless. */

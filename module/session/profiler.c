@@ -2,13 +2,9 @@
 #include "session/profiler.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "analysis/format/read.h"
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/os/file.h"

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "analysis/profile/aggregate.h"
+#include "analysis/profile/merge.h"
 #include "base/clock.h"
 #include "base/time_text.h"
 #include "base/util.h"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/format/format.h"
-#include "analysis/profile/merge.h"
 #include "base/options.h"
 #include "session/interfaces/kinds.h"
 

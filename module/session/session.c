@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/os/file.h"
-#include "base/util.h"
 #include "session/interfaces/subject.h"
 #include "session/memory_cap.h"
 #include "session/store/collect.h"

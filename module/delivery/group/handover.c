@@ -12,7 +12,6 @@
 #include "base/os/io_thread.h"
 #include "delivery/group/running.h"
 #include "delivery/group/times.h"
-#include "session/profiler.h"
 
 #define DISK_TIMEOUT_NS (5 * NS_PER_SECOND)
 /** At a reload, all workers may have to read debug files at once. */

@@ -2,7 +2,6 @@
 #include "delivery/group/member.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/os/descriptors.h"

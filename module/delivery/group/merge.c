@@ -4,7 +4,6 @@
 #include <errno.h>
 
 #include "analysis/format/read.h"
-#include "base/clock.h"
 #include "base/json_text.h"
 #include "base/memory.h"
 #include "base/util.h"

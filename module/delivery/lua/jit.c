@@ -1,8 +1,6 @@
 /* The compiler's report, for Lua. The VM's thread. */
 
 #include "delivery/lua/call.h"
-#include "session/profiler.h"
-#include "sources/jit/compiler.h"
 
 /* In the registry: the code of jit.attach(), and the function to follow it. */
 #define ATTACH_CODE "ljprof.attach_code"

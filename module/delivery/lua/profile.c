@@ -1,5 +1,4 @@
 /* Profiles and stack dumps, for Lua. The VM's thread. */
-#include "delivery/attachment.h"
 #include "delivery/lua/call.h"
 #include "session/profiler.h"
 #include "sources/backtrace/crash.h"

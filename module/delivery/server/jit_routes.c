@@ -5,7 +5,6 @@
 
 #include "base/json_text.h"
 #include "delivery/http/settings.h"
-#include "session/profiler.h"
 #include "sources/jit/compiler.h"
 #include "sources/jit/recorder.h"
 

@@ -1,7 +1,6 @@
 /* What each route does. The server's thread, or the worker. */
 #include "delivery/server/routes.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>

@@ -10,7 +10,6 @@
 #include "base/os/descriptors.h"
 #include "base/os/futex.h"
 #include "base/os/lock.h"
-#include "base/util.h"
 #include "reading/hosts/host.h"
 #include "reading/signal/chain.h"
 #include "session/sampler/thread_status.h"

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/os/lock.h"
 #include "base/pages.h"
 #include "base/text.h"

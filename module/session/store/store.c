@@ -2,7 +2,6 @@
 #include "session/store/store.h"
 
 #include "base/os/futex.h"
-#include "base/os/lock.h"
 #include "base/os/thread.h"
 #include "base/util.h"
 #include "session/interfaces/subject.h"

@@ -5,9 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/os/random.h"
-#include "base/util.h"
 #include "session/interfaces/subject.h"
 #include "session/store/label_strings.h"
 

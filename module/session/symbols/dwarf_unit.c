@@ -5,8 +5,6 @@
 
 #include "session/symbols/elf_file.h"
 
-#include "session/symbols/libdw.h"
-
 void
 damage_note(const char **damage)
 {

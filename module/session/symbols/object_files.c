@@ -12,7 +12,6 @@
 #include "base/os/environment.h"
 #include "base/os/proc.h"
 #include "base/text.h"
-#include "base/util.h"
 #include "session/interfaces/subject.h"
 #include "session/symbols/libdw.h"
 

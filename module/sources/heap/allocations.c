@@ -9,7 +9,6 @@
 
 #include "base/clock.h"
 #include "base/pages.h"
-#include "base/util.h"
 #include "reading/capture/own_frames.h"
 #include "reading/capture/sample_labels.h"
 #include "reading/probe/probe.h"

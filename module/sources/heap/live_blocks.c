@@ -1,6 +1,8 @@
 /* Tracks sampled blocks. See live_blocks.h for where each function runs. */
 #include "sources/heap/live_blocks.h"
 
+#include <stdatomic.h>
+
 enum { GC_SWEEPING_STRINGS = 3, GC_SWEEPING = 4 };
 
 void

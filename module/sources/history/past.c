@@ -3,11 +3,8 @@
 #include "sources/history/past.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
+#include "analysis/profile/merge.h"
 #include "base/json_text.h"
 #include "base/memory.h"
 #include "base/os/io_thread.h"

@@ -19,7 +19,6 @@
 #include "session/session.h"
 #include "session/store/collect.h"
 #include "session/store/export.h"
-#include "session/store/history.h"
 #include "sources/history/memory_series.h"
 #include "sources/requests/rows/request_list.h"
 #include "sources/requests/rows/slow_requests.h"

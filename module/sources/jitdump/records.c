@@ -1,7 +1,6 @@
 /* Describes traces in perf's terms. The VM's thread. */
 #include "sources/jitdump/records.h"
 
-#include <elf.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/syscall.h>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/profile/memory_figures.h"
-#include "session/query.h"
 #include "session/sampler/target.h"
 
 /** A host's own figures are the last that it gave, if it is busy. */

@@ -1,6 +1,5 @@
 /* Takes each parked task's stack through the store, which names the frames. */
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/pages.h"

@@ -109,7 +109,7 @@ test('the crash report calls only safe functions', () => {
 
 test('what runs inside malloc and free neither allocates nor locks', () => {
   const allowed = [...SAFE, 'expm1', 'llround', 'llroundf', 'log', 'makecontext', 'sigaltstack', 'swapcontext'];
-  const {faults, reached} = check(core, ['end_gap', 'lane_walk', 'forget_block'], allowed);
+  const {faults, reached} = check(core, ['end_gap', 'walk_on_own_stack', 'forget_block'], allowed);
   assert.deepEqual(faults, []);
   assert.ok(reached.includes('native_blocks_add') && reached.includes('walker_run'));
 });

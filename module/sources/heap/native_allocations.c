@@ -26,14 +26,14 @@
 #pragma weak swapcontext
 #endif
 
-enum { LANE_STACK_SIZE = 256 << 10 };
+enum { WALK_STACK_SIZE = 256 << 10 };
 
 /**
  * Where one thread at a time walks. It has a stack of its own, since nobody
  * knows how much is left of a fiber's or of a foreign thread's.
  */
-struct lane {
-	char stack[LANE_STACK_SIZE];
+struct walk_context {
+	char stack[WALK_STACK_SIZE];
 	_Atomic bool is_taken;
 	ucontext_t walking, allocating;
 	/** The sample, and then whether its record was sent. */
@@ -49,17 +49,17 @@ static struct native_allocations {
 	/** Never unmapped: malloc.so may be reading it at any time. */
 	struct native_blocks *blocks;
 	/** That of all other threads, and that of the VM's. */
-	struct lane *lanes[2];
+	struct walk_context *contexts[2];
 	double every;
 } state;
 
 static struct sampler *_Atomic watched;
 static struct malloc_watcher watcher;
 
-static struct lane **
-lane_of(enum record_source source)
+static struct walk_context **
+context_of(enum record_source source)
 {
-	return &state.lanes[source == SOURCE_NATIVE];
+	return &state.contexts[source == SOURCE_NATIVE];
 }
 
 /** The frames that every allocation has: ours, and then those of malloc.so. */
@@ -79,27 +79,27 @@ allocator_depth(const struct stack *stack)
 	return depth;
 }
 
-/** On the lane's stack, with only faults unblocked. */
+/** On the context's stack, with only faults unblocked. */
 static void
-lane_walk(int source)
+walk_on_own_stack(int source)
 {
 	struct sampler *sampler = watched;
-	struct lane *lane = *lane_of(source);
+	struct walk_context *context = *context_of(source);
 	struct recorder *recorder = sampler->recorders[source];
 	struct walker *walker = sampler->walkers[source];
 	/* Other threads must not fault: their signal stacks may be tiny. */
 	enum peek_mode mode = source == SOURCE_NATIVE
 				      ? signal_chain_peek_mode_here()
 				      : peek_claim_copies();
-	walker_run(walker, mode, lane->registers);
+	walker_run(walker, mode, context->registers);
 	recorder_add_stack(recorder, &walker->vm, &walker->stack,
 			   allocator_depth(&walker->stack));
 	if (source == SOURCE_NATIVE)
 		sample_labels_read(&recorder->labels, walker, 0);
 	peek_release_copies(mode);
-	recorder->allocation = lane->allocation;
-	lane->is_sent =
-		recorder_send(recorder, walker->stack.facts, 0, lane->bytes);
+	recorder->allocation = context->allocation;
+	context->is_sent =
+		recorder_send(recorder, walker->stack.facts, 0, context->bytes);
 	recorder_clear(recorder);
 }
 
@@ -119,26 +119,27 @@ send_sample(struct sampler *sampler, struct allocation allocation,
 	enum record_source source = target_is_this_thread(&sampler->target)
 					    ? SOURCE_NATIVE
 					    : SOURCE_NATIVE_THREADS;
-	struct lane *lane = *lane_of(source);
+	struct walk_context *context = *context_of(source);
 	if (is_on_signal_stack()) {
 		recorder_count_dropped(sampler->recorders[source], VM_CFUNC,
 				       bytes);
 		return LACK_DROPPED;
 	}
-	if (atomic_exchange(&lane->is_taken, true)) {
+	if (atomic_exchange(&context->is_taken, true)) {
 		state.blocks->busy_objects += llroundf(allocation.objects);
 		state.blocks->busy_bytes += bytes;
 		return LACK_WALKER_BUSY;
 	}
-	registers_here(&lane->registers);
-	lane->allocation = allocation;
-	lane->bytes = bytes;
-	lane->is_sent = false;
-	makecontext(&lane->walking, (void (*)(void))lane_walk, 1, source);
-	swapcontext(&lane->allocating, &lane->walking);
+	registers_here(&context->registers);
+	context->allocation = allocation;
+	context->bytes = bytes;
+	context->is_sent = false;
+	makecontext(&context->walking, (void (*)(void))walk_on_own_stack, 1,
+		    source);
+	swapcontext(&context->allocating, &context->walking);
 	*depth = sampler->walkers[source]->stack.pushed;
-	enum native_lack lack = lane->is_sent ? LACK_NONE : LACK_DROPPED;
-	lane->is_taken = false;
+	enum native_lack lack = context->is_sent ? LACK_NONE : LACK_DROPPED;
+	context->is_taken = false;
 	return lack;
 }
 
@@ -260,25 +261,26 @@ native_check_preload(struct error *error)
 }
 
 static int
-prepare_context(struct lane *lane, struct error *error)
+prepare_context(struct walk_context *context, struct error *error)
 {
-	if (getcontext(&lane->walking) != 0)
+	if (getcontext(&context->walking) != 0)
 		return error_from_errno(error, "cannot prepare a stack");
-	lane->walking.uc_stack =
-		(stack_t){.ss_sp = lane->stack, .ss_size = sizeof(lane->stack)};
-	lane->walking.uc_link = &lane->allocating;
-	sigfillset(&lane->walking.uc_sigmask);
-	sigdelset(&lane->walking.uc_sigmask, SIGSEGV);
-	sigdelset(&lane->walking.uc_sigmask, SIGBUS);
+	context->walking.uc_stack = (stack_t){
+		.ss_sp = context->stack, .ss_size = sizeof(context->stack)};
+	context->walking.uc_link = &context->allocating;
+	sigfillset(&context->walking.uc_sigmask);
+	sigdelset(&context->walking.uc_sigmask, SIGSEGV);
+	sigdelset(&context->walking.uc_sigmask, SIGBUS);
 	return 0;
 }
 
 static int
-prepare_lane(struct lane **lane, struct error *error)
+map_context(struct walk_context **context, struct error *error)
 {
-	if (*lane == NULL && (*lane = pages_map(sizeof(**lane))) == NULL)
+	if (*context == NULL &&
+	    (*context = pages_map(sizeof(**context))) == NULL)
 		return error_out_of_memory(error);
-	return prepare_context(*lane, error);
+	return prepare_context(*context, error);
 }
 
 static int
@@ -288,7 +290,7 @@ threads_start(struct sampler *sampler, const struct sampling *sampling,
 	(void)sampling;
 	sampler->walkers[SOURCE_NATIVE_THREADS]->vm.global = 0;
 	sampler->gates[SOURCE_NATIVE_THREADS] = &state.gate;
-	return prepare_lane(lane_of(SOURCE_NATIVE_THREADS), error);
+	return map_context(context_of(SOURCE_NATIVE_THREADS), error);
 }
 
 static int
@@ -297,7 +299,7 @@ native_start(struct sampler *sampler, const struct sampling *sampling,
 {
 	struct native_allocations *native = &state;
 	if (native_check_preload(error) != 0 ||
-	    prepare_lane(lane_of(SOURCE_NATIVE), error) != 0)
+	    map_context(context_of(SOURCE_NATIVE), error) != 0)
 		return -1;
 	if (native->blocks == NULL &&
 	    (native->blocks = pages_map(sizeof(*native->blocks))) == NULL)

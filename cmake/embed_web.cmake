@@ -1,5 +1,5 @@
 # Puts the files of web/ inside the module, as the table of module/delivery/server/assets.h and as the one
-# page of module/analysis/format/html.h.
+# page of module/analysis/format/format.h.
 # Included, it adds a rule to the target `ljprof`; that rule runs this same file as a script.
 
 if(NOT CMAKE_SCRIPT_MODE_FILE)
@@ -31,7 +31,7 @@ set(type.js "text/javascript; charset=utf-8")
 set(type.svg "image/svg+xml")
 
 set(source "/* Generated from web/ by cmake/embed_web.cmake. */\n")
-string(APPEND source "#include \"analysis/format/html.h\"\n#include \"delivery/server/assets.h\"\n\n")
+string(APPEND source "#include \"analysis/format/format.h\"\n#include \"delivery/server/assets.h\"\n\n")
 set(rows "")
 foreach(file IN LISTS FILES)
   get_filename_component(name ${file} NAME)

@@ -132,7 +132,7 @@ json_sorted(json_t *array, const char *key, bool is_descending)
 	json_t *sorted = items != NULL ? json_array() : NULL;
 	for (size_t i = 0; sorted != NULL && i < count; i++) {
 		json_t *item = json_array_get(array, i);
-		double number = json_number_value(json_object_get(item, key));
+		double number = json_number_at(item, key);
 		items[i] = (struct keyed_item){is_descending ? -number : number,
 					       item};
 	}

@@ -27,6 +27,24 @@ json_ratio(int64_t ns, int64_t unit)
 			      : json_real((double)ns / (double)unit);
 }
 
+/** The member's text, or "" if it has none. */
+static inline const char *
+json_text_at(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+	return text != NULL ? text : "";
+}
+
+/** Into an array, and cut to fit. */
+#define JSON_COPY_TEXT(array, object, key)                                     \
+	snprintf(array, sizeof(array), "%s", json_text_at(object, key))
+
+static inline double
+json_number_at(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
 /** Returns `object` with the member set. Takes over both values. */
 json_t *
 json_with(json_t *object, const char *key, json_t *value);

@@ -314,11 +314,9 @@ segment_write(const char *directory, const struct segment *segment,
 		NOTE_REPORT, report_to_json(&profile->report));
 	profile->failed |= profile->notes == NULL;
 	path_of(directory, segment, path);
-	if (!replaces)
-		return file_produce(path, produce_segment, profile, error);
-	return file_produce_synced(path, produce_segment, profile, error) == 0
-		       ? directory_sync(directory, error)
-		       : -1;
+	if (file_produce(path, replaces, produce_segment, profile, error) != 0)
+		return -1;
+	return replaces ? directory_sync(directory, error) : 0;
 }
 
 void

@@ -28,11 +28,9 @@ blame_stack(const struct attribution *attribution, const uint64_t *roles,
 	struct blame blame = attribution->blames[stack->caller];
 	uint32_t function = profile_stack_function(profile, id),
 		 blamed = attribution_function(attribution, stack->caller);
-	const struct profile_function *row =
-		profile_function(profile, function);
-	blame.is_held_up |= row->kind == FUNCTION_MARKER &&
-			    strcmp(profile_string(profile, row->name),
-				   FRAME_NAME_BUSY) == 0;
+	blame.is_held_up |=
+		roles[function] == ROLE_MARKER &&
+		strcmp(function_name(profile, function), FRAME_NAME_BUSY) == 0;
 	if (blame.is_held_up || roles[function] < ROLE_NATIVE)
 		return blame;
 	if (roles[function] >= roles[blamed])

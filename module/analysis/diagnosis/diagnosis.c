@@ -31,31 +31,17 @@ diagnosis_examine(struct evidence *evidence)
 				json_clean_text(evidence->lacks[kind]));
 	}
 	const struct report *report = &evidence->parts[PART_TIME].report;
-	json_t *json = json_with(json_object(), "findings", diagnosis.findings);
-	json = json_with(json_with(json, "loads", diagnosis.loads), "lacks",
-			 lacks);
-	json = json_with(json, "seconds",
-			 json_ratio(report->duration_ns / NS_PER_MS, 1000));
-	return json_with(json, "warnings", report_warnings_to_json(report));
+	return json_pack("{s:o, s:o, s:o, s:o, s:o}", "findings",
+			 diagnosis.findings, "loads", diagnosis.loads, "lacks",
+			 lacks, "seconds",
+			 json_ratio(report->duration_ns / NS_PER_MS, 1000),
+			 "warnings", report_warnings_to_json(report));
 }
 
 static const json_t *
 rank_field(const json_t *finding, const char *key)
 {
 	return json_object_get(json_object_get(finding, "ranking"), key);
-}
-
-static double
-number_at(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
-static const char *
-text_at(const json_t *object, const char *key)
-{
-	const char *text = json_string_value(json_object_get(object, key));
-	return text != NULL ? text : "";
 }
 
 /** The items of one array of each examination. */
@@ -66,9 +52,8 @@ gather(const json_t *examinations, const char *key)
 	for (size_t i = 0; i < json_array_size(examinations); i++) {
 		json_t *items =
 			json_object_get(json_array_get(examinations, i), key);
-		for (size_t at = 0; at < json_array_size(items); at++)
-			all = json_with_item(
-				all, json_incref(json_array_get(items, at)));
+		if (json_is_array(items))
+			all = json_with_items(all, json_incref(items));
 	}
 	return all;
 }
@@ -110,9 +95,9 @@ sort_findings(json_t *findings, bool by_precedence)
 	for (size_t i = 0; i < json_array_size(findings); i++) {
 		json_t *finding = json_array_get(findings, i);
 		const json_t *ranking = json_object_get(finding, "ranking");
-		double order =
-			number_at(ranking, "gravity") -
-			by_precedence * 10 * number_at(ranking, "precedence");
+		double order = json_number_at(ranking, "gravity") -
+			       by_precedence * 10 *
+				       json_number_at(ranking, "precedence");
 		json_object_set_new(finding, "order", json_real(order));
 	}
 	return json_sorted(findings, "order", true);
@@ -129,7 +114,7 @@ absorb(json_t *kept, const json_t *other)
 	for (size_t i = 0; i < json_array_size(workers); i++)
 		is_new &= !json_equal(json_array_get(workers, i), worker);
 	json_real_set(json_object_get(ranking, "gravity"),
-		      MAX(number_at(ranking, "gravity"),
+		      MAX(json_number_at(ranking, "gravity"),
 			  json_number_value(rank_field(other, "gravity"))));
 	return !is_new || json_array_append(workers, worker) == 0;
 }
@@ -174,9 +159,9 @@ count_workers(const json_t *loads)
 		bool is_worker =
 			json_is_true(json_object_get(load, "is_worker"));
 		pool.count += is_worker;
-		pool.busy_count += is_worker && number_at(load, "busy") >=
+		pool.busy_count += is_worker && json_number_at(load, "busy") >=
 							IDLE_WORKER_BUSY_MAX;
-		pool.busy = MAX(pool.busy, number_at(load, "busy"));
+		pool.busy = MAX(pool.busy, json_number_at(load, "busy"));
 	}
 	return pool;
 }
@@ -189,12 +174,12 @@ static json_t *
 with_workers(json_t *finding, struct pool pool)
 {
 	size_t count = json_array_size(json_object_get(finding, "workers"));
-	double worker = number_at(finding, "worker");
+	double worker = json_number_at(finding, "worker");
 	bool is_alone = pool.busy_count == 1 && count == 1 &&
-			strcmp(text_at(finding, "kind"), "cpu") == 0;
+			strcmp(json_text_at(finding, "kind"), "cpu") == 0;
 	if (is_alone && json_is_true(rank_field(finding, "is_background")))
 		finding = json_with(finding, "kind", json_string("thread"));
-	const char *summary = text_at(finding, "summary");
+	const char *summary = json_text_at(finding, "summary");
 	finding = json_with(
 		finding, "summary",
 		is_alone ? json_sprintf(
@@ -207,7 +192,8 @@ with_workers(json_t *finding, struct pool pool)
 				   summary, count, pool.count, worker));
 	return json_with(finding, "evidence",
 			 json_sprintf("%s&labels=worker:%.0f",
-				      text_at(finding, "evidence"), worker));
+				      json_text_at(finding, "evidence"),
+				      worker));
 }
 
 static json_t *
@@ -241,7 +227,7 @@ list_lacks(const json_t *examinations)
 		for (size_t i = 0; i < json_array_size(examinations); i++) {
 			const json_t *lacks = json_object_get(
 				json_array_get(examinations, i), "lacks");
-			const char *own = text_at(lacks, name);
+			const char *own = json_text_at(lacks, name);
 			is_checked |= lacks != NULL && *own == '\0';
 			reason = *own != '\0' ? own : reason;
 		}
@@ -271,23 +257,21 @@ list_warnings(const json_t *examinations)
 json_t *
 diagnosis_conclude(json_t *examinations)
 {
-	json_t *loads = gather(examinations, "loads"),
-	       *json = examinations != NULL && loads != NULL ? json_object()
-							     : NULL;
+	json_t *loads = gather(examinations, "loads");
+	bool has_room = examinations != NULL && loads != NULL;
 	struct pool pool = count_workers(loads);
 	double seconds = 0;
 	for (size_t i = 0; i < json_array_size(examinations); i++)
-		seconds =
-			MAX(seconds, number_at(json_array_get(examinations, i),
-					       "seconds"));
-	json = json_with(json, "findings",
-			 finish_findings(one_for_each_cause(gather(examinations,
-								   "findings")),
-					 pool));
-	json = json_with(json, "not_checked", list_lacks(examinations));
-	json = json_with(json, "seconds", json_real(seconds));
-	json = json_with(json, "busy", json_real(round(10 * pool.busy) / 10));
-	json = json_with(json, "warnings", list_warnings(examinations));
+		seconds = MAX(seconds,
+			      json_number_at(json_array_get(examinations, i),
+					     "seconds"));
+	json_t *findings = has_room ? gather(examinations, "findings") : NULL;
+	findings = finish_findings(one_for_each_cause(findings), pool);
+	json_t *json =
+		json_pack("{s:o, s:o, s:f, s:f, s:o}", "findings", findings,
+			  "not_checked", list_lacks(examinations), "seconds",
+			  seconds, "busy", round(10 * pool.busy) / 10,
+			  "warnings", list_warnings(examinations));
 	json_decref(loads);
 	json_decref(examinations);
 	return json;

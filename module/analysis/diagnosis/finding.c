@@ -119,17 +119,14 @@ ranking_to_json(const struct finding *finding)
 {
 	const struct hotspot *hotspot = &finding->hotspot;
 	const struct profile *profile = hotspot->profile;
-	const char *unnamed = finding->thread != NULL ? finding->thread : "";
+	const char *name = finding->thread != NULL ? finding->thread : "";
+	if (profile != NULL)
+		name = function_name(profile, hotspot->function);
 	return json_pack(
 		"{s:f, s:i, s:i, s:b, s:o, s:s}", "gravity", finding->severity,
 		"precedence", finding->precedence, "activity",
 		finding->activity, "is_background", finding->is_background,
-		"function",
-		json_clean_text(
-			profile != NULL
-				? function_name(profile, hotspot->function)
-				: unnamed),
-		"caller",
+		"function", json_clean_text(name), "caller",
 		hotspot->caller != 0 ? function_name(profile, hotspot->caller)
 				     : "");
 }
@@ -138,11 +135,9 @@ void
 diagnosis_add(struct diagnosis *diagnosis, struct finding *finding)
 {
 	const struct evidence *evidence = diagnosis->evidence;
-	json_t *json =
-		json_with(json_object(), "kind",
-			  json_string(finding_kind_names[finding->kind]));
-	json = json_with(json, "share",
-			 json_real(round(10 * finding->share) / 10));
+	json_t *json = json_pack("{s:s, s:f}", "kind",
+				 finding_kind_names[finding->kind], "share",
+				 round(10 * finding->share) / 10);
 	json = with_place(json, &finding->hotspot);
 	json = json_with(json, "summary", text_to_json(&finding->summary));
 	json = json_with(json, "advice", text_to_json(&finding->advice));
@@ -150,11 +145,10 @@ diagnosis_add(struct diagnosis *diagnosis, struct finding *finding)
 	if (finding->thread != NULL)
 		json = json_with(json, "thread",
 				 json_clean_text(finding->thread));
+	int pid = evidence->parts[PART_TIME].report.pid;
 	json = json_with(
 		json, "worker",
-		json_integer(finding->worker != 0
-				     ? finding->worker
-				     : evidence->parts[PART_TIME].report.pid));
+		json_integer(finding->worker != 0 ? finding->worker : pid));
 	diagnosis->findings = json_with_item(
 		diagnosis->findings,
 		json_with(json, "ranking", ranking_to_json(finding)));

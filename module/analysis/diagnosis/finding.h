@@ -71,13 +71,6 @@ hotspot_describe(const struct hotspot *hotspot, struct buffer *out);
 int
 bare_name_length(const struct profile *profile, uint32_t function);
 
-static inline const char *
-function_name(const struct profile *profile, uint32_t function)
-{
-	return profile_string(profile,
-			      profile_function(profile, function)->name);
-}
-
 static inline double
 percent(double part, double whole)
 {

@@ -1,9 +1,8 @@
 /* Finds the path under which the heap has grown. Any thread. */
-#include "analysis/diagnosis/holder.h"
+#include "analysis/diagnosis/rules.h"
 
 #include <string.h>
 
-#include "analysis/diagnosis/finding.h"
 #include "base/memory.h"
 #include "base/util.h"
 

@@ -1,7 +1,6 @@
 /* Memory that keeps growing: `leak`. Any thread. */
 #include <math.h>
 
-#include "analysis/diagnosis/holder.h"
 #include "analysis/diagnosis/rules.h"
 #include "base/clock.h"
 #include "base/util.h"

@@ -1,5 +1,4 @@
 /* Why requests take long: `slow` and `waiting`. Any thread. */
-#include <string.h>
 
 #include "analysis/diagnosis/rules.h"
 #include "base/clock.h"

@@ -6,6 +6,7 @@
 
 #include "analysis/diagnosis/finding.h"
 #include "analysis/diagnosis/threads.h"
+#include "analysis/profile/profile.h"
 
 /** Fewer samples than this prove nothing. */
 enum { SAMPLES_MIN = 50 };
@@ -56,3 +57,11 @@ check_requests(struct diagnosis *diagnosis);
 /** `leak`. */
 void
 check_memory(struct diagnosis *diagnosis);
+
+/**
+ * Appends the longest path that holds half of the growth, as `app.cache >
+ * upvalue sessions`. Running out of memory fails the buffer.
+ */
+void
+holder_describe(const struct profile *before, const struct profile *after,
+		struct buffer *out);

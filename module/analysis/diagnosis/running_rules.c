@@ -6,7 +6,6 @@
 #include "analysis/profile/jit_report.h"
 #include "analysis/profile/roles.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "base/util.h"
 
 /* In percent. The first two are of the thread's time, the rest of CPU time. */

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analysis/diagnosis/rules.h"
-#include "base/clock.h"
 #include "base/json_text.h"
 #include "base/text.h"
 

@@ -83,13 +83,19 @@ is_blank(char byte)
 	return byte == ' ' || byte == '\t' || byte == '\x1a';
 }
 
+static bool
+begins(struct text text, const char *start, size_t size)
+{
+	return (size_t)(text.end - text.start) >= size &&
+	       memcmp(text.start, start, size) == 0;
+}
+
 static struct text
 trimmed(struct text text)
 {
 	/* Files that were joined have a byte order mark at each seam. */
 	static const char mark[] = "\xef\xbb\xbf";
-	if ((size_t)(text.end - text.start) >= strlen(mark) &&
-	    memcmp(text.start, mark, strlen(mark)) == 0)
+	if (begins(text, mark, strlen(mark)))
 		text.start += strlen(mark);
 	while (text.start < text.end && is_blank(*text.start))
 		text.start++;
@@ -144,13 +150,6 @@ static bool
 has_byte(struct text text, char byte)
 {
 	return memchr(text.start, byte, text.end - text.start) != NULL;
-}
-
-static bool
-begins(struct text text, const char *start, size_t size)
-{
-	return (size_t)(text.end - text.start) >= size &&
-	       memcmp(text.start, start, size) == 0;
 }
 
 static int

@@ -4,36 +4,29 @@
 #include <errno.h>
 #include <string.h>
 
-#include "analysis/format/html.h"
 #include "analysis/format/sysprof.h"
 #include "base/text.h"
 #include "base/util.h"
 
+#define BINARY "application/octet-stream"
+#define JSON "application/json"
+#define TEXT(subtype) "text/" subtype "; charset=utf-8"
+
 const struct format formats[] = {
-	{"pprof",
-	 "application/octet-stream",
-	 {".pb.gz", ".pprof"},
-	 pprof_write},
-	{"sysprof", "application/octet-stream", {".bin"}, sysprof_write},
-	{"folded",
-	 "text/plain; charset=utf-8",
-	 {".folded", ".txt"},
-	 folded_write},
-	{"speedscope",
-	 "application/json",
-	 {".speedscope.json"},
-	 speedscope_write},
-	{"html", "text/html; charset=utf-8", {".html"}, html_write},
+	{"pprof", BINARY, {".pb.gz", ".pprof"}, pprof_write},
+	{"sysprof", BINARY, {".bin"}, sysprof_write},
+	{"folded", TEXT("plain"), {".folded", ".txt"}, folded_write},
+	{"speedscope", JSON, {".speedscope.json"}, speedscope_write},
+	{"html", TEXT("html"), {".html"}, html_write},
 	{"svg", "image/svg+xml", {".svg"}, svg_write},
 	{0},
 };
 
 const struct format format_viewer_data = {
-	"data", "application/json", {NULL}, viewer_data_write};
-const struct format format_timed_pprof = {"pprof-timed",
-					  "application/octet-stream",
-					  {".pb.gz"},
-					  pprof_write_timed};
+	"data", JSON, {NULL}, viewer_data_write};
+
+const struct format format_timed_pprof = {
+	"pprof-timed", BINARY, {".pb.gz"}, pprof_write_timed};
 
 static void
 list_append(struct buffer *list, const char *item)

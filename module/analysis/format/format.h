@@ -52,3 +52,15 @@ format_holds_times(const struct format *format)
 int
 format_write(const struct format *format, const struct profile *profile,
 	     struct buffer *out, struct error *error);
+
+/** The viewer with its body left open, as a string. The build writes it. */
+extern const unsigned char html_page_head[];
+
+/**
+ * The report and the profile's tables as JSON, an array for each column;
+ * web/profile.js describes them. The text is safe inside a <script> element.
+ */
+format_writer viewer_data_write;
+
+/** The page and that JSON, in one file for offline use. */
+format_writer html_write;

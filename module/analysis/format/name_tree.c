@@ -11,17 +11,14 @@ fold_names(struct name_tree *tree, const struct profile *profile,
 {
 	struct buffer name = {0};
 	for (uint32_t id = 1; id <= profile->functions.count; id++) {
-		const struct profile_function *function =
-			profile_function(profile, id);
 		buffer_truncate(&name, 0);
-		name_tree_append_name(&name,
-				      profile_string(profile, function->name));
-		name_of_function[id] =
+		name_tree_append_name(&name, function_name(profile, id));
+		uint32_t own =
 			profile_add_string(&tree->names, name.data, name.size);
-		tree->facts[name_of_function[id]] = (struct name_facts){
-			strlen(profile_string(&tree->names,
-					      name_of_function[id])),
-			function->kind};
+		name_of_function[id] = own;
+		tree->facts[own].size =
+			strlen(profile_string(&tree->names, own));
+		tree->facts[own].kind = profile_function(profile, id)->kind;
 	}
 	bool failed = name.failed || tree->names.failed;
 	buffer_destroy(&name);
@@ -33,11 +30,9 @@ fold_stacks(struct name_tree *tree, const struct profile *profile,
 	    const uint32_t *name_of_function, uint32_t *path_of_stack)
 {
 	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
-		const struct profile_stack *stack = profile_stack(profile, id);
 		struct path path = {
-			path_of_stack[stack->caller],
-			name_of_function[profile_frame(profile, stack->frame)
-						 ->function]};
+			path_of_stack[profile_stack(profile, id)->caller],
+			name_of_function[profile_stack_function(profile, id)]};
 		path_of_stack[id] = table_intern(&tree->paths, &path);
 		if (path_of_stack[id] == 0)
 			return false;

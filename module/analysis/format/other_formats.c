@@ -1,5 +1,5 @@
 /* Names a file that we do not read by its first bytes. Any thread. */
-#include "analysis/format/other_formats.h"
+#include "analysis/format/read.h"
 
 #include <string.h>
 

@@ -86,15 +86,14 @@ put_settings(struct pprof *pprof)
 {
 	const struct report *report = &pprof->profile->report;
 	const char *clock = profile_clocks[report->clock].name;
+	const char *unit = "nanoseconds";
 	if (report_is_foreign(report)) {
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, report->type,
 			       report->unit);
 	} else if (!report_measure(report)->is_memory) {
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
-		put_value_type(pprof, PROFILE_SAMPLE_TYPE, clock,
-			       "nanoseconds");
-		put_value_type(pprof, PROFILE_PERIOD_TYPE, clock,
-			       "nanoseconds");
+		put_value_type(pprof, PROFILE_SAMPLE_TYPE, clock, unit);
+		put_value_type(pprof, PROFILE_PERIOD_TYPE, clock, unit);
 	} else {
 		put_memory_types(pprof);
 	}
@@ -248,16 +247,16 @@ put_strings(struct buffer *file, const struct profile *owner, uint32_t first)
 static void
 put_json(struct pprof *pprof, int field, json_t *json)
 {
-	json_write(&pprof->outer, json, JSON_COMPACT | JSON_REAL_PRECISION(15),
-		   false);
+	json_write(&pprof->outer, json, JSON_COMPACT, false);
 	json_decref(json);
 	put_message(pprof->file, field, &pprof->outer);
 }
 
 static void
-write_file(const struct profile *profile, unsigned distinctions,
-	   struct buffer *out)
+write_file(const struct profile *profile, bool keeps_times, struct buffer *out)
 {
+	unsigned distinctions = AGGREGATE_BY_STATES | AGGREGATE_BY_LABELS |
+				(keeps_times ? AGGREGATE_BY_TIMES : 0);
 	struct gzip gzip;
 	gzip_begin(&gzip, out);
 	struct pprof pprof = {profile, .file = &gzip.plain};
@@ -287,14 +286,11 @@ write_file(const struct profile *profile, unsigned distinctions,
 void
 pprof_write(const struct profile *profile, struct buffer *out)
 {
-	write_file(profile, AGGREGATE_BY_STATES | AGGREGATE_BY_LABELS, out);
+	write_file(profile, false, out);
 }
 
 void
 pprof_write_timed(const struct profile *profile, struct buffer *out)
 {
-	write_file(profile,
-		   AGGREGATE_BY_STATES | AGGREGATE_BY_LABELS |
-			   AGGREGATE_BY_TIMES,
-		   out);
+	write_file(profile, true, out);
 }

@@ -91,14 +91,12 @@ read_function(struct reader *reader, struct cursor message)
 	uint32_t name = string_field(reader, message, FUNCTION_NAME);
 	if (name == 0)
 		name = string_field(reader, message, FUNCTION_SYSTEM_NAME);
+	uint32_t line = protobuf_integer(message, FUNCTION_FIRST_LINE),
+		 file = name != 0 ? string_field(reader, message, FUNCTION_FILE)
+				  : 0;
 	uint32_t function =
-		name == 0
-			? unnamed_function(reader, 0)
-			: infer_function(
-				  reader->profile, name,
-				  string_field(reader, message, FUNCTION_FILE),
-				  protobuf_integer(message,
-						   FUNCTION_FIRST_LINE));
+		name != 0 ? infer_function(reader->profile, name, file, line)
+			  : unnamed_function(reader, 0);
 	add_entry(reader, &reader->functions,
 		  (struct entry){.id = protobuf_integer(message, FUNCTION_ID),
 				 .value = function});
@@ -292,12 +290,11 @@ pprof_read(const void *bytes, size_t size, struct profile *profile,
 	read_each(&reader, PROFILE_LOCATION, read_location);
 	read_each(&reader, PROFILE_SAMPLE, read_sample);
 	struct report *report = &profile->report;
+	struct cursor file = reader.file;
 	report->started_ns =
-		(int64_t)(protobuf_integer(reader.file, PROFILE_TIME) &
-			  INT64_MAX);
+		(int64_t)(protobuf_integer(file, PROFILE_TIME) & INT64_MAX);
 	report->duration_ns =
-		(int64_t)(protobuf_integer(reader.file, PROFILE_DURATION) &
-			  INT64_MAX);
+		(int64_t)(protobuf_integer(file, PROFILE_DURATION) & INT64_MAX);
 	table_clear(&reader.strings);
 	table_clear(&reader.functions);
 	table_clear(&reader.locations);

@@ -5,19 +5,11 @@
 #include <string.h>
 
 #include "analysis/format/gzip.h"
-#include "analysis/format/other_formats.h"
 #include "analysis/format/sysprof.h"
 #include "base/util.h"
 #include "reading/vm/builtins.h"
 
 enum { SNIFFED_BYTES = 256 };
-
-static bool
-starts_with(const void *bytes, size_t size, const char *magic)
-{
-	return size >= strlen(magic) &&
-	       memcmp(bytes, magic, strlen(magic)) == 0;
-}
 
 /** A protocol buffer has no magic, but soon has bytes that no text has. */
 static bool
@@ -38,7 +30,7 @@ read_by_content(const void *bytes, size_t size, struct profile *profile,
 {
 	if (!is_binary(bytes, size))
 		return folded_read(bytes, size, profile, error);
-	if (!starts_with(bytes, size, "ljs"))
+	if (size < 3 || memcmp(bytes, "ljs", 3) != 0)
 		return pprof_read(bytes, size, profile, error);
 	report_warn(&profile->report, "a sysprof file has no interval, so "
 				      "times assume 10 ms for each sample");
@@ -71,11 +63,10 @@ profile_read(const void *bytes, size_t size, size_t limit,
 	profile->report.origin = ORIGIN_FILE;
 	profile->report.mode = MODE_STACK;
 	struct buffer unpacked = {0};
-	int status;
+	int status = -1;
 	if (!gzip_begins(bytes, size))
 		status = read_unpacked(bytes, size, profile, error);
-	else if ((status = gzip_unpack(bytes, size, limit, &unpacked, error)) ==
-		 0)
+	else if (gzip_unpack(bytes, size, limit, &unpacked, error) == 0)
 		status = read_unpacked(buffer_text(&unpacked), unpacked.size,
 				       profile, error);
 	buffer_destroy(&unpacked);

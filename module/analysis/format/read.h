@@ -28,3 +28,7 @@ folded_read(const void *bytes, size_t size, struct profile *profile,
 /** By its byte order mark, or by the zero bytes of its first characters. */
 bool
 folded_is_utf16(const unsigned char *bytes, size_t size);
+
+/** Such as "a zip archive", or NULL. Only for a file that no reader takes. */
+const char *
+other_format_name(const char *bytes, size_t size);

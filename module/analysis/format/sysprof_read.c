@@ -117,20 +117,12 @@ read_host_stack(struct reader *reader)
 	return reader->sample.state < VM_STATE_COUNT;
 }
 
-static const char *
-name_of(const struct reader *reader, uint32_t function)
-{
-	return profile_string(
-		reader->profile,
-		profile_function(reader->profile, function)->name);
-}
-
 static void
 enter(struct reader *reader, uint32_t function)
 {
 	if (function == ANCHOR || reader->profile->failed)
 		return;
-	const char *name = name_of(reader, function);
+	const char *name = function_name(reader->profile, function);
 	reader->is_truncated |= strcmp(name, FRAME_NAME_TRUNCATED) == 0;
 	reader->is_dropped |= strcmp(name, FRAME_NAME_DROPPED) == 0;
 	reader->sample.stack = profile_add_call(
@@ -155,7 +147,7 @@ count_inside_vm(const struct reader *reader)
 			return left - 1;
 		if (reader->symbols.is_own)
 			continue;
-		const char *name = name_of(reader, function);
+		const char *name = function_name(reader->profile, function);
 		if (sysprof_is_entry(name))
 			return left - 1;
 		if (text_starts_with(name, "lj_"))

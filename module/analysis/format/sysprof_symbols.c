@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "base/sort.h"
 #include "base/util.h"
-#include "reading/vm/lua_label.h"
+#include "reading/vm/chunk_name.h"
 
 enum { LOAD_ALIGNMENT = 4096, ALIASES_MAX = 4 };
 
@@ -65,9 +65,7 @@ read_name(struct sysprof_symbols *symbols, struct table *table,
 	}
 	struct symbol *symbol = table_row(table, row);
 	if (!is_named(symbol, name, size))
-		*symbol = (struct symbol){.id = id,
-					  .name = name,
-					  .name_size = size,
+		*symbol = (struct symbol){id, name, size,
 					  .times_renamed =
 						  symbol->times_renamed + 1};
 	symbols->is_own |= id == SYSPROF_ANCHOR_ADDRESS &&

@@ -253,14 +253,11 @@ sysprof_stream_add(struct sysprof_stream *stream, const struct profile *part,
 		   struct buffer *out)
 {
 	struct encoder encoder = {
-		.stream = stream,
-		.part = part,
-		.out = out,
+		stream, part, out,
 		.symbols = memory_new(part->functions.count + 1,
 				      sizeof(struct symbol)),
 		.frames = memory_new(part->stacks.count + 1,
-				     sizeof(struct symbol *)),
-	};
+				     sizeof(struct symbol *))};
 	if (encoder.symbols == NULL || encoder.frames == NULL || part->failed)
 		out->failed = true;
 	else

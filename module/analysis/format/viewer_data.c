@@ -1,5 +1,5 @@
 /* Writes a profile as JSON for the viewer, alone or inside it. Any thread. */
-#include "analysis/format/html.h"
+#include "analysis/format/format.h"
 
 #include <string.h>
 

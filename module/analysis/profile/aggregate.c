@@ -40,9 +40,8 @@ aggregate_range(const struct profile *profile, unsigned distinctions,
 	       (is_memory || aggregates.count < AGGREGATES_MAX)) {
 		uint32_t at = (*next)++, i = order != NULL ? order[at] : at;
 		if (order != NULL && end - at > PREFETCH_DISTANCE)
-			__builtin_prefetch(
-				&profile->samples[order[at +
-							PREFETCH_DISTANCE]]);
+			__builtin_prefetch(profile->samples +
+					   order[at + PREFETCH_DISTANCE]);
 		const struct profile_sample *sample = &profile->samples[i];
 		if (sample->count == 0 && !is_memory)
 			continue;

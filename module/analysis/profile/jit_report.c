@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -16,22 +15,6 @@
 
 static const char *const state_names[JIT_STATE_COUNT] = {
 	"off", "blacklisted", "aborting", "stitched"};
-
-void
-jit_report_warn(struct jit_report *report, const char *format, ...)
-{
-	if (report->warning_count == JIT_WARNINGS_MAX)
-		return;
-	char *text = report->warnings[report->warning_count];
-	va_list arguments;
-	va_start(arguments, format);
-	vsnprintf(text, WARNING_SIZE_MAX, format, arguments);
-	va_end(arguments);
-	int first = 0;
-	while (strcmp(report->warnings[first], text) != 0)
-		first++;
-	report->warning_count += first == report->warning_count;
-}
 
 static bool
 is_same_site(const struct jit_site *a, const struct jit_site *b)
@@ -90,33 +73,28 @@ jit_report_merge(struct jit_report **report, const struct jit_report *other)
 	sum->flushes += other->flushes;
 	sum->cpu_seconds += other->cpu_seconds;
 	for (int i = 0; i < other->warning_count; i++)
-		jit_report_warn(sum, "%s", other->warnings[i]);
+		report_warn(sum, "%s", other->warnings[i]);
 	for (int i = 0; i < other->site_count; i++)
 		jit_report_add_site(sum, &other->sites[i]);
 	return true;
 }
 
 static json_t *
-with_place(json_t *object, const char *file, uint32_t line)
-{
-	return json_with(json_with(object, "file", json_clean_text(file)),
-			 "line", json_count(line));
-}
-
-static json_t *
 site_to_json(const struct jit_site *site, double cpu_seconds)
 {
 	double share = cpu_seconds > 0 ? site->seconds / cpu_seconds : 0;
-	json_t *json = json_with(json_object(), "function",
-				 json_clean_text(site->function));
-	json = with_place(json, site->file, site->line);
-	json = json_with(json, "state", json_string(state_names[site->state]));
-	json = json_with(json, "share", json_real(round(share * 1e4) / 100));
-	json = json_with(json, "reason", json_clean_text(site->reason));
+	json_t *json = json_pack("{s:o, s:o, s:o, s:s, s:f, s:o}", "function",
+				 json_clean_text(site->function), "file",
+				 json_clean_text(site->file), "line",
+				 json_count(site->line), "state",
+				 state_names[site->state], "share",
+				 round(share * 1e4) / 100, "reason",
+				 json_clean_text(site->reason));
 	if (site->at_file[0] != '\0')
 		json = json_with(json, "at",
-				 with_place(json_object(), site->at_file,
-					    site->at_line));
+				 json_pack("{s:o, s:o}", "file",
+					   json_clean_text(site->at_file),
+					   "line", json_count(site->at_line)));
 	json = json_with(json, "aborts", json_count(site->aborts));
 	return json_with(json, "advice", json_clean_text(site->advice));
 }
@@ -132,31 +110,20 @@ jit_report_to_json(const struct jit_report *report)
 		sites = json_with_item(
 			sites,
 			site_to_json(&report->sites[i], report->cpu_seconds));
-	json_t *json = json_with(json_object(), "enabled",
-				 json_boolean(report->enabled));
-	json = json_with(json, "running", json_boolean(report->running));
-	json = json_with(json, "traces", json_count(report->traces));
-	json = json_with(json, "flushes", json_count(report->flushes));
-	json = json_with(json, "cpu_seconds", json_real(report->cpu_seconds));
-	return json_with(json_with(json, "warnings", warnings), "sites", sites);
+	return json_pack("{s:b, s:b, s:o, s:o, s:f, s:o, s:o}", "enabled",
+			 report->enabled, "running", report->running, "traces",
+			 json_count(report->traces), "flushes",
+			 json_count(report->flushes), "cpu_seconds",
+			 report->cpu_seconds, "warnings", warnings, "sites",
+			 sites);
 }
 
 static double
 number_of(const json_t *object, const char *key, double most)
 {
-	double number = json_number_value(json_object_get(object, key));
+	double number = json_number_at(object, key);
 	return MIN(MAX(number, 0), most);
 }
-
-static const char *
-text_of(const json_t *json)
-{
-	return json_is_string(json) ? json_string_value(json) : "";
-}
-
-#define COPY_TEXT(field, object, key)                                          \
-	snprintf(field, sizeof(field), "%s",                                   \
-		 text_of(json_object_get(object, key)))
 
 static void
 add_site_from_json(struct jit_report *report, const json_t *json)
@@ -170,15 +137,15 @@ add_site_from_json(struct jit_report *report, const json_t *json)
 		.seconds = number_of(json, "share", 100) / 100 *
 			   report->cpu_seconds};
 	for (int state = 0; state < JIT_STATE_COUNT; state++) {
-		if (strcmp(text_of(json_object_get(json, "state")),
-			   state_names[state]) == 0)
+		if (strcmp(json_text_at(json, "state"), state_names[state]) ==
+		    0)
 			site.state = state;
 	}
-	COPY_TEXT(site.function, json, "function");
-	COPY_TEXT(site.reason, json, "reason");
-	COPY_TEXT(site.advice, json, "advice");
-	COPY_TEXT(site.file, json, "file");
-	COPY_TEXT(site.at_file, at, "file");
+	JSON_COPY_TEXT(site.function, json, "function");
+	JSON_COPY_TEXT(site.reason, json, "reason");
+	JSON_COPY_TEXT(site.advice, json, "advice");
+	JSON_COPY_TEXT(site.file, json, "file");
+	JSON_COPY_TEXT(site.at_file, at, "file");
 	jit_report_add_site(report, &site);
 }
 
@@ -202,9 +169,11 @@ jit_report_from_json(const json_t *json, struct error *error)
 	report->traces = (uint64_t)number_of(json, "traces", NUMBER_MAX);
 	report->flushes = (uint64_t)number_of(json, "flushes", NUMBER_MAX);
 	report->cpu_seconds = number_of(json, "cpu_seconds", NUMBER_MAX);
-	for (size_t i = 0; i < json_array_size(warnings); i++)
-		jit_report_warn(report, "%s",
-				text_of(json_array_get(warnings, i)));
+	for (size_t i = 0; i < json_array_size(warnings); i++) {
+		const char *text =
+			json_string_value(json_array_get(warnings, i));
+		report_warn(report, "%s", text != NULL ? text : "");
+	}
 	for (size_t i = 0; i < MIN(json_array_size(sites), JIT_SITES_MAX); i++)
 		add_site_from_json(report, json_array_get(sites, i));
 	return report;
@@ -224,10 +193,8 @@ void
 profile_take_jit_report(struct profile *profile, const void *text, size_t size)
 {
 	struct error error;
-	if (profile->jit != NULL)
-		return;
-	profile->jit = jit_report_parse(text, size, &error);
-	if (profile->jit != NULL)
+	if (profile->jit != NULL ||
+	    (profile->jit = jit_report_parse(text, size, &error)) != NULL)
 		return;
 	report_warn(&profile->report, "%s", error.message);
 	profile->failed |= error.code == ENOMEM;

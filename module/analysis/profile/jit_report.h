@@ -48,10 +48,6 @@ struct jit_report {
 	struct jit_site sites[JIT_SITES_MAX];
 };
 
-/** Adds a warning, unless it is there already or the list is full. */
-__attribute__((format(printf, 2, 3))) void
-jit_report_warn(struct jit_report *report, const char *format, ...);
-
 /** Adds to the same site if that is there. A full list loses its cheapest. */
 void
 jit_report_add_site(struct jit_report *report, const struct jit_site *site);

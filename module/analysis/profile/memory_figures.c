@@ -30,11 +30,9 @@ memory_point_to_json(const struct memory_figures *figures)
 void
 memory_figures_from_json(const json_t *json, struct memory_figures *figures)
 {
+	int64_t ms = __builtin_llround(json_number_at(json, "time") * 1000);
 	*figures = (struct memory_figures){
-		.time_ns = __builtin_llround(json_number_value(json_object_get(
-						     json, "time")) *
-					     1000) *
-			   NS_PER_MS,
+		.time_ns = ms * NS_PER_MS,
 		.pid = (int)json_integer_value(json_object_get(json, "pid"))};
 	for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
 		const json_t *bytes =

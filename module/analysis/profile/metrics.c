@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/json_text.h"
@@ -69,8 +70,8 @@ metrics_to_json(const struct metrics *metrics)
 	for (int i = 0; i < FEED_COUNT; i++)
 		running = json_with(running, feed_names[i],
 				    json_boolean(metrics->is_running[i]));
-	json_t *json = json_with(json_object(), "counters", counters);
-	return json_with(json_with(json, "running", running), "memory",
+	return json_pack("{s:o, s:o, s:o}", "counters", counters, "running",
+			 running, "memory",
 			 memory_figures_to_json(&metrics->memory));
 }
 
@@ -173,7 +174,6 @@ void
 metrics_write_group(struct buffer *out, const uint64_t totals[COUNTER_COUNT])
 {
 	struct metrics group = {0};
-	for (int i = 0; i < COUNTER_COUNT; i++)
-		group.counters[i] = totals[i];
+	memcpy(group.counters, totals, sizeof(group.counters));
 	write_counters(out, "ljprof_group_", &group, 1);
 }

@@ -200,6 +200,12 @@ profile_function(const struct profile *profile, uint32_t id)
 	return table_row(&profile->functions, id);
 }
 
+static inline const char *
+function_name(const struct profile *profile, uint32_t id)
+{
+	return profile_string(profile, profile_function(profile, id)->name);
+}
+
 static inline const struct profile_frame *
 profile_frame(const struct profile *profile, uint32_t id)
 {

@@ -53,20 +53,19 @@ report_sample_type(const struct report *report)
 }
 
 void
-report_warn(struct report *report, const char *format, ...)
+warnings_add(char (*list)[WARNING_SIZE_MAX], int *count, int room,
+	     const char *format, ...)
 {
-	if (report->warning_count == WARNING_COUNT_MAX)
+	if (*count == room)
 		return;
-	char *warning = report->warnings[report->warning_count];
 	va_list arguments;
 	va_start(arguments, format);
-	vsnprintf(warning, WARNING_SIZE_MAX, format, arguments);
+	vsnprintf(list[*count], WARNING_SIZE_MAX, format, arguments);
 	va_end(arguments);
-	for (int i = 0; i < report->warning_count; i++) {
-		if (strcmp(report->warnings[i], warning) == 0)
-			return;
-	}
-	report->warning_count++;
+	int first = 0;
+	while (strcmp(list[first], list[*count]) != 0)
+		first++;
+	*count += first == *count;
 }
 
 void
@@ -209,13 +208,12 @@ with_foreign_type(json_t *json, const struct report *report)
 json_t *
 report_to_json(const struct report *report)
 {
-	json_t *json = json_with(json_object(), "id", json_integer(report->id));
-	json = json_with(json, "origin",
-			 json_string(origin_names[report->origin]));
-	json = json_with(json, "pid", json_integer(report->pid));
-	json = json_with(json, "hostname", json_clean_text(report->hostname));
-	json = json_with(json, "running", json_boolean(report->running));
-	json = json_with(json, "mode", json_string(mode_names[report->mode]));
+	json_t *json = json_pack(
+		"{s:o, s:s, s:i, s:o, s:b, s:s}", "id",
+		json_integer(report->id), "origin",
+		origin_names[report->origin], "pid", report->pid, "hostname",
+		json_clean_text(report->hostname), "running", report->running,
+		"mode", mode_names[report->mode]);
 	if (report->name[0] != '\0')
 		json = json_with(json, "name", json_clean_text(report->name));
 	if (!report_measure(report)->is_memory) {
@@ -257,18 +255,10 @@ report_to_json(const struct report *report)
 	return json_with(json, "vmstate", json_states(report));
 }
 
-static const char *
-text_at(const json_t *json, const char *key)
-{
-	const char *text = json_string_value(json_object_get(json, key));
-	return text != NULL ? text : "";
-}
-
 static int64_t
 number_at(const json_t *json, const char *key, int64_t unit)
 {
-	return __builtin_llround(json_number_value(json_object_get(json, key)) *
-				 (double)unit);
+	return __builtin_llround(json_number_at(json, key) * (double)unit);
 }
 
 /** The first choice stands in for one that is not known. */
@@ -276,7 +266,8 @@ static int
 choice_at(const json_t *json, const char *key, const char *const *names,
 	  int count)
 {
-	while (--count > 0 && strcmp(names[count], text_at(json, key)) != 0)
+	while (--count > 0 &&
+	       strcmp(names[count], json_text_at(json, key)) != 0)
 		continue;
 	return count;
 }
@@ -285,7 +276,7 @@ void
 report_from_json(const json_t *json, struct report *report)
 {
 	struct tm started = {0};
-	bool has_start = strptime(text_at(json, "started"), TIME_FORMAT,
+	bool has_start = strptime(json_text_at(json, "started"), TIME_FORMAT,
 				  &started) != NULL;
 	*report = (struct report){
 		.id = number_at(json, "id", 1),
@@ -293,10 +284,10 @@ report_from_json(const json_t *json, struct report *report)
 		.pid = (int)number_at(json, "pid", 1),
 		.running = json_is_true(json_object_get(json, "running")),
 		.mode = choice_at(json, "mode", mode_names, MODE_COUNT),
-		.clock = clock_by_name(text_at(json, "clock")),
+		.clock = clock_by_name(json_text_at(json, "clock")),
 		.engine = choice_at(json, "engine", engine_names, ENGINE_COUNT),
 		.timer = choice_at(json, "timer", timer_names, TIMER_COUNT),
-		.measure = measure_by_name(text_at(json, "view")),
+		.measure = measure_by_name(json_text_at(json, "view")),
 		.interval_ns = number_at(json, "interval", NS_PER_MS) +
 			       number_at(json, "every", 1),
 		.started_ns = has_start ? timegm(&started) * NS_PER_SECOND : 0,
@@ -313,14 +304,11 @@ report_from_json(const json_t *json, struct report *report)
 		.idle = number_at(json, "idle", 1),
 		.parked = number_at(json, "parked", 1),
 	};
-	snprintf(report->type, sizeof(report->type), "%s",
-		 text_at(json, "type"));
-	snprintf(report->unit, sizeof(report->unit), "%s",
-		 text_at(json, "unit"));
+	JSON_COPY_TEXT(report->type, json, "type");
+	JSON_COPY_TEXT(report->unit, json, "unit");
 	if (report_is_foreign(report))
 		report->interval_ns = MAX(report->interval_ns, 1);
-	snprintf(report->hostname, sizeof(report->hostname), "%s",
-		 text_at(json, "hostname"));
+	JSON_COPY_TEXT(report->hostname, json, "hostname");
 	for (int state = 0; state < VM_STATE_COUNT; state++)
 		report->vmstate[state] =
 			number_at(json_object_get(json, "vmstate"),

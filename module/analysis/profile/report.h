@@ -7,6 +7,7 @@
 
 #include "analysis/profile/measure.h"
 #include "analysis/profile/thread_cpu.h"
+#include "base/util.h"
 #include "reading/vm/state.h"
 
 /** From the poorest to the richest. */
@@ -135,8 +136,14 @@ struct sample_type
 report_sample_type(const struct report *report);
 
 /** Adds a warning, unless it is there already or the list is full. */
-__attribute__((format(printf, 2, 3))) void
-report_warn(struct report *report, const char *format, ...);
+__attribute__((format(printf, 4, 5))) void
+warnings_add(char (*list)[WARNING_SIZE_MAX], int *count, int room,
+	     const char *format, ...);
+
+/** For this report, or the compiler's. */
+#define report_warn(report, ...)                                               \
+	warnings_add((report)->warnings, &(report)->warning_count,             \
+		     lengthof((report)->warnings), __VA_ARGS__)
 
 /** Adds to `samples`, and to the counter of that state. */
 void

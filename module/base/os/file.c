@@ -14,7 +14,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "base/os/descriptors.h"
 #include "base/os/io_thread.h"
@@ -265,8 +264,8 @@ fill(struct new_file *file, bool has_thread, file_producer *produce,
 	return status == 0 ? take_step(&sink, complete, error) : -1;
 }
 
-static int
-produce_here(const char *path, bool is_synced, file_producer *produce,
+int
+file_produce(const char *path, bool is_synced, file_producer *produce,
 	     void *argument, struct error *error)
 {
 	if (strlen(path) >= PATH_MAX) {
@@ -283,20 +282,6 @@ produce_here(const char *path, bool is_synced, file_producer *produce,
 	clean_up(file);
 	memory_free(file);
 	return status;
-}
-
-int
-file_produce(const char *path, file_producer *produce, void *argument,
-	     struct error *error)
-{
-	return produce_here(path, false, produce, argument, error);
-}
-
-int
-file_produce_synced(const char *path, file_producer *produce, void *argument,
-		    struct error *error)
-{
-	return produce_here(path, true, produce, argument, error);
 }
 
 int
@@ -327,7 +312,8 @@ int
 file_replace(const char *path, const struct buffer *content,
 	     struct error *error)
 {
-	return file_produce(path, file_copy_buffer, (void *)content, error);
+	return file_produce(path, false, file_copy_buffer, (void *)content,
+			    error);
 }
 
 int

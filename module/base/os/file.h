@@ -30,15 +30,13 @@ file_replace(const char *path, const struct buffer *content,
 typedef int
 file_producer(void *argument, struct buffer *out, struct error *error);
 
-/** Like file_replace(), without holding all of the content in memory. */
+/**
+ * Like file_replace(), without holding all of the content in memory. With
+ * `is_synced`, the content is on the disk before it has the name.
+ */
 int
-file_produce(const char *path, file_producer *produce, void *argument,
-	     struct error *error);
-
-/** Likewise, and the content is on the disk before it has the name. */
-int
-file_produce_synced(const char *path, file_producer *produce, void *argument,
-		    struct error *error);
+file_produce(const char *path, bool is_synced, file_producer *produce,
+	     void *argument, struct error *error);
 
 /**
  * Like file_produce(), for a thread that must not wait for a disk that has

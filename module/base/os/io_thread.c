@@ -161,13 +161,19 @@ io_check_path(const char *path, struct error *error)
 	return 0;
 }
 
+static void
+give_order(struct io_thread *io, uint32_t order)
+{
+	io->unfinished_count++;
+	io->orders |= order;
+	futex_wake(&io->orders);
+}
+
 void
 io_thread_post(struct io_thread *io, io_step *step)
 {
 	io->step = step;
-	io->unfinished_count++;
-	io->orders |= ORDER_STEP;
-	futex_wake(&io->orders);
+	give_order(io, ORDER_STEP);
 }
 
 int
@@ -194,20 +200,12 @@ io_thread_run(struct io_thread *io, io_step *step, struct error *error)
 	return io_thread_wait(io, IO_PATIENCE_NS, error);
 }
 
-static void
-order_end(struct io_thread *io)
-{
-	io->unfinished_count++;
-	io->orders |= ORDER_END;
-	futex_wake(&io->orders);
-}
-
 void
 io_thread_release(struct io_thread *io)
 {
 	struct error ignored;
 	bool was_idle = io->unfinished_count == 0;
-	order_end(io);
+	give_order(io, ORDER_END);
 	/* So that nothing is left behind, unless the disk is slow. */
 	if (was_idle)
 		io_thread_wait(io, IO_PATIENCE_NS, &ignored);
@@ -218,7 +216,7 @@ void
 io_thread_detach(struct io_thread *io, io_step *step)
 {
 	io_thread_post(io, step);
-	order_end(io);
+	give_order(io, ORDER_END);
 	drop(io);
 }
 

@@ -24,10 +24,8 @@ library_shortage(void)
 	if (is_shortage(code))
 		return code;
 	void *room = pages_map(LIBRARIES_SIZE);
-	if (room == NULL)
-		return ENOMEM;
 	pages_unmap(room, LIBRARIES_SIZE);
-	return 0;
+	return room == NULL ? ENOMEM : 0;
 }
 
 /**

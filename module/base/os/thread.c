@@ -141,9 +141,9 @@ thread_start(const char *name, void *(*run)(void *), void *argument,
 	if (errno == EAGAIN)
 		return error_set(
 			error, EAGAIN,
-			"cannot start thread %s: the process is at its limit "
-			"of "
-			"threads (RLIMIT_NPROC, pids.max) or of address space",
+			"cannot start thread %s: the process is at its "
+			"limit of threads (RLIMIT_NPROC, pids.max) or "
+			"of address space",
 			name);
 	if (errno != 0)
 		return error_from_errno(error, "cannot start thread %s", name);

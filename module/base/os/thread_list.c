@@ -56,7 +56,5 @@ thread_cpu_ns(pid_t thread)
 	struct timespec time;
 	clockid_t clock = (clockid_t)(~(unsigned)thread << ID_SHIFT |
 				      SCHEDULER_TIME_OF_THREAD);
-	return clock_gettime(clock, &time) == 0
-		       ? time.tv_sec * NS_PER_SECOND + time.tv_nsec
-		       : -1;
+	return clock_gettime(clock, &time) == 0 ? timespec_to_ns(time) : -1;
 }

@@ -29,7 +29,7 @@ join_reports(struct request *request, struct reply *reply, struct error *error)
 		status = merge_report(&merged, json_array_get(all, i), error);
 	json_decref(all);
 	for (int i = 0; status == 0 && i < fanout->notes.warning_count; i++)
-		jit_report_warn(merged, "%s", fanout->notes.warnings[i]);
+		report_warn(merged, "%s", fanout->notes.warnings[i]);
 	json_t *json = status == 0 ? jit_report_to_json(merged) : NULL;
 	memory_free(merged);
 	/* The answer to an action has only `running` and `warnings`. */

@@ -11,7 +11,6 @@
 #include "reading/probe/steps.h"
 
 #include <lauxlib.h>
-#include <string.h>
 
 #include "base/pages.h"
 #include "base/util.h"

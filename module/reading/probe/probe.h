@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <lua.h>
-
 #include "base/error.h"
 #include "reading/vm/layout.h"
 

@@ -193,7 +193,7 @@ compiler_ranked_report(struct error *error)
 		profile.jit = compiler_report(&profile, error);
 	char caveat[WARNING_SIZE_MAX];
 	if (profile.jit != NULL && profiler_caveat(caveat))
-		jit_report_warn(profile.jit, "%s", caveat);
+		report_warn(profile.jit, "%s", caveat);
 	json_t *json =
 		profile.jit != NULL ? jit_report_to_json(profile.jit) : NULL;
 	if (json == NULL && profile.jit != NULL)

@@ -72,22 +72,22 @@ diagnose_flushes(const struct findings *findings, struct jit_report *report)
 						    : cause;
 	}
 	if (flushes[FLUSH_WITHOUT_MEMORY] > 0)
-		jit_report_warn(report,
-				"machine code cannot be allocated, although "
-				"maxmcode is not reached. %s",
-				flush_advice(FLUSH_WITHOUT_MEMORY));
+		report_warn(report,
+			    "machine code cannot be allocated, although "
+			    "maxmcode is not reached. %s",
+			    flush_advice(FLUSH_WITHOUT_MEMORY));
 	uint64_t seconds =
 		(findings->ended_ns - findings->started_ns) / NS_PER_SECOND;
 	if (flushes[cause] < MAX(STORM_FLUSHES_MIN, seconds / STORM_PERIOD_S))
 		return FLUSH_CAUSE_COUNT;
 	bool is_maxtrace = cause == FLUSH_AT_MAXTRACE;
 	if (cause == FLUSH_BY_CALL)
-		jit_report_warn(report,
-				"the program flushes all traces again and "
-				"again. %s",
-				flush_advice(cause));
+		report_warn(report,
+			    "the program flushes all traces again and "
+			    "again. %s",
+			    flush_advice(cause));
 	else if (cause != FLUSH_WITHOUT_MEMORY)
-		jit_report_warn(
+		report_warn(
 			report,
 			"all traces are flushed again and again at %s=%u. %s",
 			is_maxtrace ? "maxtrace" : "maxmcode",
@@ -148,30 +148,30 @@ diagnose_rest(const struct ranking *ranking, bool has_storm)
 	}
 	/* A flush forgets the penalties too. */
 	if (unpunished > UNPUNISHED_MAX && !has_storm)
-		jit_report_warn(report,
-				"so many loops and functions fail that they "
-				"are never blacklisted, and the compiler keeps "
-				"trying. Mend them, or call jit.off() for "
-				"them.");
+		report_warn(report,
+			    "so many loops and functions fail that they "
+			    "are never blacklisted, and the compiler keeps "
+			    "trying. Mend them, or call jit.off() for "
+			    "them.");
 	if (ranking->has_samples && charges->in_exits >= EXIT_SAMPLES_MIN &&
 	    charges->in_exits * 100 >= charges->total * EXITS_PERCENT_MAX)
-		jit_report_warn(report,
-				"%" PRIu64 "%% of CPU time goes to trace "
-				"exits. The callers of [trace exit] in the "
-				"profile show which traces are left.",
-				charges->in_exits * 100 / charges->total);
+		report_warn(report,
+			    "%" PRIu64 "%% of CPU time goes to trace "
+			    "exits. The callers of [trace exit] in the "
+			    "profile show which traces are left.",
+			    charges->in_exits * 100 / charges->total);
 	if (findings->is_running && jit_recorder_is_waiting())
-		jit_report_warn(report, JIT_WARNING_WAITING);
+		report_warn(report, JIT_WARNING_WAITING);
 	if (ranking->table->evicted_count > 0)
-		jit_report_warn(report,
-				"more sites have failed than the %d that are "
-				"kept, so some reasons are lost",
-				SITE_COUNT);
+		report_warn(report,
+			    "more sites have failed than the %d that are "
+			    "kept, so some reasons are lost",
+			    SITE_COUNT);
 	if (!ranking->has_samples)
-		jit_report_warn(report,
-				"the sites are not ranked, for want of CPU "
-				"samples with Lua stacks; run the history or a "
-				"profile as well");
+		report_warn(report,
+			    "the sites are not ranked, for want of CPU "
+			    "samples with Lua stacks; run the history or a "
+			    "profile as well");
 }
 
 /** Every program has some aborts and stitches, which cost next to nothing. */
@@ -250,7 +250,7 @@ fill_report(struct ranking *ranking)
 	report->running = findings->is_running;
 	report->traces = findings->trace_count;
 	if (!report->enabled)
-		jit_report_warn(report, JIT_WARNING_OFF);
+		report_warn(report, JIT_WARNING_OFF);
 	enum flush_cause storm = diagnose_flushes(findings, report);
 	for (size_t row = 0; row < SITE_COUNT; row++) {
 		if (has_failed(table, row))

@@ -1,5 +1,4 @@
-/* Parses a number without strtod, which follows the host's locale. Any thread.
- */
+/* Parses a number without strtod, which follows the locale. Any thread. */
 #pragma once
 
 #include <stdbool.h>

@@ -15,8 +15,7 @@
 
 /** What all large blocks outside the store share. */
 extern struct work_memory {
-	/** Signed, since a forked child starts afresh and may free older
-	 * blocks. */
+	/** Signed: a forked child starts afresh and may free older blocks. */
 	_Atomic ssize_t used, limit;
 	/** Whether the calling thread is refused blocks past the limit. */
 	bool (*is_bounded)(void);

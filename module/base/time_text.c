@@ -157,8 +157,7 @@ offset_at(struct zone zone, time_t time)
 static int64_t
 to_unix_ns(struct zone zone, time_t midnight, int64_t of_day_ns)
 {
-	/* The first guess may be on the other side of a change of the clocks.
-	 */
+	/* The first guess may be across a change of the clocks. */
 	time_t shown = midnight + of_day_ns / NS_PER_SECOND;
 	long offset = offset_at(zone, shown - offset_at(zone, shown));
 	return (midnight - offset) * NS_PER_SECOND + of_day_ns;

@@ -51,8 +51,7 @@ archive_noted(struct segments *segments, const struct reading *reading,
 struct selection {
 	const char *directory;
 	int64_t from_ns, to_ns;
-	/** Its segments are slow requests, which have neither gaps nor times.
-	 */
+	/** Its segments are slow requests, with neither gaps nor times. */
 	bool is_of_requests;
 	/** With `is_own_only`, none of other processes. Never of these pids. */
 	bool is_own_only;

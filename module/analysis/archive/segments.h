@@ -49,8 +49,7 @@ struct segment {
 	/** An empty file, which marks a span that could not be written. */
 	bool is_lost;
 	uint64_t size;
-	/** That of the times above, and that of those in the file and its name.
-	 */
+	/** That of the times above, and of those in the file and its name. */
 	int64_t shift_ns, written_shift_ns;
 	/** A reader leaves out its other samples. At first it is all time. */
 	struct time_span wanted;
@@ -136,8 +135,7 @@ int
 segment_read(const char *directory, const struct segment *segment,
 	     struct profile *profile, struct error *error);
 
-/** Reads only the file's start. Its times follow the segment's. NULL on
- * failure. */
+/** Reads only the file's start, or gives NULL. Times follow the segment's. */
 json_t *
 segment_notes(const char *directory, const struct segment *segment,
 	      struct error *error);

@@ -75,8 +75,7 @@ is_caller_of(const json_t *caller, const json_t *callee)
 			  rank_field(callee, "caller"));
 }
 
-/** A closure in a loop costs in the loop, in the closure and in the collector.
- */
+/** A closure in a loop costs in the loop, in itself and in the collector. */
 static bool
 has_same_cause(const json_t *a, const json_t *b)
 {

@@ -13,13 +13,11 @@ enum {
 	POINTS_MIN = 10,
 	/** Percent of the heap. Garbage blurs its size by about as much. */
 	HEAP_GROWTH_MIN = 10,
-	/** Percent of the growth that the named function must have allocated.
-	 */
+	/** Percent of the growth that the named function must allocate. */
 	HOTSPOT_SHARE_MIN = 25,
 	/** Native growth must show in each of so many parts of the time. */
 	STRETCH_COUNT = 5,
-	/** What is younger may be garbage that the collector has yet to find.
-	 */
+	/** What is younger may be garbage that is yet to be collected. */
 	YOUNG_MS = 200,
 };
 

@@ -12,8 +12,7 @@ enum {
 	TOTAL_TIME_MIN = 5,
 	/** What a slow request spends in the function, on average. */
 	SLOW_MS_MIN = 75,
-	/** So many requests of the same route must have been seen without it.
-	 */
+	/** So many requests of the same route must be seen without it. */
 	OTHERS_MIN = 3,
 	/** Percent of the time of all requests. */
 	WAITING_SHARE_MIN = 30,
@@ -40,8 +39,7 @@ struct comparison {
 	uint32_t lacking_seen;
 	double lacking, brief;
 	enum activity activity;
-	/** Of the slow ones in it, also while another request had the thread.
-	 */
+	/** Of the slow ones in it, also while another had the thread. */
 	uint64_t count;
 };
 

@@ -34,8 +34,7 @@ struct threads {
 	struct table all;
 	/** By the id of a set of labels. */
 	struct label_facts *labels;
-	/** The count that fills a thread from the profile's start to its end.
-	 */
+	/** The count that fills a thread throughout the profile. */
 	double capacity;
 };
 

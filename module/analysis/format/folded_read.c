@@ -13,8 +13,7 @@
 enum {
 	SHOWN_MAX = 40,
 	TITLE_LINES_MAX = 5,
-	/** Fractions are scaled up no further once the counts add up to this.
-	 */
+	/** Fractions are scaled up no further once the total is this. */
 	FINE_TOTAL = 1000000,
 };
 
@@ -389,9 +388,7 @@ read_lines(const struct survey *survey, struct profile *profile)
 		if (has_two_counts)
 			drop_earlier_count(&frames);
 		uint32_t stack = read_stack(profile, &known, frames);
-		/*
-		 * Tarantool's parser prints samples with no frames like this.
-		 */
+		/* Tarantool's parser prints frameless samples like this. */
 		if (stack == 0)
 			stack = profile_add_marker(profile, 0,
 						   FRAME_NAME_TRUNCATED);

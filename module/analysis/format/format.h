@@ -27,8 +27,7 @@ struct format {
 /** The default comes first, and a NULL name ends the list. */
 extern const struct format formats[];
 
-/** Not in that list: they carry a profile to the viewer, or to another ljprof.
- */
+/** Not in that list: they carry a profile to the viewer or another ljprof. */
 extern const struct format format_viewer_data, format_timed_pprof;
 
 /** NULL means the default. The error lists the names. */

@@ -18,9 +18,7 @@ struct reader {
 	struct table strings, functions, locations;
 	/** Arrays of struct profile_frame, and of one sample's locations. */
 	struct buffer lines, path;
-	/**
-	 * Which of a sample's values is read, and how much of it is one count.
-	 */
+	/** Which of a sample's values is read, and how much is one count. */
 	uint64_t column, unit;
 	uint64_t call_count;
 	/** The first thing found wrong, or NULL. */

@@ -109,8 +109,7 @@ are_values_multiples(const struct reader *reader, uint64_t step)
 	return true;
 }
 
-/** Only whole intervals of a clock are samples. Other values stay as they are.
- */
+/** Only whole intervals of a clock are samples. Other values stay as given. */
 static void
 read_types(struct reader *reader)
 {

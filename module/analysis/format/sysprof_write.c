@@ -44,8 +44,7 @@ struct encoder {
 	/** The stack at hand, innermost first. */
 	struct symbol **frames;
 	struct buffer record, name;
-	/** The format has no weights. Of memory, a record is one mean sample.
-	 */
+	/** The format has no weights. A record of memory is a mean sample. */
 	uint64_t unit, owed;
 };
 

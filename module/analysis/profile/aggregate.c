@@ -97,8 +97,7 @@ aggregates_visit(const struct profile *profile, unsigned distinctions,
 		 aggregate_visitor *visit, void *context, bool *failed)
 {
 	uint32_t count = profile->sample_count, bin = 0, *order = NULL;
-	/* Otherwise equal samples are together already, or one table is enough.
-	 */
+	/* Otherwise equal samples are together, or one table is enough. */
 	if (count > AGGREGATES_MAX &&
 	    (distinctions & AGGREGATE_BY_TIMES) == 0) {
 		order = sort_into_bins(
@@ -129,10 +128,7 @@ sample_of(struct aggregate_key key, uint64_t count)
 				       .state = key.state};
 }
 
-/**
- * As if the interval had been longer: a count is handed on until it fills a
- * stride.
- */
+/** As with a longer interval: a count is handed on until it fills a stride. */
 static void
 thin_time(struct profile *profile, uint32_t limit)
 {
@@ -170,10 +166,7 @@ compare_by_bytes(const void *left, const void *right)
 	       (bytes_of(left) > bytes_of(right));
 }
 
-/**
- * A client subtracts one profile from the next, so no bytes may move between
- * stacks.
- */
+/** Clients subtract one profile from the next, so no bytes may change stack. */
 static void
 thin_memory(struct profile *profile, struct table *aggregates, uint32_t limit)
 {

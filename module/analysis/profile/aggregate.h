@@ -1,6 +1,4 @@
-/*
- * Adds up equal samples, for formats that hold less than a profile. Any thread.
- */
+/* Adds up equal samples, for formats poorer than a profile. Any thread. */
 #pragma once
 
 #include "analysis/profile/profile.h"
@@ -50,8 +48,6 @@ void
 aggregates_visit(const struct profile *profile, unsigned distinctions,
 		 aggregate_visitor *visit, void *context, bool *failed);
 
-/**
- * Leaves at most `limit` distinct samples, with the same total and a warning.
- */
+/** Leaves at most `limit` distinct samples, the same total, and a warning. */
 void
 profile_thin(struct profile *profile, uint32_t limit, bool keeps_times);

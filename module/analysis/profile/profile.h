@@ -36,9 +36,7 @@ enum function_kind {
 };
 
 struct profile_function {
-	/**
-	 * As shown: `handler (app.lua:42)`, `string.gsub`, `memset`, `[GC]`.
-	 */
+	/** As shown: `run (app.lua:42)`, `string.gsub`, `memset`, `[GC]`. */
 	uint32_t name;
 	uint32_t file;
 	/** The line of the definition, or 0. */

@@ -140,10 +140,7 @@ report_merge(struct report *report, const struct report *other)
 		report->duration_ns += other->duration_ns;
 	} else {
 		report->started_ns = MIN(report->started_ns, other->started_ns);
-		/*
-		 * Profiles that were taken apart have a gap, which does not
-		 * count.
-		 */
+		/* A gap between the two profiles does not count. */
 		report->duration_ns =
 			MIN(end - report->started_ns,
 			    report->duration_ns + other->duration_ns);

@@ -88,9 +88,7 @@ struct report {
 	 * MEASURE_TIME.
 	 */
 	char type[64], unit[32];
-	/**
-	 * For a measure of memory, the mean number of bytes between samples.
-	 */
+	/** For a measure of memory, the mean bytes between samples. */
 	int64_t interval_ns;
 	/** Since the Unix epoch. */
 	int64_t started_ns;
@@ -183,8 +181,6 @@ report_time_to_json(int64_t time_ns);
 json_t *
 report_warnings_to_json(const struct report *report);
 
-/**
- * The reverse of report_to_json(), but for fractions of a second in `started`.
- */
+/** The reverse of report_to_json(), with `started` in whole seconds. */
 void
 report_from_json(const json_t *json, struct report *report);

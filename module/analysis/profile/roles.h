@@ -47,8 +47,7 @@ struct application_view {
 		uint8_t role;
 		/** It is on the way to some stack's first Lua frame. */
 		bool is_start_up;
-		/** Its native callees are its own work: all, or those of no
-		 * file. */
+		/** Which native callees are its work: all, or fileless. */
 		bool owns_callees, owns_fileless;
 	} * functions;
 	struct stack_view {

@@ -171,8 +171,7 @@ write_bytes(void *argument)
 	struct new_file *file = argument;
 	if (file->fd < 0)
 		file->fd = open_for_replacing(file);
-	/* A pipe has a limit of its own, and one that is slow has not stalled.
-	 */
+	/* A pipe has its own limit, and one that is slow has not stalled. */
 	if (file->temporary[0] == '\0')
 		io_end();
 	if (file->fd < 0 ||

@@ -45,8 +45,7 @@ void *
 io_thread_new(size_t size, const char *path, io_step *destroy,
 	      struct error *error);
 
-/** Fails with ETIMEDOUT if threads are stalled there, and more would pile up.
- */
+/** Fails with ETIMEDOUT if threads are stalled there, lest more pile up. */
 int
 io_check_path(const char *path, struct error *error);
 

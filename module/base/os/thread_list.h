@@ -15,8 +15,7 @@ struct thread_list {
 	} all[THREAD_LIST_MAX];
 };
 
-/** The first line of a file of any process's thread; false if it gave no byte.
- */
+/** The first line of a file of any process's thread; false for no byte. */
 bool
 thread_read_line(pid_t pid, pid_t thread, const char *name, char *line,
 		 size_t room);

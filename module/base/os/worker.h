@@ -36,8 +36,7 @@ struct job {
 int
 worker_submit(struct job *job, int64_t delay_ns, struct error *error);
 
-/** Symbolizes in the queue of upkeep, whose stack is large, and waits for it.
- */
+/** Symbolizes in the queue of upkeep, whose stack is large, and waits. */
 int
 worker_call(void (*run)(void *argument), void *argument, struct error *error);
 

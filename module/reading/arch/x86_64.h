@@ -13,8 +13,7 @@ enum {
 	/** Of a direct call, and of the jump in a trace's guard. */
 	ARCH_CALL_SIZE = 5,
 	ARCH_GUARD_SIZE = 6,
-	/** What a prologue may save between its locals and the frame pointer.
-	 */
+	/** What a prologue may save between its locals and frame pointer. */
 	ARCH_PUSHED_BYTES = 48,
 	ARCH_SWITCH_BYTES = 56,
 	/** From sp to the context, when a signal handler has returned. */

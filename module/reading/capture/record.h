@@ -61,8 +61,7 @@ struct sample_record {
 	 * sample.
 	 */
 	int64_t delay_ns;
-	/** The part of that in which it had been stopped in its work, not
-	 * woken. */
+	/** The part of that in which it was preempted, not woken. */
 	int64_t preempted_ns;
 	struct allocation allocation;
 	struct sample_labels labels;
@@ -79,9 +78,7 @@ struct sample_record {
 struct definition {
 	struct record_header header;
 	uint64_t key;
-	/**
-	 * Keys of earlier epochs are defined anew before they are used again.
-	 */
+	/** Keys of earlier epochs are defined anew before their next use. */
 	uint32_t epoch;
 };
 

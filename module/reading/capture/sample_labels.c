@@ -21,8 +21,7 @@ add_pair(struct sample_labels *labels, label_pair pair)
 /** Where the labels of one sample come from. */
 struct label_source {
 	const struct label_table *table;
-	/** On nginx, the serial of the sample's owner, and its labels if any.
-	 */
+	/** On nginx, the serial of the sample's owner, and any labels. */
 	uint64_t serial;
 	const struct coroutine_labels *of_request;
 };
@@ -51,9 +50,7 @@ add_latest(struct sample_labels *labels, const struct label_source *source,
 	}
 }
 
-/**
- * Those that were set with at most `depth` of the present scoped labels above.
- */
+/** Those set with at most `depth` of the present scoped labels above. */
 static void
 add_bare(struct sample_labels *labels, const struct label_source *source,
 	 const struct coroutine_labels *own, int depth)

@@ -16,9 +16,7 @@ enum frame_kind {
 	FRAME_STATE,
 	/** Frames are missing here. */
 	FRAME_TRUNCATED,
-	/*
-	 * On the wall clock: the thread waits, or its event loop has no work.
-	 */
+	/* On the wall clock: the thread waits, or its event loop is idle. */
 	FRAME_BLOCKED,
 	FRAME_IDLE,
 	/** Stands for frames of ljprof itself. */

@@ -366,9 +366,7 @@ skip_to_vm(struct walker *walker, struct registers *registers)
 	stack_push_gap(&walker->stack);
 	if (walker->vm.global == 0)
 		return false;
-	/*
-	 * A wrong rule may have overshot, so search from the VM's last frame.
-	 */
+	/* A wrong rule may overshoot, so search from the VM's last frame. */
 	uintptr_t c_frame = c_frame_scan(&walker->vm, walker->passed_sp);
 	if (c_frame == 0 && registers->value[REGISTER_SP] >
 				    walker->passed_sp + C_FRAME_SCAN_BYTES)

@@ -32,14 +32,12 @@ enum {
 
 /** Empty texts and zeroes are what is not known. */
 struct host_facts {
-	/** 0 outside any request. Never the same for two that are close in
-	 * time. */
+	/** 0 outside any request. Differs for two that are close in time. */
 	uint64_t request;
 	/** When that began, since the Unix epoch. */
 	int64_t started_ns;
 	char fiber[FIBER_NAME_MAX], phase[PHASE_NAME_MAX];
-	/** The value of `place_key`, which is HOST_LOCATION or HOST_PROCEDURE.
-	 */
+	/** The value of `place_key`: HOST_LOCATION or HOST_PROCEDURE. */
 	char place[PLACE_NAME_MAX];
 	uint8_t place_key;
 	/** Set only where several threads, or processes, are sampled. */
@@ -81,8 +79,7 @@ struct task_cursor {
 /** Where a walk has found the outermost Lua code. Zeroes if there was none. */
 struct outermost {
 	uintptr_t coroutine, proto, function;
-	/** The native stack's ends. `root` is 0 unless the walk has reached it.
-	 */
+	/** The native stack's ends. `root` is 0 unless the walk got there. */
 	uintptr_t walked_from, root;
 };
 

@@ -68,8 +68,7 @@ nginx_parent(const struct vm *vm, uintptr_t coroutine)
 		       : 0;
 }
 
-/** Only a light thread is anchored. From outside, the field has to be sought.
- */
+/** Only a light thread is anchored. From outside, the field must be sought. */
 static bool
 is_light_thread(const struct vm *vm, uintptr_t record)
 {
@@ -92,8 +91,7 @@ nginx_resumer(const struct vm *vm, uintptr_t coroutine)
 		       : 0;
 }
 
-/** A word of `copy`, which holds what is at `address` unless loads are cheap.
- */
+/** A word of `copy`, which has what is at `address` unless loads are cheap. */
 static uint64_t
 word_at(const struct vm *vm, const uint64_t *copy, uintptr_t address,
 	size_t offset)
@@ -192,8 +190,7 @@ request_of(const struct vm *vm, uintptr_t coroutine,
 		return false;
 	if (record_of(vm, coroutine) != 0)
 		return true;
-	/* Any other coroutine goes on pointing at a request that has left it.
-	 */
+	/* Any other coroutine still points at a request that has left it. */
 	uintptr_t context = nginx_context(vm, request);
 	const struct phase *phase = phase_of(vm, context);
 	return nginx_layout.phase == 0 ||
@@ -239,8 +236,7 @@ nginx_describe(const struct vm *vm, uintptr_t key, struct outermost outermost,
 {
 	(void)key;
 	struct nginx_request request;
-	/* nginx compiles chunks on the main coroutine without telling for whom.
-	 */
+	/* nginx compiles chunks on the main coroutine, not telling for whom. */
 	if (outermost.proto == 0 && record_of(vm, outermost.coroutine) == 0)
 		return;
 	if (!request_of(vm, outermost.coroutine, &request))

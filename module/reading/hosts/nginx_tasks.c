@@ -124,8 +124,7 @@ struct record {
 	/** It has begun, and has neither ended nor yielded to its resumer. */
 	bool is_under_way;
 	bool is_resuming;
-	/** For a socket, a timer or the like; not for a thread or a subrequest.
-	 */
+	/** For a socket, a timer or the like; not a thread or subrequest. */
 	bool awaits_event;
 	/** If it is an entry thread's, the context that it is part of. */
 	struct nginx_context_head context;

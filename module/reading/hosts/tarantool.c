@@ -111,8 +111,7 @@ tarantool_look(const struct vm *vm, uintptr_t key, struct task *task)
 	return !fiber.is_running && fiber.id != 0 && fiber.function != 0;
 }
 
-/** The head counts as the newest fiber, and the cord's other lists as cached.
- */
+/** The head counts as the newest fiber, the cord's other lists as cached. */
 static struct fiber
 node_read(enum peek_mode mode, const struct tarantool_thread *thread,
 	  uintptr_t node)

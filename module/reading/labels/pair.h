@@ -17,8 +17,7 @@ enum { LABEL_OVERFLOW = (1 << LABEL_VALUE_BITS) - 1 };
 #define LABEL_KEY_FIBER "fiber"
 enum { LABEL_FIBER_NUMBER = 1 };
 
-/** The other keys that hosts give follow the application's, and take none of
- * its. */
+/** The hosts' other keys follow the application's, and take none of those. */
 enum { LABEL_HOST_KEYS_MAX = 6 };
 
 static inline unsigned

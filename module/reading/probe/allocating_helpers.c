@@ -60,8 +60,7 @@ probe_helpers(lua_State *scratch, struct vm *vm)
 		if (is_compiled)
 			vm->layout.helpers[work] =
 				called_helper(&reader, number, false);
-		/* A trace that allocates begins with a step of the collector.
-		 */
+		/* A trace that allocates begins with a collector step. */
 		if (is_compiled && work == WORK_NEW_TABLE)
 			vm->layout.helpers[WORK_COLLECT] =
 				called_helper(&reader, number, true);

@@ -1,5 +1,4 @@
-/* The names of the VM's helpers. The worker writes; others read once it is
- * done. */
+/* The VM's helpers' names. The worker writes; others read once it is done. */
 #include "reading/probe/helper_names.h"
 
 #include <stdio.h>

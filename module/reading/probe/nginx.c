@@ -16,8 +16,7 @@ enum {
 	REQUEST_BYTES_MAX = 4 << 10,
 	/* More than a connection, a log or a Lua context takes. */
 	DUMMY_WORDS = 256,
-	/* From this version on, a connection has a time between its two
-	   numbers. */
+	/* Since then, a connection has a time between its two numbers. */
 	TIMED_CONNECTIONS = 1019010,
 	BAD_CONTEXT = -101,
 };
@@ -121,8 +120,7 @@ probe_record(struct nginx_layout *layout, void *request)
 	layout->cleanup = children + (has_link ? 2UL : 1UL) * WORD;
 }
 
-/** The module makes a request as for a timer, and counts it in the connection.
- */
+/** The module makes a request as for a timer, and the connection counts it. */
 static void
 probe_request(struct nginx_layout *layout, uintptr_t pool, uintptr_t version)
 {

@@ -10,7 +10,6 @@
 void
 nginx_probe(void);
 
-/** Makes nginx the host, if this is a VM of its http module. The VM's thread.
- */
+/** Makes nginx the host, if this is its http module's VM. The VM's thread. */
 void
 nginx_adopt(lua_State *L);

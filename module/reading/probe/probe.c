@@ -23,9 +23,7 @@ static struct error failure = {ENOTSUP, "the module is not loaded"};
 static const char *
 probe_shape(lua_State *L, struct vm *vm)
 {
-	/*
-	 * The global state has the allocator and its argument near its start.
-	 */
+	/* The global state has the allocator and its argument early on. */
 	void *argument;
 	uintptr_t allocator[2] = {(uintptr_t)lua_getallocf(L, &argument)},
 		  found[16];
@@ -264,9 +262,7 @@ probe_all(lua_State *L)
 		probe_state, probe_known_stack, probe_extras};
 	luaL_openlibs(L);
 	for (size_t i = 0; i < lengthof(steps); i++) {
-		/*
-		 * Not raised: an error is fatal to a VM with no unwind rules.
-		 */
+		/* Not raised: an error kills a VM with no unwind rules. */
 		const char *reason = steps[i](L, &probed);
 		if (reason != NULL) {
 			error_set(&failure, ENOTSUP, "cannot read this VM: %s",

@@ -58,9 +58,7 @@ static void *
 watching_allocator(void *data, void *block, size_t old_size, size_t size)
 {
 	const struct vm *vm = trial.vm;
-	/*
-	 * Only frees: Tarantool leaves the collector's state to move a stack.
-	 */
+	/* Only frees: Tarantool leaves the GC's state to move a stack. */
 	bool is_time = trial.wants_trace
 			       ? *(const int32_t *)(vm->global +
 						    vm->layout.vmstate) >= 0

@@ -86,8 +86,7 @@ struct peek_part {
 	size_t size;
 };
 
-/** Reads in this order, with at most one copy by the kernel, as peek_bytes().
- */
+/** Reads in this order, as peek_bytes(), with at most one kernel copy. */
 bool
 peek_both(enum peek_mode mode, struct peek_part first, struct peek_part second);
 

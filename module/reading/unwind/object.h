@@ -57,9 +57,7 @@ struct object_cache {
 	uint32_t round;
 	uint32_t count, next_victim;
 	struct object *latest;
-	/**
-	 * Apart from the entries, so that a search stays in few cache lines.
-	 */
+	/** Apart from the entries, so that a search takes few cache lines. */
 	struct {
 		uintptr_t start, end;
 	} ranges[OBJECT_CACHE_SIZE];

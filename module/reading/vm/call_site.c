@@ -100,9 +100,7 @@ upvalue_value(const struct vm *vm, uintptr_t function, unsigned index)
 	return peek64(vm->mode, VM_REF(vm, upvalue, upvalue_value));
 }
 
-/**
- * Moves `pc` back to the one instruction that sets the slot, if there is one.
- */
+/** Moves `pc` back to the one instruction that sets the slot, if any. */
 static bool
 find_setter(const struct vm *vm, const struct lua_frame *caller, unsigned slot,
 	    uintptr_t *pc, struct instruction *setter)

@@ -88,9 +88,7 @@ struct vm_heap_layout {
 
 struct vm_layout {
 	struct vm_shape shape;
-	/**
-	 * In the global state. The last two are 0 where nothing is compiled.
-	 */
+	/** In the global state. The last two are 0 if nothing is compiled. */
 	uint16_t vmstate, current_coroutine, jit_base, traces;
 	/**
 	 * Likewise: the allocator, and the collector's white, which its phase

@@ -161,8 +161,7 @@ variable_hash(const char *name, size_t size)
 	return MAX(hash, 1);
 }
 
-/** The first parameters and locals, but for `self`, which need not be written.
- */
+/** The first parameters and locals, but for `self`, which may be implicit. */
 static void
 hash_variables(const struct vm *vm, uintptr_t proto,
 	       uint16_t hashes[ORIGIN_VARIABLES])

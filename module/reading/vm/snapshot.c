@@ -6,9 +6,7 @@
 #include "reading/vm/trace_array.h"
 
 enum {
-	/*
-	 * In a snapshot; the second pair is for VMs that keep no code offset.
-	 */
+	/* In a snapshot; the second pair is for VMs with no code offset. */
 	SNAPSHOT_IR = 4,
 	SNAPSHOT_CODE = 6,
 	SNAPSHOT_ENTRY_COUNT = 10,

@@ -7,13 +7,11 @@ enum trace_callee {
 	CALLEE_UNKNOWN,
 	/** Among the trace's constants. */
 	CALLEE_KNOWN,
-	/** Not among them: the call is not made, or its variable has changed.
-	 */
+	/** Not among them: the call is not made, or its variable changed. */
 	CALLEE_STRANGER,
 };
 
-/** For the call at the caller's pc. Takes the IR that it reads from `budget`.
- */
+/** For the call at the caller's pc. The IR that it reads comes off `budget`. */
 enum trace_callee
 trace_callee(const struct vm *vm, uintptr_t trace,
 	     const struct lua_frame *caller, int *budget,

@@ -14,9 +14,7 @@ enum {
 	DISTANCE_MAX = 1 << 16,
 };
 
-/**
- * One try at the innermost frame. Each way below says if it appended a walk.
- */
+/** One try at the innermost frame. Each way below says if it added a walk. */
 struct guess {
 	const struct vm *vm;
 	uintptr_t coroutine, pc;
@@ -138,9 +136,7 @@ interpreter_walk(const struct vm *vm, uintptr_t coroutine,
 	     guess_builtin(&guess, rdx) ||
 	     guess_crossing_by_distance(&guess, rdx)))
 		return true;
-	/*
-	 * Around a call into C, the base is in rbp or saved in the coroutine.
-	 */
+	/* Around a call into C, the base is in rbp or in the coroutine. */
 	if (guess_running(&guess, rbp) || guess_builtin(&guess, rbp))
 		return true;
 	/* A return to C works out the next base in rbx. */

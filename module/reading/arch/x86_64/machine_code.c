@@ -160,8 +160,7 @@ code_branch_target(enum peek_mode mode, uintptr_t address)
 	return address + ARCH_CALL_SIZE + (int32_t)peek32(mode, address + 1);
 }
 
-/** Follows endbr64, mov and test between the first registers, jmp, je and jne.
- */
+/** Follows endbr64, mov and test between the first registers, jmp, je, jne. */
 uintptr_t
 code_tail_callee(enum peek_mode mode, uintptr_t start, uintptr_t end,
 		 const bool is_nonzero[4])

@@ -9,8 +9,7 @@
 /* The kernel's own results for a call that it will start again. */
 enum { RESTART_FIRST = 512, RESTART_UNLESS_HANDLED = 514, RESTART_LAST = 516 };
 
-/** signal(7) lists these as failing after a stop. None has done anything yet.
- */
+/** signal(7) lists these as failing after a stop. None has done anything. */
 static bool
 fails_after_stop(long call)
 {

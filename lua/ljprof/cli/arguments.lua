@@ -7,8 +7,8 @@ local core = require('ljprof.core')
 ---@field summary string
 ---@field details? string
 ---@field options string[] keys of OPTIONS
----@field least integer operands
----@field most? integer
+---@field least? integer operands; both are 1 by default
+---@field most? number
 ---@field takes_script? boolean all after the first operand is the script's
 ---@field perform fun(options: table<string, any>, operands: string[])
 
@@ -154,7 +154,7 @@ function arguments.parse(name, command, words)
         console.misuse(("option --pid stands in place of '%s'"):format(operands[1]))
     elseif not options.pid and (options.children or options.threads) then
         console.misuse('--children and --threads need --pid')
-    elseif not options.pid and #operands < command.least or #operands > (command.most or math.huge) then
+    elseif not options.pid and #operands < (command.least or 1) or #operands > (command.most or 1) then
         console.misuse(('usage: ljprof %s %s'):format(name, command.usage) .. hint)
     end
     if (options.count or 1) < 1 then

@@ -15,6 +15,7 @@ An OUT of - is standard output, by default as folded text. After a failure OUT i
 An IN may also be the directory of a history.]],
     options = {'format', 'label', 'heap', 'from', 'to', 'worker', 'request'},
     least = 2,
+    most = math.huge,
     perform = function(options, operands)
         local path = table.remove(operands)
         local query = {format = options.format, label = options.label, view = options.heap}
@@ -27,7 +28,6 @@ An IN may also be the directory of a history.]],
         for _, input in ipairs(operands) do
             sources.choose_part(query, input, options)
         end
-        console.die_on_interrupt()
         local result, report = console.check(core.convert(query, operands))
         console.warn(report)
         console.finish(path == '-' and result or '')

@@ -100,10 +100,7 @@ return {
 Watches a server for some seconds, and lists what costs most, the worst first. It also reads a saved profile, a
 part of a history, or with --pid a process that has not loaded ljprof, and says what it cannot check in those.]],
     options = {'duration', 'json', 'snapshot', 'max-pause', 'from', 'to', 'worker', 'cacert', unpack(process.OPTIONS)},
-    least = 1,
-    most = 1,
     perform = function(options, operands)
-        console.die_on_interrupt()
         local text, viewer
         if not options.pid and servers.is_address(operands[1]) then
             text, viewer = ask_server(operands[1], options)

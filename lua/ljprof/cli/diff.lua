@@ -197,7 +197,6 @@ Retained and native memory are compared in bytes, and POINTS is then a percentag
             console.misuse(('option --fail-over is %s, but must be at least 0'):format(limit))
         end
         arguments.check_inputs(operands)
-        console.die_on_interrupt()
         local baseline, profile = load_both(operands, options)
         local changes = compare(baseline, profile, options)
         local shown = keep_largest(changes, options.count or (options.json and #changes or COUNT_DEFAULT))

@@ -54,10 +54,7 @@ Lists the loops and functions that the JIT compiler has given up on, by the CPU 
 from 'ljprof run --jit'. A server must have called ljprof.jit.start(); its sites are ranked by its history or
 latest profile, or by the samples that -d or --from choose.]],
     options = {'json', 'duration', 'interval', 'from', 'to', 'worker', 'cacert'},
-    least = 1,
-    most = 1,
     perform = function(options, operands)
-        console.die_on_interrupt()
         local text, report = load_report(operands[1], options)
         console.warn(report --[[@as any]])
         console.finish(options.json and text .. '\n' or format_report(report))

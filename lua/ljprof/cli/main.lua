@@ -43,6 +43,9 @@ end
 for _, known in ipairs(COMMANDS) do
     if name == known then
         local command = load_command(name)
+        if not command.takes_script then
+            console.die_on_interrupt()
+        end
         -- A tail call, so that no frame of ours is in the profile of a script.
         return command.perform(arguments.parse(name, command, words))
     end

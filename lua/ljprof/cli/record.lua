@@ -12,13 +12,12 @@ return {
 Profiles running servers at the same time, and saves the merged result. A URL is http://..., https://...,
 HOST:PORT or unix:PATH. The token comes from LJPROF_TOKEN. If only some fail, the rest is saved, with status 1.]],
     options = {'output', 'format', unpack(servers.OPTIONS)},
-    least = 1,
+    most = math.huge,
     perform = function(options, operands)
         ---@type table<string, any>
         local query = console.choose_output(options)
         query.label = options.label
         console.check(core.check_query(query))
-        console.die_on_interrupt()
         if not options.pid and not sources.is_directory(operands[1]) then
             servers.check_address(operands[1])
         end

@@ -42,10 +42,7 @@ return {
 Lists the slow requests that a server has kept since ljprof.requests.start(), the slowest first. To see where one
 spent its time, pass its id to 'ljprof top --request' or 'ljprof record --request'.]],
     options = {'json', 'worker', 'cacert'},
-    least = 1,
-    most = 1,
     perform = function(options, operands)
-        console.die_on_interrupt()
         local route = '/profile/requests' .. (options.worker and '?worker=' .. options.worker or '')
         local text = sources.is_directory(operands[1]) and read_directory(operands[1])
             or assert(io.open(servers.fetch(operands, options, route)[1])):read('*a')

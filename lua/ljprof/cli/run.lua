@@ -74,7 +74,7 @@ return {
     details = 'Runs a script with its arguments, output and exit status, and saves its profile however it ends.\n'
         .. 'LJPROF_LUA names the interpreter; the default is luajit, or else tarantool.',
     options = {'output', 'format', 'interval', 'clock', 'heap', 'every', 'jit'},
-    least = 1,
+    most = math.huge,
     takes_script = true,
     perform = function(options, operands)
         if options.heap == 'native' then

@@ -10,10 +10,7 @@ return {
     summary = 'what it is doing now',
     details = 'Prints the Lua and C frames that are running or blocked at this moment, the innermost first.',
     options = {'json', 'worker', 'cacert', unpack(process.OPTIONS)},
-    least = 1,
-    most = 1,
     perform = function(options, operands)
-        console.die_on_interrupt()
         if options.pid then
             process.attach(options)
             console.finish(console.check(core.process_stacks({json = options.json})))

@@ -106,13 +106,10 @@ return {
 Lists the heaviest functions of a saved profile, or of a server as 'ljprof record' gets it. Start-up frames are
 left out, and the VM's internals count for the function that caused them. A FILE of - is standard input.]],
     options = {'count', 'sort', 'native', 'lines', 'by', 'compiled', 'json', unpack(servers.OPTIONS)},
-    least = 1,
-    most = 1,
     perform = function(options, operands)
         if options.by and options.lines then
             console.misuse('option --by excludes --lines')
         end
-        console.die_on_interrupt()
         local profile = profiles.load(operands[1], options)
         local sum = profiles.total(profile)
         console.warn(profile.report)

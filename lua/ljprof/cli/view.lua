@@ -54,11 +54,9 @@ return {
         .. 'The directory of a history also has its figures of memory and its slow requests.\n'
         .. 'With --pid, it shows a history of that process, which grows while you watch.',
     options = {'port', 'from', 'to', 'interval', 'clock', unpack(process.OPTIONS)},
-    least = 1,
     most = 2,
     perform = function(options, operands)
         arguments.check_inputs(operands)
-        console.die_on_interrupt()
         local view = options.pid and watch(options) or open_all(operands, options)
         local server = console.check(ljprof.serve({port = options.port or 0}))
         io.stdout:write(server.url, '/', view, '\n')

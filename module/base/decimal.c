@@ -1,5 +1,5 @@
 /* Parses a decimal number that has no sign. Any thread. */
-#include "base/decimal.h"
+#include "base/text.h"
 
 #include <stdint.h>
 

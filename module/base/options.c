@@ -7,7 +7,6 @@
 #include <strings.h>
 
 #include "base/clock.h"
-#include "base/decimal.h"
 #include "base/text.h"
 #include "base/time_text.h"
 #include "base/util.h"

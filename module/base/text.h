@@ -1,4 +1,4 @@
-/* Makes users' bytes fit to show. Any thread. */
+/* Makes users' bytes fit to show, and reads them. Any thread. */
 #pragma once
 
 #include "base/buffer.h"
@@ -34,3 +34,13 @@ text_basename(const char *path)
 	}
 	return name;
 }
+
+struct decimal {
+	double value;
+	/** How many digits its fraction has, without trailing zeros. */
+	int decimals;
+};
+
+/** False unless it is all like 12, 12.5 or 1.25e+06. strtod() has a locale. */
+bool
+decimal_parse(const char *start, const char *end, struct decimal *number);

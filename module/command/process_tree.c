@@ -11,7 +11,6 @@
 #include "base/clock.h"
 #include "base/os/file.h"
 #include "base/os/proc.h"
-#include "base/os/thread_list.h"
 #include "base/util.h"
 #include "command/remote_files.h"
 #include "command/remote_vm.h"

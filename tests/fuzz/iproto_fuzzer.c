@@ -1,7 +1,7 @@
 /* Whatever a connection's input holds, a name is its own part of it or none. */
 #include "fuzz.h"
+#include "reading/hosts/tarantool.h"
 #include "reading/hosts/tarantool_layout.h"
-#include "reading/hosts/tarantool_request.h"
 
 enum { CODE = 0x400000, TYPE_CALL = 10, LEAD = 64 };
 

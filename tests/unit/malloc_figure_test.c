@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-#include "reading/probe/malloc.h"
+#include "reading/probe/probe.h"
 
 enum { SMALL_SIZE = 60000, SMALL_COUNT = 1000, LARGE_SIZE = 100 << 20 };
 

@@ -7,7 +7,7 @@
 #include "analysis/format/format.h"
 #include "analysis/format/read.h"
 #include "analysis/profile/infer.h"
-#include "base/decimal.h"
+#include "base/text.h"
 #include "base/util.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* A thread that exists only while it has work. Any thread. */
-#include "base/os/background.h"
+#include "base/os/thread.h"
 
 #include "base/os/futex.h"
 

@@ -1,5 +1,5 @@
 /* Reads /proc/PID/task. Any thread. */
-#include "base/os/thread_list.h"
+#include "base/os/proc.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/os/descriptors.h"
 #include "base/os/file.h"
-#include "base/os/proc.h"
 
 static void
 list_thread(const char *entry, void *argument)

@@ -3,7 +3,7 @@
 
 #include "base/util.h"
 
-enum { STATUS_YIELD = 1, HASH_STEP = 512, STACK_BYTES_MAX = 1 << 20 };
+enum { HASH_STEP = 512, STACK_BYTES_MAX = 1 << 20 };
 
 const struct host *_Atomic current_host;
 

@@ -102,6 +102,17 @@ struct host {
 /** Set by the probe of the host that this is. Otherwise NULL. */
 extern const struct host *_Atomic current_host;
 
+/** A number in a structure that has been copied whole. */
+static inline uint64_t
+field_at(const char *bytes, size_t offset, size_t size)
+{
+	uint64_t value = 0;
+	__builtin_memcpy(&value, bytes + offset, size);
+	return value;
+}
+
+enum { STATUS_YIELD = 1 };
+
 bool
 coroutine_has_yielded(const struct vm *vm, uintptr_t coroutine);
 

@@ -10,7 +10,7 @@
 #include "reading/hosts/nginx_layout.h"
 
 enum {
-	STATUS_YIELD = 1,
+
 	OBJECT_BYTES = 256,
 	SCAN_BYTES = 40 * NODE_SIZE,
 	/* Of one request's coroutines, so many are searched. */
@@ -26,14 +26,6 @@ enum { CURSOR_NODES, CURSOR_NODE, CURSOR_SLOT };
 
 _Atomic uintptr_t nginx_anchors;
 
-static uint64_t
-field(const char *bytes, size_t offset, size_t size)
-{
-	uint64_t value = 0;
-	memcpy(&value, bytes + offset, size);
-	return value;
-}
-
 /** The first coroutine among values from `*next` on, which it moves; or 0. */
 static uintptr_t
 scan_values(const struct vm *vm, uintptr_t values, size_t stride,
@@ -47,7 +39,7 @@ scan_values(const struct vm *vm, uintptr_t values, size_t stride,
 		for (size_t at = 0; at < size; at += stride) {
 			++*next;
 			uintptr_t coroutine = vm_value_object(
-				vm, field(bytes, at, VM_SLOT), VM_COROUTINE);
+				vm, field_at(bytes, at, VM_SLOT), VM_COROUTINE);
 			if (coroutine != 0)
 				return coroutine;
 		}
@@ -65,7 +57,7 @@ nginx_next_task(const struct vm *vm, struct task_cursor *cursor)
 			shape->table.mask + sizeof(uint32_t)) ||
 	    table[shape->type] != VM_TABLE)
 		return 0;
-	uintptr_t nodes = field(table, shape->table.nodes, shape->reference);
+	uintptr_t nodes = field_at(table, shape->table.nodes, shape->reference);
 	if (cursor->words[CURSOR_NODES] != nodes &&
 	    cursor->words[CURSOR_SLOT] == 0)
 		*cursor = (struct task_cursor){{[CURSOR_NODES] = nodes}};
@@ -73,7 +65,8 @@ nginx_next_task(const struct vm *vm, struct task_cursor *cursor)
 	if (cursor->words[CURSOR_SLOT] == 0)
 		key = scan_values(
 			vm, nodes, NODE_SIZE,
-			field(table, shape->table.mask, sizeof(uint32_t)) + 1,
+			field_at(table, shape->table.mask, sizeof(uint32_t)) +
+				1,
 			&cursor->words[CURSOR_NODE]);
 	if (key != 0)
 		return key;
@@ -81,11 +74,11 @@ nginx_next_task(const struct vm *vm, struct task_cursor *cursor)
 	 * before the mask. */
 	return scan_values(
 		vm,
-		field(table, shape->table.metatable - 2UL * shape->reference,
-		      shape->reference),
+		field_at(table, shape->table.metatable - 2UL * shape->reference,
+			 shape->reference),
 		VM_SLOT,
-		field(table, shape->table.mask - sizeof(uint32_t),
-		      sizeof(uint32_t)),
+		field_at(table, shape->table.mask - sizeof(uint32_t),
+			 sizeof(uint32_t)),
 		&cursor->words[CURSOR_SLOT]);
 }
 
@@ -106,15 +99,17 @@ coroutine_read(const struct vm *vm, uintptr_t address)
 	if (bytes[shape->type] != VM_COROUTINE)
 		return (struct coroutine){0};
 	return (struct coroutine){
-		.request = field(bytes, layout->coroutine_request,
+		.request = field_at(bytes, layout->coroutine_request,
+				    sizeof(uintptr_t)),
+		.record = field_at(bytes, layout->coroutine_host_data,
+				   sizeof(uintptr_t)),
+		.stack = field_at(bytes, shape->coroutine.stack,
+				  shape->reference),
+		.base = field_at(bytes, shape->coroutine.base,
 				 sizeof(uintptr_t)),
-		.record = field(bytes, layout->coroutine_host_data,
-				sizeof(uintptr_t)),
-		.stack = field(bytes, shape->coroutine.stack, shape->reference),
-		.base = field(bytes, shape->coroutine.base, sizeof(uintptr_t)),
 		.has_yielded = bytes[shape->type + 2] == STATUS_YIELD,
-		.is_running = field(bytes, shape->coroutine.c_frame,
-				    sizeof(uintptr_t)) != 0};
+		.is_running = field_at(bytes, shape->coroutine.c_frame,
+				       sizeof(uintptr_t)) != 0};
 }
 
 struct record {
@@ -141,22 +136,24 @@ record_read(const struct vm *vm, uintptr_t address)
 		return record;
 	memcpy(&record.context, copy, sizeof(record.context));
 	record.coroutine =
-		field(bytes, offsetof(struct nginx_record_head, coroutine),
-		      sizeof(uintptr_t));
-	record.parent = field(bytes, offsetof(struct nginx_record_head, parent),
-			      sizeof(uintptr_t));
+		field_at(bytes, offsetof(struct nginx_record_head, coroutine),
+			 sizeof(uintptr_t));
+	record.parent =
+		field_at(bytes, offsetof(struct nginx_record_head, parent),
+			 sizeof(uintptr_t));
 	record.is_anchored =
-		(int32_t)field(bytes, nginx_layout.reference,
-			       sizeof(int32_t)) != NGINX_NO_REFERENCE;
+		(int32_t)field_at(bytes, nginx_layout.reference,
+				  sizeof(int32_t)) != NGINX_NO_REFERENCE;
 	/* Three bits, after one flag. */
 	uint64_t status =
-		field(bytes, nginx_layout.reference + sizeof(int32_t), 1) >> 1 &
+		field_at(bytes, nginx_layout.reference + sizeof(int32_t), 1) >>
+			1 &
 		7;
 	record.is_resuming = status == RECORD_RESUMING;
 	record.is_under_way = record.coroutine != 0 &&
 			      (record.is_resuming || status == RECORD_RUNNING);
 	record.awaits_event =
-		field(bytes, nginx_layout.cleanup, sizeof(uintptr_t)) != 0;
+		field_at(bytes, nginx_layout.cleanup, sizeof(uintptr_t)) != 0;
 	return record;
 }
 
@@ -212,12 +209,6 @@ find_resumed(const struct vm *vm, uintptr_t context, struct record *record)
 	return false;
 }
 
-static bool
-has_own_wait(const struct record *record)
-{
-	return record->awaits_event || record->is_resuming;
-}
-
 /**
  * The record of the thread that stands for a request, or 0: the first that
  * waits for something other than the request's own threads, or else the first.
@@ -232,7 +223,7 @@ find_leader(const struct vm *vm, uintptr_t context)
 	do {
 		if (!record.is_anchored || !record.is_under_way)
 			continue;
-		if (has_own_wait(&record))
+		if (record.awaits_event || record.is_resuming)
 			return record.address;
 		first = first != 0 ? first : record.address;
 	} while (records_next(vm, &cursor, &record));

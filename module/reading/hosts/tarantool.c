@@ -1,11 +1,8 @@
 /* Lists Tarantool's fibers and describes them. Signal-safe. */
 #include "reading/hosts/tarantool.h"
 
-#include <string.h>
-
 #include "base/util.h"
 #include "reading/hosts/tarantool_layout.h"
-#include "reading/hosts/tarantool_request.h"
 
 enum { STEPS_MAX = 1 << 18 };
 
@@ -45,14 +42,6 @@ tarantool_thread_of(uintptr_t global)
 		.globals = own != NULL ? own->globals : first->globals};
 }
 
-static uint64_t
-field(const char *bytes, size_t offset, size_t size)
-{
-	uint64_t value = 0;
-	memcpy(&value, bytes + offset, size);
-	return value;
-}
-
 /**
  * A fiber counts a switch before it stops being the running one. So if it is
  * not running, and then has its old count, it has not run.
@@ -68,14 +57,15 @@ fiber_read(enum peek_mode mode, uintptr_t cord, uintptr_t address)
 		mode, (struct peek_part){&running, cord, word},
 		(struct peek_part){bytes, address, layout->fiber.name + word});
 	return (struct fiber){
-		.id = field(bytes, layout->fiber.id, layout->fiber.id_size),
-		.function = field(bytes, layout->fiber.function, word),
-		.saved_sp = field(bytes, 0, word),
-		.next = field(bytes, layout->fiber.link + LIST_NEXT, word),
+		.id = field_at(bytes, layout->fiber.id, layout->fiber.id_size),
+		.function = field_at(bytes, layout->fiber.function, word),
+		.saved_sp = field_at(bytes, 0, word),
+		.next = field_at(bytes, layout->fiber.link + LIST_NEXT, word),
 		.name = layout->fiber.is_name_inline
 				? address + layout->fiber.name
-				: field(bytes, layout->fiber.name, word),
-		.switches = field(bytes, layout->fiber.switches, sizeof(int)),
+				: field_at(bytes, layout->fiber.name, word),
+		.switches =
+			field_at(bytes, layout->fiber.switches, sizeof(int)),
 		.is_running = running == address};
 }
 

@@ -14,3 +14,9 @@ tarantool_is_fiber_root(const struct registers *registers)
 	return registers->is_caller &&
 	       registers->value[REGISTER_PC] == (uintptr_t)abort;
 }
+
+/** Sets the request and the procedure, if the walked stack serves one. */
+void
+tarantool_request_describe(const struct vm *vm,
+			   const struct outermost *outermost,
+			   struct host_facts *facts);

@@ -9,7 +9,7 @@
  * At the first yield that trigger releases the input, and later requests of the
  * connection overwrite it.
  */
-#include "reading/hosts/tarantool_request.h"
+#include "reading/hosts/tarantool.h"
 
 #include <string.h>
 

@@ -1,11 +1,7 @@
-/* Lists the built-in functions of a scratch VM. At the first require, or on the
- * worker. */
+/* Lists a scratch VM's built-in functions. The first require, or the worker. */
 #include "reading/probe/steps.h"
 
 #include <lauxlib.h>
-
-#include "reading/vm/builtins.h"
-#include "reading/vm/frames.h"
 
 /* A function's first name stays, so the usual names come first. */
 static const char list_builtins[] =
@@ -69,18 +65,4 @@ builtins_visit(lua_State *scratch, const struct vm *vm, builtin_visitor *visit)
 		(struct visit){vm, visit};
 	lua_pushcclosure(scratch, note_builtin, 1);
 	lua_call(scratch, 1, 0);
-}
-
-static void
-define_builtin(const struct vm *vm, uintptr_t function, const char *name)
-{
-	struct lua_frame frame;
-	if (frame_from_function(vm, function, &frame))
-		builtin_define(frame.id, name);
-}
-
-void
-builtins_learn(lua_State *scratch, const struct vm *vm)
-{
-	builtins_visit(scratch, vm, define_builtin);
 }

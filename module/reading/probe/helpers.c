@@ -90,9 +90,8 @@ note_builtin(const struct vm *vm, uintptr_t function, const char *name)
 		*dot = '_';
 	uintptr_t entry = VM_GET(64, vm, function, function.c_entry);
 	/* A second name is an alias, such as table.unpack. */
-	if (helper_at(entry) != NULL)
-		return;
-	helper_define(entry, symbol);
+	if (helper_at(entry) == NULL)
+		helper_define(entry, symbol);
 }
 
 /** It only chooses among three functions, by its block and its new size. */
@@ -108,12 +107,11 @@ learn_allocator(lua_State *L)
 	} cases[] = {{"lj_alloc_free", {true, true, true, false}},
 		     {"lj_alloc_malloc", {true, false, false, true}},
 		     {"lj_alloc_realloc", {true, true, true, true}}};
-	for (size_t i = 0; i < lengthof(cases); i++)
+	for (size_t i = 0; i < lengthof(cases); i++) {
 		targets[i] = code_tail_callee(PEEK_BY_SYSCALL, allocator,
 					      helper_extent(allocator).end,
 					      cases[i].arguments);
-	/* A VM may be built to use the system's allocator. */
-	for (size_t i = 0; i < lengthof(cases); i++) {
+		/* A VM may be built to use the system's allocator. */
 		if (targets[i] == 0 ||
 		    helper_extent(targets[i]).start != targets[i])
 			return;

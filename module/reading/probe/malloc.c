@@ -2,7 +2,7 @@
  * Finds two counters of malloc() in glibc's data, by their surroundings. It
  * only reads, so the allocator notices nothing. Any thread.
  */
-#include "reading/probe/malloc.h"
+#include "reading/probe/probe.h"
 
 #include <stdio.h>
 

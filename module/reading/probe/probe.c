@@ -12,6 +12,7 @@
 #include "reading/probe/steps.h"
 #include "reading/unwind/cfi.h"
 #include "reading/unwind/object.h"
+#include "reading/vm/builtins.h"
 #include "reading/vm/c_frame.h"
 #include "reading/vm/interpreter.h"
 
@@ -101,21 +102,11 @@ find_interpreter(struct vm *vm, enum peek_mode mode)
 {
 	uintptr_t pc = interpreter_address;
 	while (object_next(&vm_object, mode)) {
-		if (pc < vm_object.code_start || pc >= vm_object.code_end)
-			continue;
-		return vm_bound_interpreter(vm, mode, vm_object.frame_index,
-					    pc);
+		if (pc >= vm_object.code_start && pc < vm_object.code_end)
+			return vm_bound_interpreter(vm, mode,
+						    vm_object.frame_index, pc);
 	}
 	return false;
-}
-
-static bool
-find_interpreter_quickly(struct vm *vm)
-{
-	enum peek_mode mode = peek_claim_copies();
-	bool is_found = find_interpreter(vm, mode);
-	peek_release_copies(mode);
-	return is_found;
 }
 
 /** `assert` is the first built-in; the dispatch table has its address. */
@@ -149,7 +140,10 @@ probe_code(lua_State *scratch, struct vm *vm)
 {
 	lua_pushcfunction(scratch, called_from_interpreter);
 	lua_call(scratch, 0, 0);
-	if (!find_interpreter_quickly(vm))
+	enum peek_mode mode = peek_claim_copies();
+	bool is_found = find_interpreter(vm, mode);
+	peek_release_copies(mode);
+	if (!is_found)
 		return "its interpreter has no unwind entry";
 	if (!find_dispatch(scratch, vm))
 		return "its dispatch table was not found";
@@ -254,6 +248,16 @@ probe_known_stack(lua_State *L, struct vm *vm)
 	return NULL;
 }
 
+static void
+define_builtin(const struct vm *vm, uintptr_t function, const char *name)
+{
+	struct lua_frame frame;
+	if (frame_from_function(vm, function, &frame))
+		builtin_define(frame.id, name);
+}
+
+#define UNREADABLE "cannot read this VM: %s"
+
 static int
 probe_all(lua_State *L)
 {
@@ -265,12 +269,11 @@ probe_all(lua_State *L)
 		/* Not raised: an error kills a VM with no unwind rules. */
 		const char *reason = steps[i](L, &probed);
 		if (reason != NULL) {
-			error_set(&failure, ENOTSUP, "cannot read this VM: %s",
-				  reason);
+			error_set(&failure, ENOTSUP, UNREADABLE, reason);
 			return 0;
 		}
 	}
-	builtins_learn(L, &probed);
+	builtins_visit(L, &probed, define_builtin);
 	helpers_prepare(&probed, &vm_object);
 	return 0;
 }
@@ -290,8 +293,7 @@ probe_once(void)
 	}
 	failure.code = 0;
 	if (lua_cpcall(L, probe_all, NULL) != 0)
-		error_set(&failure, ENOTSUP, "cannot read this VM: %s",
-			  lua_tostring(L, -1));
+		error_set(&failure, ENOTSUP, UNREADABLE, lua_tostring(L, -1));
 	lua_close(L);
 }
 

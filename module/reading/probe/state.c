@@ -25,7 +25,6 @@ static struct {
 	struct vm *vm;
 	uintptr_t coroutine;
 	lua_Alloc allocate;
-	void *allocator_data;
 	/** Filled at the next call of the allocator, if not NULL. */
 	uint8_t *wanted;
 	bool wants_trace;
@@ -77,10 +76,11 @@ run_watched(lua_State *L, const char *source, lua_CFunction argument)
 	if (luaL_loadstring(L, source) != 0)
 		return false;
 	lua_pushcfunction(L, argument);
-	trial.allocate = lua_getallocf(L, &trial.allocator_data);
-	lua_setallocf(L, watching_allocator, trial.allocator_data);
+	void *data;
+	trial.allocate = lua_getallocf(L, &data);
+	lua_setallocf(L, watching_allocator, data);
 	int status = lua_pcall(L, 1, 1, 0);
-	lua_setallocf(L, trial.allocate, trial.allocator_data);
+	lua_setallocf(L, trial.allocate, data);
 	return status == 0;
 }
 

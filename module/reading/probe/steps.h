@@ -37,9 +37,6 @@ void
 builtins_visit(lua_State *scratch, const struct vm *vm, builtin_visitor *visit);
 
 void
-builtins_learn(lua_State *scratch, const struct vm *vm);
-
-void
 helpers_learn_from_traces(lua_State *scratch, const struct vm *vm);
 
 void

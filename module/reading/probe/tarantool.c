@@ -30,14 +30,14 @@ static int
 find_thread_data(struct dl_phdr_info *program, size_t size, void *found)
 {
 	(void)size;
-	for (int i = 0;
-	     i < program->dlpi_phnum && program->dlpi_tls_data != NULL; i++) {
-		if (program->dlpi_phdr[i].p_type == PT_TLS &&
-		    program->dlpi_phdr[i].p_memsz < THREAD_DATA_MAX)
+	for (int i = 0; i < program->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
+		if (program->dlpi_tls_data != NULL &&
+		    segment->p_type == PT_TLS &&
+		    segment->p_memsz < THREAD_DATA_MAX)
 			*(struct region *)found =
 				(struct region){program->dlpi_tls_data,
-						program->dlpi_phdr[i].p_memsz /
-							sizeof(uintptr_t)};
+						segment->p_memsz / WORD};
 	}
 	return 1;
 }

@@ -1,5 +1,5 @@
 /* Installs alternate signal stacks. Runs on the thread that gets one. */
-#include "reading/signal/alternate_stack.h"
+#include "reading/signal/chain.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/os/lock.h"
-#include "reading/signal/alternate_stack.h"
 
 /*
  * A host handler that displaces ours may go on to call it. If we then step in

@@ -47,3 +47,10 @@ signal_chain_peek_mode_here(void);
 
 void
 signal_chain_after_fork(void);
+
+/** Room for a handler and for a fault inside it, with the largest CPU state. */
+enum { SIGNAL_STACK_NESTING_MIN = 32 << 10 };
+
+/** Sees to a large enough alternate stack: a fiber's own may be nearly full. */
+int
+signal_stack_ensure(struct error *error);

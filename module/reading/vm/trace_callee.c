@@ -1,5 +1,5 @@
 /* Works out what a call that is inlined in a trace calls. Signal-safe. */
-#include "reading/vm/trace_callee.h"
+#include "reading/vm/trace_path.h"
 
 #include "reading/vm/call_site.h"
 #include "reading/vm/ir.h"

@@ -2,7 +2,6 @@
 #include "reading/vm/trace_path.h"
 
 #include "reading/vm/trace_array.h"
-#include "reading/vm/trace_callee.h"
 
 /* In instructions read, of bytecode or IR. They bound the time of a sample. */
 enum { BUDGET = 8192, INSTRUCTION_COST = 4, CALL_COST = 32 };

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "reading/vm/call_tree.h"
+#include "reading/vm/frames.h"
 #include "reading/vm/work.h"
 
 enum { PATH_STEPS_MAX = 512, PATH_FORKS_MAX = 32 };
@@ -37,3 +38,18 @@ struct trace_place
 trace_paths_search(const struct vm *vm, uintptr_t trace,
 		   struct trace_paths *paths, struct trace_place from,
 		   struct trace_place to, const struct work_tally *tally);
+
+/** What a call that is inlined in a trace calls. */
+enum trace_callee {
+	CALLEE_UNKNOWN,
+	/** Among the trace's constants. */
+	CALLEE_KNOWN,
+	/** Not among them: the call is not made, or its variable changed. */
+	CALLEE_STRANGER,
+};
+
+/** For the call at the caller's pc. The IR that it reads comes off `budget`. */
+enum trace_callee
+trace_callee(const struct vm *vm, uintptr_t trace,
+	     const struct lua_frame *caller, int *budget,
+	     struct lua_frame *callee);

@@ -12,7 +12,7 @@
 
 #include "analysis/diagnosis/evidence.h"
 #include "analysis/profile/memory_figures.h"
-#include "base/os/thread_list.h"
+#include "base/os/proc.h"
 #include "reading/unwind/object.h"
 #include "reading/vm/layout.h"
 #include "session/interfaces/kinds.h"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/profile/profile.h"
-#include "base/os/background.h"
+#include "base/os/thread.h"
 #include "reading/capture/sigprof.h"
 #include "session/interfaces/kinds.h"
 #include "session/sampler/cpu_timers.h"

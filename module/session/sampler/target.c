@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "reading/probe/probe.h"
-#include "reading/signal/alternate_stack.h"
+#include "reading/signal/chain.h"
 #include "reading/unwind/object.h"
 #include "session/interfaces/subject.h"
 #include "session/symbols/libdw.h"

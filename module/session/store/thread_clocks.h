@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/profile/thread_cpu.h"
-#include "base/os/thread_list.h"
+#include "base/os/proc.h"
 
 struct thread_clocks {
 	/** On CLOCK_MONOTONIC. */

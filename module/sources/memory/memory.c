@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "reading/probe/malloc.h"
+#include "reading/probe/probe.h"
 #include "reading/vm/objects.h"
 #include "session/interfaces/subject.h"
 #include "session/session.h"

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "analysis/archive/segments.h"
-#include "delivery/group/directory.h"
+#include "delivery/group/page.h"
 
 /** Starts the steady time, once in each boot. */
 void

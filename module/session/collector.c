@@ -36,9 +36,7 @@ first_due(void)
 	return first;
 }
 
-/**
- * A wake-up costs as much as several samples, so at a low rate there are few.
- */
+/** A wake-up costs as much as several samples, so a low rate gets few. */
 static int64_t
 longest_pass_delay(void)
 {
@@ -129,9 +127,7 @@ upkeep(void *unused)
 		store_close_files(store);
 }
 
-/**
- * exit() may have been called by a handler that interrupted one of our calls.
- */
+/** A handler that interrupted one of our calls may have called exit(). */
 static bool
 lock_soon(struct lock *lock)
 {

@@ -81,9 +81,7 @@ profiler_save(const struct query *query, const char *path,
 int
 profiler_stack(bool as_json, struct buffer *out, struct error *error);
 
-/**
- * Draws ids from a counter that other processes share, or with NULL no longer.
- */
+/** Draws ids from a counter shared with other processes; NULL ends that. */
 void
 profiler_share_ids(_Atomic uint32_t *latest);
 

@@ -30,8 +30,7 @@ struct session {
 	/** The file for an engine that keeps its own samples, or NULL. */
 	char *deferred_path;
 	struct store store;
-	/** Held for a count of the parked tasks. It comes before the session's
-	 * lock. */
+	/** Held for a dump of the parked tasks, before the session's lock. */
 	struct lock task_dump_lock;
 	/** Both are set up by collector_init(). */
 	struct background collector;
@@ -70,8 +69,7 @@ session_after_fork(void);
 
 /* The caller of the rest holds the session's lock. */
 
-/** Opens a window, and samples for it. NULL on failure, with nothing changed.
- */
+/** Opens a window and samples for it. On failure NULL, and no change. */
 struct window *
 session_open(const struct start_options *options, struct error *error);
 
@@ -79,8 +77,7 @@ session_open(const struct start_options *options, struct error *error);
 int
 session_close(struct window *window, struct error *error);
 
-/** Ends them all; with a cause, which their reports name, all that take time.
- */
+/** Ends them all; with a cause for their reports, only those of time. */
 void
 session_close_all(const struct error *cause);
 

@@ -20,8 +20,7 @@ struct start_options {
 	int64_t interval_ns;
 	/** For the history. */
 	int64_t keep_ns;
-	/** Also keeps it there. Belongs to the options; only Lua may give one.
-	 */
+	/** Also keeps it there. Owned by the options; only from Lua. */
 	const char *directory;
 	uint64_t max_bytes;
 	/** Whatever else its kind takes. */

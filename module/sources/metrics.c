@@ -8,8 +8,7 @@
 #include "sources/jit/recorder.h"
 #include "sources/memory/memory.h"
 
-/** With a host's own engine, the session's lock is held while the VM is asked.
- */
+/** A host's own engine holds the session's lock while it asks the VM. */
 #define LOCK_TIMEOUT_NS (20 * NS_PER_MS)
 
 _Static_assert((int)COUNTER_FLUSH_CAUSES == (int)FLUSH_CAUSE_COUNT,
@@ -18,8 +17,7 @@ _Static_assert((int)COUNTER_FLUSH_CAUSES == (int)FLUSH_CAUSE_COUNT,
 /** The VM as it was last seen. */
 static struct seen {
 	struct target target;
-	/** Its thread's clock, and the sum over all threads that have run one.
-	 */
+	/** Its thread's clock, and the sum over all threads that ran one. */
 	int64_t clock_ns, cpu_ns;
 } seen;
 

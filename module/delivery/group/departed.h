@@ -11,8 +11,7 @@
 #include "session/query.h"
 
 struct departed {
-	/** Which kind, or KIND_COUNT for all; and which note, or
-	 * NULL. */
+	/** The kind, or KIND_COUNT for all; and the note, or NULL. */
 	int kind;
 	const char *note;
 	const struct query *query;

@@ -70,9 +70,7 @@ group_listen(struct group *group, int *fd, struct error *error);
 void
 group_withdraw(struct group *group);
 
-/**
- * Returns how many there are, in order, or -1. Some may have lost their files.
- */
+/** Returns their count, or -1. They are in order; some may have lost files. */
 int
 group_members(const struct group *group, pid_t pids[GROUP_MEMBERS_MAX],
 	      struct error *error);

@@ -80,10 +80,7 @@ fanout_members(const struct request *request);
 json_t *
 fanout_with_reader(const struct request *request, json_t *options);
 
-/**
- * Reads the reports, and merges those of the one profile that is meant, with
- * the notes.
- */
+/** Merges the reports of the one profile that is meant, with the notes. */
 int
 fanout_merge_reports(struct fanout *fanout, const struct request *request,
 		     struct error *error);

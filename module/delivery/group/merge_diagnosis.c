@@ -1,5 +1,4 @@
-/* Has each member examine itself, and weighs the results. The server's thread.
- */
+/* Has each member examine itself, and weighs the results. Server's thread. */
 #include "analysis/diagnosis/diagnosis.h"
 #include "base/json_text.h"
 #include "delivery/group/fanout.h"

@@ -9,9 +9,7 @@
 
 #define GROUP_RUNNING_PATH "/group/running"
 
-/**
- * `group_start` has `id`, `started_ns`, and the pids of the first `members`.
- */
+/** `group_start` has `id`, `started_ns`, and the first `members` by pid. */
 void
 group_running_note(enum profile_origin origin, const json_t *options,
 		   const json_t *group_start);

@@ -12,8 +12,7 @@
 void
 totals_add(const struct group *group, const uint64_t counters[COUNTER_COUNT]);
 
-/** Adds the rest as a member leaves. Nothing is done in a group that nobody
- * scrapes. */
+/** Adds the rest as a member leaves, unless nobody scrapes the group. */
 void
 totals_flush(const struct group *group);
 

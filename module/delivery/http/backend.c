@@ -132,8 +132,7 @@ start_daemon(struct backend *backend, char *cert, char *key)
 						MHD_DAEMON_INFO_EPOLL_FD)
 				->epoll_fd);
 	fork_release();
-	/* The host has closed a standard stream, whose number must stay free.
-	 */
+	/* The number of a closed standard stream must stay free. */
 	if (backend->daemon != NULL && backend->fd <= STDERR_FILENO) {
 		struct backend placeholder = *backend;
 		start_daemon(backend, cert, key);

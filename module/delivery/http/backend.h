@@ -18,11 +18,9 @@ struct backend_events {
 	/** The headers have come. The texts last until `completed`. */
 	void (*began)(void *connection, const char *method, const char *path);
 	void (*received)(void *connection, const char *bytes, size_t size);
-	/** After the body, and each peer_resume(). False cuts the connection.
-	 */
+	/** After the body and each peer_resume(). False hangs up. */
 	bool (*awaits_reply)(void *connection);
-	/** Returns the size, BODY_END or BODY_BROKEN; 0 after peer_suspend().
-	 */
+	/** The size, BODY_END or BODY_BROKEN; 0 after peer_suspend(). */
 	ssize_t (*read_body)(void *connection, char *to, size_t room);
 	void (*completed)(void *connection, bool is_delivered);
 	/** The library is about to close the descriptor. */

@@ -34,8 +34,7 @@ run_job(void *argument)
 	struct connection *connection = argument;
 	const struct request *request = &connection->request;
 	struct error *error = &connection->error;
-	/* Members of any version need the length, and a scrape must not stall.
-	 */
+	/* Members of any version need the length; scrapes must not stall. */
 	if (request->queue == JOB_EXPORT && !request->settings->is_for_members)
 		download_begin(&connection->download, &connection->reply.body,
 			       connection->wake);
@@ -86,8 +85,7 @@ finish_reply(struct connection *connection, int status)
 	begin_sending(connection);
 }
 
-/** The time that the client has waited for the worker is not held against it.
- */
+/** The client's wait for the worker is not held against it. */
 static void
 go_on_streaming(struct connection *connection)
 {

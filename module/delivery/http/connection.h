@@ -30,8 +30,7 @@ struct connection;
 
 /** What the server does with requests. */
 struct service {
-	/** Sets the route and the limit. A failure is sent ahead of the body.
-	 */
+	/** Sets the route and the limit. It fails ahead of the body. */
 	int (*admit)(struct connection *connection, struct error *error);
 	request_step *answer;
 	/** Passes `is_hurried` on to whoever the request waits for. */
@@ -51,8 +50,7 @@ struct connection {
 	/** When it last became idle, or moved bytes of a body. */
 	int64_t active_at;
 	bool has_request, is_uploading, is_refused_early;
-	/** How much of the reply's buffer has gone, and what it counts as held.
-	 */
+	/** Of the reply's buffer: what has gone, and what counts as held. */
 	size_t sent_size, held_size;
 	struct download download;
 	/** The worker may still use the request and the reply. */

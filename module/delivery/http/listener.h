@@ -36,16 +36,12 @@ int
 listener_open(struct listener *listener, const struct settings *settings,
 	      struct server_info *info, struct error *error);
 
-/**
- * Takes over another process's socket, if it is on the address that is wanted.
- */
+/** Takes over another process's socket, if it is on the wanted address. */
 bool
 listener_adopt(struct listener *listener, int fd,
 	       const struct settings *settings, struct server_info *info);
 
-/**
- * Leaves the socket's file in place at close, for the others who listen on it.
- */
+/** Leaves the socket's file in place at close, for its other listeners. */
 void
 listener_share(struct listener *listener);
 

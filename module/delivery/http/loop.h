@@ -35,8 +35,7 @@ loop_add_endpoint(int index, struct endpoint endpoint, struct error *error);
 void
 loop_turn(int64_t deadline);
 
-/** Whether the host has closed a descriptor of the loop's. Only close it then.
- */
+/** Whether the host has closed one of its descriptors. Only close it then. */
 bool
 loop_is_broken(void);
 

@@ -23,9 +23,7 @@ int
 request_wants_json(const struct request *request, bool *is_json,
 		   struct error *error);
 
-/**
- * The report as HTTP shows it, with a URL for each format. NULL for no memory.
- */
+/** As HTTP shows it, with a URL for each format. NULL for no memory. */
 json_t *
 report_with_downloads(const struct report *report);
 

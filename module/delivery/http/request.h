@@ -19,9 +19,7 @@ request_step(struct request *request, struct reply *reply, struct error *error);
 
 struct route {
 	const char *path;
-	/**
-	 * Ends with NULL. When there is no list, the answer checks the names.
-	 */
+	/** Ends with NULL. Without a list, the answer checks the names. */
 	const char *const *options;
 	/**
 	 * For this process, and for a group. Without the second, any member
@@ -59,8 +57,7 @@ struct request {
 	bool is_text;
 	/** The option `worker`, or 0. It is taken out of the values. */
 	pid_t worker;
-	/** In a start for a whole group; see delivery/group/running.h. Owned.
-	 */
+	/** Owned. Of a group's start; see delivery/group/running.h. */
 	json_t *group_start;
 	/** What the steps share, and what frees it once the reply is made. */
 	void *state;

@@ -153,8 +153,7 @@ drain(void)
 static void *
 serve(void *unused)
 {
-	/* glibc briefly maps twice an arena's size, so take it before the store
-	 * grows. */
+	/* Before the store grows: glibc briefly maps twice an arena's size. */
 	void *volatile first_block = malloc(1);
 	free(first_block);
 	bool is_in_group = server.settings.group != NULL;

@@ -114,8 +114,7 @@ struct kind {
 	void (*add_dropped)(struct window *window, enum record_source source,
 			    enum vm_state state, uint64_t samples,
 			    int64_t weight);
-	/** While it runs: before its report is read; once the rings are empty.
-	 */
+	/** While it runs: before a report; once the rings are empty. */
 	void (*update)(struct window *window), (*tend)(struct window *window);
 	/** In eviction, for what it can give up. */
 	void (*prune)(struct store *store, struct window *window);
@@ -128,8 +127,7 @@ struct kind {
 	void (*closed)(void);
 	/** In each round of the worker's upkeep. */
 	void (*upkeep)(void);
-	/** Whether it has files to complete, and the host's last wait for that.
-	 */
+	/** Whether it has files to complete; the host's last wait for them. */
 	bool (*is_unfinished)(void);
 	void (*finish)(void);
 	void (*after_fork)(void);

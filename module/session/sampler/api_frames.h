@@ -6,9 +6,7 @@
 #include "reading/vm/proto.h"
 
 struct api_frame {
-	/**
-	 * A C function is described as a built-in, by the name it is called by.
-	 */
+	/** A C function shows as a built-in, under the name of its call. */
 	struct function_origin origin;
 	/** NULL if it has none. It is wrong after a tail call. */
 	const char *name;

@@ -31,8 +31,7 @@ struct waits {
 	/** Looks in a row that have left much of it unexplained, and the CPU
 	 * clock at the last. */
 	int64_t vain_look_count, vain_cpu_ns;
-	/** The recorder's sample holds for as long as the CPU clock reads this.
-	 */
+	/** The recorder's sample holds while the CPU clock reads this. */
 	int64_t seen_cpu_ns;
 	struct sample_facts facts;
 	uint64_t random;

@@ -128,8 +128,7 @@ thread_status_preempted_ns(struct thread_status *status, int64_t delay_ns)
 	       preemptions =
 		       (double)growth(summary, "\nnonvoluntary_ctxt_switches:",
 				      &status->preemption_count);
-	/* The switch may have been counted by the last look, and its delay only
-	 * now. */
+	/* The last look may have counted the switch, but not its delay. */
 	if (yields + preemptions > 0)
 		status->preempted_share = preemptions / (yields + preemptions);
 	return (int64_t)((double)delay_ns * status->preempted_share);

@@ -1,7 +1,4 @@
-/*
- * Decides what the store gives up, and frees it. The worker, under the store's
- * lock.
- */
+/* Chooses and frees what the store gives up. The worker, under its lock. */
 #include "session/store/eviction.h"
 
 #include <string.h>
@@ -352,9 +349,7 @@ remove_latest(struct store *store)
 	}
 }
 
-/**
- * Stops once that frees little, or a large profile beside it would empty it.
- */
+/** Stops once that frees little, or a large neighbour would empty it. */
 static void
 shrink_history(struct store *store, struct window *history)
 {
@@ -394,9 +389,7 @@ store_evict(struct store *store)
 	struct window *history = store_latest_window(store, KIND_HISTORY);
 	if (history != NULL)
 		forget_before(store, history, history_aged_ms(history, budget));
-	/*
-	 * A sweep takes time in proportion to the store, so let garbage gather.
-	 */
+	/* A sweep's time grows with the store, so let garbage gather. */
 	if (store->has_garbage &&
 	    budget->used > 2 * store->swept_size + budget->limit / 16)
 		store_sweep(store);

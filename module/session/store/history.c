@@ -1,7 +1,4 @@
-/*
- * Selects from the history, and forgets its oldest samples. Under the store's
- * lock.
- */
+/* Selects from the history, and ages it. Under the store's lock. */
 #include "session/store/history.h"
 
 #include <errno.h>
@@ -38,9 +35,7 @@ narrow(const struct window *window, struct window_range range,
 			      &report->threads);
 	report->cpu_ns = 0;
 	report_clear_counters(report);
-	/*
-	 * What found no room has no time of its own, and counts as the latest.
-	 */
+	/* What found no room has no time, and counts as the latest. */
 	for (int state = 0;
 	     range.to_ms == UINT32_MAX && state < SAMPLE_STATE_COUNT; state++) {
 		report_count(report, state, window->lost[state]);

@@ -37,18 +37,14 @@ struct store_frame {
 	struct symbol *symbol;
 };
 
-/**
- * A set of labels: one of them, and the set of the rest, which has a lower id.
- */
+/** A set of labels: one of them, and the set of the rest, with a lower id. */
 struct store_label {
 	uint32_t rest, pair;
 };
 
 enum { LATEST_PATH_MAX = 256 };
 
-/**
- * The stack last interned, outermost first. The next one mostly begins alike.
- */
+/** The stack last interned, outermost first. The next mostly begins alike. */
 struct latest_path {
 	uint32_t depth;
 	struct record_frame frames[LATEST_PATH_MAX];
@@ -65,8 +61,7 @@ struct store_totals {
 struct store {
 	struct lock lock;
 	_Atomic uint32_t waiter_count;
-	/** Eviction has the tables and the windows' rows; nothing is collected.
-	 */
+	/** Eviction has the tables and all rows; nothing is collected. */
 	_Atomic uint32_t is_lent;
 	/** How many exports rely on the ids as they are. */
 	int export_count;

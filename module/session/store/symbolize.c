@@ -103,8 +103,7 @@ compare_function(struct store *store, uint32_t id, struct table *seen,
 	if (namesakes->fingerprint == 0)
 		namesakes->fingerprint = origin->fingerprint;
 	namesakes->differ |= namesakes->fingerprint != origin->fingerprint;
-	/* Stripped ones are sure to have namesakes, if only in a later profile.
-	 */
+	/* Stripped ones always have namesakes, if only in a later profile. */
 	if (is_last_pass)
 		function->needs_fingerprint =
 			namesakes->differ ||

@@ -40,8 +40,7 @@ read_clocks(void)
 			slot->has_ended
 				? -1
 				: subject->thread_cpu_ns(slot->thread.id);
-		/* A clock that has gone back is that of a new thread with this
-		 * id. */
+		/* A clock that goes back is a new thread's, with this id. */
 		slot->has_ended = cpu_ns < threads.latest.cpu_ns[i];
 		if (slot->has_ended)
 			continue;

@@ -7,9 +7,7 @@
 struct translation {
 	struct store *store;
 	struct profile *profile;
-	/**
-	 * By the store's ids, the profile's. A native frame gives its first.
-	 */
+	/** The profile's ids by the store's; of a native frame, its first. */
 	uint32_t *stacks, *functions, *labels;
 	/** The rows that are wanted. */
 	const struct window *window;
@@ -17,8 +15,7 @@ struct translation {
 	struct window_range range;
 	/** The tables as they were then. */
 	uint32_t stack_count, frame_count, label_count;
-	/** In place of taking each row of the range as it is. Under the lock.
-	 */
+	/** Replaces taking each row of the range as it is. Under the lock. */
 	bool (*is_wanted)(const struct translation *translation,
 			  const struct window_sample *row);
 	void (*add)(struct translation *translation,

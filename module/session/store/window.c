@@ -10,9 +10,7 @@
 #include "session/store/label_strings.h"
 
 enum {
-	/*
-	 * Time is kept this finely, and at least to 1/4096 of a profile's age.
-	 */
+	/* Time is kept this finely, and at least to 1/4096 of the age. */
 	TIME_STEP_MS = 8,
 	TIME_STEPS = 4096,
 };

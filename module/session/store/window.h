@@ -20,9 +20,7 @@
 
 enum { WINDOW_RECENT_SIZE = 1024, PAUSES_MAX = 8 };
 
-/**
- * Like samples that are close in time. Its stack and labels are the store's.
- */
+/** Like samples, close in time. Its stack and labels are the store's. */
 struct window_sample {
 	/** 0 in mode D, and when dropped. */
 	uint32_t stack;
@@ -69,8 +67,7 @@ struct window {
 	uint32_t settled_count, settled_ms;
 	/** It has a directory, so what has aged out may be there. */
 	bool is_archived;
-	/** A later history has gone on from it, at another interval or clock.
-	 */
+	/** A later history goes on from it, at another interval or clock. */
 	bool is_continued;
 	/** The same for all that have gone on from one start. */
 	uint64_t lineage;
@@ -170,8 +167,7 @@ window_row(const struct window *window, uint32_t index)
 				       : &window->samples[index];
 }
 
-/** If the report is not running, it never takes a sample. NULL for no memory.
- */
+/** It takes no sample unless the report is running. NULL for no memory. */
 struct window *
 window_new(const struct report *report);
 
@@ -183,8 +179,7 @@ window_open(struct window *window, clockid_t thread_clock, int64_t duration_ns);
 void
 window_reopen(struct window *window, clockid_t thread_clock);
 
-/** Moves all of a history, also a stopped one, with a step of the wall clock.
- */
+/** Moves a whole history, even a stopped one, with a step of the wall clock. */
 void
 window_follow_clock(struct window *window);
 

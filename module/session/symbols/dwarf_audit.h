@@ -9,9 +9,7 @@ struct dwarf_audit {
 	/** Functions, by what the DWARF says of them. */
 	uint32_t with_lines, assembly, undescribed;
 	bool has_lines;
-	/**
-	 * The first fault, and the unit that has it. Empty if there is none.
-	 */
+	/** The first fault and its unit, or empty. */
 	struct buffer damage;
 	/** The base names of the units' source files, each with its NUL. */
 	struct buffer sources;

@@ -145,9 +145,7 @@ static bool
 dwarf_info_prepare(struct dwarf_info *info, const struct object_files *files)
 {
 	if (info->is_listed) {
-		/*
-		 * libdw cannot clean up after failing to add a second thread.
-		 */
+		/* libdw cannot undo a failure to add a second thread. */
 		if (info->thread != gettid())
 			dwarf_info_restart(info);
 		return true;

@@ -33,10 +33,7 @@ dwarf_unit_clear(struct dwarf_unit *unit);
 size_t
 dwarf_unit_size(const struct dwarf_unit *unit);
 
-/**
- * Reads the line table of a unit's DIE, if it has one. Returns false when out
- * of memory.
- */
+/** Reads the line table of a unit's DIE, if any. False for no memory. */
 bool
 die_read_lines(Dwarf_Die *die, struct line_table *table, bool with_rows);
 

@@ -66,9 +66,7 @@ elf_file_matches(const struct elf_file *file,
 bool
 elf_file_has_crc(const struct elf_file *file, uint32_t crc);
 
-/**
- * Steps to the next section, from NULL. Returns its name, or NULL at the end.
- */
+/** Steps to the next section, from NULL. Its name, or NULL at the end. */
 const char *
 elf_next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header);
 

@@ -23,9 +23,7 @@ struct search {
 	const uint8_t *id;
 	size_t id_size;
 	uint32_t crc;
-	/**
-	 * The name that a link gives, and the directory of the file that links.
-	 */
+	/** The name in a link, and the directory of the file that links. */
 	const char *name;
 	char directory[PATH_MAX];
 	/** The candidate. */

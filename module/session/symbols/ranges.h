@@ -1,6 +1,4 @@
-/*
- * Ranges of a file's addresses, which may overlap. The owner does the locking.
- */
+/* Ranges of a file's addresses, which may overlap. The owner locks. */
 #pragma once
 
 #include "base/budget.h"

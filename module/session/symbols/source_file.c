@@ -91,8 +91,7 @@ source_file_on_load(void)
 {
 	if (getcwd(load_directory, sizeof(load_directory)) == NULL)
 		load_directory[0] = '\0';
-	/* chdir() leaves it alone, so it mostly tells where the process began.
-	 */
+	/* chdir() leaves it, so it mostly tells where the process began. */
 	const char *shell = secure_getenv("PWD");
 	if (shell != NULL && *shell == '/')
 		snprintf(shell_directory, sizeof(shell_directory), "%s", shell);

@@ -3,8 +3,6 @@
 
 #include "analysis/profile/profile.h"
 
-/**
- * Only for a profile of this process, and only when the user has allowed it.
- */
+/** Only for a profile of this process, and if the user has allowed it. */
 void
 profile_add_source_lines(struct profile *profile);

@@ -12,17 +12,14 @@ struct symbol_table {
 	struct ranges functions, labels;
 	/** An entry is a byte of flags and a name. */
 	struct buffer entries;
-	/**
-	 * The names of the source files that were linked, each with its NUL.
-	 */
+	/** The names of the linked source files, each with its NUL. */
 	struct buffer sources;
 	/** The fullest table that was read, or NULL for none. */
 	const struct elf_file *file;
 	const char *section;
 	/** False if that table has only exported functions. */
 	bool is_complete;
-	/** The memory that a table needs, if it was left out for that; else 0.
-	 */
+	/** What a table needs that was left out for want of memory, or 0. */
 	size_t excess;
 };
 

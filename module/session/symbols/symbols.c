@@ -1,6 +1,4 @@
-/*
- * Keeps objects' files and indexes, and names addresses. Any ordinary thread.
- */
+/* Keeps objects' files and indexes to name addresses. Any ordinary thread. */
 #include "session/symbols/symbols.h"
 
 #include <errno.h>

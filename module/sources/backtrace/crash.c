@@ -100,9 +100,7 @@ print_with_names(void)
 	int channel = open_channel();
 	if (channel < 0)
 		return false;
-	/*
-	 * Not fork(): its handlers take locks, and the host would get SIGCHLD.
-	 */
+	/* Not fork(): its handlers lock, and the host would get SIGCHLD. */
 	pid_t child =
 		clone(name_in_child, workspace->child_stack + THREAD_STACK_SIZE,
 		      0, &channel);

@@ -1,7 +1,4 @@
-/*
- * Prints the stack when the host crashes, or gets a signal of the user's
- * choice.
- */
+/* Prints the stack at a crash of the host, or at a chosen signal. */
 #pragma once
 
 #include "base/options.h"

@@ -73,9 +73,7 @@ start_in_vm(lua_State *L, void *argument)
 		descriptor_lost(&call->error, "the samples of misc.sysprof");
 		return;
 	}
-	/*
-	 * The host puts back the handler that it found, so that must be ours.
-	 */
+	/* The host puts back the handler it found, so that must be ours. */
 	if (sigprof_claim(&call->error) != 0)
 		return;
 	lua_newtable(L);

@@ -1,5 +1,4 @@
-/* The kinds of a plain profile of time: the manual one, and scrapes. Any
- * thread. */
+/* The kinds of a plain profile of time: manual, and scrapes. Any thread. */
 #include "analysis/format/read.h"
 #include "session/profiler.h"
 #include "session/session.h"

@@ -47,8 +47,7 @@ stream_write(struct stream *stream, struct buffer *bytes)
 	    !descriptor_restore(&stream->fd, path, O_WRONLY | O_APPEND,
 				&stream->file))
 		descriptor_lost(&stream->failure, path);
-	/* A pipe has a limit of its own, and one that is slow has not stalled.
-	 */
+	/* A pipe has its own limit, and a slow one has not stalled. */
 	if (S_ISFIFO(stream->file.st_mode))
 		io_end();
 	if (stream->failure.code == 0 &&

@@ -15,8 +15,7 @@ stream_open(const char *path, struct error *error);
 void
 stream_start(struct stream *stream, struct window *window);
 
-/** Follows stream_open(): begins the file if it was started, or else undoes it.
- */
+/** After stream_open(): begins the file if it was started, else undoes it. */
 void
 stream_release(struct stream *stream);
 

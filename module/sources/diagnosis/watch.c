@@ -36,8 +36,7 @@ struct watch {
 	_Atomic bool is_hurried, is_over;
 	/** 0 until the sources are on. */
 	int64_t ends_at;
-	/** It is a reader of each that is not NULL. The heap's may be shared.
-	 */
+	/** It reads each that is not NULL. The heap's may be shared. */
 	struct window *time, *requests, *heap;
 	/** Where it has joined a heap profile that was running. */
 	struct heap_mark *mark;

@@ -9,8 +9,7 @@
 
 struct watch;
 
-/** Its evidence is kept under `id`, or with 0 under the next. NULL on failure.
- */
+/** Keeps its evidence under `id`, or with 0 the next. NULL on failure. */
 struct watch *
 watch_begin(const struct diagnosis_options *options, uint32_t id,
 	    struct error *error);

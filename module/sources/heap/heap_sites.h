@@ -9,10 +9,7 @@ struct heap_site {
 	/** With no time and no counts. */
 	struct window_sample key;
 	double allocated_objects, allocated_bytes, live_objects, live_bytes;
-	/**
-	 * How many of its sampled blocks have ended, and how many old ones have
-	 * not.
-	 */
+	/** Of its sampled blocks: those that have ended, and the old living. */
 	uint32_t died_young, died_old, old;
 };
 

@@ -32,9 +32,7 @@ struct block {
 struct blocks {
 	/** By address, the first live block, or 0. */
 	uint32_t chains[BLOCK_CHAINS];
-	/**
-	 * How often the collector's white has changed, which ends its marking.
-	 */
+	/** Changes of the collector's white, each of which ends a marking. */
 	_Atomic uint32_t flips;
 	_Atomic uint8_t white;
 	/** The VM's own white, and its phase in the next byte. */

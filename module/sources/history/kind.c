@@ -1,5 +1,4 @@
-/* The kind `history`: a window that looks back, and its directory. Any thread.
- */
+/* The kind `history`: a window on the past, and its directory. Any thread. */
 #include <errno.h>
 
 #include "session/profiler.h"

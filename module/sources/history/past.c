@@ -1,5 +1,4 @@
-/* Joins what the store has with what the history's directory has. Any thread.
- */
+/* Joins the store's samples with the history's directory. Any thread. */
 #include "sources/history/past.h"
 
 #include <errno.h>

@@ -1,5 +1,4 @@
-/* Reads the history and slow requests from memory and disk alike. Any thread.
- */
+/* Reads the history and slow requests from memory and disk. Any thread. */
 #pragma once
 
 #include "analysis/archive/reading.h"

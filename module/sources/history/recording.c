@@ -498,8 +498,7 @@ recording_new(const struct start_options *options, struct error *error)
 	unfinished_count++;
 	recording->limits = (struct archive_limits){
 		options->keep_ns, .max_bytes = options->max_bytes};
-	/* Its first start has checked it, and the server's thread must not
-	 * wait. */
+	/* Checked at the first start; the server's thread must not wait. */
 	if (options->resumes)
 		return recording;
 	io_thread_post(&recording->io, prepare);

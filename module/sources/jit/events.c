@@ -17,8 +17,7 @@ enum { EVENT = 1, NUMBER, FUNCTION, POSITION, PARENT, CODE = PARENT, DETAIL };
 /** How a trace ends: a byte, so far after the number of its next side trace. */
 enum { LINK_OFFSET = 4, TO_INTERPRETER = 6, TO_RETURN = 7, TO_STITCH = 8 };
 
-/** So many aborts in a second are a storm; then fewer than so many are skipped.
- */
+/** So many aborts a second are a storm; then fewer than so many are skipped. */
 enum { STORM_BATCH = 10000, STORM_SKIP_END = 32 };
 
 static struct lua_frame
@@ -31,8 +30,7 @@ function_argument(const struct vm *vm, lua_State *L, int index)
 	return frame;
 }
 
-/** Its prototype is 0 if it can be no site. `op` is that of before compiling.
- */
+/** Its prototype is 0 if it can be no site. `op` is from before compiling. */
 static struct attempt
 describe_attempt(const struct vm *vm, uintptr_t proto, uint32_t position,
 		 uint8_t op, bool has_parent)
@@ -75,8 +73,7 @@ attempt_of_trace(const struct vm *vm, uintptr_t trace)
 				has_parent);
 }
 
-/** In a storm the same sites fail over and over, so a sample of them will do.
- */
+/** In a storm the same sites fail over and over, so a sample will do. */
 static uint32_t
 weigh_abort(struct recording *recording)
 {
@@ -103,8 +100,7 @@ attempted_site(struct recording *recording, const struct vm *vm)
 			   attempt->position, attempt->is_branch);
 }
 
-/** The limit and the system's refusal are one code, but this tells them apart.
- */
+/** Tells the limit from the system's refusal, which have one code. */
 static enum flush_cause
 why_no_mcode(const struct vm *vm)
 {
@@ -120,8 +116,7 @@ why_no_mcode(const struct vm *vm)
 	return is_far_below ? FLUSH_WITHOUT_MEMORY : FLUSH_AT_MAXMCODE;
 }
 
-/** OpenResty's VM names the built-in that fails, and not the line of its call.
- */
+/** OpenResty's VM names the failing built-in, not the line of its call. */
 static bool
 find_caller(struct place *place, const struct vm *vm, lua_State *L)
 {
@@ -220,8 +215,7 @@ on_stop(struct recording *recording, const struct vm *vm, lua_State *L)
 {
 	uint32_t number = lua_tointeger(L, NUMBER);
 	uint32_t maxtrace = compiler_settings(vm).maxtrace;
-	/* The lowest free number is taken, so the last one means a full cache.
-	 */
+	/* The lowest free number is taken, so the last means a full cache. */
 	if (maxtrace != 0 && number >= MIN(maxtrace, UINT16_MAX - 1U))
 		recording->flush_cause = FLUSH_AT_MAXTRACE;
 	struct attempt *attempt = &recording->attempt;

@@ -13,8 +13,7 @@
 
 /** A busy VM answers much sooner, and an idle one has nothing to miss. */
 #define LISTEN_TIMEOUT_NS (100 * NS_PER_MS)
-/** The module that shares the VM's one handler, also as a key of the registry.
- */
+/** The module that shares the VM's one handler; also a key of the registry. */
 #define TRACE_EVENTS "ljprof.trace_events"
 
 static struct {

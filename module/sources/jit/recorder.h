@@ -56,8 +56,7 @@ jit_recorder_is_running(void);
 bool
 jit_recorder_is_waiting(void);
 
-/** Notes whether the compiler is on. Call it now and then, if the VM may close.
- */
+/** Notes whether the compiler is on. Call it at times, if the VM may close. */
 void
 jit_recorder_look(void);
 

@@ -74,8 +74,7 @@ worth_of(const struct site_table *table, size_t row)
 	return rank << 60 | site->touched;
 }
 
-/** A compiled loop has lost its jump, and so covers the rest as a branch does.
- */
+/** A compiled loop has lost its jump, so it covers the rest like a branch. */
 static void
 cover_lines(struct site *site, const struct vm *vm, uintptr_t proto)
 {

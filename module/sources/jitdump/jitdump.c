@@ -69,10 +69,7 @@ static struct {
 	bool has_overflowed;
 } state;
 
-/**
- * Goes on with the file of an earlier start, unless `is_fresh`. Never follows a
- * link.
- */
+/** Goes on with an earlier start's file, unless `is_fresh`. Follows no link. */
 static int
 open_file(struct perf_file *file, bool is_fresh, struct error *error)
 {
@@ -283,8 +280,7 @@ void
 jitdump_forget_traces(lua_State *vm)
 {
 	int saved_errno = errno;
-	/* The map has no times, so it can tell of one use of an address only.
-	 */
+	/* The map has no times, so it tells of one use of an address only. */
 	if (state.owner == vm)
 		submit((struct backlog){.empties_map = true});
 	errno = saved_errno;

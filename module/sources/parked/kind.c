@@ -22,8 +22,7 @@ struct task_dump {
 	struct walker *walker;
 	/** The keys of the tasks that have come. */
 	struct table seen;
-	/** NULL and 0, unless the VM is in another process, or one of several.
-	 */
+	/** NULL and 0, unless the VM is in another process, or one of many. */
 	const struct peek_process *process;
 	pid_t worker;
 };
@@ -40,8 +39,7 @@ count_task(struct task_dump *dump, uintptr_t key)
 				  dump->recorder, &facts))
 			continue;
 		dump->recorder->labels.host.worker = dump->worker;
-		/* A coroutine may have been abandoned inside a scope, and used
-		 * anew. */
+		/* A coroutine abandoned inside a scope may be used anew. */
 		if (current_host != NULL || dump->recorder->labels.count > 0)
 			recorder_send(dump->recorder, facts,
 				      clock_ns(CLOCK_MONOTONIC), WEIGHT_ONCE);

@@ -40,14 +40,11 @@ static struct parked {
 	_Atomic int64_t interval_ns;
 	/** Guards the rest. */
 	struct gate gate;
-	/** When the last tick was, and when the present pass over all tasks
-	 * began. */
+	/** The last tick, and the start of the present pass over all tasks. */
 	int64_t ticked_ns, began_ns;
-	/** How many tasks there are, have come in this round, and fit in a
-	 * tick. */
+	/** How many tasks exist, have come in this round, and fit in a tick. */
 	uint32_t task_count, passed_count, batch_size;
-	/** A round takes the tasks whose place leaves this rest by the stride.
-	 */
+	/** A round takes the tasks whose place modulo `stride` is `phase`. */
 	uint32_t stride, phase;
 	struct task_cursor cursor;
 	struct task_cache *cache;
@@ -173,8 +170,7 @@ tick(struct sampler *sampler, int64_t period_ns)
 	parked->ticked_ns = now;
 	int64_t fitting = taken * slice_ns /
 			  MAX(clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns, 1);
-	/* Slowly upwards, since a task that has run costs many that have not.
-	 */
+	/* Slowly upwards: a task that has run costs many that have not. */
 	if (taken >= least)
 		parked->batch_size =
 			MAX(MIN(fitting, parked->batch_size * 5 / 4), least);

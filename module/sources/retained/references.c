@@ -14,8 +14,7 @@ enum {
 	 * files and the FFI's finalizers. */
 	ROOTS_BEFORE = 4,
 	ROOTS_AFTER = 12,
-	/** The compiler's state and the dispatch table follow the global state.
-	 */
+	/** The compiler's state and dispatch table follow the global state. */
 	DISPATCH_BYTES = 2048,
 };
 
@@ -113,8 +112,7 @@ trace_meet_references(struct search *search, uintptr_t trace, uint32_t path)
 	for (uint32_t i = VM_GET(32, vm, trace, trace.ir_start); i < IR_FIRST;
 	     i++) {
 		enum vm_type type = ir_at(vm, ir, i).type;
-		/* The low types of the IR are the VM's, but for a few pointers.
-		 */
+		/* The IR's low types are the VM's, bar a few pointers. */
 		if (type >= VM_STRING && type <= VM_USERDATA)
 			search_meet(search, ir_object(vm, ir, i), type,
 				    step_word(path, "[constants]"));

@@ -13,8 +13,7 @@
 #include "session/store/translation.h"
 #include "sources/requests/rows/slow_requests.h"
 
-/** A request shows the labels under which it has spent the most time at once.
- */
+/** A request shows the labels under which it spent the most time at once. */
 struct longest {
 	int64_t elapsed_ns;
 	uint32_t labels;

@@ -71,8 +71,7 @@ note_sighting(struct window *window, struct request_entry *entry,
 	int64_t half_ns = window->report.interval_ns / 2,
 		began_ns =
 			record->time_ns - MIN(record->weight / 2, 2 * half_ns);
-	/* The host's own note of the start is exact, unless the clock has been
-	 * set. */
+	/* The host's note of the start is exact, unless the clock was set. */
 	int64_t noted_ns =
 		record->labels.host.started_ns -
 		(clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC));

@@ -34,8 +34,7 @@ struct request_log {
 	/** One in so many quick requests is kept too, or with 0 none. */
 	uint32_t quick_stride;
 	struct table entries;
-	/** How many entries the last pruning left, and how many have been slow.
-	 */
+	/** How many entries the last pruning left, and how many were slow. */
 	uint32_t pruned_count, slow_count;
 	/** The latest times in which one request had the thread, by source. */
 	struct busy_spell {
@@ -74,8 +73,7 @@ bool
 request_is_listed(const struct window *window,
 		  const struct request_entry *entry);
 
-/** Whether it is listed, or is one of the quick ones that stand for the rest.
- */
+/** Whether it is listed, or is a quick one that stands for the rest. */
 bool
 request_is_kept(const struct window *window, const struct request_entry *entry);
 

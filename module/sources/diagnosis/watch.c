@@ -236,7 +236,7 @@ export_evidence(struct watch *watch, struct error *error)
 	}
 	struct error cause;
 	if (watch->has_compiler &&
-	    (time->jit = compiler_borrowed_report(time, &cause)) == NULL)
+	    (time->jit = compiler_report(time, true, &cause)) == NULL)
 		evidence_lacks(evidence, FINDING_JIT, "%s", cause.message);
 	return 0;
 }

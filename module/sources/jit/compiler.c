@@ -107,9 +107,9 @@ compiler_detach(void)
 	jit_recorder_recall();
 }
 
-static struct jit_report *
-rank_findings(const struct profile *profile, bool is_borrowed,
-	      struct error *error)
+struct jit_report *
+compiler_report(const struct profile *profile, bool is_borrowed,
+		struct error *error)
 {
 	struct findings *findings = gather_findings(is_borrowed, error);
 	if (findings == NULL)
@@ -121,18 +121,6 @@ rank_findings(const struct profile *profile, bool is_borrowed,
 	return report;
 }
 
-struct jit_report *
-compiler_report(const struct profile *profile, struct error *error)
-{
-	return rank_findings(profile, false, error);
-}
-
-struct jit_report *
-compiler_borrowed_report(const struct profile *profile, struct error *error)
-{
-	return rank_findings(profile, true, error);
-}
-
 void
 compiler_annotate(struct profile *profile)
 {
@@ -142,7 +130,7 @@ compiler_annotate(struct profile *profile)
 	    report_measure(report)->is_memory ||
 	    !jit_recorder_ran_after(report->started_ns))
 		return;
-	profile->jit = compiler_report(profile, &ignored);
+	profile->jit = compiler_report(profile, false, &ignored);
 	profile->failed |= profile->jit == NULL;
 }
 
@@ -190,7 +178,7 @@ compiler_ranked_report(struct error *error)
 	if (status != 0 && profile.report.id == 0)
 		status = 0;
 	if (status == 0)
-		profile.jit = compiler_report(&profile, error);
+		profile.jit = compiler_report(&profile, false, error);
 	char caveat[WARNING_SIZE_MAX];
 	if (profile.jit != NULL && profiler_caveat(caveat))
 		report_warn(profile.jit, "%s", caveat);

@@ -25,14 +25,12 @@ compiler_ranked_report(struct error *error);
 
 /** Ranked by the profile, which may be NULL. For memory_free(), or NULL. */
 struct jit_report *
-compiler_report(const struct profile *profile, struct error *error);
+compiler_report(const struct profile *profile, bool is_borrowed,
+		struct error *error);
 
 /** See jit_recorder_borrow(). End it with jit_recorder_return(). */
 int
 compiler_borrow(struct error *error);
-
-struct jit_report *
-compiler_borrowed_report(const struct profile *profile, struct error *error);
 
 /** Gives a profile of this process its report, if that was being recorded. */
 void

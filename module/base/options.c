@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/time_text.h"
 #include "base/util.h"
 
 enum { SHOWN_MAX = 60, NUMBER_TEXT_MAX = 40 };

@@ -1,11 +1,10 @@
 /* Parses durations and times as people type them. Any thread. */
-#include "base/time_text.h"
+#include "base/text.h"
 
 #include <string.h>
 #include <time.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "base/util.h"
 
 enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };

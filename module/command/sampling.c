@@ -16,7 +16,7 @@
 #include "command/remote.h"
 #include "command/remote_vm.h"
 #include "command/thread_stack.h"
-#include "reading/capture/sample_labels.h"
+#include "reading/capture/walker.h"
 
 #define REFRESH_PERIOD_NS (100 * NS_PER_MS)
 #define EXAMINE_PERIOD_NS (250 * NS_PER_MS)

@@ -5,10 +5,8 @@
 #include <unistd.h>
 
 #include "reading/labels/coroutine_labels.h"
-#include "reading/probe/nginx.h"
 #include "reading/probe/probe.h"
-#include "reading/probe/tarantool.h"
-#include "reading/signal/mask.h"
+#include "reading/signal/chain.h"
 #include "session/memory_cap.h"
 #include "session/sampler/vm_call.h"
 #include "session/session.h"

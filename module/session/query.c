@@ -8,7 +8,7 @@
 #include "analysis/profile/aggregate.h"
 #include "analysis/profile/merge.h"
 #include "base/clock.h"
-#include "base/time_text.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "session/symbols/source_lines.h"
 

@@ -2,7 +2,6 @@
 #include <jansson.h>
 
 #include "base/text.h"
-#include "base/time_text.h"
 #include "fuzz.h"
 
 int

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/json_text.h"
 #include "base/options.h"
-#include "base/time_text.h"
+#include "base/text.h"
 #include "base/util.h"
 
 struct example {

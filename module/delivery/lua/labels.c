@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "delivery/lua/call.h"
 #include "reading/labels/coroutine_labels.h"
-#include "reading/probe/tarantool.h"
+#include "reading/probe/probe.h"
 #include "reading/signal/chain.h"
 #include "reading/vm/proto.h"
 #include "session/profiler.h"

@@ -19,7 +19,7 @@
 #include "base/os/futex.h"
 #include "base/os/lock.h"
 #include "base/os/thread.h"
-#include "base/time_text.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "delivery/lua/call.h"
 #include "reading/signal/chain.h"

@@ -1,5 +1,5 @@
 /* Takes ljprof's own frames out of a walked stack. Signal-safe. */
-#include "reading/capture/own_frames.h"
+#include "reading/capture/stack.h"
 
 #include <string.h>
 

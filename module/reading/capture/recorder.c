@@ -5,7 +5,7 @@
 
 #include "base/pages.h"
 #include "base/util.h"
-#include "reading/capture/own_frames.h"
+#include "reading/capture/stack.h"
 
 enum {
 	/* Bounds what the store must keep, and keeps `known` half empty. */

@@ -1,5 +1,5 @@
 /* Reads the labels of the coroutines on a stack. Signal-safe. */
-#include "reading/capture/sample_labels.h"
+#include "reading/capture/walker.h"
 
 #include "base/util.h"
 #include "reading/hosts/nginx.h"

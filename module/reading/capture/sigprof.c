@@ -4,8 +4,8 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "reading/capture/own_frames.h"
-#include "reading/capture/sample_labels.h"
+#include "reading/capture/stack.h"
+#include "reading/capture/walker.h"
 #include "reading/signal/chain.h"
 
 /** After a long walk, the application runs this many times as long. */

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "reading/capture/record.h"
 #include "reading/capture/stack.h"
 #include "reading/hosts/host.h"
 #include "reading/unwind/unwinder.h"
@@ -54,3 +55,8 @@ walker_run(struct walker *walker, enum peek_mode mode,
 bool
 walker_run_task(struct walker *walker, enum peek_mode mode,
 		const struct task *task);
+
+/** The labels after a walk of that task, or with 0 of the running code. */
+void
+sample_labels_read(struct sample_labels *labels, struct walker *walker,
+		   uintptr_t task);

@@ -15,7 +15,7 @@
 
 #include "base/util.h"
 #include "reading/hosts/tarantool_layout.h"
-#include "reading/vm/global_name.h"
+#include "reading/vm/call_site.h"
 
 enum { ROOT_WORDS = 128, HEADER_MAX = 64, BODY_MAX = INT32_MAX };
 

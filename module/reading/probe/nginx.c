@@ -1,5 +1,5 @@
 /* Probes nginx and its Lua module. The VM's thread. */
-#include "reading/probe/nginx.h"
+#include "reading/probe/probe.h"
 
 #include <dlfcn.h>
 #include <stddef.h>
@@ -8,7 +8,6 @@
 #include "base/util.h"
 #include "reading/hosts/nginx.h"
 #include "reading/hosts/nginx_layout.h"
-#include "reading/probe/probe.h"
 
 enum {
 	WORD = sizeof(uintptr_t),

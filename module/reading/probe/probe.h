@@ -1,5 +1,7 @@
-/* Finds where the VM and glibc keep things, without their headers. */
+/* Finds where the VM, its host and glibc keep things, without their headers. */
 #pragma once
+
+#include <lua.h>
 
 #include "base/error.h"
 #include "reading/vm/layout.h"
@@ -27,3 +29,31 @@ vm_bound_interpreter(struct vm *vm, enum peek_mode mode, uintptr_t frame_index,
  */
 size_t
 malloc_counted_bytes(void);
+
+/**
+ * Hands made-up structures to functions that nginx exports, so it needs no
+ * request and touches nothing of the server's. After vm_probe(), for each VM,
+ * since a reload can renumber the modules.
+ */
+void
+nginx_probe(void);
+
+/** Makes nginx the host, if this is its http module's VM. The VM's thread. */
+void
+nginx_adopt(lua_State *L);
+
+/**
+ * Makes Tarantool the current host. It only reads, starting from the calling
+ * fiber, which has this name and id. Each VM, known by its `global`, calls it
+ * on its own thread, for the fibers of that thread.
+ */
+void
+tarantool_probe(uintptr_t global, const char *name, uint64_t id,
+		uintptr_t globals);
+
+/** Unless the VM has been probed, notes that its thread has no fibers. */
+void
+tarantool_add_plain_vm(uintptr_t global);
+
+void
+tarantool_forget_vm(uintptr_t global);

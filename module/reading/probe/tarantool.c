@@ -1,5 +1,5 @@
 /* Finds the fields of a fiber by their values. The VM's thread. */
-#include "reading/probe/tarantool.h"
+#include "reading/probe/probe.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -54,3 +54,11 @@ enum { SIGNAL_STACK_NESTING_MIN = 32 << 10 };
 /** Sees to a large enough alternate stack: a fiber's own may be nearly full. */
 int
 signal_stack_ensure(struct error *error);
+
+/** Unblocks our signals on this thread. Returns those that the host blocked. */
+unsigned
+signal_mask_open(void);
+
+/** Blocks those again. */
+void
+signal_mask_restore(unsigned blocked);

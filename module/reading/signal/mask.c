@@ -1,5 +1,5 @@
 /* Changes the calling thread's mask of signals. Signal-safe. */
-#include "reading/signal/mask.h"
+#include "reading/signal/chain.h"
 
 #include <signal.h>
 #include <stddef.h>

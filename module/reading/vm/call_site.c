@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "reading/vm/lua_label.h"
+#include "reading/vm/chunk_name.h"
 
 enum {
 	SCAN_MAX = 256,

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "reading/vm/frames.h"
+#include "reading/vm/layout.h"
 
 struct callee {
 	/** 0 if it cannot be worked out. */
@@ -31,3 +32,16 @@ callee_copy_name(const struct vm *vm, const struct lua_frame *caller,
 bool
 stack_frame_name(const struct vm *vm, const struct lua_frame *frame,
 		 char name[FUNCTION_NAME_MAX]);
+
+/** A client has called this name, so it is a procedure's. */
+void
+global_name_note_call(const char *name);
+
+/**
+ * Writes `name`, or a `table.name` that has been noted, if a bounded search of
+ * `globals` finds the function, which may be 0. Otherwise writes the
+ * prototype's `file:line`.
+ */
+void
+global_name_or_place(const struct vm *vm, uintptr_t globals, uintptr_t function,
+		     uintptr_t proto, char *name, size_t size);

@@ -1,9 +1,10 @@
-/* Tells a chunk's name from its source, and labels it. Signal-safe. */
+/* Labels chunks and functions, and tells a name from source. Signal-safe. */
 #include "reading/vm/chunk_name.h"
 
 #include <string.h>
 
 #include "base/text.h"
+#include "reading/vm/builtins.h"
 
 enum { SOURCE_SHOWN_MAX = 48, HASH_DIGITS = 8 };
 
@@ -138,4 +139,34 @@ chunk_write_place(const struct vm *vm, uintptr_t proto, uint32_t line, char *to,
 	const char *base = text_basename(file);
 	append_text(append(to, base, strnlen(base, size - sizeof(digits))),
 		    suffix);
+}
+
+void
+lua_label_init(struct lua_label *label, const struct function_origin *origin,
+	       const char *name)
+{
+	label->is_builtin = origin->first_line == LINE_OF_BUILTIN;
+	if (label->is_builtin) {
+		label->name = builtin_name_by_chunk(origin->chunk);
+		label->file[0] = '\0';
+		label->first_line = 0;
+		return;
+	}
+	/* Stripped functions are on line 0 too, but have no lines at all. */
+	bool is_main = origin->first_line == 0 && origin->line_count > 0;
+	const char *known = *name != '\0' ? name : "anonymous";
+	bool has_loader =
+		strnlen(name, strlen(MAIN_CHUNK_FROM)) ==
+			strlen(MAIN_CHUNK_FROM) &&
+		memcmp(name, MAIN_CHUNK_FROM, strlen(MAIN_CHUNK_FROM)) == 0;
+	label->name = is_main && !has_loader ? "main chunk" : known;
+	label->first_line = origin->first_line;
+	lua_chunk_label(label->file, origin->chunk);
+}
+
+const char *
+lua_builtin_label(unsigned id)
+{
+	const char *name = builtin_name(id);
+	return name != NULL ? name : "[built-in]";
 }

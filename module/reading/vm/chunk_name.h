@@ -1,6 +1,6 @@
 /*
- * How a chunk is shown. One that was loaded without a name has its source for
- * a name, and that may hold any secret. Signal-safe.
+ * How chunks and their functions are shown. One that was loaded without a name
+ * has its source for a name, and that may hold any secret. Signal-safe.
  */
 #pragma once
 
@@ -23,3 +23,23 @@ lua_chunk_label(char file[LUA_FILE_MAX], const char *chunk);
 void
 chunk_write_place(const struct vm *vm, uintptr_t proto, uint32_t line, char *to,
 		  size_t size);
+
+/** Begins the one name that a main chunk can have. The place follows. */
+#define MAIN_CHUNK_FROM "main chunk from "
+
+/** How a function is shown. */
+struct lua_label {
+	bool is_builtin;
+	const char *name;
+	char file[LUA_FILE_MAX];
+	uint32_t first_line;
+};
+
+/** `name` may be empty. The label refers to it and to `origin`. */
+void
+lua_label_init(struct lua_label *label, const struct function_origin *origin,
+	       const char *name);
+
+/** For a built-in's id. */
+const char *
+lua_builtin_label(unsigned id);

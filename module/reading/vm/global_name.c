@@ -1,5 +1,5 @@
 /* Searches the globals, and the tables among them. Signal-safe. */
-#include "reading/vm/global_name.h"
+#include "reading/vm/call_site.h"
 
 #include <string.h>
 

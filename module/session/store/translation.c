@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "reading/vm/lua_label.h"
+#include "reading/vm/chunk_name.h"
 #include "session/store/collect.h"
 #include "session/store/label_strings.h"
 #include "session/store/symbolize.h"

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "reading/vm/lua_label.h"
+#include "reading/vm/chunk_name.h"
 
 /** The file that was read last. All zeroes is empty. */
 struct source_cache {

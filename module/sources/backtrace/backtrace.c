@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "reading/capture/own_frames.h"
+#include "reading/capture/stack.h"
 #include "reading/signal/chain.h"
 #include "session/sampler/api_frames.h"
 #include "session/sampler/thread_status.h"

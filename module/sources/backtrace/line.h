@@ -1,7 +1,7 @@
 /* The lines of a backtrace. Signal-safe: this is what a crash can rely on. */
 #pragma once
 
-#include "reading/vm/lua_label.h"
+#include "reading/vm/chunk_name.h"
 #include "sources/backtrace/backtrace.h"
 
 enum { BACKTRACE_LINE_MAX = 2048 };

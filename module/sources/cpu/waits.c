@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "reading/capture/sample_labels.h"
+#include "reading/capture/walker.h"
 #include "reading/labels/coroutine_labels.h"
 #include "session/sampler/sampler.h"
 

@@ -9,8 +9,8 @@
 
 #include "base/clock.h"
 #include "base/pages.h"
-#include "reading/capture/own_frames.h"
-#include "reading/capture/sample_labels.h"
+#include "reading/capture/stack.h"
+#include "reading/capture/walker.h"
 #include "reading/probe/probe.h"
 #include "reading/signal/chain.h"
 #include "sources/heap/allocations.h"

@@ -7,7 +7,7 @@
 #include "analysis/profile/roles.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "reading/vm/lua_label.h"
+#include "reading/vm/chunk_name.h"
 #include "sources/jit/reasons.h"
 
 /** A loop that fails is also to blame for what it calls, this many deep. */

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "reading/vm/lua_label.h"
+#include "reading/vm/chunk_name.h"
 
 /** The common ones are as `luajit -jv` has them, so that a search finds them.
  */

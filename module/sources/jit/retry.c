@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "base/os/thread.h"
+#include "reading/vm/chunk_name.h"
 #include "reading/vm/frames.h"
-#include "reading/vm/lua_label.h"
 #include "session/sampler/vm_call.h"
 #include "sources/jit/marks.h"
 

@@ -2,7 +2,7 @@
 #include "sources/parked/tasks.h"
 
 #include "base/util.h"
-#include "reading/capture/sample_labels.h"
+#include "reading/capture/walker.h"
 #include "reading/labels/coroutine_labels.h"
 
 uintptr_t

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/os/file.h"
-#include "session/engine_choice.h"
+#include "reading/probe/probe.h"
 #include "session/interfaces/subject.h"
 #include "session/profiler.h"
 #include "session/sampler/sources.h"
@@ -44,6 +44,47 @@ visit_vms(const struct target *target, vm_visitor *visit, void *argument)
 	return visit(&target->vm, NULL, 0, argument);
 }
 
+/**
+ * Sets the report's engine, and warns of its limits. ENGINE_COUNT asks for the
+ * best that can run beside the windows that are open.
+ */
+static int
+choose_engine(const struct sampler *sampler, enum profile_engine asked,
+	      struct report *report, struct error *error)
+{
+	enum profile_engine running = sources_engine(sampler);
+	if (running != ENGINE_COUNT &&
+	    (engines[running]->finish != NULL ||
+	     (asked != ENGINE_COUNT && asked != running)))
+		return error_set(error, EBUSY,
+				 "engine '%s' is running, and cannot be shared "
+				 "with this profile",
+				 engine_names[running]);
+	report->engine = asked != ENGINE_COUNT ? asked : running;
+	if (asked == ENGINE_COUNT && vm_probed_layout(error) == NULL) {
+		report->engine = ENGINE_JIT_PROFILE;
+		report_warn(report, "fell back to engine jit.profile: %s",
+			    error->message);
+	} else if (report->engine == ENGINE_COUNT) {
+		report->engine = ENGINE_ASYNC;
+	}
+	if (vms.further_count > 0 && report->engine != ENGINE_ASYNC)
+		return error_set(error, EINVAL,
+				 "several VMs are attached, which needs engine "
+				 "'async', not '%s'",
+				 engine_names[report->engine]);
+	if (engines[report->engine]->caveat != NULL)
+		report_warn(report, "%s", engines[report->engine]->caveat);
+	if (report->clock != PROFILE_CLOCK_CPU &&
+	    report->engine != ENGINE_ASYNC)
+		return error_set(error, EINVAL,
+				 "option 'clock' is '%s', which needs engine "
+				 "'async', not '%s'",
+				 profile_clocks[report->clock].name,
+				 engine_names[report->engine]);
+	return 0;
+}
+
 static const struct subject this_process = {
 	.pid = getpid,
 	.check = check,
@@ -55,7 +96,7 @@ static const struct subject this_process = {
 	.open_binary = binary_open_own,
 	.stat_file = stat,
 	.read_file = file_read,
-	.choose_engine = engine_choose,
+	.choose_engine = choose_engine,
 	.source = sources_find,
 	/* Only a fine interval sees quick requests. */
 	.cheap_interval_ms = 1,

@@ -64,26 +64,14 @@ call_check_open(struct call *call)
 	return vm_handle_check_open(call->L, &call->error);
 }
 
-static int
-attach(struct call *call, bool needs_first)
+int
+call_attach(struct call *call)
 {
 	if (call_check_open(call) != 0 ||
 	    vm_handle_attach(call->vm, &call->error) != 0)
 		return -1;
+	bool needs_first = kinds[kind_of_origin(call->origin)]->needs_first_vm;
 	return needs_first ? profiler_check_first(call->vm, &call->error) : 0;
-}
-
-int
-call_attach(struct call *call)
-{
-	return attach(call,
-		      kinds[kind_of_origin(call->origin)]->needs_first_vm);
-}
-
-int
-call_attach_first(struct call *call)
-{
-	return attach(call, true);
 }
 
 int

@@ -49,10 +49,6 @@ call_check_open(struct call *call);
 int
 call_attach(struct call *call);
 
-/** Likewise for what covers the first VM only, and so is refused to others. */
-int
-call_attach_first(struct call *call);
-
 /* Each of these is the result of a binding. */
 
 int

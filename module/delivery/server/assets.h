@@ -13,7 +13,3 @@ struct asset {
 
 /** Written by cmake/embed_web.cmake. A NULL path ends the list. */
 extern const struct asset assets[];
-
-/** NULL when there is no such file. */
-const struct asset *
-asset_find(const char *path);

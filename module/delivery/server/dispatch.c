@@ -40,6 +40,17 @@ check_method(const char *method, bool takes_head, bool takes_post,
 	return refuse(reply, HTTP_METHOD_NOT_ALLOWED);
 }
 
+/** NULL when there is no such file. */
+static const struct asset *
+asset_find(const char *path)
+{
+	for (const struct asset *asset = assets; asset->path != NULL; asset++) {
+		if (strcmp(asset->path, path) == 0)
+			return asset;
+	}
+	return NULL;
+}
+
 static int
 answer_asset(const struct request *request, const struct asset *asset,
 	     struct reply *reply, struct error *error)

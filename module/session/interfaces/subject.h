@@ -65,7 +65,7 @@ struct subject {
 	int (*read_file)(const char *path, size_t size_max, struct buffer *text,
 			 struct error *error);
 
-	/** As engine_choose(). */
+	/** Sets the report's engine. ENGINE_COUNT asks for the best one. */
 	int (*choose_engine)(const struct sampler *sampler,
 			     enum profile_engine asked, struct report *report,
 			     struct error *error);

@@ -1,8 +1,7 @@
 /* Has the VM's thread call `ljprof.host_memory`, where that is loaded. */
-#include "sources/memory/host_figures.h"
-
 #include "base/os/futex.h"
 #include "session/sampler/vm_call.h"
+#include "sources/memory/memory.h"
 
 static _Atomic uint64_t latest[MEMORY_KIND_COUNT];
 static _Atomic bool is_told;

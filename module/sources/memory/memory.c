@@ -7,7 +7,6 @@
 #include "reading/vm/objects.h"
 #include "session/interfaces/subject.h"
 #include "session/session.h"
-#include "sources/memory/host_figures.h"
 #include "sources/memory/kernel_figures.h"
 
 #define HOST_TIMEOUT_NS (50 * NS_PER_MS)

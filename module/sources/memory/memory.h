@@ -16,3 +16,8 @@ memory_glance(struct memory_figures *figures, struct target target);
 void
 memory_measure_own(struct memory_figures *figures, const struct target *given,
 		   bool is_glance);
+
+/** Asks the host's Lua API, and adds its answer if in time, or the last. */
+void
+host_figures_add(struct memory_figures *figures, const struct target *target,
+		 int64_t timeout_ns);

@@ -1,5 +1,5 @@
 /* What each kind of object holds, and the roots. In a copy of the process. */
-#include "sources/retained/references.h"
+#include "sources/retained/search.h"
 
 #include "base/util.h"
 #include "reading/vm/c_frame.h"

@@ -12,7 +12,7 @@
 #include "reading/probe/probe.h"
 #include "session/session.h"
 #include "sources/retained/process_copy.h"
-#include "sources/retained/references.h"
+#include "sources/retained/search.h"
 
 enum {
 	/** Less than a group waits for a member. */

@@ -99,3 +99,7 @@ object_queue_push(struct search *search, struct object_queue *queue,
 /** 0 if it is empty. */
 uintptr_t
 object_queue_pop(struct object_queue *queue, uint32_t *path);
+
+/** Leaves each live object in the search's paths. */
+void
+references_follow(struct search *search);

@@ -23,11 +23,11 @@ profiler_settings(enum profile_kind kind);
 
 /** From another member of a group, unless the kind has run here. */
 void
-profiler_inherit_settings(enum profile_kind kind, const json_t *settings);
+profiler_inherit_settings(enum profile_kind kind, const json_t *given);
 
 /** Scrapes may overlap each other and the one profile of each other kind. */
 int
-profiler_start(const struct start_options *options, struct report *report,
+profiler_start(const struct start_options *given, struct report *report,
 	       struct error *error);
 
 /** A scrape is kept from its start until this call, however many follow. */

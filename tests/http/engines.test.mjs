@@ -1,7 +1,7 @@
 // The host's own samplers over HTTP, which takes a hop onto the VM's thread.
 import assert from 'node:assert/strict';
 import {test} from 'node:test';
-import {ask, assertRefused, foldedCount, get, report, until, untilSampled} from './client.mjs';
+import {ask, assertRefused, foldedCount, get, until, untilSampled} from './client.mjs';
 import {BUSY, OBEDIENT, isTarantool, startHost} from './host.mjs';
 
 const HAS_SYSPROF = `print(rawget(_G, 'misc') and misc.sysprof and 'yes')`;

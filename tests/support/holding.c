@@ -23,6 +23,7 @@ holding_set(const char *name)
 }
 
 int
+/* NOLINTNEXTLINE(*-parameter-name): those of libc are reserved. */
 clock_gettime(clockid_t clock, struct timespec *time)
 {
 	char name[16];

@@ -1,4 +1,8 @@
-/* Finds where the VM, its host and glibc keep things, without their headers. */
+/* Finds where the VM, its host and glibc keep things, without their headers. *
+ * Distributions ship LuaJIT stripped, and with different layouts. So each field
+ * must have exactly one candidate, and the probe ends by walking a known stack.
+ * If anything fails, the engine is jit.profile.
+ */
 #pragma once
 
 #include <lua.h>

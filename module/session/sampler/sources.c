@@ -122,10 +122,10 @@ has_frames(const struct sampling *sampling)
 
 /** Whether its samples would do for those who want the other. */
 static bool
-covers(const struct sampling *running, const struct sampling *wanted)
+covers(const struct sampling *one, const struct sampling *other)
 {
-	return running->interval <= wanted->interval &&
-	       has_frames(running) >= has_frames(wanted);
+	return one->interval <= other->interval &&
+	       has_frames(one) >= has_frames(other);
 }
 
 static int

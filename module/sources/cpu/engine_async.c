@@ -46,4 +46,4 @@ async_check(struct sampler *sampler, struct error *error)
 }
 
 const struct engine engine_async = {
-	.source = {async_start, async_stop, async_check}};
+	.source = {async_start, async_stop, .check = async_check}};

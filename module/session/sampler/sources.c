@@ -151,7 +151,8 @@ change(struct sampler *sampler, enum record_source kind,
 			return -1;
 	} else {
 		int status = source->change(sampler, wanted, error);
-		gate->is_open = true;
+		if (gate != NULL)
+			gate->is_open = true;
 		if (status != 0)
 			return -1;
 	}

@@ -53,7 +53,7 @@ schedule(http.resume 13 WAITS HOSTS luajit)
 schedule(http.routes 2 HOSTS luajit)
 schedule(http.scrape 7 HOSTS luajit)
 schedule(http.secrets 5 HOSTS luajit tarantool)
-schedule(kinds.toy 30)
+schedule(kinds.toy 70)
 schedule(races 4)
 
 schedule(browser.always_on 15)

@@ -156,8 +156,11 @@ session_at_exit(void)
 	if (may_finish)
 		session_close_all(NULL);
 	lock_release(&session.lock);
-	if (may_finish)
-		KINDS_CALL(finish);
+	/* A `path` comes last, when a stall of its disk is known already. */
+	for (int kind = KIND_COUNT; may_finish && kind-- > 0;) {
+		if (kinds[kind]->finish != NULL)
+			kinds[kind]->finish();
+	}
 }
 
 static bool

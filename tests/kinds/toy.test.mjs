@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import {execFileSync} from 'node:child_process';
 import {appendFileSync, cpSync, mkdtempSync, rmSync} from 'node:fs';
-import {availableParallelism, tmpdir} from 'node:os';
+import {tmpdir} from 'node:os';
 import {join} from 'node:path';
 import {after, test} from 'node:test';
 import {fileURLToPath} from 'node:url';
@@ -21,7 +21,7 @@ cpSync(join(ROOT, 'tests/kinds/toy'), join(copy, 'module/sources/toy'), {recursi
 appendFileSync(join(copy, 'module/analysis/profile/kinds.def'), 'KIND(TOY, toy, 1)\n');
 // Without optimization, which would take most of the time.
 execFileSync('cmake', ['-B', 'build', '-DCMAKE_BUILD_TYPE=None'], {cwd: copy});
-execFileSync('cmake', ['--build', 'build', '--target', 'core', '-j', `${availableParallelism()}`], {cwd: copy});
+execFileSync('cmake', ['--build', 'build', '--target', 'core'], {cwd: copy});
 process.env.LUA_CPATH = `${copy}/build/lib/?.so;;`;
 
 const folded = async (host, query = '') => (await get(host, `/profile/toy?format=folded&${query}`)).text;

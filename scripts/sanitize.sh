@@ -11,7 +11,7 @@ readonly ADDRESS_SLOW_TESTS='out_of_memory_test|lua\.truth_test|hosts\.cycles'
 readonly ADDRESS_REPEATED_TESTS='(lua\.(api|heap|history|host_.*|jitdump|names|sysprof)_test|http\.(access|always_on|group|life|open|routes|scrape))\.tarantool'
 readonly ADDRESS_EXTENDED_TESTS="$ADDRESS_SLOW_TESTS|$ADDRESS_REPEATED_TESTS"
 # A sanitizer's allocator must come first, and so must these tests' own preloads.
-readonly PRELOAD_TESTS='lua\.(native|held_threads)_test|http\.native\.'
+readonly PRELOAD_TESTS='lua\.(native|held_threads)_test|http\.(native|group_faults)\.'
 # ThreadSanitizer delivers no signal to a loop in Lua and cannot follow a fork, which other tests need.
 readonly THREAD_TESTS='^(unit\.(ring|store)_test|http\.access\.luajit|races\..*)$'
 

@@ -1,6 +1,6 @@
 // The source of a chunk without a name comes out nowhere, unless serve() was given `source`.
 import assert from 'node:assert/strict';
-import {readdirSync, readFileSync, statSync} from 'node:fs';
+import {existsSync, readdirSync, readFileSync, statSync, writeFileSync} from 'node:fs';
 import {join} from 'node:path';
 import {test} from 'node:test';
 import {gunzipSync} from 'node:zlib';
@@ -10,9 +10,13 @@ import {isTarantool, runHost, startHost} from './host.mjs';
 
 const SECRET = /hunter/, HASHED = /\[string [0-9a-f]{8}\]/;
 
-/** It parks, holds memory, is compiled in part, and calls through a key. `pause` lets Tarantool take our calls. */
+/**
+ * It parks, holds memory, is compiled in part, and calls through a key. `pause` lets Tarantool take our calls, until a
+ * file named `spin` appears.
+ */
 const CHUNK = `
-local pause = ${isTarantool ? "require('fiber').yield" : 'os.clock'}
+local yield, spins = ${isTarantool ? "require('fiber').yield" : 'os.clock'}, false
+local function pause() spins = spins or os.remove('spin') if not spins then yield() end end
 local run = assert(loadstring([[local password, pause = 'hunter2', ...
   local ballast = ('b'):rep(1e5)
   local function wait() coroutine.yield() end
@@ -47,13 +51,17 @@ test('no route gives it, nor any file', async (t) => {
   for (const path of ['/profile/stack', '/profile/stack?format=json']) {
     assertHashed(await until(async () => /^[^]*\[string[^]*$/.exec((await get(host, path)).text)?.[0]), path);
   }
-  assert.match((await get(host, downloads.folded)).text, /;main chunk from app\.lua:6 \(\[string \w+\]:0\);/);
+  assert.match((await get(host, downloads.folded)).text, /;main chunk from app\.lua:7 \(\[string \w+\]:0\);/);
   await get(host, '/profile/history/stop');
   const list = (path) => readdirSync(join(host.directory, path)).map((name) => join(host.directory, path, name));
   await until(() => list('history').some((path) => path.endsWith('.gz')));
   const files = [...list('.'), ...list('history')].filter((path) => /\.(bin|dump|gz)$/.test(path) && statSync(path).isFile());
   assert.ok(files.length >= 3);
   for (const path of files) assertHashed(plain(readFileSync(path)), path);
+  // A signal that lands in Tarantool's scheduler finds no Lua stack to print.
+  const spin = join(host.directory, 'spin');
+  writeFileSync(spin, '');
+  await until(() => !existsSync(spin));
   host.child.kill('SIGQUIT');
   await until(() => HASHED.test(host.errors()));
   assert.doesNotMatch(host.errors(), SECRET);
